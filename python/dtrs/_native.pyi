@@ -1,0 +1,121 @@
+"""The Rust core. Bad input raises ValueError; long calls release the GIL and obey Ctrl-C."""
+
+from typing import Any, Literal, TypeAlias, TypedDict, final, type_check_only
+
+import numpy as np
+from numpy.typing import NDArray
+
+__all__ = ["Tree", "factorize", "fit_tree"]
+
+# Canonical CSR: data, column indices, row offsets and the number of columns.
+_Sparse: TypeAlias = tuple[NDArray[np.float64], NDArray[np.int32], NDArray[np.int64], int]
+
+# A matrix, a list of columns or a sparse matrix. Dense arrays are borrowed: any strides or
+# alignment, native byte order, and float32, float64, bool or any integer type. NaN is missing.
+# Integers are read as doubles, so the caller refuses those that a double cannot hold.
+# A categorical column holds level codes 0, 1, 2, ... and NaN.
+_Features: TypeAlias = NDArray[Any] | list[NDArray[Any]] | _Sparse
+
+@type_check_only
+class Tuning(TypedDict, total=False):
+    """Switch-over sizes, which change the speed and never the tree."""
+
+    sorted_rows: int  # Nodes of at most this many rows leave histograms for sorted columns.
+    bins: int  # Bins per histogram, 2 to 255.
+    parallel_cells: int  # Work on fewer cells than this stays on one thread.
+    carried_cells: int  # Larger nodes sort each column anew instead of carrying its order.
+    cpu: Literal["portable", "avx2", "avx512"]  # The widest instructions to use, if present.
+
+@type_check_only
+class TreeParams(TypedDict):
+    criterion: Literal["gini", "entropy", "squared_error", "absolute_error", "poisson"]
+    n_classes: list[int]  # Per output; empty for regression.
+    random_splits: bool
+    max_depth: int | None
+    min_samples_split: int
+    min_samples_leaf: int
+    min_weight_fraction_leaf: float
+    max_leaf_nodes: int | None
+    min_impurity_decrease: float
+    max_features: int
+    max_bins: int | None
+    monotonic: list[int]  # Per feature, for the target or the second class; or empty.
+    categorical: list[int]  # Per feature, its number of levels or 0 if numeric; or empty.
+    min_samples_category: int | None  # None is "auto". Levels are pooled node by node.
+    seed: int
+    tuning: Tuning
+
+@type_check_only
+class NodeArrays(TypedDict):
+    """Nodes in scikit-learn's numbering and conventions. A set test has a NaN threshold."""
+
+    children_left: NDArray[np.int64]
+    children_right: NDArray[np.int64]
+    feature: NDArray[np.int64]
+    threshold: NDArray[np.float64]
+    missing_go_to_left: NDArray[np.uint8]
+    impurity: NDArray[np.float64]
+    n_node_samples: NDArray[np.int64]
+    weighted_n_node_samples: NDArray[np.float64]
+
+@final
+class Tree:
+    """An immutable fitted tree. Pickles through `to_bytes`.
+
+    A value is a row of numbers: one per output, or every output's class fractions end to end.
+    """
+
+    def __new__(cls, data: bytes) -> Tree: ...
+    def to_bytes(self) -> bytes: ...
+    @property
+    def node_count(self) -> int: ...
+    @property
+    def n_leaves(self) -> int: ...
+    @property
+    def max_depth(self) -> int: ...
+    @property
+    def n_features(self) -> int: ...
+    def node_arrays(self) -> NodeArrays: ...
+    def node_values(self) -> NDArray[np.float64]:
+        """Return every node's value, shaped (nodes, width)."""
+
+    def category_sets(self) -> dict[int, list[int]]:
+        """Return, by node, the level codes that go to the side where missing values do not."""
+
+    def impurity_decreases(self) -> NDArray[np.float64]:
+        """Return each feature's total weighted impurity decrease over the root's weight."""
+
+    def predict_values(self, X: _Features, threads: int) -> NDArray[np.float64]:
+        """Return each row's value, shaped (rows, width)."""
+
+    def predict_classes(self, X: _Features, threads: int) -> NDArray[np.int64]:
+        """Return each row's likeliest class indices, shaped (rows, outputs)."""
+
+    def apply(self, X: _Features, threads: int) -> NDArray[np.int64]: ...
+    def decision_path(
+        self, X: _Features, threads: int
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Return the CSR indices and row offsets of the nodes that each row visits."""
+
+    def pruning_path(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Return the alphas, from 0 and strictly increasing, and the leaves' total impurity."""
+
+    def pruned(self, alpha: float) -> Tree: ...
+
+def fit_tree(
+    X: _Features,
+    y: NDArray[np.uint32] | NDArray[np.float64],
+    weights: NDArray[np.float64] | None,
+    params: TreeParams,
+    threads: int,
+) -> Tree:
+    """Grow a tree. `y` is (rows, outputs): class indices or targets.
+
+    `y` and `weights` must be aligned and C-contiguous. Rows of weight zero are dropped.
+    """
+
+def factorize(records: NDArray[np.uint8]) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
+    """Number the distinct rows of a C-contiguous byte matrix in order of appearance.
+
+    Return each row's number, and each number's first row.
+    """
