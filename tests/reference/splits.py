@@ -1,0 +1,64 @@
+"""Every way to divide a node's rows on one feature, in order of preference among equal gains."""
+
+from dataclasses import dataclass
+from itertools import pairwise, product
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Split:
+    feature: int
+    missing_left: bool
+    threshold: float = np.nan
+    # For a category: the levels that part from missing values. Any other level follows those.
+    levels: frozenset | None = None
+
+    def goes_left(self, x):
+        if self.levels is None:
+            return np.where(np.isnan(x), self.missing_left, x <= self.threshold)
+        return np.isin(x, list(self.levels)) != self.missing_left
+
+
+def midpoint(a, b):
+    """Return a threshold that parts a from b, even if they are adjacent doubles or infinite."""
+    middle = a / 2 + b / 2
+    return middle if middle < b else a
+
+
+def is_larger(left):
+    """Missing values that a node never saw go to its larger child, and right on a tie."""
+    return bool(2 * left.sum() > len(left))
+
+
+def numeric_splits(feature, x):
+    missing = np.isnan(x)
+    values = np.unique(x[~missing]).tolist()
+    thresholds = [midpoint(a, b) for a, b in pairwise(values)]
+    if not missing.any():
+        return [Split(feature, is_larger(x <= t), t) for t in thresholds]
+    missing_alone = [np.inf] if values else []
+    return [
+        *(Split(feature, False, t) for t in thresholds + missing_alone),
+        *(Split(feature, True, t) for t in thresholds),
+    ]
+
+
+def category_split(feature, x, left):
+    """Return the split on the level codes `x` that sends the rows in the mask `left` left."""
+    missing = np.isnan(x)
+    missing_left = bool(left[missing][0]) if missing.any() else is_larger(left)
+    return Split(feature, missing_left, levels=frozenset(x[left != missing_left].tolist()))
+
+
+def category_splits(feature, x, min_samples_category):
+    """Divide the levels in two. Missing is a level, rare levels stay together, the lowest left."""
+    _, level, counts = np.unique(x, return_inverse=True, return_counts=True, equal_nan=True)
+    pooled = np.where(counts[level] < min_samples_category, -1, level)
+    groups, group = np.unique(pooled, return_inverse=True)
+    masks = (np.array(sides)[group] for sides in product([True, False], repeat=len(groups)))
+    return [
+        category_split(feature, x, left)
+        for left in masks
+        if left[level.argmin()] and not left.all()
+    ]
