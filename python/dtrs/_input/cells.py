@@ -1,0 +1,112 @@
+"""One column's contents, in a form that is the same for every library."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtrs import _native
+
+# "mixed" is text and numbers together; "empty" is nothing but missing values.
+Kind: TypeAlias = Literal[
+    "number", "integer", "boolean", "text", "mixed", "date", "datetime", "duration", "time", "empty"
+]
+
+# How a category dtype orders its levels: not at all, for display only, or as a ranking.
+Order: TypeAlias = Literal["none", "declared", "ranked"]
+
+# Up to this many rows, reading every string costs less than setting up a dictionary encoding.
+FEW_ROWS = 64
+
+
+@dataclass(slots=True)
+class Cells:
+    """Row `i` holds `values[i]` or, given codes, `values[codes[i]]`; code -1 is missing.
+
+    Values are NumPy numbers, Python strings and exact numbers, or integer ticks of `unit`.
+    They may repeat. One is missing if it is NaN or flagged in `missing`.
+    """
+
+    kind: Kind
+    values: NDArray[Any]
+    missing: NDArray[np.bool_] | None = None
+    codes: NDArray[np.integer] | None = None
+    unit: str | None = None
+    zone: str | None = None
+    order: Order | None = None  # None unless the dtype is a category.
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.values if self.codes is None else self.codes)
+
+    def present(self) -> NDArray[Any]:
+        """Return the values that are not missing."""
+        values = self.values if self.missing is None else self.values[~self.missing]
+        return values[~np.isnan(values)] if values.dtype.kind == "f" else values
+
+    def is_empty(self) -> bool:
+        """Return whether every row is missing."""
+        if self.codes is not None and self.codes[0] < 0 and self.codes.max() < 0:
+            return True
+        if self.missing is None and self.values.dtype.kind != "f":
+            return False
+        first = self.values[0]
+        if first == first and (self.missing is None or not self.missing[0]):
+            return False
+        return len(self.present()) == 0
+
+    def indexed(self, codes: NDArray[np.integer]) -> "Cells":
+        """Make these cells the dictionary that `codes` point into, and return them."""
+        self.codes = codes if self.codes is None else np.append(self.codes, -1).take(codes)
+        return self
+
+    def spread(self, missing: NDArray[np.bool_]) -> "Cells":
+        """Put these cells in the rows that are not missing, and return them."""
+        return self.indexed(np.where(missing, -1, np.cumsum(~missing) - 1))
+
+    def factorized(self) -> "Cells":
+        """Return equal cells with few enough values to look up one by one."""
+        if self.values.dtype.kind == "O" or len(self.values) <= FEW_ROWS:
+            return self
+        values = self.values if self.missing is None else self.values[~self.missing]
+        codes, first_rows = factorize(values)
+        cells = replace(self, values=values[first_rows], missing=None, codes=codes)
+        if self.missing is not None:
+            cells.spread(self.missing)
+        return cells if self.codes is None else cells.indexed(self.codes)
+
+
+def empty_cells(n_rows: int) -> Cells:
+    return Cells("empty", np.broadcast_to(np.float32("nan"), n_rows))
+
+
+def factorize(values: NDArray[Any]) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
+    """Return each item's code and each code's first row. Objects are told apart by identity."""
+    records = np.frombuffer(np.ascontiguousarray(values).data, np.uint8)
+    return _native.factorize(records.reshape(len(values), values.itemsize))
+
+
+def category_cells(
+    codes: NDArray[np.integer],
+    n_levels: int,
+    read_levels: Callable[[NDArray[np.intp]], Cells],
+    order: Order,
+) -> Cells:
+    """Read a category dtype. Levels that no row has are kept only where they have a rank."""
+    if order == "ranked":
+        kept = np.arange(n_levels)
+    else:
+        used = np.zeros(n_levels + 1, bool)
+        used[codes] = True
+        kept = np.flatnonzero(used[:-1])
+    if len(kept) == 0:
+        return empty_cells(len(codes))
+    if len(kept) < n_levels:
+        renumbered = np.full(n_levels + 1, -1, np.int32)
+        renumbered[kept] = np.arange(len(kept))
+        codes = renumbered.take(codes)
+    cells = read_levels(kept).indexed(codes)
+    cells.order = order
+    return cells

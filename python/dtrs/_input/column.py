@@ -1,0 +1,160 @@
+"""What a model remembers of one column, and the map between its values and the core's numbers."""
+
+import math
+from dataclasses import dataclass, fields
+from functools import cached_property
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtrs._input.cells import Cells, Kind, empty_cells
+from dtrs._input.doubles import (
+    MAX_EXACT_INTEGER,
+    Exact,
+    Spacing,
+    exact,
+    last_integer,
+    nearest_doubles,
+)
+from dtrs._input.from_numpy import CORE_DTYPES
+from dtrs._input.ticks import convert_ticks
+
+# Kinds that stand in for each other at prediction have the same description.
+_DESCRIPTIONS: dict[Kind, str] = {
+    "number": "numbers",
+    "integer": "numbers",
+    "boolean": "numbers",
+    "text": "text",
+    "mixed": "text and numbers",
+    "date": "dates or timestamps",
+    "datetime": "dates or timestamps",
+    "duration": "durations",
+    "time": "times of day",
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    """One feature, as plain data.
+
+    Attributes
+    ----------
+    kind
+        What the values are.
+    levels
+        A categorical column's values, in the order of their codes; otherwise None.
+    ordered
+        Whether the codes are ranks, which the core treats as numbers.
+    unit
+        The NumPy unit that dates, times and durations are counted in, from 1970 or midnight.
+        Their levels and breaks are such counts too.
+    zone
+        The time zone to show timestamps in, or None if they have none. They are counted in UTC.
+    breaks
+        The training values that a double could not tell from the next one: see `doubles`.
+    """
+
+    kind: Kind
+    levels: tuple[str | Exact, ...] | None = None
+    ordered: bool = False
+    unit: str | None = None
+    zone: str | None = None
+    breaks: tuple[Exact, ...] = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Column, tuple(getattr(self, field.name) for field in fields(self))
+
+    @property
+    def n_levels(self) -> int:
+        """The number of levels that the core forms sets of: 0 if it sees numbers."""
+        return 0 if self.levels is None or self.ordered else len(self.levels)
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether an array of numbers can go to the core as it is."""
+        is_numeric = self.kind == "empty" or _DESCRIPTIONS[self.kind] == "numbers"
+        return is_numeric and self.levels is None and not self.breaks
+
+    def encode(self, cells: Cells) -> NDArray[Any]:
+        """Return the core's number for each row, without a copy where the values are just that."""
+        if self.kind == "empty" or cells.is_empty():
+            return empty_cells(cells.n_rows).values
+        if not self._accepts(cells):
+            raise ValueError(
+                f"it held {_description(self)} when the model was fitted, "
+                f"but now holds {_description(cells)}"
+            )
+        if self.levels is not None:
+            cells = cells.factorized()
+        values = cells.values
+        if self.unit and cells.unit:
+            values = convert_ticks(values, cells.unit, self.unit)
+        numbers = self._numbers(values) if self.levels is None else self._codes(values)
+        if cells.missing is not None:
+            numbers = np.where(cells.missing, np.float32("nan"), numbers)
+        if cells.codes is None:
+            return numbers
+        if cells.codes.dtype.kind == "i" and cells.codes.min() < 0:
+            numbers = np.append(numbers, np.float32("nan"))
+        return numbers.take(cells.codes)
+
+    def value(self, number: float) -> Any:
+        """Return the user's value for a level code or a finite threshold.
+
+        For a threshold, `x <= value(threshold)` holds for exactly the values that go left. There,
+        ordered levels compare by rank, and a decimal or long double that is not a break by its
+        nearest double. Dates and timestamps come as `numpy.datetime64` (in UTC if zoned); durations
+        and times since midnight as `numpy.timedelta64`.
+        """
+        value: str | Exact
+        if self.levels is not None:
+            value = self.levels[math.floor(number)]
+        else:
+            value = self._spacing.value(number) if self.breaks else number
+            is_large_integer = self.kind == "integer" and abs(number) >= MAX_EXACT_INTEGER
+            if isinstance(value, float) and (self.unit or is_large_integer):
+                value = last_integer(value)
+        if self.unit is None:
+            return value
+        code = "M" if self.kind in ("date", "datetime") else "m"
+        return np.int64(value).view(f"{code}8[{self.unit}]")
+
+    def _accepts(self, cells: Cells) -> bool:
+        if self.kind == "mixed":
+            return cells.unit is None
+        same_kind = _DESCRIPTIONS[self.kind] == _DESCRIPTIONS[cells.kind]
+        return same_kind and (self.zone is None) == (cells.zone is None)
+
+    def _numbers(self, values: NDArray[Any]) -> NDArray[Any]:
+        if self.breaks:
+            return self._spacing.numbers(values)
+        return values if values.dtype in CORE_DTYPES else nearest_doubles(values)
+
+    def _codes(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Return each value's code, or NaN, in as few bytes as will do."""
+        known = self._code_of_level
+        codes = np.fromiter(map(known.get, plain_values(values), repeat(-1)), np.int64, len(values))
+        narrow = codes.astype(np.min_scalar_type(len(known) - 1))
+        return narrow if codes.min() >= 0 else np.where(codes < 0, np.float32("nan"), narrow)
+
+    @cached_property
+    def _code_of_level(self) -> dict[str | Exact, int]:
+        levels = self.levels or ()
+        return dict(zip(levels, range(len(levels)), strict=True))
+
+    @cached_property
+    def _spacing(self) -> Spacing:
+        return Spacing(self.breaks)
+
+
+def plain_values(values: NDArray[Any]) -> list[Any]:
+    """Return Python objects that are equal, and hash alike, just when the values are equal."""
+    return list(map(exact, values)) if values.dtype.type is np.longdouble else list(values.tolist())
+
+
+def _description(column: Column | Cells) -> str:
+    if column.kind == "datetime":
+        return f"timestamps {'with' if column.zone else 'without'} a time zone"
+    return "dates" if column.kind == "date" else _DESCRIPTIONS[column.kind]

@@ -1,0 +1,98 @@
+"""Read Arrow tables, and the Arrow columns inside pandas."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dtrs._input.cells import FEW_ROWS, Cells, Kind, category_cells, empty_cells
+from dtrs._input.from_numpy import numpy_cells
+from dtrs._input.from_objects import list_cells
+from dtrs._input.table import Table
+
+_TEXT_TYPES = {
+    pa.string(),
+    pa.large_string(),
+    pa.string_view(),
+    pa.binary(),
+    pa.large_binary(),
+    pa.binary_view(),
+}
+_TEXT_IDS = {dtype.id for dtype in _TEXT_TYPES}
+
+
+class ArrowTable(Table):
+    def __init__(self, table: Any) -> None:
+        super().__init__(table.shape, table.column_names)
+        self._table = table
+
+    def columns(self) -> Sequence[Any]:
+        return list(self._table.columns)
+
+    def is_numeric(self, column: Any) -> bool:
+        return bool(pa.types.is_floating(column.type) or pa.types.is_integer(column.type))
+
+    def cells(self, column: Any) -> Cells:
+        return arrow_cells(column)
+
+
+def arrow_cells(column: Any) -> Cells:
+    """Read a chunked array."""
+    dtype = column.type
+    if column.null_count == len(column):
+        return empty_cells(len(column))
+    if pa.types.is_floating(dtype):
+        return numpy_cells(column.to_numpy())
+    if pa.types.is_integer(dtype) or pa.types.is_boolean(dtype):
+        return numpy_cells(*_filled(column))
+    if pa.types.is_dictionary(dtype):
+        return _dictionary_cells(column)
+    if kind := _temporal_kind(dtype):
+        ticks, missing = _filled(column.cast(pa.int32() if dtype.bit_width == 32 else pa.int64()))
+        unit = ("D" if dtype.bit_width == 32 else "ms") if kind == "date" else dtype.unit
+        zone = dtype.tz if kind == "datetime" else None
+        return Cells(kind, ticks.astype(np.int64, copy=False), missing, unit=unit, zone=zone)
+    if len(column) > FEW_ROWS and (dtype.id in _TEXT_IDS or pa.types.is_decimal(dtype)):
+        chunks = column.dictionary_encode().chunks  # They share one dictionary.
+        return list_cells(chunks[-1].dictionary.to_pylist()).indexed(_codes(chunks))
+    return list_cells(column.to_pylist())
+
+
+def _temporal_kind(dtype: Any) -> Kind | None:
+    if pa.types.is_timestamp(dtype):
+        return "datetime"
+    if pa.types.is_date(dtype):
+        return "date"
+    if pa.types.is_time(dtype):
+        return "time"
+    return "duration" if pa.types.is_duration(dtype) else None
+
+
+def _filled(column: Any) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
+    """Return values and null flags. Left to itself, Arrow would round the integers to floats."""
+    if not column.null_count:
+        return column.to_numpy(), None
+    zero = pa.scalar(0).cast(column.type)
+    return column.fill_null(zero).to_numpy(), column.is_null().to_numpy()
+
+
+def _dictionary_cells(column: Any) -> Cells:
+    chunks = column.unify_dictionaries().chunks
+    levels = chunks[0].dictionary
+    if levels.type == pa.string_view():  # Arrow cannot take from views.
+        levels = levels.cast(pa.large_string())
+    # An unordered dictionary is mostly in order of appearance, which says nothing.
+    return category_cells(
+        _codes(chunks),
+        len(levels),
+        lambda kept: arrow_cells(pa.chunked_array([levels.take(kept)])),
+        "ranked" if column.type.ordered else "none",
+    )
+
+
+def _codes(chunks: list[Any]) -> NDArray[np.intp]:
+    indices = [chunk.indices for chunk in chunks]
+    filled = [part.cast(pa.int64()).fill_null(-1) if part.null_count else part for part in indices]
+    return np.concatenate([part.to_numpy() for part in filled], dtype=np.intp)

@@ -1,0 +1,127 @@
+"""Decide, from the training cells and `categorical_features`, what each column is."""
+
+from collections.abc import Iterable
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtrs._input.cells import Cells, Kind
+from dtrs._input.column import Column, plain_values
+from dtrs._input.doubles import MAX_EXACT_INTEGER, find_breaks, fits_doubles
+from dtrs._input.ticks import convert_ticks, fitting_unit
+
+# What `categorical_features` says of a column: go by its dtype, it is listed, others are listed
+# but it is not, or none is categorical.
+Role: TypeAlias = Literal["from_dtype", "listed", "unlisted", "none"]
+
+# Columns that have nothing to remember are shared, which keeps wide models small and quick.
+PLAIN: dict[Kind, Column] = {
+    "number": Column("number"),
+    "integer": Column("integer"),
+    "boolean": Column("boolean"),
+    "empty": Column("empty"),
+}
+
+
+def column_roles(categorical_features: Any, n_columns: int, names: list[str] | None) -> list[Role]:
+    if categorical_features is None:
+        return ["none"] * n_columns
+    if isinstance(categorical_features, str) and categorical_features == "from_dtype":
+        return ["from_dtype"] * n_columns
+    listed = set(_listed_positions(categorical_features, n_columns, names))
+    return ["listed" if position in listed else "unlisted" for position in range(n_columns)]
+
+
+def learn_column(cells: Cells, role: Role) -> tuple[Column, NDArray[Any]]:
+    """Return a column's description and its training numbers."""
+    if cells.is_empty():
+        column = PLAIN["empty"]
+    elif _is_categorical(cells, role):
+        cells = cells.factorized()
+        values, unit = _training_values(cells)
+        ordered = cells.order == "ranked" and role != "listed"
+        column = Column(cells.kind, _levels(values, cells), ordered, unit, cells.zone)
+    elif cells.unit:
+        values, unit = _training_values(cells)
+        column = Column(cells.kind, unit=unit, zone=cells.zone, breaks=find_breaks(values))
+    elif not fits_doubles(cells.values) and (breaks := find_breaks(cells.present())):
+        column = Column(cells.kind, breaks=breaks)
+    else:
+        column = PLAIN[cells.kind]
+    return column, column.encode(cells)
+
+
+def _is_categorical(cells: Cells, role: Role) -> bool:
+    if role == "listed" or cells.order == "ranked":
+        return True
+    if cells.kind not in ("text", "mixed"):
+        return cells.order is not None and role == "from_dtype"
+    if role == "none":
+        raise ValueError('it holds text, but categorical_features is None: use "from_dtype"')
+    return True
+
+
+def _training_values(cells: Cells) -> tuple[NDArray[Any], str | None]:
+    """Return the values that are not missing, in the unit that the model will count in."""
+    values = cells.present()
+    if cells.unit is None:
+        return values, None
+    unit = "D" if cells.kind == "date" else fitting_unit(values, cells.unit)
+    return convert_ticks(values, cells.unit, unit), unit
+
+
+def _levels(values: NDArray[Any], cells: Cells) -> tuple[Any, ...]:
+    labels = plain_values(values)
+    if cells.kind in ("number", "integer", "mixed"):
+        labels = list(map(_whole_as_integer, labels))
+    levels = dict.fromkeys(labels)
+    if cells.order in ("declared", "ranked"):
+        return tuple(levels)
+    if cells.kind == "mixed":
+        return tuple(sorted(levels, key=lambda level: (isinstance(level, str), level)))
+    return tuple(sorted(levels))
+
+
+def _whole_as_integer(label: Any) -> Any:
+    """Undo what a gap does to a column of integers, so that a level reads 3 and not 3.0."""
+    is_whole = isinstance(label, float) and label.is_integer() and abs(label) <= MAX_EXACT_INTEGER
+    return int(label) if is_whole else label
+
+
+def _listed_positions(listed: Any, n_columns: int, names: list[str] | None) -> Iterable[int]:
+    items = np.asarray(listed)
+    if items.dtype.kind in "OT":
+        items = np.asarray(items.tolist())
+    if items.ndim != 1 or (items.size and items.dtype.kind not in "biuU"):
+        raise ValueError(
+            'categorical_features must be "from_dtype", None, or a list of column names, of '
+            f"column indices or of one boolean per column; got {listed!r}."
+        )
+    if items.dtype.kind == "U":
+        return _named_positions(items.tolist(), names)
+    if items.dtype.kind == "b":
+        if len(items) != n_columns:
+            raise ValueError(
+                f"categorical_features is a mask of {len(items)} values, "
+                f"but X has {n_columns} features."
+            )
+        items = np.flatnonzero(items)
+    positions: list[int] = items.tolist()
+    if outside := [position for position in positions if not 0 <= position < n_columns]:
+        raise ValueError(
+            f"categorical_features has the indices {outside}, "
+            f"but those of X are 0 to {n_columns - 1}."
+        )
+    return positions
+
+
+def _named_positions(listed: list[str], names: list[str] | None) -> Iterable[int]:
+    if names is None:
+        raise ValueError(
+            "categorical_features has column names, but X has none. Use indices or a mask."
+        )
+    positions = {name: position for position, name in enumerate(names)}
+    if unknown := [name for name in listed if name not in positions]:
+        raise ValueError(f"categorical_features names columns that X does not have: {unknown}.")
+    return [positions[name] for name in listed]

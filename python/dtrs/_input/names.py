@@ -1,0 +1,72 @@
+"""Column labels, and finding a model's columns in another table."""
+
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+_NAMES_SHOWN = 5
+
+# From `match` up through the schema and the estimator's reading, to the caller of `predict`.
+_CALLER = 5
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A frame's column labels as text. As in scikit-learn, only strings count as feature names."""
+
+    texts: list[str]
+    are_names: bool
+
+
+def read_labels(labels: list[Any] | None) -> Labels | None:
+    if labels is None:
+        return None
+    texts = list(map(str, labels))
+    if len(set(texts)) < len(texts):
+        repeated = [text for text, count in Counter(texts).items() if count > 1]
+        raise ValueError(f"X has duplicate column names: {repeated}. Give each column its own.")
+    return Labels(texts, any(isinstance(label, str) for label in labels))
+
+
+def match(
+    fitted: Labels | None, given: Labels | None, n_fitted: int, n_given: int, estimator: str | None
+) -> Sequence[int]:
+    """Return where each fitted column is in the given table. No estimator name, no warnings."""
+    if fitted and given:
+        if fitted.texts == given.texts:
+            return range(n_fitted)
+        positions = {text: position for position, text in enumerate(given.texts)}
+        if all(text in positions for text in fitted.texts):
+            return [positions[text] for text in fitted.texts]
+        if fitted.are_names and given.are_names:
+            raise ValueError(_mismatch(set(fitted.texts), set(given.texts)))
+
+    had_names, has_names = (labels is not None and labels.are_names for labels in (fitted, given))
+    if estimator and had_names != has_names:
+        warnings.warn(
+            f"X has feature names, but {estimator} was fitted without feature names"
+            if has_names
+            else f"X does not have valid feature names, but {estimator} was fitted with feature "
+            "names",
+            stacklevel=_CALLER,
+        )
+    if n_given != n_fitted:
+        raise ValueError(
+            f"X has {n_given} features, but {estimator or 'the model'} is expecting {n_fitted} "
+            "features as input."
+        )
+    return range(n_fitted)
+
+
+def _mismatch(fitted: set[str], given: set[str]) -> str:
+    lines = ["The feature names should match those that were passed during fit."]
+    for heading, names in [
+        ("Feature names unseen at fit time:", sorted(given - fitted)),
+        ("Feature names seen at fit time, yet now missing:", sorted(fitted - given)),
+    ]:
+        shown = names if len(names) <= _NAMES_SHOWN else [*names[:_NAMES_SHOWN], "..."]
+        if shown:
+            lines += [heading, *(f"- {name}" for name in shown)]
+    return "\n".join(lines) + "\n"

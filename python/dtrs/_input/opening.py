@@ -1,0 +1,46 @@
+"""Recognise what `X` is. A frame library is imported only when one of its frames arrives."""
+
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from narwhals.dependencies import is_pandas_dataframe, is_polars_dataframe, is_pyarrow_table
+from scipy.sparse import issparse
+
+from dtrs._input.from_numpy import ArrayTable
+from dtrs._input.from_sparse import SparseTable
+from dtrs._input.table import Table
+
+
+def open_table(X: Any) -> Table:
+    if isinstance(X, np.ndarray | list | tuple):
+        return ArrayTable(X)
+    if issparse(X):
+        return SparseTable(X)
+    if is_pandas_dataframe(X):
+        from dtrs._input.from_pandas import PandasTable
+
+        return PandasTable(X)
+    if is_polars_dataframe(X):
+        from dtrs._input.from_polars import PolarsTable
+
+        return PolarsTable(X)
+    if is_pyarrow_table(X):
+        from dtrs._input.from_arrow import ArrowTable
+
+        return ArrowTable(X)
+    return _open_other(X)
+
+
+def _open_other(X: Any) -> Table:
+    frame = nw.from_native(X, pass_through=True, allow_series=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError(
+            f"X is a lazy frame ({type(X).__name__}). Load it into memory first, for example "
+            "with .collect() or .compute()."
+        )
+    if isinstance(frame, nw.DataFrame):
+        return open_table(frame.to_native() if frame is X else frame.to_arrow())
+    if hasattr(X, "__arrow_c_stream__") and not isinstance(frame, nw.Series):
+        return open_table(nw.from_arrow(X, backend="pyarrow").to_native())
+    return ArrayTable(X)

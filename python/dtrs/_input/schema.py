@@ -1,0 +1,175 @@
+"""A model's columns: learned from the training table, and applied to every later one."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtrs._input.cells import Cells
+from dtrs._input.column import Column
+from dtrs._input.doubles import fits_doubles
+from dtrs._input.from_numpy import CORE_DTYPES, NUMERIC_KINDS, numpy_cells
+from dtrs._input.from_sparse import csr_parts
+from dtrs._input.learning import PLAIN, column_roles, learn_column
+from dtrs._input.names import Labels, match, read_labels
+from dtrs._input.opening import open_table
+from dtrs._input.table import Table
+from dtrs._threads import thread_count
+
+if TYPE_CHECKING:
+    from dtrs._native import _Features
+
+T = TypeVar("T")
+
+# Shorter columns are encoded in less time than it takes to hand them to a thread.
+_THREADED_ROWS = 20_000
+
+
+class Schema:
+    """The features that a model was fitted on.
+
+    Attributes
+    ----------
+    columns
+        Each feature's description.
+    labels
+        The training frame's column labels, or None for an array.
+    names
+        The feature names as scikit-learn keeps them, or None.
+    n_levels
+        Per feature, what the core needs: see `Column.n_levels`. Empty if all would be 0.
+    is_categorical
+        Per feature, whether it has levels, ordered or not.
+    """
+
+    def __init__(self, columns: Sequence[Column], labels: Labels | None = None) -> None:
+        self.columns = tuple(columns)
+        self.labels = labels
+        self.n_features = len(columns)
+        self.names = np.array(labels.texts, object) if labels and labels.are_names else None
+        self.is_categorical = [column.levels is not None for column in columns]
+        n_levels = [column.n_levels for column in columns] if any(self.is_categorical) else []
+        self.n_levels = n_levels if any(n_levels) else []
+        self._is_plain = all(column.is_plain for column in columns)
+        self._takes_arrays = self._is_plain and self.names is None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Schema, (self.columns, self.labels)
+
+    def read(self, X: Any, estimator_name: str | None, n_jobs: int | None = 1) -> "_Features":
+        """Return `X` as the core reads it. Without an estimator's name there are no warnings."""
+        if (
+            type(X) is np.ndarray
+            and self._takes_arrays
+            and X.ndim == 2
+            and X.shape[1] == self.n_features
+            and X.dtype in CORE_DTYPES
+            and len(X)
+        ):
+            return X
+
+        table = open_table(X)
+        labels = read_labels(table.labels)
+        positions = match(self.labels, labels, self.n_features, table.n_columns, estimator_name)
+        if self._is_plain and isinstance(positions, range):
+            matrix = table.matrix()
+            if matrix is not None:
+                return _matrix_features(matrix)
+        numbers = _map_columns(
+            lambda index, cells: self.columns[index].encode(cells),
+            table,
+            positions,
+            self.labels,
+            n_jobs,
+        )
+        features: _Features = table.features(numbers)
+        return features
+
+    def read_column(self, index: int, values: NDArray[Any]) -> NDArray[Any]:
+        """Return the core's numbers for some values of one feature."""
+        try:
+            return self.columns[index].encode(numpy_cells(values))
+        except (TypeError, ValueError, OverflowError) as error:
+            raise _column_error(error, index, self.labels) from error
+
+
+def read_training(
+    X: Any, categorical_features: Any, n_jobs: int | None = 1
+) -> tuple["_Features", Schema]:
+    """Return `X` as the core reads it, and the schema that reads other tables the same way."""
+    table = open_table(X)
+    labels = read_labels(table.labels)
+    names = labels.texts if labels and labels.are_names else None
+    roles = column_roles(categorical_features, table.n_columns, names)
+    matrix = None if "listed" in roles else table.matrix()
+    if matrix is not None and fits_doubles(matrix if _is_dense(matrix) else matrix.data):
+        return _matrix_features(matrix), Schema(_matrix_columns(matrix, labels), labels)
+    learned = _map_columns(
+        lambda index, cells: learn_column(cells, roles[index]),
+        table,
+        range(table.n_columns),
+        labels,
+        n_jobs,
+    )
+    columns, numbers = zip(*learned, strict=True)
+    return table.features(list(numbers)), Schema(columns, labels)
+
+
+def n_rows(features: "_Features") -> int:
+    if isinstance(features, np.ndarray):
+        return len(features)
+    return len(features[0]) if isinstance(features, list) else len(features[2]) - 1
+
+
+def _is_dense(matrix: Any) -> bool:
+    return isinstance(matrix, np.ndarray)
+
+
+def _matrix_features(matrix: Any) -> "_Features":
+    return matrix if isinstance(matrix, np.ndarray) else csr_parts(matrix)
+
+
+def _matrix_columns(matrix: Any, labels: Labels | None) -> list[Column]:
+    columns = [PLAIN[NUMERIC_KINDS[matrix.dtype.kind]]] * int(matrix.shape[1])
+    if labels and _is_dense(matrix):
+        # A file's blank column is read as floats, and may well hold text in the next file.
+        for index in np.flatnonzero(np.isnan(matrix[:256]).all(axis=0)):
+            if np.isnan(matrix[:, index]).all():
+                columns[index] = PLAIN["empty"]
+    return columns
+
+
+def _map_columns(
+    function: Callable[[int, Cells], T],
+    table: Table,
+    positions: Sequence[int],
+    labels: Labels | None,
+    n_jobs: int | None,
+) -> list[T]:
+    """Call `function` with each feature's index and cells, naming the column in any error."""
+    available = table.columns()
+    columns = [available[position] for position in positions]
+
+    def apply(index: int) -> T:
+        try:
+            return function(index, table.cells(columns[index]))
+        except (TypeError, ValueError, OverflowError) as error:
+            raise _column_error(error, index, labels) from error
+
+    indices = range(len(columns))
+    done: dict[int, T] = {}
+    if table.n_rows >= _THREADED_ROWS:
+        slow = [index for index in indices if not table.is_numeric(columns[index])]
+        threads = min(thread_count(n_jobs, table.n_rows * len(slow)), len(slow))
+        if threads > 1:
+            with ThreadPoolExecutor(threads) as pool:
+                done = dict(zip(slow, pool.map(apply, slow), strict=True))
+    return [done[index] if index in done else apply(index) for index in indices]
+
+
+def _column_error(error: Exception, index: int, labels: Labels | None) -> Exception:
+    name = repr(labels.texts[index]) if labels else index
+    kind = TypeError if isinstance(error, TypeError) else ValueError
+    return kind(f"Cannot use column {name} of X: {error}.")

@@ -1,0 +1,50 @@
+"""What every kind of `X` offers: a shape, perhaps labels, and columns."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+from dtrs._input.cells import Cells
+
+
+class Table(ABC):
+    def __init__(self, shape: tuple[int, ...], labels: list[Any] | None = None) -> None:
+        _check_shape(shape)
+        self.n_rows, self.n_columns = shape
+        self.labels = labels
+
+    def matrix(self) -> Any:
+        """Return the table as one NumPy or CSR array of a dtype that the core reads, or None."""
+        return None
+
+    @abstractmethod
+    def columns(self) -> Sequence[Any]:
+        """Return the columns as the library holds them."""
+
+    @abstractmethod
+    def is_numeric(self, column: Any) -> bool:
+        """Return whether a column holds plain numbers, which take no time to read."""
+
+    @abstractmethod
+    def cells(self, column: Any) -> Cells: ...
+
+    def features(self, numbers: list[NDArray[Any]]) -> Any:
+        """Put together the numbers that each column's cells became."""
+        return numbers
+
+
+def _check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) < 2:
+        raise ValueError(
+            f"Expected 2D array, got {'1D' if shape else 'scalar'} array instead. Reshape your "
+            "data: X.reshape(-1, 1) makes one feature, and X.reshape(1, -1) makes one sample."
+        )
+    if len(shape) > 2:
+        raise ValueError(f"Found array with dim {len(shape)}, while dim <= 2 is required.")
+    if 0 in shape:
+        lacking = "sample" if shape[0] == 0 else "feature"
+        raise ValueError(
+            f"Found array with 0 {lacking}(s) (shape={shape}) while a minimum of 1 is required."
+        )
