@@ -9,7 +9,7 @@ from typing import Any
 _NAMES_SHOWN = 5
 
 # From `match` up through the schema and the estimator's reading, to the caller of `predict`.
-_CALLER = 5
+_CALLER = 6
 
 
 @dataclass(frozen=True)

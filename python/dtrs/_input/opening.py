@@ -17,6 +17,8 @@ def open_table(X: Any) -> Table:
         return ArrayTable(X)
     if issparse(X):
         return SparseTable(X)
+    if isinstance(X, nw.DataFrame):
+        X = X.to_native()
     if is_pandas_dataframe(X):
         from dtrs._input.from_pandas import PandasTable
 
@@ -40,7 +42,7 @@ def _open_other(X: Any) -> Table:
             "with .collect() or .compute()."
         )
     if isinstance(frame, nw.DataFrame):
-        return open_table(frame.to_native() if frame is X else frame.to_arrow())
+        return open_table(frame.to_arrow())
     if hasattr(X, "__arrow_c_stream__") and not isinstance(frame, nw.Series):
         return open_table(nw.from_arrow(X, backend="pyarrow").to_native())
     return ArrayTable(X)

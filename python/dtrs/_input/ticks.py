@@ -32,18 +32,20 @@ def fitting_unit(ticks: NDArray[Any], unit: str) -> str:
     return "us" if -limit <= int(ticks.min()) and int(ticks.max()) <= limit else unit
 
 
-def convert_ticks(ticks: NDArray[Any], unit: str, to: str) -> NDArray[Any]:
+def convert_ticks(ticks: NDArray[Any], unit: str, to: str) -> NDArray[np.int64]:
     """Change the unit. Ticks that would overflow become the smallest or largest there is.
 
     An instant belongs to the day it falls in. Other units round up, which keeps the answer to
     `x <= limit` for every limit in whole units.
     """
+    converted: NDArray[np.int64]
     ticks = ticks.astype(np.int64, copy=False)
     if unit == to:
         return ticks
     if ATTOSECONDS[unit] < ATTOSECONDS[to]:
         divisor = ATTOSECONDS[to] // ATTOSECONDS[unit]
-        return ticks // divisor if to == "D" else -(-ticks // divisor)
+        converted = ticks // divisor if to == "D" else -(-ticks // divisor)
+        return converted
     factor = ATTOSECONDS[unit] // ATTOSECONDS[to]
     overflows = np.abs(ticks) > _MAX_TICKS // factor
     converted = ticks * factor
