@@ -1,0 +1,45 @@
+"""Exact decision trees at histogram speed, with scikit-learn's API."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from dtrs import tree as tree
+    from dtrs.tree import (
+        DecisionTreeClassifier,
+        DecisionTreeRegressor,
+        ExtraTreeClassifier,
+        ExtraTreeRegressor,
+    )
+
+    __version__: str
+
+__all__ = [
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
+    "ExtraTreeClassifier",
+    "ExtraTreeRegressor",
+]
+
+# Importing scikit-learn takes most of a second, so each name is loaded on first use.
+_EXPORTS = {"tree": __all__}
+
+
+def _load(name: str) -> object:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    for module, names in _EXPORTS.items():
+        if name == module:
+            return import_module(f"{__name__}.{module}")
+        if name in names:
+            globals()[name] = getattr(_load(module), name)
+            return globals()[name]
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+if not TYPE_CHECKING:  # Type checkers would otherwise accept any misspelt name.
+    __getattr__ = _load
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, *_EXPORTS, "__version__"])

@@ -1,0 +1,164 @@
+"""Class labels to indices and back, without ever sorting more than the distinct labels."""
+
+import warnings
+from collections.abc import Iterable
+from numbers import Real
+from typing import Any, NamedTuple, TypeAlias
+
+import narwhals as nw
+import numpy as np
+from narwhals.dependencies import get_pyarrow
+from numpy.typing import NDArray
+
+from dtrs._input.cells import factorize
+from dtrs._input.opening import open_table
+from dtrs._targets import as_array, as_matrix
+
+# One output's sorted classes, and each row's index into them.
+_Encoded: TypeAlias = tuple[NDArray[Any], NDArray[np.uint32]]
+
+_SAMPLE_ROWS = 4096
+_MISSING = "Input y contains NaN or missing labels. Drop the rows that have no label."
+
+
+class Labels(NamedTuple):
+    classes: list[NDArray[Any]]  # Per output, sorted.
+    codes: NDArray[np.uint32]  # Shaped (rows, outputs).
+
+
+def encode_labels(y: Any, n_rows: int) -> Labels:
+    """Find each output's classes, and number the rows' labels by them."""
+    outputs = _encode_outputs(y, n_rows)
+    classes, codes = zip(*outputs, strict=True)
+    matrix = codes[0] if len(codes) == 1 else np.column_stack(codes)
+    return Labels(list(classes), as_matrix(matrix, n_rows))
+
+
+def decode_labels(codes: NDArray[np.int64], classes: list[NDArray[Any]]) -> NDArray[Any]:
+    """Return the labels that `codes` stand for, as a vector if there is one output."""
+    if len(classes) == 1:
+        labels = classes[0]
+        are_codes = labels.dtype == codes.dtype and labels[0] == 0 and labels[-1] == len(labels) - 1
+        return codes[:, 0] if are_codes else labels.take(codes[:, 0])
+    one_kind = len({labels.dtype.kind for labels in classes}) == 1
+    return np.column_stack(
+        [
+            (labels if one_kind else labels.astype(object)).take(column)
+            for labels, column in zip(classes, codes.T, strict=True)
+        ]
+    )
+
+
+def warn_if_mostly_distinct(labels: Labels) -> None:
+    rows = len(labels.codes)
+    if rows > 20 and max(map(len, labels.classes)) > round(rows / 2):
+        warnings.warn(
+            "The number of unique classes is greater than 50% of the number of samples. "
+            "If y is a quantity, use a regressor.",
+            UserWarning,
+            stacklevel=4,
+        )
+
+
+def _encode_outputs(y: Any, n_rows: int) -> list[_Encoded]:
+    if isinstance(y, list | tuple):
+        return [_encode_list(column) for column in as_matrix(np.array(y, object), n_rows).T]
+    if not isinstance(getattr(y, "dtype", None), np.dtype):
+        if (pyarrow := get_pyarrow()) and isinstance(y, pyarrow.Array):
+            y = pyarrow.chunked_array([y])  # The only Arrow column that narwhals takes.
+        table = nw.from_native(y, eager_only=True, allow_series=True, pass_through=True)
+        if isinstance(table, nw.Series):
+            return [_encode_series(table, n_rows)]
+        if isinstance(table, nw.DataFrame) and table.shape[1]:
+            return [_encode_series(column, n_rows) for column in table.iter_columns()]
+    return [_encode(column) for column in as_matrix(as_array(y), n_rows).T]
+
+
+def _encode_list(objects: NDArray[np.object_]) -> _Encoded:
+    """Choose a dtype only afterwards: NumPy would turn a NaN among strings into "nan"."""
+    classes, codes = _encode(objects)
+    typed = np.array(classes.tolist())
+    return typed if typed.tolist() == classes.tolist() and typed.ndim == 1 else classes, codes
+
+
+def _encode_series(series: nw.Series[Any], n_rows: int) -> _Encoded:
+    if series.null_count():
+        raise ValueError(_MISSING)
+    if len(series) == n_rows and series.dtype != nw.Object and type(series.item(0)) is str:
+        # The frame's library can encode its strings without making a Python object of each.
+        table = open_table(series.to_frame().to_native())
+        cells = table.cells(table.columns()[0])
+        if cells.codes is not None:
+            if cells.order != "ranked":
+                return _sort(cells.values, cells.codes)
+            codes, first_rows = factorize(cells.codes)  # Not every ranked level need be in use.
+            return _sort(cells.values[cells.codes[first_rows]], codes)
+    return _encode(as_matrix(series.to_numpy(), n_rows)[:, 0])
+
+
+def _encode(labels: NDArray[Any]) -> _Encoded:
+    if labels.dtype.kind in "iub" and (encoded := _encode_range(labels)):
+        return encoded
+    if labels.dtype.kind == "T":  # These strings lie outside the array.
+        labels = labels.astype(object)
+    codes, first_rows = factorize(labels)
+    return _sort(labels[first_rows], codes)
+
+
+def _encode_range(labels: NDArray[Any]) -> _Encoded | None:
+    """Subtract the lowest label, if a sample shows every integer up to the highest."""
+    lowest, highest = int(labels.min()), int(labels.max())
+    if highest - lowest >= min(len(labels), _SAMPLE_ROWS):
+        return None
+    codes = labels.astype(np.uint32)  # This wraps around, and the subtraction wraps back.
+    if lowest:
+        codes -= np.uint32(lowest % 2**32)
+    if highest - lowest > 1:
+        counts = np.bincount(codes[:: 1 + len(codes) // _SAMPLE_ROWS], minlength=highest - lowest)
+        if not counts[1:].all():
+            return None
+    return np.array(range(lowest, highest + 1), labels.dtype), codes
+
+
+def _sort(seen: NDArray[Any], codes: NDArray[np.integer]) -> _Encoded:
+    """Renumber `codes` from the labels in `seen`, which may repeat, to the sorted classes."""
+    if seen.dtype.kind == "O":
+        classes, ranks = _sort_objects(seen.tolist())
+    else:
+        _check_values(seen)
+        classes, ranks = np.unique(seen, return_inverse=True)
+    return classes, ranks.astype(np.uint32).take(codes)
+
+
+def _sort_objects(seen: list[Any]) -> tuple[NDArray[np.object_], NDArray[np.intp]]:
+    try:
+        distinct = set(seen)
+        _check_objects(distinct)
+        rank_of = {label: rank for rank, label in enumerate(sorted(distinct))}
+    except TypeError as error:
+        raise ValueError(
+            f"Unknown label type: labels must be single values that can be sorted, but {error}."
+        ) from None
+    classes = np.fromiter(rank_of, object, len(rank_of))
+    return classes, np.fromiter(map(rank_of.__getitem__, seen), np.intp, len(seen))
+
+
+def _check_objects(labels: Iterable[Any]) -> None:
+    # Only missing values differ from themselves; pandas' NA answers with NA.
+    if any(label is None or str(label == label) != "True" for label in labels):
+        raise ValueError(_MISSING)
+    inexact = [label for label in labels if isinstance(label, Real) and not isinstance(label, int)]
+    _check_values(np.array(inexact, np.float64))
+
+
+def _check_values(labels: NDArray[Any]) -> None:
+    kind = labels.dtype.kind
+    if kind in "fmM" and np.isnan(labels).any():
+        raise ValueError(_MISSING)
+    if kind == "f" and np.isinf(labels).any():
+        raise ValueError("Input y contains infinity, which is not a class label.")
+    if kind == "f" and (fractional := labels != np.trunc(labels)).any():
+        raise ValueError(
+            f"Unknown label type: continuous. y holds {labels[fractional][0]}, and a classifier "
+            "needs discrete classes. Use a regressor, or turn the labels into strings."
+        )

@@ -1,0 +1,64 @@
+"""The estimators' `score`. scikit-learn's metrics take longer than our predictions do."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.exceptions import UndefinedMetricWarning
+
+from dtrs._labels import encode_labels
+from dtrs._targets import read_targets
+from dtrs._weights import Weights, read_weights
+
+
+def accuracy(
+    y: Any,
+    predicted: NDArray[np.int64],
+    classes: list[NDArray[Any]],
+    sample_weight: ArrayLike | None,
+) -> float:
+    """Compare labels with `predicted` indices into `classes`, shaped (rows, outputs)."""
+    labels = encode_labels(y, len(predicted))
+    _check_outputs(len(labels.classes), len(classes))
+    correct = np.ones(len(predicted), dtype=bool)
+    for output, (known, given) in enumerate(zip(classes, labels.classes, strict=True)):
+        if isinstance(known[0], str) != isinstance(given[0], str):
+            raise ValueError(
+                f"y has labels like {given.item(0)!r}, but the model's are like {known.item(0)!r}."
+            )
+        code_of = {label: code for code, label in enumerate(given)}
+        codes = np.array([code_of.get(label, len(given)) for label in known], dtype=np.uint32)
+        correct &= codes.take(predicted[:, output]) == labels.codes[:, output]
+    return float(np.average(correct, weights=_weights(sample_weight, len(predicted))))
+
+
+def r_squared(y: Any, predicted: NDArray[np.float64], sample_weight: ArrayLike | None) -> float:
+    """Return the mean of the outputs' R², with scikit-learn's answers where it is undefined."""
+    rows = len(predicted)
+    targets, predicted = read_targets(y, rows), predicted.reshape(rows, -1)
+    _check_outputs(targets.shape[1], predicted.shape[1])
+    if not np.isfinite(targets).all():
+        raise ValueError("Input y contains NaN or infinity.")
+    weights = _weights(sample_weight, rows)
+    if rows < 2:
+        warnings.warn("R² is not defined for a single row.", UndefinedMetricWarning, stacklevel=3)
+        return np.nan
+    scores = []
+    for target, prediction in zip(targets.T, predicted.T, strict=True):
+        error = np.average((target - prediction) ** 2, weights=weights)
+        variance = np.average((target - np.average(target, weights=weights)) ** 2, weights=weights)
+        scores.append(1 - error / variance if variance else float(error == 0))
+    return float(sum(scores) / len(scores))
+
+
+def _check_outputs(given: int, fitted: int) -> None:
+    if given != fitted:
+        raise ValueError(f"y has {given} output(s), but the model was fitted on {fitted}.")
+
+
+def _weights(sample_weight: ArrayLike | None, n_rows: int) -> Weights:
+    weights = read_weights(sample_weight, n_rows)
+    if weights is not None and not (weights.min() >= 0 and 0 < weights.max() < np.inf):
+        raise ValueError("sample_weight must be finite, not negative and not all zero.")
+    return weights

@@ -1,0 +1,63 @@
+"""Read `y`: its shape for any task, and its numbers for regression."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+
+_EXACT_INTEGERS = 2**53
+
+
+def as_array(y: Any) -> NDArray[Any]:
+    """Convert `y`, refusing the containers whose meaning NumPy would lose."""
+    if type(y) is np.ndarray:
+        return y
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if issparse(y):
+        raise TypeError("y must be dense, not sparse. Convert it with y.toarray().")
+    if isinstance(y, np.ma.MaskedArray) and y.mask.any():
+        raise ValueError("Input y contains masked values. Drop the rows that have no target.")
+    return np.asarray(y)
+
+
+def as_matrix(y: NDArray[Any], n_rows: int) -> NDArray[Any]:
+    """Return `y` shaped (rows, outputs), having checked that it has a value for each row."""
+    if y.ndim > 2 or (y.ndim == 2 and y.shape[1] == 0):
+        raise ValueError(f"y must have shape (rows,) or (rows, outputs), not {y.shape}.")
+    if y.dtype.kind == "c":
+        raise ValueError("Complex data not supported, and y is complex.")
+    matrix = y if y.ndim == 2 else y.reshape(-1, 1)
+    if len(matrix) != n_rows:
+        raise ValueError(
+            f"Number of labels={len(matrix)} does not match number of samples={n_rows}: "
+            "y needs one value for each row of X."
+        )
+    return matrix
+
+
+def read_targets(y: Any, n_rows: int) -> NDArray[np.float64]:
+    """Return regression targets as the core borrows them. The core checks their values."""
+    given = as_matrix(as_array(y), n_rows)
+    if given.dtype.kind in "mM":
+        raise ValueError(
+            f"y must be numbers for regression, not {given.dtype}. Convert it to a unit of your "
+            "choice, such as days."
+        )
+    try:
+        targets = np.require(given, np.float64, ["C", "ALIGNED"])
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"y must be numbers for regression, none missing: {error}") from None
+    if given.dtype.kind in "iuO" and _merges_integers(given, targets):
+        raise ValueError(
+            "y holds distinct integers beyond 2**53 that are equal as 64-bit floats. "
+            "Subtract an offset from y, or convert it to floats yourself."
+        )
+    return targets
+
+
+def _merges_integers(given: NDArray[Any], targets: NDArray[np.float64]) -> bool:
+    if not _EXACT_INTEGERS <= max(targets.max(), -targets.min()) < np.inf:
+        return False
+    return len(np.unique(targets)) < len(np.unique(given))

@@ -1,0 +1,214 @@
+"""`tree_`: a fitted tree seen as scikit-learn's parallel arrays."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn import get_config
+
+from dtrs._input import Schema, n_rows
+from dtrs._threads import thread_count
+from dtrs.tree._dependence import LEAF, partial_dependence
+
+if TYPE_CHECKING:
+    from dtrs import _native
+
+_Scalar = TypeVar("_Scalar", bound=np.generic)
+
+
+class TreeStructure:
+    """The nodes of a fitted tree, with the attributes and methods of scikit-learn's `Tree`.
+
+    Element `i` of each array describes node `i`, and node 0 is the root. The arrays are made
+    on first use. They are read-only, because editing them could not change the model.
+
+    Attributes
+    ----------
+    node_count, capacity : int
+        The number of nodes.
+    n_leaves, max_depth, n_features, n_outputs, max_n_classes : int
+        The tree's other dimensions.
+    n_classes : ndarray of shape (n_outputs,)
+        The number of classes in each output; ones for regression.
+    children_left, children_right : ndarray of shape (node_count,)
+        The node's children; -1 at a leaf.
+    feature : ndarray of shape (node_count,)
+        The column that the node tests; -2 at a leaf.
+    threshold : ndarray of shape (node_count,)
+        A row goes left if its value is at most this; -2 at a leaf. Raises `ValueError` if any
+        node tests a set of categories, which no threshold describes.
+    missing_go_to_left : ndarray of shape (node_count,)
+        1 where missing values go left.
+    impurity, n_node_samples, weighted_n_node_samples : ndarray of shape (node_count,)
+        The impurity, number and total weight of the training rows that reached the node.
+    value : ndarray of shape (node_count, n_outputs, max_n_classes)
+        The node's class fractions, or its predicted target.
+    """
+
+    def __init__(self, core: _native.Tree, schema: Schema, widths: list[int]) -> None:
+        self._core = core
+        self._schema = schema
+        self._widths = widths  # How many numbers of a value belong to each output.
+
+    def __reduce__(self) -> tuple[type[TreeStructure], tuple[_native.Tree, Schema, list[int]]]:
+        """Leave the cached arrays out of pickles and copies."""
+        return type(self), (self._core, self._schema, self._widths)
+
+    def __repr__(self) -> str:
+        return f"<tree of {self.node_count} nodes, {self.n_leaves} leaves, depth {self.max_depth}>"
+
+    @property
+    def node_count(self) -> int:
+        return self._core.node_count
+
+    capacity = node_count
+
+    @property
+    def n_leaves(self) -> int:
+        return self._core.n_leaves
+
+    @property
+    def max_depth(self) -> int:
+        return self._core.max_depth
+
+    @property
+    def n_features(self) -> int:
+        return self._core.n_features
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self._widths)
+
+    @property
+    def n_classes(self) -> NDArray[np.intp]:
+        return np.array(self._widths, dtype=np.intp)
+
+    @property
+    def max_n_classes(self) -> int:
+        return max(self._widths)
+
+    @cached_property
+    def _nodes(self) -> _native.NodeArrays:
+        return self._core.node_arrays()
+
+    @cached_property
+    def _has_set_tests(self) -> bool:
+        return bool(np.isnan(self._nodes["threshold"]).any())
+
+    @property
+    def children_left(self) -> NDArray[np.int64]:
+        return _read_only(self._nodes["children_left"])
+
+    @property
+    def children_right(self) -> NDArray[np.int64]:
+        return _read_only(self._nodes["children_right"])
+
+    @property
+    def feature(self) -> NDArray[np.int64]:
+        return _read_only(self._nodes["feature"])
+
+    @property
+    def threshold(self) -> NDArray[np.float64]:
+        if self._has_set_tests:
+            raise ValueError(
+                "This tree splits on sets of categories, which tree_.threshold cannot describe, "
+                "so tools that read it, such as scikit-learn's plot_tree and export_text, would "
+                "show a different model. To use them, fit on numeric columns or ordered categories."
+            )
+        return _read_only(self._nodes["threshold"])
+
+    @property
+    def missing_go_to_left(self) -> NDArray[np.uint8]:
+        return _read_only(self._nodes["missing_go_to_left"])
+
+    @property
+    def impurity(self) -> NDArray[np.float64]:
+        return _read_only(self._nodes["impurity"])
+
+    @property
+    def n_node_samples(self) -> NDArray[np.int64]:
+        return _read_only(self._nodes["n_node_samples"])
+
+    @property
+    def weighted_n_node_samples(self) -> NDArray[np.float64]:
+        return _read_only(self._nodes["weighted_n_node_samples"])
+
+    @cached_property
+    def value(self) -> NDArray[np.float64]:
+        return _read_only(self._by_output(self._core.node_values()))
+
+    def apply(self, X: Any) -> NDArray[np.int64]:
+        """Return the leaf that each row reaches."""
+        return self._core.apply(*self._read(X))
+
+    def decision_path(self, X: Any) -> Any:
+        """Return a sparse matrix that marks the nodes each row passes through."""
+        return self._paths(*self._read(X))
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        """Return the `value` of each row's leaf, without the outputs' axis if there is one."""
+        values = self._core.predict_values(*self._read(X))
+        return values if self.n_outputs == 1 else self._by_output(values)
+
+    def compute_feature_importances(self, normalize: bool = True) -> NDArray[np.float64]:
+        """Return each feature's weighted impurity decrease, scaled to sum to 1 if `normalize`."""
+        decreases = self._core.impurity_decreases()
+        total = decreases.sum()
+        return decreases / total if normalize and total > 0 else decreases
+
+    def compute_node_depths(self) -> NDArray[np.int64]:
+        """Return each node's depth, counting the root as 1."""
+        depths = np.empty(self.node_count, dtype=np.int64)
+        level = np.zeros(1, dtype=np.int64)
+        for depth in range(self.max_depth + 1):
+            depths[level] = depth + 1
+            splits = level[self.children_left[level] != LEAF]
+            level = np.concatenate([self.children_left[splits], self.children_right[splits]])
+        return depths
+
+    def compute_partial_dependence(
+        self, X: NDArray[Any], target_features: NDArray[np.integer], out: NDArray[np.float64]
+    ) -> None:
+        """Add to `out` the first output's partial dependence at each grid point in `X`."""
+        out += self._partial_dependence(X, target_features)[0]
+
+    def _partial_dependence(
+        self, grid: NDArray[Any], features: NDArray[np.integer]
+    ) -> NDArray[np.float64]:
+        columns = {
+            int(feature): self._schema.read_column(int(feature), values)
+            for feature, values in zip(features, grid.T, strict=True)
+        }
+        return partial_dependence(self._core, columns, self.value[:, :, 0])
+
+    def _read(
+        self, X: Any, estimator_name: str | None = None, n_jobs: int | None = 1
+    ) -> tuple[_native._Features, int]:
+        """Return the two arguments of the core's prediction methods."""
+        features = self._schema.read(X, estimator_name, n_jobs)
+        return features, thread_count(n_jobs, n_rows(features))
+
+    def _paths(self, features: _native._Features, threads: int) -> Any:
+        nodes, offsets = self._core.decision_path(features, threads)
+        as_array = get_config()["sparse_interface"] == "sparray"
+        return (sparse.csr_array if as_array else sparse.csr_matrix)(
+            (np.ones_like(nodes), nodes, offsets), shape=(len(offsets) - 1, self.node_count)
+        )
+
+    def _by_output(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Give each output its own row, padded with zeros to the widest."""
+        used = np.arange(self.max_n_classes) < self.n_classes[:, np.newaxis]
+        if used.all():
+            return values.reshape(-1, *used.shape)
+        padded = np.zeros((len(values), *used.shape))
+        padded[:, used] = values
+        return padded
+
+
+def _read_only(array: NDArray[_Scalar]) -> NDArray[_Scalar]:
+    array.setflags(write=False)
+    return array
