@@ -1,0 +1,5 @@
+import matplotlib
+import pytest
+
+pytest.register_assert_rewrite("tests.support")
+matplotlib.use("Agg")
