@@ -107,12 +107,14 @@ def test_structured_array_has_named_columns():
     model = assert_learns(X, numbered(3))
     assert model.feature_names_in_.tolist() == ["size", "name"]
     assert_predicts(model, X[["name", "size"]], numbered(3))
+    assert_learns(np.ma.masked_array(X[[0, 0, 0]], mask=[(0, 0), (1, 0), (0, 1)]), numbered(3))
 
 
 @pytest.mark.parametrize(
     ("X", "error", "message"),
     [
         (np.ones(2), ValueError, "Expected 2D array, got 1D array instead. Reshape your data"),
+        ({"x": [0, 1]}, TypeError, "X is a dict"),
         (3.0, ValueError, "got scalar array"),
         (np.ones((2, 1, 1)), ValueError, "Found array with dim 3"),
         (np.ones((0, 1)), ValueError, r"0 sample\(s\) \(shape=\(0, 1\)\)"),

@@ -59,6 +59,8 @@ def test_labels_that_are_not_strings_are_matched_but_are_not_names(labels):
     assert not hasattr(model, "feature_names_in_")
     assert_predicts(model, X.iloc[:, ::-1], Y)
     assert_predicts(model, X.to_numpy(), Y)
+    with pytest.raises(ValueError, match="X has 3 features"):
+        model.predict(pd.DataFrame(np.column_stack([Y, AGE, VISITS])))
 
 
 def test_labels_that_are_partly_strings_are_names():

@@ -21,11 +21,11 @@ NUMERIC_KINDS: dict[str, Kind] = {"f": "number", "i": "integer", "u": "integer",
 class ArrayTable(Table):
     def __init__(self, X: Any) -> None:
         array = _from_rows(X) if isinstance(X, list | tuple) else np.asanyarray(X)
-        self._array = array if np.ma.is_masked(array) else np.asarray(array)
         if array.dtype.names and array.ndim == 1:
             super().__init__((len(array), len(array.dtype.names)), list(array.dtype.names))
         else:
             super().__init__(array.shape)
+        self._array = array if self.labels or np.ma.is_masked(array) else np.asarray(array)
 
     def matrix(self) -> NDArray[Any] | None:
         if self._array.dtype.kind not in NUMERIC_KINDS or np.ma.is_masked(self._array):

@@ -53,7 +53,10 @@ def list_cells(objects: list[Any]) -> Cells:
     if not present:
         return empty_cells(len(objects))
     cells = _present_cells(present)
-    return cells.spread(missing) if missing.any() else cells
+    if len(present) < len(objects):
+        # A missing row borrows a neighbour's value, which its flag hides.
+        cells.values, cells.missing = cells.values[np.cumsum(~missing) - 1], missing
+    return cells
 
 
 def _present_cells(objects: list[Any]) -> Cells:

@@ -37,6 +37,11 @@ class PandasTable(Table):
         is_one_array = np.may_share_memory(frame.iloc[:1].to_numpy(), frame.iloc[:, 0].to_numpy())
         return frame.to_numpy() if is_one_array else None
 
+    def rounded_matrix(self) -> Any:
+        if self.n_rows <= _STACKED_ROWS and CORE_DTYPES.issuperset(self._frame.dtypes.tolist()):
+            return self._frame.to_numpy(np.float64)
+        return self.matrix()
+
     def columns(self) -> Sequence[Any]:
         return [column for _, column in self._frame.items()]
 

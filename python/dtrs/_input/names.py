@@ -38,7 +38,9 @@ def match(
         if fitted.texts == given.texts:
             return range(n_fitted)
         positions = {text: position for position, text in enumerate(given.texts)}
-        if all(text in positions for text in fitted.texts):
+        # Labels such as 0, 1, 2 are mere positions, and would hide a column added in front.
+        may_select = fitted.are_names or n_given == n_fitted
+        if may_select and all(text in positions for text in fitted.texts):
             return [positions[text] for text in fitted.texts]
         if fitted.are_names and given.are_names:
             raise ValueError(_mismatch(set(fitted.texts), set(given.texts)))

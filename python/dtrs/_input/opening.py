@@ -35,6 +35,8 @@ def open_table(X: Any) -> Table:
 
 
 def _open_other(X: Any) -> Table:
+    if isinstance(X, dict):
+        raise TypeError("X is a dict. Make a table of it first, as pandas.DataFrame(X) does.")
     frame = nw.from_native(X, pass_through=True, allow_series=True)
     if isinstance(frame, nw.LazyFrame):
         raise TypeError(

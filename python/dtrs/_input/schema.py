@@ -74,7 +74,7 @@ class Schema:
         labels = read_labels(table.labels)
         positions = match(self.labels, labels, self.n_features, table.n_columns, estimator_name)
         if self._is_plain and isinstance(positions, range):
-            matrix = table.matrix()
+            matrix = table.rounded_matrix()
             if matrix is not None:
                 return _matrix_features(matrix)
         numbers = _map_columns(

@@ -19,6 +19,10 @@ class Table(ABC):
         """Return the table as one NumPy or CSR array of a dtype that the core reads, or None."""
         return None
 
+    def rounded_matrix(self) -> Any:
+        """Do as `matrix` does, but for a caller who is content with the nearest doubles."""
+        return self.matrix()
+
     @abstractmethod
     def columns(self) -> Sequence[Any]:
         """Return the columns as the library holds them."""
