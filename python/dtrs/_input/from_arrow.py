@@ -55,7 +55,8 @@ def arrow_cells(column: Any) -> Cells:
         zone = dtype.tz if kind == "datetime" else None
         return Cells(kind, ticks.astype(np.int64, copy=False), missing, unit=unit, zone=zone)
     if len(column) > FEW_ROWS and (dtype.id in _TEXT_IDS or pa.types.is_decimal(dtype)):
-        chunks = column.dictionary_encode("encode").chunks  # They share one dictionary, with null.
+        # Nulls are left masked: asked to encode them, Arrow confuses them with "" in string views.
+        chunks = column.dictionary_encode().chunks  # They share one dictionary.
         return list_cells(chunks[-1].dictionary.to_pylist()).indexed(_codes(chunks))
     return list_cells(column.to_pylist())
 

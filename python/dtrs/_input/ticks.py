@@ -38,19 +38,15 @@ def convert_ticks(ticks: NDArray[Any], unit: str, to: str) -> NDArray[np.int64]:
     An instant belongs to the day it falls in. Other units round up, which keeps the answer to
     `x <= limit` for every limit in whole units.
     """
-    converted: NDArray[np.int64]
     ticks = ticks.astype(np.int64, copy=False)
     if unit == to:
         return ticks
     if ATTOSECONDS[unit] < ATTOSECONDS[to]:
         divisor = ATTOSECONDS[to] // ATTOSECONDS[unit]
-        converted = ticks // divisor if to == "D" else -(-ticks // divisor)
-        return converted
+        return np.asarray(ticks // divisor if to == "D" else -(-ticks // divisor))
     factor = ATTOSECONDS[unit] // ATTOSECONDS[to]
     overflows = np.abs(ticks) > _MAX_TICKS // factor
-    converted = ticks * factor
-    converted[overflows] = np.sign(ticks[overflows]) * _MAX_TICKS
-    return converted
+    return np.asarray(np.where(overflows, np.sign(ticks) * _MAX_TICKS, ticks * factor))
 
 
 def zone_name(zone: dt.tzinfo) -> str:
