@@ -82,8 +82,8 @@ class Tree:
     def category_sets(self) -> dict[int, list[int]]:
         """Return, by node, the level codes that go to the side where missing values do not."""
 
-    def impurity_decreases(self) -> NDArray[np.float64]:
-        """Return each feature's total weighted impurity decrease over the root's weight."""
+    def impurity_decreases(self, normalized: bool = False) -> NDArray[np.float64]:
+        """Return the decrease in weighted impurity by feature: in shares, or per root weight."""
 
     def predict_values(self, X: _Features, threads: int) -> NDArray[np.float64]:
         """Return each row's value, shaped (rows, width)."""

@@ -1,0 +1,171 @@
+//! One column's map from values to byte codes.
+
+use fearless_simd::{f32x16, prelude::*};
+
+use super::edges::{bin_starts, frequencies};
+use crate::kernel::unlikely;
+
+/// Codes rise with values. The code after the last bin's is for NaN.
+pub struct Bins {
+    n_bins: u8,
+    /// `None` where the values are their own codes.
+    search: Option<Search>,
+    /// The value that each bin is expected to hold alone; NaN if none is.
+    expected: [f64; 256],
+    /// Whether each bin may hold more than one value.
+    mixed: [bool; 256],
+}
+
+/// A value's code is the number of edges below its key.
+struct Search {
+    /// Keys are single precision, and are measured from the middle of the column to make the most
+    /// of it. Values that share a key share a bin, which is all the harm that does.
+    origin: f64,
+    scale: f64,
+    /// In increasing order, padded with infinity.
+    edges: [[f32; 16]; 16],
+    /// The last edge of each group of sixteen.
+    group_ends: [f32; 16],
+}
+
+impl Search {
+    #[inline(always)]
+    fn key(&self, value: f64) -> f32 {
+        ((value - self.origin) * self.scale) as f32
+    }
+}
+
+impl Bins {
+    /// Bins for a column that holds 0, 1, ... up to but not including `n_values`, and NaN.
+    pub fn identity(n_values: u8) -> Self {
+        let expected = std::array::from_fn(|code| code as f64);
+        Self { n_bins: n_values, search: None, expected, mixed: [false; 256] }
+    }
+
+    /// At most `limit` bins that suit a sample. Only after [`Self::note_mixed`] has been told what
+    /// encoding found do they know which are mixed.
+    pub fn from_sample(sample: &[f64], limit: usize) -> Self {
+        let values = frequencies(sample);
+        let finite = || values.iter().map(|value| value.0).filter(|value| value.is_finite());
+        let quartile = |which: usize| finite().nth(finite().count() * which / 4).unwrap_or(0.0);
+        let spread = quartile(3) / 2.0 - quartile(1) / 2.0;
+        let scale = if spread.is_normal() { 1.0 / spread } else { 1.0 };
+        let unset = [f32::INFINITY; 16];
+        let mut search =
+            Search { origin: quartile(2), scale, edges: [unset; 16], group_ends: unset };
+
+        // Bounds are loosest at a column's two ends, so bins are narrowest there.
+        let spacing = |share: f64| 0.2 * share + 0.8 * share * share * (3.0 - 2.0 * share);
+        let starts = bin_starts(&values, limit, spacing);
+        let mut spare = limit - 1 - starts.len();
+        let mut edges = Vec::with_capacity(limit);
+        let mut singles = Vec::new();
+        let ends = starts.iter().copied().chain([values.len()]);
+        for (start, end) in [0].into_iter().chain(starts.iter().copied()).zip(ends) {
+            let Some(&(last, count)) = values[start..end].last() else { break };
+            let key = search.key(last);
+            if end - start == 1 && count > 1 {
+                singles.push(last);
+                // Fence a frequent value in, lest one rare neighbour make its whole bin mixed.
+                if count * 32 >= sample.len() && spare >= 2 {
+                    edges.push(key.next_down());
+                    edges.extend((end == values.len()).then_some(key));
+                    spare -= 1 + usize::from(end == values.len());
+                }
+            }
+            edges.extend((end < values.len()).then_some(key));
+        }
+        edges.sort_by(f32::total_cmp);
+        edges.dedup();
+        search.edges.as_flattened_mut()[..edges.len()].copy_from_slice(&edges);
+        search.group_ends = search.edges.map(|group| group[15]);
+
+        let mut bins = Self {
+            n_bins: edges.len() as u8 + 1,
+            search: Some(search),
+            expected: [f64::NAN; 256],
+            mixed: [true; 256],
+        };
+        for value in singles {
+            let code = usize::from(bins.code(value));
+            (bins.expected[code], bins.mixed[code]) = (value, false);
+        }
+        bins
+    }
+
+    /// The number of bins, which is also the code of NaN.
+    pub fn n_bins(&self) -> u8 {
+        self.n_bins
+    }
+
+    /// Whether each bin may hold more than one value.
+    pub fn mixed(&self) -> &[bool; 256] {
+        &self.mixed
+    }
+
+    /// The value of all rows in a bin, if it is not mixed.
+    pub fn single_value(&self, code: u8) -> Option<f64> {
+        (!self.mixed[usize::from(code)]).then_some(self.expected[usize::from(code)])
+    }
+
+    /// The code of one value other than NaN.
+    pub fn code(&self, value: f64) -> u8 {
+        match &self.search {
+            None => (value as u8).min(self.n_bins - 1),
+            Some(search) => {
+                search.edges.as_flattened().partition_point(|&edge| edge < search.key(value)) as u8
+            }
+        }
+    }
+
+    /// Writes the values' codes, and marks in `mixed` the bins that held an unexpected value.
+    #[inline(always)]
+    pub fn encode<S: Simd>(
+        &self,
+        simd: S,
+        values: &[f64],
+        keys: &mut [f32],
+        codes: &mut [u8],
+        mixed: &mut [bool; 256],
+    ) {
+        let missing = self.n_bins;
+        let Some(search) = &self.search else {
+            for (code, &value) in codes.iter_mut().zip(values) {
+                *code = if value >= 0.0 { (value as u8).min(missing) } else { missing };
+            }
+            return;
+        };
+        let keys = &mut keys[..values.len()];
+        keys.iter_mut().zip(values).for_each(|(key, &value)| *key = search.key(value));
+        let below = |edges: &[f32; 16], key: f32| {
+            f32x16::from_slice(simd, edges).simd_lt(key).to_bitmask().count_ones()
+        };
+        if self.n_bins <= 16 {
+            codes.fill(0);
+            for &edge in &search.edges[0][..usize::from(self.n_bins) - 1] {
+                codes.iter_mut().zip(&*keys).for_each(|(code, &key)| *code += u8::from(edge < key));
+            }
+        } else {
+            for (code, &key) in codes.iter_mut().zip(&*keys) {
+                let group = below(&search.group_ends, key) % 16;
+                *code = (16 * group + below(&search.edges[group as usize], key)) as u8;
+            }
+        }
+        for (code, key) in codes.iter_mut().zip(&*keys) {
+            *code = if key.is_nan() { missing } else { *code };
+        }
+        if mixed.contains(&false) {
+            for (&code, &value) in codes.iter().zip(values) {
+                let code = usize::from(code);
+                if (value != self.expected[code]) & !mixed[code] {
+                    unlikely();
+                    mixed[code] = true;
+                }
+            }
+        }
+    }
+
+    pub fn note_mixed(&mut self, mixed: &[bool; 256]) {
+        self.mixed.iter_mut().zip(mixed).for_each(|(own, found)| *own |= found);
+    }
+}

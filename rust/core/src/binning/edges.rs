@@ -1,0 +1,55 @@
+//! Choosing where bins end, from a sample.
+
+use crate::kernel::{Entry, sort_values};
+
+/// A distinct value, and how often it occurs.
+pub type Frequency = (f64, usize);
+
+/// About `size` of the ids, one from each of as many equal stretches. Its place in the stretch
+/// varies, so that a pattern in the rows cannot fall in step with the sample.
+pub fn sample_of(ids: &[u32], size: usize) -> Vec<u32> {
+    let stretches = ids.chunks((ids.len() / size).max(1)).zip(1u32..);
+    let place =
+        |len: usize, index: u32| (u64::from(index.wrapping_mul(0x9E37_79B9)) * len as u64) >> 32;
+    stretches.map(|(stretch, index)| stretch[place(stretch.len(), index) as usize]).collect()
+}
+
+/// The distinct values other than NaN, in increasing order.
+pub fn frequencies(values: &[f64]) -> Vec<Frequency> {
+    let mut entries = vec![Entry::new(0, 0); values.len()];
+    sort_values(values, &mut entries);
+    let runs = entries.chunk_by(|a, b| a.rank() == b.rank()).filter(|run| !run[0].is_missing());
+    runs.map(|run| (values[run[0].row()], run.len())).collect()
+}
+
+/// Cuts the values into at most `bins` bins, and returns the index at which each bin but the first
+/// starts. `spacing` maps a share of the bins to the share of the rows that they should hold.
+///
+/// Few values get a bin each. So does a frequent value among many, without using up the bins of its
+/// rarer neighbours.
+pub fn bin_starts(values: &[Frequency], bins: usize, spacing: impl Fn(f64) -> f64) -> Vec<usize> {
+    if values.len() <= bins {
+        return (1..values.len()).collect();
+    }
+    // Capped at three bins' worth, a frequent value still spans an edge on either side of it.
+    let capped_total = |cap: usize| values.iter().map(|value| value.1.min(cap)).sum::<usize>();
+    let cap = (0..3).fold(usize::MAX, |cap, _| (3 * capped_total(cap)).div_ceil(bins));
+    let total = capped_total(cap) as f64;
+
+    let mut starts = Vec::with_capacity(bins);
+    let (mut index, mut before) = (0, 0.0);
+    for edge in 1..bins {
+        let wanted = total * spacing(edge as f64 / bins as f64);
+        while index + 1 < values.len() && before + values[index].1.min(cap) as f64 / 2.0 < wanted {
+            before += values[index].1.min(cap) as f64;
+            index += 1;
+        }
+        if index > starts.last().copied().unwrap_or(0) {
+            starts.push(index);
+        }
+    }
+    if starts.is_empty() {
+        starts.push(1);
+    }
+    starts
+}

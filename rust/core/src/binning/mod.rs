@@ -1,0 +1,14 @@
+//! Reducing a column's values to a few bins.
+//!
+//! There are two uses, which share only the choice of edges. [`Bins`] are private to the search,
+//! which looks inside them, so any monotone binning gives the same tree. [`Quantiser`] is what
+//! `max_bins` asks for: it changes the values that the search sees.
+
+mod bins;
+mod edges;
+mod encode;
+mod quantise;
+
+pub use bins::Bins;
+pub use encode::encode_columns;
+pub use quantise::{Quantiser, Source};

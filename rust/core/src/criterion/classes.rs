@@ -1,0 +1,251 @@
+//! What Gini and entropy share: counting classes.
+
+use std::marker::PhantomData;
+
+use smallvec::{SmallVec, smallvec};
+
+use super::{Ceilings, Criterion, Label, Prefix, Side, Slide, Summary};
+
+/// The weight of each class in a node.
+#[derive(Clone)]
+pub struct Counts {
+    pub(super) weights: SmallVec<[f64; 2]>,
+    /// The heaviest class. Sides keep it apart from the rest, which it might otherwise drown.
+    pub(super) major: usize,
+}
+
+/// A side's weight in the node's major class and in the rest, and an impurity's running sum.
+#[derive(Clone, Copy, Default)]
+pub struct Mixture {
+    pub(super) major: f64,
+    pub(super) rest: f64,
+    pub(super) spread: f64,
+}
+
+/// A measure of how mixed classes are.
+pub trait Impurity: Sync + Sized {
+    /// What is added to the spread when a class of weight `held` gains `weight`. The other classes
+    /// weigh `others`.
+    fn spread_growth(held: f64, weight: f64, others: f64, is_major: bool) -> f64;
+
+    fn cost(mixture: Mixture) -> f64;
+
+    fn screen(node: &Summary<Counts>, prefix: &Prefix, out: &mut Ceilings);
+
+    fn slide<L: Label>(
+        side: &mut ClassSide<'_, Self>,
+        samples: &[L],
+        slide: &Slide,
+    ) -> Option<(usize, f64)>;
+}
+
+/// The tally is each class's weight and then, if rows are weighted, their number.
+pub struct Classes<I, L> {
+    impurity: I,
+    n_classes: usize,
+    label: PhantomData<L>,
+}
+
+impl<I, L> Classes<I, L> {
+    pub fn new(impurity: I, n_classes: usize) -> Self {
+        Self { impurity, n_classes, label: PhantomData }
+    }
+}
+
+impl<I: Impurity, L: Label> Criterion for Classes<I, L> {
+    type Sample = L;
+    type Frame = Counts;
+    type Side<'a>
+        = ClassSide<'a, I>
+    where
+        Self: 'a;
+
+    const SCREENS: bool = true;
+    const SLIDES: bool = !L::WEIGHTED;
+
+    #[inline]
+    fn summarise(&self, samples: &[L]) -> Summary<Counts> {
+        let mut weights: SmallVec<[f64; 2]> = smallvec![0.0; self.n_classes];
+        if let ([first, second], false) = (weights.as_mut_slice(), L::WEIGHTED) {
+            *second = samples.iter().map(|sample| sample.class() as u32).sum::<u32>().into();
+            *first = samples.len() as f64 - *second;
+        } else {
+            let weights = weights.as_mut_slice();
+            samples.iter().for_each(|sample| weights[sample.class()] += sample.weight());
+        }
+        let heavier =
+            |best: usize, class| if weights[class] > weights[best] { class } else { best };
+        let major = (1..self.n_classes).fold(0, heavier);
+        let weight: f64 = weights.iter().sum();
+
+        let unit = unit_for(weight);
+        let mut mixture = Mixture { major: weights[major] * unit, ..Mixture::default() };
+        for (_, &weight) in weights.iter().enumerate().filter(|&(k, &w)| w > 0.0 && k != major) {
+            let others = mixture.major + mixture.rest;
+            mixture.spread += I::spread_growth(0.0, weight * unit, others, false);
+            mixture.rest += weight * unit;
+        }
+        let pure = mixture.rest == 0.0;
+        let cost = if pure { 0.0 } else { I::cost(mixture) / unit };
+        Summary { rows: samples.len() as u32, weight, cost, pure, frame: Counts { weights, major } }
+    }
+
+    fn value(&self, node: &Summary<Counts>, out: &mut Vec<f64>) {
+        out.extend(node.frame.weights.iter().map(|weight| weight / node.weight));
+    }
+
+    #[inline]
+    fn side<'a>(&'a self, node: &'a Summary<Counts>, _samples: &[L]) -> ClassSide<'a, I> {
+        ClassSide {
+            impurity: &self.impurity,
+            node,
+            unit: unit_for(node.weight),
+            mixture: Mixture::default(),
+            held: if self.n_classes > 2 { vec![0.0; self.n_classes] } else { Vec::new() },
+            deviations: Vec::new(),
+            counts: Vec::new(),
+        }
+    }
+
+    fn orders_levels(&self) -> bool {
+        self.n_classes == 2
+    }
+
+    #[inline(always)]
+    fn width(&self) -> usize {
+        self.n_classes + usize::from(L::WEIGHTED)
+    }
+
+    #[inline(always)]
+    fn tallier(&self, _counts: &Counts) -> impl Fn(&mut [f64], usize, L) {
+        let width = self.width();
+        #[inline(always)]
+        move |tallies, index, sample| {
+            tallies[index * width + sample.class()] += sample.weight();
+            if L::WEIGHTED {
+                tallies[index * width + width - 1] += 1.0;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn rows_in(&self, tally: &[f64]) -> f64 {
+        if L::WEIGHTED { tally[self.n_classes] } else { tally.iter().sum() }
+    }
+
+    #[inline(always)]
+    fn screen(&self, node: &Summary<Counts>, prefix: &Prefix, out: &mut Ceilings) {
+        I::screen(node, prefix, out);
+    }
+}
+
+/// The power of two that brings `weight` close to one.
+#[inline(always)]
+pub(super) fn unit_for(weight: f64) -> f64 {
+    f64::from_bits((2046 - (weight.to_bits() >> 52)) << 52)
+}
+
+pub struct ClassSide<'a, I> {
+    pub(super) impurity: &'a I,
+    pub(super) node: &'a Summary<Counts>,
+    /// Weights are held times this, so that their products and logarithms stay in range.
+    unit: f64,
+    mixture: Mixture,
+    /// By class; empty with two classes, where the mixture says it all.
+    held: Vec<f64>,
+    /// Room for sliders: a number per row, and left and right counts per class.
+    pub(super) deviations: Vec<f64>,
+    pub(super) counts: Vec<[u32; 2]>,
+}
+
+impl<I: Impurity> ClassSide<'_, I> {
+    #[inline(always)]
+    fn add_class(&mut self, class: usize, weight: f64) {
+        let (weight, is_major) = (weight * self.unit, class == self.node.frame.major);
+        let Mixture { major, rest, spread } = &mut self.mixture;
+        if let Some(held) = self.held.get_mut(class) {
+            let others = std::hint::select_unpredictable(is_major, *rest, *major + (*rest - *held));
+            *spread += I::spread_growth(*held, weight, others, is_major);
+            *held += weight;
+        }
+        let to_major = weight * f64::from(u8::from(is_major));
+        (*major, *rest) = (*major + to_major, *rest + (weight - to_major));
+    }
+
+    #[inline(always)]
+    fn cost(&self) -> f64 {
+        let mut mixture = self.mixture;
+        if self.held.is_empty() {
+            mixture.spread = I::spread_growth(0.0, mixture.rest, mixture.major, false);
+        }
+        I::cost(mixture) / self.unit
+    }
+
+    /// Sets `counts` for a slider that starts after `before`, and returns each side's cost.
+    #[inline]
+    pub(super) fn start_counts(&mut self, before: Option<&[f64]>) -> [f64; 2] {
+        let totals = self.node.frame.weights.iter();
+        self.counts.clear();
+        let Some(before) = before else {
+            self.counts.extend(totals.map(|&total| [0, total as u32]));
+            return [0.0, self.node.cost];
+        };
+        self.counts
+            .extend(totals.zip(before).map(|(total, left)| [*left as u32, (total - left) as u32]));
+        [0, 1].map(|side| {
+            Side::<u32>::clear(self);
+            for class in 0..self.counts.len() {
+                self.add_class(class, self.counts[class][side].into());
+            }
+            if self.mixture.major + self.mixture.rest > 0.0 { self.cost() } else { 0.0 }
+        })
+    }
+}
+
+impl<I: Impurity, L: Label> Side<L> for ClassSide<'_, I> {
+    fn clear(&mut self) {
+        self.mixture = Mixture::default();
+        self.held.fill(0.0);
+    }
+
+    #[inline(always)]
+    fn add(&mut self, _row: usize, sample: L) {
+        self.add_class(sample.class(), sample.weight());
+    }
+
+    fn absorb(&mut self, tally: &[f64]) {
+        for (class, &weight) in tally[..self.node.frame.weights.len()].iter().enumerate() {
+            if weight > 0.0 {
+                self.add_class(class, weight);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn weight(&self) -> f64 {
+        (self.mixture.major + self.mixture.rest) / self.unit
+    }
+
+    #[inline(always)]
+    fn merit(&self) -> f64 {
+        self.node.cost / 2.0 - self.cost()
+    }
+
+    fn value(&self) -> f64 {
+        let Mixture { major, rest, .. } = self.mixture;
+        (if self.node.frame.major == 1 { major } else { rest }) / (major + rest)
+    }
+
+    fn profile(&self, out: &mut Vec<f64>) {
+        let Mixture { major, rest, .. } = self.mixture;
+        match self.held.as_slice() {
+            [] => out.push(rest / (major + rest)),
+            held => out.extend(held.iter().map(|weight| weight / (major + rest))),
+        }
+    }
+
+    #[inline(always)]
+    fn slide(&mut self, samples: &[L], slide: &Slide) -> Option<(usize, f64)> {
+        I::slide(self, samples, slide)
+    }
+}

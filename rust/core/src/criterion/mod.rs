@@ -1,0 +1,123 @@
+//! What makes a split good.
+//!
+//! A node's *cost* is its weight times its impurity, and a cut's *gain* is the cost that it
+//! removes. Every criterion can measure a [`Side`] of a cut as rows join it, to within rounding of
+//! the node's cost however uneven the weights. That is all that an exact search needs. The common
+//! criteria add two shortcuts: a [`Slider`] for unweighted sorted rows, and a screen that bounds
+//! the gain of every cut from a histogram alone.
+
+mod absolute;
+mod classes;
+mod entropy;
+mod gini;
+mod logarithm;
+mod multi_output;
+mod poisson;
+mod sample;
+mod screen;
+mod slider;
+mod squared;
+
+pub use absolute::AbsoluteError;
+pub use classes::{Classes, Impurity};
+pub use entropy::Entropy;
+pub use gini::Gini;
+pub use multi_output::MultiOutput;
+pub use poisson::Poisson;
+pub use sample::{Label, Target, WeightedLabel, WeightedTarget};
+pub use screen::{Ceilings, Prefix};
+pub use slider::{Slide, Slider};
+pub use squared::SquaredError;
+
+/// The rows of a node, as a criterion sees them.
+#[derive(Clone)]
+pub struct Summary<F> {
+    pub rows: u32,
+    pub weight: f64,
+    pub cost: f64,
+    /// Whether all targets are equal.
+    pub pure: bool,
+    /// What sides and tallies are measured against, such as the node's mean.
+    pub frame: F,
+}
+
+/// A measure of impurity.
+///
+/// A *tally* is a group of rows reduced to `width` sums, so that groups can be added.
+pub trait Criterion: Sync + Sized {
+    /// What is kept of a row: its target and weight, or a way to find them.
+    type Sample: bytemuck::Pod + Send + Sync;
+    type Frame: Clone + Send + Sync;
+    type Side<'a>: Side<Self::Sample>
+    where
+        Self: 'a;
+
+    /// Whether a side can be measured from tallies.
+    const ADDITIVE: bool = true;
+    /// Whether [`Self::screen`] is there, so that histograms can find the exact split.
+    const SCREENS: bool = false;
+    /// Whether [`Side::slide`] is there.
+    const SLIDES: bool = false;
+
+    fn summarise(&self, samples: &[Self::Sample]) -> Summary<Self::Frame>;
+
+    /// Appends the node's prediction.
+    fn value(&self, node: &Summary<Self::Frame>, out: &mut Vec<f64>);
+
+    /// An empty side, which the rows in `samples` may join.
+    fn side<'a>(
+        &'a self,
+        node: &'a Summary<Self::Frame>,
+        samples: &[Self::Sample],
+    ) -> Self::Side<'a>;
+
+    /// Whether the best subset of levels is a prefix in the order of their profiles.
+    fn orders_levels(&self) -> bool {
+        false
+    }
+
+    fn width(&self) -> usize;
+
+    /// Returns a function that adds a row to one of some consecutive tallies, given by its index.
+    fn tallier(&self, frame: &Self::Frame) -> impl Fn(&mut [f64], usize, Self::Sample);
+
+    /// The number of rows in a tally.
+    fn rows_in(&self, tally: &[f64]) -> f64 {
+        tally[0]
+    }
+
+    /// Restates tallies against another frame.
+    fn reframe(&self, _tallies: &mut [f64], _from: &Self::Frame, _to: &Self::Frame) {}
+
+    /// Bounds the gain at each edge between bins and inside each bin.
+    fn screen(&self, _node: &Summary<Self::Frame>, _prefix: &Prefix, _out: &mut Ceilings) {
+        unreachable!("the criterion has no screen")
+    }
+}
+
+/// The rows on one side of a cut.
+pub trait Side<S> {
+    fn clear(&mut self);
+
+    /// Adds the sample at index `row` of those that the side was made for.
+    fn add(&mut self, row: usize, sample: S);
+
+    /// Adds the rows of a tally.
+    fn absorb(&mut self, tally: &[f64]);
+
+    fn weight(&self) -> f64;
+
+    /// The merits of a cut's two sides add up to its gain.
+    fn merit(&self) -> f64;
+
+    /// The prediction that monotonic constraints apply to.
+    fn value(&self) -> f64;
+
+    /// Appends coordinates in which sides that predict alike are close.
+    fn profile(&self, out: &mut Vec<f64>);
+
+    /// Finds the best cut of sorted, unweighted rows in one pass.
+    fn slide(&mut self, _samples: &[S], _slide: &Slide) -> Option<(usize, f64)> {
+        unreachable!("the criterion has no slider")
+    }
+}

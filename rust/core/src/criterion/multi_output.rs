@@ -1,0 +1,124 @@
+//! The mean of a criterion over several outputs.
+
+use super::{Criterion, Side, Summary};
+
+/// A sample is an index into the table. The tally is the outputs' tallies end to end.
+pub struct MultiOutput<C: Criterion> {
+    outputs: Vec<C>,
+    /// Every output's sample, row by row.
+    table: Vec<C::Sample>,
+}
+
+impl<C: Criterion> MultiOutput<C> {
+    pub fn new(outputs: Vec<C>, table: Vec<C::Sample>) -> Self {
+        Self { outputs, table }
+    }
+
+    #[inline(always)]
+    fn row(&self, index: u32) -> &[C::Sample] {
+        &self.table[index as usize * self.outputs.len()..][..self.outputs.len()]
+    }
+
+    fn column(&self, output: usize, indices: &[u32]) -> Vec<C::Sample> {
+        indices.iter().map(|&index| self.row(index)[output]).collect()
+    }
+}
+
+impl<C: Criterion> Criterion for MultiOutput<C> {
+    type Sample = u32;
+    type Frame = Vec<Summary<C::Frame>>;
+    type Side<'a>
+        = MultiSide<'a, C>
+    where
+        C: 'a;
+
+    const ADDITIVE: bool = C::ADDITIVE;
+
+    fn summarise(&self, indices: &[u32]) -> Summary<Self::Frame> {
+        let summarise =
+            |(index, output): (usize, &C)| output.summarise(&self.column(index, indices));
+        let frame: Vec<_> = self.outputs.iter().enumerate().map(summarise).collect();
+        Summary {
+            rows: frame[0].rows,
+            weight: frame[0].weight,
+            cost: frame.iter().map(|node| node.cost).sum::<f64>() / frame.len() as f64,
+            pure: frame.iter().all(|node| node.pure),
+            frame,
+        }
+    }
+
+    fn value(&self, node: &Summary<Self::Frame>, out: &mut Vec<f64>) {
+        self.outputs.iter().zip(&node.frame).for_each(|(output, node)| output.value(node, out));
+    }
+
+    fn side<'a>(&'a self, node: &'a Summary<Self::Frame>, indices: &[u32]) -> MultiSide<'a, C> {
+        // Only a side that ranks its rows needs to see them beforehand.
+        let indices = if C::ADDITIVE { &[] } else { indices };
+        let sides = self.outputs.iter().zip(&node.frame).enumerate();
+        let sides =
+            sides.map(|(index, (output, node))| output.side(node, &self.column(index, indices)));
+        MultiSide { criterion: self, sides: sides.collect() }
+    }
+
+    fn width(&self) -> usize {
+        self.outputs.iter().map(C::width).sum()
+    }
+
+    fn tallier(&self, frame: &Self::Frame) -> impl Fn(&mut [f64], usize, u32) {
+        let width = self.width();
+        move |tallies, index, row| {
+            let mut rest = &mut tallies[index * width..];
+            for ((output, node), &sample) in self.outputs.iter().zip(frame).zip(self.row(row)) {
+                output.tallier(&node.frame)(rest, 0, sample);
+                rest = &mut rest[output.width()..];
+            }
+        }
+    }
+
+    fn rows_in(&self, tally: &[f64]) -> f64 {
+        self.outputs[0].rows_in(&tally[..self.outputs[0].width()])
+    }
+}
+
+pub struct MultiSide<'a, C: Criterion> {
+    criterion: &'a MultiOutput<C>,
+    sides: Vec<C::Side<'a>>,
+}
+
+impl<C: Criterion> Side<u32> for MultiSide<'_, C> {
+    fn clear(&mut self) {
+        self.sides.iter_mut().for_each(Side::clear);
+    }
+
+    #[inline(always)]
+    fn add(&mut self, row: usize, index: u32) {
+        for (side, &sample) in self.sides.iter_mut().zip(self.criterion.row(index)) {
+            side.add(row, sample);
+        }
+    }
+
+    fn absorb(&mut self, mut tally: &[f64]) {
+        for (side, output) in self.sides.iter_mut().zip(&self.criterion.outputs) {
+            let (own, rest) = tally.split_at(output.width());
+            side.absorb(own);
+            tally = rest;
+        }
+    }
+
+    fn weight(&self) -> f64 {
+        self.sides[0].weight()
+    }
+
+    #[inline(always)]
+    fn merit(&self) -> f64 {
+        self.sides.iter().map(Side::merit).sum::<f64>() / self.sides.len() as f64
+    }
+
+    fn value(&self) -> f64 {
+        unreachable!("monotonic constraints are refused with several outputs")
+    }
+
+    fn profile(&self, out: &mut Vec<f64>) {
+        self.sides.iter().for_each(|side| side.profile(out));
+    }
+}

@@ -1,0 +1,183 @@
+//! Squared error.
+
+use std::marker::PhantomData;
+
+use super::screen::{gains_from_deviations, max, rounding};
+use super::slider::Deviations;
+use super::{Ceilings, Criterion, Prefix, Side, Slide, Summary, Target};
+
+/// The tally is rows, weight, and the weighted sums of deviations and of their squares.
+const WIDTH: usize = 4;
+
+pub struct SquaredError<T>(PhantomData<T>);
+
+impl<T> SquaredError<T> {
+    pub fn new() -> Self {
+        Self(PhantomData)
+    }
+}
+
+/// A node's mean, held as two terms so that deviations from it add up to zero even when the
+/// targets share a large offset.
+#[derive(Clone, Copy)]
+pub struct Mean {
+    anchor: f64,
+    shift: f64,
+    pub(super) value: f64,
+}
+
+impl Mean {
+    #[inline(always)]
+    pub(super) fn deviation(&self, y: f64) -> f64 {
+        (y - self.anchor) - self.shift
+    }
+}
+
+/// Sums of 1, y, y - anchor and (y - anchor)², each weighted.
+#[inline(always)]
+fn moments<T: Target>(samples: &[T], anchor: f64) -> [f64; 4] {
+    let terms = |sample: &T| {
+        let (weight, offset) = (sample.weight(), sample.y() - anchor);
+        [weight, weight * sample.y(), weight * offset, weight * offset * offset]
+    };
+    let add = |a: [f64; 4], b: [f64; 4]| std::array::from_fn(|i| a[i] + b[i]);
+    // Summing block by block keeps rounding from building up over millions of rows.
+    let blocks = samples.chunks(512).map(|block| block.iter().map(terms).fold([0.0; 4], add));
+    blocks.fold([0.0; 4], add)
+}
+
+impl<T: Target> Criterion for SquaredError<T> {
+    type Sample = T;
+    type Frame = Mean;
+    type Side<'a> = SquaredSide;
+
+    const SCREENS: bool = true;
+    const SLIDES: bool = !T::WEIGHTED;
+
+    #[inline]
+    fn summarise(&self, samples: &[T]) -> Summary<Mean> {
+        let mut anchor = samples[0].y();
+        loop {
+            let [weight, sum, offsets, squares] = moments(samples, anchor);
+            let shift = offsets / weight;
+            let cost = max(squares - offsets * shift, 0.0);
+            // The subtraction has lost digits if the anchor was far from the mean.
+            if cost * 32.0 < squares && anchor + shift != anchor {
+                anchor += shift;
+                continue;
+            }
+            let clustered = weight * anchor * anchor >= 256.0 * squares;
+            let value = if clustered { anchor + shift } else { sum / weight };
+            let pure = squares == 0.0 && samples.iter().all(|sample| sample.y() == anchor);
+            let frame = Mean { anchor, shift, value };
+            return Summary { rows: samples.len() as u32, weight, cost, pure, frame };
+        }
+    }
+
+    fn value(&self, node: &Summary<Mean>, out: &mut Vec<f64>) {
+        out.push(node.frame.value);
+    }
+
+    #[inline]
+    fn side(&self, node: &Summary<Mean>, samples: &[T]) -> SquaredSide {
+        let samples = if Self::SLIDES { samples } else { &[] };
+        let deviations = samples.iter().map(|sample| node.frame.deviation(sample.y())).collect();
+        SquaredSide { mean: node.frame, rows: node.rows.into(), weight: 0.0, sum: 0.0, deviations }
+    }
+
+    fn orders_levels(&self) -> bool {
+        true
+    }
+
+    #[inline(always)]
+    fn width(&self) -> usize {
+        WIDTH
+    }
+
+    #[inline(always)]
+    fn tallier(&self, &mean: &Mean) -> impl Fn(&mut [f64], usize, T) {
+        #[inline(always)]
+        move |tallies, index, sample| {
+            let (weight, deviation) = (sample.weight(), mean.deviation(sample.y()));
+            let terms = [1.0, weight, weight * deviation, weight * deviation * deviation];
+            let tally = &mut tallies.as_chunks_mut::<WIDTH>().0[index];
+            *tally = std::array::from_fn(|i| tally[i] + terms[i]);
+        }
+    }
+
+    fn reframe(&self, tallies: &mut [f64], from: &Mean, to: &Mean) {
+        let moved = (to.anchor - from.anchor) + (to.shift - from.shift);
+        for [_, weight, sum, squares] in tallies.as_chunks_mut::<WIDTH>().0 {
+            let new_sum = *sum - *weight * moved;
+            (*sum, *squares) = (new_sum, *squares - moved * (*sum + new_sum));
+        }
+    }
+
+    /// Within a bin of weight `c`, whose own squared deviations add up to `SS`, the left sum strays
+    /// at most `sqrt(SS c) / 2` from the line between its values at the two edges.
+    #[inline(always)]
+    fn screen(&self, node: &Summary<Mean>, prefix: &Prefix, out: &mut Ceilings) {
+        let (weights, sums, squares) = (prefix.channel(1), prefix.channel(2), prefix.channel(3));
+        let Ceilings { edge, inside, scratch: [factors, ..] } = out;
+        let (weight_error, cost_error) = (rounding(node) * node.weight, rounding(node) * node.cost);
+        for j in 0..prefix.edges() {
+            edge[j] = sums[j] * sums[j];
+        }
+        for j in 0..prefix.edges() - 1 {
+            let weight = weights[j + 1] - weights[j] + weight_error;
+            let (sum, square) = (sums[j + 1] - sums[j], squares[j + 1] - squares[j] + cost_error);
+            let stray = max(square * weight - sum * sum, 0.0).sqrt() * 0.5;
+            let reach = max(sums[j].abs(), sums[j + 1].abs()) + stray;
+            inside[j] = reach * reach;
+        }
+        gains_from_deviations(node, node.cost, weights, squares, edge, inside, factors);
+    }
+}
+
+pub struct SquaredSide {
+    mean: Mean,
+    rows: f64,
+    weight: f64,
+    sum: f64,
+    deviations: Vec<f64>,
+}
+
+impl<T: Target> Side<T> for SquaredSide {
+    fn clear(&mut self) {
+        (self.weight, self.sum) = (0.0, 0.0);
+    }
+
+    #[inline(always)]
+    fn add(&mut self, _row: usize, sample: T) {
+        self.weight += sample.weight();
+        self.sum += sample.weight() * self.mean.deviation(sample.y());
+    }
+
+    fn absorb(&mut self, tally: &[f64]) {
+        self.weight += tally[1];
+        self.sum += tally[2];
+    }
+
+    fn weight(&self) -> f64 {
+        self.weight
+    }
+
+    #[inline(always)]
+    fn merit(&self) -> f64 {
+        self.sum * (self.sum / self.weight)
+    }
+
+    fn value(&self) -> f64 {
+        self.mean.anchor + (self.mean.shift + self.sum / self.weight)
+    }
+
+    fn profile(&self, out: &mut Vec<f64>) {
+        out.push(self.sum / self.weight);
+    }
+
+    #[inline(always)]
+    fn slide(&mut self, _samples: &[T], slide: &Slide) -> Option<(usize, f64)> {
+        let (left, sum) = slide.before.map_or((0.0, 0.0), |tally| (tally[0], tally[2]));
+        slide.run(Deviations::new(&self.deviations, sum, left, self.rows, self.rows))
+    }
+}

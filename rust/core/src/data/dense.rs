@@ -1,0 +1,144 @@
+//! A strided matrix of any numeric type, read in place.
+//!
+//! This is the only place that touches the caller's memory through pointers. Another thread may
+//! write to that memory, so a value read from it is never trusted as an index.
+
+use std::marker::PhantomData;
+
+/// A number type that a matrix can hold. Every bit pattern is a valid value.
+pub trait Element: bytemuck::Pod {
+    /// The type's tag.
+    const DTYPE: Dtype;
+    /// The nearest double.
+    fn to_f64(self) -> f64;
+}
+
+macro_rules! dtypes {
+    ($($tag:ident $type:ty),*) => {
+        /// The type of a matrix's values.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Dtype {
+            $(#[doc = concat!("`", stringify!($type), "`")] $tag),*
+        }
+
+        $(impl Element for $type {
+            const DTYPE: Dtype = Dtype::$tag;
+            #[inline(always)]
+            fn to_f64(self) -> f64 {
+                self as f64
+            }
+        })*
+
+        impl Matrix<'_> {
+            /// Reads one column of the given rows into `out`.
+            #[inline]
+            pub(crate) fn read(
+                &self,
+                column: usize,
+                rows: impl Iterator<Item = usize>,
+                out: &mut [f64],
+            ) {
+                match self.dtype {
+                    $(Dtype::$tag => self.read_as::<$type>(column, rows, out)),*
+                }
+            }
+        }
+    };
+}
+dtypes!(F32 f32, F64 f64, I8 i8, I16 i16, I32 i32, I64 i64, U8 u8, U16 u16, U32 u32, U64 u64);
+
+/// A borrowed matrix with any strides and alignment.
+#[derive(Clone, Copy)]
+pub struct Matrix<'a> {
+    base: *const u8,
+    shape: [usize; 2],
+    strides: [isize; 2],
+    dtype: Dtype,
+    lifetime: PhantomData<&'a [u8]>,
+}
+
+// SAFETY: the matrix is only read, like the shared slice that it stands for.
+unsafe impl Send for Matrix<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for Matrix<'_> {}
+
+impl<'a> Matrix<'a> {
+    /// Views foreign memory. Strides are in bytes.
+    ///
+    /// # Safety
+    ///
+    /// For every row and column within `shape`, `base + row * strides[0] + column * strides[1]`
+    /// must point to a readable value of `dtype` throughout `'a`.
+    pub unsafe fn from_raw(
+        base: *const u8,
+        shape: [usize; 2],
+        strides: [isize; 2],
+        dtype: Dtype,
+    ) -> Self {
+        Self { base, shape, strides, dtype, lifetime: PhantomData }
+    }
+
+    /// Views values stored row by row.
+    pub fn from_rows<T: Element>(values: &'a [T], n_columns: usize) -> Self {
+        let (size, shape) = (size_of::<T>() as isize, [values.len() / n_columns, n_columns]);
+        // SAFETY: the slice holds at least rows x columns values.
+        unsafe {
+            Self::from_raw(
+                values.as_ptr().cast(),
+                shape,
+                [size * n_columns as isize, size],
+                T::DTYPE,
+            )
+        }
+    }
+
+    /// Views values stored column by column.
+    pub fn from_columns<T: Element>(values: &'a [T], n_rows: usize) -> Self {
+        let mut matrix = Self::from_rows(values, n_rows);
+        matrix.shape.reverse();
+        matrix.strides.reverse();
+        matrix
+    }
+
+    /// The number of rows.
+    pub fn n_rows(&self) -> usize {
+        self.shape[0]
+    }
+
+    /// The number of columns.
+    pub fn n_columns(&self) -> usize {
+        self.shape[1]
+    }
+
+    pub(crate) fn dtype(&self) -> Dtype {
+        self.dtype
+    }
+
+    /// Returns a reader of the value at a row and a column, which panics out of bounds.
+    #[inline(always)]
+    pub(crate) fn reader<T: Element>(&self) -> impl Fn(usize, usize) -> T + Copy + use<'a, T> {
+        assert_eq!(self.dtype, T::DTYPE);
+        let matrix = *self;
+        #[inline(always)]
+        move |row, column| {
+            let Self { base, shape, strides, .. } = { matrix };
+            assert!(row < shape[0] && column < shape[1]);
+            let offset = row as isize * strides[0] + column as isize * strides[1];
+            // SAFETY: the position and the type were checked, so `from_raw`'s promise applies.
+            unsafe { base.offset(offset).cast::<T>().read_unaligned() }
+        }
+    }
+
+    #[inline(always)]
+    fn read_as<T: Element>(
+        &self,
+        column: usize,
+        rows: impl Iterator<Item = usize>,
+        out: &mut [f64],
+    ) {
+        let read = self.reader::<T>();
+        for (out, row) in out.iter_mut().zip(rows) {
+            *out = read(row, column).to_f64();
+        }
+    }
+}

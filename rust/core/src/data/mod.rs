@@ -1,0 +1,89 @@
+//! Borrowed views of the caller's table.
+
+mod dense;
+mod factorize;
+mod sparse;
+
+pub(crate) use dense::Element;
+pub use dense::{Dtype, Matrix};
+pub use factorize::factorize;
+pub use sparse::Csr;
+
+use crate::Result;
+use crate::error::ensure;
+
+/// The feature values. NaN is missing; a categorical column holds level codes.
+#[derive(Clone)]
+pub enum Features<'a> {
+    /// Values of one type.
+    Matrix(Matrix<'a>),
+    /// Equally long matrices of one column each.
+    Columns(Vec<Matrix<'a>>),
+    /// Mostly zeros.
+    Sparse(Csr<'a>),
+}
+
+impl<'a> Features<'a> {
+    /// Puts columns side by side.
+    pub fn from_columns(columns: Vec<Matrix<'a>>) -> Result<Self> {
+        ensure!(!columns.is_empty(), "X has no columns");
+        let rows = columns[0].n_rows();
+        ensure!(
+            columns.iter().all(|column| column.n_rows() == rows && column.n_columns() == 1),
+            "the columns of X differ in shape"
+        );
+        Ok(Self::Columns(columns))
+    }
+
+    /// The number of rows.
+    pub fn n_rows(&self) -> usize {
+        match self {
+            Self::Matrix(matrix) => matrix.n_rows(),
+            Self::Columns(columns) => columns[0].n_rows(),
+            Self::Sparse(sparse) => sparse.n_rows(),
+        }
+    }
+
+    /// The number of columns.
+    pub fn n_columns(&self) -> usize {
+        match self {
+            Self::Matrix(matrix) => matrix.n_columns(),
+            Self::Columns(columns) => columns.len(),
+            Self::Sparse(sparse) => sparse.n_columns(),
+        }
+    }
+
+    /// The number of stored values, as a measure of work.
+    pub fn n_cells(&self) -> usize {
+        match self {
+            Self::Sparse(sparse) => sparse.n_stored() + sparse.n_rows(),
+            _ => self.n_rows().saturating_mul(self.n_columns()),
+        }
+    }
+
+    /// Reads one feature of the given rows into `out`.
+    #[inline]
+    pub(crate) fn read(&self, feature: usize, rows: impl Iterator<Item = usize>, out: &mut [f64]) {
+        match self {
+            Self::Matrix(matrix) => matrix.read(feature, rows, out),
+            Self::Columns(columns) => columns[feature].read(0, rows, out),
+            Self::Sparse(sparse) => {
+                rows.zip(out).for_each(|(row, out)| *out = sparse.get(row, feature));
+            }
+        }
+    }
+
+    /// Returns one feature of the given rows.
+    pub(crate) fn gather(&self, feature: u32, ids: &[u32]) -> Vec<f64> {
+        let mut values = vec![0.0; ids.len()];
+        self.read(feature as usize, ids.iter().map(|&id| id as usize), &mut values);
+        values
+    }
+
+    /// Returns one value.
+    pub(crate) fn get(&self, feature: u32, row: usize) -> f64 {
+        let mut value = [0.0];
+        self.read(feature as usize, std::iter::once(row), &mut value);
+        value[0]
+    }
+}

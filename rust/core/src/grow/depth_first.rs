@@ -1,0 +1,101 @@
+//! Growth of whole subtrees, side by side.
+//!
+//! A task follows the largest child of each node itself, and hands other children that are large
+//! enough to new tasks. Each task grows a fragment, and the fragments are grafted together at the
+//! end. A fragment has at most half of its parent's rows, so fragments nest only 32 deep however
+//! deep the tree is.
+
+use std::sync::mpsc::{Receiver, channel};
+
+use rayon::Scope;
+
+use super::Splitter;
+use super::sapling::{Sapling, graft};
+use crate::model::Tree;
+use crate::runtime::Runtime;
+use crate::{Error, Result};
+
+/// A subtree is many times the work of one pass over its root, so smaller ones are worth a task.
+const SUBTREE_PASSES: usize = 16;
+
+struct Fragment {
+    tree: Tree,
+    /// The slots that other tasks fill.
+    subtrees: Vec<(usize, Receiver<Result<Fragment>>)>,
+}
+
+struct Grower<'a, S> {
+    splitter: &'a S,
+    empty: &'a Tree,
+    runtime: &'a Runtime,
+}
+
+pub fn grow<S: Splitter>(
+    splitter: &S,
+    root: S::Node,
+    empty: &Tree,
+    runtime: &Runtime,
+) -> Result<Tree> {
+    let grower = Grower { splitter, empty, runtime };
+    let fragment = match runtime.in_pool {
+        true => rayon::scope(|scope| grower.grow_fragment(root, Some(scope))),
+        false => grower.grow_fragment(root, None),
+    }?;
+    assemble(fragment)
+}
+
+impl<S: Splitter> Grower<'_, S> {
+    fn grow_fragment<'s>(&'s self, root: S::Node, scope: Option<&Scope<'s>>) -> Result<Fragment> {
+        let Self { splitter, runtime, .. } = *self;
+        let mut sapling = Sapling::new(self.empty);
+        let mut subtrees = Vec::new();
+        let mut pending = vec![(0, root)];
+        let mut children = Vec::new();
+        while let Some((slot, mut node)) = pending.pop() {
+            let split = splitter.search(&mut node);
+            runtime.check()?;
+            let Some(split) = split else {
+                sapling.set_leaf(slot, splitter, &node);
+                continue;
+            };
+            let first_slot = sapling.set_inner(slot, splitter, node, split, &mut children)?;
+            let largest = (0..children.len()).max_by_key(|&child| splitter.cells(&children[child]));
+            for (index, child) in children.drain(..).enumerate() {
+                let cells = splitter.cells(&child);
+                match scope {
+                    _ if cells == 0 => sapling.set_leaf(first_slot + index, splitter, &child),
+                    Some(scope)
+                        if Some(index) != largest && runtime.is_large(cells * SUBTREE_PASSES) =>
+                    {
+                        let (sender, receiver) = channel();
+                        subtrees.push((first_slot + index, receiver));
+                        scope.spawn(move |scope| {
+                            drop(sender.send(self.grow_fragment(child, Some(scope))));
+                        });
+                    }
+                    _ => pending.push((first_slot + index, child)),
+                }
+            }
+        }
+        Ok(Fragment { tree: sapling.finish(), subtrees })
+    }
+}
+
+/// Grafts every fragment onto the first, in an order that does not depend on who grew them.
+fn assemble(root: Fragment) -> Result<Tree> {
+    // Each part comes with its parent's position in this list and its slot in that parent.
+    let mut parts = Vec::new();
+    let mut pending: Vec<_> = root.subtrees.into_iter().map(|subtree| (0, subtree)).collect();
+    while let Some((parent, (slot, receiver))) = pending.pop() {
+        let Fragment { tree, subtrees } = receiver.recv().or(Err(Error::Interrupted))??;
+        parts.push((parent, slot, tree));
+        pending.extend(subtrees.into_iter().map(|subtree| (parts.len(), subtree)));
+    }
+    let mut tree = root.tree;
+    tree.nodes.reserve_exact(parts.iter().map(|(_, _, part)| part.nodes.len()).sum());
+    let mut offsets = vec![0];
+    for (parent, slot, part) in parts {
+        offsets.push(graft(&mut tree, offsets[parent] + slot, part));
+    }
+    Ok(tree)
+}

@@ -1,0 +1,63 @@
+//! The one grower. It asks a [`Splitter`] about nodes and never sees rows.
+
+mod best_first;
+mod depth_first;
+mod sapling;
+
+use crate::Result;
+use crate::model::{Test, Tree};
+use crate::runtime::Runtime;
+
+/// What a tree records of the rows in a node.
+pub struct Description {
+    pub rows: u32,
+    pub weight: f64,
+    pub impurity: f64,
+}
+
+/// A node's chosen split. `plan` is whatever the splitter needs to carry it out.
+pub struct Split<P> {
+    pub gain: f64,
+    pub test: Test<Vec<u32>>,
+    pub plan: P,
+}
+
+/// Knows the training rows, and how and when to split them.
+pub trait Splitter: Sync {
+    /// The rows in a node.
+    type Node: Send;
+    type Plan;
+
+    fn describe(&self, node: &Self::Node) -> Description;
+
+    /// Appends what the node predicts.
+    fn value(&self, node: &Self::Node, out: &mut Vec<f64>);
+
+    /// The size of the work of growing from the node, in cells; zero if it is sure to be a leaf.
+    fn cells(&self, node: &Self::Node) -> usize;
+
+    /// The best split, or `None` if the node is to be a leaf.
+    fn search(&self, node: &mut Self::Node) -> Option<Split<Self::Plan>>;
+
+    /// Appends the node's children, in the order of the test's branches.
+    fn divide(
+        &self,
+        node: Self::Node,
+        split: &Split<Self::Plan>,
+        children: &mut Vec<Self::Node>,
+    ) -> Result<()>;
+}
+
+/// Grows `empty`, a tree without nodes, from `root`: best first if the leaves are limited.
+pub fn grow<S: Splitter>(
+    splitter: &S,
+    root: S::Node,
+    empty: &Tree,
+    max_leaves: Option<usize>,
+    runtime: &Runtime,
+) -> Result<Tree> {
+    match max_leaves {
+        Some(max_leaves) => best_first::grow(splitter, root, empty, max_leaves, runtime),
+        None => depth_first::grow(splitter, root, empty, runtime),
+    }
+}

@@ -1,0 +1,75 @@
+//! A tree while it grows.
+
+use super::{Split, Splitter};
+use crate::Result;
+use crate::model::{Node, Tree};
+
+/// A tree some of whose slots still wait for their nodes.
+pub struct Sapling {
+    tree: Tree,
+    value: Vec<f64>,
+}
+
+impl Sapling {
+    /// A tree with a slot for its root.
+    pub fn new(empty: &Tree) -> Self {
+        let mut tree = empty.clone();
+        tree.nodes.push(Node::default());
+        Self { tree, value: Vec::new() }
+    }
+
+    /// Puts a leaf in a slot.
+    pub fn set_leaf<S: Splitter>(&mut self, slot: usize, splitter: &S, node: &S::Node) {
+        self.record(slot, splitter, node, true);
+    }
+
+    /// Puts an inner node in a slot, and fills `children`. Returns the first child's slot.
+    pub fn set_inner<S: Splitter>(
+        &mut self,
+        slot: usize,
+        splitter: &S,
+        node: S::Node,
+        split: Split<S::Plan>,
+        children: &mut Vec<S::Node>,
+    ) -> Result<usize> {
+        self.record(slot, splitter, &node, false);
+        splitter.divide(node, &split, children)?;
+        let first_child = self.tree.nodes.len();
+        self.tree.nodes[slot].test = Some(split.test.map_levels(|set| self.tree.add_levels(set)));
+        self.tree.nodes[slot].first_child = first_child as u32;
+        self.tree.nodes.extend(children.iter().map(|_| Node::default()));
+        Ok(first_child)
+    }
+
+    fn record<S: Splitter>(&mut self, slot: usize, splitter: &S, node: &S::Node, is_leaf: bool) {
+        let super::Description { rows, weight, impurity } = splitter.describe(node);
+        self.tree.nodes[slot] = Node { test: None, first_child: 0, rows, weight, impurity };
+        if self.tree.values.stores(is_leaf) {
+            self.value.clear();
+            splitter.value(node, &mut self.value);
+            self.tree.values.set(slot, &self.value);
+        }
+    }
+
+    pub fn finish(mut self) -> Tree {
+        self.tree.values.extend_to(self.tree.nodes.len());
+        self.tree
+    }
+}
+
+/// Puts a subtree's root in `slot` and its other nodes at the end. Returns what to add to the index
+/// of one of those to find it in `tree`.
+pub fn graft(tree: &mut Tree, slot: usize, subtree: Tree) -> usize {
+    let (offset, sets) = (tree.nodes.len() - 1, tree.level_sets.len() as u32);
+    let moved = |node: &Node| Node {
+        test: node.test.map(|test| test.map_levels(|set| set + sets)),
+        first_child: if node.test.is_some() { node.first_child + offset as u32 } else { 0 },
+        ..*node
+    };
+    let mut nodes = subtree.nodes.iter().map(moved);
+    tree.nodes[slot] = nodes.next().expect("a subtree has a root");
+    tree.nodes.extend(nodes);
+    tree.values.graft(slot, &subtree.values);
+    tree.level_sets.extend(subtree.level_sets);
+    offset
+}

@@ -1,0 +1,100 @@
+//! Picking rows by their byte codes.
+
+use std::ops::RangeInclusive;
+
+use fearless_simd::{Level, dispatch, prelude::*, u8x64};
+
+/// A bit per row.
+pub struct Mask {
+    /// Bits past the last row are zero.
+    pub(super) words: Vec<u64>,
+}
+
+impl Mask {
+    pub fn from_fn(rows: usize, mut is_set: impl FnMut(usize) -> bool) -> Self {
+        let word = |start: usize| {
+            let bits =
+                (start..rows.min(start + 64)).map(|row| u64::from(is_set(row)) << (row % 64));
+            bits.fold(0, |word, bit| word | bit)
+        };
+        Self { words: (0..rows).step_by(64).map(word).collect() }
+    }
+
+    /// The rows whose code is below `limit` or equal to `also`.
+    pub fn of_codes(level: Level, codes: &[u8], limit: u8, also: Option<u8>) -> Self {
+        let words = dispatch!(level, simd => words_of(simd, codes, #[inline(always)] |codes| {
+            let extra = also.map_or(0, |code| codes.simd_eq(code).to_bitmask());
+            codes.simd_lt(limit).to_bitmask() | extra
+        }));
+        Self { words }
+    }
+
+    pub fn set(&mut self, row: usize, value: bool) {
+        self.words[row / 64] |= u64::from(value) << (row % 64);
+    }
+
+    #[inline(always)]
+    pub fn get(&self, row: usize) -> bool {
+        self.words[row / 64] >> (row % 64) & 1 == 1
+    }
+
+    pub fn count(&self) -> usize {
+        self.words.iter().map(|word| word.count_ones() as usize).sum()
+    }
+
+    pub fn invert(&mut self, rows: usize) {
+        self.words.iter_mut().for_each(|word| *word = !*word);
+        if let (Some(last), 1..) = (self.words.last_mut(), rows % 64) {
+            *last &= (1 << (rows % 64)) - 1;
+        }
+    }
+}
+
+#[inline(always)]
+fn words_of<S: Simd>(simd: S, codes: &[u8], bits: impl Fn(u8x64<S>) -> u64) -> Vec<u64> {
+    let (blocks, tail) = codes.as_chunks::<64>();
+    let mut words = vec![0; codes.len().div_ceil(64)];
+    for (word, block) in words.iter_mut().zip(blocks) {
+        *word = bits(u8x64::from_slice(simd, block));
+    }
+    if !tail.is_empty() {
+        let mut block = [0; 64];
+        block[..tail.len()].copy_from_slice(tail);
+        words[blocks.len()] = bits(u8x64::from_slice(simd, &block)) & ((1 << tail.len()) - 1);
+    }
+    words
+}
+
+/// The rows whose code is in `range`, in order.
+pub fn rows_with_codes(level: Level, codes: &[u8], range: RangeInclusive<u8>) -> Vec<u32> {
+    let (first, span) = (*range.start(), range.end() - range.start());
+    dispatch!(level, simd => {
+        let within = |codes: u8x64<_>| (codes - first).simd_le(span).to_bitmask();
+        set_bits(&words_of(simd, codes, within))
+    })
+}
+
+#[inline(always)]
+fn set_bits(words: &[u64]) -> Vec<u32> {
+    // Most words have few bits. Writing that many regardless saves a mispredicted branch on each.
+    const BATCH: usize = 3;
+    let count: usize = words.iter().map(|word| word.count_ones() as usize).sum();
+    let mut rows = vec![0; count + BATCH];
+    let mut end = 0;
+    for (base, &word) in (0..).step_by(64).zip(words) {
+        let (mut word, mut next) = (word, end);
+        end += word.count_ones() as usize;
+        loop {
+            for row in &mut rows[next..next + BATCH] {
+                *row = word.trailing_zeros().wrapping_add(base);
+                word &= word.wrapping_sub(1);
+            }
+            next += BATCH;
+            if word == 0 {
+                break;
+            }
+        }
+    }
+    rows.truncate(count);
+    rows
+}

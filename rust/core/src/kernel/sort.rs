@@ -1,0 +1,158 @@
+//! Putting a column's rows in the order of their values.
+
+/// A row in a sorted column: a rank, which is equal for equal values, above the row's index.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(transparent)]
+pub struct Entry(u64);
+
+impl Entry {
+    /// The rank of NaN, which sorts last.
+    pub const MISSING: u32 = u32::MAX;
+
+    #[inline(always)]
+    pub fn new(rank: u32, row: usize) -> Self {
+        Self(u64::from(rank) << 32 | row as u64)
+    }
+
+    #[inline(always)]
+    pub fn rank(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+
+    #[inline(always)]
+    pub fn row(self) -> usize {
+        self.0 as u32 as usize
+    }
+
+    #[inline(always)]
+    pub fn is_missing(self) -> bool {
+        self.rank() == Self::MISSING
+    }
+
+    /// The entry with its row's index lowered by `drop`.
+    #[inline(always)]
+    pub fn renumbered(self, drop: u32) -> Self {
+        Self(self.0 - u64::from(drop))
+    }
+}
+
+/// An integer that orders as the float does, with both zeros equal and NaN last.
+#[inline(always)]
+fn sortable(value: f32) -> u32 {
+    let bits = (value + 0.0).to_bits();
+    let key = bits ^ ((bits as i32 >> 31) as u32 | 1 << 31);
+    if value.is_nan() { Entry::MISSING } else { key }
+}
+
+/// Fills `out` with the rows in increasing order of value, equal values in the order of their rows.
+pub fn sort_values(values: &[f64], out: &mut [Entry]) {
+    let narrow = |value: f64| (f64::from(value as f32) == value) | value.is_nan();
+    let all_narrow = values.iter().fold(true, |all, &value| all & narrow(value));
+    // Wider values are sorted by single-precision keys first. Measuring from one of them keeps
+    // close values, such as timestamps, apart.
+    let finite = || values.iter().copied().find(|value| value.is_finite());
+    let origin = if all_narrow { 0.0 } else { finite().unwrap_or(0.0) };
+    for (row, (entry, value)) in out.iter_mut().zip(values).enumerate() {
+        *entry = Entry::new(sortable((value - origin) as f32), row);
+    }
+    sort_entries(out);
+    if !all_narrow {
+        refine(values, out);
+    }
+}
+
+/// Orders the rows that share a key by their full values, and ranks all rows anew.
+fn refine(values: &[f64], entries: &mut [Entry]) {
+    let value = |entry: &Entry| values[entry.row()];
+    let mut rank = 0;
+    for run in entries.chunk_by_mut(|a, b| a.rank() == b.rank()).filter(|run| !run[0].is_missing())
+    {
+        if !run.is_sorted_by(|a, b| value(a) <= value(b)) {
+            run.sort_by(|a, b| (value(a) + 0.0).total_cmp(&(value(b) + 0.0)));
+        }
+        let mut previous = value(&run[0]);
+        for entry in run {
+            rank += u32::from(value(entry) != previous);
+            previous = value(entry);
+            *entry = Entry::new(rank, entry.row());
+        }
+        rank += 1;
+    }
+}
+
+/// Sorts entries that are in the order of their rows.
+pub fn sort_entries(entries: &mut [Entry]) {
+    let Some(first) = entries.first().map(|entry| entry.rank()) else { return };
+    let varying = entries.iter().fold(0, |bits, entry| bits | (entry.rank() ^ first));
+    if varying == 0 {
+        return;
+    }
+    let low = varying.trailing_zeros();
+    let passes = (32 - varying.leading_zeros() - low).div_ceil(8);
+    if entries.len() < 32 * passes as usize {
+        return entries.sort_unstable();
+    }
+    // Least significant byte first, over the bits that vary.
+    let mut spare = vec![Entry(0); entries.len()];
+    let (mut from, mut to) = (&mut *entries, spare.as_mut_slice());
+    let mut counts = [[0u32; 256]; 4];
+    let counts = &mut counts[..passes as usize];
+    for entry in from.iter() {
+        for (counts, byte) in counts.iter_mut().zip((entry.rank() >> low).to_le_bytes()) {
+            counts[usize::from(byte)] += 1;
+        }
+    }
+    for (shift, starts) in (32 + low..).step_by(8).zip(counts) {
+        starts.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+        for entry in from.iter() {
+            let start = &mut starts[usize::from((entry.0 >> shift) as u8)];
+            to[*start as usize] = *entry;
+            *start += 1;
+        }
+        std::mem::swap(&mut from, &mut to);
+    }
+    if passes % 2 == 1 {
+        to.copy_from_slice(from);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn value() -> impl Strategy<Value = f64> {
+        prop_oneof![
+            any::<f64>(),
+            any::<f32>().prop_map(f64::from),
+            (-3..3).prop_map(f64::from),
+            (0..50).prop_map(|step| 1.0 + f64::from(step) * f64::EPSILON),
+            prop::sample::select(vec![f64::NAN, -0.0, f64::INFINITY, f64::NEG_INFINITY]),
+        ]
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded_cases(300))]
+        #[test]
+        fn orders_and_ranks_as_the_values_compare(
+            mut values in prop::collection::vec(value(), 0..400),
+            narrow in any::<bool>(),
+        ) {
+            if narrow {
+                values.iter_mut().for_each(|value| *value = f64::from(*value as f32));
+            }
+            let mut entries = vec![Entry(0); values.len()];
+            sort_values(&values, &mut entries);
+            let key = |row: usize| (values[row].is_nan(), Some(values[row]).filter(|v| !v.is_nan()));
+            let mut expected: Vec<usize> = (0..values.len()).collect();
+            expected.sort_by(|&a, &b| key(a).partial_cmp(&key(b)).unwrap());
+            prop_assert_eq!(entries.iter().map(|entry| entry.row()).collect::<Vec<_>>(), expected);
+            for pair in entries.windows(2) {
+                let order = key(pair[0].row()).partial_cmp(&key(pair[1].row()));
+                prop_assert_eq!(Some(pair[0].rank().cmp(&pair[1].rank())), order);
+                prop_assert_eq!(pair[1].is_missing(), values[pair[1].row()].is_nan());
+            }
+        }
+    }
+}

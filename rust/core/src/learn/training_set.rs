@@ -1,0 +1,141 @@
+//! The rows to learn from, checked and brought into a safe range.
+
+use crate::Result;
+use crate::data::Features;
+use crate::error::ensure;
+
+/// A tree has fewer than twice as many nodes as rows, and nodes are numbered in 31 bits.
+const MAX_ROWS: usize = 1 << 30;
+/// Targets whose greatest size has a binary exponent outside this range are scaled into it, which
+/// leaves room to square the sums of large ones and the differences between small ones.
+const SAFE_EXPONENTS: std::ops::RangeInclusive<i32> = -60..=300;
+/// Sums are subtracted from one another only if no weight is more than this many times another.
+const MAX_SUBTRACTABLE_RATIO: f64 = (1 << 24) as f64;
+
+/// What is to be predicted, row by row.
+#[derive(Clone, Copy)]
+pub enum Targets<'a> {
+    /// Classes.
+    Classes {
+        /// A class index per output.
+        labels: &'a [u32],
+        /// The number of classes of each output.
+        n_classes: &'a [u32],
+    },
+    /// Numbers.
+    Numbers {
+        /// A number per output.
+        values: &'a [f64],
+        /// The number of outputs.
+        n_outputs: usize,
+    },
+}
+
+/// A table with its targets.
+pub struct TrainingSet<'a> {
+    /// The table.
+    pub features: &'a Features<'a>,
+    /// Each feature's number of levels, or zero if it is numeric. May be empty.
+    pub n_levels: &'a [u32],
+    /// What is to be predicted.
+    pub targets: Targets<'a>,
+    /// A weight per row. Rows of weight zero are left out.
+    pub weights: Option<&'a [f64]>,
+}
+
+/// The rows that count, and their weights.
+pub(super) struct Weighing {
+    pub ids: Vec<u32>,
+    /// By position in `ids`, divided by two to the power `exponent`; `None` if all are then one.
+    pub weights: Option<Vec<f64>>,
+    pub exponent: i32,
+    pub subtractable: bool,
+}
+
+impl Weighing {
+    pub fn total(&self) -> f64 {
+        let sum =
+            |weights: &Vec<f64>| weights.chunks(1024).map(|block| block.iter().sum::<f64>()).sum();
+        self.weights.as_ref().map_or(self.ids.len() as f64, sum)
+    }
+}
+
+impl TrainingSet<'_> {
+    pub(super) fn check_shapes(&self) -> Result<()> {
+        let (rows, columns) = (self.features.n_rows(), self.features.n_columns());
+        ensure!(rows > 0 && columns > 0, "X is empty: it has {rows} rows and {columns} columns");
+        ensure!(rows <= MAX_ROWS, "X has {rows} rows, and the limit is {MAX_ROWS}");
+        ensure!(columns <= MAX_ROWS, "X has {columns} columns, and the limit is {MAX_ROWS}");
+        if let Features::Sparse(sparse) = self.features {
+            let stored = sparse.n_stored();
+            ensure!(
+                stored <= u32::MAX as usize,
+                "X stores {stored} values, and the limit is {}",
+                u32::MAX
+            );
+        }
+        ensure!(
+            [0, columns].contains(&self.n_levels.len()),
+            "every column needs its number of levels"
+        );
+        let (cells, outputs) = match self.targets {
+            Targets::Classes { labels, n_classes } => (labels.len(), n_classes.len()),
+            Targets::Numbers { values, n_outputs } => (values.len(), n_outputs),
+        };
+        ensure!(
+            outputs > 0 && cells == rows * outputs,
+            "y does not have the {rows} rows that X has"
+        );
+        let weights = self.weights.map_or(rows, <[f64]>::len);
+        ensure!(weights == rows, "sample_weight has {weights} rows, and X has {rows}");
+        Ok(())
+    }
+
+    pub(super) fn weigh(&self) -> Result<Weighing> {
+        let all = 0..self.features.n_rows() as u32;
+        let Some(given) = self.weights else {
+            return Ok(Weighing {
+                ids: all.collect(),
+                weights: None,
+                exponent: 0,
+                subtractable: true,
+            });
+        };
+        let (mut least, mut greatest) = (f64::INFINITY, 0.0f64);
+        let (mut ids, mut weights) = (Vec::with_capacity(all.len()), Vec::with_capacity(all.len()));
+        for (id, &weight) in all.zip(given) {
+            ensure!(weight.is_finite(), "sample_weight contains NaN or infinity, in row {id}");
+            ensure!(weight >= 0.0, "sample_weight is negative in row {id}: {weight}");
+            if weight > 0.0 {
+                (least, greatest) = (least.min(weight), greatest.max(weight));
+                ids.push(id);
+                weights.push(weight);
+            }
+        }
+        ensure!(!ids.is_empty(), "every sample weight is zero, so there is nothing to fit");
+        let exponent = libm::ilogb(greatest);
+        let scaled = scaler(-exponent);
+        weights.iter_mut().for_each(|weight| *weight = scaled(*weight).max(f64::MIN_POSITIVE));
+        let all_one = least == greatest && weights[0] == 1.0;
+        let subtractable = greatest / least <= MAX_SUBTRACTABLE_RATIO;
+        Ok(Weighing { ids, weights: (!all_one).then_some(weights), exponent, subtractable })
+    }
+}
+
+/// Checks numeric targets, and returns the power of two to divide them by.
+pub(super) fn target_exponent(values: &[f64]) -> Result<i32> {
+    // Sizes order as their bits do, with NaN above infinity.
+    let greatest =
+        values.iter().map(|value| value.abs().to_bits()).max().map_or(0.0, f64::from_bits);
+    ensure!(!greatest.is_nan(), "Input y contains NaN.");
+    ensure!(greatest.is_finite(), "Input y contains infinity.");
+    let exponent = if greatest > 0.0 { libm::ilogb(greatest) } else { 0 };
+    Ok(if SAFE_EXPONENTS.contains(&exponent) { 0 } else { exponent - SAFE_EXPONENTS.end() })
+}
+
+/// Multiplies by a power of two, which may itself be more than a double holds.
+pub(super) fn scaler(exponent: i32) -> impl Fn(f64) -> f64 {
+    let (first, second) =
+        (libm::scalbn(1.0, exponent / 2), libm::scalbn(1.0, exponent - exponent / 2));
+    move |value| value * first * second
+}

@@ -1,0 +1,41 @@
+//! Exact decision trees at histogram cost.
+//!
+//! Dependencies run one way, and prediction never imports training:
+//!
+//! ```text
+//! data, runtime <- model <- predict, prune
+//! kernel <- binning, criterion <- split <- learn;   model <- grow <- split
+//! ```
+
+mod binning;
+mod criterion;
+mod data;
+mod error;
+mod grow;
+mod kernel;
+mod learn;
+mod model;
+mod predict;
+mod prune;
+mod runtime;
+mod split;
+
+pub use data::{Csr, Dtype, Features, Matrix, factorize};
+pub use error::{Error, Result};
+pub use learn::{Impurity, Targets, TrainingSet, TreeParams, fit_tree};
+pub use model::{Node, Rule, Test, Tree};
+pub use predict::Predictor;
+pub use prune::{PruningPath, WeakestLinks};
+pub use runtime::{Cpu, Runtime, Tuning};
+
+/// Settings for a property test that runs the same cases every time.
+#[cfg(test)]
+fn seeded_cases(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(0);
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

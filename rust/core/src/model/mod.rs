@@ -1,0 +1,12 @@
+//! The fitted tree: what training makes, and all that prediction, pruning and exports see.
+
+mod format;
+mod routing;
+mod threshold;
+mod tree;
+mod values;
+
+pub use routing::{Rule, Test};
+pub(crate) use threshold::threshold_between;
+pub use tree::{Node, Numbering, Tree};
+pub(crate) use values::Values;

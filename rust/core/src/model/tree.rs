@@ -1,0 +1,196 @@
+//! A tree's nodes, and what can be read off them.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Test, Values};
+
+/// One node. Its children are stored next to each other, after it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Node {
+    /// `None` in a leaf. Levels are an index into the tree's sets.
+    pub(crate) test: Option<Test<u32>>,
+    pub(crate) first_child: u32,
+    /// The number of training rows that reached the node.
+    pub rows: u32,
+    /// Their total weight, in the tree's weight unit.
+    pub(crate) weight: f64,
+    /// Their impurity, in the tree's impurity unit.
+    pub(crate) impurity: f64,
+}
+
+impl Node {
+    /// The indices of the children; empty for a leaf.
+    pub fn children(&self) -> Range<usize> {
+        let first = self.first_child as usize;
+        if self.test.is_some() { first..first + 2 } else { 0..0 }
+    }
+
+    /// The weighted impurity, in the tree's units.
+    pub(crate) fn cost(&self) -> f64 {
+        self.weight * self.impurity
+    }
+}
+
+/// How nodes are numbered for users.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Numbering {
+    /// Depth first, left before right.
+    Preorder,
+    /// In the order of storage, which is the order of best-first growth.
+    Stored,
+}
+
+/// A fitted tree. Node 0 is the root.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tree {
+    pub(crate) n_features: u32,
+    pub(crate) numbering: Numbering,
+    /// Weights and impurities are stored divided by these powers of two, so that products of them
+    /// stay in range whatever units the user measures in.
+    pub(crate) weight_exponent: i32,
+    pub(crate) impurity_exponent: i32,
+    pub(crate) nodes: Vec<Node>,
+    pub(crate) level_sets: Vec<Vec<u32>>,
+    pub(crate) values: Values,
+}
+
+impl Tree {
+    /// The nodes in the order of storage, parents before children.
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    /// The number of columns that the tree was fitted on.
+    pub fn n_features(&self) -> usize {
+        self.n_features as usize
+    }
+
+    /// The length of a node's value.
+    pub fn value_width(&self) -> usize {
+        self.values.width()
+    }
+
+    /// The number of predicted columns.
+    pub fn n_outputs(&self) -> usize {
+        self.values.n_outputs()
+    }
+
+    /// A node's test; `None` for a leaf.
+    #[inline]
+    pub fn test(&self, node: &Node) -> Option<Test<&[u32]>> {
+        Some(node.test?.map_levels(|set| self.level_sets[set as usize].as_slice()))
+    }
+
+    /// The total weight of a node's training rows.
+    pub fn weight(&self, node: &Node) -> f64 {
+        libm::scalbn(node.weight, self.weight_exponent)
+    }
+
+    /// The impurity of a node's training rows.
+    pub fn impurity(&self, node: &Node) -> f64 {
+        libm::scalbn(node.impurity, self.impurity_exponent)
+    }
+
+    /// Every node's value, row by row in the order of storage.
+    pub fn node_values(&self) -> Vec<f64> {
+        self.values.to_dense(&self.nodes)
+    }
+
+    /// The number of leaves.
+    pub fn n_leaves(&self) -> usize {
+        self.nodes.iter().filter(|node| node.test.is_none()).count()
+    }
+
+    /// Each node's distance from the root.
+    pub fn depths(&self) -> Vec<u32> {
+        let mut depths = vec![0; self.nodes.len()];
+        for (index, node) in self.nodes.iter().enumerate() {
+            let below = depths[index] + 1;
+            depths[node.children()].fill(below);
+        }
+        depths
+    }
+
+    /// Each node's number as users see it.
+    pub fn numbers(&self) -> Vec<u32> {
+        let mut numbers: Vec<u32> = (0..self.nodes.len() as u32).collect();
+        if self.numbering == Numbering::Preorder {
+            for (number, index) in (0..).zip(preorder(&self.nodes, 0)) {
+                numbers[index] = number;
+            }
+        }
+        numbers
+    }
+
+    /// Each feature's total decrease in weighted impurity: as a share of all features' if
+    /// `normalized`, and else over the root's weight.
+    pub fn importances(&self, normalized: bool) -> Vec<f64> {
+        let mut decreases = vec![0.0; self.n_features()];
+        for node in &self.nodes {
+            if let Some(test) = node.test {
+                decreases[test.feature as usize] += self.gain(node);
+            }
+        }
+        let total: f64 = decreases.iter().sum();
+        let scale = |decrease: f64| match normalized {
+            true if total > 0.0 => decrease / total,
+            _ => self.cost_to_impurity(decrease),
+        };
+        decreases.into_iter().map(scale).collect()
+    }
+
+    /// How much an inner node's split lowers the cost. Zero where that is only rounding.
+    pub(crate) fn gain(&self, node: &Node) -> f64 {
+        let gain = node.cost() - self.nodes[node.children()].iter().map(Node::cost).sum::<f64>();
+        if gain > node.cost() * 8.0 * f64::EPSILON { gain } else { 0.0 }
+    }
+
+    /// A cost over the root's weight, in the user's units.
+    pub(crate) fn cost_to_impurity(&self, cost: f64) -> f64 {
+        libm::scalbn(cost / self.nodes[0].weight, self.impurity_exponent)
+    }
+
+    /// A copy in which the nodes that `collapses` picks are leaves.
+    pub(crate) fn collapsed(&self, collapses: impl Fn(usize) -> bool) -> Self {
+        let mut tree = Self {
+            numbering: Numbering::Preorder,
+            nodes: vec![Node::default()],
+            level_sets: Vec::new(),
+            values: self.values.empty_like(),
+            ..*self
+        };
+        let mut pending = vec![(0, 0)];
+        while let Some((from, to)) = pending.pop() {
+            let mut node = self.nodes[from];
+            let test = self.test(&node).filter(|_| !collapses(from));
+            let (children, first_child) = (node.children(), tree.nodes.len());
+            node.test = test.map(|test| test.map_levels(|levels| tree.add_levels(levels.to_vec())));
+            node.first_child = if test.is_some() { first_child as u32 } else { 0 };
+            if test.is_some() {
+                tree.nodes.resize(first_child + children.len(), Node::default());
+                pending.extend(children.zip(node.children()).rev());
+            }
+            tree.nodes[to] = node;
+            tree.values.set(to, &self.values.of_subtree(&self.nodes, from, test.is_none()));
+        }
+        tree
+    }
+
+    /// Stores a set of levels and returns its index.
+    pub(crate) fn add_levels(&mut self, levels: Vec<u32>) -> u32 {
+        self.level_sets.push(levels);
+        self.level_sets.len() as u32 - 1
+    }
+}
+
+/// The indices of a subtree's nodes, depth first and left before right.
+pub(super) fn preorder(nodes: &[Node], root: usize) -> impl Iterator<Item = usize> {
+    let mut pending = vec![root];
+    std::iter::from_fn(move || {
+        let index = pending.pop()?;
+        pending.extend(nodes[index].children().rev());
+        Some(index)
+    })
+}

@@ -1,0 +1,228 @@
+//! What each node predicts: a number per output, or every output's class fractions end to end.
+
+use serde::{Deserialize, Serialize};
+
+use super::Node;
+use super::tree::preorder;
+
+/// With more classes than this, only the fractions above zero are stored, and only for leaves.
+const MAX_DENSE_CLASSES: usize = 4;
+
+/// The values of a tree's nodes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Values {
+    /// Per output; empty for regression.
+    n_classes: Vec<u32>,
+    width: u32,
+    storage: Storage,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+enum Storage {
+    Dense(Vec<f64>),
+    /// A leaf has a start and a length in `fractions`. An inner node's value is the weighted mean
+    /// of its leaves'.
+    Sparse {
+        spans: Vec<(usize, u32)>,
+        fractions: Vec<(u32, f64)>,
+    },
+}
+
+impl Values {
+    pub fn for_regression(n_outputs: usize) -> Self {
+        Self { n_classes: Vec::new(), width: n_outputs as u32, storage: Storage::Dense(Vec::new()) }
+    }
+
+    pub fn for_classes(n_classes: &[u32]) -> Self {
+        let width: u32 = n_classes.iter().sum();
+        let storage = match width as usize {
+            0..=MAX_DENSE_CLASSES => Storage::Dense(Vec::new()),
+            _ => Storage::Sparse { spans: Vec::new(), fractions: Vec::new() },
+        };
+        Self { n_classes: n_classes.to_vec(), width, storage }
+    }
+
+    pub fn empty_like(&self) -> Self {
+        match self.n_classes.as_slice() {
+            [] => Self::for_regression(self.width()),
+            n_classes => Self::for_classes(n_classes),
+        }
+    }
+
+    pub fn width(&self) -> usize {
+        self.width as usize
+    }
+
+    pub fn n_classes(&self) -> &[u32] {
+        &self.n_classes
+    }
+
+    pub fn n_outputs(&self) -> usize {
+        if self.n_classes.is_empty() { self.width() } else { self.n_classes.len() }
+    }
+
+    /// Whether [`Self::set`] is to be given such a node's value, rather than nothing.
+    pub fn stores(&self, is_leaf: bool) -> bool {
+        is_leaf || matches!(self.storage, Storage::Dense(_))
+    }
+
+    /// Sets a node's value.
+    #[inline]
+    pub fn set(&mut self, node: usize, value: &[f64]) {
+        self.extend_to(node + 1);
+        match &mut self.storage {
+            Storage::Dense(values) => match value {
+                [single] => values[node] = *single,
+                _ => values[node * value.len()..][..value.len()].copy_from_slice(value),
+            },
+            Storage::Sparse { spans, fractions } => {
+                let start = fractions.len();
+                fractions.extend((0..).zip(value.iter().copied()).filter(|entry| entry.1 != 0.0));
+                spans[node] = (start, (fractions.len() - start) as u32);
+            }
+        }
+    }
+
+    /// Makes room for at least so many nodes.
+    #[inline]
+    pub fn extend_to(&mut self, nodes: usize) {
+        let width = self.width();
+        match &mut self.storage {
+            Storage::Dense(values) if values.len() < nodes * width => {
+                values.resize(nodes * width, 0.0);
+            }
+            Storage::Sparse { spans, .. } if spans.len() < nodes => spans.resize(nodes, (0, 0)),
+            _ => {}
+        }
+    }
+
+    /// Gives `slot` the value of a subtree's root, and appends the values of its other nodes.
+    pub fn graft(&mut self, slot: usize, subtree: &Self) {
+        let width = self.width();
+        match (&mut self.storage, &subtree.storage) {
+            (Storage::Dense(values), Storage::Dense(more)) => {
+                values[slot * width..][..width].copy_from_slice(&more[..width]);
+                values.extend_from_slice(&more[width..]);
+            }
+            (
+                Storage::Sparse { spans, fractions },
+                Storage::Sparse { spans: more_spans, fractions: more },
+            ) => {
+                let moved = |&(start, len): &(usize, u32)| (start + fractions.len(), len);
+                let mut more_spans = more_spans.iter().map(moved);
+                spans[slot] = more_spans.next().expect("a subtree has a root");
+                spans.extend(more_spans);
+                fractions.extend_from_slice(more);
+            }
+            _ => unreachable!("parts of one tree are stored alike"),
+        }
+    }
+
+    /// Writes a leaf's value over zeros.
+    #[inline]
+    pub fn write_leaf(&self, leaf: usize, out: &mut [f64]) {
+        match &self.storage {
+            Storage::Dense(values) => match out {
+                [single] => *single = values[leaf],
+                [first, second] => (*first, *second) = (values[2 * leaf], values[2 * leaf + 1]),
+                _ => out.copy_from_slice(&values[leaf * out.len()..][..out.len()]),
+            },
+            Storage::Sparse { spans, fractions } => {
+                let (start, len) = spans[leaf];
+                for &(class, fraction) in &fractions[start..][..len as usize] {
+                    out[class as usize] = fraction;
+                }
+            }
+        }
+    }
+
+    /// For each node and output, the first class with the greatest fraction; only set for leaves.
+    pub fn likeliest_classes(&self, nodes: &[Node]) -> Vec<u32> {
+        let mut classes = vec![0; nodes.len() * self.n_outputs()];
+        let mut value = vec![0.0; self.width()];
+        let slots = classes.chunks_exact_mut(self.n_outputs()).enumerate();
+        for (leaf, classes) in slots.filter(|&(index, _)| nodes[index].test.is_none()) {
+            value.fill(0.0);
+            self.write_leaf(leaf, &mut value);
+            let mut fractions = value.iter();
+            for (class, &count) in classes.iter_mut().zip(&self.n_classes) {
+                let own = (0..count).zip(&mut fractions);
+                *class = own
+                    .reduce(|best, next| if next.1 > best.1 { next } else { best })
+                    .map_or(0, |best| best.0);
+            }
+        }
+        classes
+    }
+
+    /// The value to store for a node of a pruned copy, in which it may be a leaf.
+    pub fn of_subtree(&self, nodes: &[Node], root: usize, as_leaf: bool) -> Vec<f64> {
+        if !self.stores(as_leaf) {
+            return Vec::new();
+        }
+        let mut value = vec![0.0; self.width()];
+        match &self.storage {
+            Storage::Sparse { spans, fractions } if nodes[root].test.is_some() => {
+                for leaf in preorder(nodes, root) {
+                    let (start, len) = spans[leaf];
+                    for &(class, fraction) in &fractions[start..][..len as usize] {
+                        value[class as usize] += class_weight(fraction, &nodes[leaf]);
+                    }
+                }
+                value.iter_mut().for_each(|weight| *weight /= nodes[root].weight);
+            }
+            _ => self.write_leaf(root, &mut value),
+        }
+        value
+    }
+
+    /// Every node's value, row by row.
+    pub fn to_dense(&self, nodes: &[Node]) -> Vec<f64> {
+        if let Storage::Dense(values) = &self.storage {
+            return values.clone();
+        }
+        let width = self.width();
+        let mut dense = vec![0.0; nodes.len() * width];
+        for (index, node) in nodes.iter().enumerate().rev() {
+            let (value, later) = dense[index * width..].split_at_mut(width);
+            self.write_leaf(index, value);
+            for child in node.children() {
+                for (sum, &fraction) in value.iter_mut().zip(&later[(child - index - 1) * width..])
+                {
+                    *sum += class_weight(fraction, &nodes[child]);
+                }
+            }
+            if node.test.is_some() {
+                value.iter_mut().for_each(|weight| *weight /= node.weight);
+            }
+        }
+        dense
+    }
+
+    /// Whether every access that `nodes` can cause is within bounds.
+    pub fn is_consistent_with(&self, nodes: &[Node]) -> bool {
+        let classes: u64 = self.n_classes.iter().map(|&count| u64::from(count)).sum();
+        let shaped = self.n_classes.is_empty()
+            || (classes == u64::from(self.width) && !self.n_classes.contains(&0));
+        let complete = match &self.storage {
+            Storage::Dense(values) => Some(values.len()) == nodes.len().checked_mul(self.width()),
+            Storage::Sparse { spans, fractions } => {
+                let fits = |&(start, len): &(usize, u32)| {
+                    start.checked_add(len as usize).is_some_and(|end| end <= fractions.len())
+                };
+                spans.len() == nodes.len()
+                    && spans.iter().all(fits)
+                    && fractions.iter().all(|&(class, _)| class < self.width)
+            }
+        };
+        self.width > 0 && shaped && complete
+    }
+}
+
+/// A class's weight in a node. Whole weights come back exactly, so that classes that are tied in a
+/// pruned node stay tied.
+fn class_weight(fraction: f64, node: &Node) -> f64 {
+    let weight = fraction * node.weight;
+    let short = f64::from(weight as f32);
+    if short / node.weight == fraction { short } else { weight }
+}

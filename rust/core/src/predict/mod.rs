@@ -1,0 +1,189 @@
+//! Sending rows through a tree.
+
+mod walker;
+
+use std::sync::OnceLock;
+
+use crate::Result;
+use crate::data::{Dtype, Element, Features, Matrix};
+use crate::error::ensure;
+use crate::model::Tree;
+use crate::runtime::Runtime;
+use walker::{BLOCK_ROWS, Walker};
+
+/// Fewer rows than this are walked one by one, which needs no preparation.
+const MIN_BATCH_ROWS: usize = 16;
+const TASK_ROWS: usize = 32 * BLOCK_ROWS;
+
+/// A tree, and the forms of it that predict fastest. Each is made when it is first needed.
+pub struct Predictor {
+    tree: Tree,
+    single: OnceLock<Walker<f32>>,
+    double: OnceLock<Walker<f64>>,
+    classes: OnceLock<Vec<u32>>,
+    numbers: OnceLock<Vec<u32>>,
+}
+
+impl Predictor {
+    /// Takes a tree to predict with.
+    pub fn new(tree: Tree) -> Self {
+        let (single, double) = (OnceLock::new(), OnceLock::new());
+        Self { tree, single, double, classes: OnceLock::new(), numbers: OnceLock::new() }
+    }
+
+    /// The tree.
+    pub fn tree(&self) -> &Tree {
+        &self.tree
+    }
+
+    /// Each node's number as users see it.
+    pub fn numbers(&self) -> &[u32] {
+        self.numbers.get_or_init(|| self.tree.numbers())
+    }
+
+    /// Writes each row's value over zeros.
+    pub fn values(&self, features: &Features, out: &mut [f64], runtime: &Runtime) -> Result<()> {
+        let write = |leaf, out: &mut [f64]| self.tree.values.write_leaf(leaf, out);
+        self.for_each_leaf(features, out, self.tree.value_width(), runtime, write)
+    }
+
+    /// Writes the index of each row's likeliest class, for each output. The lowest wins a tie.
+    pub fn classes(&self, features: &Features, out: &mut [i64], runtime: &Runtime) -> Result<()> {
+        let outputs = self.tree.values.n_classes().len();
+        ensure!(outputs > 0, "a regression tree has no classes");
+        let classes =
+            self.classes.get_or_init(|| self.tree.values.likeliest_classes(&self.tree.nodes));
+        self.for_each_leaf(features, out, outputs, runtime, |leaf, out| match out {
+            [class] => *class = classes[leaf].into(),
+            _ => {
+                out.iter_mut().zip(&classes[leaf * outputs..]).for_each(|(to, &of)| *to = of.into())
+            }
+        })
+    }
+
+    /// Writes the number of each row's leaf.
+    pub fn leaves(&self, features: &Features, out: &mut [i64], runtime: &Runtime) -> Result<()> {
+        let numbers = self.numbers();
+        self.for_each_leaf(features, out, 1, runtime, |leaf, out| out[0] = numbers[leaf].into())
+    }
+
+    /// The numbers of the nodes that each row visits, end to end, and where each row's start.
+    pub fn paths(&self, features: &Features, runtime: &Runtime) -> Result<(Vec<i64>, Vec<i64>)> {
+        let mut leaves = vec![0; features.n_rows()];
+        self.for_each_leaf(features, &mut leaves, 1, runtime, |leaf, out| out[0] = leaf as u32)?;
+        let (depths, numbers) = (self.tree.depths(), self.numbers());
+        let mut parents = vec![0; depths.len()];
+        (0..).zip(self.tree.nodes()).for_each(|(index, node)| parents[node.children()].fill(index));
+
+        let mut starts = vec![0];
+        starts.extend(leaves.iter().scan(0, |end, &leaf| {
+            *end += i64::from(depths[leaf as usize]) + 1;
+            Some(*end)
+        }));
+        let mut visits = vec![0; starts[leaves.len()] as usize];
+        for (mut node, span) in leaves.into_iter().zip(starts.windows(2)) {
+            runtime.check()?;
+            for visit in visits[span[0] as usize..span[1] as usize].iter_mut().rev() {
+                (*visit, node) = (numbers[node as usize].into(), parents[node as usize]);
+            }
+        }
+        Ok((visits, starts))
+    }
+
+    /// Calls `write` with each row's leaf and its `width` items of `out`.
+    fn for_each_leaf<T: Send>(
+        &self,
+        features: &Features,
+        out: &mut [T],
+        width: usize,
+        runtime: &Runtime,
+        write: impl Fn(usize, &mut [T]) + Sync,
+    ) -> Result<()> {
+        let (given, fitted) = (features.n_columns(), self.tree.n_features());
+        ensure!(given == fitted, "X has {given} features, but the tree was fitted on {fitted}");
+        assert_eq!(out.len(), features.n_rows() * width);
+        let tasks = (0..).step_by(TASK_ROWS).zip(out.chunks_mut(TASK_ROWS * width));
+        runtime.map(usize::MAX, tasks, |(start, out)| {
+            let (mut leaves, mut room) = ([0; BLOCK_ROWS], Vec::new());
+            let blocks = (start..).step_by(BLOCK_ROWS).zip(out.chunks_mut(BLOCK_ROWS * width));
+            for (start, out) in blocks.take_while(|_| !runtime.stopped()) {
+                let leaves = &mut leaves[..out.len() / width];
+                self.find_leaves(features, start, leaves, &mut room);
+                leaves
+                    .iter()
+                    .zip(out.chunks_exact_mut(width))
+                    .for_each(|(&leaf, out)| write(leaf as usize, out));
+            }
+        });
+        runtime.check()
+    }
+
+    /// Finds the leaves of a block of rows. `room` is kept from block to block.
+    fn find_leaves(
+        &self,
+        features: &Features,
+        start: usize,
+        leaves: &mut [u32],
+        room: &mut Vec<f64>,
+    ) {
+        let tree = &self.tree;
+        let double = || self.double.get_or_init(|| Walker::new(tree));
+        match features {
+            _ if features.n_rows() < MIN_BATCH_ROWS => {
+                for (row, leaf) in (start..).zip(leaves) {
+                    *leaf = descend(tree, |feature| features.get(feature, row));
+                }
+            }
+            Features::Sparse(sparse) => {
+                room.resize(tree.n_features(), 0.0);
+                for (row, leaf) in (start..).zip(leaves) {
+                    let (columns, values) = sparse.row(row);
+                    columns
+                        .iter()
+                        .zip(values)
+                        .for_each(|(&column, &value)| room[column as usize] = value);
+                    *leaf = descend(tree, |feature| room[feature as usize]);
+                    columns.iter().for_each(|&column| room[column as usize] = 0.0);
+                }
+            }
+            Features::Matrix(matrix) if matrix.dtype() == Dtype::F32 => {
+                let read = matrix.reader::<f32>();
+                let walker = self.single.get_or_init(|| Walker::new(tree));
+                walker.walk(tree, leaves, |row, feature| read(start + row, feature));
+            }
+            Features::Matrix(matrix) if matrix.dtype() == Dtype::F64 => {
+                double().walk(tree, leaves, widened::<f64>(matrix, start));
+            }
+            Features::Matrix(matrix) if matrix.dtype() == Dtype::I64 => {
+                double().walk(tree, leaves, widened::<i64>(matrix, start));
+            }
+            Features::Matrix(matrix) if matrix.dtype() == Dtype::U8 => {
+                double().walk(tree, leaves, widened::<u8>(matrix, start));
+            }
+            _ => {
+                room.resize(tree.n_features() * BLOCK_ROWS, 0.0);
+                for &feature in double().used_features() {
+                    let column = &mut room[feature * BLOCK_ROWS..];
+                    features.read(feature, start..start + leaves.len(), column);
+                }
+                double().walk(tree, leaves, |row, feature| room[feature * BLOCK_ROWS + row]);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn widened<T: Element>(matrix: &Matrix, start: usize) -> impl Fn(usize, usize) -> f64 {
+    let read = matrix.reader::<T>();
+    move |row, feature| read(start + row, feature).to_f64()
+}
+
+/// The leaf of one row.
+fn descend(tree: &Tree, value: impl Fn(u32) -> f64) -> u32 {
+    let mut index = 0;
+    while let Some(test) = tree.test(&tree.nodes[index]) {
+        index =
+            tree.nodes[index].children().start + usize::from(!test.goes_left(value(test.feature)));
+    }
+    index as u32
+}

@@ -1,0 +1,154 @@
+//! Walking a block of rows through a tree in step, without branches.
+//!
+//! One row's steps each wait for the last, but different rows' do not, so the processor overlaps
+//! them. A leaf leads to itself, and every few steps the rows that have arrived are set aside.
+
+use crate::model::{Rule, Tree};
+
+pub const BLOCK_ROWS: usize = 256;
+const STEPS_PER_ROUND: usize = 4;
+/// Marks a set with a level that does not fit in a word's bits.
+const LARGE_SET: u64 = u64::MAX;
+
+/// The type in which values are compared with thresholds.
+pub trait Precision: Copy + PartialOrd + Into<f64> {
+    /// The greatest number of this type that is at most `threshold`, which keeps every comparison.
+    fn round_down(threshold: f64) -> Self;
+}
+
+impl Precision for f64 {
+    fn round_down(threshold: f64) -> Self {
+        threshold
+    }
+}
+
+impl Precision for f32 {
+    fn round_down(threshold: f64) -> Self {
+        let nearest = threshold as f32;
+        if f64::from(nearest) > threshold { nearest.next_down() } else { nearest }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Step<T> {
+    threshold: T,
+    feature: u32,
+    /// Twice the first child's index, plus one if missing values go right.
+    next: u32,
+}
+
+/// A tree's nodes with only what routing needs.
+pub struct Walker<T> {
+    steps: Vec<Step<T>>,
+    /// By node, a bit for each level that goes right; the last bit stands for all higher levels.
+    /// Empty if no node tests a set.
+    right_levels: Vec<u64>,
+    used_features: Vec<usize>,
+    /// How many steps to take before first looking for rows that have arrived.
+    first_round: usize,
+}
+
+impl<T: Precision> Walker<T> {
+    pub fn new(tree: &Tree) -> Self {
+        let mut used = vec![false; tree.n_features()];
+        let mut right_levels =
+            vec![0; if tree.level_sets.is_empty() { 0 } else { tree.nodes.len() }];
+        let steps = tree.nodes.iter().enumerate().map(|(index, node)| {
+            let never = T::round_down(f64::INFINITY);
+            let Some(test) = tree.test(node) else {
+                return Step { threshold: never, feature: 0, next: 2 * index as u32 };
+            };
+            used[test.feature as usize] = true;
+            let threshold = match test.rule {
+                Rule::Threshold(threshold) => T::round_down(threshold),
+                Rule::Levels(levels) => {
+                    right_levels[index] = level_bits(levels, test.missing_left);
+                    never
+                }
+            };
+            let next = 2 * node.first_child + u32::from(!test.missing_left);
+            Step { threshold, feature: test.feature, next }
+        });
+        let steps = steps.collect();
+        let used_features = (0..used.len()).filter(|&feature| used[feature]).collect();
+        Self { steps, right_levels, used_features, first_round: median_depth(tree) }
+    }
+
+    pub fn used_features(&self) -> &[usize] {
+        &self.used_features
+    }
+
+    /// Finds the leaves of up to [`BLOCK_ROWS`] rows, given a reader of a row's feature.
+    #[inline(always)]
+    pub fn walk(&self, tree: &Tree, leaves: &mut [u32], read: impl Fn(usize, usize) -> T) {
+        let steps = self.steps.as_slice();
+        let by_threshold = |node: u32, value: T| {
+            let Step { threshold, next, .. } = steps[node as usize];
+            // Adds two above the threshold, and one for NaN.
+            #[expect(clippy::neg_cmp_op_on_partial_ord, reason = "true for NaN on purpose")]
+            let not_left = !(value <= threshold);
+            (next + u32::from(value > threshold) + u32::from(not_left)) / 2
+        };
+        let value = |node: u32, row: usize| read(row, steps[node as usize].feature as usize);
+        if self.right_levels.is_empty() {
+            return self.walk_by(leaves, |node, row| by_threshold(node, value(node, row)));
+        }
+        self.walk_by(leaves, |node, row| {
+            let (value, right_levels) = (value(node, row), self.right_levels[node as usize]);
+            if right_levels == LARGE_SET {
+                let node = &tree.nodes[node as usize];
+                let left = tree.test(node).is_some_and(|test| test.goes_left(value.into()));
+                return node.first_child + u32::from(!left);
+            }
+            let level: f64 = value.into();
+            let bit = right_levels >> if level < 0.0 { 63 } else { (level as u32).min(63) };
+            by_threshold(node, value) + (bit as u32 & u32::from(!level.is_nan()))
+        });
+    }
+
+    #[inline(always)]
+    fn walk_by(&self, leaves: &mut [u32], step: impl Fn(u32, usize) -> u32) {
+        let mut walking: [(u32, u32); BLOCK_ROWS] = std::array::from_fn(|row| (0, row as u32));
+        let (mut count, mut round) = (leaves.len(), self.first_round);
+        while count > 0 {
+            for _ in 0..round {
+                for (node, row) in &mut walking[..count] {
+                    *node = step(*node, *row as usize);
+                }
+            }
+            let mut remaining = 0;
+            for index in 0..count {
+                let (node, row) = walking[index];
+                leaves[row as usize] = node;
+                walking[remaining] = (node, row);
+                remaining += usize::from(self.steps[node as usize].next != 2 * node);
+            }
+            (count, round) = (remaining, STEPS_PER_ROUND);
+        }
+    }
+}
+
+fn level_bits(levels: &[u32], missing_left: bool) -> u64 {
+    if levels.last().is_none_or(|&level| level >= 63) {
+        return LARGE_SET;
+    }
+    let listed = levels.iter().fold(0, |bits, level| bits | 1 << level);
+    if missing_left { listed } else { !listed }
+}
+
+/// The depth by which half of the training rows had reached their leaves.
+fn median_depth(tree: &Tree) -> usize {
+    let mut rows_by_depth = Vec::new();
+    for (node, depth) in
+        tree.nodes.iter().zip(tree.depths()).filter(|(node, _)| node.test.is_none())
+    {
+        rows_by_depth.resize(rows_by_depth.len().max(depth as usize + 1), 0);
+        rows_by_depth[depth as usize] += u64::from(node.rows);
+    }
+    let mut arrived = 0;
+    let past_half = |rows: &u64| {
+        arrived += rows;
+        2 * arrived >= u64::from(tree.nodes[0].rows)
+    };
+    rows_by_depth.iter().position(past_half).unwrap_or(0)
+}

@@ -1,0 +1,6 @@
+//! Making a grown tree smaller.
+
+mod cost_complexity;
+mod heap;
+
+pub use cost_complexity::{PruningPath, WeakestLinks};

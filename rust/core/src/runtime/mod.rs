@@ -1,0 +1,93 @@
+//! Threads, vector instructions and interruption.
+//!
+//! Work is cut into pieces by its size alone and the pieces' results are combined in order, so
+//! nothing that is computed depends on the number of threads.
+
+mod pool;
+mod tuning;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::Duration;
+
+use fearless_simd::Level;
+use rayon::prelude::*;
+
+use crate::{Error, Result};
+pub use tuning::{Cpu, Tuning};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// What a running job may use.
+pub struct Runtime {
+    pub(crate) tuning: Tuning,
+    pub(crate) level: Level,
+    pub(crate) in_pool: bool,
+    stop: AtomicBool,
+}
+
+impl Runtime {
+    /// Runs a job that touches about `cells` values.
+    ///
+    /// A small job runs on the calling thread. A large one runs on `threads` threads while the
+    /// caller polls `interrupted`.
+    pub fn run<R: Send>(
+        threads: usize,
+        cells: usize,
+        tuning: Tuning,
+        mut interrupted: impl FnMut() -> bool,
+        job: impl FnOnce(&Self) -> Result<R> + Send,
+    ) -> Result<R> {
+        let in_pool = cells >= tuning.parallel_cells;
+        let runtime = &Self { tuning, level: tuning.cpu.level(), in_pool, stop: false.into() };
+        if !in_pool {
+            return job(runtime);
+        }
+        let (sender, receiver) = channel();
+        let outcome = pool::with(threads, |pool| {
+            pool.in_place_scope(|scope| {
+                scope.spawn(move |_| drop(sender.send(job(runtime))));
+                loop {
+                    match receiver.recv_timeout(POLL_INTERVAL) {
+                        Err(RecvTimeoutError::Timeout) => {}
+                        // Without a message the job has panicked, which the scope passes on.
+                        outcome => return outcome.unwrap_or(Err(Error::Interrupted)),
+                    }
+                    if !runtime.stopped() && interrupted() {
+                        runtime.stop.store(true, Ordering::Relaxed);
+                    }
+                }
+            })
+        })?;
+        runtime.check().and(outcome)
+    }
+
+    /// Whether the job is to stop. Whatever it returns from then on is discarded.
+    pub(crate) fn stopped(&self) -> bool {
+        self.stop.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.stopped() { Err(Error::Interrupted) } else { Ok(()) }
+    }
+
+    /// Whether work on so many cells is worth sharing between threads.
+    pub(crate) fn is_large(&self, cells: usize) -> bool {
+        cells >= self.tuning.parallel_cells
+    }
+
+    /// Maps items in order, across threads if they hold enough cells in all.
+    pub(crate) fn map<T: Send, R: Send>(
+        &self,
+        cells: usize,
+        items: impl IntoIterator<Item = T>,
+        work: impl Fn(T) -> R + Sync,
+    ) -> Vec<R> {
+        let work: &(dyn Fn(T) -> R + Sync) = &work;
+        if self.in_pool && self.is_large(cells) {
+            Vec::from_iter(items).into_par_iter().map(work).collect()
+        } else {
+            items.into_iter().map(work).collect()
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Switch-over sizes. They change the speed and never the tree; tests lower them so that small
+//! inputs reach every path.
+
+use fearless_simd::Level;
+
+/// The sizes at which one method takes over from another.
+#[derive(Clone, Copy, Debug)]
+pub struct Tuning {
+    /// Nodes of at most this many rows leave histograms for sorted columns. By default this
+    /// depends on the criterion and on the depth that remains.
+    pub sorted_rows: Option<usize>,
+    /// Bins per histogram, from 2 to 255.
+    pub bins: usize,
+    /// Work on fewer cells than this stays on one thread.
+    pub parallel_cells: usize,
+    /// Larger nodes sort each column anew, as carrying the order takes eight bytes a cell.
+    pub carried_cells: usize,
+    /// The widest instructions to use where the processor has them.
+    pub cpu: Cpu,
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        Self {
+            sorted_rows: None,
+            bins: 255,
+            parallel_cells: 1 << 15,
+            carried_cells: 1 << 26,
+            cpu: Cpu::Avx512,
+        }
+    }
+}
+
+/// A limit on vector instructions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cpu {
+    /// 128-bit vectors, as every 64-bit processor has.
+    Portable,
+    /// 256-bit vectors.
+    Avx2,
+    /// The widest there are.
+    Avx512,
+}
+
+impl Cpu {
+    pub(crate) fn level(self) -> Level {
+        let widest = Level::new();
+        #[cfg(target_arch = "x86_64")]
+        let limited = match self {
+            Self::Portable => widest.as_sse4_2().map(fearless_simd::Simd::level),
+            Self::Avx2 => widest.as_avx2().map(fearless_simd::Simd::level),
+            Self::Avx512 => None,
+        };
+        #[cfg(not(target_arch = "x86_64"))]
+        let limited = None;
+        limited.unwrap_or(widest)
+    }
+}

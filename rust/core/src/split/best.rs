@@ -1,0 +1,101 @@
+//! The best cut so far, and how ties are settled.
+
+use crate::model::Rule;
+
+/// A feature that a node has drawn.
+#[derive(Clone, Copy)]
+pub struct Pick {
+    pub feature: u32,
+    /// Its place among the node's columns.
+    pub slot: u32,
+    /// Its place in the draw. The earlier feature wins a tie.
+    pub order: u32,
+}
+
+/// Where a cut sends missing values.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Missing {
+    /// The node has none, so they are to follow the larger child.
+    Unseen,
+    Right,
+    Left,
+}
+
+impl Missing {
+    /// The sides to try, in order of preference.
+    pub fn sides(any_missing: bool) -> &'static [Self] {
+        if any_missing { &[Self::Right, Self::Left] } else { &[Self::Unseen] }
+    }
+
+    pub fn goes_left(self, left_rows: u32, rows: u32) -> bool {
+        self == Self::Left || (self == Self::Unseen && left_rows > rows - left_rows)
+    }
+}
+
+/// Enough to find a cut's rule. Only the winner's is worked out, as that may mean reading the table.
+#[derive(Clone)]
+pub enum Spot {
+    /// Between the values of the rows with these ids.
+    BetweenRows(u32, u32),
+    /// Between this bin and the next that has rows.
+    AfterBin(u8),
+    Known(Rule<Vec<u32>>),
+}
+
+#[derive(Clone)]
+pub struct Cut {
+    pub gain: f64,
+    pub pick: Pick,
+    pub missing: Missing,
+    pub left_rows: u32,
+    pub spot: Spot,
+}
+
+/// Cuts may be offered in any order. Of those whose gains differ only by rounding, the winner is
+/// the first by feature, then by sending missing values right, then by threshold.
+#[derive(Clone)]
+pub struct Best {
+    pub cut: Option<Cut>,
+    /// Whether any feature searched takes more than one value in the node.
+    pub varied: bool,
+    tolerance: f64,
+}
+
+impl Best {
+    pub fn new(tolerance: f64) -> Self {
+        Self { cut: None, varied: false, tolerance }
+    }
+
+    /// No cut that gains less than this can win.
+    #[inline]
+    pub fn floor(&self) -> f64 {
+        self.cut.as_ref().map_or(f64::NEG_INFINITY, |cut| cut.gain - self.tolerance)
+    }
+
+    /// The gain that a cut must exceed if it has at least `left_rows` on its left.
+    #[inline]
+    pub fn bar(&self, pick: Pick, missing: Missing, left_rows: u32) -> f64 {
+        let place = |pick: Pick, missing, rows| (pick.order, missing == Missing::Left, rows);
+        match &self.cut {
+            Some(cut)
+                if place(cut.pick, cut.missing, cut.left_rows)
+                    <= place(pick, missing, left_rows) =>
+            {
+                cut.gain + self.tolerance
+            }
+            _ => self.floor(),
+        }
+    }
+
+    #[inline]
+    pub fn offer(&mut self, cut: Cut) {
+        if cut.gain > self.bar(cut.pick, cut.missing, cut.left_rows) {
+            self.cut = Some(cut);
+        }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.varied |= other.varied;
+        other.cut.into_iter().for_each(|cut| self.offer(cut));
+    }
+}

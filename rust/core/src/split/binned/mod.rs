@@ -1,0 +1,214 @@
+//! Large nodes, which use histograms to find the exact split.
+//!
+//! 1. [`histogram`]: tally each feature's rows by byte code. Only the smaller child is tallied; the
+//!    larger is its parent less that.
+//! 2. [`screen`]: from a histogram alone, bound the gain at each edge and inside each bin.
+//! 3. [`search`]: measure the edges that could win, then reopen the bins that still could: read
+//!    their rows' values, sort them and sweep.
+//!
+//! Codes are stored by column and partitioned in place, so every pass over a node is sequential.
+
+mod histogram;
+mod screen;
+mod search;
+
+use std::sync::Arc;
+
+use super::Context;
+use super::listed::{Listed, Rows};
+use crate::binning::{Bins, encode_columns};
+use crate::criterion::{Criterion, Summary};
+use crate::kernel::{Mask, partition, rows_with_codes};
+use crate::model::{Rule, Test};
+
+/// A histogram had by subtraction carries the rounding of the last one that was tallied. It is
+/// tallied afresh when its node's cost or weight has fallen this far below that one's.
+const MAX_SHRINKAGE: f64 = 256.0;
+
+struct Column<'a> {
+    feature: u32,
+    /// `None` for a categorical feature with more levels than a byte holds.
+    coded: Option<Coded<'a>>,
+    /// Set once the feature is seen to have one value in the node.
+    constant: bool,
+}
+
+struct Coded<'a> {
+    bins: Arc<Bins>,
+    codes: &'a mut [u8],
+    /// A tally per bin, then one of the missing rows.
+    histogram: Vec<f64>,
+}
+
+pub struct Binned<'a, S> {
+    ids: &'a mut [u32],
+    pub samples: &'a mut [S],
+    columns: Vec<Column<'a>>,
+    /// The cost and the weight of the node whose histograms were last tallied from its rows.
+    tallied_at: (f64, f64),
+}
+
+impl<'a, S: bytemuck::Pod + Send + Sync> Binned<'a, S> {
+    /// Bins all features of the root's rows, into `codes`.
+    pub fn new<C: Criterion<Sample = S>>(
+        context: &Context<C>,
+        summary: &Summary<C::Frame>,
+        rows: &'a mut Rows<S>,
+        codes: &'a mut Vec<u8>,
+    ) -> Self {
+        let source = &context.source;
+        let features = 0..source.features.n_columns() as u32;
+        let fits_a_byte = |&f: &u32| !source.is_categorical(f) || source.n_codes(f) <= Some(255);
+        let coded_features = features.clone().filter(fits_a_byte);
+        *codes = vec![0; coded_features.clone().count() * rows.ids.len()];
+        let mut slices: Vec<_> = coded_features.zip(codes.chunks_mut(rows.ids.len())).collect();
+        let bins = encode_columns(source, &rows.ids, &mut slices, context.runtime);
+
+        let mut columns: Vec<_> =
+            features.map(|feature| Column { feature, coded: None, constant: false }).collect();
+        for ((feature, codes), bins) in slices.into_iter().zip(bins) {
+            let coded = Coded { bins: bins.into(), codes, histogram: Vec::new() };
+            columns[feature as usize].coded = Some(coded);
+        }
+        let mut root = Self {
+            ids: &mut rows.ids,
+            samples: &mut rows.samples,
+            columns,
+            tallied_at: (0.0, 0.0),
+        };
+        root.tally(context, summary);
+        root
+    }
+
+    pub fn n_columns(&self) -> usize {
+        self.columns.len()
+    }
+
+    fn coded(&mut self) -> impl Iterator<Item = &mut Coded<'a>> {
+        self.columns.iter_mut().filter_map(|column| column.coded.as_mut())
+    }
+
+    pub fn to_listed(&self) -> Listed<S> {
+        let rows = Rows { ids: self.ids.to_vec(), samples: self.samples.to_vec() };
+        Listed::new(rows, self.columns.iter().map(|column| column.feature).collect())
+    }
+
+    /// The rows that a test on the column in `slot` sends left.
+    pub fn route<C>(&self, context: &Context<C>, slot: u32, test: &Test<Vec<u32>>) -> Mask {
+        let level = context.runtime.level;
+        let Some(Coded { bins, codes, .. }) = &self.columns[slot as usize].coded else {
+            let values = context.source.gather(test.feature, self.ids);
+            return Mask::from_fn(values.len(), |row| test.goes_left(values[row]));
+        };
+        let Rule::Threshold(threshold) = test.rule else {
+            let is_left: [bool; 256] = std::array::from_fn(|code| test.goes_left(code as f64));
+            return Mask::from_fn(codes.len(), |row| is_left[usize::from(codes[row])]);
+        };
+        let (bin, missing) = (bins.code(threshold), test.missing_left.then_some(bins.n_bins()));
+        if let Some(value) = bins.single_value(bin) {
+            return Mask::of_codes(level, codes, bin + u8::from(test.goes_left(value)), missing);
+        }
+        let mut mask = Mask::of_codes(level, codes, bin, missing);
+        let rows = rows_with_codes(level, codes, bin..=bin);
+        let values = context.source.gather(test.feature, &self.ids_of(&rows));
+        for (&row, value) in rows.iter().zip(values) {
+            mask.set(row as usize, test.goes_left(value));
+        }
+        mask
+    }
+
+    fn ids_of(&self, rows: &[u32]) -> Vec<u32> {
+        rows.iter().map(|&row| self.ids[row as usize]).collect()
+    }
+
+    /// Moves the `n_others` rows that `stay` leaves out to the end, and returns the samples that
+    /// stay and the others'.
+    pub fn partition_samples<C>(
+        &mut self,
+        context: &Context<C>,
+        stay: &Mask,
+        n_others: usize,
+    ) -> [&[S]; 2] {
+        partition(context.runtime.level, self.samples, stay, n_others);
+        self.samples.split_at(self.samples.len() - n_others).into()
+    }
+
+    /// After [`Self::partition_samples`], returns the node of the rows that stay and that of the
+    /// others. The first has this node's histograms. Codes are only moved if `with_codes`.
+    pub fn split<C>(
+        mut self,
+        context: &Context<C>,
+        stay: &Mask,
+        n_others: usize,
+        with_codes: bool,
+    ) -> [Self; 2] {
+        let (runtime, rows) = (context.runtime, self.ids.len());
+        self.columns.retain(|column| !column.constant);
+        let columns = self.columns.iter_mut().filter_map(|column| column.coded.as_mut());
+        let mut tasks = vec![Err(&mut *self.ids)];
+        tasks.extend(columns.filter(|_| with_codes).map(|coded| Ok(&mut *coded.codes)));
+        runtime.map(rows * tasks.len() / 8, tasks, |task| match task {
+            Ok(codes) => partition(runtime.level, codes, stay, n_others),
+            Err(ids) => partition(runtime.level, ids, stay, n_others),
+        });
+
+        let split_off = |column: &mut Column<'a>| {
+            let coded = column.coded.as_mut().map(|coded| Coded {
+                bins: coded.bins.clone(),
+                codes: coded.codes.split_off_mut(rows - n_others..).expect("a code per row"),
+                histogram: Vec::new(),
+            });
+            Column { coded, ..*column }
+        };
+        let others = Self {
+            ids: self.ids.split_off_mut(rows - n_others..).expect("an id per row"),
+            samples: self.samples.split_off_mut(rows - n_others..).expect("a sample per row"),
+            columns: self.columns.iter_mut().map(split_off).collect(),
+            tallied_at: self.tallied_at,
+        };
+        [self, others]
+    }
+
+    /// Gives the `wanted` ones of two children their histograms. The first is the larger, and holds
+    /// those of the parent.
+    pub fn tally_children<C: Criterion<Sample = S>>(
+        context: &Context<C>,
+        parent: &Summary<C::Frame>,
+        [larger, smaller]: &mut [Self; 2],
+        summaries: &[Summary<C::Frame>; 2],
+        wanted: [bool; 2],
+    ) {
+        let (cost, weight) = larger.tallied_at;
+        let subtract = wanted[0]
+            && context.rules.subtractable
+            && summaries[0].cost * MAX_SHRINKAGE >= cost
+            && summaries[0].weight * MAX_SHRINKAGE >= weight;
+        if wanted[1] || subtract {
+            smaller.tally(context, &summaries[1]);
+        }
+        if subtract {
+            let frames = [&parent.frame, &summaries[1].frame, &summaries[0].frame];
+            for (whole, part) in larger.coded().zip(smaller.coded()) {
+                histogram::subtract(
+                    &context.criterion,
+                    &mut whole.histogram,
+                    &part.histogram,
+                    frames,
+                );
+            }
+        } else if wanted[0] {
+            larger.tally(context, &summaries[0]);
+        }
+    }
+
+    fn tally<C: Criterion<Sample = S>>(
+        &mut self,
+        context: &Context<C>,
+        summary: &Summary<C::Frame>,
+    ) {
+        self.tallied_at = (summary.cost, summary.weight);
+        let mut columns: Vec<_> =
+            self.columns.iter_mut().filter_map(|c| c.coded.as_mut()).collect();
+        histogram::fill(context, &summary.frame, self.samples, &mut columns);
+    }
+}

@@ -1,0 +1,131 @@
+//! The groups of levels that move together in a node.
+
+use smallvec::SmallVec;
+
+use crate::criterion::{Criterion, Side};
+use crate::kernel::Entry;
+use crate::split::best::{Missing, Pick};
+use crate::split::judge::{Judge, Part};
+
+pub struct Groups<'a, C: Criterion> {
+    /// Each level with rows in the node and its group, by code. The missing values come last.
+    levels: SmallVec<[(u32, u32); 16]>,
+    rows: SmallVec<[u32; 16]>,
+    /// Levels with fewer rows than this share the group `pool`.
+    min_rows: u32,
+    pool: Option<usize>,
+    /// A tally per group or, if the criterion has none, its rows.
+    width: usize,
+    tallies: Vec<f64>,
+    members: Vec<Vec<Entry>>,
+    samples: &'a [C::Sample],
+}
+
+impl<'a, C: Criterion> Groups<'a, C> {
+    fn new(judge: &Judge<C>, pick: Pick, samples: &'a [C::Sample], levels: usize) -> Self {
+        let width = if C::ADDITIVE { judge.context.criterion.width() } else { 0 };
+        Self {
+            levels: SmallVec::new(),
+            rows: SmallVec::new(),
+            min_rows: judge.context.rules.min_level_rows[pick.feature as usize],
+            pool: None,
+            width,
+            tallies: Vec::with_capacity(width * levels.min(16)),
+            members: Vec::new(),
+            samples,
+        }
+    }
+
+    pub fn of_entries(
+        judge: &Judge<C>,
+        pick: Pick,
+        samples: &'a [C::Sample],
+        entries: &[Entry],
+    ) -> Self {
+        let mut groups = Self::new(judge, pick, samples, entries.len());
+        for level in entries.chunk_by(|a, b| a.rank() == b.rank()) {
+            let group = groups.admit(level[0].rank(), level.len() as u32);
+            if !C::ADDITIVE {
+                groups.members.resize_with(groups.len(), Vec::new);
+                groups.members[group].extend(level);
+                continue;
+            }
+            let tally = judge.context.criterion.tallier(&judge.node.frame);
+            level.iter().for_each(|entry| tally(&mut groups.tallies, group, samples[entry.row()]));
+        }
+        groups
+    }
+
+    pub fn of_histogram(judge: &Judge<C>, pick: Pick, histogram: &[f64]) -> Self {
+        let mut groups = Self::new(judge, pick, &[], histogram.len());
+        let tallies = histogram.chunks_exact(groups.width);
+        let codes = (0..tallies.len() as u32 - 1).chain([Entry::MISSING]);
+        for (code, tally) in codes.zip(tallies) {
+            let rows = judge.context.criterion.rows_in(tally) as u32;
+            if rows > 0 {
+                let start = groups.admit(code, rows) * groups.width;
+                groups.tallies[start..].iter_mut().zip(tally).for_each(|(sum, term)| *sum += term);
+            }
+        }
+        groups
+    }
+
+    /// Notes a level, and returns its group.
+    #[inline]
+    fn admit(&mut self, code: u32, rows: u32) -> usize {
+        let fresh = self.len();
+        let is_rare = rows < self.min_rows && code != Entry::MISSING;
+        let group = if is_rare { *self.pool.get_or_insert(fresh) } else { fresh };
+        if group == fresh {
+            self.rows.push(0);
+            self.tallies.resize(self.tallies.len() + self.width, 0.0);
+        }
+        self.rows[group] += rows;
+        self.levels.push((code, group as u32));
+        group
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn rows(&self, group: usize) -> u32 {
+        self.rows[group]
+    }
+
+    #[inline]
+    pub fn add_to(&self, side: &mut C::Side<'_>, group: usize) {
+        if C::ADDITIVE {
+            side.absorb(&self.tallies[group * self.width..][..self.width]);
+        } else {
+            self.members[group]
+                .iter()
+                .for_each(|entry| side.add(entry.row(), self.samples[entry.row()]));
+        }
+    }
+
+    /// Measures a side that holds just these groups.
+    pub fn part(&self, side: &mut C::Side<'_>, groups: impl Iterator<Item = usize>) -> Part {
+        side.clear();
+        groups.for_each(|group| self.add_to(side, group));
+        Part::of(side, 0)
+    }
+
+    /// Parts the `chosen` groups from the rest, with the lowest level on the left. Returns where
+    /// missing values go, the rows on the left, and the levels that go the other way from missing.
+    pub fn rule(&self, chosen: &[usize], node_rows: u32) -> (Missing, u32, Vec<u32>) {
+        let mut is_chosen = vec![false; self.len()];
+        chosen.iter().for_each(|&group| is_chosen[group] = true);
+        let is_left = |group: u32| is_chosen[group as usize] == is_chosen[0];
+        let left_rows =
+            (0..).zip(&self.rows).filter(|&(g, _)| is_left(g)).map(|(_, rows)| rows).sum();
+        let missing = match self.levels.last() {
+            Some(&(Entry::MISSING, group)) if is_left(group) => Missing::Left,
+            Some((Entry::MISSING, _)) => Missing::Right,
+            _ => Missing::Unseen,
+        };
+        let missing_left = missing.goes_left(left_rows, node_rows);
+        let listed = self.levels.iter().filter(|&&(_, group)| is_left(group) != missing_left);
+        (missing, left_rows, listed.map(|&(code, _)| code).collect())
+    }
+}

@@ -1,0 +1,143 @@
+//! The best way to send some of a categorical feature's levels left and the rest right.
+//!
+//! 1. Levels with few rows in the node are pooled into one group. Every other level is a group,
+//!    and so are the missing values.
+//! 2. The groups are put in order of what they predict, and each prefix of that order is tried.
+//!    With two classes, or with squared error, no other subset can do better.
+//! 3. Otherwise every subset is tried, if there are few.
+
+mod groups;
+mod order;
+
+use super::best::{Best, Cut, Missing, Pick, Spot};
+use super::draw::feature_dice;
+use super::judge::{Judge, Part};
+use crate::criterion::{Criterion, Side};
+use crate::kernel::Entry;
+use crate::model::Rule;
+use groups::Groups;
+
+/// The most groups whose subsets are all tried, where sides come from tallies and where from rows.
+const MAX_EXHAUSTIVE: usize = 10;
+const MAX_EXHAUSTIVE_BY_ROWS: usize = 6;
+
+/// Searches a feature whose entries are ranked by level code.
+#[inline(never)]
+pub fn search_sorted<C: Criterion>(
+    judge: &Judge<C>,
+    side: &mut C::Side<'_>,
+    samples: &[C::Sample],
+    pick: Pick,
+    entries: &[Entry],
+    best: &mut Best,
+) {
+    search(judge, side, pick, &Groups::of_entries(judge, pick, samples, entries), best);
+}
+
+/// Searches a feature from a tally per level, followed by one of the missing rows.
+pub fn search_histogram<C: Criterion>(
+    judge: &Judge<C>,
+    side: &mut C::Side<'_>,
+    pick: Pick,
+    histogram: &[f64],
+    best: &mut Best,
+) {
+    search(judge, side, pick, &Groups::of_histogram(judge, pick, histogram), best);
+}
+
+fn search<C: Criterion>(
+    judge: &Judge<C>,
+    side: &mut C::Side<'_>,
+    pick: Pick,
+    groups: &Groups<C>,
+    best: &mut Best,
+) {
+    if groups.len() < 2 {
+        return;
+    }
+    let bar = best.bar(pick, Missing::Right, 0);
+    let mut search = Search { judge, groups, bar, found: None, unconstrained: f64::NEG_INFINITY };
+    let few = groups.len() <= if C::ADDITIVE { MAX_EXHAUSTIVE } else { MAX_EXHAUSTIVE_BY_ROWS };
+    if judge.context.rules.random_cuts {
+        let mut dice = feature_dice(judge.seed, pick.feature);
+        let mut order: Vec<usize> = (0..groups.len()).collect();
+        (1..order.len()).for_each(|last| order.swap(last, dice.below(last + 1)));
+        let (first, second) = order.split_at(1 + dice.below(order.len() - 1));
+        search.try_subset(side, first.iter().copied(), second.iter().copied());
+    } else if groups.len() == 2 || (few && !judge.context.criterion.orders_levels()) {
+        search.try_all_subsets(side);
+    } else {
+        let order = order::by_prediction(groups, side);
+        search.try_prefixes(side, &order);
+        // The order is only sure to hold the best subset if the limits on leaves allow that one.
+        if few && search.unconstrained > search.bar {
+            search.try_all_subsets(side);
+        }
+    }
+    if let Some((gain, chosen)) = search.found {
+        let (missing, left_rows, levels) = groups.rule(&chosen, judge.node.rows);
+        best.offer(Cut { gain, pick, missing, left_rows, spot: Spot::Known(Rule::Levels(levels)) });
+    }
+}
+
+struct Search<'a, C: Criterion> {
+    judge: &'a Judge<'a, C>,
+    groups: &'a Groups<'a, C>,
+    bar: f64,
+    /// The best gain, and the groups on one side.
+    found: Option<(f64, Vec<usize>)>,
+    /// The best gain seen, allowed or not.
+    unconstrained: f64,
+}
+
+impl<C: Criterion> Search<'_, C> {
+    /// Returns the gain if it is the best so far.
+    fn consider(&mut self, first: Part, second: Part, first_rows: u32) -> Option<f64> {
+        self.unconstrained = self.unconstrained.max(first.merit + second.merit);
+        let gain =
+            Some(self.judge.gain(first, second, first_rows, 0)).filter(|&gain| gain > self.bar)?;
+        self.bar = gain + self.judge.tolerance();
+        Some(gain)
+    }
+
+    fn try_prefixes(&mut self, side: &mut C::Side<'_>, order: &[usize]) {
+        let groups = self.groups;
+        let grown = |side: &mut C::Side<'_>, &group: &usize| {
+            groups.add_to(side, group);
+            Part::of(side, 0)
+        };
+        side.clear();
+        let suffixes: Vec<Part> = order[1..].iter().rev().map(|group| grown(side, group)).collect();
+        side.clear();
+        let (mut rows, mut found) = (0, None);
+        for ((index, group), &suffix) in order.iter().enumerate().zip(suffixes.iter().rev()) {
+            rows += groups.rows(*group);
+            if let Some(gain) = self.consider(grown(side, group), suffix, rows) {
+                found = Some((gain, index));
+            }
+        }
+        self.found = found.map(|(gain, index)| (gain, order[..=index].to_vec()));
+    }
+
+    fn try_all_subsets(&mut self, side: &mut C::Side<'_>) {
+        let count = self.groups.len();
+        // The last group is never in the subset, so no split is tried twice.
+        for subset in 1..1usize << (count - 1) {
+            let members = |bit: usize| (0..count).filter(move |group| subset >> group & 1 == bit);
+            self.try_subset(side, members(1), members(0));
+        }
+    }
+
+    fn try_subset(
+        &mut self,
+        side: &mut C::Side<'_>,
+        first: impl Iterator<Item = usize> + Clone,
+        second: impl Iterator<Item = usize>,
+    ) {
+        let rows = first.clone().map(|group| self.groups.rows(group)).sum();
+        let parts = (self.groups.part(side, first.clone()), self.groups.part(side, second));
+        if let Some(gain) = self.consider(parts.0, parts.1, rows) {
+            self.found = Some((gain, first.collect()));
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! The best cut of one feature, given all of a node's rows.
+
+use super::best::{Best, Missing, Pick};
+use super::judge::Judge;
+use super::sweep::{RowsRef, Segment, sweep};
+use super::{Context, category, random};
+use crate::criterion::Criterion;
+use crate::kernel::{Entry, sort_entries, sort_values};
+
+/// Sorts a feature's values. A categorical feature's ranks are its level codes.
+pub fn sort_column<C>(context: &Context<C>, feature: u32, values: &[f64], out: &mut [Entry]) {
+    if !context.source.is_categorical(feature) {
+        return sort_values(values, out);
+    }
+    for (row, (entry, &value)) in out.iter_mut().zip(values).enumerate() {
+        *entry = Entry::new(if value >= 0.0 { value as u32 } else { Entry::MISSING }, row);
+    }
+    sort_entries(out);
+}
+
+pub fn is_constant(entries: &[Entry]) -> bool {
+    entries[0].rank() == entries[entries.len() - 1].rank()
+}
+
+/// Searches a feature from its values, in the order of the rows.
+pub fn search_values<C: Criterion>(
+    judge: &Judge<C>,
+    side: &mut C::Side<'_>,
+    rows: &RowsRef<C::Sample>,
+    pick: Pick,
+    values: &[f64],
+    best: &mut Best,
+) {
+    let context = judge.context;
+    if context.rules.random_cuts && !context.source.is_categorical(pick.feature) {
+        let column = random::Column { rows: 0..values.len(), values, zeros: None };
+        return random::search(judge, side, rows.samples, pick, &column, best);
+    }
+    let mut entries = vec![Entry::new(0, 0); values.len()];
+    sort_column(context, pick.feature, values, &mut entries);
+    search_sorted(judge, side, rows, pick, &entries, best);
+}
+
+/// Searches a feature from its sorted entries.
+#[inline(always)]
+pub fn search_sorted<C: Criterion>(
+    judge: &Judge<C>,
+    side: &mut C::Side<'_>,
+    rows: &RowsRef<C::Sample>,
+    pick: Pick,
+    entries: &[Entry],
+    best: &mut Best,
+) {
+    if is_constant(entries) {
+        return;
+    }
+    best.varied = true;
+    if judge.context.source.is_categorical(pick.feature) {
+        return category::search_sorted(judge, side, rows.samples, pick, entries, best);
+    }
+    if entries[entries.len() - 1].is_missing() {
+        return search_with_missing(judge, side, rows, pick, entries, best);
+    }
+    let segment = Segment { pick, missing: Missing::Unseen, entries, around: None, first_cut: 1 };
+    sweep(judge, side, rows, &segment, best);
+}
+
+#[inline(never)]
+fn search_with_missing<C: Criterion>(
+    judge: &Judge<C>,
+    side: &mut C::Side<'_>,
+    rows: &RowsRef<C::Sample>,
+    pick: Pick,
+    entries: &[Entry],
+    best: &mut Best,
+) {
+    // With the missing rows last, the last cut parts them from all the rest. With them first, that
+    // same cut would come first, and is skipped.
+    let (present, absent) = entries.split_at(entries.partition_point(|entry| !entry.is_missing()));
+    let rotated = [absent, present].concat();
+    for (missing, entries, first_cut) in
+        [(Missing::Right, entries, 1), (Missing::Left, &rotated, absent.len() + 1)]
+    {
+        sweep(
+            judge,
+            side,
+            rows,
+            &Segment { pick, missing, entries, around: None, first_cut },
+            best,
+        );
+    }
+}

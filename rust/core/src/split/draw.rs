@@ -1,0 +1,85 @@
+//! Which features a node searches.
+//!
+//! Every random choice comes from the node's own seed, which comes from its parent's. So choices do
+//! not depend on the order in which nodes are grown, or on which features are known to be constant.
+
+use rand_xoshiro::SplitMix64;
+use rand_xoshiro::rand_core::{Rng, SeedableRng};
+use smallvec::SmallVec;
+
+use super::best::{Best, Pick};
+use super::judge::Judge;
+use crate::criterion::Criterion;
+
+/// A stream of random numbers.
+pub struct Dice(SplitMix64);
+
+impl Dice {
+    /// The stream of one of a node's many purposes, such as a child or a feature.
+    #[inline]
+    pub fn new(seed: u64, purpose: u64) -> Self {
+        Self(SplitMix64::seed_from_u64(seed ^ purpose.wrapping_mul(0xD1B5_4A32_D192_ED03)))
+    }
+
+    #[inline]
+    pub fn bits(&mut self) -> u64 {
+        self.0.next_u64()
+    }
+
+    pub fn below(&mut self, limit: usize) -> usize {
+        ((u128::from(self.bits()) * limit as u128) >> 64) as usize
+    }
+
+    /// From zero up to but not including one.
+    pub fn share(&mut self) -> f64 {
+        (self.bits() >> 11) as f64 / (1u64 << 53) as f64
+    }
+}
+
+pub fn child_seed(seed: u64, child: usize) -> u64 {
+    Dice::new(seed, u64::MAX - child as u64).bits()
+}
+
+pub fn feature_dice(seed: u64, feature: u32) -> Dice {
+    Dice::new(seed, 1 + u64::from(feature))
+}
+
+/// Draws features and has them searched. `live` lists in increasing order those that may vary.
+///
+/// Constant features use up the budget, but the draw goes on until one is not constant.
+#[inline]
+pub fn search_drawn<C: Criterion>(
+    judge: &Judge<C>,
+    live: &[u32],
+    mut search: impl FnMut(&[Pick], &mut Best),
+) -> Best {
+    let mut best = Best::new(judge.tolerance());
+    let n_features = judge.context.source.features.n_columns();
+    let budget = judge.context.rules.max_features;
+    let mut picks = SmallVec::<[Pick; 32]>::new();
+    if budget >= n_features {
+        picks.extend((0..).zip(live).map(|(slot, &feature)| Pick {
+            feature,
+            slot,
+            order: feature,
+        }));
+        search(&picks, &mut best);
+        return best;
+    }
+    let mut dice = Dice::new(judge.seed, 0);
+    let mut deck: Vec<u32> = (0..n_features as u32).collect();
+    for order in 0..n_features {
+        deck.swap(order, order + dice.below(n_features - order));
+        if let Ok(slot) = live.binary_search(&deck[order]) {
+            picks.push(Pick { feature: deck[order], slot: slot as u32, order: order as u32 });
+        }
+        if order + 1 >= budget && !picks.is_empty() {
+            search(&picks, &mut best);
+            picks.clear();
+            if best.varied {
+                break;
+            }
+        }
+    }
+    best
+}

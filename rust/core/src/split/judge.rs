@@ -1,0 +1,99 @@
+//! Whether a cut is allowed, and what it gains.
+
+use super::Context;
+use super::best::{Best, Pick};
+use crate::criterion::{Criterion, Side, Summary};
+
+/// Gains that differ by less than this share of the node's cost are equal.
+const TIE: f64 = 1.0 / (1u64 << 42) as f64;
+/// Weights and predictions this close to a limit, relative to their size, are on it.
+const ON_LIMIT: f64 = 1.0 / (1u64 << 46) as f64;
+/// A node's features are searched in at most this many tasks.
+const MAX_TASKS: usize = 32;
+
+/// One side of a cut.
+#[derive(Clone, Copy)]
+pub struct Part {
+    pub merit: f64,
+    pub weight: f64,
+    /// Only measured under a monotonic constraint.
+    pub value: f64,
+}
+
+impl Part {
+    #[inline(always)]
+    pub fn of<S>(side: &impl Side<S>, direction: i8) -> Self {
+        let value = if direction == 0 { 0.0 } else { side.value() };
+        Self { merit: side.merit(), weight: side.weight(), value }
+    }
+
+    pub fn of_tally<S>(side: &mut impl Side<S>, tally: &[f64], direction: i8) -> Self {
+        side.clear();
+        side.absorb(tally);
+        Self::of(side, direction)
+    }
+}
+
+/// Everything that a search of one node needs besides its rows.
+pub struct Judge<'a, C: Criterion> {
+    pub context: &'a Context<'a, C>,
+    pub node: &'a Summary<C::Frame>,
+    /// The range that monotonic constraints leave to the node's predictions.
+    pub bounds: (f64, f64),
+    pub seed: u64,
+}
+
+impl<'a, C: Criterion> Judge<'a, C> {
+    #[inline]
+    pub fn tolerance(&self) -> f64 {
+        self.node.cost * TIE
+    }
+
+    pub fn side(&self, samples: &[C::Sample]) -> C::Side<'a> {
+        self.context.criterion.side(self.node, samples)
+    }
+
+    /// The gain of a cut, or minus infinity if it is not allowed.
+    #[inline(always)]
+    pub fn gain(&self, left: Part, right: Part, left_rows: u32, direction: i8) -> f64 {
+        let rules = &self.context.rules;
+        let allowed = left_rows.min(self.node.rows - left_rows) >= rules.min_leaf_rows
+            && left.weight.min(right.weight) >= rules.min_leaf_weight * (1.0 - ON_LIMIT)
+            && (direction == 0 || self.is_monotonic(left.value, right.value, direction));
+        if allowed { left.merit + right.merit } else { f64::NEG_INFINITY }
+    }
+
+    fn is_monotonic(&self, left: f64, right: f64, direction: i8) -> bool {
+        let (low, high) = if direction > 0 { (left, right) } else { (right, left) };
+        let slack = ON_LIMIT * low.abs().max(high.abs());
+        self.bounds.0 <= low + slack && low <= high + slack && high <= self.bounds.1 + slack
+    }
+
+    /// Calls `search` on consecutive runs of `picks`, which hold `cells` cells in all: on several
+    /// runs side by side if that is worth it, each starting from `best`.
+    pub fn search_all(
+        &self,
+        picks: &[Pick],
+        cells: usize,
+        best: &mut Best,
+        search: impl Fn(&[Pick], &mut Best) + Sync,
+    ) {
+        let runtime = self.context.runtime;
+        if !runtime.is_large(cells) || picks.len() < 2 {
+            return search(picks, best);
+        }
+        let found = runtime.map(cells, picks.chunks(picks.len().div_ceil(MAX_TASKS)), |picks| {
+            let mut own = best.clone();
+            search(picks, &mut own);
+            own
+        });
+        found.into_iter().for_each(|other| best.merge(other));
+    }
+
+    /// Whether features drawn later need not be searched.
+    #[inline]
+    pub fn is_settled(&self, best: &Best) -> bool {
+        best.cut.as_ref().is_some_and(|cut| cut.gain + self.tolerance() >= self.node.cost)
+            || self.context.runtime.stopped()
+    }
+}

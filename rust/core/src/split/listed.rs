@@ -1,0 +1,234 @@
+//! Nodes that list their rows, and sort them to search.
+//!
+//! A subtree's columns are sorted once, at its root. A stable partition then hands each child its
+//! columns in order. Where that would not pay, each column is sorted when it is searched.
+
+use super::Context;
+use super::best::{Best, Cut, Missing};
+use super::column::{is_constant, search_sorted, search_values, sort_column};
+use super::draw::search_drawn;
+use super::judge::Judge;
+use super::sweep::RowsRef;
+use crate::criterion::Criterion;
+use crate::kernel::Entry;
+use crate::model::{Rule, Test};
+
+/// Sorting a column costs about as much as carrying this many down a level.
+const CARRIES_PER_SORT: usize = 12;
+
+/// Rows in increasing order of id.
+pub struct Rows<S> {
+    pub ids: Vec<u32>,
+    pub samples: Vec<S>,
+}
+
+impl<S: bytemuck::Pod> Rows<S> {
+    pub fn as_ref(&self) -> RowsRef<'_, S> {
+        RowsRef { ids: &self.ids, samples: &self.samples }
+    }
+
+    /// Keeps the rows whose mark is one, and returns the `n_others` whose mark is zero. Twice the
+    /// amount by which its index falls is added to each row's mark.
+    #[inline]
+    pub fn split_off(&mut self, marks: &mut [u32], n_others: usize) -> Self {
+        let mut others =
+            Self { ids: vec![0; n_others + 1], samples: vec![S::zeroed(); n_others + 1] };
+        let (mut kept, mut moved) = (0, 0);
+        for (row, mark) in marks.iter_mut().enumerate() {
+            let (id, sample, stays) = (self.ids[row], self.samples[row], *mark as usize);
+            (self.ids[kept], self.samples[kept]) = (id, sample);
+            (others.ids[moved], others.samples[moved]) = (id, sample);
+            *mark += 2 * std::hint::select_unpredictable(stays == 1, moved, kept) as u32;
+            (kept, moved) = (kept + stays, moved + 1 - stays);
+        }
+        self.truncate(kept);
+        others.truncate(moved);
+        others
+    }
+
+    fn truncate(&mut self, rows: usize) {
+        self.ids.truncate(rows);
+        self.samples.truncate(rows);
+    }
+}
+
+pub struct Listed<S> {
+    pub rows: Rows<S>,
+    /// The features that may vary in the node, in increasing order.
+    pub features: Vec<u32>,
+    /// Those features' sorted columns end to end, or nothing.
+    entries: Vec<Entry>,
+}
+
+impl<S: bytemuck::Pod + Send + Sync> Listed<S> {
+    pub fn new(rows: Rows<S>, features: Vec<u32>) -> Self {
+        Self { rows, features, entries: Vec::new() }
+    }
+
+    fn column(&self, slot: u32) -> &[Entry] {
+        let rows = self.rows.ids.len();
+        &self.entries[slot as usize * rows..][..rows]
+    }
+
+    /// Searches a node below which `levels` more levels may be split.
+    #[inline]
+    pub fn search<C: Criterion<Sample = S>>(&mut self, judge: &Judge<C>, levels: u32) -> Best {
+        let context = judge.context;
+        if self.entries.is_empty() && levels > 0 && self.carrying_pays(context) {
+            self.sort(context);
+        }
+        let rows = self.rows.as_ref();
+        search_drawn(judge, &self.features, |picks, best| {
+            judge.search_all(picks, picks.len() * rows.ids.len(), best, |picks, best| {
+                let mut side = judge.side(rows.samples);
+                for &pick in picks {
+                    if self.entries.is_empty() {
+                        let values = context.source.gather(pick.feature, rows.ids);
+                        search_values(judge, &mut side, &rows, pick, &values, best);
+                    } else {
+                        search_sorted(judge, &mut side, &rows, pick, self.column(pick.slot), best);
+                    }
+                    if judge.is_settled(best) {
+                        break;
+                    }
+                }
+            });
+        })
+    }
+
+    fn carrying_pays<C>(&self, context: &Context<C>) -> bool {
+        let drawn = context.rules.max_features.saturating_mul(CARRIES_PER_SORT);
+        !context.rules.random_cuts
+            && drawn >= context.source.features.n_columns()
+            && self.features.len() * self.rows.ids.len() <= context.runtime.tuning.carried_cells
+    }
+
+    fn sort<C: Sync>(&mut self, context: &Context<C>) {
+        let ids = &self.rows.ids;
+        let cells = self.features.len() * ids.len();
+        self.entries = bytemuck::zeroed_vec(cells);
+        let columns = self.features.iter().zip(self.entries.chunks_mut(ids.len()));
+        context.runtime.map(cells, columns, |(&feature, entries)| {
+            if !context.runtime.stopped() {
+                sort_column(context, feature, &context.source.gather(feature, ids), entries);
+            }
+        });
+    }
+
+    /// One for each row that a cut sends to the side `left`, and zero for the others.
+    #[inline]
+    pub fn marks<C>(
+        &self,
+        context: &Context<C>,
+        cut: &Cut,
+        test: &Test<Vec<u32>>,
+        left: bool,
+    ) -> Vec<u32> {
+        if self.entries.is_empty() {
+            let values = context.source.gather(test.feature, &self.rows.ids);
+            return values.iter().map(|&value| u32::from(test.goes_left(value) == left)).collect();
+        }
+        let entries = self.column(cut.pick.slot);
+        let mut marks = vec![u32::from(!left); entries.len()];
+        let mut send_left =
+            |entries: &[Entry]| entries.iter().for_each(|entry| marks[entry.row()] = left.into());
+        if let Rule::Levels(_) = test.rule {
+            // The rank of missing values is no level's code, so it goes where they go.
+            let levels = entries.chunk_by(|a, b| a.rank() == b.rank());
+            levels.filter(|level| test.goes_left(level[0].rank().into())).for_each(send_left);
+        } else {
+            let present = match cut.missing {
+                Missing::Left => entries.partition_point(|entry| !entry.is_missing()),
+                _ => entries.len(),
+            };
+            send_left(&entries[present..]);
+            send_left(&entries[..cut.left_rows as usize - (entries.len() - present)]);
+        }
+        marks
+    }
+
+    /// After [`Rows::split_off`] has taken `others` by `marks`, narrows the columns to the rows
+    /// that stayed, and returns a node of the others. Only the `wanted` nodes get their columns.
+    #[inline]
+    pub fn split_off<C>(
+        &mut self,
+        context: &Context<C>,
+        others: Rows<S>,
+        marks: &[u32],
+        wanted: [bool; 2],
+    ) -> Self {
+        let mut others = Self::new(others, Vec::new());
+        if !self.entries.is_empty() && wanted != [false; 2] {
+            self.drop_constant_columns(marks.len());
+            let columns = self.features.len();
+            others.entries =
+                partition_columns(context, &mut self.entries, marks, others.rows.ids.len());
+            self.entries.truncate(columns * self.rows.ids.len());
+        }
+        if wanted[1] {
+            others.features.clone_from(&self.features);
+        }
+        others
+    }
+
+    fn drop_constant_columns(&mut self, rows: usize) {
+        let mut kept = 0;
+        for slot in 0..self.features.len() {
+            let column = slot * rows..(slot + 1) * rows;
+            if !is_constant(&self.entries[column.clone()]) {
+                if kept < slot {
+                    self.entries.copy_within(column, kept * rows);
+                    self.features[kept] = self.features[slot];
+                }
+                kept += 1;
+            }
+        }
+        self.features.truncate(kept);
+        self.entries.truncate(kept * rows);
+    }
+}
+
+/// Packs the entries of the rows that stay at the front, and returns those of the `n_others` others.
+#[inline]
+fn partition_columns<C>(
+    context: &Context<C>,
+    entries: &mut [Entry],
+    marks: &[u32],
+    n_others: usize,
+) -> Vec<Entry> {
+    let (rows, columns) = (marks.len(), entries.len() / marks.len());
+    let mut others = bytemuck::zeroed_vec(columns * n_others);
+    if !context.runtime.is_large(entries.len() / 4) {
+        partition_entries(entries, marks, &mut others);
+        return others;
+    }
+    let group = columns.div_ceil(16);
+    let tasks = entries.chunks_mut(group * rows).zip(others.chunks_mut(group * n_others));
+    let kept = context
+        .runtime
+        .map(rows * columns, tasks, |(entries, others)| partition_entries(entries, marks, others));
+    let mut end = 0;
+    for (start, kept) in (0..).step_by(group * rows).zip(kept) {
+        entries.copy_within(start..start + kept, end);
+        end += kept;
+    }
+    others
+}
+
+/// Every column holds the same rows, so one flat pass partitions them all. Returns how many stay.
+#[inline]
+fn partition_entries(entries: &mut [Entry], marks: &[u32], others: &mut [Entry]) -> usize {
+    let (mut kept, mut index) = (0, 0);
+    // Each entry is written to both sides, and only one side moves on: there is no branch to miss.
+    while index - kept < others.len() {
+        let mark = marks[entries[index].row()];
+        let entry = entries[index].renumbered(mark / 2);
+        (entries[kept], others[index - kept]) = (entry, entry);
+        (kept, index) = (kept + mark as usize % 2, index + 1);
+    }
+    for index in index..entries.len() {
+        entries[kept] = entries[index].renumbered(marks[entries[index].row()] / 2);
+        kept += 1;
+    }
+    kept
+}

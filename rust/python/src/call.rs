@@ -1,0 +1,48 @@
+//! The one way into the core: it releases the GIL, watches for Ctrl-C and maps failures.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use dtrs_core::{Error, Runtime, Tuning};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+
+/// Below this many cells, releasing the GIL would cost more than the work.
+const BRIEF_CELLS: usize = 256;
+
+/// Runs a job that touches about `cells` values.
+pub fn run<R: Send>(
+    py: Python<'_>,
+    threads: usize,
+    cells: usize,
+    tuning: Tuning,
+    job: impl FnOnce(&Runtime) -> dtrs_core::Result<R> + Send,
+) -> PyResult<R> {
+    let work = || {
+        let mut raised = None;
+        // Signal handlers only run on the main thread, so the caller polls while the pool works.
+        let interrupted = || {
+            raised = Python::attach(|py| py.check_signals()).err();
+            raised.is_some()
+        };
+        let run = || Runtime::run(threads, cells, tuning, interrupted, job);
+        match (catch_unwind(AssertUnwindSafe(run)), raised) {
+            (_, Some(raised)) => Err(raised),
+            (Ok(outcome), None) => outcome.map_err(to_exception),
+            (Err(panic), None) => {
+                let text = panic.downcast_ref::<String>().map(String::as_str);
+                let text =
+                    text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("unknown cause");
+                Err(PyRuntimeError::new_err(format!("internal error in dtrs: {text}")))
+            }
+        }
+    };
+    if cells < BRIEF_CELLS.min(tuning.parallel_cells) { work() } else { py.detach(work) }
+}
+
+pub fn to_exception(error: Error) -> PyErr {
+    match error {
+        Error::Invalid(message) => PyValueError::new_err(message),
+        Error::Interrupted => PyKeyboardInterrupt::new_err(()),
+        Error::Threads(_) => PyRuntimeError::new_err(error.to_string()),
+    }
+}

@@ -1,0 +1,124 @@
+//! Training.
+
+use dtrs_core::{Cpu, Impurity, Targets, TrainingSet, TreeParams, Tuning};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::call::run;
+use crate::features::Arrays;
+use crate::tree::Tree;
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Params<'py> {
+    criterion: String,
+    n_classes: Vec<u32>,
+    random_splits: bool,
+    max_depth: Option<usize>,
+    min_samples_split: usize,
+    min_samples_leaf: usize,
+    min_weight_fraction_leaf: f64,
+    max_leaf_nodes: Option<usize>,
+    min_impurity_decrease: f64,
+    max_features: usize,
+    max_bins: Option<usize>,
+    monotonic: Vec<i8>,
+    categorical: Vec<u32>,
+    min_samples_category: Option<usize>,
+    seed: u64,
+    tuning: Bound<'py, PyDict>,
+}
+
+impl Params<'_> {
+    fn for_tree(&self) -> PyResult<TreeParams> {
+        let criterion = match self.criterion.as_str() {
+            "gini" => Impurity::Gini,
+            "entropy" => Impurity::Entropy,
+            "squared_error" => Impurity::SquaredError,
+            "absolute_error" => Impurity::AbsoluteError,
+            "poisson" => Impurity::Poisson,
+            other => return Err(PyValueError::new_err(format!("unknown criterion {other:?}"))),
+        };
+        Ok(TreeParams {
+            criterion,
+            random_splits: self.random_splits,
+            max_depth: self.max_depth,
+            min_samples_split: self.min_samples_split,
+            min_samples_leaf: self.min_samples_leaf,
+            min_weight_fraction_leaf: self.min_weight_fraction_leaf,
+            max_leaf_nodes: self.max_leaf_nodes,
+            min_impurity_decrease: self.min_impurity_decrease,
+            max_features: Some(self.max_features),
+            max_bins: self.max_bins,
+            monotonic: self.monotonic.clone(),
+            min_samples_category: self.min_samples_category,
+            seed: self.seed,
+        })
+    }
+}
+
+pub fn read_tuning(settings: &Bound<'_, PyDict>) -> PyResult<Tuning> {
+    let mut tuning = Tuning::default();
+    for (key, value) in settings {
+        match (key.extract::<String>()?.as_str(), value.str()?.to_cow()?.as_ref()) {
+            ("sorted_rows", _) => tuning.sorted_rows = Some(value.extract()?),
+            ("bins", _) => tuning.bins = value.extract::<usize>()?.clamp(2, 255),
+            ("parallel_cells", _) => tuning.parallel_cells = value.extract()?,
+            ("carried_cells", _) => tuning.carried_cells = value.extract()?,
+            ("cpu", "portable") => tuning.cpu = Cpu::Portable,
+            ("cpu", "avx2") => tuning.cpu = Cpu::Avx2,
+            ("cpu", "avx512") => tuning.cpu = Cpu::Avx512,
+            _ => return Err(PyValueError::new_err(format!("unknown tuning {key}={value}"))),
+        }
+    }
+    Ok(tuning)
+}
+
+#[pyfunction]
+#[expect(non_snake_case, reason = "scikit-learn's name")]
+pub fn fit_tree(
+    X: &Bound<'_, PyAny>,
+    y: &Bound<'_, PyAny>,
+    weights: Option<PyReadonlyArray1<'_, f64>>,
+    params: Params<'_>,
+    threads: usize,
+) -> PyResult<Tree> {
+    let arrays = Arrays::new(X)?;
+    let (labels, values): (PyReadonlyArray2<u32>, PyReadonlyArray2<f64>);
+    let targets = if params.n_classes.is_empty() {
+        values = y.extract()?;
+        Targets::Numbers { values: values.as_slice()?, n_outputs: values.shape()[1] }
+    } else {
+        labels = y.extract()?;
+        Targets::Classes { labels: labels.as_slice()?, n_classes: &params.n_classes }
+    };
+    let data = TrainingSet {
+        features: &arrays.features()?,
+        n_levels: &params.categorical,
+        targets,
+        weights: weights.as_ref().map(PyReadonlyArray1::as_slice).transpose()?,
+    };
+    let (tree_params, tuning) = (params.for_tree()?, read_tuning(&params.tuning)?);
+    // A row takes some work of its own, however few its columns.
+    let cells = data.features.n_cells() + 4 * data.features.n_rows();
+    let fit = |runtime: &_| dtrs_core::fit_tree(&data, &tree_params, runtime);
+    run(X.py(), threads, cells, tuning, fit).map(Tree::from)
+}
+
+type Numbered<'py> = (Bound<'py, PyArray1<u32>>, Bound<'py, PyArray1<i64>>);
+
+#[pyfunction]
+pub fn factorize(records: PyReadonlyArray2<'_, u8>) -> PyResult<Numbered<'_>> {
+    let (py, width) = (records.py(), records.shape()[1]);
+    if width == 0 || !records.is_c_contiguous() {
+        return Err(PyValueError::new_err("records must be C-contiguous and at least a byte wide"));
+    }
+    let bytes = records.as_slice()?;
+    let (numbers, first_rows) = py.detach(|| dtrs_core::factorize(bytes, width));
+    Ok((
+        numbers.into_pyarray(py),
+        PyArray1::from_iter(py, first_rows.iter().map(|&row| row as i64)),
+    ))
+}

@@ -1,0 +1,18 @@
+//! `dtrs._native`: converts between Python's objects and the core's, and does nothing else.
+
+mod call;
+mod features;
+mod fit;
+mod tree;
+
+/// Growth makes and frees a few small vectors per node, on every thread at once.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[pyo3::pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::fit::{factorize, fit_tree};
+    #[pymodule_export]
+    use crate::tree::Tree;
+}

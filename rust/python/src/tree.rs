@@ -1,0 +1,214 @@
+//! The fitted tree.
+
+use std::collections::BTreeMap;
+
+use dtrs_core::{Features, Node, Predictor, Rule, Runtime, Tuning, WeakestLinks};
+use numpy::{Element, IntoPyArray, PyArray, PyArray1, PyArray2, PyArrayMethods};
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict, PyType};
+
+use crate::call::{run, to_exception};
+use crate::features::Arrays;
+
+/// Predicting a row costs about as much as fitting on this many cells.
+const CELLS_PER_ROW: usize = 4;
+/// What scikit-learn stores as a leaf's children, and as its feature and threshold.
+const NO_CHILD: i64 = -1;
+const UNDEFINED: i64 = -2;
+
+type Vector<'py, T> = Bound<'py, PyArray1<T>>;
+
+#[pyclass(frozen, module = "dtrs._native")]
+pub struct Tree(Predictor);
+
+impl From<dtrs_core::Tree> for Tree {
+    fn from(tree: dtrs_core::Tree) -> Self {
+        Self(Predictor::new(tree))
+    }
+}
+
+impl Tree {
+    /// Has the core fill a new array with a row for each of the table's.
+    fn predict<'py, T: Element + Send>(
+        table: &Bound<'py, PyAny>,
+        threads: usize,
+        width: usize,
+        fill: impl FnOnce(&Features, &mut [T], &Runtime) -> dtrs_core::Result<()> + Send,
+    ) -> PyResult<Bound<'py, PyArray2<T>>> {
+        let arrays = Arrays::new(table)?;
+        let features = arrays.features()?;
+        let result = PyArray::zeros(table.py(), [features.n_rows(), width], false);
+        // SAFETY: the array is new, so nothing else refers to it.
+        let out = unsafe { result.as_slice_mut() }?;
+        let cells = features.n_rows() * CELLS_PER_ROW;
+        run(table.py(), threads, cells, Tuning::default(), |runtime| {
+            fill(&features, out, runtime)
+        })?;
+        Ok(result)
+    }
+
+    /// Runs work over all nodes without the GIL.
+    fn over_nodes<R: Send>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&dtrs_core::Tree) -> R + Send,
+    ) -> PyResult<R> {
+        let on_this_thread = Tuning { parallel_cells: usize::MAX, ..Tuning::default() };
+        run(py, 1, self.node_count(), on_this_thread, |_| Ok(work(self.0.tree())))
+    }
+
+    /// Something of each node, in the order of their numbers.
+    fn by_number<'py, T: Element + Default + Clone>(
+        &self,
+        py: Python<'py>,
+        of: impl Fn(&Node) -> T,
+    ) -> Vector<'py, T> {
+        let mut items = vec![T::default(); self.node_count()];
+        for (node, &number) in self.0.tree().nodes().iter().zip(self.0.numbers()) {
+            items[number as usize] = of(node);
+        }
+        items.into_pyarray(py)
+    }
+}
+
+#[pymethods]
+#[expect(non_snake_case, reason = "scikit-learn's name")]
+impl Tree {
+    #[new]
+    fn new(data: &[u8]) -> PyResult<Self> {
+        dtrs_core::Tree::from_bytes(data).map(Self::from).map_err(to_exception)
+    }
+
+    fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
+        Ok(PyBytes::new(py, &self.over_nodes(py, dtrs_core::Tree::to_bytes)?))
+    }
+
+    fn __reduce__<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> PyResult<(Bound<'py, PyType>, (Bound<'py, PyBytes>,))> {
+        Ok((py.get_type::<Self>(), (self.to_bytes(py)?,)))
+    }
+
+    #[getter]
+    fn node_count(&self) -> usize {
+        self.0.tree().nodes().len()
+    }
+
+    #[getter]
+    fn n_leaves(&self) -> usize {
+        self.0.tree().n_leaves()
+    }
+
+    #[getter]
+    fn max_depth(&self) -> u32 {
+        self.0.tree().depths().into_iter().max().unwrap_or(0)
+    }
+
+    #[getter]
+    fn n_features(&self) -> usize {
+        self.0.tree().n_features()
+    }
+
+    fn node_arrays<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let (tree, numbers) = (self.0.tree(), self.0.numbers());
+        let child =
+            |node: &Node, nth| node.children().nth(nth).map_or(NO_CHILD, |c| numbers[c].into());
+        let feature = |node: &Node| tree.test(node).map_or(UNDEFINED, |test| test.feature.into());
+        let threshold = |node: &Node| match tree.test(node).map(|test| test.rule) {
+            Some(Rule::Threshold(threshold)) => threshold,
+            Some(Rule::Levels(_)) => f64::NAN,
+            None => UNDEFINED as f64,
+        };
+        let missing_left =
+            |node: &Node| u8::from(tree.test(node).is_some_and(|test| test.missing_left));
+        let arrays = PyDict::new(py);
+        arrays.set_item("children_left", self.by_number(py, |node| child(node, 0)))?;
+        arrays.set_item("children_right", self.by_number(py, |node| child(node, 1)))?;
+        arrays.set_item("feature", self.by_number(py, feature))?;
+        arrays.set_item("threshold", self.by_number(py, threshold))?;
+        arrays.set_item("missing_go_to_left", self.by_number(py, missing_left))?;
+        arrays.set_item("impurity", self.by_number(py, |node| tree.impurity(node)))?;
+        arrays.set_item("n_node_samples", self.by_number(py, |node| i64::from(node.rows)))?;
+        arrays.set_item("weighted_n_node_samples", self.by_number(py, |node| tree.weight(node)))?;
+        Ok(arrays)
+    }
+
+    fn node_values<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let width = self.0.tree().value_width();
+        let values = self.over_nodes(py, |tree| {
+            let stored = tree.node_values();
+            let mut values = vec![0.0; stored.len()];
+            for (value, &number) in stored.chunks_exact(width).zip(self.0.numbers()) {
+                values[number as usize * width..][..width].copy_from_slice(value);
+            }
+            values
+        })?;
+        values.into_pyarray(py).reshape([self.node_count(), width])
+    }
+
+    fn category_sets(&self) -> BTreeMap<u32, Vec<u32>> {
+        let tree = self.0.tree();
+        let set = |(node, &number)| match tree.test(node)?.rule {
+            Rule::Levels(levels) => Some((number, levels.to_vec())),
+            Rule::Threshold(_) => None,
+        };
+        tree.nodes().iter().zip(self.0.numbers()).filter_map(set).collect()
+    }
+
+    #[pyo3(signature = (normalized = false))]
+    fn impurity_decreases<'py>(&self, py: Python<'py>, normalized: bool) -> Vector<'py, f64> {
+        self.0.tree().importances(normalized).into_pyarray(py)
+    }
+
+    fn predict_values<'py>(
+        &self,
+        X: &Bound<'py, PyAny>,
+        threads: usize,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let width = self.0.tree().value_width();
+        Self::predict(X, threads, width, |features, out, runtime| {
+            self.0.values(features, out, runtime)
+        })
+    }
+
+    fn predict_classes<'py>(
+        &self,
+        X: &Bound<'py, PyAny>,
+        threads: usize,
+    ) -> PyResult<Bound<'py, PyArray2<i64>>> {
+        let width = self.0.tree().n_outputs();
+        Self::predict(X, threads, width, |features, out, runtime| {
+            self.0.classes(features, out, runtime)
+        })
+    }
+
+    fn apply<'py>(&self, X: &Bound<'py, PyAny>, threads: usize) -> PyResult<Vector<'py, i64>> {
+        let leaves = Self::predict(X, threads, 1, |features, out, runtime| {
+            self.0.leaves(features, out, runtime)
+        })?;
+        leaves.reshape(leaves.dims()[0])
+    }
+
+    fn decision_path<'py>(
+        &self,
+        X: &Bound<'py, PyAny>,
+        threads: usize,
+    ) -> PyResult<(Vector<'py, i64>, Vector<'py, i64>)> {
+        let (py, arrays) = (X.py(), Arrays::new(X)?);
+        let features = arrays.features()?;
+        let cells = features.n_rows() * CELLS_PER_ROW;
+        let (visits, starts) =
+            run(py, threads, cells, Tuning::default(), |runtime| self.0.paths(&features, runtime))?;
+        Ok((visits.into_pyarray(py), starts.into_pyarray(py)))
+    }
+
+    fn pruning_path<'py>(&self, py: Python<'py>) -> PyResult<(Vector<'py, f64>, Vector<'py, f64>)> {
+        let path = self.over_nodes(py, |tree| WeakestLinks::new(tree).path())?;
+        Ok((path.alphas.into_pyarray(py), path.impurities.into_pyarray(py)))
+    }
+
+    fn pruned(&self, py: Python<'_>, alpha: f64) -> PyResult<Self> {
+        self.over_nodes(py, |tree| WeakestLinks::new(tree).pruned(alpha)).map(Self::from)
+    }
+}
