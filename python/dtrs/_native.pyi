@@ -1,11 +1,22 @@
 """The Rust core. Bad input raises ValueError; long calls release the GIL and obey Ctrl-C."""
 
+from collections.abc import Callable
 from typing import Any, Literal, TypeAlias, TypedDict, final, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
 
-__all__ = ["Tree", "factorize", "fit_tree"]
+__all__ = [
+    "Bootstrap",
+    "Ensemble",
+    "Loss",
+    "Tree",
+    "factorize",
+    "fit_adaboost",
+    "fit_boosting",
+    "fit_forest",
+    "fit_tree",
+]
 
 # Canonical CSR: data, column indices, row offsets and the number of columns.
 _Sparse: TypeAlias = tuple[NDArray[np.float64], NDArray[np.int32], NDArray[np.int64], int]
@@ -112,6 +123,159 @@ def fit_tree(
     """Grow a tree. `y` is (rows, outputs): class indices or targets.
 
     `y` and `weights` must be aligned and C-contiguous. Rows of weight zero are dropped.
+    """
+
+@final
+class Ensemble:
+    """Trees whose values combine into a row of scores, and a link from scores to predictions.
+
+    - "sum": `base` plus each tree's value times its weight. Trees with one number per leaf take
+      the columns of `base` in turn.
+    - "mean": the weighted mean of the trees' values.
+    - "vote": each class's share of the weight of the trees that find it likeliest.
+    - "median": the lowest value at which the weight of the trees reaches half.
+
+    `base` is only for "sum". The link "logistic" turns one score into two probabilities. Scores
+    are multiplied by `link_scale` before the link. Ensembles pickle, and share their trees.
+    """
+
+    def __new__(
+        cls,
+        trees: list[Tree],
+        weights: list[float],
+        combine: Literal["sum", "mean", "vote", "median"],
+        base: list[float] = ...,
+        link: Literal["identity", "exp", "logistic", "softmax"] = "identity",
+        link_scale: float = 1.0,
+    ) -> Ensemble: ...
+    @property
+    def trees(self) -> list[Tree]: ...
+    @property
+    def weights(self) -> list[float]: ...
+    def scores(self, X: _Features, threads: int) -> NDArray[np.float64]:
+        """Return the scores, shaped (rows, width)."""
+
+    def predict(self, X: _Features, threads: int) -> NDArray[np.float64]:
+        """Return the scores through the link."""
+
+    def link(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Apply the link to C-contiguous scores."""
+
+    def out_of_bag(
+        self, X: _Features, bootstrap: Bootstrap, seeds: list[int], threads: int
+    ) -> NDArray[np.float64]:
+        """Return each training row's mean value over the trees that did not draw it, or NaN."""
+
+@final
+class Bootstrap:
+    """Draws rows with replacement, in proportion to their weights. Pickles."""
+
+    def __new__(cls, rows: int, draws: int, weights: NDArray[np.float64] | None) -> Bootstrap: ...
+    def sample(self, seed: int) -> NDArray[np.int64]:
+        """Return the rows drawn for the tree with this seed."""
+
+def fit_forest(
+    X: _Features,
+    y: NDArray[np.uint32] | NDArray[np.float64],
+    weights: NDArray[np.float64] | None,
+    params: TreeParams,
+    threads: int,
+    *,
+    seeds: list[int],
+    ccp_alpha: float,
+    bootstrap: Bootstrap | None,
+    balance_samples: bool,
+    on_tree: Callable[[], object] | None,
+) -> list[Tree]:
+    """Grow a tree per seed, which replaces `params["seed"]`.
+
+    A tree's weights are `weights` times its draw counts and, with `balance_samples`, times the
+    factors that balance the classes among its draws. `on_tree` is called from any thread.
+    """
+
+def fit_adaboost(
+    X: _Features,
+    y: NDArray[np.uint32] | NDArray[np.float64],
+    weights: NDArray[np.float64] | None,
+    params: TreeParams,
+    threads: int,
+    *,
+    seeds: list[int],
+    ccp_alpha: float,
+    learning_rate: float,
+    loss: Literal["linear", "square", "exponential"],
+    on_tree: Callable[[], object] | None,
+) -> tuple[list[Tree], list[float], list[float]]:
+    """Run SAMME on classes, or AdaBoost.R2 with `loss` on numbers, for a round per seed at most.
+
+    Return the trees, their weights and their errors.
+    """
+
+@final
+class Loss:
+    """A loss of boosting. `y` holds targets or class indices; scores are (rows, n_scores).
+
+    `parameter` is the quantile of "quantile" and "huber", and the number of classes of
+    "log_loss", which has one score for two classes and else one per class. Losses are per row:
+    (y - score)**2 / 2, the negative log likelihood, half the deviance, and so on.
+    """
+
+    def __new__(
+        cls,
+        name: Literal[
+            "squared_error",
+            "absolute_error",
+            "huber",
+            "quantile",
+            "poisson",
+            "gamma",
+            "log_loss",
+            "exponential",
+        ],
+        parameter: float = 0.0,
+    ) -> Loss: ...
+    def baseline(self, y: NDArray[np.float64], weights: NDArray[np.float64] | None) -> list[float]:
+        """Check `y`, and return the best constant scores (for "huber", the median)."""
+
+    def mean(
+        self,
+        y: NDArray[np.float64],
+        scores: NDArray[np.float64],
+        weights: NDArray[np.float64] | None,
+    ) -> float: ...
+
+@type_check_only
+class Newton(TypedDict):
+    """Splits by gradients and hessians, where classic boosting fits the gradients alone."""
+
+    l2_regularization: float
+    interactions: list[list[int]]  # The groups of features that a branch may combine; or empty.
+
+def fit_boosting(
+    X: _Features,
+    y: NDArray[np.float64],
+    weights: NDArray[np.float64] | None,
+    params: TreeParams,
+    threads: int,
+    *,
+    seeds: list[int],
+    ccp_alpha: float,
+    loss: Loss,
+    start: NDArray[np.float64],
+    learning_rate: float,
+    subsample: float,
+    newton: Newton | None,
+    measure: bool,
+    on_round: Callable[[list[Tree], float, float, float], bool],
+) -> None:
+    """Boost for a round per seed, from the scores `start`: one row of them, or one per row.
+
+    `y` is one-dimensional, `params["criterion"]` is "squared_error" and `params["n_classes"]` is
+    empty. Rows of weight zero are dropped, which holds rows out without copying `X`. `newton`
+    needs `params["max_bins"]`. After each round `on_round` is called, from any thread, with a tree
+    per score (whose values are yet to be multiplied by the learning rate) and, if `measure`, the
+    mean loss on the round's rows and that on the rows left out of it before and after (else NaN).
+    It returns True to stop.
     """
 
 def factorize(records: NDArray[np.uint8]) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
