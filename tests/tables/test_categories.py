@@ -135,6 +135,12 @@ def test_values_are_matched_whatever_their_codes(library, repeats):
     assert_predicts(model, frame(library, tree=trees), [2, 3, 3, 0] * repeats)
 
 
+@pytest.mark.parametrize("index_type", ["int8", "uint8", "int32", "uint64"])
+def test_arrow_index_types(index_type):
+    codes = pa.array([1, 1, 0, None, 1], index_type)
+    assert_learns(pa.table({"x": pa.DictionaryArray.from_arrays(codes, ["a", "b"])[2:]}), [0, 1, 2])
+
+
 def test_null_inside_an_arrow_dictionary_is_missing():
     labels = pa.array(["a", "b", None]).dictionary_encode(null_encoding="encode")
     model = assert_learns(pa.table({"x": labels}), numbered(3))
@@ -198,9 +204,9 @@ def test_text_is_categorical_unless_nothing_is():
     [
         (CODES, ["shoop"], r"does not have: \['shoop'\]"),
         (CODES.to_numpy(), ["shop"], "has column names, but X has none"),
-        (CODES, [2], r"indices \[2\], but those of X are 0 to 1"),
-        (CODES, [-1], r"indices \[-1\]"),
-        (CODES, [True], "mask of 1 values, but X has 2 features"),
+        (CODES, [2], r"which is \[0, 1\]; got \[2\]"),
+        (CODES, [-1], r"which is \[0, 1\]; got \[-1\]"),
+        (CODES, [True], r"mask must have shape \(2,\).*got \(1,\)"),
         (CODES, [0.5], "categorical_features.* must be"),
         (CODES, "shop", "categorical_features.* must be"),
     ],

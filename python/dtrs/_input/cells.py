@@ -98,6 +98,7 @@ def category_cells(
     if order == "ranked":
         kept = np.arange(n_levels)
     else:
+        codes = codes.astype(np.intp, copy=False)  # Or each use as an index would convert them.
         used = np.zeros(n_levels + 1, bool)
         used[codes] = True
         kept = np.flatnonzero(used[:-1])

@@ -94,6 +94,15 @@ def _dictionary_cells(column: Any) -> Cells:
 
 
 def _codes(chunks: list[Any]) -> NDArray[np.intp]:
-    indices = [chunk.indices for chunk in chunks]
-    filled = [part.cast(pa.int64()).fill_null(-1) if part.null_count else part for part in indices]
-    return np.concatenate([part.to_numpy() for part in filled], dtype=np.intp)
+    return np.concatenate([_chunk_codes(chunk.indices) for chunk in chunks], dtype=np.intp)
+
+
+def _chunk_codes(indices: Any) -> NDArray[np.integer]:
+    buffers = [None, indices.buffers()[1]]
+    unmasked = pa.Array.from_buffers(indices.type, len(indices), buffers, offset=indices.offset)
+    codes: NDArray[Any] = unmasked.to_numpy()
+    if not indices.null_count:
+        return codes
+    # Setting every bit gives -1 without a branch, several times faster than `fill_null`.
+    is_null = indices.is_null().to_numpy(zero_copy_only=False)
+    return np.asarray(np.bitwise_or(codes, -is_null.view(np.int8), dtype=np.intp, casting="unsafe"))
