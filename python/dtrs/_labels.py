@@ -17,6 +17,7 @@ from dtrs._targets import as_array, as_matrix
 # One output's sorted classes, and each row's index into them.
 _Encoded: TypeAlias = tuple[NDArray[Any], NDArray[np.uint32]]
 
+_FEW_ROWS = 256
 _SAMPLE_ROWS = 4096
 _MISSING = "Input y contains NaN or missing labels. Drop the rows that have no label."
 
@@ -82,13 +83,15 @@ def _encode_list(objects: NDArray[np.object_]) -> _Encoded:
 
 
 def _encode_series(series: nw.Series[Any], n_rows: int) -> _Encoded:
-    if series.null_count():
+    if series.null_count():  # Arrow loses a dictionary's nulls on the way to NumPy.
         raise ValueError(_MISSING)
-    if len(series) == n_rows and series.dtype != nw.Object and type(series.item(0)) is str:
+    if len(series) > _FEW_ROWS and series.dtype != nw.Object and type(series.item(0)) is str:
         # The frame's library can encode its strings without making a Python object of each.
         table = open_table(series.to_frame().to_native())
         cells = table.cells(table.columns()[0])
         if cells.codes is not None:
+            if cells.codes.min() < 0:
+                raise ValueError(_MISSING)
             if cells.order != "ranked":
                 return _sort(cells.values, cells.codes)
             codes, first_rows = factorize(cells.codes)  # Not every ranked level need be in use.
@@ -101,7 +104,7 @@ def _encode(labels: NDArray[Any]) -> _Encoded:
         return encoded
     if labels.dtype.kind == "T":  # These strings lie outside the array.
         labels = labels.astype(object)
-    codes, first_rows = factorize(labels)
+    codes, first_rows = factorize(labels.view(np.int64) if labels.dtype.kind in "mM" else labels)
     return _sort(labels[first_rows], codes)
 
 
@@ -153,6 +156,8 @@ def _check_objects(labels: Iterable[Any]) -> None:
 
 def _check_values(labels: NDArray[Any]) -> None:
     kind = labels.dtype.kind
+    if kind == "c":
+        raise ValueError("Complex data not supported, and y is complex.")
     if kind in "fmM" and np.isnan(labels).any():
         raise ValueError(_MISSING)
     if kind == "f" and np.isinf(labels).any():

@@ -1,5 +1,6 @@
 """The estimators' `score`. scikit-learn's metrics take longer than our predictions do."""
 
+import math
 import warnings
 from typing import Any
 
@@ -44,12 +45,19 @@ def r_squared(y: Any, predicted: NDArray[np.float64], sample_weight: ArrayLike |
     if rows < 2:
         warnings.warn("R² is not defined for a single row.", UndefinedMetricWarning, stacklevel=3)
         return np.nan
-    scores = []
-    for target, prediction in zip(targets.T, predicted.T, strict=True):
-        error = np.average((target - prediction) ** 2, weights=weights)
-        variance = np.average((target - np.average(target, weights=weights)) ** 2, weights=weights)
-        scores.append(1 - error / variance if variance else float(error == 0))
-    return float(sum(scores) / len(scores))
+    scores = [_explained(*pair, weights) for pair in zip(targets.T, predicted.T, strict=True)]
+    return sum(scores) / len(scores)
+
+
+def _explained(
+    target: NDArray[np.float64], prediction: NDArray[np.float64], weights: Weights
+) -> float:
+    # A power of two near the targets' size keeps their squares in range, and rounds nothing.
+    unit = math.ldexp(0.5, math.frexp(max(target.max(), -target.min()))[1])
+    target = target / unit
+    error = np.average((target - prediction / unit) ** 2, weights=weights)
+    variance = np.average((target - np.average(target, weights=weights)) ** 2, weights=weights)
+    return float(1 - error / variance if variance else error == 0)
 
 
 def _check_outputs(given: int, fitted: int) -> None:

@@ -26,8 +26,6 @@ def as_matrix(y: NDArray[Any], n_rows: int) -> NDArray[Any]:
     """Return `y` shaped (rows, outputs), having checked that it has a value for each row."""
     if y.ndim > 2 or (y.ndim == 2 and y.shape[1] == 0):
         raise ValueError(f"y must have shape (rows,) or (rows, outputs), not {y.shape}.")
-    if y.dtype.kind == "c":
-        raise ValueError("Complex data not supported, and y is complex.")
     matrix = y if y.ndim == 2 else y.reshape(-1, 1)
     if len(matrix) != n_rows:
         raise ValueError(
@@ -37,9 +35,20 @@ def as_matrix(y: NDArray[Any], n_rows: int) -> NDArray[Any]:
     return matrix
 
 
-def read_targets(y: Any, n_rows: int) -> NDArray[np.float64]:
-    """Return regression targets as the core borrows them. The core checks their values."""
-    given = as_matrix(as_array(y), n_rows)
+def read_targets(y: Any, n_rows: int, *, poisson: bool = False) -> NDArray[np.float64]:
+    """Return regression targets as the core borrows them. The core checks that they are finite."""
+    targets = _as_doubles(as_array(y))
+    if poisson and targets.size:  # As in scikit-learn, these faults come before a wrong length.
+        if targets.min() < 0:
+            raise ValueError("Some values of y are negative, which Poisson regression forbids.")
+        if targets.max() == 0:
+            raise ValueError("The sum of y is not positive, as Poisson regression needs it to be.")
+    return as_matrix(targets, n_rows)
+
+
+def _as_doubles(given: NDArray[Any]) -> NDArray[np.float64]:
+    if given.dtype.kind == "c":
+        raise ValueError("Complex data not supported, and y is complex.")
     if given.dtype.kind in "mM":
         raise ValueError(
             f"y must be numbers for regression, not {given.dtype}. Convert it to a unit of your "
@@ -58,6 +67,6 @@ def read_targets(y: Any, n_rows: int) -> NDArray[np.float64]:
 
 
 def _merges_integers(given: NDArray[Any], targets: NDArray[np.float64]) -> bool:
-    if not _EXACT_INTEGERS <= max(targets.max(), -targets.min()) < np.inf:
+    if not _EXACT_INTEGERS <= max(targets.max(initial=0), -targets.min(initial=0)) < np.inf:
         return False
     return len(np.unique(targets)) < len(np.unique(given))

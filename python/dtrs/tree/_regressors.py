@@ -101,7 +101,8 @@ class DecisionTreeRegressor(BaseTreeRegressor, BaseCart):
     def _fit(
         self, features: _native._Features, schema: Schema, y: Any, weights: Weights, warn: bool
     ) -> None:
-        self._grow(features, schema, read_targets(y, n_rows(features)), weights, n_classes=[])
+        targets = read_targets(y, n_rows(features), poisson=self.criterion == "poisson")
+        self._grow(features, schema, targets, weights, n_classes=[])
 
 
 @_document

@@ -41,6 +41,8 @@ class TreeStructure:
     threshold : ndarray of shape (node_count,)
         A row goes left if its value is at most this; -2 at a leaf. Raises `ValueError` if any
         node tests a set of categories, which no threshold describes.
+    split_kind : ndarray of shape (node_count,)
+        0 for a threshold, 1 for a set of categories, and -1 at a leaf.
     missing_go_to_left : ndarray of shape (node_count,)
         1 where missing values go left.
     impurity, n_node_samples, weighted_n_node_samples : ndarray of shape (node_count,)
@@ -96,8 +98,13 @@ class TreeStructure:
         return self._core.node_arrays()
 
     @cached_property
+    def split_kind(self) -> NDArray[np.int8]:
+        is_set = np.isnan(self._nodes["threshold"])
+        return _read_only(np.where(self.children_left == LEAF, -1, is_set).astype(np.int8))
+
+    @cached_property
     def _has_set_tests(self) -> bool:
-        return bool(np.isnan(self._nodes["threshold"]).any())
+        return bool((self.split_kind > 0).any())
 
     @property
     def children_left(self) -> NDArray[np.int64]:
@@ -156,9 +163,7 @@ class TreeStructure:
 
     def compute_feature_importances(self, normalize: bool = True) -> NDArray[np.float64]:
         """Return each feature's weighted impurity decrease, scaled to sum to 1 if `normalize`."""
-        decreases = self._core.impurity_decreases()
-        total = decreases.sum()
-        return decreases / total if normalize and total > 0 else decreases
+        return self._core.impurity_decreases(bool(normalize))
 
     def compute_node_depths(self) -> NDArray[np.int64]:
         """Return each node's depth, counting the root as 1."""
