@@ -1,5 +1,3 @@
-import matplotlib
 import pytest
 
 pytest.register_assert_rewrite("tests.support")
-matplotlib.use("Agg")
