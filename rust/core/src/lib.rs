@@ -23,7 +23,7 @@ mod split;
 pub use data::{Csr, Dtype, Features, Matrix, factorize};
 pub use error::{Error, Result};
 pub use learn::{Impurity, Targets, TrainingSet, TreeParams, fit_tree};
-pub use model::{Node, Rule, Test, Tree};
+pub use model::{Node, Route, Rule, Test, Tree};
 pub use predict::Predictor;
 pub use prune::{PruningPath, WeakestLinks};
 pub use runtime::{Cpu, Runtime, Tuning};

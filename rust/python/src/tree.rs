@@ -117,11 +117,11 @@ impl Tree {
         let feature = |node: &Node| tree.test(node).map_or(UNDEFINED, |test| test.feature.into());
         let threshold = |node: &Node| match tree.test(node).map(|test| test.rule) {
             Some(Rule::Threshold(threshold)) => threshold,
-            Some(Rule::Levels(_)) => f64::NAN,
+            Some(_) => f64::NAN,
             None => UNDEFINED as f64,
         };
         let missing_left =
-            |node: &Node| u8::from(tree.test(node).is_some_and(|test| test.missing_left));
+            |node: &Node| u8::from(tree.test(node).is_some_and(|test| test.missing_left()));
         let arrays = PyDict::new(py);
         arrays.set_item("children_left", self.by_number(py, |node| child(node, 0)))?;
         arrays.set_item("children_right", self.by_number(py, |node| child(node, 1)))?;
@@ -151,7 +151,7 @@ impl Tree {
         let tree = self.0.tree();
         let set = |(node, &number)| match tree.test(node)?.rule {
             Rule::Levels(levels) => Some((number, levels.to_vec())),
-            Rule::Threshold(_) => None,
+            _ => None,
         };
         tree.nodes().iter().zip(self.0.numbers()).filter_map(set).collect()
     }

@@ -41,11 +41,14 @@ impl Tree {
         };
         let nodes_are_sound = self.nodes.iter().enumerate().all(|(index, node)| {
             let Some(test) = node.test else { return true };
-            let rule_is_sound = match test.rule {
-                Rule::Threshold(threshold) => !threshold.is_nan(),
-                Rule::Levels(set) => (set as usize) < self.level_sets.len(),
+            let has_levels = match test.rule {
+                Rule::Threshold(_) => true,
+                Rule::Levels(set) | Rule::Multiway { levels: set, .. } => {
+                    (set as usize) < self.level_sets.len()
+                }
             };
-            rule_is_sound
+            has_levels
+                && self.test(node).is_some_and(|test| test.is_sound())
                 && test.feature < self.n_features
                 && node.children().all(|child| adopt(index, child))
         });

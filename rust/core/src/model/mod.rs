@@ -6,7 +6,7 @@ mod threshold;
 mod tree;
 mod values;
 
-pub use routing::{Rule, Test};
+pub use routing::{Route, Rule, Test};
 pub(crate) use threshold::threshold_between;
 pub use tree::{Node, Numbering, Tree};
-pub(crate) use values::Values;
+pub(crate) use values::{Values, likeliest};

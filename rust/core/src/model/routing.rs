@@ -2,14 +2,48 @@
 
 use serde::{Deserialize, Serialize};
 
-/// How a feature's value chooses a child. `L` holds or refers to a set of levels.
+/// Where a row goes from a node: to one child, or to all of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Route(u32);
+
+impl Route {
+    /// To the first child.
+    pub const LEFT: Self = Self(0);
+    /// To the second child.
+    pub const RIGHT: Self = Self(1);
+    /// To every child, in proportion to its training weight.
+    pub const BLEND: Self = Self(u32::MAX);
+
+    /// To the child at this position among the node's children.
+    pub fn to(branch: usize) -> Self {
+        Self(branch as u32)
+    }
+
+    /// The child's position; `None` for a blend.
+    #[inline]
+    pub fn branch(self) -> Option<usize> {
+        (self != Self::BLEND).then_some(self.0 as usize)
+    }
+}
+
+/// How a feature's value chooses a child. `L` holds or refers to levels in increasing order.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Rule<L> {
-    /// A value goes left if it is at most this.
+    /// A value goes left if it is at most this, and else right. Missing values may have a third
+    /// child to themselves.
     Threshold(f64),
-    /// These levels, in increasing order, go where missing values do not. Every other level, known
-    /// or not, goes with the missing values.
+    /// These levels go to the one of two children where missing values do not. Every other level,
+    /// known or not, goes with the missing values.
     Levels(L),
+    /// A child for each level.
+    Multiway {
+        /// The levels of the first children.
+        levels: L,
+        /// The number of children. Any after the levels' own are for other or missing values.
+        branches: u32,
+        /// Where other levels go.
+        others: Route,
+    },
 }
 
 /// The question that a node asks of a row.
@@ -18,34 +52,99 @@ pub struct Test<L> {
     /// The column that is read.
     pub feature: u32,
     /// Where NaN goes.
-    pub missing_left: bool,
+    pub missing: Route,
     /// Where other values go.
     pub rule: Rule<L>,
 }
 
 impl<L> Test<L> {
+    /// A test with two children.
+    #[inline]
+    pub fn binary(feature: u32, missing_left: bool, rule: Rule<L>) -> Self {
+        Self { feature, missing: Route(u32::from(!missing_left)), rule }
+    }
+
+    /// Whether NaN goes to the first child.
+    #[inline]
+    pub fn missing_left(&self) -> bool {
+        self.missing == Route::LEFT
+    }
+
+    /// Whether every row goes either left or right, as in CART.
+    pub fn is_binary(&self) -> bool {
+        self.missing.0 < 2 && !matches!(self.rule, Rule::Multiway { .. })
+    }
+
+    /// The number of children.
+    #[inline]
+    pub fn branches(&self) -> usize {
+        match self.rule {
+            Rule::Multiway { branches, .. } => branches as usize,
+            _ => 2 + usize::from(self.missing.0 == 2),
+        }
+    }
+
     /// The same test with its levels held in another way.
     pub(crate) fn map_levels<M>(self, convert: impl FnOnce(L) -> M) -> Test<M> {
         let rule = match self.rule {
             Rule::Threshold(threshold) => Rule::Threshold(threshold),
             Rule::Levels(levels) => Rule::Levels(convert(levels)),
+            Rule::Multiway { levels, branches, others } => {
+                Rule::Multiway { levels: convert(levels), branches, others }
+            }
         };
-        Test { feature: self.feature, missing_left: self.missing_left, rule }
+        Test { feature: self.feature, missing: self.missing, rule }
     }
 }
 
 impl<L: AsRef<[u32]>> Test<L> {
+    /// Where a row with this value goes.
+    #[inline]
+    pub fn route(&self, value: f64) -> Route {
+        match &self.rule {
+            _ if value.is_nan() => self.missing,
+            Rule::Multiway { levels, others, .. } => {
+                position(levels.as_ref(), value).map_or(*others, Route::to)
+            }
+            _ => Route(u32::from(!self.goes_left(value))),
+        }
+    }
+
     /// Whether a row with this value goes to the first child.
     #[inline]
     pub fn goes_left(&self, value: f64) -> bool {
         match &self.rule {
             Rule::Threshold(threshold) => {
-                (value <= *threshold) | (value.is_nan() & self.missing_left)
+                (value <= *threshold) | (value.is_nan() & self.missing_left())
             }
             Rule::Levels(levels) => {
-                let listed = value >= 0.0 && levels.as_ref().binary_search(&(value as u32)).is_ok();
-                listed != self.missing_left
+                position(levels.as_ref(), value).is_some() != self.missing_left()
+            }
+            Rule::Multiway { .. } => self.route(value) == Route::LEFT,
+        }
+    }
+
+    /// Whether every route ends at one of the children.
+    pub(super) fn is_sound(&self) -> bool {
+        let arrives = |route: Route| route.branch().is_none_or(|branch| branch < self.branches());
+        match &self.rule {
+            Rule::Threshold(threshold) => !threshold.is_nan() && arrives(self.missing),
+            Rule::Levels(_) => self.is_binary(),
+            Rule::Multiway { levels, others, .. } => {
+                self.branches() >= levels.as_ref().len().max(2)
+                    && arrives(*others)
+                    && arrives(self.missing)
             }
         }
+    }
+}
+
+#[inline]
+fn position(levels: &[u32], value: f64) -> Option<usize> {
+    let level = (value >= 0.0).then_some(value as u32)?;
+    // A list of all of a column's levels has each at its own index.
+    match levels.get(level as usize) {
+        Some(&listed) if listed == level => Some(level as usize),
+        _ => levels.binary_search(&level).ok(),
     }
 }

@@ -24,7 +24,7 @@ impl Node {
     /// The indices of the children; empty for a leaf.
     pub fn children(&self) -> Range<usize> {
         let first = self.first_child as usize;
-        if self.test.is_some() { first..first + 2 } else { 0..0 }
+        self.test.as_ref().map_or(0..0, |test| first..first + test.branches())
     }
 
     /// The weighted impurity, in the tree's units.
@@ -81,6 +81,27 @@ impl Tree {
     #[inline]
     pub fn test(&self, node: &Node) -> Option<Test<&[u32]>> {
         Some(node.test?.map_levels(|set| self.level_sets[set as usize].as_slice()))
+    }
+
+    /// Whether every row goes either left or right at every node, as in CART.
+    pub fn is_binary(&self) -> bool {
+        self.nodes.iter().all(|node| node.test.is_none_or(|test| test.is_binary()))
+    }
+
+    /// Follows a row down from the node `index`, to a leaf or to a node that blends it.
+    #[inline]
+    pub(crate) fn descend(&self, mut index: usize, value: impl Fn(u32) -> f64) -> usize {
+        while let Some(test) = self.test(&self.nodes[index]) {
+            let Some(branch) = test.route(value(test.feature)).branch() else { break };
+            index = self.nodes[index].first_child as usize + branch;
+        }
+        index
+    }
+
+    /// The children that a row goes to if the node blends it, each with its share of the row.
+    pub(crate) fn shares(&self, node: &Node) -> impl Iterator<Item = (usize, f64)> {
+        let shares = node.children().map(|child| (child, self.nodes[child].weight / node.weight));
+        shares.filter(|&(_, share)| share > 0.0)
     }
 
     /// The total weight of a node's training rows.

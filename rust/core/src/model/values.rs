@@ -136,6 +136,22 @@ impl Values {
         }
     }
 
+    /// Adds a leaf's value, times `share`.
+    pub fn add_leaf(&self, leaf: usize, share: f64, sum: &mut [f64]) {
+        match &self.storage {
+            Storage::Dense(values) => {
+                let value = &values[leaf * sum.len()..];
+                sum.iter_mut().zip(value).for_each(|(sum, value)| *sum += share * value);
+            }
+            Storage::Sparse { spans, fractions } => {
+                let (start, len) = spans[leaf];
+                for &(class, fraction) in &fractions[start..][..len as usize] {
+                    sum[class as usize] += share * fraction;
+                }
+            }
+        }
+    }
+
     /// For each node and output, the first class with the greatest fraction; only set for leaves.
     pub fn likeliest_classes(&self, nodes: &[Node]) -> Vec<u32> {
         let mut classes = vec![0; nodes.len() * self.n_outputs()];
@@ -144,13 +160,10 @@ impl Values {
         for (leaf, classes) in slots.filter(|&(index, _)| nodes[index].test.is_none()) {
             value.fill(0.0);
             self.write_leaf(leaf, &mut value);
-            let mut fractions = value.iter();
-            for (class, &count) in classes.iter_mut().zip(&self.n_classes) {
-                let own = (0..count).zip(&mut fractions);
-                *class = own
-                    .reduce(|best, next| if next.1 > best.1 { next } else { best })
-                    .map_or(0, |best| best.0);
-            }
+            classes
+                .iter_mut()
+                .zip(likeliest(&value, &self.n_classes))
+                .for_each(|(to, of)| *to = of);
         }
         classes
     }
@@ -217,6 +230,15 @@ impl Values {
         };
         self.width > 0 && shaped && complete
     }
+}
+
+/// For each output, the first class with the greatest fraction in `value`.
+pub fn likeliest(value: &[f64], n_classes: &[u32]) -> impl Iterator<Item = u32> {
+    let mut fractions = value.iter();
+    n_classes.iter().map(move |&count| {
+        let own = (0..count).zip(&mut fractions);
+        own.reduce(|best, next| if next.1 > best.1 { next } else { best }).map_or(0, |best| best.0)
+    })
 }
 
 /// A class's weight in a node. Whole weights come back exactly, so that classes that are tied in a

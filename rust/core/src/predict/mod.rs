@@ -1,5 +1,6 @@
 //! Sending rows through a tree.
 
+mod blend;
 mod walker;
 
 use std::sync::OnceLock;
@@ -7,8 +8,9 @@ use std::sync::OnceLock;
 use crate::Result;
 use crate::data::{Dtype, Element, Features, Matrix};
 use crate::error::ensure;
-use crate::model::Tree;
+use crate::model::{Tree, likeliest};
 use crate::runtime::Runtime;
+use blend::Blender;
 use walker::{BLOCK_ROWS, Walker};
 
 /// Fewer rows than this are walked one by one, which needs no preparation.
@@ -18,6 +20,8 @@ const TASK_ROWS: usize = 32 * BLOCK_ROWS;
 /// A tree, and the forms of it that predict fastest. Each is made when it is first needed.
 pub struct Predictor {
     tree: Tree,
+    /// Only for a tree that is not binary.
+    blender: Option<Blender>,
     single: OnceLock<Walker<f32>>,
     double: OnceLock<Walker<f64>>,
     classes: OnceLock<Vec<u32>>,
@@ -28,7 +32,8 @@ impl Predictor {
     /// Takes a tree to predict with.
     pub fn new(tree: Tree) -> Self {
         let (single, double) = (OnceLock::new(), OnceLock::new());
-        Self { tree, single, double, classes: OnceLock::new(), numbers: OnceLock::new() }
+        let blender = (!tree.is_binary()).then(|| Blender::new(&tree));
+        Self { tree, blender, single, double, classes: OnceLock::new(), numbers: OnceLock::new() }
     }
 
     /// The tree.
@@ -43,6 +48,12 @@ impl Predictor {
 
     /// Writes each row's value over zeros.
     pub fn values(&self, features: &Features, out: &mut [f64], runtime: &Runtime) -> Result<()> {
+        if let Some(blender) = &self.blender {
+            self.check_columns(features)?;
+            let write = |value: &[f64], out: &mut [f64]| out.copy_from_slice(value);
+            let width = self.tree.value_width();
+            return blender.for_each_value((&self.tree, features), out, width, runtime, write);
+        }
         let write = |leaf, out: &mut [f64]| self.tree.values.write_leaf(leaf, out);
         self.for_each_leaf(features, out, self.tree.value_width(), runtime, write)
     }
@@ -51,6 +62,14 @@ impl Predictor {
     pub fn classes(&self, features: &Features, out: &mut [i64], runtime: &Runtime) -> Result<()> {
         let outputs = self.tree.values.n_classes().len();
         ensure!(outputs > 0, "a regression tree has no classes");
+        if let Some(blender) = &self.blender {
+            self.check_columns(features)?;
+            let write = |value: &[f64], out: &mut [i64]| {
+                let classes = likeliest(value, self.tree.values.n_classes());
+                out.iter_mut().zip(classes).for_each(|(to, of)| *to = of.into());
+            };
+            return blender.for_each_value((&self.tree, features), out, outputs, runtime, write);
+        }
         let classes =
             self.classes.get_or_init(|| self.tree.values.likeliest_classes(&self.tree.nodes));
         self.for_each_leaf(features, out, outputs, runtime, |leaf, out| match out {
@@ -90,8 +109,14 @@ impl Predictor {
         Ok((visits, starts))
     }
 
+    pub(crate) fn check_columns(&self, features: &Features) -> Result<()> {
+        let (given, fitted) = (features.n_columns(), self.tree.n_features());
+        ensure!(given == fitted, "X has {given} features, but the tree was fitted on {fitted}");
+        Ok(())
+    }
+
     /// Calls `write` with each row's leaf and its `width` items of `out`.
-    fn for_each_leaf<T: Send>(
+    pub(crate) fn for_each_leaf<T: Send>(
         &self,
         features: &Features,
         out: &mut [T],
@@ -99,8 +124,7 @@ impl Predictor {
         runtime: &Runtime,
         write: impl Fn(usize, &mut [T]) + Sync,
     ) -> Result<()> {
-        let (given, fitted) = (features.n_columns(), self.tree.n_features());
-        ensure!(given == fitted, "X has {given} features, but the tree was fitted on {fitted}");
+        self.check_columns(features)?;
         assert_eq!(out.len(), features.n_rows() * width);
         let tasks = (0..).step_by(TASK_ROWS).zip(out.chunks_mut(TASK_ROWS * width));
         runtime.map(usize::MAX, tasks, |(start, out)| {
@@ -127,11 +151,17 @@ impl Predictor {
         room: &mut Vec<f64>,
     ) {
         let tree = &self.tree;
+        if let Some(blender) = &self.blender {
+            for (row, leaf) in (start..).zip(leaves) {
+                *leaf = blender.leaf(tree, |feature| features.get(feature, row)) as u32;
+            }
+            return;
+        }
         let double = || self.double.get_or_init(|| Walker::new(tree));
         match features {
             _ if features.n_rows() < MIN_BATCH_ROWS => {
                 for (row, leaf) in (start..).zip(leaves) {
-                    *leaf = descend(tree, |feature| features.get(feature, row));
+                    *leaf = tree.descend(0, |feature| features.get(feature, row)) as u32;
                 }
             }
             Features::Sparse(sparse) => {
@@ -142,7 +172,7 @@ impl Predictor {
                         .iter()
                         .zip(values)
                         .for_each(|(&column, &value)| room[column as usize] = value);
-                    *leaf = descend(tree, |feature| room[feature as usize]);
+                    *leaf = tree.descend(0, |feature| room[feature as usize]) as u32;
                     columns.iter().for_each(|&column| room[column as usize] = 0.0);
                 }
             }
@@ -176,14 +206,4 @@ impl Predictor {
 fn widened<T: Element>(matrix: &Matrix, start: usize) -> impl Fn(usize, usize) -> f64 {
     let read = matrix.reader::<T>();
     move |row, feature| read(start + row, feature).to_f64()
-}
-
-/// The leaf of one row.
-fn descend(tree: &Tree, value: impl Fn(u32) -> f64) -> u32 {
-    let mut index = 0;
-    while let Some(test) = tree.test(&tree.nodes[index]) {
-        index =
-            tree.nodes[index].children().start + usize::from(!test.goes_left(value(test.feature)));
-    }
-    index as u32
 }

@@ -62,11 +62,12 @@ impl<T: Precision> Walker<T> {
             let threshold = match test.rule {
                 Rule::Threshold(threshold) => T::round_down(threshold),
                 Rule::Levels(levels) => {
-                    right_levels[index] = level_bits(levels, test.missing_left);
+                    right_levels[index] = level_bits(levels, test.missing_left());
                     never
                 }
+                Rule::Multiway { .. } => unreachable!("only binary trees are walked in step"),
             };
-            let next = 2 * node.first_child + u32::from(!test.missing_left);
+            let next = 2 * node.first_child + u32::from(!test.missing_left());
             Step { threshold, feature: test.feature, next }
         });
         let steps = steps.collect();

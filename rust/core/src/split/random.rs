@@ -43,7 +43,7 @@ pub fn search<C: Criterion>(
     best.varied = true;
 
     let rule = Rule::Threshold(threshold);
-    let test = Test { feature: pick.feature, missing_left: missing == Missing::Left, rule };
+    let test = Test::binary(pick.feature, missing == Missing::Left, rule);
     let direction = judge.context.rules.direction(pick.feature);
     let ([left, right], left_rows) = measure(judge, side, samples, column, &test, direction);
     let gain = judge.gain(left, right, left_rows, direction);

@@ -242,7 +242,7 @@ impl<'rows, C: Criterion> Splitter for RowSplitter<'_, 'rows, C> {
             (Spot::AfterBin(_), _) => unreachable!("only binned nodes leave a cut at a bin"),
         };
         let missing_left = cut.missing.goes_left(cut.left_rows, node.summary.rows);
-        Some(Split { gain: cut.gain, test: Test { feature, missing_left, rule }, plan: cut })
+        Some(Split { gain: cut.gain, test: Test::binary(feature, missing_left, rule), plan: cut })
     }
 
     #[inline]

@@ -104,7 +104,7 @@ impl<'a, S: bytemuck::Pod + Send + Sync> Binned<'a, S> {
             let is_left: [bool; 256] = std::array::from_fn(|code| test.goes_left(code as f64));
             return Mask::from_fn(codes.len(), |row| is_left[usize::from(codes[row])]);
         };
-        let (bin, missing) = (bins.code(threshold), test.missing_left.then_some(bins.n_bins()));
+        let (bin, missing) = (bins.code(threshold), test.missing_left().then_some(bins.n_bins()));
         if let Some(value) = bins.single_value(bin) {
             return Mask::of_codes(level, codes, bin + u8::from(test.goes_left(value)), missing);
         }
