@@ -2,3 +2,7 @@
 
 The properties are derandomised. DTRS_EXAMPLES_FACTOR=50 tries fifty times as many examples.
 """
+
+import pytest
+
+pytest.register_assert_rewrite("tests.exactness.audit", "tests.exactness.comparing")

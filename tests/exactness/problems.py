@@ -53,6 +53,7 @@ EXTREME_WEIGHTS = {
     "all tiny": lambda rng, n: rng.random(n) * 1e-30,
     "all huge": lambda rng, n: rng.random(n) * 1e30,
 }
+ALL_WEIGHTS = ORDINARY_WEIGHTS | EXTREME_WEIGHTS
 
 # Each turns a score of order one into a regression target.
 ORDINARY_TARGETS = {
@@ -198,8 +199,8 @@ def problems(
         else:
             Y.append(draw(one_of(targets))(score))
 
-    names = st.sampled_from(list(stopping_rules)) if stopping_rules else st.nothing()
-    rules = {name: draw(stopping_rules[name]) for name in draw(st.lists(names, max_size=2))}
+    names = rng.permutation(list(stopping_rules))[: draw(st.integers(0, 2))].tolist()
+    rules = {name: draw(stopping_rules[name]) for name in names}
     rules |= {name: draw(strategy) for name, strategy in fixed_rules.items()}
     if monotonic:
         rules["monotonic_cst"] = [

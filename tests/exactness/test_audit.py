@@ -77,8 +77,7 @@ def hidden_step(rng, criterion, rows, classes):
     X = np.column_stack([rng.permutation(rows) for _ in range(3)]).astype(float)
     runs = rng.integers(3, 60)
     run = np.searchsorted(np.sort(rng.integers(rows, size=runs)), X[:, 0])
-    y = (run + rng.integers(classes)) % classes if rng.random() < 0.5 else None
-    y = rng.integers(classes, size=runs + 1)[run] if y is None else y
+    y = run % classes if rng.random() < 0.5 else rng.integers(classes, size=runs + 1)[run]
     # The other features are rivals: blurred copies, whose best cuts are almost as good.
     X[:, 1:] = X[:, :1] + rng.normal(size=(rows, 2)) * rows / rng.choice([30, 300])
     if criterion in CLASSIFICATION:

@@ -64,9 +64,7 @@ def test_categories_combine_with_other_rules(problem, tuning):
 
 
 @examples(80)
-@given(
-    problems(levels=(2, 6), missing_shares=[0], min_samples_category=st.integers(2, 12)), tunings
-)
+@given(problems(levels=(2, 5), min_samples_category=st.integers(2, 12)), tunings)
 def test_rare_levels_are_pooled(problem, tuning):
     assert_best_decisions(problem.fit(tuning), problem)
 

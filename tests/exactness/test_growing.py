@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.exactness.comparing import assert_best_decisions, assert_same_tree
 from tests.exactness.problems import (
+    ALL_WEIGHTS,
     CRITERIA,
     EXTREME_TARGETS,
     EXTREME_WEIGHTS,
@@ -59,7 +60,7 @@ def test_weights_of_any_magnitude(criterion, data, tuning):
 @examples(60)
 @given(data=st.data(), tuning=tunings)
 def test_targets_of_any_magnitude(criterion, data, tuning):
-    problem = data.draw(problems([criterion], targets=EXTREME_TARGETS))
+    problem = data.draw(problems([criterion], targets=EXTREME_TARGETS, weights=ALL_WEIGHTS))
     assert_best_decisions(problem.fit(tuning), problem)
 
 
@@ -96,17 +97,20 @@ def test_best_first_takes_the_lowest_id_among_equal_gains(tuning):
 @given(data=st.data(), tuning=tunings)
 def test_monotonic_constraints(criterion, data, tuning):
     leaves = st.none() | st.integers(2, 12)
-    problem = data.draw(problems([criterion], monotonic=True, max_leaf_nodes=leaves))
+    problem = data.draw(
+        problems([criterion], weights=ALL_WEIGHTS, monotonic=True, max_leaf_nodes=leaves)
+    )
     assert_best_decisions(problem.fit(tuning), problem)
 
 
 @examples(60)
-@given(problems(monotonic=True, missing_shares=[0]), tunings)
+@given(problems(monotonic=True, weights=ALL_WEIGHTS), tunings)
 def test_predictions_are_monotonic(problem, tuning):
     model = problem.fit(tuning)
     predict = model.predict_proba if problem.kind == "Classifier" else model.predict
     for feature, direction in enumerate(problem.rules.monotonic_cst):
-        values = np.unique(problem.X[:, feature])
+        x = problem.X[:, feature]
+        values = np.union1d(x[~np.isnan(x)], [0])
         probes = problem.X.repeat(len(values), axis=0)
         probes[:, feature] = np.tile(values, len(problem.X))
         curves = predict(probes).reshape(len(problem.X), len(values), -1)[:, :, -1]

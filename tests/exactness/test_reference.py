@@ -14,8 +14,6 @@ from tests.exactness.problems import ORDINARY_COLUMNS, ORDINARY_WEIGHTS, example
 from tests.reference import criteria
 from tests.reference.pruning import pruning_path
 
-pytestmark = pytest.mark.filterwarnings("ignore:The number of unique classes")
-
 # Scikit-learn rounds features to float32, and splits pure nodes if its sums of weights round.
 exact_problems = partial(
     problems,
@@ -40,6 +38,7 @@ def scikit_learn_tree(problem):
         ("squared_error", [0.1, 1.1], [1e30, 1e-30], 1e-60),
         ("absolute_error", [1, 2, 6], [1, 1, 3], 9 / 5),
         ("poisson", [0, 2], [1, 1], np.log(2)),
+        ("poisson", [2**40 - 1, 2**40 + 1], [1, 1], 2**-41),
         ("poisson", [0.1, 0], [1e30, 1e-30], 1e-61),
     ],
 )

@@ -8,17 +8,14 @@ from hypothesis import strategies as st
 from benchmarks.workloads import dense
 from tests.exactness.comparing import model_bytes
 from tests.exactness.problems import (
+    ALL_WEIGHTS,
     CPU_LEVELS,
-    EXTREME_WEIGHTS,
-    ORDINARY_WEIGHTS,
     Problem,
     examples,
     problems,
     tunings,
 )
 from tests.reference.growing import Rules
-
-WEIGHTS = ORDINARY_WEIGHTS | EXTREME_WEIGHTS
 
 options = st.fixed_dictionaries(
     {"random_state": st.integers(0, 99)},
@@ -39,8 +36,8 @@ def assert_repeatable(problem, tuning, **params):
 
 @examples(150)
 @given(
-    problems(rows=(1, 600), features=(1, 20), weights=WEIGHTS)
-    | problems(rows=(1, 600), levels=(2, 30), weights=WEIGHTS),
+    problems(rows=(1, 600), features=(1, 20), weights=ALL_WEIGHTS)
+    | problems(rows=(1, 600), levels=(2, 30), weights=ALL_WEIGHTS),
     tunings,
     options,
 )

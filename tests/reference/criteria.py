@@ -6,6 +6,7 @@ never subtract large totals, so they stay accurate when weights differ by any fa
 """
 
 import numpy as np
+from numpy.polynomial.polynomial import polyval
 
 
 def pairwise(distances, W):
@@ -37,9 +38,11 @@ def poisson(y, W):
     """A row costs mean - y - y log(mean / y). A group whose mean is zero is not allowed."""
     shares = W / W.sum(axis=1, keepdims=True)
     mean, excess = shares @ y[:, None], shares @ (y[:, None] - y)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        log_ratio = np.where(np.abs(excess) < y / 2, np.log1p(excess / y), np.log(mean / y))
-        costs = (W * (excess - np.where(y > 0, y * log_ratio, 0))).sum(axis=1)
+    with np.errstate(all="ignore"):
+        far = excess - np.where(y > 0, y * np.log(mean / y), 0)
+        # Near the mean those two terms cancel, so use the series of e - log(1 + e).
+        near = y * polyval(-excess / y, [0, 0, *1 / np.arange(2, 28)])
+        costs = (W * np.where(np.abs(excess) < y / 4, near, far)).sum(axis=1)
     return np.where(mean[:, 0] > 0, costs, np.inf)
 
 

@@ -54,7 +54,7 @@ def category_split(feature, x, left):
 def category_splits(feature, x, min_samples_category):
     """Divide the levels in two. Missing is a level, rare levels stay together, the lowest left."""
     _, level, counts = np.unique(x, return_inverse=True, return_counts=True, equal_nan=True)
-    pooled = np.where(counts[level] < min_samples_category, -1, level)
+    pooled = np.where((counts[level] < min_samples_category) & ~np.isnan(x), -1, level)
     groups, group = np.unique(pooled, return_inverse=True)
     masks = (np.array(sides)[group] for sides in product([True, False], repeat=len(groups)))
     return [
