@@ -1,6 +1,6 @@
 //! One column's map from values to byte codes.
 
-use fearless_simd::{f32x16, prelude::*};
+use fearless_simd::{f32x16, i32x16, prelude::*};
 
 use super::edges::{bin_starts, frequencies};
 use crate::kernel::unlikely;
@@ -14,6 +14,8 @@ pub struct Bins {
     expected: [f64; 256],
     /// Whether each bin may hold more than one value.
     mixed: [bool; 256],
+    /// Whether any bin was expected to hold one value.
+    any_single: bool,
 }
 
 /// A value's code is the number of edges below its key.
@@ -39,7 +41,7 @@ impl Bins {
     /// Bins for a column that holds 0, 1, ... up to but not including `n_values`, and NaN.
     pub fn identity(n_values: u8) -> Self {
         let expected = std::array::from_fn(|code| code as f64);
-        Self { n_bins: n_values, search: None, expected, mixed: [false; 256] }
+        Self { n_bins: n_values, search: None, expected, mixed: [false; 256], any_single: true }
     }
 
     /// At most `limit` bins that suit a sample. Only after [`Self::note_mixed`] has been told what
@@ -64,7 +66,7 @@ impl Bins {
         for (start, end) in [0].into_iter().chain(starts.iter().copied()).zip(ends) {
             let Some(&(last, count)) = values[start..end].last() else { break };
             let key = search.key(last);
-            if end - start == 1 && count > 1 {
+            if end - start == 1 && (count > 2 || values.len() <= limit) {
                 singles.push(last);
                 // Fence a frequent value in, lest one rare neighbour make its whole bin mixed.
                 if count * 32 >= sample.len() && spare >= 2 {
@@ -85,6 +87,7 @@ impl Bins {
             search: Some(search),
             expected: [f64::NAN; 256],
             mixed: [true; 256],
+            any_single: !singles.is_empty(),
         };
         for value in singles {
             let code = usize::from(bins.code(value));
@@ -124,7 +127,7 @@ impl Bins {
         &self,
         simd: S,
         values: &[f64],
-        keys: &mut [f32],
+        padded_keys: &mut [f32],
         codes: &mut [u8],
         mixed: &mut [bool; 256],
     ) {
@@ -135,26 +138,36 @@ impl Bins {
             }
             return;
         };
-        let keys = &mut keys[..values.len()];
-        keys.iter_mut().zip(values).for_each(|(key, &value)| *key = search.key(value));
-        let below = |edges: &[f32; 16], key: f32| {
-            f32x16::from_slice(simd, edges).simd_lt(key).to_bitmask().count_ones()
+        padded_keys.iter_mut().zip(values).for_each(|(key, &value)| *key = search.key(value));
+        // A first pass finds each key's group of sixteen bins, or its bin if there are no more.
+        let (coarse, count) = match usize::from(self.n_bins) {
+            bins @ ..=16 => (&search.edges[0], bins - 1),
+            bins => (&search.group_ends, (bins - 1) / 16),
         };
-        if self.n_bins <= 16 {
-            codes.fill(0);
-            for &edge in &search.edges[0][..usize::from(self.n_bins) - 1] {
-                codes.iter_mut().zip(&*keys).for_each(|(code, &key)| *code += u8::from(edge < key));
+        for (codes, keys) in codes.chunks_mut(16).zip(padded_keys.as_chunks::<16>().0) {
+            let keys = f32x16::from_slice(simd, keys);
+            let mut below = i32x16::splat(simd, 0);
+            for &edge in &coarse[..count] {
+                below = keys.simd_gt(edge).select(below + 1, below);
             }
-        } else {
-            for (code, &key) in codes.iter_mut().zip(&*keys) {
-                let group = below(&search.group_ends, key) % 16;
-                *code = (16 * group + below(&search.edges[group as usize], key)) as u8;
+            match codes.first_chunk_mut::<16>() {
+                Some(codes) => *codes = below.to_array().map(|below| below as u8),
+                None => {
+                    codes.iter_mut().zip(below.to_array()).for_each(|(code, b)| *code = b as u8)
+                }
             }
         }
-        for (code, key) in codes.iter_mut().zip(&*keys) {
+        let keys = &padded_keys[..values.len()];
+        if self.n_bins > 16 {
+            for (code, &key) in codes.iter_mut().zip(keys) {
+                let edges = f32x16::from_slice(simd, &search.edges[usize::from(*code % 16)]);
+                *code = 16 * *code + edges.simd_lt(key).to_bitmask().count_ones() as u8;
+            }
+        }
+        for (code, key) in codes.iter_mut().zip(keys) {
             *code = if key.is_nan() { missing } else { *code };
         }
-        if mixed.contains(&false) {
+        if self.any_single {
             for (&code, &value) in codes.iter().zip(values) {
                 let code = usize::from(code);
                 if (value != self.expected[code]) & !mixed[code] {

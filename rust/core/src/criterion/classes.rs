@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use smallvec::{SmallVec, smallvec};
 
 use super::{Ceilings, Criterion, Label, Prefix, Side, Slide, Summary};
+use crate::kernel::indicator;
 
 /// The weight of each class in a node.
 #[derive(Clone)]
@@ -12,6 +13,8 @@ pub struct Counts {
     pub(super) weights: SmallVec<[f64; 2]>,
     /// The heaviest class. Sides keep it apart from the rest, which it might otherwise drown.
     pub(super) major: usize,
+    /// The number of classes that have rows.
+    pub(super) present: usize,
 }
 
 /// A side's weight in the node's major class and in the rest, and an impurity's running sum.
@@ -24,6 +27,8 @@ pub struct Mixture {
 
 /// A measure of how mixed classes are.
 pub trait Impurity: Sync + Sized {
+    /// Whether [`Self::slide`] takes weights other than one.
+    const SLIDES_WEIGHTED: bool;
     /// What is added to the spread when a class of weight `held` gains `weight`. The other classes
     /// weigh `others`.
     fn spread_growth(held: f64, weight: f64, others: f64, is_major: bool) -> f64;
@@ -61,7 +66,7 @@ impl<I: Impurity, L: Label> Criterion for Classes<I, L> {
         Self: 'a;
 
     const SCREENS: bool = true;
-    const SLIDES: bool = !L::WEIGHTED;
+    const SLIDES: bool = I::SLIDES_WEIGHTED || !L::WEIGHTED;
 
     #[inline]
     fn summarise(&self, samples: &[L]) -> Summary<Counts> {
@@ -78,16 +83,23 @@ impl<I: Impurity, L: Label> Criterion for Classes<I, L> {
         let major = (1..self.n_classes).fold(0, heavier);
         let weight: f64 = weights.iter().sum();
 
-        let unit = unit_for(weight);
+        let (unit, mut present) = (unit_for(weight), 1);
         let mut mixture = Mixture { major: weights[major] * unit, ..Mixture::default() };
         for (_, &weight) in weights.iter().enumerate().filter(|&(k, &w)| w > 0.0 && k != major) {
             let others = mixture.major + mixture.rest;
             mixture.spread += I::spread_growth(0.0, weight * unit, others, false);
             mixture.rest += weight * unit;
+            present += 1;
         }
-        let pure = mixture.rest == 0.0;
+        let pure = present == 1;
         let cost = if pure { 0.0 } else { I::cost(mixture) / unit };
-        Summary { rows: samples.len() as u32, weight, cost, pure, frame: Counts { weights, major } }
+        Summary {
+            rows: samples.len() as u32,
+            weight,
+            cost,
+            pure,
+            frame: Counts { weights, major, present },
+        }
     }
 
     fn value(&self, node: &Summary<Counts>, out: &mut Vec<f64>) {
@@ -102,7 +114,8 @@ impl<I: Impurity, L: Label> Criterion for Classes<I, L> {
             unit: unit_for(node.weight),
             mixture: Mixture::default(),
             held: if self.n_classes > 2 { vec![0.0; self.n_classes] } else { Vec::new() },
-            deviations: Vec::new(),
+            terms: Vec::new(),
+            weights: Vec::new(),
             counts: Vec::new(),
         }
     }
@@ -121,9 +134,10 @@ impl<I: Impurity, L: Label> Criterion for Classes<I, L> {
         let width = self.width();
         #[inline(always)]
         move |tallies, index, sample| {
-            tallies[index * width + sample.class()] += sample.weight();
+            let tally = &mut tallies[index * width..][..width];
+            tally[sample.class()] += sample.weight();
             if L::WEIGHTED {
-                tallies[index * width + width - 1] += 1.0;
+                tally[width - 1] += 1.0;
             }
         }
     }
@@ -153,8 +167,9 @@ pub struct ClassSide<'a, I> {
     mixture: Mixture,
     /// By class; empty with two classes, where the mixture says it all.
     held: Vec<f64>,
-    /// Room for sliders: a number per row, and left and right counts per class.
-    pub(super) deviations: Vec<f64>,
+    /// Room for sliders: two numbers per row, and left and right weights or counts per class.
+    pub(super) terms: Vec<[f64; 2]>,
+    pub(super) weights: Vec<[f64; 2]>,
     pub(super) counts: Vec<[u32; 2]>,
 }
 
@@ -162,13 +177,14 @@ impl<I: Impurity> ClassSide<'_, I> {
     #[inline(always)]
     fn add_class(&mut self, class: usize, weight: f64) {
         let (weight, is_major) = (weight * self.unit, class == self.node.frame.major);
-        let Mixture { major, rest, spread } = &mut self.mixture;
+        let (major_share, Mixture { major, rest, spread }) =
+            (indicator(is_major), &mut self.mixture);
         if let Some(held) = self.held.get_mut(class) {
-            let others = std::hint::select_unpredictable(is_major, *rest, *major + (*rest - *held));
+            let others = major_share * *rest + (1.0 - major_share) * (*major + (*rest - *held));
             *spread += I::spread_growth(*held, weight, others, is_major);
             *held += weight;
         }
-        let to_major = weight * f64::from(u8::from(is_major));
+        let to_major = weight * major_share;
         (*major, *rest) = (*major + to_major, *rest + (weight - to_major));
     }
 
@@ -181,24 +197,27 @@ impl<I: Impurity> ClassSide<'_, I> {
         I::cost(mixture) / self.unit
     }
 
-    /// Sets `counts` for a slider that starts after `before`, and returns each side's cost.
+    /// Sets `weights` for a slider that starts after `before`.
     #[inline]
-    pub(super) fn start_counts(&mut self, before: Option<&[f64]>) -> [f64; 2] {
+    pub(super) fn start_weights(&mut self, before: Option<&[f64]>) {
         let totals = self.node.frame.weights.iter();
-        self.counts.clear();
-        let Some(before) = before else {
-            self.counts.extend(totals.map(|&total| [0, total as u32]));
-            return [0.0, self.node.cost];
-        };
-        self.counts
-            .extend(totals.zip(before).map(|(total, left)| [*left as u32, (total - left) as u32]));
-        [0, 1].map(|side| {
-            Side::<u32>::clear(self);
-            for class in 0..self.counts.len() {
-                self.add_class(class, self.counts[class][side].into());
+        self.weights.clear();
+        match before {
+            None => self.weights.extend(totals.map(|&total| [0.0, total])),
+            Some(tally) => {
+                self.weights.extend(totals.zip(tally).map(|(all, &left)| [left, all - left]))
             }
-            if self.mixture.major + self.mixture.rest > 0.0 { self.cost() } else { 0.0 }
-        })
+        }
+    }
+
+    /// The weight and the cost of the left or the right side in `weights`.
+    pub(super) fn measure_start(&mut self, side: usize) -> (f64, f64) {
+        Side::<u32>::clear(self);
+        for class in 0..self.weights.len() {
+            self.add_class(class, self.weights[class][side]);
+        }
+        let weight = Side::<u32>::weight(self);
+        (weight, if weight > 0.0 { self.cost() } else { 0.0 })
     }
 }
 

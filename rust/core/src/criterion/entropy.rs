@@ -27,6 +27,7 @@ fn compute_step(count: u32) -> f64 {
 }
 
 impl Impurity for Entropy {
+    const SLIDES_WEIGHTED: bool = false;
     #[inline(always)]
     fn spread_growth(held: f64, weight: f64, _others: f64, is_major: bool) -> f64 {
         match is_major {
@@ -94,13 +95,18 @@ impl Impurity for Entropy {
         samples: &[L],
         slide: &Slide,
     ) -> Option<(usize, f64)> {
-        let [left_cost, right_cost] = side.start_counts(slide.before);
-        let left = slide.before.map_or(0.0, |tally| tally.iter().sum()) as u32;
+        side.start_weights(slide.before);
+        let [(left, left_cost), (right, right_cost)] = match slide.before {
+            None => [(0.0, 0.0), (side.node.weight, side.node.cost)],
+            Some(_) => [side.measure_start(0), side.measure_start(1)],
+        };
+        side.counts.clear();
+        side.counts.extend(side.weights.iter().map(|weights| weights.map(|weight| weight as u32)));
         slide.run(Steps {
             samples,
             steps: &side.impurity.steps,
             counts: &mut side.counts,
-            rows: [left, side.node.rows - left],
+            rows: [left as u32, right as u32],
             gain: side.node.cost - (left_cost + right_cost),
             bar: 0.0,
         })

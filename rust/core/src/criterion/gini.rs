@@ -5,11 +5,13 @@ use super::classes::{ClassSide, Counts, Impurity, Mixture};
 use super::screen::{gains_from_deviations, max};
 use super::slider::Deviations;
 use super::{Ceilings, Label, Prefix, Slide, Slider, Summary};
+use crate::kernel::indicator;
 
 /// The spread is the weight of the pairs of rows that differ in class.
 pub struct Gini;
 
 impl Impurity for Gini {
+    const SLIDES_WEIGHTED: bool = true;
     #[inline(always)]
     fn spread_growth(_held: f64, weight: f64, others: f64, _is_major: bool) -> f64 {
         weight * others
@@ -65,40 +67,51 @@ impl Impurity for Gini {
         samples: &[L],
         slide: &Slide,
     ) -> Option<(usize, f64)> {
-        let node = side.node;
-        let (rows, left) = (node.weight, slide.before.map_or(0.0, |tally| tally.iter().sum()));
-        let major = node.frame.major;
-        let rest = rows - node.frame.weights[major];
-        // Deep nodes often hold just two of the classes: one other class is all of the rest.
-        if node.frame.weights.len() == 2 || node.frame.weights.contains(&rest) && rest < rows / 2.0
-        {
-            let share = rest / rows;
-            if side.deviations.is_empty() {
-                let deviation = |sample: &L| f64::from(u8::from(sample.class() != major)) - share;
-                side.deviations.extend(samples.iter().map(deviation));
+        let Summary { weight: total, cost, frame: Counts { weights, major, present }, .. } =
+            side.node;
+        // Deep nodes often hold just two of the classes.
+        if *present == 2 {
+            let rest = |tally: &[f64]| {
+                tally[..*major].iter().chain(&tally[major + 1..weights.len()]).sum::<f64>()
+            };
+            if side.terms.is_empty() {
+                let share = rest(weights) / total;
+                let deviation = |row: &L| indicator(row.class() != *major) - share;
+                side.terms.extend(
+                    samples.iter().map(|row| [row.weight() * deviation(row), row.weight()]),
+                );
             }
-            let sum = slide.before.map_or(0.0, |tally| (left - tally[major]) - share * left);
-            return slide.run(Deviations::new(&side.deviations, sum, left, rows, 2.0 * rows));
+            let left = slide.before.map_or([0.0; 2], |tally| {
+                let weight = rest(tally) + tally[*major];
+                [rest(tally) - rest(weights) / total * weight, weight]
+            });
+            return slide.run(Deviations::new(&side.terms, left, *total, 2.0 * total));
         }
-        let costs = side.start_counts(slide.before);
-        let sizes = [left, rows - left];
+        side.start_weights(slide.before);
+        let (mut weights, mut pairs) = ([0.0; 2], [0.0; 2]);
+        for class in &side.weights {
+            for side in 0..2 {
+                pairs[side] += class[side] * weights[side];
+                weights[side] += class[side];
+            }
+        }
         slide.run(Pairs {
             samples,
-            counts: &mut side.counts,
-            rows: sizes.map(|size| size as i64),
-            pairs: [0, 1].map(|side| (costs[side] * sizes[side] / 2.0 + 0.5) as i64),
-            half_cost: node.cost / 2.0,
+            classes: &mut side.weights,
+            weights,
+            pairs,
+            half_cost: cost / 2.0,
             budget: 0.0,
         })
     }
 }
 
-/// Counts the pairs of rows that differ in class, on each side.
+/// Weighs the pairs of rows that differ in class, on each side. Exact if weights are whole numbers.
 struct Pairs<'a, L> {
     samples: &'a [L],
-    counts: &'a mut [[u32; 2]],
-    rows: [i64; 2],
-    pairs: [i64; 2],
+    classes: &'a mut [[f64; 2]],
+    weights: [f64; 2],
+    pairs: [f64; 2],
     half_cost: f64,
     /// Half of what the children may cost.
     budget: f64,
@@ -107,11 +120,13 @@ struct Pairs<'a, L> {
 impl<L: Label> Slider for Pairs<'_, L> {
     #[inline(always)]
     fn shift(&mut self, row: usize) {
-        let [left, right] = &mut self.counts[self.samples[row].class()];
-        self.pairs[0] += self.rows[0] - i64::from(*left);
-        self.pairs[1] -= self.rows[1] - i64::from(*right);
-        (*left, *right) = (*left + 1, *right - 1);
-        self.rows = [self.rows[0] + 1, self.rows[1] - 1];
+        let sample = self.samples[row];
+        let (own, moved) = (&mut self.classes[sample.class()], [sample.weight(), -sample.weight()]);
+        for side in 0..2 {
+            self.pairs[side] += moved[side] * (self.weights[side] - own[side]);
+            self.weights[side] += moved[side];
+            own[side] += moved[side];
+        }
     }
 
     #[inline(always)]
@@ -121,13 +136,12 @@ impl<L: Label> Slider for Pairs<'_, L> {
 
     #[inline(always)]
     fn beats_bar(&self) -> bool {
-        let (left, right) = (self.rows[0] as f64, self.rows[1] as f64);
-        self.pairs[0] as f64 * right + self.pairs[1] as f64 * left < self.budget * (left * right)
+        let [left, right] = self.weights;
+        self.pairs[0] * right + self.pairs[1] * left < self.budget * (left * right)
     }
 
     #[inline(always)]
     fn gain(&self) -> f64 {
-        let half_cost = |side: usize| self.pairs[side] as f64 / self.rows[side] as f64;
-        2.0 * (self.half_cost - (half_cost(0) + half_cost(1)))
+        2.0 * (self.half_cost - (self.pairs[0] / self.weights[0] + self.pairs[1] / self.weights[1]))
     }
 }

@@ -3,7 +3,7 @@
 //! A node's *cost* is its weight times its impurity, and a cut's *gain* is the cost that it
 //! removes. Every criterion can measure a [`Side`] of a cut as rows join it, to within rounding of
 //! the node's cost however uneven the weights. That is all that an exact search needs. The common
-//! criteria add two shortcuts: a [`Slider`] for unweighted sorted rows, and a screen that bounds
+//! criteria add two shortcuts: a [`Slider`] for evenly weighted rows, and a screen that bounds
 //! the gain of every cut from a histogram alone.
 
 mod absolute;
@@ -86,8 +86,14 @@ pub trait Criterion: Sync + Sized {
         tally[0]
     }
 
-    /// Restates tallies against another frame.
-    fn reframe(&self, _tallies: &mut [f64], _from: &Self::Frame, _to: &Self::Frame) {}
+    /// Takes the tallies `part` from `whole`. The frames are those of the whole, of the part and of
+    /// the result.
+    #[inline(always)]
+    fn subtract(&self, whole: &mut [f64], part: &[f64], _frames: [&Self::Frame; 3]) {
+        for (sum, term) in whole.iter_mut().zip(part) {
+            *sum -= term;
+        }
+    }
 
     /// Bounds the gain at each edge between bins and inside each bin.
     fn screen(&self, _node: &Summary<Self::Frame>, _prefix: &Prefix, _out: &mut Ceilings) {
@@ -116,7 +122,7 @@ pub trait Side<S> {
     /// Appends coordinates in which sides that predict alike are close.
     fn profile(&self, out: &mut Vec<f64>);
 
-    /// Finds the best cut of sorted, unweighted rows in one pass.
+    /// Finds the best cut of sorted, evenly weighted rows in one pass.
     fn slide(&mut self, _samples: &[S], _slide: &Slide) -> Option<(usize, f64)> {
         unreachable!("the criterion has no slider")
     }

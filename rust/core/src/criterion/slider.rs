@@ -1,5 +1,5 @@
-//! The one-pass search of sorted, unweighted rows, where counts are exact and the right side is
-//! simply what the left has not taken.
+//! The one-pass search of sorted rows, in which the right side is simply what the left has not
+//! taken. That subtraction is only safe where weights are even.
 
 use std::ops::Range;
 
@@ -29,65 +29,68 @@ pub trait Slider {
 
 impl Slide<'_> {
     /// Returns the number of entries left of the first best cut, and its gain.
-    #[inline(always)]
+    #[inline(never)]
     pub fn run(&self, mut slider: impl Slider) -> Option<(usize, f64)> {
         let Range { start, end } = self.cuts;
         self.entries[..start - 1].iter().for_each(|entry| slider.shift(entry.row()));
         slider.set_bar(self.bar);
         let mut best = None;
-        for (cut, pair) in (start..).zip(self.entries[start - 1..end].windows(2)) {
-            slider.shift(pair[0].row());
-            if slider.beats_bar() & (pair[0].rank() != pair[1].rank()) {
+        let mut last = self.entries[start - 1];
+        for (index, &next) in self.entries[start..end].iter().enumerate() {
+            slider.shift(last.row());
+            if slider.beats_bar() && last.rank() != next.rank() {
                 unlikely();
                 let gain = slider.gain();
                 slider.set_bar(gain + self.tolerance);
-                best = Some((cut, gain));
+                best = Some((start + index, gain));
             }
+            last = next;
         }
         best
     }
 }
 
 /// Squared error, and two-class Gini as the squared error of an indicator. With `D` the left sum of
-/// deviations from the node's mean, the gain is `scale * D² / (left rows * right rows)`.
+/// weighted deviations from the node's mean, the gain is `scale D² / (left weight * right weight)`.
 pub struct Deviations<'a> {
-    deviations: &'a [f64],
-    sum: f64,
-    /// Left rows times right rows, and what the next shift adds to that.
-    product: f64,
-    step: f64,
+    /// By row, its weighted deviation and its weight.
+    terms: &'a [[f64; 2]],
+    /// The sums of those on the left.
+    left: [f64; 2],
+    total_weight: f64,
     scale: f64,
+    per_scale: f64,
     scaled_bar: f64,
 }
 
 impl<'a> Deviations<'a> {
     #[inline(always)]
-    pub fn new(deviations: &'a [f64], sum: f64, left: f64, rows: f64, scale: f64) -> Self {
-        let (product, step) = (left * (rows - left), rows - 2.0 * left - 1.0);
-        Self { deviations, sum, product, step, scale, scaled_bar: 0.0 }
+    pub fn new(terms: &'a [[f64; 2]], left: [f64; 2], total_weight: f64, scale: f64) -> Self {
+        Self { terms, left, total_weight, scale, per_scale: 1.0 / scale, scaled_bar: 0.0 }
     }
 }
 
 impl Slider for Deviations<'_> {
     #[inline(always)]
     fn shift(&mut self, row: usize) {
-        self.sum += self.deviations[row];
-        self.product += self.step;
-        self.step -= 2.0;
+        let terms = self.terms[row];
+        self.left = [self.left[0] + terms[0], self.left[1] + terms[1]];
     }
 
     #[inline(always)]
     fn set_bar(&mut self, bar: f64) {
-        self.scaled_bar = bar / self.scale;
+        self.scaled_bar = bar * self.per_scale;
     }
 
     #[inline(always)]
     fn beats_bar(&self) -> bool {
-        self.sum * self.sum > self.scaled_bar * self.product
+        let [sum, weight] = self.left;
+        sum * sum > self.scaled_bar * weight * (self.total_weight - weight)
     }
 
     #[inline(always)]
     fn gain(&self) -> f64 {
-        self.scale * self.sum * self.sum / self.product
+        let [sum, weight] = self.left;
+        self.scale * sum * sum / (weight * (self.total_weight - weight))
     }
 }

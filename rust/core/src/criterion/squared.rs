@@ -52,7 +52,7 @@ impl<T: Target> Criterion for SquaredError<T> {
     type Side<'a> = SquaredSide;
 
     const SCREENS: bool = true;
-    const SLIDES: bool = !T::WEIGHTED;
+    const SLIDES: bool = true;
 
     #[inline]
     fn summarise(&self, samples: &[T]) -> Summary<Mean> {
@@ -79,10 +79,14 @@ impl<T: Target> Criterion for SquaredError<T> {
     }
 
     #[inline]
-    fn side(&self, node: &Summary<Mean>, samples: &[T]) -> SquaredSide {
-        let samples = if Self::SLIDES { samples } else { &[] };
-        let deviations = samples.iter().map(|sample| node.frame.deviation(sample.y())).collect();
-        SquaredSide { mean: node.frame, rows: node.rows.into(), weight: 0.0, sum: 0.0, deviations }
+    fn side(&self, node: &Summary<Mean>, _samples: &[T]) -> SquaredSide {
+        SquaredSide {
+            mean: node.frame,
+            total_weight: node.weight,
+            weight: 0.0,
+            sum: 0.0,
+            terms: Vec::new(),
+        }
     }
 
     fn orders_levels(&self) -> bool {
@@ -105,11 +109,16 @@ impl<T: Target> Criterion for SquaredError<T> {
         }
     }
 
-    fn reframe(&self, tallies: &mut [f64], from: &Mean, to: &Mean) {
-        let moved = (to.anchor - from.anchor) + (to.shift - from.shift);
-        for [_, weight, sum, squares] in tallies.as_chunks_mut::<WIDTH>().0 {
-            let new_sum = *sum - *weight * moved;
-            (*sum, *squares) = (new_sum, *squares - moved * (*sum + new_sum));
+    #[inline(always)]
+    fn subtract(&self, whole: &mut [f64], part: &[f64], [of_whole, of_part, to]: [&Mean; 3]) {
+        let restate = |from: &Mean, [rows, weight, sum, squares]: [f64; WIDTH]| {
+            let moved = (to.anchor - from.anchor) + (to.shift - from.shift);
+            let new_sum = sum - weight * moved;
+            [rows, weight, new_sum, squares - moved * (sum + new_sum)]
+        };
+        for (whole, &part) in whole.as_chunks_mut().0.iter_mut().zip(part.as_chunks().0) {
+            let (sums, terms) = (restate(of_whole, *whole), restate(of_part, part));
+            *whole = std::array::from_fn(|i| sums[i] - terms[i]);
         }
     }
 
@@ -136,10 +145,11 @@ impl<T: Target> Criterion for SquaredError<T> {
 
 pub struct SquaredSide {
     mean: Mean,
-    rows: f64,
+    total_weight: f64,
     weight: f64,
     sum: f64,
-    deviations: Vec<f64>,
+    /// Made for the first slide.
+    terms: Vec<[f64; 2]>,
 }
 
 impl<T: Target> Side<T> for SquaredSide {
@@ -176,8 +186,12 @@ impl<T: Target> Side<T> for SquaredSide {
     }
 
     #[inline(always)]
-    fn slide(&mut self, _samples: &[T], slide: &Slide) -> Option<(usize, f64)> {
-        let (left, sum) = slide.before.map_or((0.0, 0.0), |tally| (tally[0], tally[2]));
-        slide.run(Deviations::new(&self.deviations, sum, left, self.rows, self.rows))
+    fn slide(&mut self, samples: &[T], slide: &Slide) -> Option<(usize, f64)> {
+        if self.terms.is_empty() {
+            let terms = |row: &T| [row.weight() * self.mean.deviation(row.y()), row.weight()];
+            self.terms = samples.iter().map(terms).collect();
+        }
+        let left = slide.before.map_or([0.0; 2], |tally| [tally[2], tally[1]]);
+        slide.run(Deviations::new(&self.terms, left, self.total_weight, self.total_weight))
     }
 }

@@ -4,14 +4,23 @@
 //! picks one at run time. None rounds, so all give the same result.
 
 mod mask;
+mod network;
 mod partition;
 mod sort;
 
 pub use mask::{Mask, rows_with_codes};
+pub use network::{LANES, MAX_ROWS as MAX_NETWORK_ROWS};
 pub use partition::partition;
-pub use sort::{Entry, sort_entries, sort_values};
+pub use sort::{Entry, sort_columns, sort_entries, sort_values};
 
 /// Marks a branch as rare, so that it stays a branch and out of the way.
 #[cold]
 #[inline(always)]
 pub fn unlikely() {}
+
+/// One or zero, by a load: the compiler turns a conversion into a branch, which rows mispredict.
+#[inline(always)]
+pub fn indicator(holds: bool) -> f64 {
+    static VALUES: [f64; 2] = [0.0, 1.0];
+    std::hint::black_box(&VALUES)[usize::from(holds)]
+}

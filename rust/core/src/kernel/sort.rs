@@ -1,5 +1,9 @@
 //! Putting a column's rows in the order of their values.
 
+use fearless_simd::{Level, dispatch};
+
+use super::network::{self, LANES};
+
 /// A row in a sorted column: a rank, which is equal for equal values, above the row's index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(transparent)]
@@ -46,19 +50,64 @@ fn sortable(value: f32) -> u32 {
 
 /// Fills `out` with the rows in increasing order of value, equal values in the order of their rows.
 pub fn sort_values(values: &[f64], out: &mut [Entry]) {
-    let narrow = |value: f64| (f64::from(value as f32) == value) | value.is_nan();
-    let all_narrow = values.iter().fold(true, |all, &value| all & narrow(value));
-    // Wider values are sorted by single-precision keys first. Measuring from one of them keeps
-    // close values, such as timestamps, apart.
+    let exact = write_keys(values, out);
+    sort_entries(out);
+    if !exact {
+        refine(values, out);
+    }
+}
+
+/// Does [`sort_values`] to each of up to [`LANES`] columns of `rows` values. A column for which
+/// `is_ranked` holds has whole numbers, which become its ranks.
+pub fn sort_columns(
+    level: Level,
+    values: &[f64],
+    rows: usize,
+    is_ranked: [bool; LANES],
+    out: &mut [Entry],
+) {
+    let mut exact = [true; LANES];
+    dispatch!(level, simd => {
+        let columns = values.chunks_exact(rows).zip(out.chunks_exact_mut(rows));
+        for (lane, (values, out)) in columns.enumerate() {
+            match is_ranked[lane] {
+                true => write_ranks(values, out),
+                false => exact[lane] = write_keys(values, out),
+            }
+        }
+        // The network costs the same however many lanes it fills.
+        let lanes = out.len() / rows;
+        if rows <= network::MAX_ROWS >> (2 * 4usize.saturating_sub(lanes)) {
+            network::sort_columns(simd, out, rows);
+        } else {
+            out.chunks_exact_mut(rows).for_each(sort_entries);
+        }
+    });
+    let columns = values.chunks_exact(rows).zip(out.chunks_exact_mut(rows)).zip(exact);
+    columns.filter(|(_, exact)| !exact).for_each(|((values, out), _)| refine(values, out));
+}
+
+#[inline(always)]
+fn write_ranks(values: &[f64], out: &mut [Entry]) {
+    for (row, (entry, &value)) in out.iter_mut().zip(values).enumerate() {
+        *entry = Entry::new(if value >= 0.0 { value as u32 } else { Entry::MISSING }, row);
+    }
+}
+
+/// Ranks rows by single-precision keys, and returns whether those tell all values apart.
+#[inline(always)]
+fn write_keys(values: &[f64], out: &mut [Entry]) -> bool {
+    let mut exact = true;
+    for value in values {
+        exact &= (f64::from(*value as f32) == *value) | value.is_nan();
+    }
+    // Measuring from one of the values keeps close ones, such as timestamps, apart.
     let finite = || values.iter().copied().find(|value| value.is_finite());
-    let origin = if all_narrow { 0.0 } else { finite().unwrap_or(0.0) };
+    let origin = if exact { 0.0 } else { finite().unwrap_or(0.0) };
     for (row, (entry, value)) in out.iter_mut().zip(values).enumerate() {
         *entry = Entry::new(sortable((value - origin) as f32), row);
     }
-    sort_entries(out);
-    if !all_narrow {
-        refine(values, out);
-    }
+    exact
 }
 
 /// Orders the rows that share a key by their full values, and ranks all rows anew.
@@ -152,6 +201,22 @@ mod tests {
                 let order = key(pair[0].row()).partial_cmp(&key(pair[1].row()));
                 prop_assert_eq!(Some(pair[0].rank().cmp(&pair[1].rank())), order);
                 prop_assert_eq!(pair[1].is_missing(), values[pair[1].row()].is_nan());
+            }
+        }
+
+        #[test]
+        fn columns_sort_together_as_they_do_alone(
+            values in prop::collection::vec(value(), LANES..2000),
+            lanes in 1..=LANES,
+        ) {
+            let rows = values.len() / lanes;
+            let values = &values[..rows * lanes];
+            let mut alone = vec![Entry(0); values.len()];
+            values.chunks(rows).zip(alone.chunks_mut(rows)).for_each(|(v, out)| sort_values(v, out));
+            for cpu in [crate::Cpu::Portable, crate::Cpu::Avx2, crate::Cpu::Avx512] {
+                let mut together = vec![Entry(0); values.len()];
+                sort_columns(cpu.level(), values, rows, [false; LANES], &mut together);
+                prop_assert_eq!(&together, &alone);
             }
         }
     }

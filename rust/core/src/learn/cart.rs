@@ -146,7 +146,7 @@ impl<'a> Fit<'a> {
     fn grow<C: Criterion>(self, criterion: C, samples: Vec<C::Sample>) -> Result<Tree> {
         let Self { params, runtime, .. } = self;
         let (empty, source) = (self.empty_tree(), self.source());
-        let rules = self.rules(&empty, C::SLIDES);
+        let rules = self.rules(&empty, self.is_plain());
         let ids = { self.rows }.ids;
         let context = Context { criterion, source: &source, rules: &rules, runtime };
         let model = (&empty, self.target_exponent);
@@ -183,8 +183,7 @@ impl<'a> Fit<'a> {
         let (params, weight) = (self.params, self.rows.total());
         let min_leaf_weight = params.min_weight_fraction_leaf * weight;
         // Without weights, a limit on a leaf's weight is one on its rows.
-        let rows_by_weight =
-            if unweighted { (min_leaf_weight * (1.0 - 1e-14)).ceil() } else { 0.0 };
+        let rows_by_weight = if unweighted { min_leaf_weight.ceil() } else { 0.0 };
         let min_leaf_rows = saturate(params.min_samples_leaf.max(rows_by_weight as usize)).max(1);
         let level_rows =
             |&levels: &u32| params.min_level_rows(levels as usize, self.rows.ids.len());
@@ -198,7 +197,8 @@ impl<'a> Fit<'a> {
             random_cuts: params.random_splits,
             monotonic: params.monotonic.clone(),
             min_level_rows: self.data.n_levels.iter().map(level_rows).collect(),
-            subtractable: self.rows.subtractable,
+            subtractable: self.rows.ratio <= 16777216.0,
+            sliding: self.rows.ratio <= 256.0 && (unweighted || min_leaf_weight == 0.0),
         }
     }
 }

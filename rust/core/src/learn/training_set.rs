@@ -9,8 +9,6 @@ const MAX_ROWS: usize = 1 << 30;
 /// Targets whose greatest size has a binary exponent outside this range are scaled into it, which
 /// leaves room to square the sums of large ones and the differences between small ones.
 const SAFE_EXPONENTS: std::ops::RangeInclusive<i32> = -60..=300;
-/// Sums are subtracted from one another only if no weight is more than this many times another.
-const MAX_SUBTRACTABLE_RATIO: f64 = (1 << 24) as f64;
 
 /// What is to be predicted, row by row.
 #[derive(Clone, Copy)]
@@ -49,7 +47,8 @@ pub(super) struct Weighing {
     /// By position in `ids`, divided by two to the power `exponent`; `None` if all are then one.
     pub weights: Option<Vec<f64>>,
     pub exponent: i32,
-    pub subtractable: bool,
+    /// How many times the greatest weight is the least.
+    pub ratio: f64,
 }
 
 impl Weighing {
@@ -94,12 +93,7 @@ impl TrainingSet<'_> {
     pub(super) fn weigh(&self) -> Result<Weighing> {
         let all = 0..self.features.n_rows() as u32;
         let Some(given) = self.weights else {
-            return Ok(Weighing {
-                ids: all.collect(),
-                weights: None,
-                exponent: 0,
-                subtractable: true,
-            });
+            return Ok(Weighing { ids: all.collect(), weights: None, exponent: 0, ratio: 1.0 });
         };
         let (mut least, mut greatest) = (f64::INFINITY, 0.0f64);
         let (mut ids, mut weights) = (Vec::with_capacity(all.len()), Vec::with_capacity(all.len()));
@@ -117,8 +111,13 @@ impl TrainingSet<'_> {
         let scaled = scaler(-exponent);
         weights.iter_mut().for_each(|weight| *weight = scaled(*weight).max(f64::MIN_POSITIVE));
         let all_one = least == greatest && weights[0] == 1.0;
-        let subtractable = greatest / least <= MAX_SUBTRACTABLE_RATIO;
-        Ok(Weighing { ids, weights: (!all_one).then_some(weights), exponent, subtractable })
+
+        Ok(Weighing {
+            ids,
+            weights: (!all_one).then_some(weights),
+            exponent,
+            ratio: greatest / least,
+        })
     }
 }
 

@@ -5,17 +5,26 @@ use super::judge::Judge;
 use super::sweep::{RowsRef, Segment, sweep};
 use super::{Context, category, random};
 use crate::criterion::Criterion;
-use crate::kernel::{Entry, sort_entries, sort_values};
+use crate::kernel::{Entry, LANES, MAX_NETWORK_ROWS, sort_columns};
 
-/// Sorts a feature's values. A categorical feature's ranks are its level codes.
-pub fn sort_column<C>(context: &Context<C>, feature: u32, values: &[f64], out: &mut [Entry]) {
-    if !context.source.is_categorical(feature) {
-        return sort_values(values, out);
+/// Sorts the rows `ids` by each of some features. A categorical feature's ranks are its level codes.
+pub fn sort_features<C>(context: &Context<C>, features: &[u32], ids: &[u32], out: &mut [Entry]) {
+    let mut values = vec![0.0; out.len()];
+    for (&feature, values) in features.iter().zip(values.chunks_exact_mut(ids.len())) {
+        context.source.gather_into(feature, ids, values);
     }
-    for (row, (entry, &value)) in out.iter_mut().zip(values).enumerate() {
-        *entry = Entry::new(if value >= 0.0 { value as u32 } else { Entry::MISSING }, row);
-    }
-    sort_entries(out);
+    sort_gathered(context, features, &values, out);
+}
+
+fn sort_gathered<C>(context: &Context<C>, features: &[u32], values: &[f64], out: &mut [Entry]) {
+    let is_ranked = |lane| features.get(lane).is_some_and(|&f| context.source.is_categorical(f));
+    let rows = values.len() / features.len();
+    sort_columns(context.runtime.level, values, rows, std::array::from_fn(is_ranked), out);
+}
+
+/// How many features to give [`sort_features`] at once.
+pub fn features_per_sort(rows: usize) -> usize {
+    if rows <= MAX_NETWORK_ROWS { LANES } else { 1 }
 }
 
 pub fn is_constant(entries: &[Entry]) -> bool {
@@ -37,7 +46,7 @@ pub fn search_values<C: Criterion>(
         return random::search(judge, side, rows.samples, pick, &column, best);
     }
     let mut entries = vec![Entry::new(0, 0); values.len()];
-    sort_column(context, pick.feature, values, &mut entries);
+    sort_gathered(context, &[pick.feature], values, &mut entries);
     search_sorted(judge, side, rows, pick, &entries, best);
 }
 

@@ -3,18 +3,20 @@
 //! A subtree's columns are sorted once, at its root. A stable partition then hands each child its
 //! columns in order. Where that would not pay, each column is sorted when it is searched.
 
+use smallvec::SmallVec;
+
 use super::Context;
-use super::best::{Best, Cut, Missing};
-use super::column::{is_constant, search_sorted, search_values, sort_column};
+use super::best::{Best, Cut, Missing, Pick};
+use super::column::{features_per_sort, is_constant, search_sorted, search_values, sort_features};
 use super::draw::search_drawn;
 use super::judge::Judge;
 use super::sweep::RowsRef;
 use crate::criterion::Criterion;
-use crate::kernel::Entry;
+use crate::kernel::{Entry, LANES};
 use crate::model::{Rule, Test};
 
 /// Sorting a column costs about as much as carrying this many down a level.
-const CARRIES_PER_SORT: usize = 12;
+const CARRIES_PER_SORT: usize = 3;
 
 /// Rows in increasing order of id.
 pub struct Rows<S> {
@@ -77,23 +79,68 @@ impl<S: bytemuck::Pod + Send + Sync> Listed<S> {
         if self.entries.is_empty() && levels > 0 && self.carrying_pays(context) {
             self.sort(context);
         }
-        let rows = self.rows.as_ref();
+        let rows = self.rows.ids.len();
         search_drawn(judge, &self.features, |picks, best| {
-            judge.search_all(picks, picks.len() * rows.ids.len(), best, |picks, best| {
-                let mut side = judge.side(rows.samples);
-                for &pick in picks {
-                    if self.entries.is_empty() {
-                        let values = context.source.gather(pick.feature, rows.ids);
-                        search_values(judge, &mut side, &rows, pick, &values, best);
-                    } else {
-                        search_sorted(judge, &mut side, &rows, pick, self.column(pick.slot), best);
-                    }
-                    if judge.is_settled(best) {
-                        break;
-                    }
+            judge.search_all(picks, picks.len() * rows, best, |picks, best| {
+                match self.entries.is_empty() {
+                    false => self.search_carried(judge, picks, best),
+                    true if context.rules.random_cuts => self.search_unsorted(judge, picks, best),
+                    true => self.sort_and_search(judge, picks, best),
                 }
             });
         })
+    }
+
+    fn search_carried<C: Criterion<Sample = S>>(
+        &self,
+        judge: &Judge<C>,
+        picks: &[Pick],
+        best: &mut Best,
+    ) {
+        let (rows, mut side) = (self.rows.as_ref(), judge.side(&self.rows.samples));
+        for &pick in picks {
+            search_sorted(judge, &mut side, &rows, pick, self.column(pick.slot), best);
+            if judge.is_settled(best) {
+                break;
+            }
+        }
+    }
+
+    fn search_unsorted<C: Criterion<Sample = S>>(
+        &self,
+        judge: &Judge<C>,
+        picks: &[Pick],
+        best: &mut Best,
+    ) {
+        let (rows, mut side) = (self.rows.as_ref(), judge.side(&self.rows.samples));
+        let mut values = vec![0.0; rows.ids.len()];
+        for &pick in picks {
+            judge.context.source.gather_into(pick.feature, rows.ids, &mut values);
+            search_values(judge, &mut side, &rows, pick, &values, best);
+            if judge.is_settled(best) {
+                break;
+            }
+        }
+    }
+
+    fn sort_and_search<C: Criterion<Sample = S>>(
+        &self,
+        judge: &Judge<C>,
+        picks: &[Pick],
+        best: &mut Best,
+    ) {
+        let (rows, mut side) = (self.rows.as_ref(), judge.side(&self.rows.samples));
+        for picks in picks.chunks(features_per_sort(rows.ids.len())) {
+            let features: SmallVec<[u32; LANES]> = picks.iter().map(|pick| pick.feature).collect();
+            let mut entries = bytemuck::zeroed_vec(picks.len() * rows.ids.len());
+            sort_features(judge.context, &features, rows.ids, &mut entries);
+            for (&pick, entries) in picks.iter().zip(entries.chunks_exact(rows.ids.len())) {
+                search_sorted(judge, &mut side, &rows, pick, entries, best);
+                if judge.is_settled(best) {
+                    return;
+                }
+            }
+        }
     }
 
     fn carrying_pays<C>(&self, context: &Context<C>) -> bool {
@@ -107,10 +154,11 @@ impl<S: bytemuck::Pod + Send + Sync> Listed<S> {
         let ids = &self.rows.ids;
         let cells = self.features.len() * ids.len();
         self.entries = bytemuck::zeroed_vec(cells);
-        let columns = self.features.iter().zip(self.entries.chunks_mut(ids.len()));
-        context.runtime.map(cells, columns, |(&feature, entries)| {
+        let batch = features_per_sort(ids.len());
+        let batches = self.features.chunks(batch).zip(self.entries.chunks_mut(batch * ids.len()));
+        context.runtime.map(cells, batches, |(features, entries)| {
             if !context.runtime.stopped() {
-                sort_column(context, feature, &context.source.gather(feature, ids), entries);
+                sort_features(context, features, ids, entries);
             }
         });
     }
@@ -216,7 +264,7 @@ fn partition_columns<C>(
 }
 
 /// Every column holds the same rows, so one flat pass partitions them all. Returns how many stay.
-#[inline]
+#[inline(never)]
 fn partition_entries(entries: &mut [Entry], marks: &[u32], others: &mut [Entry]) -> usize {
     let (mut kept, mut index) = (0, 0);
     // Each entry is written to both sides, and only one side moves on: there is no branch to miss.

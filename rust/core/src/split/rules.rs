@@ -17,6 +17,8 @@ pub struct Rules {
     pub min_level_rows: Vec<u32>,
     /// Whether weights are even enough for a sum of some rows to be had by subtracting the others.
     pub subtractable: bool,
+    /// Whether weights are even enough for a slider, and no limit on them is left for it to check.
+    pub sliding: bool,
 }
 
 impl Rules {

@@ -45,7 +45,7 @@ pub fn sweep<C: Criterion>(
     let bar = best.bar(pick, missing, (rows_before + first_cut) as u32);
     let slide = Slide { entries, before, cuts, bar, tolerance: judge.tolerance() };
     let direction = rules.direction(pick.feature);
-    let found = if C::SLIDES && direction == 0 {
+    let found = if C::SLIDES && rules.sliding && direction == 0 {
         side.slide(rows.samples, &slide)
     } else {
         from_both_ends(judge, side, rows.samples, segment, &slide, rows_before)

@@ -27,18 +27,11 @@ pub fn fill<C: Criterion>(
     let tasks = starts.flat_map(|start| columns.chunks(GROUP).map(move |group| (start, group)));
     let histograms = runtime.map(samples.len() * columns.len() / 2, tasks, |(start, group)| {
         let rows = start..samples.len().min(start + block_rows);
-        let cells =
-            |column: &&mut Coded| (usize::from(column.bins.n_bins()) + 1) * criterion.width();
-        let mut histograms: Vec<_> = group.iter().map(|column| vec![0.0; cells(column)]).collect();
         let codes: Vec<_> = group.iter().map(|column| &column.codes[rows.clone()]).collect();
         let samples = if runtime.stopped() { &[] } else { &samples[rows] };
-        dispatch!(runtime.level, _ => match group.len() {
-            1 => tally_rows::<C, 1>(criterion, frame, samples, &codes, &mut histograms),
-            2 => tally_rows::<C, 2>(criterion, frame, samples, &codes, &mut histograms),
-            3 => tally_rows::<C, 3>(criterion, frame, samples, &codes, &mut histograms),
-            _ => tally_rows::<C, GROUP>(criterion, frame, samples, &codes, &mut histograms),
-        });
-        histograms
+        let lengths = group.iter().map(|column| column.n_tallies() * criterion.width());
+        let tally = TallyRows { criterion, frame, samples, codes: &codes };
+        dispatch!(runtime.level, _ => tally.run(lengths))
     });
     for (index, histogram) in histograms.into_iter().flatten().enumerate() {
         let is_first = index < columns.len();
@@ -51,34 +44,72 @@ pub fn fill<C: Criterion>(
     }
 }
 
-#[inline(always)]
-fn tally_rows<C: Criterion, const N: usize>(
-    criterion: &C,
-    frame: &C::Frame,
-    samples: &[C::Sample],
-    codes: &[&[u8]],
-    histograms: &mut [Vec<f64>],
-) {
-    let codes: [&[u8]; N] = std::array::from_fn(|column| &codes[column][..samples.len()]);
-    let histograms: &mut [Vec<f64>; N] = histograms.try_into().expect("a histogram per column");
-    let mut histograms = histograms.each_mut().map(Vec::as_mut_slice);
-    let tally = criterion.tallier(frame);
-    for (row, &sample) in samples.iter().enumerate() {
-        for (histogram, codes) in histograms.iter_mut().zip(codes) {
-            tally(histogram, usize::from(codes[row]), sample);
-        }
-    }
+/// The rows of one task, and the codes of up to [`GROUP`] columns.
+struct TallyRows<'a, C: Criterion> {
+    criterion: &'a C,
+    frame: &'a C::Frame,
+    samples: &'a [C::Sample],
+    codes: &'a [&'a [u8]],
 }
 
-/// Takes `part` from `whole`. The frames are those of the whole, of the part and of the result.
-pub fn subtract<C: Criterion>(
-    criterion: &C,
-    whole: &mut [f64],
-    part: &[f64],
-    [whole_frame, part_frame, frame]: [&C::Frame; 3],
-) {
-    let mut part = part.to_vec();
-    criterion.reframe(&mut part, part_frame, whole_frame);
-    whole.iter_mut().zip(part).for_each(|(sum, term)| *sum -= term);
-    criterion.reframe(whole, whole_frame, frame);
+/// Room for every code that a byte holds. The extra line keeps columns in different cache sets.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Aligned<const CELLS: usize> {
+    cells: [f64; CELLS],
+    _line: [f64; 8],
+}
+
+impl<C: Criterion> TallyRows<'_, C> {
+    /// Returns histograms of these lengths.
+    #[inline(always)]
+    fn run(&self, lengths: impl Iterator<Item = usize>) -> Vec<Vec<f64>> {
+        // With narrow tallies of a known width, the loop needs no multiplication or bounds check.
+        match self.criterion.width() {
+            2 => self.narrow::<{ 2 * 256 }>(lengths),
+            3 => self.narrow::<{ 3 * 256 }>(lengths),
+            4 => self.narrow::<{ 4 * 256 }>(lengths),
+            _ => {
+                let mut histograms: Vec<_> = lengths.map(|length| vec![0.0; length]).collect();
+                match histograms.as_mut_slice() {
+                    [a, b, c, d] => self.add([a, b, c, d], 0),
+                    few => (0..few.len()).for_each(|column| self.add([&mut few[column]], column)),
+                }
+                histograms
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn narrow<const CELLS: usize>(&self, lengths: impl Iterator<Item = usize>) -> Vec<Vec<f64>> {
+        let mut room = [Aligned { cells: [0.0; CELLS], _line: [0.0; 8] }; GROUP];
+        let [a, b, c, d] = room.each_mut().map(|histogram| histogram.cells.as_mut_slice());
+        match self.codes.len() {
+            1 => self.add([a], 0),
+            2 => self.add([a, b], 0),
+            3 => self.add([a, b, c], 0),
+            _ => self.add([a, b, c, d], 0),
+        }
+        room.iter()
+            .zip(lengths)
+            .map(|(histogram, length)| histogram.cells[..length].to_vec())
+            .collect()
+    }
+
+    /// Tallies `N` columns, starting with the column `first`.
+    #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "one index lets the bounds checks merge")]
+    fn add<const N: usize>(&self, histograms: [&mut [f64]; N], first: usize) {
+        let mut codes = [&[][..]; N];
+        for column in 0..N {
+            codes[column] = &self.codes[first + column][..self.samples.len()];
+        }
+        let tally = self.criterion.tallier(self.frame);
+        for row in 0..self.samples.len() {
+            let sample = self.samples[row];
+            for column in 0..N {
+                tally(histograms[column], usize::from(codes[column][row]), sample);
+            }
+        }
+    }
 }

@@ -14,6 +14,8 @@ mod search;
 
 use std::sync::Arc;
 
+use fearless_simd::dispatch;
+
 use super::Context;
 use super::listed::{Listed, Rows};
 use crate::binning::{Bins, encode_columns};
@@ -189,12 +191,9 @@ impl<'a, S: bytemuck::Pod + Send + Sync> Binned<'a, S> {
         if subtract {
             let frames = [&parent.frame, &summaries[1].frame, &summaries[0].frame];
             for (whole, part) in larger.coded().zip(smaller.coded()) {
-                histogram::subtract(
-                    &context.criterion,
-                    &mut whole.histogram,
-                    &part.histogram,
-                    frames,
-                );
+                dispatch!(context.runtime.level, _ => {
+                    context.criterion.subtract(&mut whole.histogram, &part.histogram, frames)
+                });
             }
         } else if wanted[0] {
             larger.tally(context, &summaries[0]);

@@ -202,6 +202,9 @@ impl<S: bytemuck::Pod + Send + Sync> Binned<'_, S> {
 }
 
 impl Coded<'_> {
+    pub(super) fn n_tallies(&self) -> usize {
+        usize::from(self.bins.n_bins()) + 1
+    }
     #[inline]
     fn rows_in<C: Criterion>(&self, judge: &Judge<C>, bin: usize) -> u32 {
         let criterion = &judge.context.criterion;
