@@ -152,3 +152,9 @@ def test_sparse_tree_equals_reference(problem, zeros, container, tuning):
     model = sparse.fit(tuning)
     assert_same_tree(model, dense.grower.grow(), dense)
     assert_array_equal(model.apply(sparse.X), model.apply(X))
+
+
+@pytest.mark.parametrize("heavy", [1e24, 1e27, 1e30])
+def test_poisson_impurity_with_a_heavy_zero(heavy):
+    problem = replace(column_problem([0, 0], [3.0, 0.0], "poisson"), weights=np.array([1, heavy]))
+    assert_same_tree(problem.fit({}), problem.grower.grow(), problem)
