@@ -15,7 +15,10 @@ __all__ = [
     "fit_adaboost",
     "fit_boosting",
     "fit_forest",
+    "fit_multiway",
     "fit_tree",
+    "survey_multiway",
+    "survey_tree",
 ]
 
 # Canonical CSR: data, column indices, row offsets and the number of columns.
@@ -26,6 +29,24 @@ _Sparse: TypeAlias = tuple[NDArray[np.float64], NDArray[np.int32], NDArray[np.in
 # Integers are read as doubles, so the caller refuses those that a double cannot hold.
 # A categorical column holds level codes 0, 1, 2, ... and NaN.
 _Features: TypeAlias = NDArray[Any] | list[NDArray[Any]] | _Sparse
+
+# `X`, `y` and the weights, as `fit_tree` takes them.
+_Rows: TypeAlias = tuple[
+    _Features, NDArray[np.uint32] | NDArray[np.float64], NDArray[np.float64] | None
+]
+
+# What takes a branch: the feature; which of its values pass, given the threshold or level codes
+# that follow; and whether missing values do. Blended ones take every branch, by its weight.
+_Condition: TypeAlias = tuple[
+    int,
+    Literal["any", "nothing", "<=", ">", "in", "not in"],
+    float,
+    list[int],
+    Literal["excluded", "included", "blended"],
+]
+
+# Node, feature, the branches' conditions, impurity, gain, split information, and whether chosen.
+_Offer: TypeAlias = tuple[int, int, list[_Condition], float, float, float, bool]
 
 @type_check_only
 class Tuning(TypedDict, total=False):
@@ -54,6 +75,26 @@ class TreeParams(TypedDict):
     categorical: list[int]  # Per feature, its number of levels or 0 if numeric; or empty.
     min_samples_category: int | None  # None is "auto". Levels are pooled node by node.
     seed: int
+    tuning: Tuning
+
+@type_check_only
+class Id3Params(TypedDict):
+    gini: bool
+    min_samples_split: int
+    min_gain: float
+
+@type_check_only
+class C45Params(TypedDict):
+    min_samples_leaf: float
+    confidence: float | None  # None does not prune by estimated errors.
+    subtree_raising: bool
+
+@type_check_only
+class MultiwayParams(TypedDict):
+    learner: Id3Params | C45Params
+    max_depth: int | None
+    n_classes: list[int]
+    categorical: list[int]
     tuning: Tuning
 
 @type_check_only
@@ -86,6 +127,14 @@ class Tree:
     def max_depth(self) -> int: ...
     @property
     def n_features(self) -> int: ...
+    @property
+    def is_binary(self) -> bool:
+        """Whether every row goes left or right. If not, `node_arrays` does not describe routing."""
+
+    def branches(self) -> list[list[tuple[int, _Condition]]]:
+        """Return, by node, each child's number and condition."""
+
+    def node_depths(self) -> NDArray[np.int64]: ...
     def node_arrays(self) -> NodeArrays: ...
     def node_values(self) -> NDArray[np.float64]:
         """Return every node's value, shaped (nodes, width)."""
@@ -111,7 +160,20 @@ class Tree:
     def pruning_path(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Return the alphas, from 0 and strictly increasing, and the leaves' total impurity."""
 
+    def path_leaves(self, alphas: NDArray[np.float64]) -> NDArray[np.int64]:
+        """Return the number of leaves that each of some increasing alphas would leave."""
+
+    def path_errors(
+        self, rows: _Rows, alphas: NDArray[np.float64], threads: int
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Return the mean and the root mean square of the rows' losses, at increasing alphas.
+
+        A loss is a squared error or a Brier score, averaged over outputs.
+        """
+
     def pruned(self, alpha: float) -> Tree: ...
+    def pruned_on(self, rows: _Rows, threads: int) -> Tree:
+        """Prune by reduced error. An unknown class has an index beyond the tree's."""
 
 def fit_tree(
     X: _Features,
@@ -278,6 +340,17 @@ def fit_boosting(
     It returns True to stop.
     """
 
+def fit_multiway(rows: _Rows, params: MultiwayParams, threads: int) -> Tree:
+    """Grow an ID3 tree, or grow and prune a C4.5 tree."""
+
+def survey_tree(
+    tree: Tree, rows: _Rows, params: TreeParams, node: int | None, threads: int
+) -> list[_Offer]:
+    """Return what each feature offers the rows at each inner node, or at the given node."""
+
+def survey_multiway(
+    tree: Tree, rows: _Rows, params: MultiwayParams, node: int | None, threads: int
+) -> list[_Offer]: ...
 def factorize(records: NDArray[np.uint8]) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
     """Number the distinct rows of a C-contiguous byte matrix in order of appearance.
 

@@ -4,7 +4,7 @@
 //!
 //! ```text
 //! data, runtime <- model <- predict, prune
-//! kernel <- binning, criterion <- split <- learn;   model <- grow <- split
+//! kernel <- binning, criterion <- split, quinlan <- learn;   model <- grow <- split, quinlan
 //! ```
 
 mod binning;
@@ -17,15 +17,21 @@ mod learn;
 mod model;
 mod predict;
 mod prune;
+mod quinlan;
 mod runtime;
 mod split;
 
 pub use data::{Csr, Dtype, Features, Matrix, factorize};
 pub use error::{Error, Result};
 pub use learn::{Impurity, Targets, TrainingSet, TreeParams, fit_tree};
-pub use model::{Node, Route, Rule, Test, Tree};
+pub use learn::{
+    MultiwayParams, NodeSurvey, PathErrors, fit_multiway, path_errors, prune_on, survey_multiway,
+    survey_tree,
+};
+pub use model::{Admits, Candidate, Condition, Gaps, Node, Route, Rule, Test, Tree};
 pub use predict::Predictor;
-pub use prune::{PruningPath, WeakestLinks};
+pub use prune::{PruningPath, Sequence, WeakestLinks};
+pub use quinlan::Learner;
 pub use runtime::{Cpu, Runtime, Tuning};
 
 /// Settings for a property test that runs the same cases every time.

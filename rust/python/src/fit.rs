@@ -1,20 +1,19 @@
 //! Training.
 
-use dtrs_core::{Cpu, Impurity, Targets, TrainingSet, TreeParams, Tuning};
+use dtrs_core::{Cpu, Impurity, TreeParams, Tuning};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::call::run;
-use crate::features::Arrays;
+use crate::training::Rows;
 use crate::tree::Tree;
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 pub struct Params<'py> {
     criterion: String,
-    n_classes: Vec<u32>,
+    pub n_classes: Vec<u32>,
     random_splits: bool,
     max_depth: Option<usize>,
     min_samples_split: usize,
@@ -25,14 +24,14 @@ pub struct Params<'py> {
     max_features: usize,
     max_bins: Option<usize>,
     monotonic: Vec<i8>,
-    categorical: Vec<u32>,
+    pub categorical: Vec<u32>,
     min_samples_category: Option<usize>,
     seed: u64,
-    tuning: Bound<'py, PyDict>,
+    pub tuning: Bound<'py, PyDict>,
 }
 
 impl Params<'_> {
-    fn for_tree(&self) -> PyResult<TreeParams> {
+    pub fn for_tree(&self) -> PyResult<TreeParams> {
         let criterion = match self.criterion.as_str() {
             "gini" => Impurity::Gini,
             "entropy" => Impurity::Entropy,
@@ -85,26 +84,11 @@ pub fn fit_tree(
     params: Params<'_>,
     threads: usize,
 ) -> PyResult<Tree> {
-    let arrays = Arrays::new(X)?;
-    let (labels, values): (PyReadonlyArray2<u32>, PyReadonlyArray2<f64>);
-    let targets = if params.n_classes.is_empty() {
-        values = y.extract()?;
-        Targets::Numbers { values: values.as_slice()?, n_outputs: values.shape()[1] }
-    } else {
-        labels = y.extract()?;
-        Targets::Classes { labels: labels.as_slice()?, n_classes: &params.n_classes }
-    };
-    let data = TrainingSet {
-        features: &arrays.features()?,
-        n_levels: &params.categorical,
-        targets,
-        weights: weights.as_ref().map(PyReadonlyArray1::as_slice).transpose()?,
-    };
-    let (tree_params, tuning) = (params.for_tree()?, read_tuning(&params.tuning)?);
-    // A row takes some work of its own, however few its columns.
-    let cells = data.features.n_cells() + 4 * data.features.n_rows();
-    let fit = |runtime: &_| dtrs_core::fit_tree(&data, &tree_params, runtime);
-    run(X.py(), threads, cells, tuning, fit).map(Tree::from)
+    let (settings, tuning) = (params.for_tree()?, read_tuning(&params.tuning)?);
+    let rows = Rows(X.clone(), y.clone(), weights);
+    rows.lend((&params.categorical, &params.n_classes), threads, tuning, |data, runtime| {
+        dtrs_core::fit_tree(data, &settings, runtime).map(Tree::from)
+    })
 }
 
 type Numbered<'py> = (Bound<'py, PyArray1<u32>>, Bound<'py, PyArray1<i64>>);

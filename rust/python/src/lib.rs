@@ -1,8 +1,12 @@
 //! `dtrs._native`: converts between Python's objects and the core's, and does nothing else.
 
+mod branches;
 mod call;
 mod features;
 mod fit;
+mod multiway;
+mod survey;
+mod training;
 mod tree;
 
 /// Growth makes and frees a few small vectors per node, on every thread at once.
@@ -13,6 +17,10 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 mod _native {
     #[pymodule_export]
     use crate::fit::{factorize, fit_tree};
+    #[pymodule_export]
+    use crate::multiway::{fit_multiway, survey_multiway};
+    #[pymodule_export]
+    use crate::survey::survey_tree;
     #[pymodule_export]
     use crate::tree::Tree;
 }

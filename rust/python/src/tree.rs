@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use dtrs_core::{Features, Node, Predictor, Rule, Runtime, Tuning, WeakestLinks};
-use numpy::{Element, IntoPyArray, PyArray, PyArray1, PyArray2, PyArrayMethods};
+use numpy::{Element, IntoPyArray, PyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyType};
 
+use crate::branches::{Plain, plain};
 use crate::call::{run, to_exception};
 use crate::features::Arrays;
+use crate::training::Rows;
 
 /// Predicting a row costs about as much as fitting on this many cells.
 const CELLS_PER_ROW: usize = 4;
@@ -19,7 +21,7 @@ const UNDEFINED: i64 = -2;
 type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 
 #[pyclass(frozen, module = "dtrs._native")]
-pub struct Tree(Predictor);
+pub struct Tree(pub Predictor);
 
 impl From<dtrs_core::Tree> for Tree {
     fn from(tree: dtrs_core::Tree) -> Self {
@@ -110,6 +112,31 @@ impl Tree {
         self.0.tree().n_features()
     }
 
+    #[getter]
+    fn is_binary(&self) -> bool {
+        self.0.tree().is_binary()
+    }
+
+    fn branches(&self) -> Vec<Vec<(u32, Plain)>> {
+        let (tree, numbers) = (self.0.tree(), self.0.numbers());
+        let mut branches = vec![Vec::new(); numbers.len()];
+        for (node, &number) in tree.nodes().iter().zip(numbers) {
+            if let Some(test) = tree.test(node) {
+                let children = numbers[node.children()].iter().copied();
+                branches[number as usize].extend(children.zip(test.conditions().map(plain)));
+            }
+        }
+        branches
+    }
+
+    fn node_depths<'py>(&self, py: Python<'py>) -> Vector<'py, i64> {
+        let mut depths = vec![0; self.node_count()];
+        for (depth, &number) in self.0.tree().depths().into_iter().zip(self.0.numbers()) {
+            depths[number as usize] = depth.into();
+        }
+        depths.into_pyarray(py)
+    }
+
     fn node_arrays<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let (tree, numbers) = (self.0.tree(), self.0.numbers());
         let child =
@@ -137,11 +164,10 @@ impl Tree {
     fn node_values<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f64>>> {
         let width = self.0.tree().value_width();
         let values = self.over_nodes(py, |tree| {
-            let stored = tree.node_values();
-            let mut values = vec![0.0; stored.len()];
-            for (value, &number) in stored.chunks_exact(width).zip(self.0.numbers()) {
-                values[number as usize * width..][..width].copy_from_slice(value);
-            }
+            let (numbers, mut values) = (self.0.numbers(), vec![0.0; self.node_count() * width]);
+            tree.for_each_value(|index, value| {
+                values[numbers[index] as usize * width..][..width].copy_from_slice(value);
+            });
             values
         })?;
         values.into_pyarray(py).reshape([self.node_count(), width])
@@ -206,6 +232,31 @@ impl Tree {
     fn pruning_path<'py>(&self, py: Python<'py>) -> PyResult<(Vector<'py, f64>, Vector<'py, f64>)> {
         let path = self.over_nodes(py, |tree| WeakestLinks::new(tree).path())?;
         Ok((path.alphas.into_pyarray(py), path.impurities.into_pyarray(py)))
+    }
+
+    fn path_leaves<'py>(&self, alphas: PyReadonlyArray1<'py, f64>) -> PyResult<Vector<'py, i64>> {
+        let (py, alphas) = (alphas.py(), alphas.as_slice()?);
+        let count = |tree: &_| WeakestLinks::new(tree).sequence(alphas).totals(|_| 1.0);
+        Ok(PyArray1::from_iter(py, self.over_nodes(py, count)?.into_iter().map(|n| n as i64)))
+    }
+
+    fn path_errors<'py>(
+        &self,
+        rows: Rows<'py>,
+        alphas: PyReadonlyArray1<'py, f64>,
+        threads: usize,
+    ) -> PyResult<(Vector<'py, f64>, Vector<'py, f64>)> {
+        let (py, alphas, n_classes) = (alphas.py(), alphas.as_slice()?, self.0.tree().n_classes());
+        let errors = rows.lend((&[], n_classes), threads, Tuning::default(), |data, runtime| {
+            dtrs_core::path_errors(&self.0, data, alphas, runtime)
+        })?;
+        Ok((errors.means.into_pyarray(py), errors.root_mean_squares.into_pyarray(py)))
+    }
+
+    fn pruned_on(&self, rows: Rows<'_>, threads: usize) -> PyResult<Self> {
+        rows.lend((&[], self.0.tree().n_classes()), threads, Tuning::default(), |data, runtime| {
+            dtrs_core::prune_on(&self.0, data, runtime).map(Self::from)
+        })
     }
 
     fn pruned(&self, py: Python<'_>, alpha: f64) -> PyResult<Self> {

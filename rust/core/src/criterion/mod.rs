@@ -22,6 +22,7 @@ pub use absolute::AbsoluteError;
 pub use classes::{Classes, Impurity};
 pub use entropy::Entropy;
 pub use gini::Gini;
+pub use logarithm::x_log2_x;
 pub use multi_output::MultiOutput;
 pub use poisson::Poisson;
 pub use sample::{Label, Target, WeightedLabel, WeightedTarget};

@@ -1,9 +1,15 @@
 //! From a table and parameters to a model.
 
 mod cart;
+mod multiway;
 mod params;
+mod survey;
 mod training_set;
+mod validation;
 
 pub use cart::fit_tree;
+pub use multiway::{MultiwayParams, fit_multiway, survey_multiway};
 pub use params::{Impurity, TreeParams};
+pub use survey::{NodeSurvey, survey_tree};
 pub use training_set::{Targets, TrainingSet};
+pub use validation::{PathErrors, path_errors, prune_on};

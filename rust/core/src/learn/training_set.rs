@@ -52,6 +52,12 @@ pub(super) struct Weighing {
 }
 
 impl Weighing {
+    /// Each row's id and weight.
+    pub fn iter(&self) -> impl Iterator<Item = (u32, f64)> + Clone {
+        let weight = |index: usize| self.weights.as_ref().map_or(1.0, |weights| weights[index]);
+        self.ids.iter().enumerate().map(move |(index, &id)| (id, weight(index)))
+    }
+
     pub fn total(&self) -> f64 {
         let sum =
             |weights: &Vec<f64>| weights.chunks(1024).map(|block| block.iter().sum::<f64>()).sum();

@@ -1,11 +1,13 @@
 //! The fitted tree: what training makes, and all that prediction, pruning and exports see.
 
+mod condition;
 mod format;
 mod routing;
 mod threshold;
 mod tree;
 mod values;
 
+pub use condition::{Admits, Candidate, Condition, Gaps};
 pub use routing::{Route, Rule, Test};
 pub(crate) use threshold::threshold_between;
 pub use tree::{Node, Numbering, Tree};

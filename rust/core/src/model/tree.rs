@@ -72,6 +72,11 @@ impl Tree {
         self.values.width()
     }
 
+    /// Each output's number of classes; empty for regression.
+    pub fn n_classes(&self) -> &[u32] {
+        self.values.n_classes()
+    }
+
     /// The number of predicted columns.
     pub fn n_outputs(&self) -> usize {
         self.values.n_outputs()
@@ -116,7 +121,15 @@ impl Tree {
 
     /// Every node's value, row by row in the order of storage.
     pub fn node_values(&self) -> Vec<f64> {
-        self.values.to_dense(&self.nodes)
+        let width = self.value_width();
+        let mut values = vec![0.0; self.nodes.len() * width];
+        self.for_each_value(|index, value| values[index * width..][..width].copy_from_slice(value));
+        values
+    }
+
+    /// Calls `visit` with each node's index and value, children before parents.
+    pub fn for_each_value(&self, visit: impl FnMut(usize, &[f64])) {
+        self.values.for_each(&self.nodes, visit);
     }
 
     /// The number of leaves.
@@ -197,6 +210,29 @@ impl Tree {
             tree.values.set(to, &self.values.of_subtree(&self.nodes, from, test.is_none()));
         }
         tree
+    }
+
+    /// Gives an inner node another test, whose children are copies of the given nodes or else leaves
+    /// without rows that predict what the node does.
+    ///
+    /// Nodes are out of order afterwards, until the tree is [`Self::collapsed`].
+    pub(crate) fn rebranch(
+        &mut self,
+        index: usize,
+        test: Test<Vec<u32>>,
+        children: &[Option<usize>],
+    ) {
+        let own_value = self.values.of_subtree(&self.nodes, index, true);
+        let first_child = self.nodes.len();
+        for (slot, &child) in (first_child..).zip(children) {
+            let node = child.map_or(Node::default(), |child| self.nodes[child]);
+            let value =
+                child.map(|child| self.values.of_subtree(&self.nodes, child, node.test.is_none()));
+            self.values.set(slot, value.as_ref().unwrap_or(&own_value));
+            self.nodes.push(node);
+        }
+        self.nodes[index].test = Some(test.map_levels(|levels| self.add_levels(levels)));
+        self.nodes[index].first_child = first_child as u32;
     }
 
     /// Stores a set of levels and returns its index.

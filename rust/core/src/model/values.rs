@@ -189,27 +189,34 @@ impl Values {
         value
     }
 
-    /// Every node's value, row by row.
-    pub fn to_dense(&self, nodes: &[Node]) -> Vec<f64> {
-        if let Storage::Dense(values) = &self.storage {
-            return values.clone();
-        }
+    /// Calls `visit` with each node's index and value, children before parents.
+    pub fn for_each(&self, nodes: &[Node], mut visit: impl FnMut(usize, &[f64])) {
         let width = self.width();
-        let mut dense = vec![0.0; nodes.len() * width];
-        for (index, node) in nodes.iter().enumerate().rev() {
-            let (value, later) = dense[index * width..].split_at_mut(width);
-            self.write_leaf(index, value);
-            for child in node.children() {
-                for (sum, &fraction) in value.iter_mut().zip(&later[(child - index - 1) * width..])
-                {
-                    *sum += class_weight(fraction, &nodes[child]);
-                }
+        if let Storage::Dense(values) = &self.storage {
+            return values
+                .chunks_exact(width)
+                .enumerate()
+                .rev()
+                .for_each(|(i, value)| visit(i, value));
+        }
+        // The path to the current node: each node's children to come, and its class weights so far.
+        let enter = |index: usize| (index, nodes[index].children(), vec![0.0; width]);
+        let mut path = vec![enter(0)];
+        while let Some((index, mut children, mut value)) = path.pop() {
+            if let Some(child) = children.next() {
+                path.extend([(index, children, value), enter(child)]);
+                continue;
             }
-            if node.test.is_some() {
-                value.iter_mut().for_each(|weight| *weight /= node.weight);
+            let node = &nodes[index];
+            match node.test {
+                Some(_) => value.iter_mut().for_each(|weight| *weight /= node.weight),
+                None => self.write_leaf(index, &mut value),
+            }
+            visit(index, &value);
+            if let Some((.., sums)) = path.last_mut() {
+                sums.iter_mut().zip(value).for_each(|(sum, part)| *sum += class_weight(part, node));
             }
         }
-        dense
     }
 
     /// Whether every access that `nodes` can cause is within bounds.

@@ -45,6 +45,28 @@ pub struct PruningPath {
     pub impurities: Vec<f64>,
 }
 
+/// Nested subtrees, from large to small.
+pub struct Sequence<'a> {
+    tree: &'a Tree,
+    len: usize,
+    /// By inner node, the number of subtrees in which it is split.
+    ends: Vec<usize>,
+}
+
+impl Sequence<'_> {
+    /// For each subtree, the sum over its leaves of a number given by the node's index.
+    pub fn totals(&self, of: impl Fn(usize) -> f64) -> Vec<f64> {
+        let mut changes = vec![0.0; self.len + 1];
+        for (index, node) in self.tree.nodes().iter().enumerate() {
+            let step = if node.test.is_some() { self.ends[index] } else { 0 };
+            changes[step] += of(index) - node.children().map(&of).sum::<f64>();
+        }
+        changes.pop();
+        (1..self.len).for_each(|step| changes[step] += changes[step - 1]);
+        changes
+    }
+}
+
 impl<'a> WeakestLinks<'a> {
     /// Prices every node of a tree.
     pub fn new(tree: &'a Tree) -> Self {
@@ -99,6 +121,19 @@ impl<'a> WeakestLinks<'a> {
         }
         path.impurities.push(self.tree.cost_to_impurity(cost));
         path
+    }
+
+    /// The best subtrees at some increasing `alphas`.
+    pub fn sequence(&self, alphas: &[f64]) -> Sequence<'a> {
+        let mut ends = vec![alphas.len(); self.links.len()];
+        for (index, node) in self.tree.nodes().iter().enumerate().filter(|(_, n)| n.test.is_some())
+        {
+            let survives = |&alpha: &f64| alpha <= 0.0 || !self.is_cut(&self.links[index], alpha);
+            let end = alphas[..ends[index]].partition_point(survives);
+            ends[index] = end;
+            ends[node.children()].fill(end);
+        }
+        Sequence { tree: self.tree, len: alphas.len(), ends }
     }
 
     fn is_cut(&self, link: &Link, alpha: f64) -> bool {

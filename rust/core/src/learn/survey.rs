@@ -1,0 +1,170 @@
+//! The splits that a learner weighs at each node of a fitted tree.
+
+use super::{Targets, TrainingSet, TreeParams, fit_tree};
+use crate::Result;
+use crate::binning::{Quantiser, Source};
+use crate::criterion::{Label, WeightedLabel, x_log2_x};
+use crate::data::{Features, Matrix};
+use crate::error::ensure;
+use crate::model::{Candidate, Test, Tree};
+use crate::quinlan::{Cases, Division, Portion};
+use crate::runtime::Runtime;
+
+/// What the features offer one node.
+pub struct NodeSurvey {
+    /// The node's number as users see it.
+    pub number: u32,
+    /// The feature that the node tests, whose candidate is that very test.
+    pub chosen: Option<u32>,
+    /// By feature.
+    pub candidates: Vec<Candidate>,
+}
+
+/// Sends rows down a tree, and asks about each inner node that any reach, or `only` about the node
+/// with that number. The answers are in order of number.
+pub(super) fn survey(
+    tree: &Tree,
+    (features, cases): (&Features, Cases),
+    only: Option<usize>,
+    runtime: &Runtime,
+    ask: impl Fn(&Cases, Option<&Test<Vec<u32>>>) -> Result<Vec<Candidate>>,
+) -> Result<Vec<NodeSurvey>> {
+    ensure!(features.n_columns() == tree.n_features(), "X does not have the tree's columns");
+    let numbers = tree.numbers();
+    let is_asked = |index: usize| match only {
+        Some(number) => numbers[index] as usize == number,
+        None => tree.nodes[index].test.is_some(),
+    };
+    let mut on_the_way = vec![false; numbers.len()];
+    for (index, node) in tree.nodes.iter().enumerate().rev() {
+        on_the_way[index] = is_asked(index) || on_the_way[node.children()].contains(&true);
+    }
+
+    let (mut nodes, mut pending) = (Vec::new(), vec![(0, Portion::from(cases))]);
+    while let Some((index, mut portion)) = pending.pop() {
+        runtime.check()?;
+        if !on_the_way[index] || portion.rows() == 0 {
+            continue;
+        }
+        let (node, cases) = (&tree.nodes[index], portion.settle());
+        let test = tree.test(node).map(|test| test.map_levels(<[u32]>::to_vec));
+        if is_asked(index) {
+            let (chosen, candidates) =
+                (node.test.map(|test| test.feature), ask(cases, test.as_ref())?);
+            nodes.push(NodeSurvey { number: numbers[index], chosen, candidates });
+        }
+        if let Some(test) = test {
+            let division = Division::new(cases, &test, &features.gather(test.feature, &cases.ids));
+            pending.extend(node.children().zip(division.portions));
+        }
+    }
+    nodes.sort_unstable_by_key(|node| node.number);
+    Ok(nodes)
+}
+
+/// What each feature offers the rows of `data` at a CART tree's inner nodes, or `only` at one node.
+///
+/// An offer is the tree of one split that the learner grows on that feature of the node's rows.
+pub fn survey_tree(
+    tree: &Tree,
+    data: &TrainingSet,
+    params: &TreeParams,
+    only: Option<usize>,
+    runtime: &Runtime,
+) -> Result<Vec<NodeSurvey>> {
+    data.check_shapes()?;
+    let (&TrainingSet { features, n_levels, .. }, rows) = (data, data.weigh()?);
+    let quantise = |bins| Quantiser::for_all(features, &rows.ids, bins, runtime);
+    let quantisers = params.max_bins.map_or(Vec::new(), quantise);
+    let surveyor = Surveyor {
+        source: Source { features, n_levels, quantisers },
+        targets: data.targets,
+        params,
+        rows: rows.ids.len(),
+        weight: rows.total(),
+        runtime,
+    };
+    let cases = rows.iter().map(|(id, weight)| (id, WeightedLabel::new(0, weight))).collect();
+    survey(tree, (features, cases), only, runtime, |cases, test| surveyor.ask(cases, test))
+}
+
+struct Surveyor<'a> {
+    source: Source<'a>,
+    targets: Targets<'a>,
+    params: &'a TreeParams,
+    /// Of the whole table, to which some limits are relative.
+    rows: usize,
+    weight: f64,
+    runtime: &'a Runtime,
+}
+
+impl Surveyor<'_> {
+    fn ask(&self, cases: &Cases, taken: Option<&Test<Vec<u32>>>) -> Result<Vec<Candidate>> {
+        let Self { source, params, runtime, .. } = self;
+        let (labels, values);
+        let (targets, pure) = match self.targets {
+            Targets::Classes { labels: all, n_classes } => {
+                labels = rows_of(all, n_classes.len(), &cases.ids);
+                (Targets::Classes { labels: &labels, n_classes }, false)
+            }
+            Targets::Numbers { values: all, n_outputs } => {
+                values = rows_of(all, n_outputs, &cases.ids);
+                let pure = values.iter().all(|&value| value == 0.0);
+                (Targets::Numbers { values: &values, n_outputs }, pure)
+            }
+        };
+        let weights = Vec::from_iter(cases.samples.iter().map(|sample| sample.weight()));
+        let grow = |column: &[f64], levels: u32, params: &TreeParams| {
+            let features = &Features::Matrix(Matrix::from_rows(column, 1));
+            let data =
+                TrainingSet { features, n_levels: &[levels], targets, weights: Some(&weights) };
+            fit_tree(&data, params, runtime)
+        };
+        let free = TreeParams { max_depth: Some(1), ..TreeParams::new(params.criterion) };
+        let min_weight_fraction_leaf =
+            params.min_weight_fraction_leaf * self.weight / cases.weight();
+
+        let features = source.features.n_columns();
+        let offers = runtime.map(features * cases.len(), 0..features as u32, |feature| {
+            let taken = taken.filter(|test| test.feature == feature);
+            if pure {
+                // Poisson regression would refuse these targets.
+                return Ok(Candidate { test: taken.cloned(), ..Candidate::default() });
+            }
+            if let Some(test) = taken {
+                let mut sides = source.features.gather(feature, &cases.ids);
+                sides.iter_mut().for_each(|value| *value = u8::from(test.goes_left(*value)).into());
+                return Ok(Candidate { test: taken.cloned(), ..measure(&grow(&sides, 0, &free)?) });
+            }
+            let levels = source.n_levels.get(feature as usize).copied().unwrap_or(0);
+            let limits = TreeParams {
+                min_samples_leaf: params.min_samples_leaf,
+                min_weight_fraction_leaf,
+                monotonic: Vec::from_iter(params.monotonic.get(feature as usize).copied()),
+                min_samples_category: Some(
+                    params.min_level_rows(levels as usize, self.rows) as usize
+                ),
+                ..free
+            };
+            let mut stump = grow(&source.gather(feature, &cases.ids), levels, &limits)?;
+            stump.nodes[0].test.iter_mut().for_each(|test| test.feature = feature);
+            source.restore_thresholds(&mut stump);
+            Ok(measure(&stump))
+        });
+        offers.into_iter().collect()
+    }
+}
+
+fn rows_of<T: Copy>(cells: &[T], width: usize, ids: &[u32]) -> Vec<T> {
+    ids.iter().flat_map(|&id| &cells[id as usize * width..][..width]).copied().collect()
+}
+
+fn measure(stump: &Tree) -> Candidate {
+    let root = &stump.nodes[0];
+    Candidate {
+        test: stump.test(root).map(|test| test.map_levels(<[u32]>::to_vec)),
+        impurity: stump.impurity(root),
+        gain: root.test.map_or(0.0, |_| stump.cost_to_impurity(stump.gain(root))),
+        split_info: stump.shares(root).fold(0.0, |sum, (_, share)| sum - x_log2_x(share)),
+    }
+}

@@ -1,0 +1,64 @@
+//! ID3 and C4.5.
+
+use dtrs_core::{Learner, MultiwayParams};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::fit::read_tuning;
+use crate::survey::{Row, to_rows};
+use crate::training::Rows;
+use crate::tree::Tree;
+
+#[derive(FromPyObject)]
+enum Own {
+    #[pyo3(from_item_all)]
+    Id3 { gini: bool, min_samples_split: usize, min_gain: f64 },
+    #[pyo3(from_item_all)]
+    C45 { min_samples_leaf: f64, confidence: Option<f64>, subtree_raising: bool },
+}
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Params<'py> {
+    learner: Own,
+    max_depth: Option<usize>,
+    n_classes: Vec<u32>,
+    categorical: Vec<u32>,
+    tuning: Bound<'py, PyDict>,
+}
+
+impl Params<'_> {
+    fn for_tree(&self) -> MultiwayParams {
+        let learner = match self.learner {
+            Own::Id3 { gini, min_samples_split, min_gain } => {
+                Learner::Id3 { gini, min_samples_split, min_gain }
+            }
+            Own::C45 { min_samples_leaf, confidence, subtree_raising } => {
+                Learner::C45 { min_samples_leaf, confidence, subtree_raising }
+            }
+        };
+        MultiwayParams { learner, max_depth: self.max_depth }
+    }
+}
+
+#[pyfunction]
+pub fn fit_multiway(rows: Rows<'_>, params: Params<'_>, threads: usize) -> PyResult<Tree> {
+    let (settings, tuning) = (params.for_tree(), read_tuning(&params.tuning)?);
+    rows.lend((&params.categorical, &params.n_classes), threads, tuning, |data, runtime| {
+        dtrs_core::fit_multiway(data, &settings, runtime).map(Tree::from)
+    })
+}
+
+#[pyfunction]
+pub fn survey_multiway(
+    tree: &Tree,
+    rows: Rows<'_>,
+    params: Params<'_>,
+    node: Option<usize>,
+    threads: usize,
+) -> PyResult<Vec<Row>> {
+    let (settings, tuning) = (params.for_tree(), read_tuning(&params.tuning)?);
+    rows.lend((&params.categorical, &params.n_classes), threads, tuning, |data, runtime| {
+        dtrs_core::survey_multiway(tree.0.tree(), data, &settings, node, runtime).map(to_rows)
+    })
+}

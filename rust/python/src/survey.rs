@@ -1,0 +1,47 @@
+//! The splits that a learner weighs at each node.
+
+use dtrs_core::NodeSurvey;
+use pyo3::prelude::*;
+
+use crate::branches::{Plain, plain};
+use crate::fit::{Params, read_tuning};
+use crate::training::Rows;
+use crate::tree::Tree;
+
+/// Node, feature, the branches' conditions, impurity, gain, split information, and whether chosen.
+pub type Row = (u32, u32, Vec<Plain>, f64, f64, f64, bool);
+
+pub fn to_rows(nodes: Vec<NodeSurvey>) -> Vec<Row> {
+    let mut rows = Vec::new();
+    for NodeSurvey { number, chosen, candidates } in nodes {
+        for (feature, offer) in (0..).zip(candidates) {
+            let branches =
+                offer.test.iter().flat_map(|test| test.conditions().map(plain)).collect();
+            let is_chosen = chosen == Some(feature);
+            rows.push((
+                number,
+                feature,
+                branches,
+                offer.impurity,
+                offer.gain,
+                offer.split_info,
+                is_chosen,
+            ));
+        }
+    }
+    rows
+}
+
+#[pyfunction]
+pub fn survey_tree(
+    tree: &Tree,
+    rows: Rows<'_>,
+    params: Params<'_>,
+    node: Option<usize>,
+    threads: usize,
+) -> PyResult<Vec<Row>> {
+    let (settings, tuning) = (params.for_tree()?, read_tuning(&params.tuning)?);
+    rows.lend((&params.categorical, &params.n_classes), threads, tuning, |data, runtime| {
+        dtrs_core::survey_tree(tree.0.tree(), data, &settings, node, runtime).map(to_rows)
+    })
+}
