@@ -5,24 +5,33 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from dtrs import tree as tree
+    from dtrs._arithmetic import entropy, gain_ratio, gini, information_gain
     from dtrs.tree import (
+        C45Classifier,
         DecisionTreeClassifier,
         DecisionTreeRegressor,
         ExtraTreeClassifier,
         ExtraTreeRegressor,
+        ID3Classifier,
     )
 
     __version__: str
 
 __all__ = [
+    "C45Classifier",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "ExtraTreeClassifier",
     "ExtraTreeRegressor",
+    "ID3Classifier",
+    "entropy",
+    "gain_ratio",
+    "gini",
+    "information_gain",
 ]
 
 # Importing scikit-learn takes most of a second, so each name is loaded on first use.
-_EXPORTS = {"tree": __all__}
+_EXPORTS = {"_arithmetic": ["entropy", "gain_ratio", "gini", "information_gain"], "tree": __all__}
 
 
 def _load(name: str) -> object:

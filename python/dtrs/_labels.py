@@ -50,14 +50,28 @@ def decode_labels(codes: NDArray[np.int64], classes: list[NDArray[Any]]) -> NDAr
     )
 
 
-def warn_if_mostly_distinct(labels: Labels) -> None:
+def recode_labels(labels: Labels, classes: list[NDArray[Any]]) -> NDArray[np.uint32]:
+    """Number labels by a model's `classes`. One that the model lacks comes after them all."""
+    recoded = np.empty_like(labels.codes)
+    for output, (known, given) in enumerate(zip(classes, labels.classes, strict=True)):
+        if isinstance(known[0], str) != isinstance(given[0], str):
+            raise ValueError(
+                f"y has labels like {given.item(0)!r}, but the model's are like {known.item(0)!r}."
+            )
+        code_of = {label: code for code, label in enumerate(known)}
+        codes = np.array([code_of.get(label, len(known)) for label in given], dtype=np.uint32)
+        recoded[:, output] = codes.take(labels.codes[:, output])
+    return recoded
+
+
+def warn_if_mostly_distinct(labels: Labels, stacklevel: int = 4) -> None:
     rows = len(labels.codes)
     if rows > 20 and max(map(len, labels.classes)) > round(rows / 2):
         warnings.warn(
             "The number of unique classes is greater than 50% of the number of samples. "
             "If y is a quantity, use a regressor.",
             UserWarning,
-            stacklevel=4,
+            stacklevel=stacklevel,
         )
 
 

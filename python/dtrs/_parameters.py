@@ -49,6 +49,10 @@ def number(low: float, high: float = inf) -> Option:
     return _interval("a float", _FLOATS + INTEGERS, low, high, "[)" if high == inf else "[]")
 
 
+def positive(high: float) -> Option:
+    return _interval("a float", _FLOATS + INTEGERS, 0.0, high, "(]")
+
+
 def fraction(*, whole: bool) -> Option:
     """Accept a float, never an int, above 0 and below 1, or equal to 1 if `whole`."""
     return _interval("a float", _FLOATS, 0.0, 1.0, "(]" if whole else "()")
@@ -66,6 +70,7 @@ def instance_of(kind: type) -> Option:
 
 
 NONE = Option("None", lambda value: value is None)
+BOOLEAN = Option("a bool", lambda value: isinstance(value, bool | np.bool))
 ARRAY_LIKE = Option(
     "an array-like",
     lambda value: isinstance(value, Sized) and not isinstance(value, str | bytes | Mapping),
@@ -76,8 +81,12 @@ RANDOM_STATE = (integer(0, 2**32 - 1), instance_of(np.random.RandomState), NONE)
 
 def check_parameters(estimator: object, rules: Rules) -> None:
     """Raise `InvalidParameterError` for the first parameter that no option accepts."""
+    check_values(type(estimator).__name__, rules, estimator.__getattribute__)
+
+
+def check_values(owner: str, rules: Rules, value_of: Callable[[str], object]) -> None:
     for name, options in rules.items():
-        value = getattr(estimator, name)
+        value = value_of(name)
         for option in options:
             if option.accepts(value):
                 break
@@ -85,8 +94,7 @@ def check_parameters(estimator: object, rules: Rules) -> None:
             *others, last = (option.description for option in options)
             allowed = f"{', '.join(others)} or {last}" if others else last
             raise InvalidParameterError(
-                f"The {name!r} parameter of {type(estimator).__name__} must be {allowed}. "
-                f"Got {value!r} instead."
+                f"The {name!r} parameter of {owner} must be {allowed}. Got {value!r} instead."
             )
 
 

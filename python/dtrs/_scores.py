@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.exceptions import UndefinedMetricWarning
 
-from dtrs._labels import encode_labels
+from dtrs._labels import encode_labels, recode_labels
 from dtrs._targets import read_targets
 from dtrs._weights import Weights, read_weights
 
@@ -21,16 +21,8 @@ def accuracy(
 ) -> float:
     """Compare labels with `predicted` indices into `classes`, shaped (rows, outputs)."""
     labels = encode_labels(y, len(predicted))
-    _check_outputs(len(labels.classes), len(classes))
-    correct = np.ones(len(predicted), dtype=bool)
-    for output, (known, given) in enumerate(zip(classes, labels.classes, strict=True)):
-        if isinstance(known[0], str) != isinstance(given[0], str):
-            raise ValueError(
-                f"y has labels like {given.item(0)!r}, but the model's are like {known.item(0)!r}."
-            )
-        code_of = {label: code for code, label in enumerate(given)}
-        codes = np.array([code_of.get(label, len(given)) for label in known], dtype=np.uint32)
-        correct &= codes.take(predicted[:, output]) == labels.codes[:, output]
+    check_outputs(len(labels.classes), len(classes))
+    correct = (recode_labels(labels, classes) == predicted).all(axis=1)
     return float(np.average(correct, weights=_weights(sample_weight, len(predicted))))
 
 
@@ -38,7 +30,7 @@ def r_squared(y: Any, predicted: NDArray[np.float64], sample_weight: ArrayLike |
     """Return the mean of the outputs' R², with scikit-learn's answers where it is undefined."""
     rows = len(predicted)
     targets, predicted = read_targets(y, rows), predicted.reshape(rows, -1)
-    _check_outputs(targets.shape[1], predicted.shape[1])
+    check_outputs(targets.shape[1], predicted.shape[1])
     if not np.isfinite(targets).all():
         raise ValueError("Input y contains NaN or infinity.")
     weights = _weights(sample_weight, rows)
@@ -60,7 +52,7 @@ def _explained(
     return float(1 - error / variance if variance else error == 0)
 
 
-def _check_outputs(given: int, fitted: int) -> None:
+def check_outputs(given: int, fitted: int) -> None:
     if given != fitted:
         raise ValueError(f"y has {given} output(s), but the model was fitted on {fitted}.")
 

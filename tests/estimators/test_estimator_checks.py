@@ -25,7 +25,7 @@ def counterpart(cls):
 @every_estimator
 def test_parameters_and_defaults(cls):
     theirs = counterpart(cls)().get_params() | {"categorical_features": "from_dtype"}
-    added = {"n_jobs": None, "max_bins": None, "min_samples_category": "auto"}
+    added = {"n_jobs": None, "max_bins": None, "min_samples_category": "auto", "cv": 5}
     assert cls().get_params() == theirs | added
 
 
@@ -36,13 +36,15 @@ def test_public_attributes_and_methods(cls):
     assert public - {"class_weight"} <= set(dir(ours))  # Its regressors inherit an unused one.
     for name in ["fit", "predict", "apply", "decision_path", "score"]:
         expected = list(inspect.signature(getattr(theirs, name)).parameters)
+        expected += ["groups"] * (name == "fit")
         assert list(inspect.signature(getattr(ours, name)).parameters) == expected
 
 
 @every_estimator
 def test_tags_and_metadata_requests(cls):
     assert get_tags(cls()) == get_tags(counterpart(cls)())
-    assert str(cls().get_metadata_routing()) == str(counterpart(cls)().get_metadata_routing())
+    routing = str(cls().get_metadata_routing()).replace(", 'groups': None", "")
+    assert routing == str(counterpart(cls)().get_metadata_routing())
 
 
 @every_estimator

@@ -36,6 +36,7 @@ class Cells:
     unit: str | None = None
     zone: str | None = None
     order: Order | None = None  # None unless the dtype is a category.
+    declared: Callable[[], "Cells"] | None = None  # Reads all levels, in use or not.
 
     @property
     def n_rows(self) -> int:
@@ -110,4 +111,6 @@ def category_cells(
         codes = renumbered.take(codes)
     cells = read_levels(kept).indexed(codes)
     cells.order = order
+    if order == "declared":
+        cells.declared = lambda: read_levels(np.arange(n_levels))
     return cells

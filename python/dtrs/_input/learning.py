@@ -33,13 +33,14 @@ def column_roles(categorical_features: Any, n_columns: int, names: list[str] | N
     return ["listed" if position in listed else "unlisted" for position in range(n_columns)]
 
 
-def learn_column(cells: Cells, role: Role) -> tuple[Column, NDArray[Any]]:
+def learn_column(cells: Cells, role: Role, keep_declared: bool) -> tuple[Column, NDArray[Any]]:
     """Return a column's description and its training numbers."""
     if cells.is_empty():
         column = PLAIN["empty"]
     elif _is_categorical(cells, role):
         cells = cells.factorized()
-        values, unit = _training_values(cells)
+        listed = cells.declared() if keep_declared and cells.declared else cells
+        values, unit = _training_values(listed)
         ordered = cells.order == "ranked" and role != "listed"
         column = Column(cells.kind, _levels(values, cells), ordered, unit, cells.zone)
     elif cells.unit:

@@ -96,9 +96,12 @@ class Schema:
 
 
 def read_training(
-    X: Any, categorical_features: Any, n_jobs: int | None = 1
+    X: Any, categorical_features: Any, n_jobs: int | None = 1, *, keep_declared: bool = False
 ) -> tuple["_Features", Schema]:
-    """Return `X` as the core reads it, and the schema that reads other tables the same way."""
+    """Return `X` as the core reads it, and the schema that reads other tables the same way.
+
+    With `keep_declared`, a pandas category that no row has is a level all the same.
+    """
     table = open_table(X)
     labels = read_labels(table.labels)
     names = labels.texts if labels and labels.are_names else None
@@ -107,7 +110,7 @@ def read_training(
     if matrix is not None and fits_doubles(matrix if _is_dense(matrix) else matrix.data):
         return _matrix_features(matrix), Schema(_matrix_columns(matrix, labels), labels)
     learned = _map_columns(
-        lambda index, cells: learn_column(cells, roles[index]),
+        lambda index, cells: learn_column(cells, roles[index], keep_declared),
         table,
         range(table.n_columns),
         labels,

@@ -1,11 +1,14 @@
-"""Single decision trees, as drop-in replacements for those of `sklearn.tree`."""
+"""Single decision trees: drop-in replacements for those of `sklearn.tree`, ID3 and C4.5."""
 
 from dtrs.tree._classifiers import DecisionTreeClassifier, ExtraTreeClassifier
+from dtrs.tree._multiway import C45Classifier, ID3Classifier
 from dtrs.tree._regressors import DecisionTreeRegressor, ExtraTreeRegressor
 
 __all__ = [
+    "C45Classifier",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "ExtraTreeClassifier",
     "ExtraTreeRegressor",
+    "ID3Classifier",
 ]

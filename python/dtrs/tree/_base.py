@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from copy import copy
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,13 +12,40 @@ from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
-from dtrs._input import Schema
-from dtrs._labels import decode_labels
-from dtrs._scores import accuracy, r_squared
+from dtrs._input import Schema, n_rows
+from dtrs._labels import (
+    Labels,
+    decode_labels,
+    encode_labels,
+    recode_labels,
+    warn_if_mostly_distinct,
+)
+from dtrs._parameters import NONE, check_values, integer, number
+from dtrs._scores import accuracy, check_outputs, r_squared
+from dtrs._targets import read_targets
+from dtrs._threads import thread_count
+from dtrs._weights import Weights, read_weights
+from dtrs.tree._pruning import alpha_for_leaves
 from dtrs.tree._structure import TreeStructure
+from dtrs.tree._text import to_text
 
 if TYPE_CHECKING:
     from dtrs import _native
+
+
+class Targets(NamedTuple):
+    """What is to be predicted, as the core borrows it."""
+
+    y: NDArray[np.uint32] | NDArray[np.float64]  # Shaped (rows, outputs).
+    weights: Weights
+    classes: list[NDArray[Any]]  # Per output; empty for regression.
+
+    @property
+    def n_classes(self) -> list[int]:
+        return list(map(len, self.classes))
+
+    def rows(self, features: _native._Features) -> _native._Rows:
+        return features, self.y, self.weights
 
 
 class BaseTree(MultiOutputMixin, BaseEstimator):
@@ -72,6 +100,62 @@ class BaseTree(MultiOutputMixin, BaseEstimator):
         """Return the number of leaves."""
         return self._fitted_tree().n_leaves
 
+    def to_text(self) -> str:
+        """Return the tree as indented if/else text, with real names and exact thresholds."""
+        return to_text(self._fitted_tree(), self._classes())
+
+    def pruned(
+        self,
+        ccp_alpha: float | None = None,
+        max_leaves: int | None = None,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Return a new estimator with a smaller tree, without refitting.
+
+        If several ways of pruning are given, they are applied in the order `ccp_alpha`, held-out
+        rows, `max_leaves`. What was pruned before cannot come back.
+
+        Parameters
+        ----------
+        ccp_alpha : float, default=None
+            Prune by cost-complexity, at this price per leaf.
+        max_leaves : int, default=None
+            Take the largest tree of the cost-complexity sequence that has no more leaves than this.
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features), default=None
+            Held-out rows for reduced-error pruning, which leaves the smallest subtree that
+            misclassifies fewest of them, or has the least squared error on them.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+            Their labels or targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Their weights.
+
+        Returns
+        -------
+        smaller : estimator
+            A fitted estimator of the same class. This one is left as it is.
+        """
+        tree, smaller = self._fitted_tree(), copy(self)
+        rules = {"ccp_alpha": (number(0.0), NONE), "max_leaves": (integer(1), NONE)}
+        check_values("pruned", rules, {"ccp_alpha": ccp_alpha, "max_leaves": max_leaves}.get)
+        if X is None and not (y is None and sample_weight is None):
+            raise ValueError("Pruning on held-out rows needs both X and y.")
+        if X is None and ccp_alpha is None and max_leaves is None:
+            raise ValueError("pruned needs ccp_alpha, max_leaves, or held-out rows X and y.")
+
+        alpha = float(ccp_alpha or 0)
+        core = tree._core.pruned(alpha) if alpha else tree._core
+        if X is not None:
+            features, targets, threads = self._read_labelled(X, y, sample_weight)
+            core = core.pruned_on(self._in_own_codes(targets).rows(features), threads)
+        if max_leaves is not None and (needed := alpha_for_leaves(core, max_leaves)):
+            core, alpha = core.pruned(needed), max(alpha, needed)
+        smaller.tree_ = TreeStructure(core, tree._schema, tree._widths)
+        if X is None:
+            smaller._note_pruning(alpha)
+        return smaller
+
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
         """Each feature's share of the total impurity decrease; zeros if there is none."""
@@ -94,6 +178,32 @@ class BaseTree(MultiOutputMixin, BaseEstimator):
     def _read(self, X: Any, check_input: bool = True) -> tuple[_native._Features, int]:
         name = type(self).__name__ if check_input else None
         return self._fitted_tree()._read(X, name, self.n_jobs)
+
+    def _classes(self) -> list[NDArray[Any]]:
+        """Return each output's classes, as a list even if there is one; none for regression."""
+        return []
+
+    def _read_targets(self, y: Any, rows: int, weights: Weights, warn: bool) -> Targets:
+        return Targets(read_targets(y, rows), weights, [])
+
+    def _read_labelled(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None
+    ) -> tuple[_native._Features, Targets, int]:
+        """Read rows with their targets for the fitted tree, and choose a number of threads."""
+        features, _ = self._read(X)
+        rows = n_rows(features)
+        targets = self._read_targets(y, rows, read_weights(sample_weight, rows), warn=False)
+        check_outputs(targets.y.shape[1], self.n_outputs_)
+        return features, targets, thread_count(self.n_jobs, rows * self.n_features_in_)
+
+    def _in_own_codes(self, targets: Targets) -> Targets:
+        return targets
+
+    def _note_pruning(self, alpha: float) -> None:
+        """Update the parameters of a copy whose tree has been pruned at `alpha`."""
+
+    def _keep_fit(self, core: _native.Tree, schema: Schema, targets: Targets) -> None:
+        self._keep(core, schema, targets.n_classes or [1] * targets.y.shape[1])
 
     def _keep(self, core: _native.Tree, schema: Schema, widths: list[int]) -> None:
         """Set the fitted attributes. Call it last, so that a failed fit changes nothing."""
@@ -200,8 +310,24 @@ class BaseTreeClassifier(ClassifierMixin, BaseTree):
         return tags
 
     def _classes(self) -> list[NDArray[Any]]:
-        """Return each output's classes, as a list even if there is one output."""
         return [self.classes_] if self.n_outputs_ == 1 else list(self.classes_)
+
+    def _read_targets(self, y: Any, rows: int, weights: Weights, warn: bool) -> Targets:
+        labels = encode_labels(y, rows)
+        if warn:
+            warn_if_mostly_distinct(labels, stacklevel=5)
+        return Targets(labels.codes, self._weigh_classes(weights, labels), labels.classes)
+
+    def _weigh_classes(self, weights: Weights, labels: Labels) -> Weights:
+        return weights
+
+    def _in_own_codes(self, targets: Targets) -> Targets:
+        labels = Labels(targets.classes, targets.y.astype(np.uint32, copy=False))
+        return Targets(recode_labels(labels, self._classes()), targets.weights, self._classes())
+
+    def _keep_fit(self, core: _native.Tree, schema: Schema, targets: Targets) -> None:
+        super()._keep_fit(core, schema, targets)
+        self._keep_classes(targets.classes)
 
     def _keep_classes(self, classes: list[NDArray[Any]]) -> None:
         counts = np.array([len(labels) for labels in classes], dtype=np.intp)

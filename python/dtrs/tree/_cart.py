@@ -1,19 +1,15 @@
-"""Growing and pruning a binary tree: from scikit-learn's parameters to the core's."""
+"""Growing a binary tree: from scikit-learn's parameters to the core's."""
 
 from __future__ import annotations
 
-from abc import ABCMeta, abstractmethod
 from math import ceil, isqrt
-from typing import Any, ClassVar, Literal, Self, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.base import clone
-from sklearn.utils import Bunch
-from sklearn.utils.metadata_routing import UNUSED
+from numpy.typing import ArrayLike
 
 from dtrs import _native
-from dtrs._input import Schema, n_rows, read_training
+from dtrs._input import Schema
 from dtrs._parameters import (
     ARRAY_LIKE,
     INTEGERS,
@@ -22,17 +18,16 @@ from dtrs._parameters import (
     RANDOM_STATE,
     RandomState,
     Rules,
-    check_parameters,
     draw_seed,
     fraction,
     integer,
     number,
     one_of,
 )
-from dtrs._threads import thread_count
 from dtrs._tuning import current_tuning
-from dtrs._weights import Weights, read_weights
-from dtrs.tree._base import BaseTree
+from dtrs.tree._base import Targets
+from dtrs.tree._learner import BaseCostComplexity
+from dtrs.tree._pruning import PRUNING_RULES
 
 Splitter: TypeAlias = Literal["best", "random"]
 MaxFeatures: TypeAlias = float | Literal["sqrt", "log2"] | None
@@ -49,7 +44,7 @@ CART_RULES: Rules = {
     "random_state": RANDOM_STATE,
     "max_leaf_nodes": (integer(2), NONE),
     "min_impurity_decrease": (number(0.0),),
-    "ccp_alpha": (number(0.0),),
+    **PRUNING_RULES,
     "monotonic_cst": (ARRAY_LIKE, NONE),
     "categorical_features": (one_of("from_dtype"), ARRAY_LIKE, NONE),
     "min_samples_category": (one_of("auto"), integer(1)),
@@ -58,12 +53,8 @@ CART_RULES: Rules = {
 }
 
 
-class BaseCart(BaseTree, metaclass=ABCMeta):
-    """Fitting, shared by the classifiers and the regressors."""
-
-    __metadata_request__fit: ClassVar = {"check_input": UNUSED}
-
-    _rules: ClassVar[Rules]
+class BaseCart(BaseCostComplexity):
+    """Growth, shared by the classifiers and the regressors."""
 
     criterion: Any
     splitter: Splitter
@@ -75,88 +66,36 @@ class BaseCart(BaseTree, metaclass=ABCMeta):
     random_state: RandomState
     max_leaf_nodes: int | None
     min_impurity_decrease: float
-    ccp_alpha: float
     monotonic_cst: ArrayLike | None
     categorical_features: CategoricalFeatures
     min_samples_category: MinSamplesCategory
     max_bins: int | None
 
-    def fit(
-        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, check_input: bool = True
-    ) -> Self:
-        """Grow the tree, then prune it if `ccp_alpha` is positive.
-
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
-            The training rows. A pandas, polars or Arrow table may hold numbers, strings,
-            categories, booleans, dates and durations. NaN and nulls are missing values.
-        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
-            Class labels of any sortable type for a classifier; numbers for a regressor.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Finite, non-negative weights. A row of weight zero is left out.
-        check_input : bool, default=True
-            False silences the warning about labels that look like a regression target.
-            Input that cannot be fitted is refused either way.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-        """
-        check_parameters(self, self._rules)
-        features, schema = read_training(X, self.categorical_features, self.n_jobs)
-        self._fit(features, schema, y, read_weights(sample_weight, n_rows(features)), check_input)
-        return self
-
-    def cost_complexity_pruning_path(
-        self, X: Any, y: Any, sample_weight: ArrayLike | None = None
-    ) -> Bunch:
-        """Grow an unpruned tree and list the steps by which `ccp_alpha` would prune it.
-
-        The estimator itself is left as it is.
-
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
-            The training rows, as for `fit`.
-        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
-            Their labels or targets.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Their weights.
-
-        Returns
-        -------
-        path : Bunch
-            `ccp_alphas` increases strictly, from 0 to the alpha that leaves only the root.
-            `impurities` holds the leaves' total weighted impurity at each alpha.
-        """
-        unpruned = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight=sample_weight)
-        alphas, impurities = unpruned.tree_._core.pruning_path()
-        return Bunch(ccp_alphas=alphas, impurities=impurities)
-
-    @abstractmethod
-    def _fit(
-        self, features: _native._Features, schema: Schema, y: Any, weights: Weights, warn: bool
-    ) -> None:
-        """Read `y`, and call `_grow` with it."""
-
     def _grow(
-        self,
-        features: _native._Features,
-        schema: Schema,
-        y: NDArray[np.uint32] | NDArray[np.float64],
-        weights: Weights,
-        n_classes: list[int],
-    ) -> None:
-        rows, outputs = y.shape
+        self, rows: _native._Rows, size: int, schema: Schema, targets: Targets, threads: int
+    ) -> _native.Tree:
+        params = self._params(size, schema, targets)
+        if params["random_splits"] or params["max_features"] < schema.n_features:
+            params["seed"] = draw_seed(self.random_state)
+        return _native.fit_tree(*rows, params, threads)
+
+    def _survey(
+        self, rows: _native._Rows, targets: Targets, node: int | None, threads: int
+    ) -> list[_native._Offer]:
+        params = self._params(len(targets.y), self.tree_._schema, targets)
+        return _native.survey_tree(self.tree_._core, rows, params, node, threads)
+
+    def _keep_fit(self, core: _native.Tree, schema: Schema, targets: Targets) -> None:
+        self.max_features_ = _feature_count(self.max_features, schema.n_features)
+        super()._keep_fit(core, schema, targets)
+
+    def _params(self, rows: int, schema: Schema, targets: Targets) -> _native.TreeParams:
+        n_classes, outputs = targets.n_classes, targets.y.shape[1]
         max_features = _feature_count(self.max_features, schema.n_features)
-        random_splits = self.splitter == "random"
-        needs_seed = random_splits or max_features < schema.n_features
-        params: _native.TreeParams = {
+        return {
             "criterion": "entropy" if self.criterion == "log_loss" else self.criterion,
             "n_classes": n_classes,
-            "random_splits": random_splits,
+            "random_splits": self.splitter == "random",
             "max_depth": _limit(self.max_depth, rows),
             "min_samples_split": max(2, _row_count(self.min_samples_split, rows)),
             "min_samples_leaf": _row_count(self.min_samples_leaf, rows),
@@ -172,15 +111,9 @@ class BaseCart(BaseTree, metaclass=ABCMeta):
                 if isinstance(self.min_samples_category, str)
                 else _row_count(self.min_samples_category, rows)
             ),
-            "seed": draw_seed(self.random_state) if needs_seed else 0,
+            "seed": 0,
             "tuning": current_tuning(),
         }
-        threads = thread_count(self.n_jobs, rows * schema.n_features)
-        core = _native.fit_tree(features, y, weights, params, threads)
-        if self.ccp_alpha > 0:
-            core = core.pruned(float(self.ccp_alpha))
-        self.max_features_ = max_features
-        self._keep(core, schema, n_classes or [1] * outputs)
 
 
 def _limit(limit: int | None, rows: int) -> int | None:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias, get_args
+from typing import Any, ClassVar, Literal, TypeAlias, get_args
 
 import sklearn.tree
 from numpy.typing import ArrayLike
 
-from dtrs._input import Schema, n_rows
-from dtrs._labels import encode_labels, warn_if_mostly_distinct
+from dtrs._labels import Labels
 from dtrs._parameters import NONE, RandomState, Rules, instance_of, one_of
 from dtrs._weights import ClassWeight, Weights, weigh_classes
 from dtrs.tree._base import BaseTreeClassifier
@@ -21,9 +20,7 @@ from dtrs.tree._cart import (
     Splitter,
 )
 from dtrs.tree._docs import document
-
-if TYPE_CHECKING:
-    from dtrs import _native
+from dtrs.tree._pruning import CcpAlpha
 
 Criterion: TypeAlias = Literal["gini", "entropy", "log_loss"]
 
@@ -86,11 +83,12 @@ class DecisionTreeClassifier(BaseTreeClassifier, BaseCart):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         class_weight: ClassWeight = None,
-        ccp_alpha: float = 0.0,
+        ccp_alpha: CcpAlpha = 0.0,
         monotonic_cst: ArrayLike | None = None,
         categorical_features: CategoricalFeatures = "from_dtype",
         min_samples_category: MinSamplesCategory = "auto",
         max_bins: int | None = None,
+        cv: Any = 5,
         n_jobs: int | None = None,
     ) -> None:
         self.criterion = criterion
@@ -109,17 +107,11 @@ class DecisionTreeClassifier(BaseTreeClassifier, BaseCart):
         self.categorical_features = categorical_features
         self.min_samples_category = min_samples_category
         self.max_bins = max_bins
+        self.cv = cv
         self.n_jobs = n_jobs
 
-    def _fit(
-        self, features: _native._Features, schema: Schema, y: Any, weights: Weights, warn: bool
-    ) -> None:
-        labels = encode_labels(y, n_rows(features))
-        if warn:
-            warn_if_mostly_distinct(labels)
-        weights = weigh_classes(weights, self.class_weight, labels)
-        self._grow(features, schema, labels.codes, weights, list(map(len, labels.classes)))
-        self._keep_classes(labels.classes)
+    def _weigh_classes(self, weights: Weights, labels: Labels) -> Weights:
+        return weigh_classes(weights, self.class_weight, labels)
 
 
 @_document
@@ -158,11 +150,12 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         class_weight: ClassWeight = None,
-        ccp_alpha: float = 0.0,
+        ccp_alpha: CcpAlpha = 0.0,
         monotonic_cst: ArrayLike | None = None,
         categorical_features: CategoricalFeatures = "from_dtype",
         min_samples_category: MinSamplesCategory = "auto",
         max_bins: int | None = None,
+        cv: Any = 5,
         n_jobs: int | None = None,
     ) -> None:
         super().__init__(
@@ -182,6 +175,7 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
             categorical_features=categorical_features,
             min_samples_category=min_samples_category,
             max_bins=max_bins,
+            cv=cv,
             n_jobs=n_jobs,
         )
 

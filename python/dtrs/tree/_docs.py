@@ -28,9 +28,11 @@ max_leaf_nodes : int, default=None
     Grow best split first, and stop at this many leaves. None sets no limit.
 min_impurity_decrease : float, default=0.0
     The least that a split must lower the weighted impurity, over the total weight.
-ccp_alpha : float, default=0.0
+ccp_alpha : float, "cv" or "cv-1se", default=0.0
     The price of a leaf in cost-complexity pruning. A subtree that lowers the impurity by no
-    more than this per added leaf is pruned. 0 prunes nothing.
+    more than this per added leaf is pruned. 0 prunes nothing. "cv" takes the price with the least
+    cross-validated Brier score or squared error, and "cv-1se" the highest price within one
+    standard error of that.
 monotonic_cst : array-like of int of shape (n_features,), default=None
     1 if the prediction must not fall as the feature rises, -1 if it must not rise, 0 if it
     is free. Needs a single output and, in classification, two classes: the constraint is
@@ -43,12 +45,17 @@ min_samples_category : int or "auto", default="auto"
     few categories alone and keeps names and ids from being memorised. 1 pools nothing.
 max_bins : int, default=None
     None finds exact splits. An integer allows cuts only between that many bins per feature.
+cv : int, splitter or iterable of (train, test) indices, default=5
+    The folds for "cv" and "cv-1se". As in scikit-learn, an int means unshuffled folds, which are
+    stratified for a classifier.
 n_jobs : int, default=None
     Threads for fitting and predicting. None or -1 uses the available cores, within
     `OMP_NUM_THREADS` and a joblib worker's share; -2 spares one. The tree does not depend
     on it."""
 
 _ATTRIBUTES = """\
+ccp_alpha_ : float
+    The price that the tree was pruned at.
 feature_importances_ : ndarray of shape (n_features,)
     Each feature's share of the total impurity decrease.
 feature_names_in_ : ndarray of shape (n_features,)
@@ -61,6 +68,9 @@ n_features_in_ : int
     The number of columns.
 n_outputs_ : int
     The number of outputs.
+pruning_table_ : Table
+    With "cv" or "cv-1se", a row per candidate subtree: `alpha`, `leaves`, `train_error`,
+    `cv_error` and its standard error, `cv_se`.
 tree_ : TreeStructure
     The nodes, as scikit-learn's arrays."""
 

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import warnings
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias, get_args
+from typing import Any, ClassVar, Literal, TypeAlias, get_args
 
 import sklearn.tree
 from numpy.typing import ArrayLike
 
-from dtrs._input import Schema, n_rows
 from dtrs._parameters import RandomState, Rules, one_of
 from dtrs._targets import read_targets
 from dtrs._weights import Weights
-from dtrs.tree._base import BaseTreeRegressor
+from dtrs.tree._base import BaseTreeRegressor, Targets
 from dtrs.tree._cart import (
     CART_RULES,
     BaseCart,
@@ -22,9 +21,7 @@ from dtrs.tree._cart import (
     Splitter,
 )
 from dtrs.tree._docs import document
-
-if TYPE_CHECKING:
-    from dtrs import _native
+from dtrs.tree._pruning import CcpAlpha
 
 Criterion: TypeAlias = Literal["squared_error", "absolute_error", "poisson"]
 
@@ -74,11 +71,12 @@ class DecisionTreeRegressor(BaseTreeRegressor, BaseCart):
         random_state: RandomState = None,
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
-        ccp_alpha: float = 0.0,
+        ccp_alpha: CcpAlpha = 0.0,
         monotonic_cst: ArrayLike | None = None,
         categorical_features: CategoricalFeatures = "from_dtype",
         min_samples_category: MinSamplesCategory = "auto",
         max_bins: int | None = None,
+        cv: Any = 5,
         n_jobs: int | None = None,
     ) -> None:
         self.criterion = _current_name(criterion)
@@ -96,13 +94,11 @@ class DecisionTreeRegressor(BaseTreeRegressor, BaseCart):
         self.categorical_features = categorical_features
         self.min_samples_category = min_samples_category
         self.max_bins = max_bins
+        self.cv = cv
         self.n_jobs = n_jobs
 
-    def _fit(
-        self, features: _native._Features, schema: Schema, y: Any, weights: Weights, warn: bool
-    ) -> None:
-        targets = read_targets(y, n_rows(features), poisson=self.criterion == "poisson")
-        self._grow(features, schema, targets, weights, n_classes=[])
+    def _read_targets(self, y: Any, rows: int, weights: Weights, warn: bool) -> Targets:
+        return Targets(read_targets(y, rows, poisson=self.criterion == "poisson"), weights, [])
 
 
 @_document
@@ -140,11 +136,12 @@ class ExtraTreeRegressor(DecisionTreeRegressor):
         random_state: RandomState = None,
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
-        ccp_alpha: float = 0.0,
+        ccp_alpha: CcpAlpha = 0.0,
         monotonic_cst: ArrayLike | None = None,
         categorical_features: CategoricalFeatures = "from_dtype",
         min_samples_category: MinSamplesCategory = "auto",
         max_bins: int | None = None,
+        cv: Any = 5,
         n_jobs: int | None = None,
     ) -> None:
         super().__init__(
@@ -163,6 +160,7 @@ class ExtraTreeRegressor(DecisionTreeRegressor):
             categorical_features=categorical_features,
             min_samples_category=min_samples_category,
             max_bins=max_bins,
+            cv=cv,
             n_jobs=n_jobs,
         )
 

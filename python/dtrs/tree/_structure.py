@@ -35,16 +35,18 @@ class TreeStructure:
     n_classes : ndarray of shape (n_outputs,)
         The number of classes in each output; ones for regression.
     children_left, children_right : ndarray of shape (node_count,)
-        The node's children; -1 at a leaf.
+        The node's children; -1 at a leaf. Raise `ValueError` if any node has more than two.
+    children : list of tuples
+        Each node's children, however many.
     feature : ndarray of shape (node_count,)
         The column that the node tests; -2 at a leaf.
     threshold : ndarray of shape (node_count,)
         A row goes left if its value is at most this; -2 at a leaf. Raises `ValueError` if any
         node tests a set of categories, which no threshold describes.
     split_kind : ndarray of shape (node_count,)
-        0 for a threshold, 1 for a set of categories, and -1 at a leaf.
+        0 for a threshold, 1 for categories, and -1 at a leaf.
     missing_go_to_left : ndarray of shape (node_count,)
-        1 where missing values go left.
+        1 where missing values go left. Raises `ValueError` if they are blended, as in C4.5.
     impurity, n_node_samples, weighted_n_node_samples : ndarray of shape (node_count,)
         The impurity, number and total weight of the training rows that reached the node.
     value : ndarray of shape (node_count, n_outputs, max_n_classes)
@@ -100,18 +102,33 @@ class TreeStructure:
     @cached_property
     def split_kind(self) -> NDArray[np.int8]:
         is_set = np.isnan(self._nodes["threshold"])
-        return _read_only(np.where(self.children_left == LEAF, -1, is_set).astype(np.int8))
+        is_leaf = self._nodes["children_left"] == LEAF
+        return _read_only(np.where(is_leaf, -1, is_set).astype(np.int8))
 
     @cached_property
     def _has_set_tests(self) -> bool:
         return bool((self.split_kind > 0).any())
 
+    @cached_property
+    def _has_two_way_nodes(self) -> bool:
+        return self.node_count == 2 * self.n_leaves - 1
+
+    @cached_property
+    def _is_binary(self) -> bool:
+        return self._core.is_binary
+
+    @cached_property
+    def children(self) -> list[tuple[int, ...]]:
+        return [tuple(child for child, _ in branches) for branches in self._core.branches()]
+
     @property
     def children_left(self) -> NDArray[np.int64]:
+        self._require_two_way_nodes()
         return _read_only(self._nodes["children_left"])
 
     @property
     def children_right(self) -> NDArray[np.int64]:
+        self._require_two_way_nodes()
         return _read_only(self._nodes["children_right"])
 
     @property
@@ -120,6 +137,7 @@ class TreeStructure:
 
     @property
     def threshold(self) -> NDArray[np.float64]:
+        self._require_two_way_nodes()
         if self._has_set_tests:
             raise ValueError(
                 "This tree splits on sets of categories, which tree_.threshold cannot describe, "
@@ -130,6 +148,11 @@ class TreeStructure:
 
     @property
     def missing_go_to_left(self) -> NDArray[np.uint8]:
+        if not self._is_binary:
+            raise ValueError(
+                "Not every row of this tree goes either left or right, so tree_.missing_go_to_left "
+                "cannot describe it. to_text() shows where missing values go."
+            )
         return _read_only(self._nodes["missing_go_to_left"])
 
     @property
@@ -167,19 +190,20 @@ class TreeStructure:
 
     def compute_node_depths(self) -> NDArray[np.int64]:
         """Return each node's depth, counting the root as 1."""
-        depths = np.empty(self.node_count, dtype=np.int64)
-        level = np.zeros(1, dtype=np.int64)
-        for depth in range(self.max_depth + 1):
-            depths[level] = depth + 1
-            splits = level[self.children_left[level] != LEAF]
-            level = np.concatenate([self.children_left[splits], self.children_right[splits]])
-        return depths
+        return self._core.node_depths() + 1
 
     def compute_partial_dependence(
         self, X: NDArray[Any], target_features: NDArray[np.integer], out: NDArray[np.float64]
     ) -> None:
         """Add to `out` the first output's partial dependence at each grid point in `X`."""
         out += self._partial_dependence(X, target_features)[0]
+
+    def _require_two_way_nodes(self) -> None:
+        if not self._has_two_way_nodes:
+            raise ValueError(
+                "This tree has multiway splits, which a left and a right child cannot describe. "
+                "Use tree_.children or to_text()."
+            )
 
     def _partial_dependence(
         self, grid: NDArray[Any], features: NDArray[np.integer]

@@ -1,0 +1,282 @@
+"""ID3 and C4.5, which give each category a branch of its own."""
+
+from __future__ import annotations
+
+import warnings
+from abc import abstractmethod
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import issparse
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils import Tags
+
+from dtrs import _native
+from dtrs._input import Column, Schema
+from dtrs._parameters import (
+    ARRAY_LIKE,
+    BOOLEAN,
+    N_JOBS,
+    NONE,
+    Rules,
+    fraction,
+    integer,
+    number,
+    one_of,
+    positive,
+)
+from dtrs._tuning import current_tuning
+from dtrs._weights import Weights
+from dtrs.tree._base import BaseTreeClassifier, Targets
+from dtrs.tree._cart import CategoricalFeatures, _limit, _row_count
+from dtrs.tree._learner import BaseCostComplexity, BaseLearner
+from dtrs.tree._pruning import PRUNING_RULES, CcpAlpha
+
+_RULES: Rules = {
+    "max_depth": (integer(1), NONE),
+    "categorical_features": (one_of("from_dtype"), ARRAY_LIKE, NONE),
+    "n_jobs": N_JOBS,
+}
+
+
+class BaseMultiway(BaseTreeClassifier, BaseLearner):
+    """From the two learners' parameters to the core's."""
+
+    _keeps_declared_levels: ClassVar = True  # Each has a branch, as in Weka.
+
+    max_depth: int | None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = False
+        tags.target_tags.multi_output = False
+        tags.classifier_tags.multi_label = False
+        return tags
+
+    @abstractmethod
+    def _learner(self, rows: int) -> _native.Id3Params | _native.C45Params: ...
+
+    def _read_training(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None, warn: bool
+    ) -> tuple[_native._Features, Schema, Targets, int]:
+        name = type(self).__name__
+        if issparse(X):
+            raise TypeError(f"{name} needs dense data, and X is sparse. Pass X.toarray().")
+        training = super()._read_training(X, y, sample_weight, warn)
+        if (outputs := training[2].y.shape[1]) > 1:
+            raise ValueError(f"{name} predicts one column, but y has {outputs}.")
+        if warn and len(getattr(y, "shape", ())) == 2:
+            warnings.warn(
+                "A column-vector y was passed when a 1d array was expected.",
+                DataConversionWarning,
+                stacklevel=3,
+            )
+        return training
+
+    def _grow(
+        self, rows: _native._Rows, size: int, schema: Schema, targets: Targets, threads: int
+    ) -> _native.Tree:
+        return _native.fit_multiway(rows, self._params(size, schema, targets.n_classes), threads)
+
+    def _survey(
+        self, rows: _native._Rows, targets: Targets, node: int | None, threads: int
+    ) -> list[_native._Offer]:
+        # C4.5's limit on a cut depends on the number of classes, present in these rows or not.
+        n_classes = [max(count, int(self.n_classes_)) for count in targets.n_classes]
+        params = self._params(len(targets.y), self.tree_._schema, n_classes)
+        return _native.survey_multiway(self.tree_._core, rows, params, node, threads)
+
+    def _params(self, rows: int, schema: Schema, n_classes: list[int]) -> _native.MultiwayParams:
+        return {
+            "learner": self._learner(rows),
+            "max_depth": _limit(self.max_depth, rows),
+            "n_classes": n_classes,
+            "categorical": list(map(_branch_count, schema.columns)),
+            "tuning": current_tuning(),
+        }
+
+
+def _branch_count(column: Column) -> int:
+    """Count a column's categories, ordered and boolean ones too; 0 if it is cut at a threshold."""
+    if column.levels is not None:
+        return len(column.levels)
+    return 2 if column.kind == "boolean" else 0
+
+
+class ID3Classifier(BaseMultiway, BaseCostComplexity):
+    """Quinlan's ID3: one branch per category, on the feature with the greatest gain.
+
+    A numeric column is split at its best threshold. Missing values are a branch of their own; at a
+    node that saw none they follow the largest branch. A category that no training row brought to
+    a node gets that node's prediction.
+
+    Parameters
+    ----------
+    criterion : {"entropy", "gini"}, default="entropy"
+        The impurity that splits lower. Entropy is in bits, and its fall is the information gain.
+    max_depth : int, default=None
+        The most tests on any path. None sets no limit.
+    min_samples_split : int or float, default=2
+        The fewest rows in a node that may be split. A float is a fraction of all rows.
+    min_gain : float, default=0.0
+        A node is split only if that lowers its impurity by more than this.
+    ccp_alpha : float, "cv" or "cv-1se", default=0.0
+        The price of a leaf in cost-complexity pruning; 0 prunes nothing. "cv" takes the price with
+        the least cross-validated Brier score, and "cv-1se" the highest within one standard error.
+    cv : int, splitter or iterable of (train, test) indices, default=5
+        The folds for "cv" and "cv-1se". An int means stratified folds, without shuffling.
+    categorical_features : "from_dtype", array-like or None, default="from_dtype"
+        The columns that get a branch per value. "from_dtype" takes string, category, enum and
+        boolean columns. Give names, indices or a mask to add columns of numbers.
+    n_jobs : int, default=None
+        Threads for fitting and predicting. None or -1 uses the available cores. The tree does not
+        depend on it.
+
+    Attributes
+    ----------
+    ccp_alpha_ : float
+        The price that the tree was pruned at.
+    pruning_table_ : Table
+        With "cv" or "cv-1se", a row per candidate subtree: `alpha`, `leaves`, `train_error`,
+        `cv_error` and its standard error, `cv_se`.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each feature's share of the total impurity decrease.
+    n_features_in_, feature_names_in_, is_categorical_, n_classes_, n_outputs_, tree_
+        As in `DecisionTreeClassifier`.
+
+    Examples
+    --------
+    >>> from dtrs import ID3Classifier
+    >>> tree = ID3Classifier().fit([["sun"], ["rain"], ["snow"]], ["walk", "read", "ski"])
+    >>> tree.get_n_leaves(), tree.predict([["snow"]]).tolist()
+    (3, ['ski'])
+    """
+
+    _rules: ClassVar[Rules] = {
+        "criterion": (one_of("entropy", "gini"),),
+        "min_samples_split": (integer(2), fraction(whole=True)),
+        "min_gain": (number(0.0),),
+        **PRUNING_RULES,
+        **_RULES,
+    }
+
+    def __init__(
+        self,
+        criterion: Literal["entropy", "gini"] = "entropy",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_gain: float = 0.0,
+        *,
+        ccp_alpha: CcpAlpha = 0.0,
+        cv: Any = 5,
+        categorical_features: CategoricalFeatures = "from_dtype",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.criterion = criterion
+        self.max_depth = max_depth
+        self.min_samples_split = min_samples_split
+        self.min_gain = min_gain
+        self.ccp_alpha = ccp_alpha
+        self.cv = cv
+        self.categorical_features = categorical_features
+        self.n_jobs = n_jobs
+
+    def _learner(self, rows: int) -> _native.Id3Params:
+        return {
+            "gini": self.criterion == "gini",
+            "min_samples_split": _row_count(self.min_samples_split, rows),
+            "min_gain": float(self.min_gain),
+        }
+
+
+class C45Classifier(BaseMultiway):
+    """Quinlan's C4.5 (release 8), which gives the trees of Weka's J48.
+
+    It splits by gain ratio, with one branch per category or a threshold on a number, and prunes by
+    its own estimate of the errors on new rows. A row with a missing value goes down every branch
+    with a share of its weight, in training and in prediction; `apply` and `decision_path` follow
+    its largest share.
+
+    A sample weight counts as that many rows. Weights that add up to 1 or less are taken to be
+    shares, and are scaled to average 1.
+
+    Parameters
+    ----------
+    confidence_factor : float, default=0.25
+        Above 0 and at most 0.5. A smaller value expects more errors of small leaves, and so
+        prunes more.
+    min_samples_leaf : float, default=2
+        The number of rows that at least two branches of a split must have.
+    prune : bool, default=True
+        Whether to prune by estimated errors. Subtrees that do not lower the training errors are
+        removed either way.
+    subtree_raising : bool, default=True
+        Whether pruning may put a node's largest branch in its place.
+    max_depth : int, default=None
+        The most tests on any path. None sets no limit.
+    categorical_features : "from_dtype", array-like or None, default="from_dtype"
+        The columns that get a branch per value. "from_dtype" takes string, category, enum and
+        boolean columns. Give names, indices or a mask to add columns of numbers.
+    n_jobs : int, default=None
+        Threads for fitting and predicting. None or -1 uses the available cores. The tree does not
+        depend on it.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each feature's share of the total decrease in entropy.
+    n_features_in_, feature_names_in_, is_categorical_, n_classes_, n_outputs_, tree_
+        As in `DecisionTreeClassifier`.
+
+    Examples
+    --------
+    >>> from dtrs import C45Classifier
+    >>> tree = C45Classifier().fit([[1], [2], [3], [8], [9]], [0, 0, 0, 1, 1])
+    >>> tree.predict_proba([[3], [float("nan")]]).tolist()
+    [[1.0, 0.0], [0.6, 0.4]]
+    """
+
+    _rules: ClassVar[Rules] = {
+        "confidence_factor": (positive(0.5),),
+        "min_samples_leaf": (number(1.0),),
+        "prune": (BOOLEAN,),
+        "subtree_raising": (BOOLEAN,),
+        **_RULES,
+    }
+
+    def __init__(
+        self,
+        confidence_factor: float = 0.25,
+        min_samples_leaf: float = 2,
+        prune: bool = True,
+        subtree_raising: bool = True,
+        max_depth: int | None = None,
+        *,
+        categorical_features: CategoricalFeatures = "from_dtype",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.confidence_factor = confidence_factor
+        self.min_samples_leaf = min_samples_leaf
+        self.prune = prune
+        self.subtree_raising = subtree_raising
+        self.max_depth = max_depth
+        self.categorical_features = categorical_features
+        self.n_jobs = n_jobs
+
+    def _learner(self, rows: int) -> _native.C45Params:
+        return {
+            "min_samples_leaf": float(self.min_samples_leaf),
+            "confidence": float(self.confidence_factor) if self.prune else None,
+            "subtree_raising": bool(self.subtree_raising),
+        }
+
+    def _read_targets(self, y: Any, rows: int, weights: Weights, warn: bool) -> Targets:
+        # Boosting passes shares. Counted as rows, they could never fill two branches.
+        if weights is not None and 0 < (total := weights.sum()) <= 1 + 1e-9:
+            weights = weights / total * np.count_nonzero(weights)
+        return super()._read_targets(y, rows, weights, warn)

@@ -1,0 +1,88 @@
+"""The core's branch conditions in the user's own words. Nothing here decides where a row goes."""
+
+from __future__ import annotations
+
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dtrs._input import Column, Schema
+from dtrs._table import printable
+
+if TYPE_CHECKING:
+    from dtrs._native import _Condition
+
+
+def feature_name(schema: Schema, feature: int) -> str:
+    return f"x[{feature}]" if schema.names is None else str(schema.names[feature])
+
+
+def is_missing(schema: Schema, feature: int) -> str:
+    """Word the test for a missing value, which a category that was never seen also passes."""
+    unseen = "" if schema.columns[feature].levels is None else " or unseen"
+    return f"{printable(feature_name(schema, feature))} is missing{unseen}"
+
+
+def sentence(schema: Schema, condition: _Condition) -> str:
+    """Word a condition in full, as in `age <= 30 or age is missing`."""
+    feature, *_, gaps = condition
+    name = printable(feature_name(schema, feature))
+    operator, operand = _comparison(schema.columns[feature], condition)
+    if operator == "nothing":
+        return is_missing(schema, feature)
+    if operator == "any":
+        unseen = "" if schema.columns[feature].levels is None else " nor unseen"
+        return f"{name} is {'neither' if unseen else 'not'} missing{unseen}"
+    also = f" or {is_missing(schema, feature)}" if gaps == "included" else ""
+    return f"{name} {operator} {operand}{also}"
+
+
+def phrase(schema: Schema, condition: _Condition) -> str:
+    """Word a condition for a reader who knows the feature, as in `<= 30 or missing`."""
+    feature, *_, gaps = condition
+    operator, operand = _comparison(schema.columns[feature], condition)
+    if operator in ("nothing", "any"):
+        return "missing" if operator == "nothing" else "not missing"
+    text = operand if operator == "==" else f"{operator} {operand}"
+    return f"{text} or missing" if gaps == "included" else text
+
+
+def literal(value: Any) -> str:
+    """Write a label or a number exactly, and as briefly as that allows."""
+    if isinstance(value, np.generic) and value.dtype.kind in "biuU":
+        value = value.item()
+    if isinstance(value, float):
+        return repr(float(value)).removesuffix(".0")
+    return repr(value) if isinstance(value, str) else printable(str(value))
+
+
+def _comparison(column: Column, condition: _Condition) -> tuple[str, str]:
+    _, operator, threshold, codes, _ = condition
+    if operator in ("any", "nothing"):
+        return operator, ""
+    if operator in ("<=", ">"):
+        if column.levels is None and column.kind != "boolean":
+            return operator, _value(column, threshold)
+        # Ordered categories have no order that a reader could know, so they are listed.
+        every = range(2 if column.levels is None else len(column.levels))
+        first_above = int(threshold) + 1
+        codes = list(every[:first_above] if operator == "<=" else every[first_above:])
+        operator = "in"
+    values = [_value(column, code) for code in codes]
+    if len(values) == 1:
+        return "==" if operator == "in" else "!=", values[0]
+    return operator, f"{{{', '.join(values)}}}"
+
+
+def _value(column: Column, number: float) -> str:
+    value = column.value(number) if np.isfinite(number) else number
+    if column.kind == "boolean":
+        return str(bool(value))
+    if isinstance(value, np.datetime64):
+        return str(np.datetime_as_string(value, "auto", "UTC" if column.zone else "naive"))
+    if isinstance(value, np.timedelta64) and column.kind == "time":
+        return str(np.datetime64(0, "s") + value).partition("T")[2]
+    if isinstance(value, np.timedelta64) and isinstance(value.item(), timedelta):
+        return str(value.item())
+    return literal(value)
