@@ -11,25 +11,28 @@ mod binning;
 mod criterion;
 mod data;
 mod error;
+mod exponential;
 mod grow;
 mod kernel;
 mod learn;
 mod model;
 mod predict;
 mod prune;
+mod quantile;
 mod quinlan;
 mod runtime;
 mod split;
 
 pub use data::{Csr, Dtype, Features, Matrix, factorize};
 pub use error::{Error, Result};
+pub use learn::ensembles::*;
 pub use learn::{Impurity, Targets, TrainingSet, TreeParams, fit_tree};
 pub use learn::{
     MultiwayParams, NodeSurvey, PathErrors, fit_multiway, path_errors, prune_on, survey_multiway,
     survey_tree,
 };
 pub use model::{Admits, Candidate, Condition, Gaps, Node, Route, Rule, Test, Tree};
-pub use predict::Predictor;
+pub use predict::{Combine, Ensemble, Link, Predictor};
 pub use prune::{PruningPath, Sequence, WeakestLinks};
 pub use quinlan::Learner;
 pub use runtime::{Cpu, Runtime, Tuning};

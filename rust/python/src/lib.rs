@@ -2,8 +2,10 @@
 
 mod branches;
 mod call;
+mod ensemble;
 mod features;
 mod fit;
+mod fit_ensemble;
 mod multiway;
 mod survey;
 mod training;
@@ -16,7 +18,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
+    use crate::ensemble::Ensemble;
+    #[pymodule_export]
     use crate::fit::{factorize, fit_tree};
+    #[pymodule_export]
+    use crate::fit_ensemble::{Bootstrap, Loss, fit_adaboost, fit_boosting, fit_forest};
     #[pymodule_export]
     use crate::multiway::{fit_multiway, survey_multiway};
     #[pymodule_export]

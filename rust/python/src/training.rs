@@ -19,6 +19,18 @@ impl Rows<'_> {
     /// Runs a job on the rows. `n_classes` is empty for regression.
     pub fn lend<R: Send>(
         &self,
+        columns: (&[u32], &[u32]),
+        threads: usize,
+        tuning: Tuning,
+        job: impl FnOnce(&TrainingSet, &Runtime) -> dtrs_core::Result<R> + Send,
+    ) -> PyResult<R> {
+        self.lend_for(1, columns, threads, tuning, job)
+    }
+
+    /// Runs a job that goes over the rows once for each of so many trees.
+    pub fn lend_for<R: Send>(
+        &self,
+        trees: usize,
         (n_levels, n_classes): (&[u32], &[u32]),
         threads: usize,
         tuning: Tuning,
@@ -37,7 +49,7 @@ impl Rows<'_> {
         let weights = weights.as_ref().map(PyReadonlyArray1::as_slice).transpose()?;
         let data = TrainingSet { features: &arrays.features()?, n_levels, targets, weights };
         // A row takes some work of its own, however few its columns.
-        let cells = data.features.n_cells() + 4 * data.features.n_rows();
+        let cells = (data.features.n_cells() + 4 * data.features.n_rows()).saturating_mul(trees);
         run(table.py(), threads, cells, tuning, |runtime| job(&data, runtime))
     }
 }

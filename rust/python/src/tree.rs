@@ -1,6 +1,7 @@
 //! The fitted tree.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use dtrs_core::{Features, Node, Predictor, Rule, Runtime, Tuning, WeakestLinks};
 use numpy::{Element, IntoPyArray, PyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
@@ -21,34 +22,32 @@ const UNDEFINED: i64 = -2;
 type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 
 #[pyclass(frozen, module = "dtrs._native")]
-pub struct Tree(pub Predictor);
+pub struct Tree(pub Arc<Predictor>);
 
 impl From<dtrs_core::Tree> for Tree {
     fn from(tree: dtrs_core::Tree) -> Self {
-        Self(Predictor::new(tree))
+        Self(Predictor::new(tree).into())
     }
 }
 
-impl Tree {
-    /// Has the core fill a new array with a row for each of the table's.
-    fn predict<'py, T: Element + Send>(
-        table: &Bound<'py, PyAny>,
-        threads: usize,
-        width: usize,
-        fill: impl FnOnce(&Features, &mut [T], &Runtime) -> dtrs_core::Result<()> + Send,
-    ) -> PyResult<Bound<'py, PyArray2<T>>> {
-        let arrays = Arrays::new(table)?;
-        let features = arrays.features()?;
-        let result = PyArray::zeros(table.py(), [features.n_rows(), width], false);
-        // SAFETY: the array is new, so nothing else refers to it.
-        let out = unsafe { result.as_slice_mut() }?;
-        let cells = features.n_rows() * CELLS_PER_ROW;
-        run(table.py(), threads, cells, Tuning::default(), |runtime| {
-            fill(&features, out, runtime)
-        })?;
-        Ok(result)
-    }
+/// Has the core fill a new array with a row for each of the table's, from so many trees.
+pub fn predict<'py, T: Element + Send>(
+    table: &Bound<'py, PyAny>,
+    threads: usize,
+    (trees, width): (usize, usize),
+    fill: impl FnOnce(&Features, &mut [T], &Runtime) -> dtrs_core::Result<()> + Send,
+) -> PyResult<Bound<'py, PyArray2<T>>> {
+    let arrays = Arrays::new(table)?;
+    let features = arrays.features()?;
+    let result = PyArray::zeros(table.py(), [features.n_rows(), width], false);
+    // SAFETY: the array is new, so nothing else refers to it.
+    let out = unsafe { result.as_slice_mut() }?;
+    let cells = features.n_rows() * trees * CELLS_PER_ROW;
+    run(table.py(), threads, cells, Tuning::default(), |runtime| fill(&features, out, runtime))?;
+    Ok(result)
+}
 
+impl Tree {
     /// Runs work over all nodes without the GIL.
     fn over_nodes<R: Send>(
         &self,
@@ -193,7 +192,7 @@ impl Tree {
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
         let width = self.0.tree().value_width();
-        Self::predict(X, threads, width, |features, out, runtime| {
+        predict(X, threads, (1, width), |features, out, runtime| {
             self.0.values(features, out, runtime)
         })
     }
@@ -204,13 +203,13 @@ impl Tree {
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray2<i64>>> {
         let width = self.0.tree().n_outputs();
-        Self::predict(X, threads, width, |features, out, runtime| {
+        predict(X, threads, (1, width), |features, out, runtime| {
             self.0.classes(features, out, runtime)
         })
     }
 
     fn apply<'py>(&self, X: &Bound<'py, PyAny>, threads: usize) -> PyResult<Vector<'py, i64>> {
-        let leaves = Self::predict(X, threads, 1, |features, out, runtime| {
+        let leaves = predict(X, threads, (1, 1), |features, out, runtime| {
             self.0.leaves(features, out, runtime)
         })?;
         leaves.reshape(leaves.dims()[0])

@@ -5,10 +5,11 @@
 //! `max_bins` asks for: it changes the values that the search sees.
 
 mod bins;
+mod codes;
 mod edges;
 mod encode;
 mod quantise;
 
 pub use bins::Bins;
-pub use encode::encode_columns;
+pub use codes::{Codes, SharedCodes};
 pub use quantise::{Quantiser, Source};

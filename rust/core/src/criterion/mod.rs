@@ -10,8 +10,9 @@ mod absolute;
 mod classes;
 mod entropy;
 mod gini;
-mod logarithm;
+pub mod logarithm;
 mod multi_output;
+mod newton;
 mod poisson;
 mod sample;
 mod screen;
@@ -24,6 +25,7 @@ pub use entropy::Entropy;
 pub use gini::Gini;
 pub use logarithm::x_log2_x;
 pub use multi_output::MultiOutput;
+pub use newton::{Derivatives, Newton};
 pub use poisson::Poisson;
 pub use sample::{Label, Target, WeightedLabel, WeightedTarget};
 pub use screen::{Ceilings, Prefix};
@@ -59,6 +61,9 @@ pub trait Criterion: Sync + Sized {
     const SCREENS: bool = false;
     /// Whether [`Side::slide`] is there.
     const SLIDES: bool = false;
+    /// Whether the cost is a true impurity. Then no gain exceeds it, and a cut that gains nothing is
+    /// still taken, as the cuts below it may gain.
+    const HAS_IMPURITY: bool = true;
 
     fn summarise(&self, samples: &[Self::Sample]) -> Summary<Self::Frame>;
 

@@ -21,7 +21,7 @@ fn half_deviance(observed: f64, expected: f64, excess: f64) -> f64 {
         // The logarithm is 2 atanh(s), whose first term all but cancels the excess.
         excess * s + 2.0 * observed * atanh_excess(s)
     } else {
-        observed * log2(observed / expected) * LN_2 - excess
+        observed * log2(observed / expected) * LN_2 - (observed - expected)
     }
 }
 

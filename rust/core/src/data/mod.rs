@@ -80,6 +80,26 @@ impl<'a> Features<'a> {
         values
     }
 
+    /// Calls `read` with all of a row's values. `room` is kept from row to row.
+    #[inline]
+    pub(crate) fn with_row<R>(
+        &self,
+        row: usize,
+        room: &mut Vec<f64>,
+        read: impl FnOnce(&[f64]) -> R,
+    ) -> R {
+        room.resize(self.n_columns(), 0.0);
+        let Self::Sparse(sparse) = self else {
+            (0..).zip(&mut *room).for_each(|(feature, value)| *value = self.get(feature, row));
+            return read(room);
+        };
+        let (columns, values) = sparse.row(row);
+        columns.iter().zip(values).for_each(|(&column, &value)| room[column as usize] = value);
+        let result = read(room);
+        columns.iter().for_each(|&column| room[column as usize] = 0.0);
+        result
+    }
+
     /// Returns one value.
     pub(crate) fn get(&self, feature: u32, row: usize) -> f64 {
         let mut value = [0.0];

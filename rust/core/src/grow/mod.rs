@@ -39,6 +39,9 @@ pub trait Splitter: Sync {
     /// The best split, or `None` if the node is to be a leaf.
     fn search(&self, node: &mut Self::Node) -> Option<Split<Self::Plan>>;
 
+    /// Told of each node that stays a leaf.
+    fn settle(&self, _node: &Self::Node) {}
+
     /// Appends the node's children, in the order of the test's branches.
     fn divide(
         &self,

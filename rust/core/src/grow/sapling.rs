@@ -20,6 +20,7 @@ impl Sapling {
 
     /// Puts a leaf in a slot.
     pub fn set_leaf<S: Splitter>(&mut self, slot: usize, splitter: &S, node: &S::Node) {
+        splitter.settle(node);
         self.record(slot, splitter, node, true);
     }
 

@@ -1,108 +1,93 @@
-//! Fitting one CART tree.
+//! Fitting one CART tree: the choice of criterion and of what is kept of each row.
 
 use super::params::saturate;
+use super::trainer::{Sowing, Trainer};
 use super::training_set::{Weighing, scaler, target_exponent};
 use super::{Impurity, Targets, TrainingSet, TreeParams};
 use crate::Result;
-use crate::binning::{Quantiser, Source};
 use crate::criterion::{
     AbsoluteError, Classes, Criterion, Entropy, Gini, Label, MultiOutput, Poisson, SquaredError,
     Target, WeightedLabel, WeightedTarget,
 };
-use crate::error::ensure;
-use crate::model::{Numbering, Tree, Values};
+use crate::model::{Tree, Values};
 use crate::runtime::Runtime;
-use crate::split::{Context, RowSplitter, Rules};
+use crate::split::{LeafRows, Rules};
+
+/// A slider finds the weight of the right side by subtraction, whose rounding stays below a tie
+/// if no weight is more than this many times another.
+const MAX_SLIDING_RATIO: f64 = 256.0;
 
 /// Grows a tree.
 pub fn fit_tree(data: &TrainingSet, params: &TreeParams, runtime: &Runtime) -> Result<Tree> {
-    data.check_shapes()?;
-    params.check(data)?;
-    let mut fit = Fit { data, params, runtime, rows: data.weigh()?, target_exponent: 0 };
-    match data.targets {
-        Targets::Classes { labels, n_classes } => {
-            let greatest = |output| labels[output..].iter().step_by(n_classes.len()).max();
-            let in_range = match n_classes {
-                [count] => labels.iter().fold(0, |greatest, &label| label.max(greatest)) < *count,
-                _ => n_classes
-                    .iter()
-                    .enumerate()
-                    .all(|(output, count)| greatest(output) < Some(count)),
-            };
-            ensure!(in_range, "y has a class index out of range");
-            let sliding_rows = if fit.is_plain() { fit.rows.ids.len() } else { 0 };
-            match params.criterion {
-                Impurity::Gini => fit.classify(|| Gini, labels, n_classes),
-                _ => fit.classify(|| Entropy::new(sliding_rows), labels, n_classes),
+    let (trainer, rows) = Trainer::new(data, params, runtime)?;
+    trainer.fit(data.targets, rows, params.seed, None)
+}
+
+impl Trainer<'_> {
+    /// Grows a tree on some of the table's rows.
+    pub fn fit(
+        &self,
+        targets: Targets,
+        rows: Weighing,
+        seed: u64,
+        leaves: Option<&LeafRows>,
+    ) -> Result<Tree> {
+        let mut fit = Fit { trainer: self, targets, rows, seed, leaves, target_exponent: 0 };
+        match targets {
+            Targets::Classes { labels, n_classes } => {
+                let sliding_rows = if fit.is_plain() { fit.rows.ids.len() } else { 0 };
+                match self.params.criterion {
+                    Impurity::Gini => fit.classify(|| Gini, labels, n_classes),
+                    _ => fit.classify(|| Entropy::new(sliding_rows), labels, n_classes),
+                }
             }
-        }
-        Targets::Numbers { values, .. } => {
-            fit.target_exponent = target_exponent(values)?;
-            match params.criterion {
-                Impurity::AbsoluteError => fit.regress(|| AbsoluteError, values),
-                Impurity::Poisson => {
-                    check_counts(values, fit.n_outputs(), &fit.rows.ids)?;
-                    fit.regress(|| Poisson, values)
+            Targets::Numbers { values, .. } => {
+                fit.target_exponent = target_exponent(values)?;
+                match self.params.criterion {
+                    Impurity::AbsoluteError => fit.regress(|| AbsoluteError, values),
+                    Impurity::Poisson => fit.regress(|| Poisson, values),
+                    _ if fit.is_plain() => {
+                        let scaled = scaler(-fit.target_exponent);
+                        let samples = fit.samples(values, |y, _| scaled(y));
+                        fit.grow(SquaredError::<f64>::new(), samples)
+                    }
+                    _ => fit.regress(SquaredError::new, values),
                 }
-                _ if fit.is_plain() => {
-                    let scaled = scaler(-fit.target_exponent);
-                    let samples = fit.samples(values, |y, _| scaled(y));
-                    fit.grow(SquaredError::<f64>::new(), samples)
-                }
-                _ => fit.regress(SquaredError::new, values),
             }
         }
     }
 }
 
-fn check_counts(values: &[f64], n_outputs: usize, ids: &[u32]) -> Result<()> {
-    ensure!(
-        values.iter().all(|&y| y >= 0.0),
-        "Some value(s) of y are negative, which Poisson regression does not allow."
-    );
-    let mut counted = ids.iter().flat_map(|&id| &values[id as usize * n_outputs..][..n_outputs]);
-    ensure!(
-        counted.any(|&y| y > 0.0),
-        "The sum of y is not positive, as Poisson regression needs."
-    );
-    Ok(())
-}
-
 struct Fit<'a> {
-    data: &'a TrainingSet<'a>,
-    params: &'a TreeParams,
-    runtime: &'a Runtime,
+    trainer: &'a Trainer<'a>,
+    targets: Targets<'a>,
     rows: Weighing,
+    seed: u64,
+    leaves: Option<&'a LeafRows>,
     /// Targets are divided by two to this power.
     target_exponent: i32,
 }
 
-impl<'a> Fit<'a> {
-    fn n_outputs(&self) -> usize {
-        match self.data.targets {
-            Targets::Classes { n_classes, .. } => n_classes.len(),
-            Targets::Numbers { n_outputs, .. } => n_outputs,
-        }
-    }
-
+impl Fit<'_> {
     /// Whether a sample need be no more than the target.
     fn is_plain(&self) -> bool {
-        self.rows.weights.is_none() && self.n_outputs() == 1
+        self.rows.weights.is_none() && self.targets.n_outputs() == 1
     }
 
     /// A sample for each output of each row that counts.
     fn samples<Y: Copy, S>(&self, targets: &[Y], sample: impl Fn(Y, f64) -> S) -> Vec<S> {
-        let (Weighing { ids, weights, .. }, n_outputs) = (&self.rows, self.n_outputs());
+        let (Weighing { ids, weights, .. }, n_outputs) = (&self.rows, self.targets.n_outputs());
         if weights.is_none() && ids.len() * n_outputs == targets.len() {
             return targets.iter().map(|&y| sample(y, 1.0)).collect();
         }
-        let mut samples = Vec::with_capacity(ids.len() * n_outputs);
-        for (index, &id) in ids.iter().enumerate() {
-            let weight = weights.as_ref().map_or(1.0, |weights| weights[index]);
-            let row = &targets[id as usize * n_outputs..][..n_outputs];
-            samples.extend(row.iter().map(|&y| sample(y, weight)));
+        let weight = |index: usize| weights.as_ref().map_or(1.0, |weights| weights[index]);
+        let rows = ids.iter().enumerate().map(|(index, &id)| (id as usize, weight(index)));
+        if n_outputs == 1 {
+            return rows.map(|(id, weight)| sample(targets[id], weight)).collect();
         }
-        samples
+        let outputs = |id: usize| &targets[id * n_outputs..][..n_outputs];
+        let sample = &sample;
+        rows.flat_map(|(id, weight)| outputs(id).iter().map(move |&y| sample(y, weight))).collect()
     }
 
     fn classify<I: crate::criterion::Impurity>(
@@ -127,7 +112,7 @@ impl<'a> Fit<'a> {
     ) -> Result<Tree> {
         let scaled = scaler(-self.target_exponent);
         let samples = self.samples(values, |y, weight| WeightedTarget::new(scaled(y), weight));
-        let outputs = (0..self.n_outputs()).map(|_| criterion()).collect();
+        let outputs = (0..self.targets.n_outputs()).map(|_| criterion()).collect();
         self.grow_outputs(outputs, samples)
     }
 
@@ -144,61 +129,48 @@ impl<'a> Fit<'a> {
     }
 
     fn grow<C: Criterion>(self, criterion: C, samples: Vec<C::Sample>) -> Result<Tree> {
-        let Self { params, runtime, .. } = self;
-        let (empty, source) = (self.empty_tree(), self.source());
-        let rules = self.rules(&empty, self.is_plain());
-        let ids = { self.rows }.ids;
-        let context = Context { criterion, source: &source, rules: &rules, runtime };
-        let model = (&empty, self.target_exponent);
-        let mut tree =
-            RowSplitter::grow(context, (ids, samples), model, params.max_leaf_nodes, params.seed)?;
-        source.restore_thresholds(&mut tree);
-        Ok(tree)
+        let Self { trainer, seed, leaves, target_exponent, .. } = self;
+        let values = match self.targets {
+            Targets::Classes { n_classes, .. } => Values::for_classes(n_classes),
+            Targets::Numbers { n_outputs, .. } => Values::for_regression(n_outputs),
+        };
+        let power = if trainer.params.criterion == Impurity::SquaredError { 2 } else { 1 };
+        let empty = trainer.empty_tree(values, self.rows.exponent, power * target_exponent);
+        let (rules, ids) = (self.rules(empty.impurity_exponent), { self.rows }.ids);
+        trainer.grow(Sowing {
+            criterion,
+            ids,
+            samples,
+            rules,
+            empty: (empty, target_exponent),
+            seed,
+            leaves,
+        })
     }
 
-    fn empty_tree(&self) -> Tree {
-        let power = if self.params.criterion == Impurity::SquaredError { 2 } else { 1 };
-        Tree {
-            n_features: self.data.features.n_columns() as u32,
-            numbering: Numbering::Preorder,
-            weight_exponent: self.rows.exponent,
-            impurity_exponent: power * self.target_exponent,
-            nodes: Vec::new(),
-            level_sets: Vec::new(),
-            values: match self.data.targets {
-                Targets::Classes { n_classes, .. } => Values::for_classes(n_classes),
-                Targets::Numbers { n_outputs, .. } => Values::for_regression(n_outputs),
-            },
-        }
-    }
-
-    fn source(&self) -> Source<'a> {
-        let TrainingSet { features, n_levels, .. } = *self.data;
-        let quantise = |bins| Quantiser::for_all(features, &self.rows.ids, bins, self.runtime);
-        Source { features, n_levels, quantisers: self.params.max_bins.map_or(Vec::new(), quantise) }
-    }
-
-    /// The limits in the units of the samples, which are `unweighted` or not.
-    fn rules(&self, tree: &Tree, unweighted: bool) -> Rules {
-        let (params, weight) = (self.params, self.rows.total());
+    /// The limits in the units of the samples.
+    fn rules(&self, impurity_exponent: i32) -> Rules {
+        let (params, rules, rows) = (self.trainer.params, self.trainer.rules(), &self.rows);
+        let weight = rows.total();
         let min_leaf_weight = params.min_weight_fraction_leaf * weight;
         // Without weights, a limit on a leaf's weight is one on its rows.
-        let rows_by_weight = if unweighted { min_leaf_weight.ceil() } else { 0.0 };
-        let min_leaf_rows = saturate(params.min_samples_leaf.max(rows_by_weight as usize)).max(1);
-        let level_rows =
-            |&levels: &u32| params.min_level_rows(levels as usize, self.rows.ids.len());
+        let (rows_by_weight, min_leaf_weight) = match rows.weights {
+            None => (saturate(min_leaf_weight.ceil() as usize), 0.0),
+            Some(_) => (0, min_leaf_weight),
+        };
+        // Many classes' sliders subtract each class as well, which needs weights that add exactly.
+        let is_short = |&weight: &f64| f64::from(weight as f32) == weight;
+        let adds_exactly = || rows.weights.iter().flatten().all(is_short);
+        let many_classes = matches!(self.targets, Targets::Classes { n_classes: [(3..)], .. });
         Rules {
-            max_depth: params.max_depth.map_or(u32::MAX, saturate),
-            min_split_rows: saturate(params.min_samples_split).max(min_leaf_rows.saturating_mul(2)),
-            min_leaf_rows,
+            min_leaf_rows: rules.min_leaf_rows.max(rows_by_weight),
             min_leaf_weight,
-            min_gain: libm::scalbn(params.min_impurity_decrease, -tree.impurity_exponent) * weight,
-            max_features: params.max_features.unwrap_or(usize::MAX),
-            random_cuts: params.random_splits,
-            monotonic: params.monotonic.clone(),
-            min_level_rows: self.data.n_levels.iter().map(level_rows).collect(),
-            subtractable: self.rows.ratio <= 16777216.0,
-            sliding: self.rows.ratio <= 256.0 && (unweighted || min_leaf_weight == 0.0),
+            min_gain: libm::scalbn(params.min_impurity_decrease, -impurity_exponent) * weight,
+            subtractable: rows.is_subtractable(),
+            sliding: rows.ratio <= MAX_SLIDING_RATIO
+                && min_leaf_weight == 0.0
+                && (!many_classes || adds_exactly()),
+            ..rules
         }
     }
 }

@@ -1,9 +1,11 @@
 //! From a table and parameters to a model.
 
 mod cart;
+pub mod ensembles;
 mod multiway;
 mod params;
 mod survey;
+mod trainer;
 mod training_set;
 mod validation;
 

@@ -1,5 +1,6 @@
 //! The rows to learn from, checked and brought into a safe range.
 
+use super::Impurity;
 use crate::Result;
 use crate::data::Features;
 use crate::error::ensure;
@@ -9,6 +10,9 @@ const MAX_ROWS: usize = 1 << 30;
 /// Targets whose greatest size has a binary exponent outside this range are scaled into it, which
 /// leaves room to square the sums of large ones and the differences between small ones.
 const SAFE_EXPONENTS: std::ops::RangeInclusive<i32> = -60..=300;
+
+/// Sums are subtracted from one another only if no weight is more than this many times another.
+const MAX_SUBTRACTABLE_RATIO: f64 = (1 << 24) as f64;
 
 /// What is to be predicted, row by row.
 #[derive(Clone, Copy)]
@@ -27,6 +31,15 @@ pub enum Targets<'a> {
         /// The number of outputs.
         n_outputs: usize,
     },
+}
+
+impl Targets<'_> {
+    pub(super) fn n_outputs(self) -> usize {
+        match self {
+            Self::Classes { n_classes, .. } => n_classes.len(),
+            Self::Numbers { n_outputs, .. } => n_outputs,
+        }
+    }
 }
 
 /// A table with its targets.
@@ -97,9 +110,48 @@ impl TrainingSet<'_> {
     }
 
     pub(super) fn weigh(&self) -> Result<Weighing> {
-        let all = 0..self.features.n_rows() as u32;
-        let Some(given) = self.weights else {
-            return Ok(Weighing { ids: all.collect(), weights: None, exponent: 0, ratio: 1.0 });
+        Weighing::new(self.features.n_rows(), self.weights)
+    }
+
+    /// Checks the targets of the rows `ids` against what a criterion needs of them.
+    pub(super) fn check_targets(&self, criterion: Impurity, ids: &[u32]) -> Result<()> {
+        match self.targets {
+            Targets::Classes { labels, n_classes: [count] } => {
+                let greatest = labels.iter().fold(0, |greatest, &label| label.max(greatest));
+                ensure!(greatest < *count, "y has a class index out of range");
+            }
+            Targets::Classes { labels, n_classes } => {
+                let mut pairs = labels.iter().zip(n_classes.iter().cycle());
+                ensure!(
+                    pairs.all(|(label, count)| label < count),
+                    "y has a class index out of range"
+                );
+            }
+            Targets::Numbers { values, n_outputs } if criterion == Impurity::Poisson => {
+                target_exponent(values)?;
+                ensure!(
+                    values.iter().all(|&y| y >= 0.0),
+                    "Some value(s) of y are negative, which Poisson regression does not allow."
+                );
+                let mut counted =
+                    ids.iter().flat_map(|&id| &values[id as usize * n_outputs..][..n_outputs]);
+                ensure!(
+                    counted.any(|&y| y > 0.0),
+                    "The sum of y is not positive, as Poisson regression needs."
+                );
+            }
+            Targets::Numbers { .. } => {}
+        }
+        Ok(())
+    }
+}
+
+impl Weighing {
+    /// Checks the weights of so many rows.
+    pub fn new(rows: usize, given: Option<&[f64]>) -> Result<Self> {
+        let all = 0..rows as u32;
+        let Some(given) = given else {
+            return Ok(Self { ids: all.collect(), weights: None, exponent: 0, ratio: 1.0 });
         };
         let (mut least, mut greatest) = (f64::INFINITY, 0.0f64);
         let (mut ids, mut weights) = (Vec::with_capacity(all.len()), Vec::with_capacity(all.len()));
@@ -118,12 +170,12 @@ impl TrainingSet<'_> {
         weights.iter_mut().for_each(|weight| *weight = scaled(*weight).max(f64::MIN_POSITIVE));
         let all_one = least == greatest && weights[0] == 1.0;
 
-        Ok(Weighing {
-            ids,
-            weights: (!all_one).then_some(weights),
-            exponent,
-            ratio: greatest / least,
-        })
+        Ok(Self { ids, weights: (!all_one).then_some(weights), exponent, ratio: greatest / least })
+    }
+
+    /// Whether a sum over some rows may be had by subtracting the others from the whole.
+    pub fn is_subtractable(&self) -> bool {
+        self.ratio <= MAX_SUBTRACTABLE_RATIO
     }
 }
 

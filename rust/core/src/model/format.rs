@@ -1,20 +1,80 @@
-//! A tree as bytes: a signature, a version byte, then the tree in postcard's encoding.
+//! A tree as bytes: a signature, a version byte, then [`Stored`] in postcard's encoding.
 //!
-//! The encoding follows the order of the model's fields and variants, so changing those needs a
-//! new version and a migration from this one.
+//! The encoding follows the order of fields and variants, and the guesses of [`super::packing`], so
+//! changing either needs a new version and a migration from this one.
 
-use super::{Rule, Tree};
+use serde::{Deserialize, Serialize};
+
+use super::packing::Packed;
+use super::{Numbering, Rule, Tree, Values};
 use crate::error::ensure;
 use crate::{Error, Result};
 
 const SIGNATURE: &[u8] = b"dtrs-tree";
 const VERSION: u8 = 1;
 
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    n_features: u32,
+    numbering: Numbering,
+    weight_exponent: i32,
+    impurity_exponent: i32,
+    level_sets: Vec<Vec<u32>>,
+    /// Dense values are left out of these, and packed with the nodes.
+    values: Values,
+    packed: Packed,
+}
+
+impl Stored {
+    fn new(tree: &Tree) -> Self {
+        let Tree { n_features, numbering, weight_exponent, impurity_exponent, .. } = *tree;
+        let dense = tree.values.dense();
+        let values = if dense.is_some() { tree.values.empty_like() } else { tree.values.clone() };
+        let (level_sets, packed) =
+            (tree.level_sets.clone(), Packed::new(&tree.nodes, dense.unwrap_or_default()));
+        Self {
+            n_features,
+            numbering,
+            weight_exponent,
+            impurity_exponent,
+            level_sets,
+            values,
+            packed,
+        }
+    }
+
+    fn into_tree(self) -> Option<Tree> {
+        let Self {
+            n_features,
+            numbering,
+            weight_exponent,
+            impurity_exponent,
+            level_sets,
+            mut values,
+            packed,
+        } = self;
+        let (nodes, unpacked) = packed.unpack()?;
+        if let Some(dense) = values.dense_mut() {
+            *dense = unpacked;
+        }
+        let tree = Tree {
+            n_features,
+            numbering,
+            weight_exponent,
+            impurity_exponent,
+            nodes,
+            level_sets,
+            values,
+        };
+        tree.is_well_formed().then_some(tree)
+    }
+}
+
 impl Tree {
     /// Encodes the tree, in the same way on every platform.
     pub fn to_bytes(&self) -> Vec<u8> {
         let header = [SIGNATURE, &[VERSION]].concat();
-        postcard::to_extend(self, header).expect("a vector takes any number of bytes")
+        postcard::to_extend(&Stored::new(self), header).expect("a vector takes any number of bytes")
     }
 
     /// Decodes a tree and checks that it is safe to use.
@@ -27,10 +87,10 @@ impl Tree {
             "the tree has format version {version}, and this dtrs reads version {VERSION}: \
              upgrade dtrs"
         );
-        match postcard::take_from_bytes::<Self>(body) {
-            Ok((tree, [])) if tree.is_well_formed() => Ok(tree),
-            _ => Err(Error::Invalid("the saved tree is damaged".into())),
-        }
+        let stored =
+            postcard::take_from_bytes::<Stored>(body).ok().filter(|(_, rest)| rest.is_empty());
+        let tree = stored.and_then(|(stored, _)| stored.into_tree());
+        tree.ok_or_else(|| Error::Invalid("the saved tree is damaged".into()))
     }
 
     fn is_well_formed(&self) -> bool {

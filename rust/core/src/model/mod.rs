@@ -2,6 +2,7 @@
 
 mod condition;
 mod format;
+mod packing;
 mod routing;
 mod threshold;
 mod tree;

@@ -31,7 +31,7 @@ impl Route {
 pub enum Rule<L> {
     /// A value goes left if it is at most this, and else right. Missing values may have a third
     /// child to themselves.
-    Threshold(f64),
+    Threshold(#[serde(with = "super::packing::reversed")] f64),
     /// These levels go to the one of two children where missing values do not. Every other level,
     /// known or not, goes with the missing values.
     Levels(L),

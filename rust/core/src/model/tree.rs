@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Test, Values};
 
 /// One node. Its children are stored next to each other, after it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Node {
     /// `None` in a leaf. Levels are an index into the tree's sets.
     pub(crate) test: Option<Test<u32>>,
@@ -43,7 +43,7 @@ pub enum Numbering {
 }
 
 /// A fitted tree. Node 0 is the root.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Tree {
     pub(crate) n_features: u32,
     pub(crate) numbering: Numbering,

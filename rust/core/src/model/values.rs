@@ -61,6 +61,15 @@ impl Values {
         if self.n_classes.is_empty() { self.width() } else { self.n_classes.len() }
     }
 
+    /// Every node's value, row by row, if they are all stored.
+    pub fn dense(&self) -> Option<&[f64]> {
+        if let Storage::Dense(values) = &self.storage { Some(values) } else { None }
+    }
+
+    pub fn dense_mut(&mut self) -> Option<&mut Vec<f64>> {
+        if let Storage::Dense(values) = &mut self.storage { Some(values) } else { None }
+    }
+
     /// Whether [`Self::set`] is to be given such a node's value, rather than nothing.
     pub fn stores(&self, is_leaf: bool) -> bool {
         is_leaf || matches!(self.storage, Storage::Dense(_))

@@ -1,6 +1,9 @@
 //! Sending rows through a tree.
 
 mod blend;
+mod ensemble;
+mod grove;
+mod strips;
 mod walker;
 
 use std::sync::OnceLock;
@@ -11,7 +14,8 @@ use crate::error::ensure;
 use crate::model::{Tree, likeliest};
 use crate::runtime::Runtime;
 use blend::Blender;
-use walker::{BLOCK_ROWS, Walker};
+pub use ensemble::{Combine, Ensemble, Link};
+use walker::{BLOCK_ROWS, Precision, Walker};
 
 /// Fewer rows than this are walked one by one, which needs no preparation.
 const MIN_BATCH_ROWS: usize = 16;
@@ -46,6 +50,11 @@ impl Predictor {
         self.numbers.get_or_init(|| self.tree.numbers())
     }
 
+    /// By node and output; only set for leaves.
+    fn likeliest_classes(&self) -> &[u32] {
+        self.classes.get_or_init(|| self.tree.values.likeliest_classes(&self.tree.nodes))
+    }
+
     /// Writes each row's value over zeros.
     pub fn values(&self, features: &Features, out: &mut [f64], runtime: &Runtime) -> Result<()> {
         if let Some(blender) = &self.blender {
@@ -70,8 +79,7 @@ impl Predictor {
             };
             return blender.for_each_value((&self.tree, features), out, outputs, runtime, write);
         }
-        let classes =
-            self.classes.get_or_init(|| self.tree.values.likeliest_classes(&self.tree.nodes));
+        let classes = self.likeliest_classes();
         self.for_each_leaf(features, out, outputs, runtime, |leaf, out| match out {
             [class] => *class = classes[leaf].into(),
             _ => {
@@ -157,29 +165,23 @@ impl Predictor {
             }
             return;
         }
-        let double = || self.double.get_or_init(|| Walker::new(tree));
+        let double = || f64::walker(self);
         match features {
             _ if features.n_rows() < MIN_BATCH_ROWS => {
                 for (row, leaf) in (start..).zip(leaves) {
                     *leaf = tree.descend(0, |feature| features.get(feature, row)) as u32;
                 }
             }
-            Features::Sparse(sparse) => {
-                room.resize(tree.n_features(), 0.0);
+            Features::Sparse(_) => {
                 for (row, leaf) in (start..).zip(leaves) {
-                    let (columns, values) = sparse.row(row);
-                    columns
-                        .iter()
-                        .zip(values)
-                        .for_each(|(&column, &value)| room[column as usize] = value);
-                    *leaf = tree.descend(0, |feature| room[feature as usize]) as u32;
-                    columns.iter().for_each(|&column| room[column as usize] = 0.0);
+                    *leaf = features
+                        .with_row(row, room, |values| tree.descend(0, |f| values[f as usize]))
+                        as u32;
                 }
             }
             Features::Matrix(matrix) if matrix.dtype() == Dtype::F32 => {
                 let read = matrix.reader::<f32>();
-                let walker = self.single.get_or_init(|| Walker::new(tree));
-                walker.walk(tree, leaves, |row, feature| read(start + row, feature));
+                f32::walker(self).walk(tree, leaves, |row, feature| read(start + row, feature));
             }
             Features::Matrix(matrix) if matrix.dtype() == Dtype::F64 => {
                 double().walk(tree, leaves, widened::<f64>(matrix, start));

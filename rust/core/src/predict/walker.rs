@@ -3,6 +3,7 @@
 //! One row's steps each wait for the last, but different rows' do not, so the processor overlaps
 //! them. A leaf leads to itself, and every few steps the rows that have arrived are set aside.
 
+use super::Predictor;
 use crate::model::{Rule, Tree};
 
 pub const BLOCK_ROWS: usize = 256;
@@ -11,21 +12,41 @@ const STEPS_PER_ROUND: usize = 4;
 const LARGE_SET: u64 = u64::MAX;
 
 /// The type in which values are compared with thresholds.
-pub trait Precision: Copy + PartialOrd + Into<f64> {
+pub trait Precision: Copy + PartialOrd + Into<f64> + Send + Sync {
+    fn nearest(value: f64) -> Self;
+
     /// The greatest number of this type that is at most `threshold`, which keeps every comparison.
     fn round_down(threshold: f64) -> Self;
+
+    fn walker(predictor: &Predictor) -> &Walker<Self>;
 }
 
 impl Precision for f64 {
+    fn nearest(value: f64) -> Self {
+        value
+    }
+
     fn round_down(threshold: f64) -> Self {
         threshold
+    }
+
+    fn walker(predictor: &Predictor) -> &Walker<Self> {
+        predictor.double.get_or_init(|| Walker::new(&predictor.tree))
     }
 }
 
 impl Precision for f32 {
+    fn nearest(value: f64) -> Self {
+        value as f32
+    }
+
     fn round_down(threshold: f64) -> Self {
         let nearest = threshold as f32;
         if f64::from(nearest) > threshold { nearest.next_down() } else { nearest }
+    }
+
+    fn walker(predictor: &Predictor) -> &Walker<Self> {
+        predictor.single.get_or_init(|| Walker::new(&predictor.tree))
     }
 }
 

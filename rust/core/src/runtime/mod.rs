@@ -8,6 +8,7 @@ mod tuning;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use fearless_simd::Level;
@@ -74,6 +75,25 @@ impl Runtime {
     /// Whether work on so many cells is worth sharing between threads.
     pub(crate) fn is_large(&self, cells: usize) -> bool {
         cells >= self.tuning.parallel_cells
+    }
+
+    /// Maps items that each take much memory, with only one under way per thread. Stops at an error.
+    pub(crate) fn map_large<T: Send, R: Send>(
+        &self,
+        items: impl IntoIterator<Item = T, IntoIter: Send + ExactSizeIterator>,
+        work: impl Fn(T) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        let items = items.into_iter();
+        let workers = if self.in_pool { rayon::current_num_threads().min(items.len()) } else { 1 };
+        let queue = Mutex::new(Some(items.enumerate()));
+        let lock = || queue.lock().unwrap_or_else(PoisonError::into_inner);
+        let next = || lock().as_mut()?.next();
+        let attempt = |(index, item)| (index, work(item).inspect_err(|_| *lock() = None));
+        let done = self
+            .map(usize::MAX, 0..workers, |_| Vec::from_iter(std::iter::from_fn(next).map(attempt)));
+        let mut done: Vec<_> = done.into_iter().flatten().collect();
+        done.sort_unstable_by_key(|(index, _)| *index);
+        done.into_iter().map(|(_, outcome)| outcome).collect()
     }
 
     /// Maps items in order, across threads if they hold enough cells in all.

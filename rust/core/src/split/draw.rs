@@ -7,6 +7,7 @@ use rand_xoshiro::SplitMix64;
 use rand_xoshiro::rand_core::{Rng, SeedableRng};
 use smallvec::SmallVec;
 
+use super::Rules;
 use super::best::{Best, Pick};
 use super::judge::Judge;
 use crate::criterion::Criterion;
@@ -55,24 +56,48 @@ pub fn search_drawn<C: Criterion>(
 ) -> Best {
     let mut best = Best::new(judge.tolerance());
     let n_features = judge.context.source.features.n_columns();
-    let budget = judge.context.rules.max_features;
+    let Rules { max_features, seeded_ties, .. } = *judge.context.rules;
+    let is_allowed = |feature: u32| judge.allowed.get(feature as usize) != Some(&false);
+    let mut dice = Dice::new(judge.seed, 0);
     let mut picks = SmallVec::<[Pick; 32]>::new();
-    if budget >= n_features {
+    if max_features >= n_features {
         picks.extend((0..).zip(live).map(|(slot, &feature)| Pick {
             feature,
             slot,
             order: feature,
         }));
+        if !judge.allowed.is_empty() {
+            picks.retain(|pick| is_allowed(pick.feature));
+        }
+        if seeded_ties {
+            // From a random start and in a random direction, either of two features is as likely
+            // to come first, and nothing has to be shuffled.
+            let start = dice.below(n_features) as u32;
+            let passed = picks.partition_point(|pick| pick.feature < start);
+            picks.rotate_left(passed);
+            if dice.below(2) == 0 {
+                picks.reverse();
+            }
+            (0..).zip(&mut picks).for_each(|(order, pick)| pick.order = order);
+        }
         search(&picks, &mut best);
         return best;
     }
-    let mut dice = Dice::new(judge.seed, 0);
     let mut deck: Vec<u32> = (0..n_features as u32).collect();
-    for order in 0..n_features {
-        deck.swap(order, order + dice.below(n_features - order));
-        if let Ok(slot) = live.binary_search(&deck[order]) {
-            picks.push(Pick { feature: deck[order], slot: slot as u32, order: order as u32 });
-        }
+    if !judge.allowed.is_empty() {
+        deck.retain(|&feature| is_allowed(feature));
+    }
+    let budget = (max_features * deck.len()).div_ceil(n_features);
+    for order in 0..deck.len() {
+        let drawn = order + dice.below(deck.len() - order);
+        deck.swap(order, drawn);
+        let feature = deck[order];
+        let slot = if live.len() == n_features {
+            Ok(feature as usize)
+        } else {
+            live.binary_search(&feature)
+        };
+        picks.extend(slot.map(|slot| Pick { feature, slot: slot as u32, order: order as u32 }));
         if order + 1 >= budget && !picks.is_empty() {
             search(&picks, &mut best);
             picks.clear();

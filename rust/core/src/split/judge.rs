@@ -1,7 +1,7 @@
 //! Whether a cut is allowed, and what it gains.
 
 use super::Context;
-use super::best::{Best, Pick};
+use super::best::{Best, Cut, Pick};
 use crate::criterion::{Criterion, Side, Summary};
 
 /// Gains that differ by less than this share of the node's cost are equal.
@@ -41,6 +41,8 @@ pub struct Judge<'a, C: Criterion> {
     /// The range that monotonic constraints leave to the node's predictions.
     pub bounds: (f64, f64),
     pub seed: u64,
+    /// Whether each feature may be used; empty if all may.
+    pub allowed: &'a [bool],
 }
 
 impl<'a, C: Criterion> Judge<'a, C> {
@@ -93,7 +95,8 @@ impl<'a, C: Criterion> Judge<'a, C> {
     /// Whether features drawn later need not be searched.
     #[inline]
     pub fn is_settled(&self, best: &Best) -> bool {
-        best.cut.as_ref().is_some_and(|cut| cut.gain + self.tolerance() >= self.node.cost)
-            || self.context.runtime.stopped()
+        let is_perfect =
+            |cut: &Cut| C::HAS_IMPURITY && cut.gain + self.tolerance() >= self.node.cost;
+        best.cut.as_ref().is_some_and(is_perfect) || self.context.runtime.stopped()
     }
 }

@@ -14,6 +14,7 @@ mod column;
 mod draw;
 mod judge;
 mod ladder;
+mod leaf_rows;
 mod listed;
 mod random;
 mod rules;
@@ -21,5 +22,7 @@ mod sparse;
 mod splitter;
 mod sweep;
 
+pub use draw::Dice;
+pub use leaf_rows::LeafRows;
 pub use rules::Rules;
 pub use splitter::{Context, RowSplitter};

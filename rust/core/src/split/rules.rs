@@ -1,5 +1,9 @@
 //! When to split, and which splits are allowed.
 
+/// Histograms keep all columns' codes in step, which pays unless a node draws fewer than one in this
+/// many.
+const MOVES_PER_SORT: usize = 128;
+
 /// The limits on growth. Weights and gains are in the units of the samples.
 pub struct Rules {
     pub max_depth: u32,
@@ -9,10 +13,14 @@ pub struct Rules {
     pub min_gain: f64,
     /// How many features a node draws.
     pub max_features: usize,
+    /// Whether a tie between features goes by the seed even when all are drawn.
+    pub seeded_ties: bool,
     /// Whether each feature offers one random cut instead of its best.
     pub random_cuts: bool,
     /// Per feature, the direction in which predictions must move with it. May be empty.
     pub monotonic: Vec<i8>,
+    /// The groups of features that one branch may combine; empty for no limit.
+    pub interactions: Vec<Vec<u32>>,
     /// Per feature, the number of rows below which a level is pooled in a node. May be empty.
     pub min_level_rows: Vec<u32>,
     /// Whether weights are even enough for a sum of some rows to be had by subtracting the others.
@@ -22,6 +30,18 @@ pub struct Rules {
 }
 
 impl Rules {
+    pub fn suit_histograms(&self, n_features: usize) -> bool {
+        !self.random_cuts && self.max_features.saturating_mul(MOVES_PER_SORT) >= n_features
+    }
+
+    /// Whether each feature may be used below a branch that has used those in `path`; empty if all may.
+    pub fn allowed_after(&self, path: &[u32], n_features: usize) -> Vec<bool> {
+        let mut allowed = vec![false; if self.interactions.is_empty() { 0 } else { n_features }];
+        let open =
+            self.interactions.iter().filter(|group| path.iter().all(|used| group.contains(used)));
+        open.flatten().for_each(|&feature| allowed[feature as usize] = true);
+        allowed
+    }
     #[inline]
     pub fn direction(&self, feature: u32) -> i8 {
         self.monotonic.get(feature as usize).copied().unwrap_or(0)

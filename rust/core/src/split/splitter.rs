@@ -2,15 +2,15 @@
 
 use std::marker::PhantomData;
 
-use super::Rules;
 use super::best::{Cut, Spot};
 use super::binned::Binned;
 use super::draw::child_seed;
 use super::judge::Judge;
 use super::listed::{Listed, Rows};
 use super::sparse::Sparse;
+use super::{LeafRows, Rules};
 use crate::Result;
-use crate::binning::Source;
+use crate::binning::{Codes, SharedCodes, Source};
 use crate::criterion::{Criterion, Summary};
 use crate::data::Features;
 use crate::error::ensure;
@@ -18,8 +18,11 @@ use crate::grow::{Description, Split, Splitter, grow};
 use crate::model::{Rule, Test, Tree, threshold_between};
 use crate::runtime::Runtime;
 
-/// Histograms keep all features tallied, which pays unless a node draws less than one in this many.
-const TALLIES_PER_SORT: usize = 48;
+/// Reopening a cell costs as much as carrying this many down a level in sorted order.
+const CARRIES_PER_REOPENING: usize = 5;
+/// However much it reopens, a node is only sorted if it has at most this many cells, or at most a
+/// 32nd of the table's.
+const SORTABLE_CELLS: usize = 1 << 23;
 
 /// What stays the same throughout the growth of a tree.
 pub struct Context<'a, C> {
@@ -27,6 +30,10 @@ pub struct Context<'a, C> {
     pub source: &'a Source<'a>,
     pub rules: &'a Rules,
     pub runtime: &'a Runtime,
+    /// The table's codes, if they have been made already.
+    pub codes: Option<&'a SharedCodes>,
+    /// Where to note the rows of each leaf, if anywhere.
+    pub leaves: Option<&'a LeafRows>,
 }
 
 /// Splits rows that are held in memory.
@@ -42,6 +49,8 @@ pub struct Node<'rows, C: Criterion> {
     depth: u32,
     seed: u64,
     bounds: (f64, f64),
+    /// The features used on the way here, if interactions are limited.
+    path: Box<[u32]>,
     layout: Layout<'rows, C::Sample>,
 }
 
@@ -66,76 +75,104 @@ impl<'a, C: Criterion> RowSplitter<'a, '_, C> {
         max_leaves: Option<usize>,
         seed: u64,
     ) -> Result<Tree> {
-        let (mut rows, mut codes) = (Rows { ids, samples }, Vec::new());
+        let Context { source, runtime, codes: shared, .. } = context;
+        let (mut rows, mut codes) = (Rows { ids, samples }, None);
         let splitter = RowSplitter { context, value_exponent, rows: PhantomData };
-        let context = &splitter.context;
-        let summary = context.criterion.summarise(&rows.samples);
-        let features = context.source.features;
+        let summary = splitter.context.criterion.summarise(&rows.samples);
         let layout = if !splitter.may_split(&summary, 0) {
-            Layout::Leaf
-        } else if let Features::Sparse(_) = features {
+            splitter.leaf(&rows.ids)
+        } else if let Features::Sparse(_) = source.features {
             Layout::Sparse(Sparse::new(rows).into())
-        } else if C::SCREENS && splitter.bins_pay(&summary, 0, 2) {
-            Layout::Binned(Binned::new(context, &summary, &mut rows, &mut codes).into())
+        } else if C::SCREENS
+            && splitter.bins_pay(rows.ids.len() / (1 + usize::from(shared.is_none())), 0)
+        {
+            // Binning is extra work, for which a root must be twice as large.
+            let lend = |shared: &SharedCodes| shared.lend(&rows.ids, runtime);
+            let codes =
+                codes.insert(shared.map_or_else(|| Codes::new(source, &rows.ids, runtime), lend));
+            Layout::Binned(Binned::new(&splitter.context, &summary, &mut rows, codes).into())
         } else {
-            Layout::Listed(Listed::new(rows, (0..features.n_columns() as u32).collect()))
+            Layout::Listed(Listed::new(rows, (0..source.features.n_columns() as u32).collect()))
         };
-        let root =
-            Node { summary, depth: 0, seed, bounds: (f64::NEG_INFINITY, f64::INFINITY), layout };
-        context.runtime.check()?;
-        grow(&splitter, root, empty, max_leaves, context.runtime)
+        let bounds = (f64::NEG_INFINITY, f64::INFINITY);
+        let root = Node { summary, depth: 0, seed, bounds, path: Box::default(), layout };
+        let tree = runtime.check().and_then(|()| grow(&splitter, root, empty, max_leaves, runtime));
+        shared.zip(codes).into_iter().for_each(|(shared, codes)| shared.take_back(codes));
+        tree
     }
 }
 
 impl<'rows, C: Criterion> RowSplitter<'_, 'rows, C> {
     #[inline]
     fn may_split(&self, node: &Summary<C::Frame>, depth: u32) -> bool {
-        let rules = self.context.rules;
-        !node.pure && depth < rules.max_depth && node.rows >= rules.min_split_rows
+        !node.pure && self.has_room(node.rows, depth)
     }
 
-    /// Whether histograms beat sorting by a `margin`. A root needs more, as it has yet to be binned.
-    fn bins_pay(&self, node: &Summary<C::Frame>, depth: u32, margin: usize) -> bool {
-        let Context { criterion, source, rules, runtime } = &self.context;
+    #[inline]
+    fn has_room(&self, rows: u32, depth: u32) -> bool {
+        let rules = self.context.rules;
+        depth < rules.max_depth && rows >= rules.min_split_rows && rows / 2 >= rules.min_leaf_rows
+    }
+
+    /// The layout of a node that will not be split.
+    #[inline]
+    fn leaf(&self, ids: &[u32]) -> Layout<'rows, C::Sample> {
+        self.context.leaves.inspect(|leaves| leaves.add(ids));
+        Layout::Leaf
+    }
+
+    /// Whether histograms beat sorting.
+    fn bins_pay(&self, rows: usize, depth: u32) -> bool {
+        let Context { criterion, source, rules, runtime, .. } = &self.context;
         // A sort is paid for by the levels below it, so near the last level histograms last longer.
-        let per_channel = if rules.max_depth - depth <= 4 { 48 } else { 192 };
-        let default = margin * per_channel * (2 + criterion.width());
-        !rules.random_cuts
-            && rules.max_features.saturating_mul(TALLIES_PER_SORT) >= source.features.n_columns()
-            && node.rows as usize > runtime.tuning.sorted_rows.unwrap_or(default)
+        let per_channel = match () {
+            () if !C::HAS_IMPURITY => 4,
+            () if rules.max_depth - depth <= 4 => 48,
+            () => 192,
+        };
+        rules.suit_histograms(source.features.n_columns())
+            && rows > runtime.tuning.sorted_rows.unwrap_or(per_channel * (2 + criterion.width()))
+    }
+
+    /// Whether a node's bounds ruled out so little, as they do on noise, that its children had
+    /// better be sorted once and for all.
+    fn bounds_failed(&self, node: &Binned<C::Sample>, depth: u32) -> bool {
+        let Context { source, rules, runtime, .. } = &self.context;
+        let cells = node.ids().len() * node.n_columns();
+        runtime.tuning.sorted_rows.is_none()
+            && node.reopened() * CARRIES_PER_REOPENING > cells
+            && cells <= SORTABLE_CELLS.max(source.features.n_cells() / 32)
+            && rules.max_depth - depth > 4
     }
 
     fn divide_binned(
         &self,
-        mut node: Binned<'rows, C::Sample>,
+        node: Binned<'rows, C::Sample>,
         (parent, depth): (&Summary<C::Frame>, u32),
         split: &Split<Cut>,
         (larger_is_left, n_smaller): (bool, usize),
     ) -> Result<Children<'rows, C>> {
-        let context = &self.context;
+        let (context, rows) = (&self.context, parent.rows as usize);
         let mut stay = node.route(context, split.plan.pick.slot, &split.test);
         ensure_unchanged(stay.count() == split.plan.left_rows as usize)?;
         if !larger_is_left {
-            stay.invert(parent.rows as usize);
+            stay.invert(rows);
         }
-        let samples = node.partition_samples(context, &stay, n_smaller);
-        let summaries = samples.map(|samples| context.criterion.summarise(samples));
-        let splits = summaries.each_ref().map(|summary| self.may_split(summary, depth));
-        if splits == [false; 2] {
-            return Ok((summaries, [Layout::Leaf, Layout::Leaf]));
-        }
-        let binned =
-            [0, 1].map(|child| splits[child] && self.bins_pay(&summaries[child], depth, 1));
-        let mut children = node.split(context, &stay, n_smaller, binned != [false; 2]);
+        let keeps_bins = !self.bounds_failed(&node, depth);
+        let large = [rows - n_smaller, n_smaller].map(|rows| {
+            keeps_bins && self.has_room(rows as u32, depth) && self.bins_pay(rows, depth)
+        });
+        let (mut children, summaries) = node.split(context, (&stay, n_smaller), large[0]);
+        let binned = [0, 1].map(|child| large[child] && !summaries[child].pure);
         Binned::tally_children(context, parent, &mut children, &summaries, binned);
-        let layout =
-            |child: usize, node: Binned<'rows, C::Sample>| match (splits[child], binned[child]) {
-                (_, true) => Layout::Binned(node.into()),
-                (true, false) => Layout::Listed(node.to_listed()),
-                (false, false) => Layout::Leaf,
-            };
+        let layout = |child: usize, node: Binned<'rows, C::Sample>| match binned[child] {
+            true => Layout::Binned(node.into()),
+            false if self.may_split(&summaries[child], depth) => Layout::Listed(node.to_listed()),
+            false => self.leaf(node.ids()),
+        };
         let [larger, smaller] = children;
-        Ok((summaries, [layout(0, larger), layout(1, smaller)]))
+        let layouts = [layout(0, larger), layout(1, smaller)];
+        Ok((summaries, layouts))
     }
 
     /// Splits off the rows whose mark is zero. Returns them, and both children's summaries and
@@ -211,10 +248,21 @@ impl<'rows, C: Criterion> Splitter for RowSplitter<'_, 'rows, C> {
         per_row * node.summary.rows as usize
     }
 
+    fn settle(&self, node: &Self::Node) {
+        match &node.layout {
+            Layout::Leaf => return,
+            Layout::Binned(binned) => self.leaf(binned.ids()),
+            Layout::Listed(listed) => self.leaf(&listed.rows.ids),
+            Layout::Sparse(sparse) => self.leaf(&sparse.rows.ids),
+        };
+    }
+
     #[inline]
     fn search(&self, node: &mut Self::Node) -> Option<Split<Cut>> {
         let context = &self.context;
-        let judge = Judge { context, node: &node.summary, bounds: node.bounds, seed: node.seed };
+        let allowed = &context.rules.allowed_after(&node.path, context.source.features.n_columns());
+        let judge =
+            Judge { context, node: &node.summary, bounds: node.bounds, seed: node.seed, allowed };
         let best = match &mut node.layout {
             Layout::Binned(binned) if C::SCREENS => binned.search(&judge),
             Layout::Listed(listed) => {
@@ -224,8 +272,11 @@ impl<'rows, C: Criterion> Splitter for RowSplitter<'_, 'rows, C> {
             _ => return None,
         };
         let min_gain = context.rules.min_gain;
-        let mut cut =
-            best.cut.filter(|cut| min_gain == 0.0 || cut.gain + judge.tolerance() >= min_gain)?;
+        let is_enough = |cut: &Cut| match C::HAS_IMPURITY {
+            true => min_gain == 0.0 || cut.gain + judge.tolerance() >= min_gain,
+            false => cut.gain > judge.tolerance(),
+        };
+        let mut cut = best.cut.filter(is_enough)?;
 
         let feature = cut.pick.feature;
         let value = |id: u32| {
@@ -257,7 +308,7 @@ impl<'rows, C: Criterion> Splitter for RowSplitter<'_, 'rows, C> {
             (split.plan.left_rows, node.summary.rows - split.plan.left_rows);
         let (larger_is_left, n_smaller) =
             (left_rows >= right_rows, left_rows.min(right_rows) as usize);
-        let unless_leaf = |splits: bool, layout| if splits { layout } else { Layout::Leaf };
+
         let (mut summaries, mut layouts) = match node.layout {
             Layout::Binned(binned) if C::SCREENS => self.divide_binned(
                 *binned,
@@ -269,14 +320,11 @@ impl<'rows, C: Criterion> Splitter for RowSplitter<'_, 'rows, C> {
                 let mut marks = larger.marks(context, &split.plan, &split.test, larger_is_left);
                 let (rows, summaries, splits) =
                     self.divide_rows(&mut larger.rows, &mut marks, n_smaller, depth)?;
-                let smaller = Layout::Listed(larger.split_off(context, rows, &marks, splits));
-                (
-                    summaries,
-                    [
-                        unless_leaf(splits[0], Layout::Listed(larger)),
-                        unless_leaf(splits[1], smaller),
-                    ],
-                )
+                let smaller = larger.split_off(context, rows, &marks, splits);
+                let layout = |splits, node: Listed<_>| {
+                    if splits { Layout::Listed(node) } else { self.leaf(&node.rows.ids) }
+                };
+                (summaries, [layout(splits[0], larger), layout(splits[1], smaller)])
             }
             Layout::Sparse(mut parent) => {
                 let mut marks = parent.marks(&split.plan, &split.test, larger_is_left);
@@ -286,9 +334,14 @@ impl<'rows, C: Criterion> Splitter for RowSplitter<'_, 'rows, C> {
                     &mut parent.rows,
                     Rows { ids: Vec::new(), samples: Vec::new() },
                 );
-                let [larger, smaller] =
-                    [larger, smaller].map(|rows| Layout::Sparse(parent.child(rows).into()));
-                (summaries, [unless_leaf(splits[0], larger), unless_leaf(splits[1], smaller)])
+                let layout = |splits, rows: Rows<_>| {
+                    if splits {
+                        Layout::Sparse(parent.child(rows).into())
+                    } else {
+                        self.leaf(&rows.ids)
+                    }
+                };
+                (summaries, [layout(splits[0], larger), layout(splits[1], smaller)])
             }
             _ => unreachable!("a leaf has no split"),
         };
@@ -297,6 +350,10 @@ impl<'rows, C: Criterion> Splitter for RowSplitter<'_, 'rows, C> {
             layouts.swap(0, 1);
         }
 
+        let path: Box<[u32]> = match context.rules.interactions.is_empty() {
+            true => Box::default(),
+            false => [&node.path[..], &[split.test.feature]].concat().into(),
+        };
         let mut bounds = [node.bounds; 2];
         let direction = context.rules.direction(split.test.feature);
         if direction != 0 {
@@ -311,6 +368,7 @@ impl<'rows, C: Criterion> Splitter for RowSplitter<'_, 'rows, C> {
                 depth,
                 seed: child_seed(node.seed, child),
                 bounds: bounds[child],
+                path: path.clone(),
                 layout,
             });
         }

@@ -13,12 +13,13 @@ mod screen;
 mod search;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fearless_simd::dispatch;
 
 use super::Context;
 use super::listed::{Listed, Rows};
-use crate::binning::{Bins, encode_columns};
+use crate::binning::{Bins, Codes};
 use crate::criterion::{Criterion, Summary};
 use crate::kernel::{Mask, partition, rows_with_codes};
 use crate::model::{Rule, Test};
@@ -44,42 +45,47 @@ struct Coded<'a> {
 
 pub struct Binned<'a, S> {
     ids: &'a mut [u32],
-    pub samples: &'a mut [S],
+    samples: &'a mut [S],
     columns: Vec<Column<'a>>,
     /// The cost and the weight of the node whose histograms were last tallied from its rows.
     tallied_at: (f64, f64),
+    reopened: AtomicUsize,
+}
+
+/// Whether nodes draw so few features that tallying those beats having all by subtraction.
+fn tallies_on_demand<C>(context: &Context<C>) -> bool {
+    context.rules.max_features.saturating_mul(3) <= context.source.features.n_columns()
 }
 
 impl<'a, S: bytemuck::Pod + Send + Sync> Binned<'a, S> {
-    /// Bins all features of the root's rows, into `codes`.
+    /// The root, whose rows have these codes.
     pub fn new<C: Criterion<Sample = S>>(
         context: &Context<C>,
         summary: &Summary<C::Frame>,
         rows: &'a mut Rows<S>,
-        codes: &'a mut Vec<u8>,
+        codes: &'a mut Codes,
     ) -> Self {
-        let source = &context.source;
-        let features = 0..source.features.n_columns() as u32;
-        let fits_a_byte = |&f: &u32| !source.is_categorical(f) || source.n_codes(f) <= Some(255);
-        let coded_features = features.clone().filter(fits_a_byte);
-        *codes = vec![0; coded_features.clone().count() * rows.ids.len()];
-        let mut slices: Vec<_> = coded_features.zip(codes.chunks_mut(rows.ids.len())).collect();
-        let bins = encode_columns(source, &rows.ids, &mut slices, context.runtime);
-
+        let features = 0..context.source.features.n_columns() as u32;
         let mut columns: Vec<_> =
             features.map(|feature| Column { feature, coded: None, constant: false }).collect();
-        for ((feature, codes), bins) in slices.into_iter().zip(bins) {
-            let coded = Coded { bins: bins.into(), codes, histogram: Vec::new() };
-            columns[feature as usize].coded = Some(coded);
+        for (feature, bins, codes) in codes.columns() {
+            columns[feature as usize].coded = Some(Coded { bins, codes, histogram: Vec::new() });
         }
-        let mut root = Self {
-            ids: &mut rows.ids,
-            samples: &mut rows.samples,
-            columns,
-            tallied_at: (0.0, 0.0),
-        };
-        root.tally(context, summary);
+        let (ids, samples) = (&mut *rows.ids, &mut *rows.samples);
+        let mut root = Self { ids, samples, columns, tallied_at: (0.0, 0.0), reopened: 0.into() };
+        if !tallies_on_demand(context) {
+            root.tally(context, summary);
+        }
         root
+    }
+
+    pub fn ids(&self) -> &[u32] {
+        self.ids
+    }
+
+    /// The number of cells that the search had to sort.
+    pub fn reopened(&self) -> usize {
+        self.reopened.load(Ordering::Relaxed)
     }
 
     pub fn n_columns(&self) -> usize {
@@ -123,36 +129,40 @@ impl<'a, S: bytemuck::Pod + Send + Sync> Binned<'a, S> {
         rows.iter().map(|&row| self.ids[row as usize]).collect()
     }
 
-    /// Moves the `n_others` rows that `stay` leaves out to the end, and returns the samples that
-    /// stay and the others'.
-    pub fn partition_samples<C>(
-        &mut self,
-        context: &Context<C>,
-        stay: &Mask,
-        n_others: usize,
-    ) -> [&[S]; 2] {
-        partition(context.runtime.level, self.samples, stay, n_others);
-        self.samples.split_at(self.samples.len() - n_others).into()
-    }
-
-    /// After [`Self::partition_samples`], returns the node of the rows that stay and that of the
-    /// others. The first has this node's histograms. Codes are only moved if `with_codes`.
-    pub fn split<C>(
+    /// Returns the node of the rows that `stay` and that of the `n_others` others, and their
+    /// summaries. The first has this node's histograms. Codes are only moved if `with_codes`.
+    pub fn split<C: Criterion<Sample = S>>(
         mut self,
         context: &Context<C>,
-        stay: &Mask,
-        n_others: usize,
+        (stay, n_others): (&Mask, usize),
         with_codes: bool,
-    ) -> [Self; 2] {
+    ) -> ([Self; 2], [Summary<C::Frame>; 2]) {
+        enum Task<'a, S> {
+            Samples(&'a mut [S]),
+            Ids(&'a mut [u32]),
+            Codes(&'a mut [u8]),
+        }
         let (runtime, rows) = (context.runtime, self.ids.len());
         self.columns.retain(|column| !column.constant);
         let columns = self.columns.iter_mut().filter_map(|column| column.coded.as_mut());
-        let mut tasks = vec![Err(&mut *self.ids)];
-        tasks.extend(columns.filter(|_| with_codes).map(|coded| Ok(&mut *coded.codes)));
-        runtime.map(rows * tasks.len() / 8, tasks, |task| match task {
-            Ok(codes) => partition(runtime.level, codes, stay, n_others),
-            Err(ids) => partition(runtime.level, ids, stay, n_others),
+        let mut tasks = vec![Task::Samples(self.samples)];
+        tasks.extend(columns.filter(|_| with_codes).map(|coded| Task::Codes(coded.codes)));
+        tasks.push(Task::Ids(self.ids));
+        let done = runtime.map(rows * tasks.len() / 8, tasks, |task| {
+            match task {
+                Task::Samples(samples) => {
+                    partition(runtime.level, samples, stay, n_others);
+                    let parts: [&[S]; 2] = samples.split_at(rows - n_others).into();
+                    return Some(Box::new(
+                        parts.map(|samples| context.criterion.summarise(samples)),
+                    ));
+                }
+                Task::Ids(ids) => partition(runtime.level, ids, stay, n_others),
+                Task::Codes(codes) => partition(runtime.level, codes, stay, n_others),
+            }
+            None
         });
+        let summaries = done.into_iter().flatten().next().expect("one task summarises");
 
         let split_off = |column: &mut Column<'a>| {
             let coded = column.coded.as_mut().map(|coded| Coded {
@@ -167,8 +177,9 @@ impl<'a, S: bytemuck::Pod + Send + Sync> Binned<'a, S> {
             samples: self.samples.split_off_mut(rows - n_others..).expect("a sample per row"),
             columns: self.columns.iter_mut().map(split_off).collect(),
             tallied_at: self.tallied_at,
+            reopened: 0.into(),
         };
-        [self, others]
+        ([Self { reopened: 0.into(), ..self }, others], *summaries)
     }
 
     /// Gives the `wanted` ones of two children their histograms. The first is the larger, and holds
@@ -180,6 +191,9 @@ impl<'a, S: bytemuck::Pod + Send + Sync> Binned<'a, S> {
         summaries: &[Summary<C::Frame>; 2],
         wanted: [bool; 2],
     ) {
+        if tallies_on_demand(context) {
+            return larger.coded().for_each(|column| column.histogram = Vec::new());
+        }
         let (cost, weight) = larger.tallied_at;
         let subtract = wanted[0]
             && context.rules.subtractable

@@ -1,9 +1,10 @@
 //! The exact best cut, from ceilings: only what could beat the best so far is looked at.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering;
 
 use super::screen::Screen;
-use super::{Binned, Coded};
+use super::{Binned, Coded, histogram, tallies_on_demand};
 use crate::criterion::Criterion;
 use crate::kernel::{rows_with_codes, sort_values};
 use crate::model::threshold_between;
@@ -36,6 +37,9 @@ impl<S: bytemuck::Pod + Send + Sync> Binned<'_, S> {
     pub fn search<C: Criterion<Sample = S>>(&mut self, judge: &Judge<C>) -> Best {
         let features: Vec<u32> = self.columns.iter().map(|column| column.feature).collect();
         search_drawn(judge, &features, |picks, best| {
+            if tallies_on_demand(judge.context) {
+                self.tally_picks(judge, picks);
+            }
             let runtime = judge.context.runtime;
             let outlooks =
                 runtime.map(picks.len() * SCREEN_CELLS, picks.chunks(SCREENS_PER_TASK), |picks| {
@@ -63,6 +67,18 @@ impl<S: bytemuck::Pod + Send + Sync> Binned<'_, S> {
                 });
             }
         })
+    }
+
+    fn tally_picks<C: Criterion<Sample = S>>(&mut self, judge: &Judge<C>, picks: &[Pick]) {
+        let mut columns: Vec<_> =
+            self.columns.iter_mut().map(|column| column.coded.as_mut()).collect();
+        let picked = picks.iter().filter_map(|pick| columns[pick.slot as usize].take());
+        histogram::fill(
+            judge.context,
+            &judge.node.frame,
+            self.samples,
+            &mut picked.collect::<Vec<_>>(),
+        );
     }
 
     fn outlook<C: Criterion<Sample = S>>(
@@ -151,6 +167,7 @@ impl<S: bytemuck::Pod + Send + Sync> Binned<'_, S> {
         let codes = &self.coded_at(pick.slot).codes;
         let rows =
             rows_with_codes(context.runtime.level, codes, bins.start as u8..=(bins.end - 1) as u8);
+        self.reopened.fetch_add(rows.len(), Ordering::Relaxed);
         let ids = self.ids_of(&rows);
         let samples: Vec<S> = rows.iter().map(|&row| self.samples[row as usize]).collect();
         let mut entries = bytemuck::zeroed_vec(rows.len());

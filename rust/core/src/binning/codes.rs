@@ -1,0 +1,81 @@
+//! A table's byte codes, which a tree uses up and an ensemble keeps.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::encode::encode_columns;
+use super::{Bins, Source};
+use crate::kernel::{Mask, partition};
+use crate::runtime::Runtime;
+
+/// The codes of some rows, column by column, for every feature that a byte can hold.
+pub struct Codes {
+    columns: Vec<(u32, Arc<Bins>)>,
+    bytes: Vec<u8>,
+    /// A column starts every `stride` bytes, and the first `rows` of them are in use.
+    stride: usize,
+    rows: usize,
+}
+
+impl Codes {
+    pub fn new(source: &Source, ids: &[u32], runtime: &Runtime) -> Self {
+        let fits_a_byte = |&f: &u32| !source.is_categorical(f) || source.n_codes(f) <= Some(255);
+        let features: Vec<u32> =
+            (0..source.features.n_columns() as u32).filter(fits_a_byte).collect();
+        let mut bytes = vec![0; features.len() * ids.len()];
+        let mut columns: Vec<_> =
+            features.iter().copied().zip(bytes.chunks_mut(ids.len())).collect();
+        let bins = encode_columns(source, ids, &mut columns, runtime);
+        let columns = features.into_iter().zip(bins.into_iter().map(Arc::new)).collect();
+        Self { columns, bytes, stride: ids.len(), rows: ids.len() }
+    }
+
+    /// Each feature with its bins and its codes.
+    pub fn columns(&mut self) -> impl Iterator<Item = (u32, Arc<Bins>, &mut [u8])> {
+        let (rows, codes) = (self.rows, self.bytes.chunks_mut(self.stride));
+        let columns = self.columns.iter().cloned().zip(codes);
+        columns.map(move |((feature, bins), codes)| (feature, bins, &mut codes[..rows]))
+    }
+}
+
+/// Codes made once, of which each tree takes a copy to partition.
+pub struct SharedCodes {
+    ids: Vec<u32>,
+    codes: Codes,
+    /// Copies that trees have finished with. Their memory is already mapped.
+    spare: Mutex<Vec<Codes>>,
+}
+
+impl SharedCodes {
+    pub fn new(source: &Source, ids: &[u32], runtime: &Runtime) -> Self {
+        Self { ids: ids.to_vec(), codes: Codes::new(source, ids, runtime), spare: Mutex::default() }
+    }
+
+    /// The codes of some of the rows, in increasing order of id.
+    pub fn lend(&self, ids: &[u32], runtime: &Runtime) -> Codes {
+        let Codes { columns, bytes, stride, .. } = &self.codes;
+        let spare = self.spare.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        let fresh =
+            || Codes { columns: columns.clone(), bytes: vec![0; bytes.len()], ..self.codes };
+        let mut copy = Codes { rows: ids.len(), ..spare.unwrap_or_else(fresh) };
+        let wanted = (ids.len() < *stride).then(|| {
+            let mut next = 0;
+            Mask::from_fn(*stride, |row| {
+                let is_wanted = ids.get(next) == Some(&self.ids[row]);
+                next += usize::from(is_wanted);
+                is_wanted
+            })
+        });
+        let columns = copy.bytes.chunks_mut(*stride).zip(bytes.chunks(*stride));
+        runtime.map(bytes.len() / 8, columns, |(copy, codes)| {
+            copy.copy_from_slice(codes);
+            wanted
+                .iter()
+                .for_each(|wanted| partition(runtime.level, copy, wanted, stride - ids.len()));
+        });
+        copy
+    }
+
+    pub fn take_back(&self, codes: Codes) {
+        self.spare.lock().unwrap_or_else(PoisonError::into_inner).push(codes);
+    }
+}

@@ -1,0 +1,241 @@
+//! What boosting minimises.
+
+use std::f64::consts::LN_2;
+
+use crate::Result;
+use crate::criterion::logarithm::{log2, log2_1p};
+use crate::criterion::{Criterion, Derivatives, SquaredError, Target, WeightedTarget};
+use crate::error::ensure;
+use crate::exponential::{exp, logistic, softmax};
+use crate::learn::training_set::{Weighing, scaler, target_exponent};
+use crate::quantile::{Between, quantile};
+
+/// A class without rows starts from this probability, so that its score is finite.
+const MIN_PRIOR: f64 = f64::EPSILON;
+
+/// A loss of one row, given its target `y` and its score.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Loss {
+    /// Half the squared residual.
+    SquaredError,
+    /// The size of the residual.
+    AbsoluteError,
+    /// Squared up to this quantile of the residuals' sizes, and linear beyond.
+    Huber(f64),
+    /// The pinball loss, whose minimum is at this quantile.
+    Quantile(f64),
+    /// Half the Poisson deviance. The score is the logarithm of the prediction.
+    Poisson,
+    /// Half the gamma deviance. The score is the logarithm of the prediction.
+    Gamma,
+    /// The negative log likelihood of two classes. The score is the log odds.
+    Binomial,
+    /// The negative log likelihood of so many classes, each with a score.
+    Multinomial(usize),
+    /// AdaBoost's loss of two classes. The score is half the log odds.
+    Exponential,
+}
+
+/// Consecutive rows: their targets, and their scores row by row.
+#[derive(Clone, Copy)]
+pub(super) struct Scored<'a> {
+    pub y: &'a [f64],
+    pub scores: &'a [f64],
+}
+
+impl Loss {
+    /// The number of scores per row.
+    pub fn n_scores(self) -> usize {
+        if let Self::Multinomial(classes) = self { classes } else { 1 }
+    }
+
+    /// Whether scores are logarithms, so that a long step can overshoot by any amount.
+    pub(super) fn has_link(self) -> bool {
+        !matches!(
+            self,
+            Self::SquaredError | Self::AbsoluteError | Self::Huber(_) | Self::Quantile(_)
+        )
+    }
+
+    pub(super) fn check(self, y: &[f64], rows: &Weighing) -> Result<()> {
+        target_exponent(y)?;
+        let all = |holds: &dyn Fn(f64) -> bool| y.iter().all(|&y| holds(y));
+        let classes = self.n_scores().max(2) as f64;
+        match self {
+            Self::Poisson => {
+                let any_positive = rows.ids.iter().any(|&id| y[id as usize] > 0.0);
+                ensure!(
+                    all(&|y| y >= 0.0) && any_positive,
+                    "loss='poisson' requires non-negative y and sum(y) > 0."
+                );
+            }
+            Self::Gamma => {
+                ensure!(all(&|y| y > 0.0), "loss='gamma' requires strictly positive y.");
+            }
+            Self::Binomial | Self::Multinomial(_) | Self::Exponential => {
+                let is_class = |y: f64| y < classes && f64::from(y as u32) == y;
+                ensure!(all(&is_class), "y has a class index out of range");
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The best constant scores; for the Huber loss, the median.
+    pub fn baseline(self, y: &[f64], weights: Option<&[f64]>) -> Result<Vec<f64>> {
+        let rows = weigh(y, weights)?;
+        self.check(y, &rows)?;
+        let items = || rows.iter().map(|(id, weight)| (y[id as usize], weight));
+        let mean = || {
+            let exponent = target_exponent(y).unwrap_or(0);
+            let sample = |(y, weight)| WeightedTarget::new(scaler(-exponent)(y), weight);
+            let (criterion, mut mean) = (SquaredError::new(), Vec::new());
+            criterion
+                .value(&criterion.summarise(&items().map(sample).collect::<Vec<_>>()), &mut mean);
+            libm::scalbn(mean[0], exponent)
+        };
+        let between = if rows.ratio > 1.0 { Between::Lower } else { Between::Interpolated };
+        let quantile = |share| quantile(&mut items().collect::<Vec<_>>(), share, between);
+        let log_priors = |classes: usize| {
+            let mut totals = vec![0.0; classes];
+            items().for_each(|(y, weight)| totals[y as usize] += weight);
+            let total = rows.total();
+            totals
+                .into_iter()
+                .map(|own| libm::log((own / total).max(MIN_PRIOR)))
+                .collect::<Vec<_>>()
+        };
+        let log_odds =
+            || log_priors(2).into_iter().reduce(|first, second| second - first).unwrap_or(0.0);
+        Ok(match self {
+            Self::SquaredError => vec![mean()],
+            Self::AbsoluteError | Self::Huber(_) => vec![quantile(0.5)],
+            Self::Quantile(share) => vec![quantile(share)],
+            Self::Poisson | Self::Gamma => vec![libm::log(mean())],
+            Self::Binomial => vec![log_odds()],
+            Self::Exponential => vec![log_odds() / 2.0],
+            Self::Multinomial(classes) => {
+                let logs = log_priors(classes);
+                let centre = logs.iter().sum::<f64>() / classes as f64;
+                logs.into_iter().map(|log| log - centre).collect()
+            }
+        })
+    }
+
+    /// The weighted mean loss of rows whose scores are given row by row.
+    pub fn mean(self, y: &[f64], scores: &[f64], weights: Option<&[f64]>) -> Result<f64> {
+        ensure!(scores.len() == y.len() * self.n_scores(), "every row needs its scores");
+        let (rows, scored) = (weigh(y, weights)?, Scored { y, scores });
+        self.check(y, &rows)?;
+        let items = rows.iter().map(|(id, weight)| (id as usize, weight));
+        let mut losses = vec![0.0; y.len()];
+        self.write_losses(scored, self.knee(scored, items.clone()), &mut losses);
+        Ok(items.map(|(row, weight)| weight * losses[row]).sum::<f64>() / rows.total())
+    }
+
+    /// The size of residual at which the Huber loss turns linear, given rows and their weights.
+    pub(super) fn knee(self, scored: Scored, rows: impl Iterator<Item = (usize, f64)>) -> f64 {
+        let Self::Huber(share) = self else { return f64::INFINITY };
+        let size =
+            |(row, weight): (usize, f64)| ((scored.y[row] - scored.scores[row]).abs(), weight);
+        quantile(&mut rows.map(size).collect::<Vec<_>>(), share, Between::Lower)
+    }
+
+    #[inline(always)]
+    pub(super) fn write_losses(self, scored: Scored, knee: f64, out: &mut [f64]) {
+        let ln = |x: f64| log2(x) * LN_2;
+        match self {
+            Self::SquaredError | Self::Huber(_) => scored.map(out, |y, score| {
+                let (size, quadratic) = ((y - score).abs(), (y - score).abs().min(knee));
+                quadratic * (size - quadratic / 2.0)
+            }),
+            Self::AbsoluteError => scored.map(out, |y, score| (y - score).abs()),
+            Self::Quantile(share) => {
+                scored.map(out, |y, score| (share * (y - score)).max((1.0 - share) * (score - y)))
+            }
+            Self::Poisson => scored.map(out, |y, score| exp(score) - y + y * (ln(y) - score)),
+            Self::Gamma => scored.map(out, |y, score| y * exp(-score) - 1.0 + (score - ln(y))),
+            Self::Binomial => scored.map(out, |y, score| {
+                let wrong_way = score * (1.0 - 2.0 * y);
+                wrong_way.max(0.0) + log2_1p(exp(-score.abs())) * LN_2
+            }),
+            Self::Exponential => scored.map(out, |y, score| exp(score * (1.0 - 2.0 * y))),
+            Self::Multinomial(classes) => {
+                let mut room = vec![0.0; classes];
+                for ((loss, &y), scores) in
+                    out.iter_mut().zip(scored.y).zip(scored.scores.chunks(classes))
+                {
+                    room.copy_from_slice(scores);
+                    let (greatest, sum) = softmax(&mut room);
+                    *loss = (greatest - scores[y as usize]) + ln(sum);
+                }
+            }
+        }
+    }
+
+    /// Writes each row's derivatives, into a slice for each score. Where the loss has no curvature
+    /// to speak of, the hessian is one.
+    #[inline(always)]
+    pub(super) fn write_derivatives(
+        self,
+        scored: Scored,
+        knee: f64,
+        out: &mut [&mut [Derivatives]],
+    ) {
+        let flat = |gradient: f64| Derivatives { gradient, hessian: 1.0 };
+        let of = |gradient: f64, hessian: f64| Derivatives { gradient, hessian };
+        let first = &mut *out[0];
+        match self {
+            Self::SquaredError => scored.map(first, |y, score| flat(score - y)),
+            Self::Huber(_) => scored.map(first, |y, score| flat((score - y).min(knee).max(-knee))),
+            Self::AbsoluteError => {
+                scored.map(first, |y, score| flat(if score > y { 1.0 } else { -1.0 }))
+            }
+            Self::Quantile(share) => {
+                scored.map(first, |y, score| flat(if score > y { 1.0 - share } else { -share }))
+            }
+            Self::Poisson => scored.map(first, |y, score| of(exp(score) - y, exp(score))),
+            Self::Gamma => scored.map(first, |y, score| of(1.0 - y * exp(-score), y * exp(-score))),
+            Self::Binomial => scored.map(first, |y, score| {
+                let [no, yes] = logistic(score);
+                of((1.0 - y) * yes - y * no, yes * no)
+            }),
+            Self::Exponential => scored.map(first, |y, score| {
+                let sign = 1.0 - 2.0 * y;
+                of(sign * exp(sign * score), exp(sign * score))
+            }),
+            Self::Multinomial(classes) => {
+                let mut odds = scored.scores.to_vec();
+                for scores in odds.chunks_exact_mut(classes) {
+                    let greatest = scores.iter().fold(f64::MIN, |a, &b| if a > b { a } else { b });
+                    scores.iter_mut().for_each(|score| *score -= greatest);
+                }
+                for score in &mut odds {
+                    *score = exp(*score);
+                }
+                for (row, (odds, &y)) in odds.chunks_exact(classes).zip(scored.y).enumerate() {
+                    let share = 1.0 / odds.iter().sum::<f64>();
+                    for (out, odds) in out.iter_mut().zip(odds) {
+                        out[row] = of(odds * share, odds * share * (1.0 - odds * share));
+                    }
+                    out[y as usize][row].gradient -= 1.0;
+                }
+            }
+        }
+    }
+}
+
+fn weigh(y: &[f64], weights: Option<&[f64]>) -> Result<Weighing> {
+    ensure!(!y.is_empty(), "y is empty");
+    ensure!(weights.is_none_or(|weights| weights.len() == y.len()), "every row needs a weight");
+    Weighing::new(y.len(), weights)
+}
+
+impl Scored<'_> {
+    #[inline(always)]
+    fn map<T>(self, out: &mut [T], of: impl Fn(f64, f64) -> T) {
+        for ((out, &y), &score) in out.iter_mut().zip(self.y).zip(self.scores) {
+            *out = of(y, score);
+        }
+    }
+}

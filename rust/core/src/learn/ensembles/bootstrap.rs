@@ -1,0 +1,106 @@
+//! Drawing rows at random.
+
+use crate::Result;
+use crate::data::Features;
+use crate::error::ensure;
+use crate::kernel::Mask;
+use crate::learn::training_set::Weighing;
+use crate::predict::Ensemble;
+use crate::runtime::Runtime;
+use crate::split::Dice;
+
+/// Tells the stream that draws a tree's rows from those of its nodes.
+const PURPOSE: u64 = 1 << 40;
+
+/// Draws rows with replacement, in proportion to their weights.
+pub struct Bootstrap {
+    rows: usize,
+    draws: usize,
+    /// The rows that can be drawn.
+    ids: Vec<u32>,
+    /// Empty if those are equally likely. Otherwise each one's running weight, and for each of as
+    /// many equal stretches of the total weight, the first row that reaches into it.
+    ends: Vec<f64>,
+    guide: Vec<u32>,
+}
+
+impl Bootstrap {
+    /// Prepares to make `draws` draws from so many rows.
+    pub fn new(rows: usize, draws: usize, weights: Option<&[f64]>) -> Result<Self> {
+        ensure!(rows > 0 && draws > 0, "a bootstrap needs at least one row and one draw");
+        ensure!(
+            rows.max(draws) <= u32::MAX as usize,
+            "a bootstrap has at most {} rows and draws",
+            u32::MAX
+        );
+        ensure!(weights.is_none_or(|weights| weights.len() == rows), "every row needs a weight");
+        let Weighing { ids, weights, ratio, .. } = Weighing::new(rows, weights)?;
+        let mut ends = weights.filter(|_| ratio > 1.0).unwrap_or_default();
+        let total = ends.iter_mut().fold(0.0, |before, end| {
+            *end += before;
+            *end
+        });
+        let mut guide = Vec::with_capacity(ends.len());
+        for (index, end) in (0..).zip(&ends) {
+            let stretches = (end / total * ends.len() as f64) as usize + 1;
+            guide.resize(stretches.min(ends.len()), index);
+        }
+        Ok(Self { rows, draws, ids, ends, guide })
+    }
+
+    /// The number of rows in the table.
+    pub fn n_rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The rows drawn for the tree with this seed.
+    pub fn sample(&self, seed: u64) -> impl Iterator<Item = u32> {
+        let mut dice = Dice::new(seed, PURPOSE);
+        (0..self.draws).map(move |_| {
+            let Some(total) = self.ends.last() else { return self.ids[dice.below(self.ids.len())] };
+            let (share, last) = (dice.share(), self.ends.len() - 1);
+            let first = self.guide[((share * self.ends.len() as f64) as usize).min(last)] as usize;
+            self.ids[(first..last).find(|&index| self.ends[index] > share * total).unwrap_or(last)]
+        })
+    }
+
+    /// Writes over zeros each row's mean value among the trees of a forest that did not draw it; NaN
+    /// if all did. The trees were grown on `features` from these seeds.
+    pub fn out_of_bag(
+        &self,
+        forest: &Ensemble,
+        seeds: &[u64],
+        features: &Features,
+        out: &mut [f64],
+        runtime: &Runtime,
+    ) -> Result<()> {
+        ensure!(features.n_rows() == self.rows, "X does not have the rows that were drawn from");
+        ensure!(seeds.len() == forest.n_trees(), "every tree needs its seed");
+        let drawn = runtime.map(usize::MAX, seeds, |&seed| {
+            let mut drawn = Mask::from_fn(self.rows, |_| false);
+            self.sample(seed)
+                .take_while(|_| !runtime.stopped())
+                .for_each(|id| drawn.set(id as usize, true));
+            drawn
+        });
+        forest.partial_means(features, |tree, row| !drawn[tree].get(row), out, runtime)
+    }
+
+    /// How often each row is drawn for the tree with this seed.
+    pub fn counts(&self, seed: u64) -> Vec<f64> {
+        let mut counts = vec![0.0; self.rows];
+        self.sample(seed).for_each(|id| counts[id as usize] += 1.0);
+        counts
+    }
+}
+
+/// Whether each of so many rows is among `chosen` drawn without replacement.
+pub(super) fn subsample(rows: usize, chosen: usize, seed: u64) -> Vec<bool> {
+    let (mut dice, mut wanted) = (Dice::new(seed, PURPOSE), chosen);
+    let draw = |row: usize| {
+        let is_chosen = dice.below(rows - row) < wanted;
+        wanted -= usize::from(is_chosen);
+        is_chosen
+    };
+    (0..rows).map(draw).collect()
+}

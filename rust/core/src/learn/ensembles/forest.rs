@@ -1,0 +1,60 @@
+//! Random forests and extra trees: independent trees, each on its own draw of rows.
+
+use super::{Bootstrap, Members};
+use crate::Result;
+use crate::error::ensure;
+use crate::learn::trainer::Trainer;
+use crate::learn::training_set::Weighing;
+use crate::learn::{Targets, TrainingSet};
+use crate::model::Tree;
+use crate::runtime::Runtime;
+
+/// Grows a tree per seed, and calls `on_tree` after each.
+///
+/// A tree's weights are the rows' own times their counts in its draw and, if `balance_draws`, times
+/// the factors that make the classes equally heavy in that draw.
+pub fn fit_forest(
+    data: &TrainingSet,
+    members: &Members,
+    (bootstrap, balance_draws): (Option<&Bootstrap>, bool),
+    runtime: &Runtime,
+    on_tree: impl Fn() -> Result<()> + Sync,
+) -> Result<Vec<Tree>> {
+    let (trainer, _) = Trainer::for_ensemble(data, members.params, runtime)?;
+    let n_rows = data.features.n_rows();
+    ensure!(
+        bootstrap.is_none_or(|draws| draws.n_rows() == n_rows),
+        "the bootstrap is of other rows"
+    );
+    runtime.map_large(members.seeds, |&seed| {
+        let rows = match bootstrap {
+            None if !balance_draws => data.weigh()?,
+            _ => {
+                let mut weights =
+                    bootstrap.map_or_else(|| vec![1.0; n_rows], |draws| draws.counts(seed));
+                if balance_draws {
+                    balance(&mut weights, data.targets);
+                }
+                let own = data.weights.unwrap_or_default();
+                weights.iter_mut().zip(own).for_each(|(weight, own)| *weight *= own);
+                Weighing::new(n_rows, Some(&weights))?
+            }
+        };
+        let mut tree = members.pruned(trainer.fit(data.targets, rows, seed, None)?);
+        tree.nodes.shrink_to_fit();
+        on_tree().map(|()| tree)
+    })
+}
+
+/// Scales counts so that, for each output, the classes that were drawn weigh the same.
+fn balance(counts: &mut [f64], targets: Targets) {
+    let Targets::Classes { labels, n_classes } = targets else { return };
+    let (drawn, draws) = (counts.to_vec(), counts.iter().sum::<f64>());
+    for (output, &classes) in n_classes.iter().enumerate() {
+        let labels = labels[output..].iter().step_by(n_classes.len()).map(|&label| label as usize);
+        let mut totals = vec![0.0; classes as usize];
+        labels.clone().zip(&drawn).for_each(|(class, count)| totals[class] += count);
+        let even = draws / totals.iter().filter(|&&total| total > 0.0).count() as f64;
+        labels.zip(&mut *counts).for_each(|(class, count)| *count *= even / totals[class].max(1.0));
+    }
+}

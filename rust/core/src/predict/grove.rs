@@ -1,0 +1,129 @@
+//! Finding the leaves of many trees at once.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use fearless_simd::dispatch;
+
+use super::strips::Strips;
+use super::walker::{BLOCK_ROWS, Precision};
+use super::{MIN_BATCH_ROWS, Predictor};
+use crate::data::{Dtype, Features};
+use crate::runtime::Runtime;
+
+/// Trees with more nodes than this in all do not stay in cache, so each takes many rows in turn.
+const CACHED_NODES: usize = 1 << 15;
+const CELLS_PER_TURN: usize = 1 << 18;
+
+/// Some trees, prepared for one table.
+pub struct Grove<'a> {
+    trees: &'a [Arc<Predictor>],
+    features: &'a Features<'a>,
+    runtime: &'a Runtime,
+    method: Method,
+    /// How many rows to ask about at once.
+    pub task_rows: usize,
+}
+
+enum Method {
+    /// Few or sparse rows go down each tree one by one.
+    RowByRow,
+    /// Blocks of rows are copied column by column, once for all trees.
+    Single(Tiled<f32>),
+    Double(Tiled<f64>),
+}
+
+struct Tiled<T> {
+    used_features: Vec<usize>,
+    strips: Vec<Option<Strips<T>>>,
+}
+
+impl<'a> Grove<'a> {
+    pub fn new(
+        trees: &'a [Arc<Predictor>],
+        features: &'a Features<'a>,
+        runtime: &'a Runtime,
+    ) -> Self {
+        let method = match features {
+            Features::Sparse(_) => Method::RowByRow,
+            _ if features.n_rows() < MIN_BATCH_ROWS => Method::RowByRow,
+            Features::Matrix(matrix) if matrix.dtype() == Dtype::F32 => {
+                Method::Single(Tiled::new(trees, runtime))
+            }
+            _ => Method::Double(Tiled::new(trees, runtime)),
+        };
+        let nodes: usize = trees.iter().map(|tree| tree.tree.nodes.len()).sum();
+        let turn = (CELLS_PER_TURN / features.n_columns().max(1)).min(features.n_rows() / 8);
+        let task_rows = if nodes > CACHED_NODES { turn.max(1) } else { 4 * BLOCK_ROWS };
+        Self { trees, features, runtime, method, task_rows: task_rows.next_multiple_of(BLOCK_ROWS) }
+    }
+
+    /// Calls `visit` with a tree's index, a row, and the leaves of some rows from that one on. Each
+    /// row meets the trees in order.
+    #[inline(always)]
+    pub fn for_each_leaves(&self, rows: Range<usize>, mut visit: impl FnMut(usize, usize, &[u32])) {
+        match &self.method {
+            Method::Single(tiled) => tiled.for_each_leaves(self, rows, &mut visit),
+            Method::Double(tiled) => tiled.for_each_leaves(self, rows, &mut visit),
+            Method::RowByRow => {
+                let mut room = Vec::new();
+                for row in rows.take_while(|_| !self.runtime.stopped()) {
+                    self.features.with_row(row, &mut room, |values| {
+                        for (index, tree) in self.trees.iter().enumerate() {
+                            visit(
+                                index,
+                                row,
+                                &[tree.tree.descend(0, |f| values[f as usize]) as u32],
+                            );
+                        }
+                    });
+                }
+            }
+        }
+    }
+}
+
+impl<T: Precision> Tiled<T> {
+    fn new(trees: &[Arc<Predictor>], runtime: &Runtime) -> Self {
+        let prepare = |tree: &Arc<Predictor>| T::walker(tree).used_features().to_vec();
+        let mut used_features = runtime.map(usize::MAX, trees, prepare).concat();
+        used_features.sort_unstable();
+        used_features.dedup();
+        Self { used_features, strips: trees.iter().map(|tree| Strips::new(&tree.tree)).collect() }
+    }
+
+    fn for_each_leaves(
+        &self,
+        grove: &Grove,
+        rows: Range<usize>,
+        visit: &mut dyn FnMut(usize, usize, &[u32]),
+    ) {
+        let width = grove.features.n_columns();
+        let blocks =
+            rows.clone().step_by(BLOCK_ROWS).map(|start| start..rows.end.min(start + BLOCK_ROWS));
+        let mut tiles = vec![[T::round_down(0.0); BLOCK_ROWS]; blocks.len() * width];
+        let (mut values, mut leaves) = ([0.0; BLOCK_ROWS], [0; BLOCK_ROWS]);
+        for (block, columns) in blocks.clone().zip(tiles.chunks_exact_mut(width)) {
+            for &feature in &self.used_features {
+                grove.features.read(feature, block.clone(), &mut values);
+                columns[feature] = values.map(T::nearest);
+            }
+        }
+        for (index, (tree, strips)) in grove.trees.iter().zip(&self.strips).enumerate() {
+            for (block, columns) in blocks.clone().zip(tiles.chunks_exact(width)) {
+                let leaves = &mut leaves[..block.len()];
+                let read = |row: usize, feature: usize| columns[feature][row % BLOCK_ROWS];
+                match strips {
+                    Some(strips) => {
+                        dispatch!(grove.runtime.level, _ => strips.find(columns, leaves))
+                    }
+                    None => T::walker(tree).walk(&tree.tree, leaves, read),
+                }
+                visit(index, block.start, leaves);
+            }
+            if grove.runtime.stopped() {
+                return;
+            }
+        }
+    }
+}
