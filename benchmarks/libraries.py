@@ -81,7 +81,7 @@ TREES = {
     "LightGBM": lightgbm,
     "XGBoost": xgboost,
 }
-PEERS = [name for name in TREES if name != "dtrs"]
+PEERS = [name for name in TREES if name != "dtrs"] + ["J48"]
 
 
 def binned_peers(max_depth):
