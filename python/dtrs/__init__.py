@@ -4,8 +4,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from dtrs import ensemble as ensemble
     from dtrs import tree as tree
     from dtrs._arithmetic import entropy, gain_ratio, gini, information_gain
+    from dtrs.ensemble import (
+        AdaBoostClassifier,
+        AdaBoostRegressor,
+        ExtraTreesClassifier,
+        ExtraTreesRegressor,
+        GradientBoostingClassifier,
+        GradientBoostingRegressor,
+        HistGradientBoostingClassifier,
+        HistGradientBoostingRegressor,
+        RandomForestClassifier,
+        RandomForestRegressor,
+    )
     from dtrs.tree import (
         C45Classifier,
         DecisionTreeClassifier,
@@ -18,12 +31,22 @@ if TYPE_CHECKING:
     __version__: str
 
 __all__ = [
+    "AdaBoostClassifier",
+    "AdaBoostRegressor",
     "C45Classifier",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "ExtraTreeClassifier",
     "ExtraTreeRegressor",
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
+    "GradientBoostingClassifier",
+    "GradientBoostingRegressor",
+    "HistGradientBoostingClassifier",
+    "HistGradientBoostingRegressor",
     "ID3Classifier",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
     "entropy",
     "gain_ratio",
     "gini",
@@ -31,7 +54,11 @@ __all__ = [
 ]
 
 # Importing scikit-learn takes most of a second, so each name is loaded on first use.
-_EXPORTS = {"_arithmetic": ["entropy", "gain_ratio", "gini", "information_gain"], "tree": __all__}
+_EXPORTS = {
+    "_arithmetic": ["entropy", "gain_ratio", "gini", "information_gain"],
+    "ensemble": [name for name in __all__ if any(map(name.count, ("Boost", "Forest", "Trees")))],
+    "tree": __all__,
+}
 
 
 def _load(name: str) -> object:

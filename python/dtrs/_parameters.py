@@ -49,8 +49,8 @@ def number(low: float, high: float = inf) -> Option:
     return _interval("a float", _FLOATS + INTEGERS, low, high, "[)" if high == inf else "[]")
 
 
-def positive(high: float) -> Option:
-    return _interval("a float", _FLOATS + INTEGERS, 0.0, high, "(]")
+def positive(high: float = inf) -> Option:
+    return _interval("a float", _FLOATS + INTEGERS, 0.0, high, "()" if high == inf else "(]")
 
 
 def fraction(*, whole: bool) -> Option:
@@ -69,6 +69,14 @@ def instance_of(kind: type) -> Option:
     return Option(f"an instance of {kind.__name__!r}", lambda value: isinstance(value, kind))
 
 
+def implementing(*methods: str) -> Option:
+    return Option(
+        f"an object implementing {' and '.join(map(repr, methods))}",
+        lambda value: all(callable(getattr(value, method, None)) for method in methods),
+    )
+
+
+CALLABLE = Option("a callable", callable)
 NONE = Option("None", lambda value: value is None)
 BOOLEAN = Option("a bool", lambda value: isinstance(value, bool | np.bool))
 ARRAY_LIKE = Option(

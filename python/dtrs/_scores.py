@@ -10,7 +10,7 @@ from sklearn.exceptions import UndefinedMetricWarning
 
 from dtrs._labels import encode_labels, recode_labels
 from dtrs._targets import read_targets
-from dtrs._weights import Weights, read_weights
+from dtrs._weights import Weights, check_weights, read_weights
 
 
 def accuracy(
@@ -58,7 +58,4 @@ def check_outputs(given: int, fitted: int) -> None:
 
 
 def _weights(sample_weight: ArrayLike | None, n_rows: int) -> Weights:
-    weights = read_weights(sample_weight, n_rows)
-    if weights is not None and not (weights.min() >= 0 and 0 < weights.max() < np.inf):
-        raise ValueError("sample_weight must be finite, not negative and not all zero.")
-    return weights
+    return check_weights(read_weights(sample_weight, n_rows))

@@ -40,9 +40,14 @@ def read_targets(y: Any, n_rows: int, *, poisson: bool = False) -> NDArray[np.fl
     targets = _as_doubles(as_array(y))
     if poisson and targets.size:  # As in scikit-learn, these faults come before a wrong length.
         if targets.min() < 0:
-            raise ValueError("Some values of y are negative, which Poisson regression forbids.")
+            raise ValueError(
+                "Some value(s) of y are negative which is not allowed for Poisson regression."
+            )
         if targets.max() == 0:
-            raise ValueError("The sum of y is not positive, as Poisson regression needs it to be.")
+            raise ValueError(
+                "y is not positive in any row. Sum of y is not strictly positive which is "
+                "necessary for Poisson regression."
+            )
     return as_matrix(targets, n_rows)
 
 

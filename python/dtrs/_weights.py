@@ -32,10 +32,22 @@ def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Weights:
     )
     if weights.shape != (n_rows,):
         raise ValueError(
-            f"sample_weight must hold one weight per row: its shape is {weights.shape}, "
-            f"but X has {n_rows} rows."
+            "sample_weight must hold one weight per row: "
+            f"sample_weight.shape == {weights.shape}, expected {(n_rows,)}."
         )
     return np.require(weights, np.float64, ["C", "ALIGNED"])
+
+
+def check_weights(weights: Weights) -> Weights:
+    """Check the values of weights that are used before, or without, reaching the core."""
+    if weights is not None:
+        if weights.min() < 0:
+            raise ValueError(
+                "Negative values in data passed to `sample_weight`. Weights are not negative."
+            )
+        if not 0 < weights.max() < np.inf:
+            raise ValueError("sample_weight must be finite, and not all zero.")
+    return weights
 
 
 def weigh_classes(weights: Weights, class_weight: ClassWeight, labels: Labels) -> Weights:

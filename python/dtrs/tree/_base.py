@@ -48,12 +48,26 @@ class Targets(NamedTuple):
         return features, self.y, self.weights
 
 
+def keep_features(estimator: Any, schema: Schema) -> None:
+    """Set the fitted attributes that describe the columns."""
+    estimator.n_features_in_ = schema.n_features
+    is_categorical = schema.is_categorical
+    estimator.is_categorical_ = np.array(is_categorical) if any(is_categorical) else None
+    if schema.names is None:
+        estimator.__dict__.pop("feature_names_in_", None)
+    else:
+        estimator.feature_names_in_ = schema.names
+
+
 class BaseTree(MultiOutputMixin, BaseEstimator):
     """A tree's shape, and the routing of rows through it."""
 
     __metadata_request__predict: ClassVar = {"check_input": UNUSED}
 
     n_jobs: int | None
+    n_features_in_: int
+    feature_names_in_: NDArray[np.object_]
+    is_categorical_: NDArray[np.bool] | None
     tree_: TreeStructure
 
     def apply(self, X: Any, check_input: bool = True) -> NDArray[np.int64]:
@@ -207,15 +221,8 @@ class BaseTree(MultiOutputMixin, BaseEstimator):
 
     def _keep(self, core: _native.Tree, schema: Schema, widths: list[int]) -> None:
         """Set the fitted attributes. Call it last, so that a failed fit changes nothing."""
-        self.n_features_in_ = schema.n_features
+        keep_features(self, schema)
         self.n_outputs_ = len(widths)
-        self.is_categorical_ = (
-            np.array(schema.is_categorical) if any(schema.is_categorical) else None
-        )
-        if schema.names is None:
-            self.__dict__.pop("feature_names_in_", None)
-        else:
-            self.feature_names_in_ = schema.names
         self.tree_ = TreeStructure(core, schema, widths)
 
 

@@ -86,12 +86,12 @@ class BaseCart(BaseCostComplexity):
         return _native.survey_tree(self.tree_._core, rows, params, node, threads)
 
     def _keep_fit(self, core: _native.Tree, schema: Schema, targets: Targets) -> None:
-        self.max_features_ = _feature_count(self.max_features, schema.n_features)
+        self.max_features_ = feature_count(self.max_features, schema.n_features)
         super()._keep_fit(core, schema, targets)
 
     def _params(self, rows: int, schema: Schema, targets: Targets) -> _native.TreeParams:
         n_classes, outputs = targets.n_classes, targets.y.shape[1]
-        max_features = _feature_count(self.max_features, schema.n_features)
+        max_features = feature_count(self.max_features, schema.n_features)
         return {
             "criterion": "entropy" if self.criterion == "log_loss" else self.criterion,
             "n_classes": n_classes,
@@ -125,7 +125,7 @@ def _row_count(size: float, rows: int) -> int:
     return min(int(size), rows + 1) if isinstance(size, INTEGERS) else ceil(size * rows)
 
 
-def _feature_count(max_features: MaxFeatures, n_features: int) -> int:
+def feature_count(max_features: MaxFeatures, n_features: int) -> int:
     if max_features is None:
         return n_features
     if isinstance(max_features, str):

@@ -79,7 +79,7 @@ class DecisionTreeRegressor(BaseTreeRegressor, BaseCart):
         cv: Any = 5,
         n_jobs: int | None = None,
     ) -> None:
-        self.criterion = _current_name(criterion)
+        self.criterion = current_name(criterion)
         self.splitter = splitter
         self.max_depth = max_depth
         self.min_samples_split = min_samples_split
@@ -165,7 +165,7 @@ class ExtraTreeRegressor(DecisionTreeRegressor):
         )
 
 
-def _current_name(criterion: Any) -> Any:
+def current_name(criterion: Any) -> Any:
     if not (isinstance(criterion, str) and criterion == "friedman_mse"):
         return criterion
     warnings.warn(

@@ -1,0 +1,416 @@
+"""Boosting by Newton steps on binned features, with trees grown leaf by leaf."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from copy import copy
+from dataclasses import KW_ONLY
+from math import ceil
+from typing import Any, ClassVar, Literal, Self, TypeAlias, get_args
+
+import numpy as np
+import sklearn.ensemble
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import clone
+from sklearn.metrics import check_scoring
+
+from dtrs._input import Schema
+from dtrs._parameters import (
+    ARRAY_LIKE,
+    BOOLEAN,
+    CALLABLE,
+    NONE,
+    RandomState,
+    Rules,
+    check_parameters,
+    fraction,
+    instance_of,
+    integer,
+    number,
+    one_of,
+    positive,
+)
+from dtrs.ensemble._base import (
+    ENSEMBLE_RULES,
+    Scores,
+    StagedClassifier,
+    StagedRegressor,
+    parameters,
+    tree_rules,
+)
+from dtrs.ensemble._boosting import BaseBoosting, Booster, Classes, Losses, Origin
+from dtrs.ensemble._constraints import Interactions, Monotonic, interaction_groups, monotonic_signs
+from dtrs.ensemble._docs import document
+from dtrs.ensemble._objective import Objective
+from dtrs.ensemble._stopping import Positions, Rows, no_recent_best, spread_sample
+from dtrs.tree import DecisionTreeRegressor
+from dtrs.tree._cart import CategoricalFeatures, MinSamplesCategory
+
+RegressorLoss: TypeAlias = Literal[
+    "squared_error", "absolute_error", "gamma", "poisson", "quantile"
+]
+
+_AUTO_STOPPING_ROWS = 10_000
+_SCORED_TRAINING_ROWS = 10_000
+
+_RULES: Rules = {
+    "learning_rate": (positive(),),
+    "max_iter": (integer(1),),
+    "min_samples_leaf": (integer(1),),
+    "l2_regularization": (number(0.0),),
+    "max_features": (fraction(whole=True),),
+    "monotonic_cst": (ARRAY_LIKE, instance_of(dict), NONE),
+    "interaction_cst": (ARRAY_LIKE, one_of("pairwise", "no_interactions"), NONE),
+    "warm_start": (BOOLEAN,),
+    "early_stopping": (one_of("auto"), BOOLEAN),
+    "scoring": (instance_of(str), CALLABLE, NONE),
+    "validation_fraction": (fraction(whole=False), integer(1), NONE),
+    "n_iter_no_change": (integer(1),),
+    "tol": (number(0.0),),
+    **tree_rules("max_leaf_nodes", "max_depth"),
+    **ENSEMBLE_RULES,
+    "max_bins": (integer(2, 255),),
+}
+
+_ENTRIES = """\
+learning_rate : float
+    Multiplies each tree's values.
+max_iter : int
+    The most rounds.
+min_samples_leaf : int
+    The fewest rows in a leaf.
+l2_regularization : float
+    Added to each leaf's sum of hessians, which shrinks the steps of small leaves.
+max_features : float
+    The share of the features drawn as candidates at each node, rounded up.
+max_bins : int
+    The most bins per feature, from 2 to 255. Missing values have one more.
+monotonic_cst : array-like of int of shape (n_features,), or dict by column name
+    1 if the prediction must not fall as the feature rises, -1 if it must not rise, 0 if it
+    is free. In classification it needs two classes, and is on the second's probability.
+interaction_cst : "pairwise", "no_interactions" or sequence of groups of indices or names
+    A branch may combine only features of one group. Features in no group form one more.
+early_stopping : "auto" or bool
+    "auto" stops early if there are more than 10,000 rows, or `fit` is given `X_val`.
+scoring : str, callable or None
+    What early stopping watches: "loss", a scorer or its name, or None for `score`.
+validation_fraction : float, int or None
+    The share or number of rows held out for early stopping. None watches the training rows.
+n_iter_no_change : int
+    Stop when none of this many rounds beats the score before them.
+tol : float
+    By how much a score must be higher to count as better. With `early_stopping="auto"`, a
+    regressor whose first loss is below 1 takes it as a share of that loss.
+quantile : float
+    The quantile of the target that loss="quantile" predicts.
+class_weight : dict or "balanced"
+    Weights by label, which multiply `sample_weight`. "balanced" weighs each class in inverse
+    proportion to its number of rows.
+do_early_stopping_ : bool
+    Whether scores were watched.
+estimators_ : ndarray of DecisionTreeRegressor of shape (n_iter_, n_trees_per_iteration_)
+    The trees, made on first use. Their values are yet to be multiplied by `learning_rate`.
+n_iter_ : int
+    The number of rounds that were run.
+n_trees_per_iteration_ : int
+    The number of classes if there are more than two, and else 1.
+train_score_ : ndarray of shape (n_iter_ + 1,)
+    With early stopping: the training rows' score at the start and after each round. A loss is
+    negated. A scorer sees 10,000 rows at most.
+validation_score_ : ndarray of shape (n_iter_ + 1,)
+    The same for the rows held out, if there are any.
+classes_ : ndarray of shape (n_classes,)
+    The labels, sorted.
+"""
+_ATTRIBUTES = (
+    "do_early_stopping_ estimators_ n_iter_ n_trees_per_iteration_ train_score_ validation_score_"
+)
+
+
+@parameters
+class BaseHistGradientBoosting(BaseBoosting):
+    """Each round grows trees on the gradients and hessians, best split first."""
+
+    loss: str
+    _: KW_ONLY
+    learning_rate: float = 0.1
+    max_iter: int = 100
+    max_leaf_nodes: int | None = 31
+    max_depth: int | None = None
+    min_samples_leaf: int = 20
+    l2_regularization: float = 0.0
+    max_features: float = 1.0
+    max_bins: int = 255
+    categorical_features: CategoricalFeatures = "from_dtype"
+    monotonic_cst: Monotonic = None
+    interaction_cst: Interactions = None
+    warm_start: bool = False
+    early_stopping: bool | Literal["auto"] = "auto"
+    scoring: str | Callable[..., float] | None = "loss"
+    validation_fraction: float | None = 0.1
+    n_iter_no_change: int = 10
+    tol: float = 1e-7
+    verbose: int = 0
+    random_state: RandomState = None
+    min_samples_category: MinSamplesCategory = "auto"
+    n_jobs: int | None = None
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: ArrayLike | None = None,
+    ) -> Self:
+        """Run the rounds.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+            The training rows: anything that a single tree takes.
+        y : array-like of shape (n_samples,)
+            Class labels for a classifier; numbers for a regressor.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Finite, non-negative weights. A row of weight zero is left out.
+        X_val, y_val, sample_weight_val : like `X`, `y` and `sample_weight`, default=None
+            The rows that early stopping watches, in place of rows held out of `X`.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        check_parameters(self, self._rules)
+        class_weight = getattr(self, "class_weight", None)
+        training, schema, origin = self._begin(X, y, sample_weight, "max_iter", class_weight)
+        template = self._template(schema, origin)
+        groups = interaction_groups(self.interaction_cst, schema)
+        validation = self._read_validation(X_val, y_val, sample_weight_val, schema, origin)
+        stops = self.early_stopping
+        if isinstance(stops, str):
+            stops = validation is not None or len(training.weighted()) > _AUTO_STOPPING_ROWS
+        if stops and validation is None and self.validation_fraction is not None:
+            held = _sample(training, self.validation_fraction, origin)
+            training, validation = training.hold_out(held)
+        if not origin.base:
+            base = origin.objective.loss().baseline(training.y, training.weights)
+            origin = origin._replace(base=base)
+
+        booster = Booster(self, origin, schema)
+        goes_on = booster.rounds and stops and self.do_early_stopping_
+        history = [list(self.train_score_), list(self.validation_score_)] if goes_on else [[], []]
+        booster.run(
+            training,
+            template,
+            self.max_iter,
+            self._stopping(booster, training, validation, *history) if stops else None,
+            newton={"l2_regularization": float(self.l2_regularization), "interactions": groups},
+        )
+        self.do_early_stopping_: bool = bool(stops)
+        self.train_score_: NDArray[np.float64] = np.array(history[0])
+        self.validation_score_: NDArray[np.float64] = np.array(history[1])
+        self._keep_rounds(booster)
+        return self
+
+    @property
+    def n_iter_(self) -> int:
+        """The number of rounds that were run."""
+        return self._rounds()
+
+    def _template(self, schema: Schema, origin: Origin) -> DecisionTreeRegressor:
+        if self.monotonic_cst is not None and origin.objective.n_scores > 1:
+            raise ValueError(
+                "monotonic constraints are not supported for multiclass classification."
+            )
+        template: DecisionTreeRegressor = clone(
+            DecisionTreeRegressor(
+                max_features=ceil(self.max_features * schema.n_features),
+                monotonic_cst=monotonic_signs(self.monotonic_cst, schema),
+                **self._tree_parameters("max_leaf_nodes", "max_depth", "min_samples_leaf"),
+            )
+        )
+        return template
+
+    def _read_validation(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None, schema: Schema, origin: Origin
+    ) -> Rows | None:
+        if X is None and y is None and sample_weight is None:
+            return None
+        if X is None or y is None:
+            absent = "X_val" if X is None else "y_val"
+            raise ValueError(
+                f"Validation rows need X_val and y_val, but {absent} was not provided."
+            )
+        if not self.early_stopping:
+            raise ValueError("X_val and y_val are for early stopping, but early_stopping is False.")
+        features = schema.read(X, type(self).__name__, self.n_jobs)
+        return self._read_rows(X, features, y, sample_weight, origin.classes)[0]
+
+    def _stopping(
+        self,
+        booster: Booster,
+        training: Rows,
+        validation: Rows | None,
+        train_scores: list[float],
+        validation_scores: list[float],
+    ) -> Callable[[Losses], bool]:
+        """Return the function that records a round's scores, having recorded the first ones."""
+        by_loss = self.scoring == "loss"
+        score_training = None
+        if not by_loss:
+            scored = training.weighted()
+            if len(scored) > _SCORED_TRAINING_ROWS + len(booster.origin.base) + 1:
+                scored = _sample(training, _SCORED_TRAINING_ROWS, booster.origin)
+            score_training = self._scorer(booster, training.take(scored))
+        score_validation = self._scorer(booster, validation) if validation else None
+        watched = validation_scores if validation else train_scores
+
+        def record(training_loss: Callable[[], float]) -> None:
+            train_scores.append(score_training() if score_training else -training_loss())
+            if score_validation:
+                validation_scores.append(score_validation())
+
+        if not watched:
+            loss = booster.origin.objective.loss()
+            record(lambda: loss.mean(training.y, booster.scores(training), training.weights))
+        tol = self.tol
+        if by_loss and self.early_stopping == "auto" and booster.origin.classes is None:
+            tol *= min(1.0, -train_scores[0])  # Or a target in small units would end boosting.
+
+        def should_stop(losses: Losses) -> bool:
+            record(lambda: losses.training)
+            return no_recent_best(watched, self.n_iter_no_change, tol)
+
+        return should_stop
+
+    def _scorer(self, booster: Booster, rows: Rows) -> Callable[[], float]:
+        """Return a function that scores the rows after the latest round: higher is better."""
+        if self.scoring == "loss":
+            loss = booster.follow_loss(rows)
+            return lambda: -loss()
+        scorer, scores = check_scoring(self, self.scoring), booster.follow(rows)
+        classes = booster.origin.classes
+        y = rows.y if classes is None else classes.take(rows.y.astype(np.intp))
+        is_weighted = rows.weights is not None and np.ptp(rows.weights) > 0
+        weights = {"sample_weight": rows.weights} if is_weighted else {}
+
+        def score() -> float:
+            so_far = copy(self)
+            so_far._keep_rounds(booster)
+            so_far._known_scores = rows.X, scores
+            return float(scorer(so_far, rows.X, y, **weights))
+
+        return score
+
+    # A scorer's predictions on the watched rows are answered from their running scores.
+
+    def _scores(self, X: Any) -> Scores:
+        if (known := self.__dict__.get("_known_scores")) and known[0] is X:
+            return np.array(known[1])
+        return self._fitted().core.scores(*self._read(X))
+
+    def _predictions(self, X: Any) -> Scores:
+        if "_known_scores" in self.__dict__:
+            return self._link(self._scores(X))
+        return self._fitted().core.predict(*self._read(X))
+
+
+@document(
+    _ENTRIES,
+    """\
+loss : {"log_loss"}
+    The negative log likelihood.
+""",
+    attributes=f"{_ATTRIBUTES} classes_",
+)
+@parameters
+class HistGradientBoostingClassifier(BaseHistGradientBoosting, StagedClassifier):
+    """Gradient boosting for classes on binned features: the fastest choice for large tables.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+
+    Examples
+    --------
+    >>> from dtrs import HistGradientBoostingClassifier
+    >>> model = HistGradientBoostingClassifier().fit([[1], [5], [9]] * 30, list("aba") * 30)
+    >>> model.predict([[0], [5], [10]]).tolist()
+    ['a', 'b', 'a']
+    """
+
+    _rules: ClassVar[Rules] = {
+        "loss": (one_of("log_loss"),),
+        "class_weight": (instance_of(dict), one_of("balanced"), NONE),
+        **_RULES,
+    }
+
+    loss: Literal["log_loss"] = "log_loss"
+    _: KW_ONLY
+    class_weight: Mapping[Any, float] | Literal["balanced"] | None = None
+
+    def _objective(self, classes: Classes) -> Objective:
+        return Objective(self.loss, 2 if classes is None else max(2, len(classes)))
+
+
+@document(
+    _ENTRIES,
+    """\
+loss : {"squared_error", "absolute_error", "gamma", "poisson", "quantile"}
+    "gamma" needs positive targets and "poisson" non-negative ones; both predict the
+    exponential of the trees' sum.
+""",
+    attributes=_ATTRIBUTES,
+)
+@parameters
+class HistGradientBoostingRegressor(BaseHistGradientBoosting, StagedRegressor):
+    """Gradient boosting for numbers on binned features: the fastest choice for large tables.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+
+    Examples
+    --------
+    >>> from dtrs import HistGradientBoostingRegressor
+    >>> model = HistGradientBoostingRegressor().fit([[1], [9]] * 30, [1, 9] * 30)
+    >>> model.predict([[0], [10]]).round(2).tolist()
+    [1.0, 9.0]
+    """
+
+    _rules: ClassVar[Rules] = {
+        "loss": (one_of(*get_args(RegressorLoss)),),
+        "quantile": (fraction(whole=False), NONE),
+        **_RULES,
+    }
+
+    loss: RegressorLoss = "squared_error"
+    _: KW_ONLY
+    quantile: float | None = None
+
+    def _objective(self, classes: Classes) -> Objective:
+        if self.loss != "quantile":
+            return Objective(self.loss)
+        if self.quantile is None:
+            raise ValueError("loss='quantile' needs quantile, a float between 0 and 1.")
+        return Objective(self.loss, self.quantile)
+
+
+def _sample(rows: Rows, size: float, origin: Origin) -> Positions:
+    return spread_sample(rows, size, origin.split_seed, by_class=origin.classes is not None)
+
+
+# scikit-learn's partial_dependence chooses its method by the estimator's class.
+sklearn.ensemble.HistGradientBoostingClassifier.register(HistGradientBoostingClassifier)
+sklearn.ensemble.HistGradientBoostingRegressor.register(HistGradientBoostingRegressor)

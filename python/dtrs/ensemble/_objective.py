@@ -1,0 +1,53 @@
+"""A loss of gradient boosting, with the link from its scores to predictions."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import logit
+
+from dtrs import _native
+
+_Link: TypeAlias = Literal["identity", "exp", "logistic", "softmax"]
+
+
+class Objective(NamedTuple):
+    name: Any  # One of the core's losses.
+    parameter: float = 0.0  # A quantile, or the number of classes.
+
+    @property
+    def n_scores(self) -> int:
+        return int(self.parameter) if self.link == "softmax" else 1
+
+    @property
+    def link(self) -> _Link:
+        if self.name in ("log_loss", "exponential"):
+            return "softmax" if self.parameter > 2 else "logistic"
+        return "exp" if self.name in ("poisson", "gamma") else "identity"
+
+    @property
+    def link_scale(self) -> float:
+        """The exponential loss is least at half the log odds."""
+        return 2.0 if self.name == "exponential" else 1.0
+
+    def loss(self) -> _native.Loss:
+        return _native.Loss(self.name, float(self.parameter))
+
+    def check(self, y: NDArray[np.float64]) -> None:
+        if self.name == "gamma" and y.min() <= 0:
+            raise ValueError("loss='gamma' requires strictly positive y.")
+        if self.name == "poisson" and y.min() < 0:
+            raise ValueError("loss='poisson' requires non-negative y and sum(y) > 0.")
+
+    def scores_of(self, estimator: Any, X: Any) -> NDArray[np.float64]:
+        """Return the scores that stand for another estimator's predictions."""
+        if self.link == "identity":
+            return np.array(estimator.predict(X), np.float64, order="C").reshape(-1, 1)
+        eps = np.finfo(np.float64).eps
+        proba = np.clip(np.ascontiguousarray(estimator.predict_proba(X), np.float64), eps, 1 - eps)
+        if self.link == "logistic":
+            return np.asarray(logit(proba[:, 1:]) / self.link_scale)
+        logs = np.log(proba)
+        return np.asarray(logs - logs.mean(axis=1, keepdims=True))

@@ -1,0 +1,79 @@
+"""Early stopping: the rows that are held out, and the rules that end boosting."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import ceil
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtrs._parameters import INTEGERS
+from dtrs._weights import Weights
+from dtrs.ensemble._reading import take_features, take_rows
+
+if TYPE_CHECKING:
+    from dtrs import _native
+
+Positions = NDArray[np.intp]
+
+
+@dataclass
+class Rows:
+    """Rows to fit or to score."""
+
+    source: Any  # The user's table.
+    features: _native._Features
+    y: NDArray[np.float64]  # Targets or class indices.
+    weights: Weights
+    positions: Positions | None = None  # Where the rows are in `source`, if they are not all of it.
+
+    @cached_property
+    def X(self) -> Any:
+        """The rows as the user gave them, for the user's own estimators and scorers."""
+        return self.source if self.positions is None else take_rows(self.source, self.positions)
+
+    def weighted(self) -> Positions:
+        return np.arange(len(self.y)) if self.weights is None else np.flatnonzero(self.weights)
+
+    def take(self, positions: Positions) -> Rows:
+        weights = None if self.weights is None else self.weights[positions]
+        features = take_features(self.features, positions)
+        return Rows(self.source, features, self.y[positions], weights, positions)
+
+    def hold_out(self, positions: Positions) -> tuple[Rows, Rows]:
+        """Return the training rows, in which those held out have no weight, and the others."""
+        weights = np.ones(len(self.y)) if self.weights is None else self.weights.copy()
+        weights[positions] = 0
+        return replace(self, weights=weights), self.take(positions)
+
+
+def spread_sample(rows: Rows, size: float, seed: int, *, by_class: bool) -> Positions:
+    """Draw a count or a fraction of the rows that have weight, leaving one of each class."""
+    order = np.random.default_rng(seed).permutation(rows.weighted())
+    count = int(size) if isinstance(size, INTEGERS) else ceil(size * len(order))
+    firsts = np.zeros(1, np.intp)
+    if by_class:
+        codes = rows.y.astype(np.min_scalar_type(int(rows.y.max())))[order]
+        order = order[codes.argsort(kind="stable")]  # A radix sort, for small integers.
+        sizes = np.bincount(codes)
+        firsts = (sizes.cumsum() - sizes)[sizes > 0]
+    spare = np.delete(order, firsts)
+    if count > len(spare):
+        raise ValueError(
+            f"validation_fraction={size} would hold out {count} of n_samples={len(order)}, and "
+            "leave too few to train on."
+        )
+    return np.sort(spare[(2 * np.arange(count) + 1) * len(spare) // (2 * count)])
+
+
+def no_recent_best(scores: list[float], patience: int, tol: float) -> bool:
+    """Whether none of the last `patience` scores beats the one before them."""
+    return len(scores) > patience and not max(scores[-patience:]) > scores[-patience - 1] + tol
+
+
+def latest_is_worst(scores: list[float], patience: int, tol: float) -> bool:
+    """Whether the last score beats none of the `patience` scores before it."""
+    return len(scores) > patience and not scores[-1] > min(scores[-patience - 1 : -1]) + tol
