@@ -11,7 +11,9 @@ __all__ = [
     "Ensemble",
     "Loss",
     "Tree",
+    "encode_strings",
     "factorize",
+    "factorize_objects",
     "fit_adaboost",
     "fit_boosting",
     "fit_forest",
@@ -19,6 +21,8 @@ __all__ = [
     "fit_tree",
     "survey_multiway",
     "survey_tree",
+    "take",
+    "used_codes",
 ]
 
 # Canonical CSR: data, column indices, row offsets and the number of columns.
@@ -358,3 +362,22 @@ def factorize(records: NDArray[np.uint8]) -> tuple[NDArray[np.uint32], NDArray[n
 
     Return each row's number, and each number's first row.
     """
+
+def factorize_objects(objects: NDArray[np.object_]) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
+    """Do as `factorize` for a contiguous vector: `str` and `float` by value, others by identity."""
+
+def encode_strings(column: object) -> tuple[NDArray[np.object_], NDArray[np.signedinteger]]:
+    """Read the strings or bytes of a column that has `__arrow_c_stream__`.
+
+    Return the distinct ones as `str`, in the order of their bytes, and each row's index into them
+    or -1 for a null. Bytes that are not UTF-8 are decoded with "surrogateescape".
+    """
+
+def take(values: NDArray[np.unsignedinteger], codes: NDArray[np.integer]) -> NDArray[Any]:
+    """Return `values[codes]`, with the last value for any code that is negative or too large.
+
+    Both are contiguous vectors, and `codes` is not `uint64`.
+    """
+
+def used_codes(codes: NDArray[np.integer], n_levels: int) -> NDArray[np.bool_]:
+    """Return whether each of `range(n_levels)` is among `codes`, which are as for `take`."""

@@ -23,7 +23,7 @@ mod quinlan;
 mod runtime;
 mod split;
 
-pub use data::{Csr, Dtype, Features, Matrix, factorize};
+pub use data::{Codes, Csr, Dtype, Features, Matrix, StringEncoder, Text, factorize};
 pub use error::{Error, Result};
 pub use learn::ensembles::*;
 pub use learn::{Impurity, Targets, TrainingSet, TreeParams, fit_tree};

@@ -39,6 +39,15 @@ pub fn run<R: Send>(
     if cells < BRIEF_CELLS.min(tuning.parallel_cells) { work() } else { py.detach(work) }
 }
 
+/// Runs a single quick pass over about `cells` values, on the calling thread.
+pub fn run_here<R: Send>(
+    py: Python<'_>,
+    cells: usize,
+    job: impl FnOnce() -> dtrs_core::Result<R> + Send,
+) -> PyResult<R> {
+    run(py, 1, cells, Tuning { parallel_cells: usize::MAX, ..Tuning::default() }, |_| job())
+}
+
 pub fn to_exception(error: Error) -> PyErr {
     match error {
         Error::Invalid(message) => PyValueError::new_err(message),

@@ -91,7 +91,7 @@ pub fn fit_tree(
     })
 }
 
-type Numbered<'py> = (Bound<'py, PyArray1<u32>>, Bound<'py, PyArray1<i64>>);
+pub type Numbered<'py> = (Bound<'py, PyArray1<u32>>, Bound<'py, PyArray1<i64>>);
 
 #[pyfunction]
 pub fn factorize(records: PyReadonlyArray2<'_, u8>) -> PyResult<Numbered<'_>> {

@@ -1,12 +1,15 @@
 //! `dtrs._native`: converts between Python's objects and the core's, and does nothing else.
 
+mod arrow;
 mod branches;
 mod call;
+mod codes;
 mod ensemble;
 mod features;
 mod fit;
 mod fit_ensemble;
 mod multiway;
+mod objects;
 mod survey;
 mod training;
 mod tree;
@@ -18,6 +21,10 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
+    use crate::arrow::encode_strings;
+    #[pymodule_export]
+    use crate::codes::{take, used_codes};
+    #[pymodule_export]
     use crate::ensemble::Ensemble;
     #[pymodule_export]
     use crate::fit::{factorize, fit_tree};
@@ -25,6 +32,8 @@ mod _native {
     use crate::fit_ensemble::{Bootstrap, Loss, fit_adaboost, fit_boosting, fit_forest};
     #[pymodule_export]
     use crate::multiway::{fit_multiway, survey_multiway};
+    #[pymodule_export]
+    use crate::objects::factorize_objects;
     #[pymodule_export]
     use crate::survey::survey_tree;
     #[pymodule_export]

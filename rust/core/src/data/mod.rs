@@ -3,11 +3,13 @@
 mod dense;
 mod factorize;
 mod sparse;
+mod strings;
 
 pub(crate) use dense::Element;
 pub use dense::{Dtype, Matrix};
 pub use factorize::factorize;
 pub use sparse::Csr;
+pub use strings::{Codes, StringEncoder, Text};
 
 use crate::Result;
 use crate::error::ensure;

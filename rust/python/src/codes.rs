@@ -1,0 +1,68 @@
+//! Passes over a column's codes, which NumPy would first widen to 64 bits.
+
+use dtrs_core::Error;
+use numpy::{Element, IntoPyArray, PyArray1};
+use pyo3::prelude::*;
+
+use crate::call::run_here;
+
+/// Evaluates `$body` with `$array` as a vector of whichever of the types it has.
+macro_rules! typed {
+    ($array:ident: $($type:ty)|+ => $body:expr) => {
+        $(if let Ok($array) = $array.cast::<PyArray1<$type>>() {
+            let $array = numpy::PyArrayMethods::try_readonly($array)?;
+            $body
+        } else)+ {
+            Err(pyo3::exceptions::PyTypeError::new_err("expected a vector of integers"))
+        }
+    };
+}
+
+#[pyfunction]
+pub fn take<'py>(
+    values: &Bound<'py, PyAny>,
+    codes: &Bound<'py, PyAny>,
+) -> PyResult<Bound<'py, PyAny>> {
+    typed!(values: u8 | u16 | u32 | u64 => {
+        typed!(codes: i8 | i16 | i32 | i64 | u8 | u16 | u32 => {
+            take_from(values.py(), values.as_slice()?, codes.as_slice()?)
+        })
+    })
+}
+
+fn take_from<'py, T: Element + Copy>(
+    py: Python<'py>,
+    values: &[T],
+    codes: &[impl Copy + Into<i64> + Sync],
+) -> PyResult<Bound<'py, PyAny>> {
+    let taken = run_here(py, codes.len(), || {
+        let last = values.len().checked_sub(1);
+        let last = last.ok_or_else(|| Error::Invalid("there are no values to take".into()))?;
+        Ok(Vec::from_iter(codes.iter().map(move |&code| values[place(code, last)])))
+    })?;
+    Ok(taken.into_pyarray(py).into_any())
+}
+
+#[pyfunction]
+pub fn used_codes<'py>(
+    codes: &Bound<'py, PyAny>,
+    n_levels: usize,
+) -> PyResult<Bound<'py, PyArray1<bool>>> {
+    typed!(codes: i8 | i16 | i32 | i64 | u8 | u16 | u32 => {
+        let (py, codes) = (codes.py(), codes.as_slice()?);
+        let used = run_here(py, codes.len(), || {
+            let mut used = vec![false; n_levels + 1];
+            for &code in codes {
+                used[place(code, n_levels)] = true;
+            }
+            used.pop();
+            Ok(used)
+        })?;
+        Ok(used.into_pyarray(py))
+    })
+}
+
+/// The code, or `last` if it is negative or larger.
+fn place(code: impl Into<i64>, last: usize) -> usize {
+    (code.into() as u64).min(last as u64) as usize
+}
