@@ -1,0 +1,1 @@
+"""Fitted models as SQL, Python, ONNX and scikit-learn estimators."""
