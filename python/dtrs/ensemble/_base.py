@@ -24,6 +24,7 @@ from dtrs._parameters import (
     integer,
     number,
 )
+from dtrs._plotting import ImportancePlotMixin
 from dtrs._scores import accuracy, r_squared
 from dtrs._threads import thread_count
 from dtrs.ensemble._model import Model
@@ -61,7 +62,7 @@ def parameters(cls: _Class) -> _Class:
     return cls
 
 
-class BaseEnsemble(BaseEstimator, metaclass=ABCMeta):
+class BaseEnsemble(ImportancePlotMixin, BaseEstimator, metaclass=ABCMeta):
     """Reading rows, and scoring them with the core's model."""
 
     _rules: ClassVar[Rules]

@@ -21,6 +21,7 @@ from dtrs._labels import (
     warn_if_mostly_distinct,
 )
 from dtrs._parameters import NONE, check_values, integer, number
+from dtrs._plotting import TreePlotMixin
 from dtrs._scores import accuracy, check_outputs, r_squared
 from dtrs._targets import read_targets
 from dtrs._threads import thread_count
@@ -59,7 +60,7 @@ def keep_features(estimator: Any, schema: Schema) -> None:
         estimator.feature_names_in_ = schema.names
 
 
-class BaseTree(MultiOutputMixin, BaseEstimator):
+class BaseTree(TreePlotMixin, MultiOutputMixin, BaseEstimator):
     """A tree's shape, and the routing of rows through it."""
 
     __metadata_request__predict: ClassVar = {"check_input": UNUSED}

@@ -1,0 +1,106 @@
+"""SVG elements. ElementTree does the escaping, so a user's text never becomes markup."""
+
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+from dtrs._pictures.colours import INK, MUTED, PAPER
+from dtrs._pictures.lettering import measure, visible, wrap
+
+MARGIN = 24
+_FONTS = "Helvetica, Arial, 'Liberation Sans', Arimo, 'DejaVu Sans', sans-serif"
+
+
+def add(parent: Element, tag: str, **attributes: str | float) -> Element:
+    """Append an element. `stroke_width` stands for stroke-width, and `class_` for class."""
+    return SubElement(
+        parent,
+        tag,
+        {
+            name.rstrip("_").replace("_", "-"): value if isinstance(value, str) else short(value)
+            for name, value in attributes.items()
+        },
+    )
+
+
+def short(number: float) -> str:
+    return f"{number:.2f}".rstrip("0").removesuffix(".")
+
+
+def rect(
+    parent: Element, x: float, y: float, w: float, h: float, fill: str, **more: str | float
+) -> Element:
+    return add(parent, "rect", x=x, y=y, width=w, height=h, fill=fill, **more)
+
+
+def line(
+    parent: Element, x1: float, y1: float, x2: float, y2: float, stroke: str, **more: str | float
+) -> Element:
+    return add(parent, "line", x1=x1, y1=y1, x2=x2, y2=y2, stroke=stroke, **more)
+
+
+def text(
+    parent: Element,
+    x: float,
+    y: float,
+    words: str,
+    size: float,
+    fill: str = INK,
+    *,
+    bold: bool = False,
+    align: float = 0,
+) -> float:
+    """Write a line on the baseline `y`, and return its width. `align` is its share left of `x`."""
+    width = measure(words, size, bold)
+    element = add(parent, "text", x=x - align * width, y=y, font_size=size, fill=fill)
+    element.attrib |= {"textLength": short(width), "lengthAdjust": "spacingAndGlyphs"}
+    if bold:
+        element.set("font-weight", "bold")
+    if "  " in words or words != words.strip():
+        element.set("xml:space", "preserve")
+    element.text = words
+    return width
+
+
+def move(element: Element, x: float, y: float) -> None:
+    element.set("transform", f"translate({short(x)} {short(y)})")
+
+
+def hint(element: Element, lines: list[str]) -> None:
+    """Set what is shown under the pointer."""
+    add(element, "title").text = "\n".join(map(visible, lines))
+
+
+def heading(parent: Element, title: str, notes: list[str], width: float) -> float:
+    """Write a title and notes in the top left corner, and return the last baseline."""
+    y = MARGIN - 6.0
+    for words in wrap(visible(title), width, 18, bold=True):
+        y += 22
+        text(parent, MARGIN, y, words, 18, bold=True)
+    y += 3
+    for note in notes:
+        for words in wrap(note, width, 12):
+            y += 17
+            text(parent, MARGIN, y, words, 12, MUTED)
+    return y
+
+
+def document(parts: list[Element], width: float, height: float, title: str) -> Element:
+    width, height = round(width), round(height)
+    root = Element(
+        "svg",
+        {
+            "xmlns": "http://www.w3.org/2000/svg",
+            "width": str(width),
+            "height": str(height),
+            "viewBox": f"0 0 {width} {height}",
+            "font-family": _FONTS,
+            "text-rendering": "geometricPrecision",
+            "aria-label": visible(title),
+        },
+    )
+    rect(root, 0, 0, width, height, PAPER)  # Dark notebooks would otherwise hide the text.
+    root.extend(parts)
+    return root
+
+
+def markup(root: Element) -> str:
+    return tostring(root, encoding="unicode")
