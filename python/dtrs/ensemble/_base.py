@@ -26,6 +26,7 @@ from dtrs._parameters import (
 )
 from dtrs._plotting import ImportancePlotMixin
 from dtrs._scores import accuracy, r_squared
+from dtrs._shap import Scale, ShapMixin, TreeSum
 from dtrs._threads import thread_count
 from dtrs.ensemble._model import Model
 from dtrs.tree._base import keep_features
@@ -62,7 +63,7 @@ def parameters(cls: _Class) -> _Class:
     return cls
 
 
-class BaseEnsemble(ImportancePlotMixin, BaseEstimator, metaclass=ABCMeta):
+class BaseEnsemble(ShapMixin, ImportancePlotMixin, BaseEstimator, metaclass=ABCMeta):
     """Reading rows, and scoring them with the core's model."""
 
     _rules: ClassVar[Rules]
@@ -105,6 +106,11 @@ class BaseEnsemble(ImportancePlotMixin, BaseEstimator, metaclass=ABCMeta):
         if not hasattr(self, "_model"):  # The check alone would double a one-row prediction.
             check_is_fitted(self)
         return self._model
+
+    def _tree_sum(self) -> TreeSum:
+        model = self._fitted()
+        scale: Scale = "probability" if model.classes else "prediction"
+        return TreeSum(model.core, model.schema, model.classes, scale)
 
     def _earlier_model(self) -> Model | None:
         """Return the model that `warm_start` adds to, if any."""

@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
+from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from dtrs import _native
 from dtrs._input import Schema, n_rows
 from dtrs._labels import warn_if_mostly_distinct
 from dtrs._progress import progress
+from dtrs._shap import NotAdditiveError, Scale, TreeSum
 from dtrs._threads import thread_count
 from dtrs._weights import check_weights, read_weights, weigh_classes
 from dtrs.ensemble._base import BaseEnsemble, Scores
@@ -25,6 +27,13 @@ from dtrs.tree import DecisionTreeRegressor
 from dtrs.tree._base import Targets
 
 Classes = NDArray[Any] | None
+
+# What the scores are, by link and link scale.
+_SCALES: dict[tuple[str, float], Scale] = {
+    ("identity", 1.0): "prediction",
+    ("exp", 1.0): "log of the prediction",
+    ("logistic", 1.0): "log odds",
+}
 
 
 class Origin(NamedTuple):
@@ -174,6 +183,19 @@ class BaseBoosting(BaseEnsemble):
 
     def _importances(self, tree: _native.Tree, weight: float) -> NDArray[np.float64]:
         return tree.impurity_decreases()
+
+    def _tree_sum(self) -> TreeSum:
+        model, origin = self._fitted(), self._origin
+        scale = _SCALES.get((origin.objective.link, origin.objective.link_scale), "score")
+        classes = [] if origin.classes is None else [origin.classes]
+        total = TreeSum(model.core, model.schema, classes, scale)
+        if origin.init is None:
+            return total
+        is_dummy = isinstance(origin.init, DummyClassifier | DummyRegressor)
+        if not is_dummy or origin.init.strategy == "stratified":
+            raise NotAdditiveError(f"this one starts from a {type(origin.init).__name__} as init")
+        start = origin.scores(lambda: np.zeros((1, model.schema.n_features)), 1)
+        return total._replace(view=lambda scores: scores + start)
 
     def _read_rows(
         self,

@@ -1,6 +1,7 @@
 """Single decision trees: drop-in replacements for those of `sklearn.tree`, ID3 and C4.5."""
 
 from dtrs.tree._classifiers import DecisionTreeClassifier, ExtraTreeClassifier
+from dtrs.tree._export import export_graphviz, export_text
 from dtrs.tree._multiway import C45Classifier, ID3Classifier
 from dtrs.tree._regressors import DecisionTreeRegressor, ExtraTreeRegressor
 
@@ -11,4 +12,6 @@ __all__ = [
     "ExtraTreeClassifier",
     "ExtraTreeRegressor",
     "ID3Classifier",
+    "export_graphviz",
+    "export_text",
 ]

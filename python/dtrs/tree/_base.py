@@ -27,8 +27,8 @@ from dtrs._targets import read_targets
 from dtrs._threads import thread_count
 from dtrs._weights import Weights, read_weights
 from dtrs.tree._pruning import alpha_for_leaves
+from dtrs.tree._reading import ReadingMixin
 from dtrs.tree._structure import TreeStructure
-from dtrs.tree._text import to_text
 
 if TYPE_CHECKING:
     from dtrs import _native
@@ -60,7 +60,7 @@ def keep_features(estimator: Any, schema: Schema) -> None:
         estimator.feature_names_in_ = schema.names
 
 
-class BaseTree(TreePlotMixin, MultiOutputMixin, BaseEstimator):
+class BaseTree(ReadingMixin, TreePlotMixin, MultiOutputMixin, BaseEstimator):
     """A tree's shape, and the routing of rows through it."""
 
     __metadata_request__predict: ClassVar = {"check_input": UNUSED}
@@ -114,10 +114,6 @@ class BaseTree(TreePlotMixin, MultiOutputMixin, BaseEstimator):
     def get_n_leaves(self) -> int:
         """Return the number of leaves."""
         return self._fitted_tree().n_leaves
-
-    def to_text(self) -> str:
-        """Return the tree as indented if/else text, with real names and exact thresholds."""
-        return to_text(self._fitted_tree(), self._classes())
 
     def pruned(
         self,

@@ -5,18 +5,21 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from dtrs._pictures.lettering import percent
 from dtrs.tree._structure import TreeStructure
 from dtrs.tree._wording import is_missing, literal, sentence
 
 _INDENT = "    "
 
 
-def to_text(tree: TreeStructure, classes: list[NDArray[Any]]) -> str:
+def to_text(tree: TreeStructure, classes: list[NDArray[Any]], max_depth: int | None) -> str:
     """Write a tree out. `classes` holds each output's labels, and is empty for regression."""
-    return "\n".join(_INDENT * depth + line for depth, line in _lines(tree, classes))
+    return "\n".join(_INDENT * depth + line for depth, line in _lines(tree, classes, max_depth))
 
 
-def _lines(tree: TreeStructure, classes: list[NDArray[Any]]) -> Iterator[tuple[int, str]]:
+def _lines(
+    tree: TreeStructure, classes: list[NDArray[Any]], max_depth: int | None
+) -> Iterator[tuple[int, str]]:
     schema, branches = tree._schema, tree._core.branches()
     # Each node waits with its depth and the line that leads to it.
     pending = [(0, 0, "")]
@@ -25,7 +28,11 @@ def _lines(tree: TreeStructure, classes: list[NDArray[Any]]) -> Iterator[tuple[i
         if heading:
             yield depth - 1, heading
         if not branches[node]:
-            yield depth, _leaf(tree, node, classes)
+            answer = ", ".join(map(literal, predictions(tree, node, classes)))
+            yield depth, f"predict {answer}  # {support(tree, node, classes)}"
+            continue
+        if depth == max_depth:
+            yield depth, f"...  # more tests, on {support(tree, node, [])}"
             continue
         children, conditions = zip(*branches[node], strict=True)
         *tests, last = (sentence(schema, condition) for condition in conditions)
@@ -40,14 +47,19 @@ def _lines(tree: TreeStructure, classes: list[NDArray[Any]]) -> Iterator[tuple[i
         pending.extend(reversed([(child, depth + 1, heading) for child, heading in below]))
 
 
-def _leaf(tree: TreeStructure, node: int, classes: list[NDArray[Any]]) -> str:
-    value, weight = tree.value[node], tree.weighted_n_node_samples[node]
-    size = f"{weight:,.0f}" if weight.is_integer() and weight < 1e15 else f"{weight:.4g}"
-    support = f"{size} row{'' if weight == 1 else 's'}" if weight else "no training rows"
+def predictions(tree: TreeStructure, node: int, classes: list[NDArray[Any]]) -> list[Any]:
+    """Return what a node predicts for each output."""
     if not classes:
-        predictions = list(value[:, 0])
-    else:
-        predictions = [labels[row.argmax()] for labels, row in zip(classes, value, strict=True)]
-        if weight:
-            support = f"{', '.join(f'{row.max():.0%}' for row in value)} of {support}"
-    return f"predict {', '.join(map(literal, predictions))}  # {support}"
+        return list(tree.value[node, :, 0])
+    return [labels[row.argmax()] for labels, row in zip(classes, tree.value[node], strict=True)]
+
+
+def support(tree: TreeStructure, node: int, classes: list[NDArray[Any]]) -> str:
+    """Word a node's training rows, as in `93% of 8,047 rows`."""
+    weight = tree.weighted_n_node_samples[node]
+    if not weight:
+        return "no training rows"
+    size = f"{weight:,.0f}" if weight.is_integer() and weight < 1e15 else f"{weight:.4g}"
+    rows = f"{size} row{'' if weight == 1 else 's'}"
+    shares = ", ".join(percent(row.max()) for row in tree.value[node])
+    return f"{shares} of {rows}" if classes else rows

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,8 @@ from dtrs._table import printable
 
 if TYPE_CHECKING:
     from dtrs._native import _Condition
+
+_FIXED_POINT = re.compile(r"(-?\d+)(?:\.(\d+))?")
 
 
 def feature_name(schema: Schema, feature: int) -> str:
@@ -24,9 +27,12 @@ def is_missing(schema: Schema, feature: int) -> str:
     return f"{printable(feature_name(schema, feature))} is missing{unseen}"
 
 
-def sentence(schema: Schema, condition: _Condition) -> str:
-    """Word a condition in full, as in `age <= 30 or age is missing`."""
-    feature, *_, gaps = condition
+def sentence(schema: Schema, condition: _Condition, decimals: int = 0) -> str:
+    """Word a condition in full, as in `age <= 30 or age is missing`.
+
+    A threshold is padded with zeros to `decimals`, and never rounded.
+    """
+    feature = condition[0]
     name = printable(feature_name(schema, feature))
     operator, operand = _comparison(schema.columns[feature], condition)
     if operator == "nothing":
@@ -34,8 +40,17 @@ def sentence(schema: Schema, condition: _Condition) -> str:
     if operator == "any":
         unseen = "" if schema.columns[feature].levels is None else " nor unseen"
         return f"{name} is {'neither' if unseen else 'not'} missing{unseen}"
-    also = f" or {is_missing(schema, feature)}" if gaps == "included" else ""
-    return f"{name} {operator} {operand}{also}"
+    if decimals and operator in ("<=", ">") and (number := _FIXED_POINT.fullmatch(operand)):
+        operand = f"{number[1]}.{number[2] or '':0<{decimals}}"
+    return f"{name} {operator} {operand}{_or_missing(schema, condition)}"
+
+
+def between(schema: Schema, above: _Condition, at_most: _Condition) -> str:
+    """Word a lower and an upper bound on one column, as in `30 < age <= 45`."""
+    feature = above[0]
+    low, high = (_value(schema.columns[feature], bound[2]) for bound in (above, at_most))
+    name = printable(feature_name(schema, feature))
+    return f"{low} < {name} <= {high}{_or_missing(schema, above)}"
 
 
 def phrase(schema: Schema, condition: _Condition) -> str:
@@ -55,6 +70,16 @@ def literal(value: Any) -> str:
     if isinstance(value, float):
         return repr(float(value)).removesuffix(".0")
     return repr(value) if isinstance(value, str) else printable(str(value))
+
+
+def plain(value: Any) -> Any:
+    """Return a NumPy scalar as Python's own, unless it is a time that might lose digits."""
+    return value.item() if isinstance(value, np.generic) and value.dtype.kind not in "mM" else value
+
+
+def _or_missing(schema: Schema, condition: _Condition) -> str:
+    feature, *_, gaps = condition
+    return f" or {is_missing(schema, feature)}" if gaps == "included" else ""
 
 
 def _comparison(column: Column, condition: _Condition) -> tuple[str, str]:

@@ -1,0 +1,117 @@
+"""One row's prediction, and why it was made."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+import numpy as np
+
+from dtrs import _native
+from dtrs._input.one_row import one_row
+from dtrs._shap import TreeSum
+from dtrs._table import Table
+from dtrs.tree._following import path_of
+from dtrs.tree._wording import feature_name, literal, plain
+
+_FEATURES_SHOWN = 15
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    """Why a model predicts what it does for one row. Prints as a short report.
+
+    Attributes
+    ----------
+    prediction
+        What `predict` gives.
+    probability
+        The predicted class's probability; None for a regressor.
+    quantity
+        What the contributions are measured in, such as "log odds of 'yes'".
+    expected_value, value
+        That quantity on average, and for this row.
+    contributions
+        Each feature's SHAP value by name, largest in size first. They lead from `expected_value`
+        to `value`.
+    row
+        Each feature's value as it was given.
+    path
+        The conditions that the row met, from the root down; None for an ensemble.
+    """
+
+    prediction: Any
+    probability: float | None
+    quantity: str
+    expected_value: float
+    value: float
+    contributions: dict[str, float]
+    row: dict[str, Any]
+    path: list[str] | None
+
+    def __repr__(self) -> str:
+        steps = ["Path:", *(f"  {step}" for step in self.path)] if self.path else []
+        return "\n".join([self._headline(), *steps, self._caption(), repr(self._table())])
+
+    def _repr_html_(self) -> str:
+        steps = "".join(f"<li>{escape(step)}</li>" for step in self.path or [])
+        return (
+            f"<p><b>{escape(self._headline())}</b></p>{steps and f'<ol>{steps}</ol>'}"
+            f"<p>{escape(self._caption())}</p>{self._table()._repr_html_()}"
+        )
+
+    def _headline(self) -> str:
+        chance = "" if self.probability is None else f" (probability {self.probability:.4g})"
+        return f"Prediction: {literal(self.prediction)}{chance}"
+
+    def _caption(self) -> str:
+        return f"Contributions to the {self.quantity}:"
+
+    def _table(self) -> Table:
+        ranked = [(name, part) for name, part in self.contributions.items() if part]
+        shown, rest = ranked[:_FEATURES_SHOWN], ranked[_FEATURES_SHOWN:]
+        lines = [(name, _shown(self.row[name]), part) for name, part in shown]
+        if rest:
+            lines.append((f"({len(rest):,} more)", "", sum(part for _, part in rest)))
+        lines = [("(average)", "", self.expected_value), *lines, ("(this row)", "", self.value)]
+        names, values, parts = zip(*lines, strict=True)
+        # Rounding error would otherwise set the number of digits for the whole column.
+        numbers = np.where(np.abs(parts) < 1e-12 * np.abs(parts).max(), 0.0, parts)
+        return Table(feature=list(names), value=list(values), contribution=numbers)
+
+
+def explain(estimator: Any, model: TreeSum, row: Any, output: int) -> Explanation:
+    schema = model.schema
+    X, given = one_row(row, schema)
+    features = schema.read(X, type(estimator).__name__)
+    prediction = np.ravel(estimator.predict(X))[output]
+    parts = model.by_output(model.contributions(features, 1)[0])[output]
+    start = model.by_output(model.expected())[output]
+    quantity: str = model.scale
+    chosen, probability = 0, None
+    if model.classes:
+        labels, proba = model.classes[output], estimator.predict_proba(X)
+        chosen = int(np.argmax(labels == prediction))
+        probability = float((proba[output] if len(model.classes) > 1 else proba)[0, chosen])
+        quantity = f"{quantity} of {literal(prediction)}"
+        if len(start) < len(labels):  # One score, which favours the second class.
+            parts, start = np.hstack([0.0 - parts, parts]), np.hstack([-start, start])
+    parts, expected = parts[:, chosen], float(start[chosen])
+    names = [feature_name(schema, feature) for feature in range(schema.n_features)]
+    ranking = np.argsort(-np.abs(parts), kind="stable")
+    return Explanation(
+        plain(prediction),
+        probability,
+        quantity,
+        expected,
+        expected + float(parts.sum()),
+        {names[feature]: float(parts[feature]) for feature in ranking},
+        dict(zip(names, given, strict=True)),
+        path_of(model.core, schema, features) if isinstance(model.core, _native.Tree) else None,
+    )
+
+
+def _shown(value: Any) -> str:
+    is_gap = not isinstance(value, str) and str(value) in ("None", "nan", "NaT", "<NA>")
+    return "missing" if is_gap else literal(value)

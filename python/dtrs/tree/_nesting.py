@@ -1,0 +1,66 @@
+"""A tree as nested dicts and lists."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import NDArray
+
+from dtrs._input import Schema
+from dtrs.export._comparisons import comparison
+from dtrs.tree._structure import TreeStructure
+from dtrs.tree._text import predictions
+from dtrs.tree._wording import _value, feature_name, plain, sentence
+
+if TYPE_CHECKING:
+    from dtrs._native import _Condition
+
+
+def to_dict(tree: TreeStructure, classes: list[NDArray[Any]]) -> dict[str, Any]:
+    """Return the root. `classes` holds each output's labels, and is empty for regression."""
+    nodes = [_node(tree, node, classes) for node in range(tree.node_count)]
+    for node, branches in zip(nodes, tree._core.branches(), strict=True):
+        for child, condition in branches:
+            node["feature"] = feature_name(tree._schema, condition[0])
+            nodes[child]["condition"] = _condition(tree._schema, condition)
+        node["children"] = [nodes[child] for child, _ in branches]
+    if not classes:
+        return nodes[0]
+    return {"classes": _per_output([list(map(_data, labels)) for labels in classes]), **nodes[0]}
+
+
+def _node(tree: TreeStructure, node: int, classes: list[NDArray[Any]]) -> dict[str, Any]:
+    fields = {
+        "node": node,
+        "n": int(tree.n_node_samples[node]),
+        "weight": float(tree.weighted_n_node_samples[node]),
+        "impurity": float(tree.impurity[node]),
+        "prediction": _per_output(list(map(_data, predictions(tree, node, classes)))),
+    }
+    if classes:
+        rows = zip(tree.value[node].tolist(), classes, strict=True)
+        fields["probabilities"] = _per_output([row[: len(labels)] for row, labels in rows])
+    return fields
+
+
+def _condition(schema: Schema, condition: _Condition) -> dict[str, Any]:
+    feature, _, threshold, _, gaps = condition
+    column = schema.columns[feature]
+    operator, values, _ = comparison(column, condition)
+    fields = {"text": sentence(schema, condition), "operator": operator, "missing": gaps}
+    if operator in ("<=", ">"):
+        limit = _value(column, threshold) if column.unit else _data(values[0])
+        return {**fields, "threshold": limit}
+    if operator in ("in", "not in"):
+        return {**fields, "categories": list(map(_data, values))}
+    return fields
+
+
+def _per_output(items: list[Any]) -> Any:
+    return items[0] if len(items) == 1 else items
+
+
+def _data(value: Any) -> Any:
+    """Return a value as JSON can hold it: a date or a decimal becomes text."""
+    value = plain(value)
+    return value if isinstance(value, str | int | float) else str(value)

@@ -1,0 +1,148 @@
+"""A tree as a table of if-then rules."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtrs._input import Schema
+from dtrs._table import Table
+from dtrs.export._predicates import Predicates, chained
+from dtrs.tree._following import BLENDED
+from dtrs.tree._merging import Allowed, leaf_regions
+from dtrs.tree._structure import TreeStructure
+from dtrs.tree._wording import between, plain, sentence
+
+if TYPE_CHECKING:
+    from dtrs._native import _Condition
+    from dtrs.tree._base import Targets
+
+
+class Rules(Table):
+    """A table of rules. It prints with the long `rule` last, and without `sql`, which repeats it."""
+
+    _max_characters = 1000
+
+    def _shown(self) -> dict[str, Any]:
+        names = sorted((name for name in self if name != "sql"), key="rule".__eq__)
+        return {name: self[name] for name in names}
+
+
+class Figures(NamedTuple):
+    """What some rows say of each leaf."""
+
+    n: NDArray[Any]
+    support: NDArray[np.float64]
+    # Per output: the share of the leaf's rows that have its class, or their mean target.
+    means: list[NDArray[np.float64]]
+    priors: list[NDArray[np.float64]]  # Per output: the share of all rows that have that class.
+
+
+def rules(
+    tree: TreeStructure,
+    classes: list[NDArray[Any]],
+    dialect: str,
+    held_out: tuple[NDArray[np.int64], Targets] | None,
+) -> Rules:
+    """Tabulate the leaves. `held_out` has other rows' leaves, and targets in the tree's codes."""
+    nodes, texts, predicates = _conditions(tree, dialect)
+    values = tree.value[nodes].transpose(1, 0, 2)
+    chosen = values.argmax(axis=2) if classes else None
+    figures = _observed(tree, nodes, chosen, *held_out) if held_out else _own(tree, nodes, chosen)
+    if chosen is None:
+        predictions = list(values[:, :, 0])
+    else:
+        predictions = [labels[codes] for labels, codes in zip(classes, chosen, strict=True)]
+    table = Rules(node=nodes, rule=texts, prediction=_column(predictions))
+    table.update(n=figures.n, support=figures.support)
+    if classes:
+        with np.errstate(invalid="ignore"):
+            lifts = list(np.divide(figures.means, figures.priors))
+        table.update(confidence=_column(figures.means), lift=_column(lifts))
+    elif held_out:
+        table.update(mean=_column(figures.means))
+    table.update(sql=predicates)
+    return table
+
+
+def _conditions(
+    tree: TreeStructure, dialect: str
+) -> tuple[NDArray[np.int64], list[str], list[str | None]]:
+    schema, writer = tree._schema, Predicates(tree._schema, dialect)
+
+    @cache
+    def written(feature: int, allowed: Allowed) -> tuple[str, str | None]:
+        conditions = allowed.conditions(feature, schema.columns[feature])
+        try:
+            return _words(schema, conditions), writer.all(conditions)
+        except ValueError:  # The dialect has no way to say it, but the words still hold.
+            return _words(schema, conditions), None
+
+    nodes, texts = [], []
+    predicates: list[str | None] = []
+    for node, region in leaf_regions(tree._core):
+        words, tests = [], []
+        for feature, allowed in region.items():
+            text, test = written(feature, allowed)
+            words.append(f"({text})" if len(region) > 1 and allowed.missing else text)
+            tests.append(test)
+        known = [test for test in tests if test is not None]
+        nodes.append(node)
+        texts.append(" and ".join(words) or "always")
+        predicates.append(chained(" AND ", known) or writer.all([]) if known == tests else None)
+    return np.array(nodes, np.int64), texts, predicates
+
+
+def _words(schema: Schema, conditions: list[_Condition]) -> str:
+    if len(conditions) == 2:
+        return between(schema, *conditions)
+    _, operator, _, _, gaps = conditions[0]
+    is_empty = operator == "nothing" and gaps == "excluded"
+    return "never" if is_empty else sentence(schema, conditions[0])
+
+
+def _own(tree: TreeStructure, nodes: NDArray[np.int64], chosen: NDArray[np.intp] | None) -> Figures:
+    n: NDArray[Any] = tree.n_node_samples[nodes]
+    support = tree.weighted_n_node_samples[nodes] / tree.weighted_n_node_samples[0]
+    if n.sum() != tree.n_node_samples[0]:  # C4.5 gave parts of some rows to several leaves.
+        n = support * tree.n_node_samples[0]
+    if chosen is None:
+        return Figures(n, support, [], [])
+    shares = [np.where(n, tree.value[nodes, at, codes], np.nan) for at, codes in enumerate(chosen)]
+    return Figures(n, support, shares, [tree.value[0, at, c] for at, c in enumerate(chosen)])
+
+
+def _observed(
+    tree: TreeStructure,
+    nodes: NDArray[np.int64],
+    chosen: NDArray[np.intp] | None,
+    leaves: NDArray[np.int64],
+    targets: Targets,
+) -> Figures:
+    weights = np.ones(len(leaves)) if targets.weights is None else targets.weights
+    # Blended rows meet no rule, and are counted in a place after the last.
+    places = np.full(tree.node_count + 1, len(nodes))
+    places[nodes] = np.arange(len(nodes))
+    place = places[np.where(leaves == BLENDED, tree.node_count, leaves)]
+
+    def totals(terms: NDArray[Any] | None) -> NDArray[Any]:
+        return np.bincount(place, terms, len(nodes) + 1)[:-1]
+
+    means, priors, whole, cover = [], [], weights.sum(), totals(weights)
+    for output, y in enumerate(targets.y.T):
+        if chosen is not None:
+            priors.append(np.bincount(y, weights, tree.max_n_classes)[chosen[output]] / whole)
+            y = y == np.append(chosen[output], -1)[place]
+        with np.errstate(invalid="ignore"):
+            means.append(totals(weights * y) / cover)
+    return Figures(totals(None), cover / whole, means, priors)
+
+
+def _column(outputs: list[NDArray[Any]]) -> Any:
+    """Return one output's numbers or labels, or else a list of every output's for each rule."""
+    if len(outputs) > 1:
+        return [list(map(plain, row)) for row in zip(*outputs, strict=True)]
+    return outputs[0].tolist() if outputs[0].dtype.kind in "OSUT" else outputs[0]
