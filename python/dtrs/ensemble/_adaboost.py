@@ -12,12 +12,11 @@ from typing import Any, ClassVar, Self, get_args
 import numpy as np
 import sklearn.ensemble
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
 from scipy.special import softmax
 from sklearn.base import MetaEstimatorMixin, clone, is_classifier
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.validation import has_fit_parameter, validate_data
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from dtrs import _native
 from dtrs._input import read_training
@@ -35,6 +34,7 @@ from dtrs._parameters import (
 )
 from dtrs._progress import progress
 from dtrs._scores import accuracy, r_squared
+from dtrs._shap import NotAdditiveError, TreeSum
 from dtrs._threads import thread_count
 from dtrs._weights import Weights, check_weights, read_weights
 from dtrs.ensemble._base import (
@@ -47,10 +47,16 @@ from dtrs.ensemble._base import (
 )
 from dtrs.ensemble._docs import document
 from dtrs.ensemble._model import Member, Model, core_seeds, draw_states
-from dtrs.ensemble._reading import read_labels, read_one_label, read_one_target, take_rows
+from dtrs.ensemble._reading import (
+    read_labels,
+    read_one_label,
+    read_one_target,
+    take_rows,
+    with_rows,
+)
 from dtrs.ensemble._reweighting import Loss, regression_losses, reweigh, weighted_median
 from dtrs.tree import DecisionTreeClassifier, DecisionTreeRegressor
-from dtrs.tree._base import Targets
+from dtrs.tree._base import BaseTree, Targets
 from dtrs.tree._cart import BaseCart, CategoricalFeatures, MinSamplesCategory
 
 _Vector = NDArray[np.float64]
@@ -58,7 +64,7 @@ _Classes = list[NDArray[Any]]
 _Advance = Callable[[], None] | None
 _Rounds = tuple[Model | list[Any], list[float], list[float]]  # With their weights and errors.
 
-# A round of more weight than this multiplies the weights of rows beyond the range of a double.
+# A round of more weight than this sets rows' weights further apart than a double can say.
 _OVERFLOWING_WEIGHT = np.log(np.finfo(np.float64).max)
 
 _RULES: Rules = {
@@ -98,7 +104,7 @@ _ATTRIBUTES = "estimator_ estimators_ estimator_weights_ estimator_errors_"
 class BaseAdaBoost(MetaEstimatorMixin, MemberSequence):
     """Rounds of an estimator, each fitted with more weight on the rows that the last got wrong.
 
-    With a dtrs tree the result is a `Model`. With another estimator it is the list `_foreign`.
+    With a dtrs CART tree the result is a `Model`. With another estimator it is the list `_foreign`.
     """
 
     estimator_params: ClassVar = ()
@@ -133,13 +139,13 @@ class BaseAdaBoost(MetaEstimatorMixin, MemberSequence):
         """
         check_parameters(self, self._rules)
         template = self._template()
-        is_tree = _is_dtrs_tree(template)
-        X = X if is_tree else _for_any_estimator(X)
-        rows = open_table(X).n_rows if is_tree else X.shape[0]
+        is_cart = _is_cart(template)
+        X = X if is_cart else with_rows(X)
+        rows = open_table(X).n_rows if is_cart else X.shape[0]
         weights = check_weights(read_weights(sample_weight, rows))
         targets = self._read_targets(y, rows, weights)
         states = draw_states(self.random_state, self.n_estimators)
-        run = self._grow if is_tree and _core_can_grow(template) else self._refit
+        run = self._grow if is_cart and _core_can_grow(template) else self._refit
         with progress(self.verbose, "Boosting", len(states)) as advance:
             members, round_weights, errors = run(template, X, targets, states, advance)
 
@@ -198,7 +204,7 @@ class BaseAdaBoost(MetaEstimatorMixin, MemberSequence):
     def _template(self) -> Any:
         """Return the base estimator, with the tree parameters that were set on the ensemble."""
         template = self._default_estimator() if self.estimator is None else clone(self.estimator)
-        if _is_dtrs_tree(template) and is_classifier(template) != is_classifier(self):
+        if isinstance(template, BaseTree) and is_classifier(template) != is_classifier(self):
             raise ValueError(f"{type(self).__name__} cannot boost a {type(template).__name__}.")
         for name, value in self._tree_parameters().items():
             default = getattr(BaseAdaBoost, name)
@@ -251,7 +257,7 @@ class BaseAdaBoost(MetaEstimatorMixin, MemberSequence):
         weights, errors = [done.weight for done in rounds], [done.error for done in rounds]
         self._check_rounds(weights)
         fitted = [done.estimator for done in rounds]
-        if not _is_dtrs_tree(template):
+        if not _is_cart(template):
             return fitted, weights, errors
         core = self._combine([tree.tree_._core for tree in fitted], weights, targets)
         members = list(map(Member, fitted, states))
@@ -263,10 +269,10 @@ class BaseAdaBoost(MetaEstimatorMixin, MemberSequence):
                 "The first estimator is no better or even worse than random guessing, so there is "
                 "nothing to boost. Use a stronger base estimator."
             )
-        if len(weights) < self.n_estimators and weights[-1] > _OVERFLOWING_WEIGHT:
+        if max(weights) > _OVERFLOWING_WEIGHT:
             warnings.warn(
-                f"Sample weights have reached infinite values, so boosting stopped after "
-                f"{len(weights)} rounds. Lower the learning rate.",
+                "Sample weights have reached infinite values relative to each other, so later "
+                "rounds ignore most rows. Lower the learning rate.",
                 stacklevel=4,
             )
 
@@ -284,7 +290,7 @@ class BaseAdaBoost(MetaEstimatorMixin, MemberSequence):
         return self._fitted().core.predict(*self._read(X))
 
     def _foreign_predictions(self, X: Any) -> Iterator[NDArray[Any]]:
-        X = _for_any_estimator(X)
+        X = with_rows(X)
         validate_data(self, X, reset=False, skip_check_array=True)
         return (member.predict(X) for member in self._foreign)
 
@@ -340,7 +346,7 @@ class AdaBoostClassifier(StagedClassifier, BaseAdaBoost):
         self, member: Any, X: Any, targets: Targets, weights: _Vector, state: int
     ) -> _Vector:
         labels = targets.classes[0].take(targets.y[:, 0].astype(np.intp))
-        unit = len(labels) if _is_dtrs_tree(member) else 1  # C4.5 counts weights as rows.
+        unit = len(labels) if isinstance(member, BaseTree) else 1  # C4.5 counts weights as rows.
         member.fit(X, labels, sample_weight=weights * unit)
         return np.asarray(member.predict(X) != labels, np.float64)
 
@@ -365,6 +371,11 @@ class AdaBoostClassifier(StagedClassifier, BaseAdaBoost):
         if hasattr(self, "_foreign"):
             return np.asarray(softmax(scores * _sharpness(self.n_classes_), axis=1))
         return super()._link(scores)
+
+    def _tree_sum(self) -> TreeSum:
+        if hasattr(self, "_foreign"):
+            raise NotAdditiveError(f"this one boosts a {type(self._foreign[0]).__name__}")
+        return super()._tree_sum()._replace(scale="score", view=self._decision)
 
     def _decision(self, scores: Scores) -> NDArray[np.float64]:
         """Count a vote as 1 for its class, and as an equal share of -1 for each other."""
@@ -433,7 +444,7 @@ class AdaBoostRegressor(StagedRegressor, BaseAdaBoost):
     ) -> _Vector:
         y = targets.y[:, 0]
         drawn = _native.Bootstrap(len(y), len(y), weights).sample(core_seeds([state])[0])
-        if _is_dtrs_tree(member):  # Trees must all see the whole table, to share its schema.
+        if _is_cart(member):  # Trees must all see the whole table, to share its schema.
             member.fit(X, y, sample_weight=np.bincount(drawn, minlength=len(y)))
         else:
             member.fit(take_rows(X, drawn), y[drawn])
@@ -455,6 +466,10 @@ class AdaBoostRegressor(StagedRegressor, BaseAdaBoost):
         for rounds in range(1, values.shape[1] + 1):
             yield weighted_median(values[:, :rounds], self.estimator_weights_)
 
+    def _tree_sum(self) -> TreeSum:
+        check_is_fitted(self)
+        raise NotAdditiveError("AdaBoostRegressor predicts the weighted median of its rounds")
+
     def _values(self, X: Any) -> NDArray[np.float64]:
         """Return each round's prediction, shaped (rows, rounds)."""
         if hasattr(self, "_foreign"):
@@ -470,24 +485,13 @@ def _sharpness(n_classes: int) -> float:
     return n_classes / max(1, n_classes - 1) ** 2
 
 
-def _is_dtrs_tree(estimator: Any) -> bool:
-    """A subclass does not count, since it may fit or predict in its own way."""
-    return type(estimator).__module__.startswith("dtrs.tree.")
+def _is_cart(estimator: Any) -> bool:
+    """A user's subclass does not count, since it may fit or predict in its own way."""
+    return isinstance(estimator, BaseCart) and type(estimator).__module__.startswith("dtrs.")
 
 
-def _core_can_grow(tree: Any) -> bool:
-    return (
-        isinstance(tree, BaseCart)
-        and getattr(tree, "class_weight", None) is None
-        and not isinstance(tree.ccp_alpha, str)
-    )
-
-
-def _for_any_estimator(X: Any) -> Any:
-    """Leave frames and arrays as they are. Sparse matrices must allow taking rows."""
-    if sparse.issparse(X):
-        return X if X.format in ("csr", "csc") else X.tocsr()
-    return X if hasattr(X, "shape") else np.asarray(X)
+def _core_can_grow(tree: BaseCart) -> bool:
+    return getattr(tree, "class_weight", None) is None and not isinstance(tree.ccp_alpha, str)
 
 
 sklearn.ensemble.AdaBoostClassifier.register(AdaBoostClassifier)

@@ -30,6 +30,7 @@ from dtrs._parameters import (
     one_of,
     positive,
 )
+from dtrs._shap import TreeSum
 from dtrs.ensemble._base import (
     ENSEMBLE_RULES,
     Scores,
@@ -220,6 +221,10 @@ class BaseHistGradientBoosting(BaseBoosting):
         """The number of rounds that were run."""
         return self._rounds()
 
+    def _tree_sum(self) -> TreeSum:
+        """Weigh nodes by their rows, as the shap package does for scikit-learn's equivalent."""
+        return super()._tree_sum()._replace(by_rows=True)
+
     def _template(self, schema: Schema, origin: Origin) -> DecisionTreeRegressor:
         if self.monotonic_cst is not None and origin.objective.n_scores > 1:
             raise ValueError(
@@ -355,6 +360,14 @@ class HistGradientBoostingClassifier(BaseHistGradientBoosting, StagedClassifier)
     loss: Literal["log_loss"] = "log_loss"
     _: KW_ONLY
     class_weight: Mapping[Any, float] | Literal["balanced"] | None = None
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Predict class probabilities, shaped (rows, classes), in the order of `classes_`."""
+        return self._predictions(X)[:, : len(self.classes_)]
+
+    def _link(self, scores: Scores) -> Scores:
+        """One class is fitted as the first of two."""
+        return super()._link(scores)[:, : len(self.classes_)]
 
     def _objective(self, classes: Classes) -> Objective:
         return Objective(self.loss, 2 if classes is None else max(2, len(classes)))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
-from sklearn.utils import _safe_indexing, indexable
+from sklearn.utils import _safe_indexing
 
 from dtrs._input.from_sparse import csr_parts
 from dtrs._labels import Labels, encode_labels, recode_labels
@@ -62,9 +62,19 @@ def _check_one_output(y: Any, matrix: NDArray[Any]) -> None:
         )
 
 
+def with_rows(X: Any) -> Any:
+    """Return `X` in a form that has a shape and allows taking rows: as it is, if it does."""
+    if sparse.issparse(X):
+        return X if X.format in ("csr", "csc") else X.tocsr()
+    if hasattr(X, "shape"):
+        return X
+    array = np.asarray(X)
+    return np.array(X, object) if array.dtype.kind == "U" else array  # Numbers stay numbers.
+
+
 def take_rows(X: Any, rows: NDArray[np.intp]) -> Any:
     """Return some rows of a user's table, in the same kind of container."""
-    return _safe_indexing(indexable(X)[0], rows)
+    return _safe_indexing(with_rows(X), rows)
 
 
 def take_features(features: _native._Features, rows: NDArray[np.intp]) -> _native._Features:

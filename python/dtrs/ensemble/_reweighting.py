@@ -50,11 +50,8 @@ def reweigh(
             return
         weight = learning_rate * float(np.log((1 - error) / error * odds_of_chance))
         yield Round(estimator, weight, error)
-        exponents = weight * (losses - 1 if n_classes is None else losses)
-        with np.errstate(over="ignore", divide="ignore"):
-            weights = np.exp(np.log(weights) + exponents)
-            if not 0 < weights.sum() < np.inf:
-                return
+        # Lowering the other rows, rather than raising the worst, cannot overflow.
+        weights = weights * np.exp(weight * np.minimum(losses - losses[present].max(), 0))
 
 
 def regression_losses(residuals: _Vector, weights: _Vector, loss: Loss) -> _Vector:
