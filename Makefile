@@ -16,7 +16,7 @@ demo: $(VENV)/dtrs.stamp
 
 test: $(VENV)/dtrs.stamp $(VENV)/test.stamp
 	cargo test --locked -p dtrs-core
-	$(BIN)/python -m tests.sklearn_suite tree
+	$(BIN)/python -m tests.sklearn_suite tree forest adaboost boosting
 	$(BIN)/python -m pytest
 
 lint: $(VENV)/dtrs.stamp $(VENV)/lint.stamp

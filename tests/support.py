@@ -19,7 +19,11 @@ import dtrs
 ROOT = Path(__file__).parent.parent
 
 # Each kind's class name, less "Regressor" or "Classifier", and the parameters that make it plain.
-KINDS = {"tree": ("DecisionTree", {})}
+KINDS = {
+    "tree": ("DecisionTree", {}),
+    "forest": ("RandomForest", {"n_estimators": 2, "bootstrap": False, "max_features": None}),
+    "boost": ("GradientBoosting", {"n_estimators": 1, "learning_rate": 1.0, "max_depth": None}),
+}
 
 ESTIMATORS = [
     "DecisionTreeClassifier",
@@ -29,6 +33,7 @@ ESTIMATORS = [
 ]
 
 every_kind = pytest.mark.parametrize("kind", KINDS)
+tree_and_forest = pytest.mark.parametrize("kind", ["tree", "forest"])
 every_estimator = pytest.mark.parametrize("cls", [getattr(dtrs, name) for name in ESTIMATORS])
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX")
 
@@ -49,6 +54,8 @@ def regressor(kind="tree", **params):
 
 
 def classifier(kind="tree", **params):
+    if kind == "boost":  # No single step of the log odds reproduces the labels.
+        params = {"n_estimators": 20, "learning_rate": 0.3, **params}
     return _model(kind, "Classifier", params)
 
 

@@ -96,9 +96,8 @@ LONG_FITS = {
 
 
 @posix_only
-@every_kind
 @pytest.mark.parametrize("fit", LONG_FITS)
-def test_ctrl_c_interrupts_fit(kind, fit):
+def test_ctrl_c_interrupts_fit(fit):
     """Ctrl-C raises KeyboardInterrupt within a second, and the estimator can be used again."""
     data, params = LONG_FITS[fit]
     command = child_command(f"""
@@ -106,7 +105,7 @@ def test_ctrl_c_interrupts_fit(kind, fit):
 
         signal.signal(signal.SIGINT, signal.default_int_handler)
         X, y = {data}
-        model = regressor({kind!r}, **{params!r})
+        model = regressor(**{params!r})
         try:
             print("ready", flush=True)
             while True:

@@ -14,6 +14,7 @@ from tests.support import (
     every_kind,
     noisy,
     regressor,
+    tree_and_forest,
 )
 
 
@@ -64,7 +65,7 @@ def test_target_offset_keeps_the_splits(criterion):
     assert_same_splits(shifted, plain)
 
 
-@every_kind
+@tree_and_forest
 @pytest.mark.parametrize("outlier", [1e12, 1e100])
 def test_one_huge_target(kind, outlier):
     """Once the outlier is split off, the other rows are fitted as if it had never been there."""
@@ -80,7 +81,7 @@ def test_small_steps_on_distant_levels(kind):
     assert_allclose(regressor(kind).fit(X, y).predict(X), y, rtol=0, atol=1e-5)
 
 
-@every_kind
+@tree_and_forest
 def test_outputs_in_different_units(kind):
     X, y = column(ROWS, float), np.column_stack([STEP * 1e12, STAIRS * 1e-12])
     assert_allclose(regressor(kind).fit(X, y).predict(X), y, rtol=1e-12)

@@ -16,6 +16,7 @@ from tests.support import (
     every_kind,
     noisy,
     regressor,
+    tree_and_forest,
 )
 
 
@@ -54,7 +55,7 @@ def test_invalid_weight(kind, bad):
         model.fit(column(ROWS, float), STEP, sample_weight=weights)
 
 
-@every_kind
+@tree_and_forest
 @pytest.mark.parametrize("labels", [(5, 9), ("10", "2")], ids=["int", "digits"])
 def test_class_weight_is_keyed_by_label(kind, labels):
     """Class weights 3 and 1 on equally common labels give odds of 3 to 1."""
@@ -95,7 +96,7 @@ def test_light_rows_among_heavy_ones(kind, light):
     assert_learns(classifier(kind), X, y, sample_weight=weights)
 
 
-@every_kind
+@tree_and_forest
 def test_a_class_of_weight_zero_keeps_its_column(kind):
     model = classifier(kind).fit(column(ROWS), STAIRS, sample_weight=STAIRS != 1)
     assert model.classes_.tolist() == [0, 1, 2, 3]
