@@ -8,10 +8,10 @@ from importlib.metadata import distributions
 
 import joblib
 
-from benchmarks import accuracy, learners, libraries, report, trees
+from benchmarks import accuracy, ensembles, learners, libraries, report, trees
 from benchmarks.run import Run
 
-GROUPS = trees.GROUPS | learners.GROUPS | accuracy.GROUPS
+GROUPS = trees.GROUPS | learners.GROUPS | accuracy.GROUPS | ensembles.GROUPS
 PACKAGES = {"dtrs", "scikit-learn", "scikit-learn-intelex", "lightgbm", "xgboost", "xgboost-cpu"}
 
 

@@ -6,6 +6,8 @@ for a tree with one unshrunk, unregularised round.
 
 from importlib import import_module
 
+QUANTISED = "LightGBM quantised"
+
 
 def estimator(module, name, **params):
     return getattr(import_module(module), name)(**params)
@@ -81,7 +83,7 @@ TREES = {
     "LightGBM": lightgbm,
     "XGBoost": xgboost,
 }
-PEERS = [name for name in TREES if name != "dtrs"] + ["J48"]
+PEERS = [name for name in TREES if name != "dtrs"] + ["J48", QUANTISED]
 
 
 def binned_peers(max_depth):
