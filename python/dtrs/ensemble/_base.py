@@ -29,6 +29,7 @@ from dtrs._scores import accuracy, r_squared
 from dtrs._shap import Scale, ShapMixin, TreeSum
 from dtrs._threads import thread_count
 from dtrs.ensemble._model import Model
+from dtrs.export._methods import ExportMixin
 from dtrs.tree._base import keep_features
 from dtrs.tree._cart import CART_RULES, CategoricalFeatures, MinSamplesCategory
 
@@ -63,7 +64,7 @@ def parameters(cls: _Class) -> _Class:
     return cls
 
 
-class BaseEnsemble(ShapMixin, ImportancePlotMixin, BaseEstimator, metaclass=ABCMeta):
+class BaseEnsemble(ExportMixin, ShapMixin, ImportancePlotMixin, BaseEstimator, metaclass=ABCMeta):
     """Reading rows, and scoring them with the core's model."""
 
     _rules: ClassVar[Rules]

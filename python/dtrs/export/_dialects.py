@@ -74,6 +74,8 @@ class Dialect:
                 raise self.lacks("infinity")
             return self.infinity.format("-" if value < 0 else "")
         digits = repr(value)
+        if self.name == "sqlite" and 0 < abs(value) < 1e-250:  # It misreads numbers this small.
+            return f"({self.double(value * 2.0**300)} * {self.double(2.0**-300)})"
         if self.name in ("ansi", "sqlite") and _is_near_halfway(digits, value):
             digits = f"{value:.19g}"
         if self.double_cast:

@@ -26,6 +26,7 @@ from dtrs._scores import accuracy, check_outputs, r_squared
 from dtrs._targets import read_targets
 from dtrs._threads import thread_count
 from dtrs._weights import Weights, read_weights
+from dtrs.export._methods import ExportMixin
 from dtrs.tree._pruning import alpha_for_leaves
 from dtrs.tree._reading import ReadingMixin
 from dtrs.tree._structure import TreeStructure
@@ -60,7 +61,7 @@ def keep_features(estimator: Any, schema: Schema) -> None:
         estimator.feature_names_in_ = schema.names
 
 
-class BaseTree(ReadingMixin, TreePlotMixin, MultiOutputMixin, BaseEstimator):
+class BaseTree(ExportMixin, ReadingMixin, TreePlotMixin, MultiOutputMixin, BaseEstimator):
     """A tree's shape, and the routing of rows through it."""
 
     __metadata_request__predict: ClassVar = {"check_input": UNUSED}

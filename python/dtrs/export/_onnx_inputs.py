@@ -1,0 +1,113 @@
+"""An ONNX graph's inputs, and the matrix of doubles that its trees read."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dtrs._input import Column
+from dtrs._input.doubles import MAX_EXACT_INTEGER
+from dtrs.export._comparisons import column_names, comparison
+from dtrs.export._graph import Graph
+from dtrs.export._plan import Plan
+
+if TYPE_CHECKING:
+    from dtrs._native import _Condition
+
+_MISSING_INTEGER = -(2**63)  # What NumPy's NaT is.
+_ORIGINS = {"date": " since 1970-01-01", "datetime": " since 1970-01-01", "time": " since midnight"}
+
+
+def features(graph: Graph, plan: Plan) -> str:
+    """Declare the inputs, and return numbers that meet the same conditions as the core's."""
+    schema, names = plan.schema, column_names(plan.schema)
+    types = [_input_type(*pair) for pair in zip(schema.columns, names, strict=True)]
+    descriptions = list(map(_description, schema.columns, types))
+    if schema.labels is None and len(set(descriptions)) == 1:
+        matrix = graph.input("X", types[0], schema.n_features, descriptions[0])
+        if all(column.is_plain for column in schema.columns):
+            return matrix
+        inputs = [graph.columns(matrix, slice(at, at + 1)) for at in range(schema.n_features)]
+    else:
+        inputs = [
+            graph.input(name, types[at], 1, descriptions[at]) for at, name in enumerate(names)
+        ]
+
+    bounds: dict[int, dict[float, _Condition]] = defaultdict(dict)
+    if any(column.breaks for column in schema.columns):
+        for member in plan.members:
+            for _, test in (branch for node in member.branches for branch in node):
+                if test[1] == "<=":
+                    bounds[test[0]][test[2]] = test
+    numbers = [
+        _numbers(graph, column, inputs[at], types[at], bounds[at])
+        for at, column in enumerate(schema.columns)
+    ]
+    return graph("Concat", *numbers, axis=1)
+
+
+def _input_type(column: Column, name: str) -> type:
+    exact: tuple[Any, ...] = column.levels or column.breaks
+    reason = None
+    if not name:
+        reason = "an input needs a name"
+    elif column.kind == "mixed":
+        reason = "no tensor holds both text and numbers"
+    elif column.kind == "text":
+        if all(level == level.encode(errors="replace").decode() for level in exact):
+            return object
+        reason = "it has text that is not valid Unicode"
+    elif not (column.unit or column.breaks) and all(map(_is_double, exact)):
+        return np.float64
+    elif all(isinstance(value, int) and abs(value) < 2**63 for value in exact):
+        return np.int64
+    reason = reason or "neither double nor int64 tells its values apart"
+    raise ValueError(f"ONNX cannot take column {name!r}: {reason}.")
+
+
+def _is_double(level: Any) -> bool:
+    return abs(level) < MAX_EXACT_INTEGER if isinstance(level, int) else float(level) == level
+
+
+def _description(column: Column, dtype: type) -> str:
+    if dtype is object:
+        return "Text. For a missing value, give any text that is not one of the categories."
+    if dtype is np.float64:
+        return "Numbers. NaN is missing."
+    origin = _ORIGINS.get(column.kind, "") + (" in UTC" if column.zone else "")
+    meaning = f"Counts of the NumPy unit {column.unit!r}{origin}" if column.unit else "Integers"
+    return f"{meaning}. The lowest int64 is missing."
+
+
+def _numbers(
+    graph: Graph, column: Column, values: str, dtype: type, bounds: dict[float, _Condition]
+) -> str:
+    if column.levels is not None:
+        return _codes(graph, column, values, dtype)
+    if dtype is np.float64:
+        return values
+    numbers = graph.cast(values, np.float64)
+    if column.breaks and bounds:
+        # Each value takes the place of the lowest threshold that it does not exceed.
+        thresholds = sorted(bounds)
+        limits = [comparison(column, bounds[threshold]).values[0] for threshold in thresholds]
+        whole = [int(own.view(np.int64)) if column.unit else int(own // 1) for own in limits]
+        above = graph.cast(graph("Greater", values, np.array(whole, np.int64)), np.int32)
+        numbers = graph("Gather", [*thresholds, np.inf], graph("ReduceSum", above, [1]))
+    return graph("Where", graph("Equal", values, _MISSING_INTEGER), np.nan, numbers)
+
+
+def _codes(graph: Graph, column: Column, values: str, dtype: type) -> str:
+    levels: list[Any] = list(column.levels or ())
+    if dtype is np.float64:  # -0.0 and 0.0 are one level.
+        values = graph("Where", graph("Equal", values, 0.0), 0.0, values)
+    codes = graph(
+        "LabelEncoder",
+        values,
+        keys_tensor=np.array(levels, dtype),
+        values_tensor=np.arange(len(levels)),
+        default_tensor=np.array([len(levels)]),
+    )
+    return graph("Gather", np.append(np.arange(len(levels)), np.nan), codes)

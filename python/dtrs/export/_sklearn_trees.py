@@ -1,0 +1,101 @@
+"""One tree in each of scikit-learn's two node formats, modelled on a tree of its own."""
+
+from __future__ import annotations
+
+from copy import copy
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtrs.export._comparisons import column_names
+from dtrs.export._plan import Plan
+from dtrs.tree._structure import TreeStructure
+
+
+def plain_tree(template: Any, plan: Plan, index: int, scale: float = 1.0) -> Any:
+    """Return a `sklearn.tree` tree, whose values are multiplied by `scale`."""
+    tree = TreeStructure(plan.trees[index], plan.schema, template.n_classes.tolist())
+    cls, arguments, state = template.__reduce__()
+    # Fields that are not set below stay as in the template's root, or in its last leaf.
+    nodes = state["nodes"][np.where(tree.feature < 0, -1, 0)]
+    nodes["left_child"], nodes["right_child"] = tree.children_left, tree.children_right
+    nodes["threshold"] = _for_float32(tree, plan)
+    for name in (
+        "feature",
+        "impurity",
+        "n_node_samples",
+        "weighted_n_node_samples",
+        "missing_go_to_left",
+    ):
+        nodes[name] = getattr(tree, name)
+    sizes = {"max_depth": tree.max_depth, "node_count": tree.node_count}
+    built = cls(*arguments)
+    built.__setstate__({**state, **sizes, "nodes": nodes, "values": tree.value * scale})
+    return built
+
+
+def histogram_tree(template: Any, plan: Plan, index: int) -> Any:
+    """Return a predictor of histogram boosting, which compares doubles."""
+    core = plan.trees[index]
+    arrays = core.node_arrays()
+    nodes = np.zeros(core.node_count, template.nodes.dtype)
+    nodes["value"] = core.node_values()[:, 0] * plan.weights[index]
+    nodes["count"] = arrays["n_node_samples"]
+    nodes["depth"] = core.node_depths()
+    nodes["is_leaf"] = arrays["feature"] < 0
+    nodes["gain"] = -1
+    inner = arrays["feature"] >= 0
+    left, right = arrays["children_left"][inner], arrays["children_right"][inner]
+    cost = arrays["impurity"] * arrays["weighted_n_node_samples"]
+    nodes["gain"][inner] = cost[inner] - cost[left] - cost[right]
+    nodes["left"][inner], nodes["right"][inner] = left, right
+    nodes["feature_idx"][inner] = arrays["feature"][inner]
+    nodes["num_threshold"][inner] = arrays["threshold"][inner]
+    nodes["missing_go_to_left"][inner] = arrays["missing_go_to_left"][inner]
+    predictor = copy(template)
+    predictor.nodes = nodes
+    return predictor
+
+
+def _for_float32(tree: TreeStructure, plan: Plan) -> NDArray[np.float64]:
+    """Return thresholds for input that is rounded to float32, unless it is plainly too coarse."""
+    exact = tree.threshold
+    with np.errstate(over="ignore"):
+        rounded = exact.astype(np.float32)
+        above = (np.floor(exact) + 1).astype(np.float32)
+    # A short decimal such as 0.3 may well be in the data, and goes left although it rounds up.
+    is_short = rounded.astype(str).astype(np.float64) == exact
+    thresholds = np.where(is_short, np.maximum(exact, rounded), exact)
+
+    is_integer = np.array([column.kind == "integer" for column in plan.schema.columns])
+    inner = np.flatnonzero((tree.feature >= 0) & np.isfinite(exact))
+    is_whole = is_integer[tree.feature[inner]] | (exact[inner] % 1 == 0.5)
+    too_large = is_whole & (np.abs(above[inner]) > 2**24)
+    too_small = (rounded[inner] == 0) & (exact[inner] != 0)
+    lost = [*inner[too_large | too_small | np.isinf(rounded[inner])], *_repeated(tree, thresholds)]
+    if lost:
+        raise ValueError(
+            "Cannot export to scikit-learn, which rounds values to float32: that cannot tell apart "
+            f"those of column {column_names(plan.schema)[tree.feature[lost[0]]]!r} around "
+            f"{exact[lost[0]]}. Shift or scale the column, or fit on float32 values."
+        )
+    return thresholds
+
+
+def _repeated(tree: TreeStructure, thresholds: NDArray[np.float64]) -> list[int]:
+    """Return the nodes that, for float32 values, only repeat the test of an ancestor."""
+    with np.errstate(over="ignore"):
+        nearest = thresholds.astype(np.float32)
+        limits = np.where(nearest > thresholds, np.nextafter(nearest, -np.inf), nearest)
+    parents = np.zeros(tree.node_count, np.intp)
+    nodes = np.flatnonzero(tree.feature >= 0)
+    parents[tree.children_left[nodes]] = parents[tree.children_right[nodes]] = nodes
+    repeated, ancestors = [], nodes
+    while len(nodes := nodes[ancestors > 0]):
+        ancestors = parents[ancestors[ancestors > 0]]
+        alike = (tree.feature[nodes] == tree.feature[ancestors]) & (
+            limits[nodes] == limits[ancestors]
+        )
+        repeated += nodes[alike & (thresholds[nodes] != thresholds[ancestors])].tolist()
+    return repeated

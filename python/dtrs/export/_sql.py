@@ -1,0 +1,242 @@
+"""A model as one SELECT."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+from dtrs.export._blending import Step, blend_steps
+from dtrs.export._cases import Cases, as_cases
+from dtrs.export._comparisons import column_names
+from dtrs.export._plan import Member, Plan
+from dtrs.export._predicates import Predicates, chained
+from dtrs.export._query import BREAK, Query, indent
+
+_OUTPUTS = ("predict", "proba", "leaf")
+
+# Some engines raise an error where an exponential overflows or underflows.
+_LARGEST_EXPONENT = 700
+
+# A weighted median compares every tree with every other.
+_MOST_MEDIAN_TREES = 500
+
+# The weights of a blended tree's largest nodes are kept in columns, in a limited number of steps.
+_KEPT_WEIGHTS = 600
+_WEIGHT_STEPS = 24
+_MOST_BLENDED_DEPTH = 500
+
+
+def to_sql(plan: Plan, table: str | Sequence[str], dialect: str, output: str) -> str:
+    if output not in _OUTPUTS:
+        raise ValueError(f"output must be one of {', '.join(map(repr, _OUTPUTS))}; got {output!r}.")
+    if output == "proba" and not plan.classes:
+        raise ValueError(f"output='proba' needs a classifier, and {plan.name} is a regressor.")
+    return _Writer(plan, table, dialect).write(output)
+
+
+class _Writer:
+    def __init__(self, plan: Plan, table: str | Sequence[str], dialect: str) -> None:
+        self.plan = plan
+        self.predicates = Predicates(plan.schema, dialect)
+        self.dialect = self.predicates.dialect
+        names = column_names(plan.schema)
+        counts = Counter(name.lower() for name in names)
+        if self.dialect.names_ignore_case and len(counts) < len(names):
+            alike = [name for name in names if counts[name.lower()] > 1]
+            raise self.dialect.lacks(f"way to tell apart the columns {alike}")
+        self.query = Query(table, self.dialect, names)
+
+    def write(self, output: str) -> str:
+        plan = self.plan
+        if output == "leaf" and plan.combine == "tree":
+            return self.query.finish({"prediction": self._tree(plan.members[0], str)})
+        is_lookup = plan.combine == "tree" and not plan.blends
+        scores = [] if is_lookup else self._scores()
+        predictions = self._leaf_predictions() if is_lookup else self._predictions(scores)
+        columns: dict[str, str] = {}
+        if output == "proba":
+            values = self._terms(plan.members[0]) if is_lookup else self._linked(scores)
+            columns = dict(zip(self._probability_names(), values, strict=True))
+        elif output == "leaf":
+            columns = {f"leaf_{at}": self._tree(tree, str) for at, tree in enumerate(plan.members)}
+        columns.update(zip(plan.output_names("prediction"), predictions, strict=True))
+        return self.query.finish(columns)
+
+    def _number(self, value: float) -> str:
+        return self.dialect.double(float(value))
+
+    def _tree(self, member: Member, result: Callable[[int], str]) -> str:
+        return self._cases(as_cases(member, result))
+
+    def _cases(self, cases: Cases) -> str:
+        whens = [
+            (" OR ".join(map(self.predicates.one, conditions)), self._cases(then))
+            for conditions, then in cases.cases
+        ]
+        return _case(whens, cases.otherwise)
+
+    def _lookup(self, member: Member, by_node: NDArray[Any], write: Callable[[Any], str]) -> str:
+        return self._tree(member, lambda leaf: write(by_node[leaf]))
+
+    def _terms(self, member: Member) -> list[str]:
+        return [self._lookup(member, values, self._number) for values in member.values.T]
+
+    def _leaf_predictions(self) -> list[str]:
+        (member,) = self.plan.members
+        if not self.plan.classes:
+            return self._terms(member)
+        return [
+            self._lookup(member, labels[member.values[:, own].argmax(axis=1)], self.dialect.literal)
+            for labels, own in zip(self.plan.classes, self.plan.outputs, strict=True)
+        ]
+
+    def _scores(self) -> list[str]:
+        plan = self.plan
+        if plan.combine == "median":
+            return self._median()
+        if plan.blends:
+            return self._blended()
+        terms = [[self._number(start)] for start in plan.base or [0.0] * plan.n_scores]
+        for member in plan.members:
+            for at, term in enumerate(self._terms(member), member.first):
+                if term != self._number(0.0):
+                    terms[at].append(term)
+        return self.query.add_sums(terms, self._number(plan.divisor) if plan.divisor else None)
+
+    def _median(self) -> list[str]:
+        plan = self.plan
+        if len(plan.trees) > _MOST_MEDIAN_TREES:
+            raise ValueError(
+                f"In SQL, the weighted median of more than {_MOST_MEDIAN_TREES} trees is too large "
+                "to run. Export a smaller model, or use to_onnx."
+            )
+        trees = self.query.add(
+            {f"tree_{at}": self._terms(member)[0] for at, member in enumerate(plan.members)}
+        )
+        weights, half = list(map(self._number, plan.weights)), self._number(plan.total_weight / 2)
+
+        def weight(operator: str, limit: str) -> str:
+            terms = [
+                f"CASE WHEN {tree} {operator} {limit} THEN {weight} ELSE 0 END"
+                for tree, weight in zip(trees, weights, strict=True)
+            ]
+            return chained(f"{BREAK}  + ", terms)
+
+        whens = [
+            (f"{weight('<', tree)} < {half}{BREAK}AND {weight('<=', tree)} >= {half}", tree)
+            for tree in trees[:-1]
+        ]
+        return self.query.add({"score_0": _case(whens, trees[-1])})
+
+    def _blended(self) -> list[str]:
+        (member,) = self.plan.members
+        if member.tree.max_depth > _MOST_BLENDED_DEPTH:
+            raise ValueError(
+                f"A tree that blends missing values over more than {_MOST_BLENDED_DEPTH} levels is "
+                "too deep for SQL. Limit max_depth, or use to_python or to_onnx."
+            )
+        steps = blend_steps(member)
+        factors, kept = list(map(self._factor, steps)), dict[int, str]()
+
+        def weight(at: int) -> str:
+            product = []
+            while at >= 0 and at not in kept:
+                product.append(factors[at])
+                at = steps[at].parent
+            return " * ".join([kept[at], *product[::-1]] if at >= 0 else product[::-1])
+
+        for level in _levels_to_keep(steps):
+            names = self.query.add({f"weight_{steps[at].node}": weight(at) for at in level})
+            kept.update(zip(level, names, strict=True))
+        terms = [[self._number(0.0)] for _ in range(self.plan.n_scores)]
+        for at, step in enumerate(steps):
+            for own, value in zip(terms, () if step.value is None else step.value, strict=False):
+                if value:
+                    own.append(weight(at) + ("" if value == 1 else f" * {self._number(value)}"))
+        return self.query.add_sums(terms)
+
+    def _factor(self, step: Step) -> str:
+        whens = "".join(
+            f"WHEN {self.predicates.one(condition)} THEN {self._number(factor)} "
+            for condition, factor in [(step.taken, 1.0), (step.blended, step.share)]
+            if condition
+        )
+        return f"CASE {whens}ELSE 0 END"
+
+    def _predictions(self, scores: list[str]) -> list[str]:
+        plan = self.plan
+        if not plan.classes:
+            return self._linked(scores)
+        labels = [list(map(self.dialect.literal, classes)) for classes in plan.classes]
+        if plan.link == "logistic":
+            return [_case([(f"{scores[0]} > 0", labels[0][1])], labels[0][0])]
+        return [_of_highest(scores[own], labels[at]) for at, own in enumerate(plan.outputs)]
+
+    def _linked(self, scores: list[str]) -> list[str]:
+        link, scale = self.plan.link, self.plan.link_scale
+        if scale != 1:
+            scores = [f"{score} * {self._number(scale)}" for score in scores]
+        if link == "exp":
+            return [f"EXP({score})" for score in scores]
+        if link == "logistic":
+            return [f"1 / (1 + {_bounded_exp(sign + scores[0])})" for sign in ("", "-")]
+        if link == "softmax":
+            (highest,) = self.query.add({"highest": _of_highest(scores, scores)})
+            odds = self.query.add(
+                {f"odds_{at}": _bounded_exp(f"{own} - {highest}") for at, own in enumerate(scores)}
+            )
+            (total,) = self.query.add({"total": chained(" + ", odds)})
+            return [f"{own} / {total}" for own in odds]
+        return scores
+
+    def _probability_names(self) -> list[str]:
+        names = []
+        for stem, labels in zip(self.plan.output_names("proba"), self.plan.classes, strict=True):
+            own = [f"{stem}_{label}" for label in labels]
+            # Engines fold case, cut long names and forbid some characters.
+            is_safe = all(
+                re.fullmatch(r"[\w -]*\w", name) and len(name.encode()) < 64 for name in own
+            )
+            if not is_safe or len({name.lower() for name in own}) < len(own):
+                own = [f"{stem}_{code}" for code in range(len(labels))]
+            names += own
+        return list(map(self.dialect.identifier, names))
+
+
+def _case(whens: list[tuple[str, str]], otherwise: str) -> str:
+    lines = [f"WHEN {condition} THEN {result}" for condition, result in whens]
+    body = indent(BREAK.join(["", *lines, f"ELSE {otherwise}"]))
+    return f"CASE{body}{BREAK}END" if whens else otherwise
+
+
+def _of_highest(scores: list[str], results: list[str]) -> str:
+    """Choose the result that goes with the first of the highest scores."""
+    whens = [
+        (chained(" AND ", [f"{score} >= {later}" for later in scores[at + 1 :]]), results[at])
+        for at, score in enumerate(scores[:-1])
+    ]
+    return _case(whens, results[-1])
+
+
+def _bounded_exp(x: str) -> str:
+    most = _LARGEST_EXPONENT
+    return f"EXP(CASE WHEN {x} < -{most} THEN -{most} WHEN {x} > {most} THEN {most} ELSE {x} END)"
+
+
+def _levels_to_keep(steps: list[Step]) -> list[list[int]]:
+    """Choose the steps whose weights the most others need, level by level."""
+    below = [0] * len(steps)
+    for at in reversed(range(len(steps))):
+        if steps[at].parent >= 0:
+            below[steps[at].parent] += below[at] + 1
+    stride = math.ceil(max(step.depth for step in steps) / _WEIGHT_STEPS)
+    inner = [at for at, step in enumerate(steps) if below[at] and step.depth % stride == 0]
+    levels: dict[int, list[int]] = {}
+    for at in sorted(sorted(inner, key=below.__getitem__)[-_KEPT_WEIGHTS:]):
+        levels.setdefault(steps[at].depth, []).append(at)
+    return [levels[depth] for depth in sorted(levels)]
