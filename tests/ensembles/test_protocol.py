@@ -3,6 +3,7 @@
 import doctest
 import inspect
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -25,6 +26,7 @@ from tests.ensembles.helpers import (
     problem,
     table,
 )
+from tests.support import ROOT
 
 ADDED = {"categorical_features": "from_dtype", "min_samples_category": "auto", "n_jobs": None}
 
@@ -171,3 +173,10 @@ def test_partial_dependence_of_a_forest_is_the_mean_of_its_trees():
     forest = make("RandomForestRegressor", max_depth=3).fit(X, y)
     averages = [partial_dependence(tree, X, [0]).average for tree in forest]
     assert_allclose(partial_dependence(forest, X, [0]).average, np.mean(averages, axis=0))
+
+
+def test_the_manuals_examples_run(capsys):
+    page = (ROOT / "docs" / "ensembles.md").read_text(encoding="utf-8")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
+    printed = capsys.readouterr().out.splitlines()
+    assert float(printed[0]) > 0.9 and float(printed[-1]) > 0.9
