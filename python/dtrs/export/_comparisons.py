@@ -32,6 +32,8 @@ def comparison(column: Column, condition: _Condition) -> Comparison:
         # An unseen category counts as missing, so the levels listed are those that fare otherwise.
         codes = level_codes(condition, len(column.levels), passing=not missing)
         return _listing([column.value(code) for code in codes], missing)
+    if operator in ("in", "not in"):  # ID3 and C4.5 give False and True a branch each.
+        return _listing(list(map(bool, level_codes(condition, 2, passing=not missing))), missing)
     if operator in ("any", "nothing"):
         return Comparison(operator, [], missing)
     limit = column.value(threshold) if math.isfinite(threshold) else threshold

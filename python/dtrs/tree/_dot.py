@@ -66,7 +66,7 @@ def digraph(
 ) -> str:
     """Write a graph, given the lines of each node's label and the text on each of its branches."""
     branches, depths = tree._core.branches(), tree._core.node_depths()
-    colours = _colours(tree, is_classifier) if style.filled else None
+    colours = colours_of(tree, is_classifier) if style.filled else None
     lines, ends, pending = list(_header(style)), [], [0]
     while pending:
         node = pending.pop()
@@ -117,7 +117,7 @@ def _escaped(text: str) -> str:
     return text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
 
 
-def _colours(tree: TreeStructure, is_classifier: bool) -> NDArray[np.uint8]:
+def colours_of(tree: TreeStructure, is_classifier: bool) -> NDArray[np.uint8]:
     """Tint each node by its class and that class's lead, its value, or else its purity."""
     values, hues = tree.value[:, 0], np.zeros(tree.node_count, np.intp)
     if is_classifier and tree.n_outputs == 1:

@@ -181,61 +181,19 @@ def export_graphviz(
         The text, if there is no `out_file`.
     """
     check_values("export_graphviz", _GRAPH_RULES, locals().get)
-    tree = decision_tree._fitted_tree()
-    schema = _renamed(tree._schema, feature_names)
-    classes = _class_names(decision_tree, None if isinstance(class_names, bool) else class_names)
-    names_classes = bool(classes) and class_names is not None and class_names is not False
-    criterion = getattr(decision_tree, "criterion", "entropy")
-
-    def short(value: float) -> float:
-        """Round a number, but never to zero."""
-        if precision is None:
-            return float(value)
-        return round(float(value), precision) or float(f"{value:.{max(precision, 1)}g}")
-
-    def shortened(condition: _Condition) -> _Condition:
-        feature, operator, threshold, codes, gaps = condition
-        is_plain = schema.columns[feature].is_plain and schema.columns[feature].kind != "boolean"
-        return feature, operator, short(threshold) if is_plain else threshold, codes, gaps
-
-    def numbers(values: Iterable[float]) -> str:
-        # Weights are recovered from fractions, which leaves an error in the last digit.
-        return f"[{', '.join(f'{short(value):.15g}' for value in values)}]"
-
-    def box(node: int, branches: Branches) -> list[str]:
-        rows = tree.n_node_samples[node]
-        figures = {criterion: str(short(tree.impurity[node]))} if impurity else {}
-        figures["samples"] = f"{rows / tree.n_node_samples[0]:.1%}" if proportion else str(rows)
-        if classes:
-            shares = _class_shares(
-                tree, node, 1.0 if proportion else tree.weighted_n_node_samples[node]
-            )
-            figures["value"] = ", ".join(map(numbers, shares))
-        else:
-            figures["value"] = ", ".join(str(short(value)) for value in tree.value[node, :, 0])
-        if names_classes:
-            figures["class"] = ", ".join(predictions(tree, node, classes))
-        is_labelled = label == "all" or (label == "root" and node == 0)
-        lines = [f"{name} = " * is_labelled + text for name, text in figures.items()]
-        return [f"{'node ' * is_labelled}#{node}"] * node_ids + question(branches) + lines
-
-    def question(branches: Branches) -> list[str]:
-        if not branches:
-            return []
-        feature, *_, gaps = first = branches[0][1]
-        name = printable(feature_name(schema, feature))
-        if not _is_yes_or_no(branches):
-            return [name, *[BLENDS] * (gaps == "blended")]
-        test = sentence(schema, shortened(first))
-        return [_swap(test, name, "<= ", "≤ ") if special_characters else test]
-
-    def edges(node: int, branches: Branches) -> list[str]:
-        if _is_yes_or_no(branches):
-            return ["True", "False"] if node == 0 else ["", ""]
-        return [phrase(schema, shortened(condition)) for _, condition in branches]
-
+    boxes = Boxes(
+        decision_tree,
+        feature_names=feature_names,
+        class_names=class_names,
+        label=label,
+        impurity=impurity,
+        node_ids=node_ids,
+        proportion=proportion,
+        precision=precision,
+        special_characters=special_characters,
+    )
     style = Style(filled, rounded, rotate, leaves_parallel, special_characters, fontname)
-    dot = digraph(tree, bool(classes), box, edges, max_depth, style)
+    dot = digraph(boxes.tree, bool(boxes.classes), boxes.lines, boxes.edges, max_depth, style)
     if out_file is None:
         return dot
     if isinstance(out_file, str | os.PathLike):
@@ -243,6 +201,84 @@ def export_graphviz(
     else:
         out_file.write(dot)
     return None
+
+
+class Boxes:
+    """What a diagram in scikit-learn's style says in its nodes and on its branches."""
+
+    def __init__(
+        self,
+        estimator: BaseTree,
+        *,
+        feature_names: Iterable[str] | None,
+        class_names: Iterable[str] | bool | None,
+        label: str,
+        impurity: bool,
+        node_ids: bool,
+        proportion: bool,
+        precision: int | None,
+        special_characters: bool = False,
+    ) -> None:
+        self.tree = estimator._fitted_tree()
+        given = None if isinstance(class_names, bool) else class_names
+        self.classes = _class_names(estimator, given)
+        self._schema = _renamed(self.tree._schema, feature_names)
+        self._names_classes = class_names is True or given is not None
+        self._criterion = getattr(estimator, "criterion", "entropy") if impurity else None
+        self._label, self._node_ids, self._proportion = label, node_ids, proportion
+        self._precision, self._at_most = precision, "≤ " if special_characters else "<= "
+
+    def lines(self, node: int, branches: Branches) -> list[str]:
+        tree, rows = self.tree, self.tree.n_node_samples[node]
+        texts = {
+            **({self._criterion: str(self._short(tree.impurity[node]))} if self._criterion else {}),
+            "samples": f"{rows / tree.n_node_samples[0]:.1%}" if self._proportion else str(rows),
+            "value": self._value(node),
+        }
+        if self.classes and self._names_classes:
+            texts["class"] = ", ".join(predictions(tree, node, self.classes))
+        is_labelled = self._label == "all" or (self._label == "root" and node == 0)
+        return [
+            *[f"{'node ' * is_labelled}#{node}"] * self._node_ids,
+            *(self._question(branches) if branches else []),
+            *(f"{name} = " * is_labelled + text for name, text in texts.items()),
+        ]
+
+    def edges(self, node: int, branches: Branches) -> list[str]:
+        if _is_yes_or_no(branches):
+            return ["True", "False"] if node == 0 else ["", ""]
+        return [phrase(self._schema, self._shortened(condition)) for _, condition in branches]
+
+    def _question(self, branches: Branches) -> list[str]:
+        feature, *_, gaps = first = branches[0][1]
+        name = printable(feature_name(self._schema, feature))
+        if not _is_yes_or_no(branches):
+            return [name, *[BLENDS] * (gaps == "blended")]
+        return [_swap(sentence(self._schema, self._shortened(first)), name, "<= ", self._at_most)]
+
+    def _value(self, node: int) -> str:
+        if not self.classes:
+            return ", ".join(str(self._short(value)) for value in self.tree.value[node, :, 0])
+        whole = 1.0 if self._proportion else self.tree.weighted_n_node_samples[node]
+        # Weights are recovered from fractions, which leaves an error in the last digit.
+        outputs = (
+            ", ".join(f"{self._short(share):.15g}" for share in shares)
+            for shares in _class_shares(self.tree, node, whole)
+        )
+        return ", ".join(f"[{output}]" for output in outputs)
+
+    def _shortened(self, condition: _Condition) -> _Condition:
+        feature, operator, threshold, codes, gaps = condition
+        column = self._schema.columns[feature]
+        is_number = column.is_plain and column.kind != "boolean"
+        return feature, operator, self._short(threshold) if is_number else threshold, codes, gaps
+
+    def _short(self, value: float) -> float:
+        """Round a number, but never to zero."""
+        if self._precision is None:
+            return float(value)
+        digits = max(self._precision, 1)
+        return round(float(value), self._precision) or float(f"{value:.{digits}g}")
 
 
 def _renamed(schema: Schema, names: Iterable[str] | None) -> Schema:

@@ -47,7 +47,7 @@ class Allowed(NamedTuple):
             return bounds or [(feature, "any", nan, [], gaps)]
         if self.only is None and self.missing and not bounds:
             return [(feature, "not in", nan, sorted(self.without), gaps)]
-        n_levels = len(column.levels or ())
+        n_levels = len(column.levels or (False, True))
         codes = set(range(n_levels) if self.only is None else self.only) - self.without
         for bound in bounds:
             codes.intersection_update(level_codes(bound, n_levels, passing=True))

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class Rules(Table):
-    """A table of rules. It prints with the long `rule` last, and without `sql`, which repeats it."""
+    """A table of rules. It prints with the long `rule` last, and without `sql`."""
 
     _max_characters = 1000
 
