@@ -12,6 +12,7 @@ __all__ = [
     "Loss",
     "Tree",
     "encode_strings",
+    "expected_value",
     "factorize",
     "factorize_objects",
     "fit_adaboost",
@@ -19,6 +20,7 @@ __all__ = [
     "fit_forest",
     "fit_multiway",
     "fit_tree",
+    "shap_values",
     "survey_multiway",
     "survey_tree",
     "take",
@@ -345,6 +347,17 @@ def fit_boosting(
     mean loss on the round's rows and that on the rows left out of it before and after (else NaN).
     It returns True to stop.
     """
+
+def expected_value(model: Tree | Ensemble, by_rows: bool) -> list[float]:
+    """Return a tree's value, or an ensemble's scores, when no feature is known.
+
+    A row is then shared among a node's children by their weights, or else `by_rows`.
+    """
+
+def shap_values(
+    model: Tree | Ensemble, by_rows: bool, X: _Features, threads: int
+) -> NDArray[np.float64]:
+    """Return path-dependent SHAP values, shaped (rows, features * width). "median" has none."""
 
 def fit_multiway(rows: _Rows, params: MultiwayParams, threads: int) -> Tree:
     """Grow an ID3 tree, or grow and prune a C4.5 tree."""

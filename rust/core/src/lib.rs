@@ -3,7 +3,7 @@
 //! Dependencies run one way, and prediction never imports training:
 //!
 //! ```text
-//! data, runtime <- model <- predict, prune
+//! data, runtime <- model <- predict, prune;   predict <- explain
 //! kernel <- binning, criterion <- split, quinlan <- learn;   model <- grow <- split, quinlan
 //! ```
 
@@ -11,6 +11,7 @@ mod binning;
 mod criterion;
 mod data;
 mod error;
+mod explain;
 mod exponential;
 mod grow;
 mod kernel;
@@ -25,6 +26,7 @@ mod split;
 
 pub use data::{Codes, Csr, Dtype, Features, Matrix, StringEncoder, Text, factorize};
 pub use error::{Error, Result};
+pub use explain::{Cover, Explainer};
 pub use learn::ensembles::*;
 pub use learn::{Impurity, Targets, TrainingSet, TreeParams, fit_tree};
 pub use learn::{

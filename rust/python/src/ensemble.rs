@@ -14,7 +14,7 @@ type Arguments = (Vec<Py<Tree>>, Vec<f64>, String, Vec<f64>, String, f64);
 
 #[pyclass(frozen, module = "dtrs._native")]
 pub struct Ensemble {
-    core: dtrs_core::Ensemble,
+    pub core: dtrs_core::Ensemble,
     arguments: Arguments,
 }
 

@@ -5,6 +5,7 @@ mod branches;
 mod call;
 mod codes;
 mod ensemble;
+mod explain;
 mod features;
 mod fit;
 mod fit_ensemble;
@@ -26,6 +27,8 @@ mod _native {
     use crate::codes::{take, used_codes};
     #[pymodule_export]
     use crate::ensemble::Ensemble;
+    #[pymodule_export]
+    use crate::explain::{expected_value, shap_values};
     #[pymodule_export]
     use crate::fit::{factorize, fit_tree};
     #[pymodule_export]

@@ -74,6 +74,11 @@ impl Ensemble {
         Ok(Self { trees, weights, combine, link, width })
     }
 
+    /// The trees, their weights, and how they are combined.
+    pub(crate) fn parts(&self) -> (&[Arc<Predictor>], &[f64], &Combine) {
+        (&self.trees, &self.weights, &self.combine)
+    }
+
     /// The number of trees.
     pub fn n_trees(&self) -> usize {
         self.trees.len()

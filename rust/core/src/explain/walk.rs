@@ -1,0 +1,204 @@
+//! One walk over a tree, for a block of rows and some points of the integral.
+//!
+//! Every row visits every node, so the rows are the lanes of vectors. A branch finds a row in one
+//! of three states. It *stays* if it has taken every branch on this feature so far, and it *leaves*
+//! at the first that it does not take. After that, or if the row is blended, knowing the feature
+//! changes nothing. What a branch does in each state is the same for all rows.
+
+use std::array::from_fn;
+use std::ops::Range;
+
+use super::Plan;
+use super::quadrature::Point;
+use crate::model::{Rule, Test};
+
+/// Points are taken this many at a time, which bounds the memory for each level of a deep tree.
+pub const MAX_POINTS: usize = 16;
+const BLENDED: u32 = u32::MAX;
+const ABSENT: usize = usize::MAX;
+
+/// A node on the current path, and the branch into it.
+struct Level<const ROWS: usize> {
+    node: usize,
+    children: Range<usize>,
+    routes: [u32; ROWS],
+    /// One for the rows in that state at the branch, and else zero.
+    stays: [f64; ROWS],
+    leaves: [f64; ROWS],
+    /// The product of the shares of the branches on this branch's feature.
+    cover: f64,
+    /// By point: one over the chance that a row which stays passes all of those branches.
+    inverse: [f64; MAX_POINTS],
+    /// By point: what the feature gains, per unit of value below, from a row in that state.
+    staying_gain: [f64; MAX_POINTS],
+    leaving_gain: [f64; MAX_POINTS],
+    /// By point: each row's chance of reaching the node.
+    reach: Vec<[f64; ROWS]>,
+    /// The scores that the leaves below have added to. Deep nodes hold few of a tree's classes.
+    scores: Vec<usize>,
+    /// For each of `scores` and each point: the sum of those leaves' values times their reach.
+    sums: Vec<[f64; ROWS]>,
+    /// By score: where it starts in `sums`.
+    starts: Vec<usize>,
+}
+
+impl<const ROWS: usize> Level<ROWS> {
+    /// The level above the root's branches: no feature has been tested yet.
+    fn new(n_scores: usize) -> Self {
+        Self {
+            node: 0,
+            children: 0..0,
+            routes: [0; ROWS],
+            stays: [1.0; ROWS],
+            leaves: [0.0; ROWS],
+            cover: 1.0,
+            inverse: [1.0; MAX_POINTS],
+            staying_gain: [0.0; MAX_POINTS],
+            leaving_gain: [0.0; MAX_POINTS],
+            reach: vec![[1.0; ROWS]; MAX_POINTS],
+            scores: Vec::new(),
+            sums: Vec::new(),
+            starts: vec![ABSENT; n_scores],
+        }
+    }
+
+    /// Becomes the level of a child of `parent`. `last` had the last branch on the same feature.
+    #[inline(always)]
+    fn enter(&mut self, (parent, last): (&Self, &Self), branch: u32, share: f64, points: &[Point]) {
+        let only = |holds: bool, value: f64| if holds { value } else { 0.0 };
+        let stays: [f64; ROWS] = from_fn(|r| only(parent.routes[r] == branch, last.stays[r]));
+        let leaves: [f64; ROWS] =
+            from_fn(|r| only(parent.routes[r] != BLENDED, last.stays[r]) - stays[r]);
+        let others: [f64; ROWS] = from_fn(|r| (1.0 - stays[r] - leaves[r]) * share);
+        (self.stays, self.leaves, self.cover) = (stays, leaves, last.cover * share);
+
+        for (k, &Point { at, weight }) in (0..MAX_POINTS).zip(points) {
+            let (unknown, before) = (1.0 - at, last.inverse[k]);
+            let passes = self.cover * unknown + at;
+            self.inverse[k] = 1.0 / passes;
+            self.staying_gain[k] = weight * before * (last.cover - self.cover) * self.inverse[k];
+            self.leaving_gain[k] = -weight * before / unknown;
+            let (staying, leaving) = (passes * before, self.cover * unknown * before);
+            let above = &parent.reach[k];
+            self.reach[k] =
+                from_fn(|r| above[r] * (stays[r] * staying + leaves[r] * leaving + others[r]));
+        }
+    }
+
+    /// What the branch's feature gains from sums below it, given by point.
+    #[inline(always)]
+    fn gain(&self, sums: &[[f64; ROWS]]) -> [f64; ROWS] {
+        let (mut staying, mut leaving) = ([0.0; ROWS], [0.0; ROWS]);
+        for (k, sums) in (0..MAX_POINTS).zip(sums) {
+            add(&mut staying, self.staying_gain[k], sums);
+            add(&mut leaving, self.leaving_gain[k], sums);
+        }
+        from_fn(|r| self.stays[r] * staying[r] + self.leaves[r] * leaving[r])
+    }
+
+    #[inline(always)]
+    fn absorb(&mut self, score: usize, factor: f64, more: &[[f64; ROWS]]) {
+        if self.starts[score] == ABSENT {
+            self.starts[score] = self.sums.len();
+            self.scores.push(score);
+            self.sums.resize(self.sums.len() + more.len(), [0.0; ROWS]);
+        }
+        for (sums, more) in self.sums[self.starts[score]..].iter_mut().zip(more) {
+            add(sums, factor, more);
+        }
+    }
+
+    #[inline(always)]
+    fn open(&mut self, plan: &Plan, node: usize, columns: &[[f64; ROWS]]) {
+        let tree = plan.term.tree;
+        let test = tree.test(&tree.nodes[node]).expect("only inner nodes are opened");
+        let values = &columns[test.feature as usize];
+        let branch = |test: &Test<&[u32]>, value| {
+            test.route(value).branch().map_or(BLENDED, |branch| branch as u32)
+        };
+        self.routes = match test.rule {
+            // With the rule in sight, the compiler compares whole vectors.
+            Rule::Threshold(threshold) => {
+                from_fn(|r| branch(&Test { rule: Rule::Threshold(threshold), ..test }, values[r]))
+            }
+            _ => from_fn(|r| branch(&test, values[r])),
+        };
+        (self.node, self.children) = (node, tree.nodes[node].children());
+        self.scores.drain(..).for_each(|score| self.starts[score] = ABSENT);
+        self.sums.clear();
+    }
+}
+
+#[inline(always)]
+fn add<const ROWS: usize>(sums: &mut [f64; ROWS], factor: f64, terms: &[f64; ROWS]) {
+    *sums = from_fn(|r| sums[r] + factor * terms[r]);
+}
+
+/// Room for walking, and a block's results.
+pub struct Walk<const ROWS: usize> {
+    n_scores: usize,
+    levels: Vec<Level<ROWS>>,
+    /// By feature.
+    pub columns: Vec<[f64; ROWS]>,
+    /// By feature and score.
+    pub gains: Vec<[f64; ROWS]>,
+}
+
+impl<const ROWS: usize> Walk<ROWS> {
+    pub fn new(n_features: usize, n_scores: usize) -> Self {
+        Self {
+            n_scores,
+            levels: vec![Level::new(n_scores)],
+            columns: vec![[0.0; ROWS]; n_features],
+            gains: vec![[0.0; ROWS]; n_features * n_scores],
+        }
+    }
+
+    /// Adds to `gains` the part of one tree's integrals that is at these points.
+    #[inline(always)]
+    pub fn add_tree(&mut self, plan: &Plan, points: &[Point]) {
+        let (term, nodes) = (&plan.term, plan.term.tree.nodes());
+        let mut value = vec![0.0; term.tree.value_width()];
+        self.levels[0].open(plan, 0, &self.columns);
+        let mut depth = 0;
+        loop {
+            if self.levels.len() == depth + 1 {
+                self.levels.push(Level::new(self.n_scores));
+            }
+            let (path, below) = self.levels.split_at_mut(depth + 1);
+            let Some(child) = path[depth].children.next() else {
+                let [.., parent, level] = path else { return };
+                let first = feature(plan, parent.node) * self.n_scores;
+                for (&score, sums) in level.scores.iter().zip(level.sums.chunks(points.len())) {
+                    add(&mut self.gains[first + score], 1.0, &level.gain(sums));
+                    parent.absorb(score, 1.0, sums);
+                }
+                depth -= 1;
+                continue;
+            };
+            let (index, level) = (path[depth].node, &mut below[0]);
+            let (node, last) = (&nodes[index], &path[plan.repeats[index] as usize]);
+            let share = term.share(node, &nodes[child]);
+            level.enter((&path[depth], last), child as u32 - node.first_child, share, points);
+            if nodes[child].test.is_some() {
+                level.open(plan, child, &self.columns);
+                depth += 1;
+                continue;
+            }
+            let reach = &level.reach[..points.len()];
+            let (gain, first) = (level.gain(reach), feature(plan, index) * self.n_scores);
+            plan.write_leaf(child, &mut value);
+            for (score, &value) in term.scores().zip(&value) {
+                if value != 0.0 {
+                    add(&mut self.gains[first + score], value, &gain);
+                    path[depth].absorb(score, value, reach);
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn feature(plan: &Plan, node: usize) -> usize {
+    plan.term.tree.nodes[node].test.expect("a parent has a test").feature as usize
+}
