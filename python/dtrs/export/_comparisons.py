@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class Comparison(NamedTuple):
-    """A test of one column. Categories come as "in" without `missing`, or "not in" with it."""
+    """A test of one column. "in" always comes without `missing`, and "not in" with it."""
 
     operator: Literal["any", "nothing", "<=", ">", "in", "not in"]
     values: list[Any]
@@ -34,6 +34,9 @@ def comparison(column: Column, condition: _Condition) -> Comparison:
         return _listing([column.value(code) for code in codes], missing)
     if operator in ("in", "not in"):  # ID3 and C4.5 give False and True a branch each.
         return _listing(list(map(bool, level_codes(condition, 2, passing=not missing))), missing)
+    if column.kind == "boolean":
+        truths = [bool(code) for code in level_codes(condition, 2, passing=not missing)]
+        return _listing(truths, missing)
     if operator in ("any", "nothing"):
         return Comparison(operator, [], missing)
     limit = column.value(threshold) if math.isfinite(threshold) else threshold

@@ -27,6 +27,7 @@ class Dialect:
     text_escapes: dict[str, str] = field(default_factory=lambda: {"'": "''"})
     exact_text: str = "{}"  # Makes a column compare without regard to its collation.
     double_cast: str | None = None  # Needed where an exponent does not make a number a double.
+    as_double: str = "{}"  # For a result, where engines of the dialect differ on that.
     is_nan: str | None = None
     infinity: str | None = None  # Takes the sign.
     date: str = "DATE '{}'"
@@ -138,7 +139,11 @@ _BACKSLASHES = {"\\": "\\\\", "'": "\\'", "\n": "\\n", "\r": "\\r"}
 
 _DIALECTS = [
     Dialect(
-        "ansi", names_ignore_case=False, duration="INTERVAL '{seconds}' SECOND", second_digits=9
+        "ansi",
+        as_double="CAST({} AS DOUBLE PRECISION)",
+        names_ignore_case=False,
+        duration="INTERVAL '{seconds}' SECOND",
+        second_digits=9,
     ),
     Dialect(
         "sqlite",

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dtrs._input import Column, Schema
-from dtrs.export._comparisons import Comparison, column_names, comparison, level_codes
+from dtrs.export._comparisons import Comparison, column_names, comparison
 from dtrs.export._dialects import find_dialect
 
 if TYPE_CHECKING:
@@ -52,9 +52,6 @@ class Predicates:
     def _write(self, column: Column, label: str, condition: _Condition) -> str:
         name = self.dialect.identifier(label)
         test = comparison(column, condition)
-        if column.kind == "boolean" and test.operator in ("<=", ">"):
-            truths = [bool(code) for code in level_codes(condition, 2, passing=True)]
-            test = Comparison("in" if truths else "nothing", truths, test.missing)
         # A NaN is in no list of categories, so it needs no test of its own there.
         may_be_nan = column.kind in ("number", "integer") and column.levels is None
         is_nan = self.dialect.is_nan.format(name) if self.dialect.is_nan and may_be_nan else None

@@ -84,7 +84,8 @@ class _Writer:
         return self._tree(member, lambda leaf: write(by_node[leaf]))
 
     def _terms(self, member: Member) -> list[str]:
-        return [self._lookup(member, values, self._number) for values in member.values.T]
+        lookups = [self._lookup(member, values, self._number) for values in member.values.T]
+        return list(map(self.dialect.as_double.format, lookups))
 
     def _leaf_predictions(self) -> list[str]:
         (member,) = self.plan.members
@@ -104,7 +105,7 @@ class _Writer:
         terms = [[self._number(start)] for start in plan.base or [0.0] * plan.n_scores]
         for member in plan.members:
             for at, term in enumerate(self._terms(member), member.first):
-                if term != self._number(0.0):
+                if term != self.dialect.as_double.format(self._number(0.0)):
                     terms[at].append(term)
         return self.query.add_sums(terms, self._number(plan.divisor) if plan.divisor else None)
 
@@ -125,7 +126,7 @@ class _Writer:
                 f"CASE WHEN {tree} {operator} {limit} THEN {weight} ELSE 0 END"
                 for tree, weight in zip(trees, weights, strict=True)
             ]
-            return chained(f"{BREAK}  + ", terms)
+            return chained(f"{BREAK}  + ", list(map(self.dialect.as_double.format, terms)))
 
         whens = [
             (f"{weight('<', tree)} < {half}{BREAK}AND {weight('<=', tree)} >= {half}", tree)
@@ -166,7 +167,7 @@ class _Writer:
             for condition, factor in [(step.taken, 1.0), (step.blended, step.share)]
             if condition
         )
-        return f"CASE {whens}ELSE 0 END"
+        return self.dialect.as_double.format(f"CASE {whens}ELSE 0 END")
 
     def _predictions(self, scores: list[str]) -> list[str]:
         plan = self.plan
@@ -186,12 +187,12 @@ class _Writer:
         if link == "logistic":
             return [f"1 / (1 + {_bounded_exp(sign + scores[0])})" for sign in ("", "-")]
         if link == "softmax":
-            (highest,) = self.query.add({"highest": _of_highest(scores, scores)})
-            odds = self.query.add(
-                {f"odds_{at}": _bounded_exp(f"{own} - {highest}") for at, own in enumerate(scores)}
-            )
-            (total,) = self.query.add({"total": chained(" + ", odds)})
-            return [f"{own} / {total}" for own in odds]
+            # With no further step, since a planner may paste each score into every use of it.
+            odds = [
+                [_bounded_exp(f"{other} - {own}") for other in scores if other != own]
+                for own in scores
+            ]
+            return [f"1 / ({chained(f'{BREAK}  + ', [self._number(1), *own])})" for own in odds]
         return scores
 
     def _probability_names(self) -> list[str]:
@@ -214,13 +215,13 @@ def _case(whens: list[tuple[str, str]], otherwise: str) -> str:
     return f"CASE{body}{BREAK}END" if whens else otherwise
 
 
-def _of_highest(scores: list[str], results: list[str]) -> str:
-    """Choose the result that goes with the first of the highest scores."""
+def _of_highest(scores: list[str], labels: list[str]) -> str:
+    """Choose the label that goes with the first of the highest scores."""
     whens = [
-        (chained(" AND ", [f"{score} >= {later}" for later in scores[at + 1 :]]), results[at])
+        (chained(" AND ", [f"{score} >= {later}" for later in scores[at + 1 :]]), labels[at])
         for at, score in enumerate(scores[:-1])
     ]
-    return _case(whens, results[-1])
+    return _case(whens, labels[-1])
 
 
 def _bounded_exp(x: str) -> str:
