@@ -94,6 +94,7 @@ class C45Params(TypedDict):
     min_samples_leaf: float
     confidence: float | None  # None does not prune by estimated errors.
     subtree_raising: bool
+    declared_classes: int  # The number of classes, if more are declared than occur.
 
 @type_check_only
 class MultiwayParams(TypedDict):

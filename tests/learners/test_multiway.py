@@ -136,6 +136,14 @@ def test_a_column_of_ids_costs_no_more_than_its_rows(cls, rows_per_id):
     assert_allclose(model.predict_proba(table.assign(id=-1)).sum(axis=1), 1)
 
 
+def test_declared_classes_lower_c45s_limit_on_a_cut():
+    X, y = column(np.arange(400)), (np.arange(400) >= 10).astype(int)
+    # Each side needs a tenth of an average class: 20 rows of two classes, and 10 of four.
+    labels = [y, pd.Categorical(y, range(4))]
+    models = [dtrs.C45Classifier(max_depth=1, prune=False).fit(X, given) for given in labels]
+    assert [model.get_n_leaves() for model in models] == [1, 2]
+
+
 def test_id3_predicts_the_majority_for_a_new_id():
     ids = pd.DataFrame({"id": [f"id{row:02}" for row in ROWS]})
     assert dtrs.ID3Classifier().fit(ids, STEP).predict(pd.DataFrame({"id": ["new"]})) == 1

@@ -59,18 +59,17 @@ def test_id3_is_wekas(name):
 
 
 def assert_j48_agrees(X, y):
-    model = dtrs.C45Classifier().fit(X, y.cat.codes)
+    model = dtrs.C45Classifier().fit(X, y)
     report = run_j48(X, y, X[:1], y[:1])
     size = [int(re.search(rf"{what} *:\s*(\d+)", report)[1]) for what in ("Leaves", "the tree")]
     assert [model.get_n_leaves(), model.tree_.node_count] == size
     correct = int(re.search(r"Correctly Classified Instances +(\d+)", report)[1])
-    assert (model.predict(X) == y.cat.codes).sum() == correct
+    assert (model.predict(X) == y).sum() == correct
 
 
 @needs_weka
 def test_glass_differs_only_by_j48s_least_gap_between_values():
     X, y = reference_table("glass")
-    y = y.cat.remove_unused_categories()
     stretched = X.assign(RI=(X["RI"] * 1e5).round())
     assert_j48_agrees(stretched, y)
     own, other = (dtrs.C45Classifier().fit(table, y).apply(table) for table in (X, stretched))

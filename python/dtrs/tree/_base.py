@@ -41,6 +41,7 @@ class Targets(NamedTuple):
     y: NDArray[np.uint32] | NDArray[np.float64]  # Shaped (rows, outputs).
     weights: Weights
     classes: list[NDArray[Any]]  # Per output; empty for regression.
+    declared_classes: int = 0  # Of a category dtype, whether they occur or not.
 
     @property
     def n_classes(self) -> list[int]:

@@ -55,7 +55,7 @@ class BaseMultiway(BaseTreeClassifier, BaseLearner):
         return tags
 
     @abstractmethod
-    def _learner(self, rows: int) -> _native.Id3Params | _native.C45Params: ...
+    def _learner(self, rows: int, targets: Targets) -> _native.Id3Params | _native.C45Params: ...
 
     def _read_training(
         self, X: Any, y: Any, sample_weight: ArrayLike | None, warn: bool
@@ -77,21 +77,21 @@ class BaseMultiway(BaseTreeClassifier, BaseLearner):
     def _grow(
         self, rows: _native._Rows, size: int, schema: Schema, targets: Targets, threads: int
     ) -> _native.Tree:
-        return _native.fit_multiway(rows, self._params(size, schema, targets.n_classes), threads)
+        return _native.fit_multiway(rows, self._params(size, schema, targets), threads)
 
     def _survey(
         self, rows: _native._Rows, targets: Targets, node: int | None, threads: int
     ) -> list[_native._Offer]:
         # C4.5's limit on a cut depends on the number of classes, present in these rows or not.
-        n_classes = [max(count, int(self.n_classes_)) for count in targets.n_classes]
-        params = self._params(len(targets.y), self.tree_._schema, n_classes)
+        targets = targets._replace(declared_classes=max(targets.declared_classes, self.n_classes_))
+        params = self._params(len(targets.y), self.tree_._schema, targets)
         return _native.survey_multiway(self.tree_._core, rows, params, node, threads)
 
-    def _params(self, rows: int, schema: Schema, n_classes: list[int]) -> _native.MultiwayParams:
+    def _params(self, rows: int, schema: Schema, targets: Targets) -> _native.MultiwayParams:
         return {
-            "learner": self._learner(rows),
+            "learner": self._learner(rows, targets),
             "max_depth": _limit(self.max_depth, rows),
-            "n_classes": n_classes,
+            "n_classes": targets.n_classes,
             "categorical": list(map(_branch_count, schema.columns)),
             "tuning": current_tuning(),
         }
@@ -184,7 +184,7 @@ class ID3Classifier(BaseMultiway, BaseCostComplexity):
         self.categorical_features = categorical_features
         self.n_jobs = n_jobs
 
-    def _learner(self, rows: int) -> _native.Id3Params:
+    def _learner(self, rows: int, targets: Targets) -> _native.Id3Params:
         return {
             "gini": self.criterion == "gini",
             "min_samples_split": _row_count(self.min_samples_split, rows),
@@ -268,15 +268,19 @@ class C45Classifier(BaseMultiway):
         self.categorical_features = categorical_features
         self.n_jobs = n_jobs
 
-    def _learner(self, rows: int) -> _native.C45Params:
+    def _learner(self, rows: int, targets: Targets) -> _native.C45Params:
         return {
             "min_samples_leaf": float(self.min_samples_leaf),
             "confidence": float(self.confidence_factor) if self.prune else None,
             "subtree_raising": bool(self.subtree_raising),
+            "declared_classes": int(targets.declared_classes),
         }
 
     def _read_targets(self, y: Any, rows: int, weights: Weights, warn: bool) -> Targets:
         # Boosting passes shares. Counted as rows, they could never fill two branches.
         if weights is not None and 0 < (total := weights.sum()) <= 1 + 1e-9:
             weights = weights / total * np.count_nonzero(weights)
-        return super()._read_targets(y, rows, weights, warn)
+        targets = super()._read_targets(y, rows, weights, warn)
+        if str(getattr(y, "dtype", "")) == "category":
+            return targets._replace(declared_classes=len(y.dtype.categories))
+        return targets

@@ -14,7 +14,12 @@ enum Own {
     #[pyo3(from_item_all)]
     Id3 { gini: bool, min_samples_split: usize, min_gain: f64 },
     #[pyo3(from_item_all)]
-    C45 { min_samples_leaf: f64, confidence: Option<f64>, subtree_raising: bool },
+    C45 {
+        min_samples_leaf: f64,
+        confidence: Option<f64>,
+        subtree_raising: bool,
+        declared_classes: usize,
+    },
 }
 
 #[derive(FromPyObject)]
@@ -33,8 +38,8 @@ impl Params<'_> {
             Own::Id3 { gini, min_samples_split, min_gain } => {
                 Learner::Id3 { gini, min_samples_split, min_gain }
             }
-            Own::C45 { min_samples_leaf, confidence, subtree_raising } => {
-                Learner::C45 { min_samples_leaf, confidence, subtree_raising }
+            Own::C45 { min_samples_leaf, confidence, subtree_raising, declared_classes } => {
+                Learner::C45 { min_samples_leaf, confidence, subtree_raising, declared_classes }
             }
         };
         MultiwayParams { learner, max_depth: self.max_depth }

@@ -128,7 +128,8 @@ impl<'a> WeakestLinks<'a> {
         let mut ends = vec![alphas.len(); self.links.len()];
         for (index, node) in self.tree.nodes().iter().enumerate().filter(|(_, n)| n.test.is_some())
         {
-            let survives = |&alpha: &f64| alpha <= 0.0 || !self.is_cut(&self.links[index], alpha);
+            let least = self.tree.cost_to_impurity(self.links[index].least);
+            let survives = |&alpha: &f64| alpha <= 0.0 || alpha < least;
             let end = alphas[..ends[index]].partition_point(survives);
             ends[index] = end;
             ends[node.children()].fill(end);

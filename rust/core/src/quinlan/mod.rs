@@ -42,5 +42,7 @@ pub enum Learner {
         confidence: Option<f64>,
         /// Whether pruning may put a node's largest branch in its place.
         subtree_raising: bool,
+        /// The number of classes, if more are declared than occur.
+        declared_classes: usize,
     },
 }

@@ -130,9 +130,8 @@ impl<'a, C: Criterion<Sample = WeightedLabel>> Search<'a, C> {
     /// The numbers of entries that may go left.
     fn allowed_cuts(&self, known: &Summary<C::Frame>, present: &[Entry]) -> Range<usize> {
         let MultiwaySplitter { learner, row_weight, n_classes, .. } = *self.splitter;
-        if let Learner::Id3 { .. } = learner {
-            return 1..present.len();
-        }
+        let Learner::C45 { declared_classes, .. } = learner else { return 1..present.len() };
+        let n_classes = n_classes.max(declared_classes);
         let (share, least) =
             (SIDE_SHARE * known.weight / n_classes as f64, self.splitter.min_leaf_weight());
         let needed = if share <= least { least } else { share.min(MAX_SIDE_ROWS * row_weight) };

@@ -143,7 +143,7 @@ impl<C: Criterion<Sample = WeightedLabel>> Splitter for MultiwaySplitter<'_, C> 
     }
 
     fn search(&self, node: &mut Node) -> Option<Split<()>> {
-        if !node.may_split {
+        if !node.may_split || self.runtime.stopped() {
             return None;
         }
         let Self { source, runtime, .. } = *self;
