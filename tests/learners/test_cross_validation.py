@@ -145,9 +145,11 @@ def test_a_refit_with_a_number_forgets_the_table():
     assert model.ccp_alpha_ == 0.1 and not hasattr(model, "pruning_table_")
 
 
-def test_folds_that_test_nothing_are_refused():
+def test_bad_folds_are_refused():
     with pytest.raises(ValueError, match="no test rows"):
         regressor(ccp_alpha="cv", cv=[]).fit(X, Y)
+    with pytest.raises(ValueError, match="cv names row 500"):
+        regressor(ccp_alpha="cv", cv=[([0, 1], [500])]).fit(X, Y)
 
 
 @needs_shared

@@ -218,6 +218,8 @@ class BaseCostComplexity(BaseLearner):
         from sklearn.model_selection import check_cv  # Slow to import, and seldom needed.
 
         y = targets.y[:, 0] if targets.y.shape[1] == 1 else targets.y
+        if targets.classes:  # Stratifying sorts the labels, and narrow ones sort much faster.
+            y = y.astype(np.min_scalar_type(max(targets.n_classes)))
         return check_cv(self.cv, y, classifier=is_classifier(self)).split(X, y, groups)
 
     def _keep_pruning(self, alpha: float, table: Table | None) -> None:

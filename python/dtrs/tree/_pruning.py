@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
@@ -13,6 +14,8 @@ from dtrs._table import Table
 
 if TYPE_CHECKING:
     from dtrs import _native
+
+    _WeightedRows: TypeAlias = tuple[_native._Features, NDArray[Any], NDArray[np.float64]]
 
 CcpAlpha: TypeAlias = float | Literal["cv", "cv-1se"]
 Fold: TypeAlias = tuple[NDArray[Any], NDArray[Any]]
@@ -45,47 +48,68 @@ def cross_validate(
     `grow` is given a fold's rows and their number. Rows outside a fold get weight zero, so that
     the table is never copied.
     """
-    features, y, weights = rows
-    alphas, _ = tree.pruning_path()
-    train_error, root_mean_square = tree.path_errors(rows, alphas, threads)
-    # A subtree is the best from its own alpha to the next, so folds are pruned in between.
-    typical = np.append(np.sqrt(alphas[:-1]) * np.sqrt(alphas[1:]), np.inf)
-    if len(alphas) == 1:
-        typical[0] = np.inf if tree.n_leaves == 1 else 0.0
-
-    def only(indices: NDArray[Any]) -> tuple[NDArray[np.float64], int]:
-        counts = np.zeros(len(y))
-        np.add.at(counts, np.arange(len(y))[indices] if _is_mask(indices) else indices, 1.0)
-        return counts if weights is None else counts * weights, int(counts.sum())
-
-    # Sums are kept in units that leave room to square them.
-    unit, heaviest = root_mean_square[-1] or 1.0, 1.0 if weights is None else weights.max()
-    sums, tested = np.zeros((2, len(alphas))), np.zeros(len(y))
-    for train, test in folds:
-        (train_weights, size), (test_weights, _) = only(train), only(test)
-        if share := test_weights.sum() / heaviest:
-            grown = grow((features, y, train_weights), size)
-            mean, root = grown.path_errors((features, y, test_weights), typical, threads)
-            sums += share * np.array([mean / unit, (root / unit) ** 2])
-            tested += test_weights
-    tested /= heaviest
-    if not tested.any():
-        raise ValueError("cv gave no test rows of positive weight, so nothing can be scored.")
-
-    mean, mean_square = sums / tested.sum()
-    # A row that is tested again and again is still one row of evidence.
-    evidence = tested.sum() ** 2 / np.square(tested).sum()
-    return Table(
-        alpha=alphas,
-        leaves=tree.path_leaves(alphas),
-        train_error=train_error,
-        cv_error=mean * unit,
-        cv_se=np.sqrt(np.maximum(mean_square - mean**2, 0) / evidence) * unit,
-    )
+    scores = _Scores(tree, rows, threads)
+    # Much of scoring is serial, so it goes on beside the growth of the next fold's tree.
+    with ThreadPoolExecutor(1) as helper:
+        scoring = helper.submit(scores.start)
+        for train, test in folds:
+            if threads == 1:
+                scoring.result()
+            grown = grow(*_only(rows, train))
+            scoring.result()
+            scoring = helper.submit(scores.add, grown, test)
+        scoring.result()
+    return scores.table()
 
 
-def _is_mask(indices: NDArray[Any]) -> bool:
-    return bool(np.asarray(indices).dtype == bool)
+class _Scores:
+    """Running sums of the folds' losses, for each subtree of the whole table's tree."""
+
+    def __init__(self, tree: _native.Tree, rows: _native._Rows, threads: int) -> None:
+        self.tree, self.rows, self.threads = tree, rows, threads
+
+    def start(self) -> None:
+        _, y, weights = self.rows
+        alphas, _ = self.tree.pruning_path()
+        train_error, root_mean_square = self.tree.path_errors(self.rows, alphas, self.threads)
+        self.known = Table(
+            alpha=alphas, leaves=self.tree.path_leaves(alphas), train_error=train_error
+        )
+        # A subtree is the best from its own alpha to the next, so folds are pruned in between.
+        self.typical = np.append(np.sqrt(alphas[:-1]) * np.sqrt(alphas[1:]), np.inf)
+        if self.known["leaves"][-1] > 1:  # No split gains anything, and zero prunes nothing.
+            self.typical[-1] = 0
+        # Sums are kept in units that leave room to square them.
+        self.unit = root_mean_square[-1] or 1.0
+        self.heaviest = 1.0 if weights is None else weights.max()
+        self.sums, self.tested = np.zeros((2, len(alphas))), np.zeros(len(y))
+
+    def add(self, grown: _native.Tree, test: NDArray[Any]) -> None:
+        rows, _ = _only(self.rows, test)
+        weights = rows[2] / self.heaviest
+        if share := weights.sum():
+            mean, root = grown.path_errors(rows, self.typical, self.threads)
+            self.sums += share * np.array([mean / self.unit, (root / self.unit) ** 2])
+            self.tested += weights
+
+    def table(self) -> Table:
+        if not (total := self.tested.sum()):
+            raise ValueError("cv gave no test rows of positive weight, so nothing can be scored.")
+        mean, mean_square = self.sums / total
+        # A row that is tested again and again is still one row of evidence.
+        evidence = total**2 / np.square(self.tested).sum()
+        spread = np.sqrt(np.maximum(mean_square - mean**2, 0) / evidence)
+        return Table(**self.known, cv_error=mean * self.unit, cv_se=spread * self.unit)
+
+
+def _only(rows: _native._Rows, indices: NDArray[Any]) -> tuple[_WeightedRows, int]:
+    """Give weight zero to all but some rows, which may repeat. Return their number too."""
+    (features, y, weights), listed = rows, np.asarray(indices)
+    listed = np.flatnonzero(listed) if listed.dtype == bool else listed.astype(np.intp, copy=False)
+    counts = np.bincount(listed, minlength=len(y))
+    if len(counts) > len(y):
+        raise ValueError(f"cv names row {len(counts) - 1}, but X has only {len(y)} rows.")
+    return (features, y, counts * (1.0 if weights is None else weights)), len(listed)
 
 
 def choose_alpha(table: Table, rule: str) -> float:

@@ -1,8 +1,9 @@
 //! The splits that a learner weighs at each node of a fitted tree.
 
+use super::trainer::Trainer;
 use super::{Targets, TrainingSet, TreeParams, fit_tree};
 use crate::Result;
-use crate::binning::{Quantiser, Source};
+use crate::binning::Source;
 use crate::criterion::{Label, WeightedLabel, x_log2_x};
 use crate::data::{Features, Matrix};
 use crate::error::ensure;
@@ -72,18 +73,10 @@ pub fn survey_tree(
     only: Option<usize>,
     runtime: &Runtime,
 ) -> Result<Vec<NodeSurvey>> {
-    data.check_shapes()?;
-    let (&TrainingSet { features, n_levels, .. }, rows) = (data, data.weigh()?);
-    let quantise = |bins| Quantiser::for_all(features, &rows.ids, bins, runtime);
-    let quantisers = params.max_bins.map_or(Vec::new(), quantise);
-    let surveyor = Surveyor {
-        source: Source { features, n_levels, quantisers },
-        targets: data.targets,
-        params,
-        rows: rows.ids.len(),
-        weight: rows.total(),
-        runtime,
-    };
+    let (Trainer { source, .. }, rows) = Trainer::new(data, params, runtime)?;
+    let (TrainingSet { features, targets, .. }, weight) = (data, rows.total());
+    let surveyor =
+        Surveyor { source, targets: *targets, params, rows: rows.ids.len(), weight, runtime };
     let cases = rows.iter().map(|(id, weight)| (id, WeightedLabel::new(0, weight))).collect();
     survey(tree, (features, cases), only, runtime, |cases, test| surveyor.ask(cases, test))
 }
