@@ -10,6 +10,7 @@ __all__ = [
     "Bootstrap",
     "Ensemble",
     "Loss",
+    "RowReader",
     "Tree",
     "encode_strings",
     "expected_value",
@@ -124,7 +125,12 @@ class Tree:
     A value is a row of numbers: one per output, or every output's class fractions end to end.
     """
 
-    def __new__(cls, data: bytes) -> Tree: ...
+    def __new__(cls, data: bytes, max_size: int | None = None) -> Tree:
+        """Decode a tree, which may have at most `max_size` features and as many classes."""
+
+    def suits(self, n_levels: NDArray[np.uint32], n_classes: list[int], n_outputs: int) -> bool:
+        """Return whether the tree is one for such columns and targets."""
+
     def to_bytes(self) -> bytes: ...
     @property
     def node_count(self) -> int: ...
@@ -235,6 +241,29 @@ class Ensemble:
         self, X: _Features, bootstrap: Bootstrap, seeds: list[int], threads: int
     ) -> NDArray[np.float64]:
         """Return each training row's mean value over the trees that did not draw it, or NaN."""
+
+@final
+class RowReader:
+    """Predicts from one row of raw values: a dict with `keys`, or a list or tuple.
+
+    Per column, `plain` says whether a number stands for itself, and `codes` has the numbers of
+    known labels. A value of one of `number_types` counts as a number. What is left, `convert` is
+    given with its column's index. A row of another type or shape gives None.
+    """
+
+    def __new__(
+        cls,
+        keys: list[str],
+        plain: list[bool],
+        codes: list[dict[Any, int] | None],
+        number_types: list[type],
+        convert: Callable[[int, Any], float],
+    ) -> RowReader: ...
+    def scores(self, model: Tree | Ensemble, row: object) -> list[float] | None:
+        """Return a tree's value, or an ensemble's scores."""
+
+    def predict(self, model: Tree | Ensemble, row: object) -> list[float] | None:
+        """Return a tree's value, or an ensemble's scores through its link."""
 
 @final
 class Bootstrap:

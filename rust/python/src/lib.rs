@@ -11,6 +11,7 @@ mod fit;
 mod fit_ensemble;
 mod multiway;
 mod objects;
+mod row;
 mod survey;
 mod training;
 mod tree;
@@ -37,6 +38,8 @@ mod _native {
     use crate::multiway::{fit_multiway, survey_multiway};
     #[pymodule_export]
     use crate::objects::factorize_objects;
+    #[pymodule_export]
+    use crate::row::RowReader;
     #[pymodule_export]
     use crate::survey::survey_tree;
     #[pymodule_export]

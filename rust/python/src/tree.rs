@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use dtrs_core::{Features, Node, Predictor, Rule, Runtime, Tuning, WeakestLinks};
 use numpy::{Element, IntoPyArray, PyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyType};
 
@@ -76,8 +77,24 @@ impl Tree {
 #[expect(non_snake_case, reason = "scikit-learn's name")]
 impl Tree {
     #[new]
-    fn new(data: &[u8]) -> PyResult<Self> {
-        dtrs_core::Tree::from_bytes(data).map(Self::from).map_err(to_exception)
+    #[pyo3(signature = (data, max_size = None))]
+    fn new(data: &[u8], max_size: Option<usize>) -> PyResult<Self> {
+        let tree = dtrs_core::Tree::from_bytes(data).map_err(to_exception)?;
+        if max_size.is_some_and(|size| tree.n_features().max(tree.value_width()) > size) {
+            return Err(PyValueError::new_err("the saved tree has too many features or classes"));
+        }
+        Ok(tree.into())
+    }
+
+    fn suits(
+        &self,
+        n_levels: PyReadonlyArray1<'_, u32>,
+        n_classes: Vec<u32>,
+        n_outputs: usize,
+    ) -> PyResult<bool> {
+        let tree = self.0.tree();
+        let predicts = tree.n_classes() == n_classes && tree.n_outputs() == n_outputs;
+        Ok(predicts && tree.reads(n_levels.as_slice()?))
     }
 
     fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {

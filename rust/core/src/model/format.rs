@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::packing::Packed;
-use super::{Numbering, Rule, Tree, Values};
+use super::{Numbering, Rule, Test, Tree, Values};
 use crate::error::ensure;
 use crate::{Error, Result};
 
@@ -20,51 +20,39 @@ struct Stored {
     weight_exponent: i32,
     impurity_exponent: i32,
     level_sets: Vec<Vec<u32>>,
-    /// Dense values are left out of these, and packed with the nodes.
-    values: Values,
+    n_classes: Vec<u32>,
+    width: u32,
+    /// The nodes, with their values if those are dense.
     packed: Packed,
+    sparse_words: Vec<u64>,
 }
 
 impl Stored {
     fn new(tree: &Tree) -> Self {
-        let Tree { n_features, numbering, weight_exponent, impurity_exponent, .. } = *tree;
-        let dense = tree.values.dense();
-        let values = if dense.is_some() { tree.values.empty_like() } else { tree.values.clone() };
-        let (level_sets, packed) =
-            (tree.level_sets.clone(), Packed::new(&tree.nodes, dense.unwrap_or_default()));
         Self {
-            n_features,
-            numbering,
-            weight_exponent,
-            impurity_exponent,
-            level_sets,
-            values,
-            packed,
+            n_features: tree.n_features,
+            numbering: tree.numbering,
+            weight_exponent: tree.weight_exponent,
+            impurity_exponent: tree.impurity_exponent,
+            level_sets: tree.level_sets.clone(),
+            n_classes: tree.n_classes().to_vec(),
+            width: tree.value_width() as u32,
+            packed: Packed::new(&tree.nodes, tree.values.dense().unwrap_or_default()),
+            sparse_words: tree.values.sparse_words(&tree.nodes),
         }
     }
 
     fn into_tree(self) -> Option<Tree> {
-        let Self {
-            n_features,
-            numbering,
-            weight_exponent,
-            impurity_exponent,
-            level_sets,
-            mut values,
-            packed,
-        } = self;
-        let (nodes, unpacked) = packed.unpack()?;
-        if let Some(dense) = values.dense_mut() {
-            *dense = unpacked;
-        }
+        let (nodes, dense) = self.packed.unpack()?;
+        let shape = (self.n_classes.as_slice(), self.width);
         let tree = Tree {
-            n_features,
-            numbering,
-            weight_exponent,
-            impurity_exponent,
+            n_features: self.n_features,
+            numbering: self.numbering,
+            weight_exponent: self.weight_exponent,
+            impurity_exponent: self.impurity_exponent,
+            values: Values::restore(shape, &nodes, dense, &self.sparse_words)?,
+            level_sets: self.level_sets,
             nodes,
-            level_sets,
-            values,
         };
         tree.is_well_formed().then_some(tree)
     }
@@ -93,28 +81,41 @@ impl Tree {
         tree.ok_or_else(|| Error::Invalid("the saved tree is damaged".into()))
     }
 
-    fn is_well_formed(&self) -> bool {
-        let mut reached = vec![false; self.nodes.len()];
-        let mut adopt = |parent: usize, child: usize| {
-            child > parent
-                && reached.get_mut(child).is_some_and(|seen| !std::mem::replace(seen, true))
+    /// Whether the tree can read a table whose columns have these numbers of levels.
+    pub fn reads(&self, n_levels: &[u32]) -> bool {
+        let knows_levels = |test: Test<&[u32]>| match test.rule {
+            Rule::Threshold(_) => true,
+            Rule::Levels(levels) | Rule::Multiway { levels, .. } => {
+                levels.last().is_none_or(|&level| level < n_levels[test.feature as usize])
+            }
         };
-        let nodes_are_sound = self.nodes.iter().enumerate().all(|(index, node)| {
+        n_levels.len() == self.n_features()
+            && self.nodes.iter().filter_map(|node| self.test(node)).all(knows_levels)
+    }
+
+    /// Nothing is shared between nodes, so that no work on the tree outgrows its bytes.
+    fn is_well_formed(&self) -> bool {
+        let claim = |taken: &mut [bool], index: usize| {
+            taken.get_mut(index).is_some_and(|taken| !std::mem::replace(taken, true))
+        };
+        let mut reached = vec![false; self.nodes.len()];
+        let mut used_sets = vec![false; self.level_sets.len()];
+        let nodes_are_sound = self.nodes.iter().all(|node| {
             let Some(test) = node.test else { return true };
             let has_levels = match test.rule {
                 Rule::Threshold(_) => true,
                 Rule::Levels(set) | Rule::Multiway { levels: set, .. } => {
-                    (set as usize) < self.level_sets.len()
+                    claim(&mut used_sets, set as usize)
                 }
             };
             has_levels
                 && self.test(node).is_some_and(|test| test.is_sound())
                 && test.feature < self.n_features
-                && node.children().all(|child| adopt(index, child))
+                && node.children().all(|child| claim(&mut reached, child))
         });
         nodes_are_sound
             && reached.split_first().is_some_and(|(_, rest)| !rest.contains(&false))
-            && self.level_sets.iter().all(|levels| levels.is_sorted())
-            && self.values.is_consistent_with(&self.nodes)
+            && self.level_sets.iter().all(|levels| levels.is_sorted_by(|a, b| a < b))
+            && self.n_features > 0
     }
 }

@@ -84,6 +84,8 @@ impl Packed {
     /// The nodes and their values; `None` unless every node's children come after it.
     pub fn unpack(self) -> Option<(Vec<Node>, Vec<f64>)> {
         let (mut nodes, mut end) = (Vec::with_capacity(self.nodes.len()), 1i64);
+        // Guesses are sums over children, which must not be counted over and over.
+        let mut unclaimed = self.nodes.len();
         for (index, packed) in self.nodes.iter().enumerate() {
             let mut node = Node { impurity: packed.impurity, ..Node::default() };
             if let Some((test, distance)) = packed.inner {
@@ -91,6 +93,7 @@ impl Packed {
                     (Some(test), end.checked_add(distance)?.try_into().ok()?);
                 let children = node.children();
                 (index < children.start && children.end <= self.nodes.len()).then_some(())?;
+                unclaimed = unclaimed.checked_sub(children.len())?;
                 end = children.end as i64;
             }
             nodes.push(node);

@@ -1,15 +1,14 @@
 //! What each node predicts: a number per output, or every output's class fractions end to end.
 
-use serde::{Deserialize, Serialize};
-
 use super::Node;
 use super::tree::preorder;
 
 /// With more classes than this, only the fractions above zero are stored, and only for leaves.
+/// Saved trees depend on it.
 const MAX_DENSE_CLASSES: usize = 4;
 
 /// The values of a tree's nodes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Values {
     /// Per output; empty for regression.
     n_classes: Vec<u32>,
@@ -17,7 +16,7 @@ pub struct Values {
     storage: Storage,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 enum Storage {
     Dense(Vec<f64>),
     /// A leaf has a start and a length in `fractions`. An inner node's value is the weighted mean
@@ -228,23 +227,55 @@ impl Values {
         }
     }
 
-    /// Whether every access that `nodes` can cause is within bounds.
-    pub fn is_consistent_with(&self, nodes: &[Node]) -> bool {
-        let classes: u64 = self.n_classes.iter().map(|&count| u64::from(count)).sum();
-        let shaped = self.n_classes.is_empty()
-            || (classes == u64::from(self.width) && !self.n_classes.contains(&0));
-        let complete = match &self.storage {
-            Storage::Dense(values) => Some(values.len()) == nodes.len().checked_mul(self.width()),
-            Storage::Sparse { spans, fractions } => {
-                let fits = |&(start, len): &(usize, u32)| {
-                    start.checked_add(len as usize).is_some_and(|end| end <= fractions.len())
-                };
-                spans.len() == nodes.len()
-                    && spans.iter().all(fits)
-                    && fractions.iter().all(|&(class, _)| class < self.width)
+    /// Every leaf's number of fractions, each followed by their classes and their reversed bits.
+    /// Empty if the values are dense.
+    pub fn sparse_words(&self, nodes: &[Node]) -> Vec<u64> {
+        let Storage::Sparse { spans, fractions } = &self.storage else { return Vec::new() };
+        let mut words = Vec::new();
+        for (&(start, len), _) in spans.iter().zip(nodes).filter(|(_, node)| node.test.is_none()) {
+            words.push(len.into());
+            for &(class, fraction) in &fractions[start..][..len as usize] {
+                words.extend([class.into(), fraction.to_bits().reverse_bits()]);
             }
+        }
+        words
+    }
+
+    /// Rebuilds saved values; `None` unless every access that `nodes` can cause is within bounds.
+    pub fn restore(
+        (n_classes, width): (&[u32], u32),
+        nodes: &[Node],
+        dense: Vec<f64>,
+        sparse_words: &[u64],
+    ) -> Option<Self> {
+        let classes: u64 = n_classes.iter().map(|&count| u64::from(count)).sum();
+        let mut values = match n_classes {
+            [] if width > 0 => Self::for_regression(width as usize),
+            [_, ..] if classes == width.into() && !n_classes.contains(&0) => {
+                Self::for_classes(n_classes)
+            }
+            _ => return None,
         };
-        self.width > 0 && shaped && complete
+        let mut words = sparse_words.iter().copied();
+        match &mut values.storage {
+            Storage::Dense(values) => {
+                (dense.len() == nodes.len().checked_mul(width as usize)?).then_some(())?;
+                *values = dense;
+            }
+            Storage::Sparse { spans, fractions } => {
+                dense.is_empty().then_some(())?;
+                for node in nodes {
+                    let len = if node.test.is_none() { words.next()?.try_into().ok()? } else { 0 };
+                    spans.push((fractions.len(), len));
+                    for _ in 0..len {
+                        let class = words.next().filter(|&class| class < width.into())?;
+                        fractions
+                            .push((class as u32, f64::from_bits(words.next()?.reverse_bits())));
+                    }
+                }
+            }
+        }
+        words.next().is_none().then_some(values)
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use fearless_simd::dispatch;
 
+use super::abreast::for_each_leaf;
 use super::strips::Strips;
 use super::walker::{BLOCK_ROWS, Precision};
 use super::{MIN_BATCH_ROWS, Predictor};
@@ -26,7 +27,7 @@ pub struct Grove<'a> {
 }
 
 enum Method {
-    /// Few or sparse rows go down each tree one by one.
+    /// Few or sparse rows are taken one by one, each down all trees in step.
     RowByRow,
     /// Blocks of rows are copied column by column, once for all trees.
     Single(Tiled<f32>),
@@ -69,13 +70,7 @@ impl<'a> Grove<'a> {
                 let mut room = Vec::new();
                 for row in rows.take_while(|_| !self.runtime.stopped()) {
                     self.features.with_row(row, &mut room, |values| {
-                        for (index, tree) in self.trees.iter().enumerate() {
-                            visit(
-                                index,
-                                row,
-                                &[tree.tree.descend(0, |f| values[f as usize]) as u32],
-                            );
-                        }
+                        for_each_leaf(self.trees, values, |tree, leaf| visit(tree, row, &[leaf]));
                     });
                 }
             }

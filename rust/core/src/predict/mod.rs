@@ -1,5 +1,6 @@
 //! Sending rows through a tree.
 
+mod abreast;
 mod blend;
 mod ensemble;
 mod grove;

@@ -103,29 +103,43 @@ impl<T: Precision> Walker<T> {
     /// Finds the leaves of up to [`BLOCK_ROWS`] rows, given a reader of a row's feature.
     #[inline(always)]
     pub fn walk(&self, tree: &Tree, leaves: &mut [u32], read: impl Fn(usize, usize) -> T) {
-        let steps = self.steps.as_slice();
-        let by_threshold = |node: u32, value: T| {
-            let Step { threshold, next, .. } = steps[node as usize];
-            // Adds two above the threshold, and one for NaN.
-            #[expect(clippy::neg_cmp_op_on_partial_ord, reason = "true for NaN on purpose")]
-            let not_left = !(value <= threshold);
-            (next + u32::from(value > threshold) + u32::from(not_left)) / 2
-        };
-        let value = |node: u32, row: usize| read(row, steps[node as usize].feature as usize);
+        let value = |node: u32, row: usize| read(row, self.steps[node as usize].feature as usize);
         if self.right_levels.is_empty() {
-            return self.walk_by(leaves, |node, row| by_threshold(node, value(node, row)));
+            return self.walk_by(leaves, |node, row| self.by_threshold(node, value(node, row)));
         }
-        self.walk_by(leaves, |node, row| {
-            let (value, right_levels) = (value(node, row), self.right_levels[node as usize]);
-            if right_levels == LARGE_SET {
-                let node = &tree.nodes[node as usize];
-                let left = tree.test(node).is_some_and(|test| test.goes_left(value.into()));
-                return node.first_child + u32::from(!left);
-            }
-            let level: f64 = value.into();
-            let bit = right_levels >> if level < 0.0 { 63 } else { (level as u32).min(63) };
-            by_threshold(node, value) + (bit as u32 & u32::from(!level.is_nan()))
-        });
+        self.walk_by(leaves, |node, row| self.by_any_test(tree, node, value(node, row)));
+    }
+
+    /// Takes one row one step down. A leaf leads to itself.
+    #[inline(always)]
+    pub fn step(&self, tree: &Tree, node: u32, row: &[T]) -> u32 {
+        let value = row[self.steps[node as usize].feature as usize];
+        match self.right_levels.is_empty() {
+            true => self.by_threshold(node, value),
+            false => self.by_any_test(tree, node, value),
+        }
+    }
+
+    #[inline(always)]
+    fn by_threshold(&self, node: u32, value: T) -> u32 {
+        let Step { threshold, next, .. } = self.steps[node as usize];
+        // Adds two above the threshold, and one for NaN.
+        #[expect(clippy::neg_cmp_op_on_partial_ord, reason = "true for NaN on purpose")]
+        let not_left = !(value <= threshold);
+        (next + u32::from(value > threshold) + u32::from(not_left)) / 2
+    }
+
+    #[inline(always)]
+    fn by_any_test(&self, tree: &Tree, node: u32, value: T) -> u32 {
+        let right_levels = self.right_levels[node as usize];
+        if right_levels == LARGE_SET {
+            let node = &tree.nodes[node as usize];
+            let left = tree.test(node).is_some_and(|test| test.goes_left(value.into()));
+            return node.first_child + u32::from(!left);
+        }
+        let level: f64 = value.into();
+        let bit = right_levels >> if level < 0.0 { 63 } else { (level as u32).min(63) };
+        self.by_threshold(node, value) + (bit as u32 & u32::from(!level.is_nan()))
     }
 
     #[inline(always)]
