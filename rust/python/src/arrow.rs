@@ -46,7 +46,9 @@ pub fn encode_strings<'py>(column: &Bound<'py, PyAny>) -> PyResult<Encoded<'py>>
 }
 
 fn import(column: &Bound<'_, PyAny>) -> PyResult<Vec<ArrayRef>> {
-    let capsule = column.call_method0(intern!(column.py(), "__arrow_c_stream__"))?;
+    let py = column.py();
+    // Older versions of polars have no default for the requested schema.
+    let capsule = column.call_method1(intern!(py, "__arrow_c_stream__"), (py.None(),))?;
     let stream = capsule.cast::<PyCapsule>()?.pointer_checked(Some(c"arrow_array_stream"))?;
     // SAFETY: by Arrow's PyCapsule interface, a capsule of this name holds a valid stream, which
     // the consumer may move out. The capsule is alive, and is left holding a released stream.
