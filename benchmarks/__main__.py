@@ -8,11 +8,19 @@ from importlib.metadata import distributions
 
 import joblib
 
-from benchmarks import accuracy, ensembles, learners, libraries, report, trees
+from benchmarks import accuracy, ensembles, explaining, learners, libraries, report, trees
 from benchmarks.run import Run
 
-GROUPS = trees.GROUPS | learners.GROUPS | accuracy.GROUPS | ensembles.GROUPS
-PACKAGES = {"dtrs", "scikit-learn", "scikit-learn-intelex", "lightgbm", "xgboost", "xgboost-cpu"}
+GROUPS = trees.GROUPS | learners.GROUPS | accuracy.GROUPS | ensembles.GROUPS | explaining.GROUPS
+PACKAGES = {
+    "dtrs",
+    "scikit-learn",
+    "scikit-learn-intelex",
+    "lightgbm",
+    "xgboost",
+    "xgboost-cpu",
+    "shap",
+}
 
 
 def parse_arguments():

@@ -20,7 +20,8 @@ BLENDED = -1
 
 def path_of(tree: Tree, schema: Schema, row: _Features) -> list[str]:
     """Word the conditions that one row meets, down to its leaf or to the node that blends it."""
-    branches, steps = tree.branches(), []
+    branches = tree.branches()
+    steps: list[str] = []
     for node, child in pairwise(tree.decision_path(row, 1)[0].tolist()):
         condition = dict(branches[node])[child]
         if _is_blended(condition, row, np.arange(1))[0]:
