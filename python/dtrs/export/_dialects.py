@@ -80,7 +80,7 @@ class Dialect:
         if self.name in ("ansi", "sqlite") and _is_near_halfway(digits, value):
             digits = f"{value:.19g}"
         if self.double_cast:
-            return self.double_cast.format(f"({digits})" if value < 0 else digits)
+            return self.double_cast.format(digits)
         return digits if "e" in digits else f"{digits.removesuffix('.0')}e0"
 
     def moment(self, value: Any, kind: str, zoned: bool) -> str:
@@ -166,7 +166,7 @@ _DIALECTS = [
     Dialect(
         "postgresql",
         names_ignore_case=False,
-        double_cast="{}::float8",
+        double_cast="'{}'::float8",
         is_nan="{} = 'NaN'::float8",
         infinity="'{}Infinity'::float8",
         duration="INTERVAL '{clock}'",
@@ -193,7 +193,7 @@ _DIALECTS = [
         "snowflake",
         names_ignore_case=False,
         text_escapes=_BACKSLASHES,
-        double_cast="{}::DOUBLE",
+        double_cast="'{}'::DOUBLE",
         is_nan="{} = 'NaN'::DOUBLE",
         infinity="'{}inf'::DOUBLE",
         timestamp="'{}'::TIMESTAMP_NTZ",

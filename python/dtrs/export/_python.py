@@ -198,7 +198,7 @@ def _helpers(source: str) -> list[str]:
         for name, function in vars(_runtime).items()
         if inspect.isfunction(function)
     }
-    needed, pending = set(), [source]
+    needed, pending = set[str](), [source]
     while pending:
         for name in set(re.findall(r"\b_\w+", pending.pop())) & available.keys() - needed:
             needed.add(name)

@@ -56,7 +56,7 @@ def _ticks(value: Any, kind: str, zoned: bool, attoseconds: int) -> int:
     epoch = datetime.datetime(1970, 1, 1, tzinfo=datetime.timezone.utc if zoned else None)  # noqa: UP017
     if isinstance(value, datetime.time):
         value = datetime.datetime.combine(epoch, value)
-    elif not isinstance(value, (datetime.datetime, datetime.timedelta)):
+    elif isinstance(value, datetime.date) and not isinstance(value, datetime.datetime):
         value = datetime.datetime.combine(value, datetime.time())
     length = value - epoch if isinstance(value, datetime.datetime) else value
     microseconds = (length.days * 86_400 + length.seconds) * 10**6 + length.microseconds

@@ -76,7 +76,7 @@ def _placeholder(cls: type, model: Any, plan: Plan) -> Any:
     wanted = {"n_estimators": 1, "max_iter": 1, "bootstrap": False, "random_state": 0}
     wanted |= {name: getattr(model, name) for name in ("loss", "quantile") if hasattr(model, name)}
     if plan.combine == "vote":  # A stump may do no better than chance, which AdaBoost refuses.
-        wanted["estimator"] = sklearn.tree.DecisionTreeClassifier()  # type: ignore[assignment]
+        wanted["estimator"] = sklearn.tree.DecisionTreeClassifier()
     twin.set_params(**{name: wanted[name] for name in wanted.keys() & twin.get_params().keys()})
     rows = np.arange(2 * max(plan.widths))
     y = np.column_stack([rows % width if plan.classes else rows + 1.0 for width in plan.widths])
