@@ -17,8 +17,10 @@ Kind: TypeAlias = Literal[
 # How a category dtype orders its levels: not at all, for display only, or as a ranking.
 Order: TypeAlias = Literal["none", "declared", "ranked"]
 
-# Up to this many rows, reading every string costs less than setting up a dictionary encoding.
+# Up to this many rows, reading every value costs less than finding the distinct ones.
 FEW_ROWS = 64
+
+_ONE_NAN = np.float32("nan").tobytes()
 
 
 @dataclass(slots=True)
@@ -60,12 +62,22 @@ class Cells:
 
     def indexed(self, codes: NDArray[np.integer]) -> "Cells":
         """Make these cells the dictionary that `codes` point into, and return them."""
-        self.codes = codes if self.codes is None else np.append(self.codes, -1).take(codes)
+        self.codes = codes if self.codes is None else take(np.append(self.codes, -1), codes)
         return self
 
     def spread(self, missing: NDArray[np.bool_]) -> "Cells":
         """Put these cells in the rows that are not missing, and return them."""
         return self.indexed(np.where(missing, -1, np.cumsum(~missing) - 1))
+
+    def expanded(self) -> "Cells":
+        """Return equal cells without codes, so with the values in the order of the rows."""
+        if self.codes is None:
+            return self
+        missing = self.codes < 0
+        if self.missing is not None:
+            missing |= self.missing[self.codes]
+        values = self.values[self.codes]
+        return replace(self, values=values, missing=missing if missing.any() else None, codes=None)
 
     def factorized(self) -> "Cells":
         """Return equal cells with few enough values to look up one by one."""
@@ -80,11 +92,31 @@ class Cells:
 
 
 def empty_cells(n_rows: int) -> Cells:
-    return Cells("empty", np.broadcast_to(np.float32("nan"), n_rows))
+    return Cells("empty", np.ndarray(n_rows, np.float32, _ONE_NAN, strides=(0,)))
+
+
+def string_cells(column: object) -> Cells:
+    """Read strings or bytes from any library's column that offers an Arrow stream."""
+    levels, codes = _native.encode_strings(column)
+    return Cells("text", levels, codes=codes)
+
+
+def take(values: NDArray[Any], codes: NDArray[np.integer]) -> NDArray[Any]:
+    """Return `values[codes]`. NumPy would first widen the codes, and take several times as long."""
+    if len(codes) <= FEW_ROWS:
+        return values.take(codes)
+    words = _packed(values).view(f"u{values.itemsize}")
+    return _native.take(words, _packed(codes)).view(values.dtype)
+
+
+def _packed(values: NDArray[Any]) -> NDArray[Any]:
+    return values if values.flags.c_contiguous and values.flags.aligned else values.copy()
 
 
 def factorize(values: NDArray[Any]) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
-    """Return each item's code and each code's first row. Objects are told apart by identity."""
+    """Return each item's code and each code's first row. Equal objects may get several codes."""
+    if values.dtype.kind == "O":
+        return _native.factorize_objects(_packed(values))
     records = np.frombuffer(np.ascontiguousarray(values).data, np.uint8)
     return _native.factorize(records.reshape(len(values), values.itemsize))
 
@@ -99,18 +131,15 @@ def category_cells(
     if order == "ranked":
         kept = np.arange(n_levels)
     else:
-        codes = codes.astype(np.intp, copy=False)  # Or each use as an index would convert them.
-        used = np.zeros(n_levels + 1, bool)
-        used[codes] = True
-        kept = np.flatnonzero(used[:-1])
+        kept = np.flatnonzero(_native.used_codes(_packed(codes), n_levels))
     if len(kept) == 0:
         return empty_cells(len(codes))
     if len(kept) < n_levels:
         renumbered = np.full(n_levels + 1, -1, np.int32)
         renumbered[kept] = np.arange(len(kept))
-        codes = renumbered.take(codes)
-    cells = read_levels(kept).indexed(codes)
-    cells.order = order
+        codes = take(renumbered, codes)
+    cells = read_levels(kept).expanded()
+    cells.codes, cells.order = codes, order
     if order == "declared":
-        cells.declared = lambda: read_levels(np.arange(n_levels))
+        cells.declared = lambda: read_levels(np.arange(n_levels)).expanded()
     return cells

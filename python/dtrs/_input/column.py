@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dtrs._input.cells import Cells, Kind, empty_cells
+from dtrs._input.cells import Cells, Kind, empty_cells, take
 from dtrs._input.doubles import (
     MAX_EXACT_INTEGER,
     Exact,
@@ -91,14 +91,17 @@ class Column:
         values = cells.values
         if self.unit and cells.unit:
             values = convert_ticks(values, cells.unit, self.unit)
-        numbers = self._numbers(values) if self.levels is None else self._codes(values)
+        if self.levels is None:
+            numbers = self._numbers(values)
+        elif (labels := tuple(plain_values(values))) != self.levels:
+            numbers = self._codes(labels)
+        elif cells.missing is None and cells.codes is not None and cells.codes.min() >= 0:
+            return cells.codes  # They are the model's own.
+        else:
+            numbers = np.arange(len(labels), dtype=np.min_scalar_type(len(labels)))
         if cells.missing is not None:
             numbers = np.where(cells.missing, np.float32("nan"), numbers)
-        if cells.codes is None:
-            return numbers
-        if cells.codes.dtype.kind == "i" and cells.codes.min() < 0:
-            numbers = np.append(numbers, np.float32("nan"))
-        return numbers.take(cells.codes)
+        return numbers if cells.codes is None else _by_row(numbers, cells.codes)
 
     def value(self, number: float) -> Any:
         """Return the user's value for a level code or a finite threshold.
@@ -132,12 +135,15 @@ class Column:
             return self._spacing.numbers(values)
         return values if values.dtype in CORE_DTYPES else nearest_doubles(values)
 
-    def _codes(self, values: NDArray[Any]) -> NDArray[Any]:
+    def _codes(self, labels: tuple[Any, ...]) -> NDArray[Any]:
         """Return each value's code, or NaN, in as few bytes as will do."""
         known = self._code_of_level
-        codes = np.fromiter(map(known.get, plain_values(values), repeat(-1)), np.int64, len(values))
-        narrow = codes.astype(np.min_scalar_type(len(known) - 1))
-        return narrow if codes.min() >= 0 else np.where(codes < 0, np.float32("nan"), narrow)
+        narrow = np.min_scalar_type(len(known) - 1)
+        try:
+            return np.fromiter(map(known.__getitem__, labels), narrow, len(labels))
+        except KeyError:
+            codes = map(known.get, labels, repeat(math.nan))
+            return np.fromiter(codes, np.promote_types(narrow, np.float32), len(labels))
 
     @cached_property
     def _code_of_level(self) -> dict[str | Exact, int]:
@@ -147,6 +153,12 @@ class Column:
     @cached_property
     def _spacing(self) -> Spacing:
         return Spacing(self.breaks)
+
+
+def _by_row(numbers: NDArray[Any], codes: NDArray[np.integer]) -> NDArray[Any]:
+    if codes.dtype.kind == "i" and codes.min() < 0:
+        numbers = np.append(numbers, np.float32("nan"))
+    return take(numbers, codes)
 
 
 def plain_values(values: NDArray[Any]) -> list[Any]:

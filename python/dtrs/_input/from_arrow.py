@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dtrs._input.cells import FEW_ROWS, Cells, Kind, category_cells, empty_cells
+from dtrs._input.cells import FEW_ROWS, Cells, Kind, category_cells, empty_cells, string_cells
 from dtrs._input.from_numpy import numpy_cells
 from dtrs._input.from_objects import list_cells
 from dtrs._input.table import Table
@@ -54,8 +54,11 @@ def arrow_cells(column: Any) -> Cells:
         unit = ("D" if dtype.bit_width == 32 else "ms") if kind == "date" else dtype.unit
         zone = dtype.tz if kind == "datetime" else None
         return Cells(kind, ticks.astype(np.int64, copy=False), missing, unit=unit, zone=zone)
-    if len(column) > FEW_ROWS and (dtype.id in _TEXT_IDS or pa.types.is_decimal(dtype)):
-        # Nulls are left masked: asked to encode them, Arrow confuses them with "" in string views.
+    if len(column) <= FEW_ROWS:
+        return list_cells(column.to_pylist())
+    if dtype.id in _TEXT_IDS:
+        return string_cells(column)
+    if pa.types.is_decimal(dtype):
         chunks = column.dictionary_encode().chunks  # They share one dictionary.
         return list_cells(chunks[-1].dictionary.to_pylist()).indexed(_codes(chunks))
     return list_cells(column.to_pylist())
@@ -93,8 +96,9 @@ def _dictionary_cells(column: Any) -> Cells:
     )
 
 
-def _codes(chunks: list[Any]) -> NDArray[np.intp]:
-    return np.concatenate([_chunk_codes(chunk.indices) for chunk in chunks], dtype=np.intp)
+def _codes(chunks: list[Any]) -> NDArray[np.int32]:
+    codes = [_chunk_codes(chunk.indices) for chunk in chunks]
+    return np.concatenate(codes, dtype=np.int32, casting="unsafe")
 
 
 def _chunk_codes(indices: Any) -> NDArray[np.integer]:
@@ -105,4 +109,4 @@ def _chunk_codes(indices: Any) -> NDArray[np.integer]:
         return codes
     # Setting every bit gives -1 without a branch, several times faster than `fill_null`.
     is_null = indices.is_null().to_numpy(zero_copy_only=False)
-    return np.asarray(np.bitwise_or(codes, -is_null.view(np.int8), dtype=np.intp, casting="unsafe"))
+    return np.asarray(codes.astype(np.int32, copy=False) | -is_null.view(np.int8))

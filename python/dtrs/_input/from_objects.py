@@ -2,11 +2,9 @@
 
 import datetime as dt
 import numbers
-from collections import defaultdict
 from collections.abc import Collection, Hashable
 from decimal import Decimal
 from functools import lru_cache
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -30,8 +28,6 @@ _KINDS: list[tuple[tuple[type, ...], Kind]] = [
 _NUMERIC: set[Kind] = {"boolean", "integer", "number"}
 _NULL_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}  # By name: pandas is optional.
 
-_SAMPLE = 256
-
 _EPOCH = dt.datetime(1970, 1, 1)
 _MICROSECOND = dt.timedelta(microseconds=1)
 
@@ -39,21 +35,8 @@ _MICROSECOND = dt.timedelta(microseconds=1)
 def object_cells(objects: NDArray[np.object_]) -> Cells:
     if len(objects) <= FEW_ROWS:
         return list_cells(objects.tolist())
-    strings = [item for item in objects[:: len(objects) // _SAMPLE + 1] if type(item) is str]
-    if not strings:
-        codes, first_rows = factorize(objects)
-        return list_cells(objects[first_rows].tolist()).indexed(codes)
-    if len(set(map(id, strings))) == len(strings):
-        return _text_cells(objects)
-    # Equal strings are often one object, and addresses are far quicker to compare than text.
     codes, first_rows = factorize(objects)
-    return _text_cells(objects[first_rows]).indexed(codes)
-
-
-def _text_cells(objects: NDArray[np.object_]) -> Cells:
-    code_of: defaultdict[Any, int] = defaultdict(count().__next__)
-    codes = np.fromiter(map(code_of.__getitem__, objects.tolist()), np.intp, len(objects))
-    return list_cells(list(code_of)).indexed(codes)
+    return list_cells(objects[first_rows].tolist()).indexed(codes)
 
 
 def list_cells(objects: list[Any]) -> Cells:

@@ -1,6 +1,7 @@
 """Read polars frames, without pyarrow."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from dtrs._input.cells import FEW_ROWS, Cells, category_cells, empty_cells, factorize
+from dtrs._input.cells import FEW_ROWS, Cells, category_cells, empty_cells, factorize, string_cells
 from dtrs._input.from_numpy import numpy_cells
 from dtrs._input.from_objects import list_cells
 from dtrs._input.table import Table
@@ -45,16 +46,15 @@ class PolarsTable(Table):
             )
         if len(column) <= FEW_ROWS:
             return list_cells(column.to_list())
+        if isinstance(dtype, pl.String | pl.Binary):
+            return string_cells(column)
         if isinstance(dtype, pl.Categorical):
             # Its levels may be shared with every other column in the process.
             codes, first_rows = factorize(_codes(column))
             return list_cells(column.gather(first_rows).to_list()).indexed(codes)
-        if isinstance(dtype, pl.String):
-            labels, indices = _dictionary(column)
-            return list_cells(labels).indexed(indices)
         if isinstance(dtype, pl.Decimal):
-            labels, indices = _dictionary(column.cast(pl.String))
-            return list_cells(list(map(Decimal, labels))).indexed(indices)
+            digits = string_cells(column.cast(pl.String))
+            return replace(list_cells(list(map(Decimal, digits.values))), codes=digits.codes)
         return list_cells(column.to_list())
 
 
@@ -72,17 +72,11 @@ def _temporal_cells(column: pl.Series) -> Cells:
         return Cells("datetime", ticks, missing, unit=dtype.time_unit, zone=dtype.time_zone)
     if isinstance(dtype, pl.Duration):
         return Cells("duration", ticks, missing, unit=dtype.time_unit)
-    if isinstance(dtype, pl.Time):
+    if dtype == pl.Time:  # Older versions may give the class, not an instance.
         return Cells("time", ticks, missing, unit="ns")
     return Cells("date", ticks, missing, unit="D")
 
 
-def _dictionary(strings: pl.Series) -> tuple[list[str], NDArray[np.integer]]:
-    categories = pl.Categories.random()  # Our own, so codes start from 0 and nothing is left over.
-    encoded = strings.cast(pl.Categorical(categories))
-    return categories.to_series().to_list(), _codes(encoded)
-
-
 def _codes(column: pl.Series) -> NDArray[np.integer]:
     codes = column.to_physical()
-    return (codes.cast(pl.Int64).fill_null(-1) if codes.null_count() else codes).to_numpy()
+    return (codes.cast(pl.Int32).fill_null(-1) if codes.null_count() else codes).to_numpy()
