@@ -38,16 +38,17 @@ class Line(NamedTuple):
         return measure(self.words, self.size, self.bold)
 
 
-def draw_label(label: labels.Label, is_followed: bool) -> Box:
+def draw_label(label: labels.Label, node: int, path: set[int]) -> Box:
     element = Element("g", {"class": "label"})
-    lines = [Line(words, labels.SIZE, colours.INK, True) for words in label.lines]
+    ink = colours.MUTED if path and node not in path else colours.INK
+    lines = [Line(words, labels.SIZE, ink, True) for words in label.lines]
     if label.or_missing:
         lines.append(Line("or missing", 10))
     if not lines:
         return Box(element, 0, 0)
     width = max(line.width for line in lines) + 14
     height = sum(line.size + 3 for line in lines) + 6
-    stroke = colours.INK if is_followed else colours.RULE
+    stroke = colours.INK if node in path else colours.RULE
     svg.rect(element, 0, 0, width, height, colours.PAPER, rx=8, stroke=stroke)
     _write(element, lines, width / 2, 2.5, align=0.5)
     return Box(element, width, height)
@@ -102,7 +103,7 @@ class Cards:
         if omitted := len(conditions) - len(spot.children):
             lines.append(Line(f"{counted(omitted, 'smaller branch', 'smaller branches')} left out"))
         if subject.highlight and node in subject.path:
-            value = float(subject.highlight.values(feature, np.zeros(1, np.intp))[0])
+            value = subject.highlight.first_value(feature)
             unknown = "missing" if column.levels is None else "missing or unseen"
             words = unknown if np.isnan(value) else labels.value_name(column, value, 7)
             lines.append(Line(clip(f"this row: {words}", _TEXT_WIDTH, 11.5), colour=colours.INK))

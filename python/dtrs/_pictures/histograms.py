@@ -27,7 +27,7 @@ _TAIL = 0.01
 
 
 class Bins(NamedTuple):
-    index: NDArray[np.intp]  # Each value's bin, or -1 if it is not drawn.
+    of_rows: NDArray[np.intp]  # Each value's bin, or -1 if it is not drawn.
     names: list[str]  # One for each bin; empty if only the ends of the axis are named.
     cuts: list[int]  # The bins that a cut comes before.
     ends: tuple[str, str] = ("", "")
@@ -51,7 +51,7 @@ def draw_histogram(
         cut = conditions[0][2] if conditions[0][1] in ("<=", ">") else math.nan
         bins = _by_value(column, cut, values[is_known])
     index = np.full(len(values), bins.size)
-    index[is_known] = bins.index
+    index[is_known] = bins.of_rows
     counts = np.bincount(index[index >= 0], minlength=bins.size + 1)
     axis = width - (24 if counts[-1] else 0)
     step = axis / max(bins.size, 1)

@@ -6,8 +6,6 @@ import math
 from collections import defaultdict
 from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
-
 from dtrs._input import Column, Schema
 from dtrs._pictures.lettering import clip, measure, rounded, visible, wrap
 from dtrs._pictures.outline import Spot
@@ -21,6 +19,7 @@ _WIDTH = 136
 _LINES = 4
 _EXACT_DIGITS = 6
 _BEYOND_YEARS = 10_000
+_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 class Label(NamedTuple):
@@ -89,7 +88,10 @@ class Labeller:
             return Label(lines, gaps == "included") if lines else Label(["missing"], False)
         signs = ("up to", "after") if column.kind in ("date", "datetime", "time") else ("≤", ">")
         words = f"{signs[operator == '>']} {self.threshold(feature, threshold)}"
-        return Label(wrap(words, _WIDTH, SIZE, bold=True), gaps == "included")
+        is_number = words.count(" ") == 1  # Which must not be broken, however long.
+        return Label(
+            [words] if is_number else wrap(words, _WIDTH, SIZE, bold=True), gaps == "included"
+        )
 
 
 def _digits(thresholds: set[float]) -> int:
@@ -102,9 +104,9 @@ def _digits(thresholds: set[float]) -> int:
 
 def _moment(column: Column, threshold: float, thresholds: set[float]) -> str:
     """Drop the half from cuts that all lie between whole days, or between whole seconds."""
-    if column.unit in ("s", "ms", "us", "ns") and all(map(math.isfinite, thresholds)):
-        for unit in ("D", "s") if column.kind == "datetime" and not column.zone else ("s",):
-            ticks = int(np.timedelta64(1, unit) / np.timedelta64(1, column.unit))
+    if column.unit in _PER_SECOND and all(map(math.isfinite, thresholds)):
+        for seconds in (86_400, 1) if column.kind == "datetime" and not column.zone else (1,):
+            ticks = seconds * _PER_SECOND[column.unit]
             halves = all(2 * cut % ticks == 0 for cut in thresholds)
             apart = len({cut // ticks for cut in thresholds}) == len(thresholds)
             if halves and apart and not column.breaks:
@@ -129,6 +131,9 @@ def _levels(column: Column, spot: Spot, condition: _Condition) -> list[str]:
     own, other = _listed(column, taken), _listed(column, others)
     if len(own) == 1 or len(taken) == 1 or not others:
         return own
+    if column.ordered and len(taken) > _LINES:
+        span = f"{value_name(column, min(taken))} to {value_name(column, max(taken))}"
+        return wrap(span, _WIDTH, SIZE, bold=True)
     if len(own) > _LINES and len(other) > _LINES:
         # The levels that no training row brought here go with the missing values, and say nothing.
         is_named = condition[1] in ("in", "<=")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from dtrs._input import n_rows
+from dtrs._input.one_row import one_row
 from dtrs._parameters import INTEGERS
 from dtrs._pictures.naming import name_classes, name_features, name_impurity
+from dtrs.ensemble._reading import take_features
 
 if TYPE_CHECKING:
-    from dtrs._native import _Features, _Sparse
+    from dtrs._native import _Features
     from dtrs.tree._base import BaseTree
     from dtrs.tree._structure import TreeStructure
 
@@ -33,8 +34,13 @@ class Rows:
         elif isinstance(self.features, list):
             column = self.features[feature]
         else:
-            column = _matrix(self.features)[:, [feature]].toarray()[:, 0]
+            *parts, width = self.features
+            matrix = sparse.csr_array(tuple(parts), shape=(len(self.leaves), width))
+            column = matrix[:, [feature]].toarray()[:, 0]
         return np.asarray(column[rows], np.float64)
+
+    def first_value(self, feature: int) -> float:
+        return float(self.values(feature, np.zeros(1, np.intp))[0])
 
 
 @dataclass
@@ -60,10 +66,13 @@ def read_subject(
 ) -> Subject:
     tree = model._fitted_tree()
     rows = _read_rows(model, X, y)
-    row, path = None, set()
+    row = None
     if highlight is not None:
-        one = _one_of(rows, highlight) if isinstance(highlight, INTEGERS) else _row(tree, highlight)
-        row, path = Rows(one, tree._core.apply(one, 1)), set(tree._core.decision_path(one, 1)[0])
+        if isinstance(highlight, INTEGERS):
+            one = _one_of(rows, highlight)
+        else:
+            one = tree._schema.read(one_row(highlight, tree._schema)[0], None)
+        row = Rows(one, tree._core.apply(one, 1))
     target = name if isinstance(name := getattr(y, "name", None), str) else None
     features = tree._schema.names if feature_names is None else feature_names
     return Subject(
@@ -74,8 +83,20 @@ def read_subject(
         name_classes(model._classes(), class_names, target),
         rows,
         row,
-        path,
+        _path(tree, row) if row else set(),
     )
+
+
+def _path(tree: TreeStructure, row: Rows) -> set[int]:
+    """Return the nodes that a row visits, down to its leaf or to where it is blended."""
+    path = tree._core.decision_path(row.features, 1)[0].tolist()
+    if not tree._is_binary:
+        branches = tree._core.branches()
+        for depth, node in enumerate(path[:-1]):
+            _, (feature, *_, gaps) = branches[node][0]
+            if gaps == "blended" and np.isnan(row.first_value(feature)):
+                return set(path[: depth + 1])
+    return set(path)
 
 
 def _read_rows(model: BaseTree, X: Any, y: Any) -> Rows | None:
@@ -98,29 +119,4 @@ def _one_of(rows: Rows | None, position: Any) -> _Features:
         raise ValueError(f"highlight={position} is a position in X, so it needs X too.")
     if not -len(rows.leaves) <= position < len(rows.leaves):
         raise ValueError(f"highlight={position} is beyond the {len(rows.leaves):,} rows of X.")
-    if isinstance(rows.features, list):
-        return [column[[position]] for column in rows.features]
-    if isinstance(rows.features, np.ndarray):
-        return rows.features[[int(position)]]
-    return np.asarray(_matrix(rows.features)[[position]].toarray())
-
-
-def _matrix(features: _Sparse) -> Any:
-    data, indices, offsets, width = features
-    return sparse.csr_array((data, indices, offsets), shape=(len(offsets) - 1, width))
-
-
-def _row(tree: TreeStructure, row: Any) -> _Features:
-    """Read a dict, a Series, a sequence or a table of one row."""
-    schema = tree._schema
-    if len(getattr(row, "shape", ())) != 2:
-        if isinstance(row, Mapping) or (hasattr(row, "keys") and schema.names is not None):
-            names = range(schema.n_features) if schema.names is None else schema.names
-            if absent := [name for name in names if name not in row]:
-                raise ValueError(f"highlight lacks the columns {absent}.")
-            row = [row[name] for name in names]
-        row = np.fromiter(row, object).reshape(1, -1)
-    features = schema.read(row, None)
-    if n_rows(features) != 1:
-        raise ValueError(f"highlight must be one row, not {n_rows(features):,}.")
-    return features
+    return take_features(rows.features, np.array([position]))

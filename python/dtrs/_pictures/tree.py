@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 from dtrs._pictures import colours, layout, svg
 from dtrs._pictures.cards import Box, Cards, draw_label
 from dtrs._pictures.labels import Labeller
-from dtrs._pictures.lettering import counted
+from dtrs._pictures.lettering import counted, percent
 from dtrs._pictures.outcomes import Classes, Outcomes, Quantities
 from dtrs._pictures.outline import Outline, Spot
 from dtrs._pictures.picture import Picture
@@ -18,6 +18,7 @@ _THINNEST = 1.3
 _BEND = (48, 130)  # The least and most room for it.
 _LABEL_GAP = 10
 _MIN_WIDTH = 460
+_OPEN_DEPTH = 3
 
 
 class Column(NamedTuple):
@@ -41,19 +42,27 @@ def picture_of_tree(subject: Subject, max_depth: int | None) -> Picture:
 
     def explorable() -> Element:
         held = outline.explorable(shown) if max_depth is None else shown
-        return _draw(subject, outline, outcomes, outline.spots(held), shown)
+        opened = shown
+        if len(held) > len(shown):  # The first view must be legible in a window.
+            opened = {spot.node for spot in spots if spot.depth <= _OPEN_DEPTH}
+            opened |= shown & subject.path
+        return _draw(subject, outline, outcomes, outline.spots(held), opened)
 
-    return Picture(_draw(subject, outline, outcomes, spots, shown), explorable)
+    return Picture(_draw(subject, outline, outcomes, spots, None), explorable)
 
 
 def _draw(
-    subject: Subject, outline: Outline, outcomes: Outcomes, spots: list[Spot], opened: set[int]
+    subject: Subject,
+    outline: Outline,
+    outcomes: Outcomes,
+    spots: list[Spot],
+    opened: set[int] | None,
 ) -> Element:
-    """Draw the spots. A page starts with only the `opened` nodes in view."""
+    """Draw the spots. For a page, `opened` holds the nodes that are in view at first."""
     dealer, labeller = Cards(subject, outline, outcomes), Labeller(subject.tree._schema, spots)
     rows = outline.rows(spots, subject.rows.leaves) if subject.rows else {}
     cards = {spot: dealer.draw(spot, rows.get(spot)) for spot in spots}
-    labels = {spot: draw_label(labeller.label(spot), spot.node in subject.path) for spot in spots}
+    labels = {spot: draw_label(labeller.label(spot), spot.node, subject.path) for spot in spots}
     heights = {spot: max(cards[spot].height, labels[spot].height) for spot in spots}
     middles, height = layout.stack(spots, heights)
     columns, right = _columns(spots, cards, labels, middles)
@@ -71,16 +80,17 @@ def _draw(
         node.extend([label.element, card.element])
         if spot.parent:
             node.set("data-parent", str(spot.parent.node))
-        if spot.children and not any(child.node in opened for child in spot.children):
+        if opened and opened.isdisjoint(child.node for child in spot.children):
             node.set("data-collapsed", "")
         if subject.path and spot.node not in subject.path:
-            node.set("opacity", "0.55")
+            card.element.set("opacity", "0.55")
         if spot.children:
             xs = [column.cards + card.width, *columns[spot.depth + 1]]
             _draw_branches(branches, subject, outcomes, spot, xs, middles)
 
     width, top = max(right - svg.MARGIN, _MIN_WIDTH), Element("g", {"class": "heading"})
-    y = svg.heading(top, subject.title, _notes(subject, outline, outcomes, spots), width)
+    notes = _notes(subject, outline, outcomes, spots, is_page=opened is not None)
+    y = svg.heading(top, subject.title, notes, width)
     y = outcomes.draw_legend(top, y + 23, width) + 14
     svg.move(body, 0, y)
     return svg.document(
@@ -138,7 +148,9 @@ def _draw_branches(
             upper = lower
 
 
-def _notes(subject: Subject, outline: Outline, outcomes: Outcomes, spots: list[Spot]) -> list[str]:
+def _notes(
+    subject: Subject, outline: Outline, outcomes: Outcomes, spots: list[Spot], is_page: bool
+) -> list[str]:
     tree = subject.tree
     total, rows = outline.weights[0], tree.n_node_samples[0]
     facts = [counted(rows, "row"), counted(tree.n_leaves, "leaf", "leaves")]
@@ -150,17 +162,23 @@ def _notes(subject: Subject, outline: Outline, outcomes: Outcomes, spots: list[S
     notes = [" · ".join(facts)]
     if len(spots) < tree.node_count:
         depth = max(spot.depth for spot in spots)
+        opening = "This page holds" if is_page else f"Cut at depth {depth:,}: showing"
         notes.append(
-            f"Cut at depth {depth:,}: showing {len(spots):,} of {tree.node_count:,} nodes. "
+            f"{opening} {len(spots):,} of {tree.node_count:,} nodes. "
             "A pile of cards sums up the leaves behind it."
         )
+    if is_page:
+        notes.append("Click a card to open or close it. Scroll to zoom, and drag to move.")
     if any(spot.condition and spot.condition[-1] == "blended" for spot in spots):
         notes.append("A row with a missing value takes every branch, in proportion to its width.")
     if subject.highlight:
-        ends = [node for node in subject.path if not outline.branches[node]]
-        result = f"is blended from {len(ends):,} leaves"
-        if len(ends) == 1:
-            prediction = ", ".join(outcomes.predictions(ends[0]))
-            result = f"leads to {prediction} ({outcomes.support(ends[0])})"
-        notes.append(f"The highlighted row {result}.")
+        end = max(subject.path)
+        if outline.branches[end]:
+            shares = tree._core.predict_values(subject.highlight.features, 1)[0]
+            likeliest = f"{subject.class_names[0][shares.argmax()]} ({percent(shares.max())})"
+            name = subject.feature_names[tree.feature[end]]
+            notes.append(f"The highlighted row is blended at {name}, which gives {likeliest}.")
+        else:
+            prediction = f"{', '.join(outcomes.predictions(end))} ({outcomes.support(end)})"
+            notes.append(f"The highlighted row leads to {prediction}.")
     return notes

@@ -3,6 +3,7 @@
 from dtrs.tree._classifiers import DecisionTreeClassifier, ExtraTreeClassifier
 from dtrs.tree._export import export_graphviz, export_text
 from dtrs.tree._multiway import C45Classifier, ID3Classifier
+from dtrs.tree._plot_tree import plot_tree
 from dtrs.tree._regressors import DecisionTreeRegressor, ExtraTreeRegressor
 
 __all__ = [
@@ -14,4 +15,5 @@ __all__ = [
     "ID3Classifier",
     "export_graphviz",
     "export_text",
+    "plot_tree",
 ]
