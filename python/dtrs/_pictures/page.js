@@ -151,7 +151,10 @@ function toggle(node) {
   const before = node.middle;
   node.open = !node.open;
   arrange();
-  pan(0, (before - node.middle) * view.scale); // The card stays under the pointer.
+  pan(0, (before - node.middle) * view.scale); // The card stays under the pointer,
+  if (!node.open) return; // unless what it opens would be out of sight.
+  const right = Math.max(...node.children.map((c) => c.element.getBoundingClientRect().right));
+  pan(Math.min(0, innerWidth - 16 - right), 0);
 }
 
 function openAll(open) {
