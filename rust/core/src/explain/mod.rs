@@ -44,9 +44,9 @@ struct Plan<'a> {
     term: &'a Term<'a>,
     repeats: Vec<u32>,
     n_points: usize,
-    /// Taken off every leaf. That changes no SHAP value, and keeps the digits of targets that are
-    /// far from zero. Class fractions stay as they are, as their zeros save work.
-    centre: Vec<f64>,
+    /// The root's value, taken off every leaf. That changes no SHAP value, and keeps the digits of
+    /// targets far from zero. Class fractions stay as they are, as their zeros save work.
+    centre: &'a [f64],
     /// Whether the first of two classes is left out, as its values are minus the second's.
     mirrored: bool,
 }
@@ -55,7 +55,7 @@ impl Plan<'_> {
     #[inline(always)]
     fn write_leaf(&self, leaf: usize, value: &mut [f64]) {
         self.term.write_leaf(leaf, value);
-        value.iter_mut().zip(&self.centre).for_each(|(value, centre)| *value -= centre);
+        value.iter_mut().zip(self.centre).for_each(|(value, centre)| *value -= centre);
         value.iter_mut().for_each(|value| *value *= self.term.weight);
         if self.mirrored {
             value[0] = 0.0;
@@ -126,7 +126,8 @@ impl<'a> Explainer<'a> {
         let plans = runtime.map(self.n_nodes(), &self.terms, |term| {
             runtime.check()?;
             let (repeats, distinct) = term.repeats()?;
-            let centre = if term.tree.n_classes().is_empty() { term.mean() } else { Vec::new() };
+            let targets = term.tree.values.dense().filter(|_| term.tree.n_classes().is_empty());
+            let centre = targets.map_or(&[][..], |values| &values[..term.tree.value_width()]);
             Ok(Plan { term, repeats, n_points: distinct.div_ceil(2), centre, mirrored })
         });
         let plans = plans.into_iter().collect::<Result<Vec<_>>>()?;

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use foldhash::{HashMap, HashMapExt};
+
 use crate::Result;
 use crate::error::ensure;
 use crate::model::{Node, Route, Rule, Test, Tree, likeliest};
@@ -41,8 +43,13 @@ impl Term<'_> {
     }
 
     /// Writes a leaf's value, before the tree's weight.
-    #[inline]
+    #[inline(always)]
     pub fn write_leaf(&self, leaf: usize, value: &mut [f64]) {
+        if let (Some(values), [single], false) = (self.tree.values.dense(), &mut *value, self.votes)
+        {
+            *single = values[leaf];
+            return;
+        }
         value.fill(0.0);
         self.tree.values.write_leaf(leaf, value);
         if self.votes {
@@ -75,7 +82,7 @@ impl Term<'_> {
     pub fn repeats(&self) -> Result<(Vec<u32>, usize)> {
         let nodes = self.tree.nodes();
         let (mut repeats, mut most) = (vec![0; nodes.len()], 0);
-        let mut latest = foldhash::HashMap::<u32, u32>::default();
+        let mut latest = HashMap::with_capacity(self.tree.n_features().min(nodes.len() / 2));
         // The tests above the current node, each with what it replaced in `latest`.
         let mut path: Vec<(Test<u32>, u32)> = Vec::new();
         let mut pending = vec![(0, 0, 0)];

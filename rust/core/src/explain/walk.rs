@@ -5,7 +5,6 @@
 //! at the first that it does not take. After that, or if the row is blended, knowing the feature
 //! changes nothing. What a branch does in each state is the same for all rows.
 
-use std::array::from_fn;
 use std::ops::Range;
 
 use super::Plan;
@@ -66,10 +65,10 @@ impl<const ROWS: usize> Level<ROWS> {
     #[inline(always)]
     fn enter(&mut self, (parent, last): (&Self, &Self), branch: u32, share: f64, points: &[Point]) {
         let only = |holds: bool, value: f64| if holds { value } else { 0.0 };
-        let stays: [f64; ROWS] = from_fn(|r| only(parent.routes[r] == branch, last.stays[r]));
+        let stays: [f64; ROWS] = lanes(|r| only(parent.routes[r] == branch, last.stays[r]));
         let leaves: [f64; ROWS] =
-            from_fn(|r| only(parent.routes[r] != BLENDED, last.stays[r]) - stays[r]);
-        let others: [f64; ROWS] = from_fn(|r| (1.0 - stays[r] - leaves[r]) * share);
+            lanes(|r| only(parent.routes[r] != BLENDED, last.stays[r]) - stays[r]);
+        let others: [f64; ROWS] = lanes(|r| (1.0 - stays[r] - leaves[r]) * share);
         (self.stays, self.leaves, self.cover) = (stays, leaves, last.cover * share);
 
         for (k, &Point { at, weight }) in (0..MAX_POINTS).zip(points) {
@@ -79,9 +78,9 @@ impl<const ROWS: usize> Level<ROWS> {
             self.staying_gain[k] = weight * before * (last.cover - self.cover) * self.inverse[k];
             self.leaving_gain[k] = -weight * before / unknown;
             let (staying, leaving) = (passes * before, self.cover * unknown * before);
-            let above = &parent.reach[k];
+            let above = by_rows(&parent.reach[k]);
             self.reach[k] =
-                from_fn(|r| above[r] * (stays[r] * staying + leaves[r] * leaving + others[r]));
+                lanes(|r| above[r] * (stays[r] * staying + leaves[r] * leaving + others[r]));
         }
     }
 
@@ -90,10 +89,11 @@ impl<const ROWS: usize> Level<ROWS> {
     fn gain(&self, sums: &[[f64; ROWS]]) -> [f64; ROWS] {
         let (mut staying, mut leaving) = ([0.0; ROWS], [0.0; ROWS]);
         for (k, sums) in (0..MAX_POINTS).zip(sums) {
+            let sums = by_rows(sums);
             add(&mut staying, self.staying_gain[k], sums);
             add(&mut leaving, self.leaving_gain[k], sums);
         }
-        from_fn(|r| self.stays[r] * staying[r] + self.leaves[r] * leaving[r])
+        lanes(|r| self.stays[r] * staying[r] + self.leaves[r] * leaving[r])
     }
 
     #[inline(always)]
@@ -104,7 +104,7 @@ impl<const ROWS: usize> Level<ROWS> {
             self.sums.resize(self.sums.len() + more.len(), [0.0; ROWS]);
         }
         for (sums, more) in self.sums[self.starts[score]..].iter_mut().zip(more) {
-            add(sums, factor, more);
+            add(sums, factor, by_rows(more));
         }
     }
 
@@ -119,9 +119,9 @@ impl<const ROWS: usize> Level<ROWS> {
         self.routes = match test.rule {
             // With the rule in sight, the compiler compares whole vectors.
             Rule::Threshold(threshold) => {
-                from_fn(|r| branch(&Test { rule: Rule::Threshold(threshold), ..test }, values[r]))
+                lanes(|r| branch(&Test { rule: Rule::Threshold(threshold), ..test }, values[r]))
             }
-            _ => from_fn(|r| branch(&test, values[r])),
+            _ => lanes(|r| branch(&test, values[r])),
         };
         (self.node, self.children) = (node, tree.nodes[node].children());
         self.scores.drain(..).for_each(|score| self.starts[score] = ABSENT);
@@ -129,15 +129,36 @@ impl<const ROWS: usize> Level<ROWS> {
     }
 }
 
+/// Like `std::array::from_fn`, but always compiled with its caller's vector instructions.
+#[inline(always)]
+fn lanes<T: Copy + Default, const ROWS: usize>(lane: impl Fn(usize) -> T) -> [T; ROWS] {
+    let mut lanes = [T::default(); ROWS];
+    #[expect(clippy::needless_range_loop, reason = "a counted loop is what gets vectorised")]
+    for row in 0..ROWS {
+        lanes[row] = lane(row);
+    }
+    lanes
+}
+
+/// Keeps the compiler from vectorising a loop over points, which takes gathers and scatters.
+#[inline(always)]
+fn by_rows<const ROWS: usize>(lanes: &[f64; ROWS]) -> &[f64; ROWS] {
+    if ROWS > 1 {
+        std::hint::black_box(());
+    }
+    lanes
+}
+
 #[inline(always)]
 fn add<const ROWS: usize>(sums: &mut [f64; ROWS], factor: f64, terms: &[f64; ROWS]) {
-    *sums = from_fn(|r| sums[r] + factor * terms[r]);
+    *sums = lanes(|r| sums[r] + factor * terms[r]);
 }
 
 /// Room for walking, and a block's results.
 pub struct Walk<const ROWS: usize> {
     n_scores: usize,
     levels: Vec<Level<ROWS>>,
+    value: Vec<f64>,
     /// By feature.
     pub columns: Vec<[f64; ROWS]>,
     /// By feature and score.
@@ -149,6 +170,7 @@ impl<const ROWS: usize> Walk<ROWS> {
         Self {
             n_scores,
             levels: vec![Level::new(n_scores)],
+            value: vec![0.0; n_scores],
             columns: vec![[0.0; ROWS]; n_features],
             gains: vec![[0.0; ROWS]; n_features * n_scores],
         }
@@ -158,7 +180,7 @@ impl<const ROWS: usize> Walk<ROWS> {
     #[inline(always)]
     pub fn add_tree(&mut self, plan: &Plan, points: &[Point]) {
         let (term, nodes) = (&plan.term, plan.term.tree.nodes());
-        let mut value = vec![0.0; term.tree.value_width()];
+        let value = &mut self.value[..term.tree.value_width()];
         self.levels[0].open(plan, 0, &self.columns);
         let mut depth = 0;
         loop {
@@ -187,8 +209,8 @@ impl<const ROWS: usize> Walk<ROWS> {
             }
             let reach = &level.reach[..points.len()];
             let (gain, first) = (level.gain(reach), feature(plan, index) * self.n_scores);
-            plan.write_leaf(child, &mut value);
-            for (score, &value) in term.scores().zip(&value) {
+            plan.write_leaf(child, value);
+            for (score, &value) in term.scores().zip(&*value) {
                 if value != 0.0 {
                     add(&mut self.gains[first + score], value, &gain);
                     path[depth].absorb(score, value, reach);
