@@ -135,7 +135,9 @@ def cross_validated(family, library, kind, X, y):
 
 def accuracy_tables(run):
     for name in tables.SMALL + tables.LARGE:
-        yield name, *tables.load(name, scaled(20_000, run.scale))
+        table, y, kind = tables.load(name, scaled(20_000, run.scale))
+        # scikit-learn's HistGradientBoosting fails on a column that has no values.
+        yield name, table.dropna(axis="columns", how="all"), y, kind
 
 
 def against_scikit_learn(family, run):
