@@ -95,7 +95,7 @@ def explain(estimator: Any, model: TreeSum, row: Any, output: int) -> Explanatio
         chosen = int(np.argmax(labels == prediction))
         probability = float((proba[output] if len(model.classes) > 1 else proba)[0, chosen])
         quantity = f"{quantity} of {literal(prediction)}"
-        if len(start) < len(labels):  # One score, which favours the second class.
+        if len(start) == 1 and model.scale != "probability":  # It favours the second class.
             parts, start = np.hstack([0.0 - parts, parts]), np.hstack([-start, start])
     parts, expected = parts[:, chosen], float(start[chosen])
     names = [feature_name(schema, feature) for feature in range(schema.n_features)]

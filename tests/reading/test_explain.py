@@ -121,3 +121,8 @@ def test_a_bad_row(row, message):
     model = regressor().fit(pd.DataFrame({"a": [0, 1], "b": [0, 1]}), [0, 1])
     with pytest.raises((ValueError, TypeError), match=message):
         model.explain(row)
+
+
+def test_a_lone_class_has_log_odds_in_its_favour():
+    model = dtrs.HistGradientBoostingClassifier(max_iter=1).fit([[0], [1]], ["a", "a"])
+    assert model.explain([0]).value > 0
