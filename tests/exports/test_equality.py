@@ -93,12 +93,16 @@ def test_many_tests_of_large_sets_on_one_path(check):
     check(model, X[:200])
 
 
-@pytest.mark.parametrize("levels", [6, 18])
-@pytest.mark.parametrize("seed", range(2))
-def test_blended_ties_that_rounding_decides(levels, seed, check):
-    rng = np.random.default_rng(seed)
-    X = pa.table({name: rng.integers(levels, size=60).astype(str) for name in "ab"})
-    model = dtrs.C45Classifier(prune=False, min_samples_leaf=1).fit(X, rng.permutation(60) % 3)
+# The core adds up the leaves of a node with over 16 children in another order.
+@pytest.mark.parametrize("levels", [6, 16, 17])
+def test_blended_ties_that_rounding_decides(levels, check):
+    rng = np.random.default_rng(19)  # With these rows, that order changes the last digit.
+    a, b = np.arange(60) % levels, rng.integers(3, size=60)
+    X = pa.table({"a": a.astype(str), "b": b.astype(str)})
+    y = np.lexsort([b, a]).argsort() // 5 % 3  # Equally many of each class.
+    model = dtrs.C45Classifier(prune=False, min_samples_leaf=1).fit(X, y)
+    assert model.get_depth() == 2
+    assert levels in map(len, model.tree_.children)
     X = pa.table({"a": [None, None, "1", "new"], "b": [None, "1", None, "new"]})
     assert np.ptp(model.predict_proba(X)[0]) < 1e-15
     check(model, X)

@@ -32,9 +32,7 @@ def comparison(column: Column, condition: _Condition) -> Comparison:
         # An unseen category counts as missing, so the levels listed are those that fare otherwise.
         codes = level_codes(condition, len(column.levels), passing=not missing)
         return _listing([column.value(code) for code in codes], missing)
-    if operator in ("in", "not in"):  # ID3 and C4.5 give False and True a branch each.
-        return _listing(list(map(bool, level_codes(condition, 2, passing=not missing))), missing)
-    if column.kind == "boolean":
+    if column.kind == "boolean":  # CART cuts between False and True; ID3 and C4.5 list them.
         truths = [bool(code) for code in level_codes(condition, 2, passing=not missing)]
         return _listing(truths, missing)
     if operator in ("any", "nothing"):

@@ -78,7 +78,7 @@ def _placeholder(cls: type, model: Any, plan: Plan) -> Any:
     if plan.combine == "vote":  # A stump may do no better than chance, which AdaBoost refuses.
         wanted["estimator"] = sklearn.tree.DecisionTreeClassifier()
     twin.set_params(**{name: wanted[name] for name in wanted.keys() & twin.get_params().keys()})
-    rows = np.arange(2 * max(plan.widths))
+    rows = np.arange(8 + 2 * max(plan.widths))  # Enough for a resample of them to be split too.
     y = np.column_stack([rows % width if plan.classes else rows + 1.0 for width in plan.widths])
     X = np.zeros((len(rows), plan.schema.n_features))
     X[:, 0] = rows
