@@ -109,7 +109,8 @@ def _only(rows: _native._Rows, indices: NDArray[Any]) -> tuple[_WeightedRows, in
     counts = np.bincount(listed, minlength=len(y))
     if len(counts) > len(y):
         raise ValueError(f"cv names row {len(counts) - 1}, but X has only {len(y)} rows.")
-    return (features, y, counts * (1.0 if weights is None else weights)), len(listed)
+    masked = counts.astype(np.float64)
+    return (features, y, masked if weights is None else masked * weights), len(listed)
 
 
 def choose_alpha(table: Table, rule: str) -> float:
