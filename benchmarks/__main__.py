@@ -8,10 +8,11 @@ from importlib.metadata import distributions
 
 import joblib
 
-from benchmarks import accuracy, ensembles, explaining, learners, libraries, report, trees
+from benchmarks import accuracy, ensembles, explaining, learners, libraries, report, serving, trees
 from benchmarks.run import Run
 
 GROUPS = trees.GROUPS | learners.GROUPS | accuracy.GROUPS | ensembles.GROUPS | explaining.GROUPS
+GROUPS |= serving.GROUPS
 PACKAGES = {
     "dtrs",
     "scikit-learn",

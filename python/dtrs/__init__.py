@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from dtrs import ensemble as ensemble
     from dtrs import tree as tree
     from dtrs._arithmetic import entropy, gain_ratio, gini, information_gain
+    from dtrs._storage import load
     from dtrs.ensemble import (
         AdaBoostClassifier,
         AdaBoostRegressor,
@@ -51,11 +52,13 @@ __all__ = [
     "gain_ratio",
     "gini",
     "information_gain",
+    "load",
 ]
 
 # Importing scikit-learn takes most of a second, so each name is loaded on first use.
 _EXPORTS = {
     "_arithmetic": ["entropy", "gain_ratio", "gini", "information_gain"],
+    "_storage": ["load"],
     "ensemble": [name for name in __all__ if any(map(name.count, ("Boost", "Forest", "Trees")))],
     "tree": __all__,
 }

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -15,11 +16,12 @@ from dtrs._input.from_sparse import csr_parts
 from dtrs._input.learning import PLAIN, column_roles, learn_column
 from dtrs._input.names import Labels, match, read_labels
 from dtrs._input.opening import open_table
+from dtrs._input.row import row_reader
 from dtrs._input.table import Table
 from dtrs._threads import thread_count
 
 if TYPE_CHECKING:
-    from dtrs._native import _Features
+    from dtrs._native import RowReader, _Features
 
 T = TypeVar("T")
 
@@ -57,6 +59,17 @@ class Schema:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Schema, (self.columns, self.labels)
+
+    @cached_property
+    def level_counts(self) -> NDArray[np.uint32]:
+        """Per feature, how many codes a tree may branch on. ID3 and C4.5 do so on booleans too."""
+        counts = [len(c.levels) if c.levels else 2 * (c.kind == "boolean") for c in self.columns]
+        return np.array(counts, np.uint32)
+
+    @cached_property
+    def row_reader(self) -> "RowReader":
+        # The reader keeps a twin: a cycle through the core would never be collected.
+        return row_reader(Schema(self.columns, self.labels))
 
     def read(self, X: Any, estimator_name: str | None, n_jobs: int | None = 1) -> "_Features":
         """Return `X` as the core reads it. Without an estimator's name there are no warnings."""

@@ -26,7 +26,9 @@ from dtrs._parameters import (
 )
 from dtrs._plotting import ImportancePlotMixin
 from dtrs._scores import accuracy, r_squared
+from dtrs._serving import ServingClassifier, ServingRegressor
 from dtrs._shap import Scale, ShapMixin, TreeSum
+from dtrs._storage import Saveable
 from dtrs._threads import thread_count
 from dtrs.ensemble._model import Model
 from dtrs.export._methods import ExportMixin
@@ -64,7 +66,9 @@ def parameters(cls: _Class) -> _Class:
     return cls
 
 
-class BaseEnsemble(ExportMixin, ShapMixin, ImportancePlotMixin, BaseEstimator, metaclass=ABCMeta):
+class BaseEnsemble(
+    Saveable, ExportMixin, ShapMixin, ImportancePlotMixin, BaseEstimator, metaclass=ABCMeta
+):
     """Reading rows, and scoring them with the core's model."""
 
     _rules: ClassVar[Rules]
@@ -169,7 +173,7 @@ class MemberSequence(BaseEnsemble):
         yield from self.estimators_
 
 
-class EnsembleClassifier(ClassifierMixin, BaseEnsemble):
+class EnsembleClassifier(ServingClassifier, ClassifierMixin, BaseEnsemble):
     """Predictions from a score per class, or from one score that favours the second of two."""
 
     classes_: Any
@@ -206,7 +210,7 @@ class EnsembleClassifier(ClassifierMixin, BaseEnsemble):
         return likeliest(scores)
 
 
-class EnsembleRegressor(RegressorMixin, BaseEnsemble):
+class EnsembleRegressor(ServingRegressor, RegressorMixin, BaseEnsemble):
     """Predictions of a number per output."""
 
     def predict(self, X: Any) -> NDArray[np.float64]:

@@ -23,6 +23,8 @@ from dtrs._labels import (
 from dtrs._parameters import NONE, check_values, integer, number
 from dtrs._plotting import TreePlotMixin
 from dtrs._scores import accuracy, check_outputs, r_squared
+from dtrs._serving import ServingClassifier, ServingRegressor
+from dtrs._storage import Saveable
 from dtrs._targets import read_targets
 from dtrs._threads import thread_count
 from dtrs._weights import Weights, read_weights
@@ -62,7 +64,7 @@ def keep_features(estimator: Any, schema: Schema) -> None:
         estimator.feature_names_in_ = schema.names
 
 
-class BaseTree(ExportMixin, ReadingMixin, TreePlotMixin, MultiOutputMixin, BaseEstimator):
+class BaseTree(Saveable, ExportMixin, ReadingMixin, TreePlotMixin, MultiOutputMixin, BaseEstimator):
     """A tree's shape, and the routing of rows through it."""
 
     __metadata_request__predict: ClassVar = {"check_input": UNUSED}
@@ -225,7 +227,7 @@ class BaseTree(ExportMixin, ReadingMixin, TreePlotMixin, MultiOutputMixin, BaseE
         self.tree_ = TreeStructure(core, schema, widths)
 
 
-class BaseTreeClassifier(ClassifierMixin, BaseTree):
+class BaseTreeClassifier(ServingClassifier, ClassifierMixin, BaseTree):
     """Predictions of a tree whose values are class fractions."""
 
     __metadata_request__predict_proba: ClassVar = {"check_input": UNUSED}
@@ -341,7 +343,7 @@ class BaseTreeClassifier(ClassifierMixin, BaseTree):
         self.classes_, self.n_classes_ = (classes[0], counts[0]) if single else (classes, counts)
 
 
-class BaseTreeRegressor(RegressorMixin, BaseTree):
+class BaseTreeRegressor(ServingRegressor, RegressorMixin, BaseTree):
     """Predictions of a tree whose values are targets."""
 
     def predict(self, X: Any, check_input: bool = True) -> NDArray[np.float64]:
