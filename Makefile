@@ -11,8 +11,9 @@ export PYO3_PYTHON := $(abspath $(BIN)/python)
 
 .PHONY: demo test lint bench clean
 
-demo: $(VENV)/dtrs.stamp
+demo: $(VENV)/dtrs.stamp $(VENV)/cli.stamp
 	$(BIN)/python examples/demo.py
+	$(BIN)/python examples/command_line.py
 
 test: $(VENV)/dtrs.stamp $(VENV)/test.stamp
 	cargo test --locked -p dtrs-core

@@ -1,0 +1,215 @@
+"""`dtrs fit`."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from sklearn.base import clone
+
+import dtrs
+from dtrs._input import Column
+from dtrs.cli import _report
+from dtrs.cli._data import batch_rows, open_data
+from dtrs.cli._messages import listed, note, rows, working
+from dtrs.cli._names import find_columns, find_listed
+from dtrs.cli._options import ALGORITHMS, ReadOptions
+from dtrs.cli._show import check_picture, draw
+
+_FOLDS = 5
+# Up to this size, one held-out part would give a noisy score, and five fits take no time.
+_CROSS_VALIDATED_ROWS = 10_000
+_HOLDOUT = 0.2
+# Below this size, cross-validation cannot tell a real split from chance and prunes all away.
+_PRUNED_ROWS = 30
+_MAX_INTEGER_CLASSES = 20
+_TREE_LINES = 120
+_LINE_LENGTH = 200
+_WORDS = {"none": None, "true": True, "false": False}
+
+
+def fit(
+    options: ReadOptions,
+    *,
+    data: Path,
+    target: str,
+    output: Path | None,
+    algorithm: str,
+    task: str | None,
+    settings: Sequence[str],
+    drop: Sequence[str],
+    categorical: Sequence[str],
+    plot: Path | None,
+    holdout: float | None,
+    seed: int,
+) -> None:
+    check_picture(plot)
+    parameters = dict(map(_setting, settings))
+    with working(f"Reading {data}"):
+        X, labels, target = _read(data, options, target, drop, categorical)
+    if task is None:
+        task = "classification" if algorithm in ("id3", "c45") else _infer_task(labels)
+    y = _targets(labels, target, task)
+    # Files are often sorted, and the folds that prune a tree are taken in order.
+    order = np.random.default_rng(seed).permutation(len(y))
+    X, y = X.take(order), y[order]
+    template = _estimator(algorithm, task, seed, len(y), parameters)
+
+    with working(f"Fitting {type(template).__name__} to {rows(len(y))}"):
+        model = clone(template).fit(X, y)
+    model.target_name_ = target
+    parts = [_report.summary(model)]
+    if _report.is_single_tree(model):
+        parts.append(_shortened(model.to_text()))
+    if holdout != 0:
+        with working("Scoring on held-out rows"):
+            parts.append(_held_out_score(template, X, y, task, holdout))
+    if output:
+        model.save(output)
+        note(f"Saved the model in {output}.")
+    print(*parts, _report.top_features(model), sep="\n\n")
+    draw(model, plot)
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, equals, value = map(str.strip, text.partition("="))
+    if not equals:
+        raise ValueError(f"--set takes NAME=VALUE, as in max_depth=3, and not {text!r}.")
+    try:
+        return name.replace("-", "_"), ast.literal_eval(value)
+    except (ValueError, SyntaxError):
+        return name.replace("-", "_"), _WORDS.get(value.lower(), value)
+
+
+def _read(
+    path: Path, options: ReadOptions, target: str, drop: Sequence[str], categorical: Sequence[str]
+) -> tuple[pa.Table, pa.ChunkedArray, str]:
+    """Return the features, the target, and the target's name as the file has it."""
+    data = open_data(path, [target], options)
+    (target,) = find_columns([target], data.names)
+    dropped, texts = (set(find_listed(names, data.names)) for names in (drop, categorical))
+    if target in dropped:
+        raise ValueError(f"{target!r} is the target, and cannot be dropped.")
+    columns = {n: Column("text") if n in texts else None for n in data.names if n not in dropped}
+    parts = [typed for typed, _ in data.batches(columns, batch_rows(data), required=target)]
+    table = pa.concat_tables(parts) if parts else None
+    if table is not None and table[target].null_count:  # Such as "-" among numbers.
+        note(f"Skipped {rows(table[target].null_count)} without a target.")
+        table = table.filter(table[target].is_valid())
+    if table is None or len(table) < 2:
+        raise ValueError(f"{path} has fewer than two rows with a value for {target!r}.")
+    if empty := [name for name in columns if table[name].null_count == len(table)]:
+        note(f"Left out {listed(empty)}, for lack of any value.")
+    X = table.drop_columns([target, *empty])
+    if not X.num_columns:
+        raise ValueError(f"{path} has no column to predict {target!r} from.")
+    return X, table[target], target
+
+
+def _is_numeric(values: pa.ChunkedArray) -> bool:
+    kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+    return any(is_kind(values.type) for is_kind in kinds)
+
+
+def _infer_task(labels: pa.ChunkedArray) -> str:
+    """Take words, and a few whole numbers that repeat, for classes."""
+    if not _is_numeric(labels):
+        return "classification"
+    distinct = np.array(pc.unique(labels), np.float64)
+    few = max(2, min(_MAX_INTEGER_CLASSES, len(labels) // 3))
+    if len(distinct) > few or (distinct != np.trunc(distinct)).any():
+        return "regression"
+    if len(distinct) > 2:
+        note(f"The target's {len(distinct)} values are taken for classes; see --task.")
+    return "classification"
+
+
+def _targets(labels: pa.ChunkedArray, name: str, task: str) -> NDArray[Any]:
+    if pa.types.is_temporal(labels.type):
+        raise ValueError(f"The target {name!r} holds dates or times. Pass --categorical {name!r}.")
+    if task == "regression":
+        if not _is_numeric(labels):
+            raise ValueError(
+                f"Regression needs numbers, but {name!r} has values like {labels[0].as_py()!r}."
+            )
+        return np.array(labels, np.float64)
+    y: NDArray[Any] = labels.to_numpy()
+    if y.dtype.kind == "f" and (y != np.trunc(y)).any():
+        raise ValueError(
+            f"The target {name!r} has fractions. To take them for classes, pass "
+            f"--categorical {name!r}."
+        )
+    counts = pc.value_counts(labels).field("counts").to_numpy()
+    if len(y) >= _PRUNED_ROWS and len(counts) > len(y) / 2:
+        raise ValueError(
+            f"The target {name!r} has {len(counts):,} different values in {rows(len(y))}, such as "
+            f"{labels[0].as_py()!r}. Classes must repeat for a model to learn them."
+        )
+    if len(counts) == 1:
+        note(f"Every row has the same {name!r}, so there is nothing to learn.")
+    return y
+
+
+def _estimator(algorithm: str, task: str, seed: int, size: int, parameters: dict[str, Any]) -> Any:
+    name = ALGORITHMS[algorithm] + ("Classifier" if task == "classification" else "Regressor")
+    if name not in dtrs.__all__:
+        raise ValueError(f"{algorithm} predicts classes only. Choose another --algorithm.")
+    estimator = getattr(dtrs, name)()
+    known = estimator.get_params()
+    if unknown := [parameter for parameter in parameters if parameter not in known]:
+        close = get_close_matches(unknown[0], known, n=1)
+        hint = f"Did you mean {close[0]}?" if close else f"It has {', '.join(known)}."
+        raise ValueError(f"{name} has no parameter {unknown[0]!r}. {hint}")
+    defaults: dict[str, Any] = {"random_state": seed} if "random_state" in known else {}
+    if algorithm in ("tree", "extra-tree") and "ccp_alpha" not in parameters:
+        if size >= _PRUNED_ROWS:
+            defaults["ccp_alpha"] = "cv-1se"
+        else:
+            note(f"{rows(size)} are too few to choose a pruning by, so the tree is not pruned.")
+    return estimator.set_params(**defaults | parameters)
+
+
+def _held_out_parts(
+    y: NDArray[Any], task: str, holdout: float | None
+) -> Iterator[NDArray[np.bool]]:
+    """Deal the shuffled rows out class by class, which works for classes of any size."""
+    turn = np.arange(len(y))
+    if task == "classification":
+        codes = pa.array(y).dictionary_encode().indices.to_numpy()
+        turn[np.argsort(codes, kind="stable")] = np.arange(len(y))
+    if holdout is None:
+        yield from (turn % _FOLDS == fold for fold in range(min(_FOLDS, len(y))))
+    else:
+        yield np.floor((turn + 1) * holdout) > np.floor(turn * holdout)
+
+
+def _held_out_score(
+    template: Any, X: pa.Table, y: NDArray[Any], task: str, holdout: float | None
+) -> str:
+    if holdout is None and len(y) > _CROSS_VALIDATED_ROWS:
+        holdout = _HOLDOUT
+    score = _report.new_score(template)
+    for held in _held_out_parts(y, task, holdout):
+        if not held.any():
+            raise ValueError(f"--holdout {holdout} of {rows(len(y))} leaves none to score on.")
+        model = clone(template).fit(X.filter(~held), y[~held])
+        score.add(y[held], model.predict(X.filter(held)))
+    if holdout is None:
+        return f"Held-out score, by cross-validation over all {rows(score.rows)}\n{score}"
+    return f"Held-out score, on {rows(score.rows)}, of a model fitted to the others\n{score}"
+
+
+def _shortened(text: str) -> str:
+    whole = text.splitlines()
+    lines = [
+        line if len(line) <= _LINE_LENGTH else f"{line[:_LINE_LENGTH]} ..."
+        for line in whole[:_TREE_LINES]
+    ]
+    if lines != whole:
+        lines.append(f"(Shortened. `dtrs show` prints all {len(whole):,} lines in full.)")
+    return "\n".join(lines)

@@ -1,0 +1,148 @@
+"""`dtrs predict` and `dtrs evaluate`, which hold one batch of rows at a time."""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from sklearn.base import is_classifier
+
+import dtrs
+from dtrs._input import Column
+from dtrs.cli import _report
+from dtrs.cli._data import DataFile, batch_rows, open_data
+from dtrs.cli._messages import note, rows, working
+from dtrs.cli._names import find_columns, find_listed
+from dtrs.cli._options import ReadOptions
+from dtrs.cli._writing import write_tables
+
+
+class Features:
+    """A model's features among a file's columns."""
+
+    def __init__(self, model: Any, data: DataFile, target: str | None = None) -> None:
+        self._schema = schema = _report.schema_of(model)
+        if schema.names is not None:
+            names = find_columns(schema.names, data.names)
+        else:
+            names = [name for name in data.names if name != target]
+            warnings.filterwarnings("ignore", "X has feature names")
+        if len(set(names)) != schema.n_features:
+            raise ValueError(
+                f"The model takes {schema.n_features} columns, and the data has {len(set(names))} "
+                "for it."
+            )
+        self.columns: dict[str, Column | None] = dict(zip(names, schema.columns, strict=True))
+        used = zip(names, schema.columns, model.feature_importances_, strict=True)
+        self._levels = {
+            name: pa.array(column.levels, pa.string())
+            for name, column, importance in used
+            if importance and column.kind == "text"
+        }
+        self._unseen: Counter[str] = Counter()
+        self._examples: dict[str, str] = {}
+
+    def of(self, batch: pa.Table) -> pa.Table:
+        """Return a batch's features under the model's names, counting unseen categories."""
+        for name, levels in self._levels.items():
+            values = batch[name].drop_null().cast(pa.string())
+            if len(unseen := values.filter(pc.invert(pc.is_in(values, levels)))):
+                self._unseen[name] += len(unseen)
+                self._examples.setdefault(name, unseen[0].as_py())
+        X = batch.select(list(self.columns))
+        return X if self._schema.names is None else X.rename_columns(list(self._schema.names))
+
+    def note_unseen(self) -> None:
+        for name, count in self._unseen.items():
+            note(
+                f"Column {name!r} has categories that the model never saw, such as "
+                f"{self._examples[name]!r}, in {rows(count)}. They count as missing."
+            )
+
+
+def predict(
+    options: ReadOptions,
+    *,
+    model: Path,
+    data: Path,
+    output: Path | None,
+    proba: bool,
+    keep: Sequence[str],
+    no_escape: bool,
+) -> None:
+    estimator = _load(model)
+    if proba and not is_classifier(estimator):
+        raise ValueError("--proba needs a classifier, and this model predicts numbers.")
+    file = open_data(data, getattr(estimator, "feature_names_in_", []), options)
+    features = Features(estimator, file)
+    copied = list(dict.fromkeys(find_listed(keep, file.names))) or file.names
+    added = [f"proba_{label}" for label in estimator.classes_] if proba else []
+    names = _without_clashes(copied, [*added, "prediction"])
+    count = 0
+
+    def scored() -> Iterator[pa.Table]:
+        nonlocal count
+        for typed, kept in file.batches(features.columns, batch_rows(file), copied):
+            X = features.of(typed)
+            shares = estimator.predict_proba(X).T[: len(added)] if proba else []
+            count += len(X)
+            yield pa.table([*kept.columns, *shares, estimator.predict(X)], names)
+
+    with working(f"Predicting {data}"):
+        write_tables(scored(), names, output, escape=not no_escape)
+    features.note_unseen()
+    note(f"Wrote {rows(count)}{f' to {output}' if output else ''}.")
+
+
+def evaluate(options: ReadOptions, *, model: Path, data: Path, target: str | None) -> None:
+    estimator = _load(model)
+    target = target or getattr(estimator, "target_name_", None)
+    if target is None:
+        raise ValueError("The model does not name its target. Pass --target.")
+    file = open_data(data, [target, *getattr(estimator, "feature_names_in_", [])], options)
+    (target,) = find_columns([target], file.names)
+    features, score = Features(estimator, file, target), _report.new_score(estimator)
+    if target in features.columns:
+        raise ValueError(f"{target!r} is one of the model's features, so it is not its target.")
+    columns = {**features.columns, target: _target_column(estimator)}
+    with working(f"Predicting {data}"):
+        for typed, _ in file.batches(columns, batch_rows(file), required=target):
+            if len(labelled := typed.filter(typed[target].is_valid())):
+                score.add(labelled[target].to_numpy(), estimator.predict(features.of(labelled)))
+    if not score.rows:
+        raise ValueError(f"{data} has no row with a value for {target!r}.")
+    features.note_unseen()
+    print(f"{_report.summary(estimator)}\n\nScore on {rows(score.rows)}\n{score}")
+
+
+def _load(path: Path) -> Any:
+    estimator = dtrs.load(path)
+    if getattr(estimator, "n_outputs_", 1) > 1:
+        raise ValueError("The model predicts several targets at once. Use it from Python.")
+    return estimator
+
+
+def _target_column(estimator: Any) -> Column:
+    if not is_classifier(estimator):
+        return Column("number")
+    label = estimator.classes_[0]
+    if isinstance(label, str):
+        return Column("text", tuple(estimator.classes_.tolist()))
+    return Column("boolean" if isinstance(label, bool | np.bool) else "number")
+
+
+def _without_clashes(copied: Sequence[str], added: list[str]) -> list[str]:
+    """Return the output's names, in which an earlier run's columns make way."""
+    taken, names = {*copied, *added}, []
+    for name in copied:
+        free = name
+        while name in added and free in taken:
+            free = f"input_{free}"
+        if free != name:
+            note(f"The data's own column {name!r} is written as {free!r}.")
+        names.append(free)
+    return names + added

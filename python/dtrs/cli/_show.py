@@ -1,0 +1,100 @@
+"""`dtrs show` and `dtrs export`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import dtrs
+from dtrs._files import replacing
+from dtrs._table import printable
+from dtrs.cli import _report
+from dtrs.cli._messages import note
+from dtrs.cli._options import EXPORT_SUFFIXES
+
+_PICTURE_SUFFIXES = (".svg", ".png", ".html")
+
+
+def show(*, model: Path, rules: bool, tree: int | None, plot: Path | None) -> None:
+    check_picture(plot)
+    estimator = dtrs.load(model)
+    if tree is not None:
+        estimator = _member(estimator, tree)
+    parts = [f"{_report.summary(estimator)}\n{' '.join(repr(estimator).split())}"]
+    if _report.is_single_tree(estimator):
+        parts.append(_rules(estimator) if rules else estimator.to_text().rstrip())
+    elif rules:
+        raise ValueError("Rules are for a single tree. Choose one of the ensemble's with --tree.")
+    print(*parts, _report.top_features(estimator), sep="\n\n")
+    draw(estimator, plot)
+
+
+def export(
+    *,
+    model: Path,
+    form: str | None,
+    output: Path | None,
+    table: str | None,
+    dialect: str | None,
+    select: str | None,
+) -> None:
+    form = form or (EXPORT_SUFFIXES.get(output.suffix.lower()) if output else None)
+    if form is None:
+        raise ValueError(f"Pass --format, or an output that ends in {', '.join(EXPORT_SUFFIXES)}.")
+    if form != "sql" and (table or dialect or select):
+        raise ValueError("--table, --dialect and --select are only for SQL.")
+    if form == "onnx" and not output:
+        raise ValueError("ONNX is binary. Name a file with --output.")
+    estimator = dtrs.load(model)
+    if form in ("dot", "json", "text") and not _report.is_single_tree(estimator):
+        raise ValueError(
+            f"{form} is for a single tree. An ensemble exports to sql, python or onnx."
+        )
+    exported = {
+        "sql": lambda: estimator.to_sql(table or "data", dialect or "ansi", select or "predict"),
+        "python": lambda: estimator.to_python(),
+        "onnx": lambda: estimator.to_onnx().SerializeToString(),
+        "dot": lambda: estimator.to_dot(),
+        "json": lambda: json.dumps(estimator.to_dict(), indent=2, default=str),
+        "text": lambda: estimator.to_text(),
+    }[form]()  # type: ignore[no-untyped-call]
+    content = exported if isinstance(exported, bytes) else f"{exported.rstrip()}\n".encode()
+    if output is None:
+        sys.stdout.buffer.write(content)
+        return
+    with replacing(output) as draft:
+        draft.write_bytes(content)
+    note(f"Wrote {output}.")
+
+
+def check_picture(path: Path | None) -> None:
+    if path and path.suffix.lower() not in _PICTURE_SUFFIXES:
+        raise ValueError(f"--plot takes a name that ends in {', '.join(_PICTURE_SUFFIXES)}.")
+
+
+def draw(estimator: Any, path: Path | None) -> None:
+    """Draw a tree, or an ensemble's feature importances."""
+    if path:
+        (estimator.plot if _report.is_single_tree(estimator) else estimator.plot_importances)(path)
+        note(f"Drew {path}.")
+
+
+def _member(estimator: Any, index: int) -> Any:
+    trees = [estimator] if _report.is_single_tree(estimator) else estimator.estimators_
+    trees = trees.ravel().tolist() if isinstance(trees, np.ndarray) else trees
+    if index >= len(trees):
+        raise ValueError(f"--tree counts from 0, and the model's last tree is {len(trees) - 1}.")
+    return trees[index]
+
+
+def _rules(tree: Any) -> str:
+    """Write every rule in full, where the printed table would shorten long ones."""
+    table = tree.rules()
+    lines = []
+    for at, rule in enumerate(table["rule"]):
+        sure = f", confidence {table['confidence'][at]:.3f}" if "confidence" in table else ""
+        outcome = printable(str(table["prediction"][at]))
+        lines.append(f"if {rule} then {outcome}  (n = {table['n'][at]}{sure})")
+    return "\n".join(lines)

@@ -1,0 +1,140 @@
+"""A file as people save it gives the clean file's tree, or a message that names the cause."""
+
+import datetime as dt
+import gzip
+import re
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import dtrs
+from tests.cli.conftest import HEADER, as_csv, orders
+
+FIT = "-t churn --holdout 0 -s ccp_alpha=0"
+CLEAN = as_csv()
+NONE = type(None)
+
+
+def dates(pattern):
+    return {dt.date: lambda day: day.strftime(pattern)}
+
+
+def german(number):
+    return f"{number:,}".translate(str.maketrans(",.", ".,"))
+
+
+def clean_tree():
+    *X, y = zip(*orders(), strict=True)
+    return dtrs.DecisionTreeClassifier().fit(pa.table(X, HEADER[:-1]), list(y)).to_text()
+
+
+def with_line(number, line):
+    lines = CLEAN.splitlines(keepends=True)
+    return "".join([*lines[:number], line, *lines[number:]])
+
+
+SAME = {
+    "clean": CLEAN,
+    "tabs and CRLF": as_csv(delimiter="\t", lineterminator="\r\n"),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 50),
+    "mark, title and blank rows": "\ufeffChurn,,,,,,\n\n" + with_line(9, ",,,,,,\n  \n\n"),
+    "remarks": f"sep=,\n# Exported today\n{CLEAN}Source: sales\n",
+    "joined files": with_line(90, ",".join(HEADER) + "\n"),
+    "totals": CLEAN + "Total,,,1,2,,no\n",
+    "no target": with_line(9, "7,,2023-01-01,oops,2,True,NA\n"),
+    "header": as_csv(header=[f" {name} " for name in HEADER[:-1]] + ["CHURN"]),
+    "index and trailing separator": "".join(f",{line},\n" for line in CLEAN.splitlines()),
+    "NA": as_csv({NONE: lambda _: "N/A", bool: lambda flag: str(flag).upper()}),
+    "decomposed accents": CLEAN.replace("ü", "u\u0308"),
+    "decimal commas": as_csv({float: german, int: german}, delimiter=";"),
+    "money": as_csv({float: lambda x: f"${x:,}" if x > 0 else f"({-x})", int: "{:,}".format}),
+    "exponents": as_csv({float: "{:.8E}".format, int: "{}.0".format}),
+    "day first": as_csv(dates("%d.%m.%Y")),
+    "month first": as_csv(dates("%m/%d/%y")),
+    "month names": as_csv(dates("%d %b %Y")),
+}
+
+
+@pytest.mark.parametrize("content", SAME.values(), ids=SAME)
+def test_the_same_tree_and_predictions(dtrs_command, content):
+    assert clean_tree() in dtrs_command(f"fit data.csv {FIT} -o model", data=content).out
+    assert "Score on 200 rows\nAccuracy 1.0000" in dtrs_command("evaluate model data.csv").out
+
+
+def test_other_containers(dtrs_command):
+    Path("it's [1].TSV.GZ").write_bytes(gzip.compress(as_csv(delimiter="\t").encode()))
+    pq.write_table(pa.table(list(zip(*orders(), strict=True)), HEADER), "data.parquet")
+    for name in ("it's [1].TSV.GZ", "data.parquet"):
+        assert clean_tree() in dtrs_command(["fit", name, *FIT.split()]).out
+
+
+def two_columns(values):
+    return "x;churn\n" + "".join(
+        f"{x};{'ab'[2 * at >= len(values)]}\n" for at, x in enumerate(values)
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "remedy", "shown"),
+    [
+        (CLEAN.encode("latin-1"), "not utf-8 text", "--encoding latin-1", "amount <="),
+        (CLEAN.encode("utf-16"), "not utf-8 text", "--encoding utf-16", "amount <="),
+        (
+            with_line(9, "7,,2023-01-01,tbd,2,True,no\n"),
+            "'tbd' is not a n",
+            "--na tbd",
+            "amount <=",
+        ),
+        (with_line(9, "7,,2023-02-30,1,2,True,no\n"), "'2023-02-30'", "--drop signup", "amount <="),
+        (two_columns(["1,200", "1,400"]), "'1,400'.*--decimal", "--decimal comma", "x <= 1.3:"),
+        (two_columns(["1,200", "1,400"]), "'1,400'.*--decimal", "--decimal point", "x <= 1300:"),
+        (two_columns(["1/2/2024", "3/2/2024"]), "--dates", "--dates dmy", "x <= 2024-02-02"),
+        (two_columns([f"{n} kg" for n in range(20)]), "unit", "--categorical x", "Classifier"),
+    ],
+    ids=range(8),
+)
+def test_doubt_stops_until_it_is_settled(dtrs_command, content, message, remedy, shown):
+    assert re.search(message, dtrs_command(f"fit data.csv {FIT}", 1, data=content).err)
+    assert shown in dtrs_command(f"fit data.csv {FIT} {remedy}").out
+
+
+@pytest.mark.parametrize(
+    ("values", "shown"),
+    [
+        (["1.200", "1.400"], "x <= 1.3 "),
+        (["10%", "30%"], "x <= 0.2 "),
+        (["\u22123", "1-"], "x <= -2 "),
+        ([2**62, 2**62 + 1], f"x <= {2**62}"),
+        (["1", "2", "3+", "3+"], "'3+'"),
+        (["1_2", "1_3"], "'1_"),
+        (["None", "None", "Brick", "Brick", "", ""], "'None'"),
+        (["2024-01-01 01:00:00+01:00", "2024-01-01T02:00:00Z"], "x <= 2024-01-01T01:00Z"),
+        (["1/30/2024 11:00 AM", "1/30/2024 1:00 PM"], "x <= 2024-01-30T12:00"),
+        (["9:00", "11:00"], "x <= 10:00"),
+    ],
+)
+def test_values(dtrs_command, values, shown):
+    out = dtrs_command("fit data.csv -t churn --holdout 0 -a id3", data=two_columns(values)).out
+    assert shown in out
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        (",".join(HEADER), "fewer than two rows"),
+        ("churn\na\nb\n", "no column to predict"),
+        (CLEAN.replace("churn", "churned"), "no column 'churn'. Did you mean 'churned'"),
+        (CLEAN.replace("city", "code"), "several columns named 'code'"),
+        (with_line(9, "7,York, UK,2023-01-01,1,2,True,no\n"), "Row 10 .* more fields"),
+        (CLEAN + CLEAN * 120 + "7,a,2023-01-01,1,2,True,no,x,y\n", "Row 24322 .* more fields"),
+        (CLEAN + "7,a,2023-01", "Row 202 .* fewer fields"),
+        (bytes(range(256)), "Cannot read"),
+        (with_line(9, '7,"York,2023-01-01,1,2,True,no\n'), "Row 10|quote"),
+    ],
+    ids=range(10),
+)
+def test_broken_files(dtrs_command, content, message):
+    assert re.search(message, dtrs_command(f"fit data.csv {FIT}", 1, data=content).err)
