@@ -35,14 +35,12 @@ pub fn logistic(log_odds: f64) -> [f64; 2] {
     if log_odds > 0.0 { [rarer, likelier] } else { [likelier, rarer] }
 }
 
-/// Turns scores into probabilities, and returns the greatest score and the sum that divided them.
-#[inline(always)]
-pub fn softmax(scores: &mut [f64]) -> (f64, f64) {
+/// Turns scores into probabilities.
+pub fn softmax(scores: &mut [f64]) {
     let greatest = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
     scores.iter_mut().for_each(|score| *score = exp(*score - greatest));
     let sum: f64 = scores.iter().sum();
     scores.iter_mut().for_each(|score| *score /= sum);
-    (greatest, sum)
 }
 
 #[cfg(test)]

@@ -134,7 +134,13 @@ impl Bins {
         let missing = self.n_bins;
         let Some(search) = &self.search else {
             for (code, &value) in codes.iter_mut().zip(values) {
-                *code = if value >= 0.0 { (value as u8).min(missing) } else { missing };
+                // Adding 2^52 leaves a whole number in the low bits, and vectorises as a cast does not.
+                let held = if (0.0..=f64::from(missing)).contains(&value) {
+                    value
+                } else {
+                    missing.into()
+                };
+                *code = (held + (1u64 << 52) as f64).to_bits() as u8;
             }
             return;
         };

@@ -29,6 +29,11 @@ impl Codes {
         Self { columns, bytes, stride: ids.len(), rows: ids.len() }
     }
 
+    /// The codes and the number of bins of the column at an index.
+    pub fn column(&self, index: usize) -> (&[u8], usize) {
+        (&self.bytes[index * self.stride..][..self.rows], self.columns[index].1.n_bins().into())
+    }
+
     /// Each feature with its bins and its codes.
     pub fn columns(&mut self) -> impl Iterator<Item = (u32, Arc<Bins>, &mut [u8])> {
         let (rows, codes) = (self.rows, self.bytes.chunks_mut(self.stride));

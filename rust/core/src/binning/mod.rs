@@ -9,7 +9,9 @@ mod codes;
 mod edges;
 mod encode;
 mod quantise;
+mod source;
 
 pub use bins::Bins;
 pub use codes::{Codes, SharedCodes};
-pub use quantise::{Quantiser, Source};
+pub use quantise::Quantiser;
+pub use source::Source;

@@ -1,18 +1,26 @@
 //! `max_bins`: the search sees each value's bin in its place, and so can only cut between bins.
+//!
+//! Edges are quantiles of a sample, which alone would lose what is rare. So the whole column is
+//! searched for values unlike the sample's, and some bins are kept for where values are far apart.
 
 use super::edges::{Frequency, bin_starts, frequencies, sample_of};
 use crate::data::Features;
-use crate::model::{Rule, Tree, threshold_between};
+use crate::model::threshold_between;
 use crate::runtime::Runtime;
 
-const SAMPLE_ROWS_PER_BIN: usize = 64;
+const SAMPLE_ROWS_PER_BIN: usize = 128;
 const MIN_SAMPLE_ROWS: usize = 1 << 14;
+/// One bin in this many goes to parting the widest ones.
+const BINS_PER_SPARE: usize = 8;
+const MAX_SPARE_BINS: usize = 64;
+const TILE_ROWS: usize = 256;
+const TASK_ROWS: usize = 1 << 15;
 
 /// The thresholds that one column may be cut at.
 pub struct Quantiser {
-    edges: Vec<f64>,
+    pub(super) edges: Vec<f64>,
     /// Bins are numbered from this one, so that a sparse column's zeros stay zeros.
-    origin: usize,
+    pub(super) origin: usize,
 }
 
 impl Quantiser {
@@ -20,31 +28,27 @@ impl Quantiser {
     pub fn for_all(features: &Features, ids: &[u32], bins: usize, runtime: &Runtime) -> Vec<Self> {
         let cells = features.n_cells();
         let Features::Sparse(sparse) = features else {
-            let size = bins.saturating_mul(SAMPLE_ROWS_PER_BIN).max(MIN_SAMPLE_ROWS);
-            let sample = sample_of(ids, size);
-            return runtime.map(cells, 0..features.n_columns() as u32, |feature| {
-                let ids = if runtime.stopped() { &[] } else { ids };
-                Self::new(&dense_frequencies(features, feature, ids, &sample, bins), bins)
-            });
+            let columns = dense_frequencies(features, ids, bins, runtime);
+            return runtime.map(cells, columns, |values| Self::new(&values, bins));
         };
         let mut columns = vec![Vec::new(); features.n_columns()];
         for (stored, values) in ids.iter().map(|&id| sparse.row(id as usize)) {
             stored.iter().zip(values).for_each(|(&column, &v)| columns[column as usize].push(v));
         }
         runtime.map(cells, columns, |stored| {
-            let mut values = frequencies(&stored);
-            if stored.len() < ids.len() {
-                count(&mut values, 0.0, ids.len() - stored.len());
-            }
-            let quantiser = Self::new(&values, bins);
+            let zeros = (stored.len() < ids.len()).then_some((0.0, ids.len() - stored.len()));
+            let quantiser = Self::new(&merged(frequencies(&stored), zeros), bins);
             Self { origin: quantiser.bin(0.0), ..quantiser }
         })
     }
 
     fn new(values: &[Frequency], bins: usize) -> Self {
+        let spare =
+            if values.len() > bins { (bins / BINS_PER_SPARE).min(MAX_SPARE_BINS) } else { 0 };
+        let mut starts = bin_starts(values, bins - spare, |share| share);
+        part_widest(values, &mut starts, spare);
         let edge = |start: usize| threshold_between(values[start - 1].0, values[start].0);
-        let edges = bin_starts(values, bins, |share| share).into_iter().map(edge).collect();
-        Self { edges, origin: 0 }
+        Self { edges: starts.into_iter().map(edge).collect(), origin: 0 }
     }
 
     #[inline(always)]
@@ -53,101 +57,107 @@ impl Quantiser {
     }
 
     #[inline(always)]
-    fn quantise(&self, value: f64) -> f64 {
-        if value.is_nan() { value } else { (self.bin(value) as i64 - self.origin as i64) as f64 }
-    }
-}
-
-/// The frequencies in a sample. If that has few values, so may the column, and then each is to get
-/// a bin however rare it is: the rest of the column is searched for them.
-fn dense_frequencies(
-    features: &Features,
-    feature: u32,
-    ids: &[u32],
-    sample: &[u32],
-    bins: usize,
-) -> Vec<Frequency> {
-    let mut values = frequencies(&features.gather(feature, sample));
-    for ids in ids.chunks(4096).filter(|_| sample.len() < ids.len()) {
-        if values.len() > bins {
-            break;
-        }
-        for value in features.gather(feature, ids).into_iter().filter(|value| !value.is_nan()) {
-            count(&mut values, value, 0);
-        }
-    }
-    values
-}
-
-/// Adds to a value's frequency, which is at least one afterwards.
-fn count(values: &mut Vec<Frequency>, value: f64, times: usize) {
-    let index = values.partition_point(|known| known.0 < value);
-    match values.get_mut(index) {
-        Some(known) if known.0 == value => known.1 += times,
-        _ => values.insert(index, (value, times.max(1))),
-    }
-}
-
-/// The features as the search sees them.
-pub struct Source<'a> {
-    pub features: &'a Features<'a>,
-    /// Each feature's number of levels, or zero if it is numeric. May be empty.
-    pub n_levels: &'a [u32],
-    /// One for each feature, or empty.
-    pub quantisers: Vec<Quantiser>,
-}
-
-impl Source<'_> {
-    #[inline]
-    pub fn is_categorical(&self, feature: u32) -> bool {
-        self.n_levels.get(feature as usize).is_some_and(|&levels| levels > 0)
+    fn number(&self, bin: usize, value: f64) -> f64 {
+        if value.is_nan() { value } else { (bin as i64 - self.origin as i64) as f64 }
     }
 
-    #[inline]
-    fn quantiser(&self, feature: u32) -> Option<&Quantiser> {
-        self.quantisers.get(feature as usize).filter(|_| !self.is_categorical(feature))
+    #[inline(always)]
+    pub(super) fn quantise(&self, value: f64) -> f64 {
+        self.number(self.bin(value), value)
     }
 
-    /// `n` if the feature is seen as the numbers from zero up to but not including `n`.
-    pub fn n_codes(&self, feature: u32) -> Option<usize> {
-        match self.quantiser(feature) {
-            Some(quantiser) => (quantiser.origin == 0).then_some(quantiser.edges.len() + 1),
-            None => self.is_categorical(feature).then(|| self.n_levels[feature as usize] as usize),
-        }
-    }
-
-    /// What the search sees in place of a stored value.
-    #[inline]
-    pub fn seen(&self, feature: u32, value: f64) -> f64 {
-        self.quantiser(feature).map_or(value, |quantiser| quantiser.quantise(value))
-    }
-
-    /// Reads one feature of the given rows into `out`.
-    pub fn gather_into(&self, feature: u32, ids: &[u32], out: &mut [f64]) {
-        self.features.read(feature as usize, ids.iter().map(|&id| id as usize), out);
-        if let Some(quantiser) = self.quantiser(feature) {
-            out.iter_mut().for_each(|value| *value = quantiser.quantise(*value));
-        }
-    }
-
-    pub fn gather(&self, feature: u32, ids: &[u32]) -> Vec<f64> {
-        let mut values = vec![0.0; ids.len()];
-        self.gather_into(feature, ids, &mut values);
-        values
-    }
-
-    /// Turns the thresholds of a tree grown on bin numbers into the edges that they stand for.
-    pub fn restore_thresholds(&self, tree: &mut Tree) {
-        if self.quantisers.is_empty() {
-            return;
-        }
-        for test in tree.nodes.iter_mut().filter_map(|node| node.test.as_mut()) {
-            if let (Rule::Threshold(threshold), Some(quantiser)) =
-                (&mut test.rule, self.quantiser(test.feature))
-            {
-                let bin = (threshold.floor() + quantiser.origin as f64) as usize;
-                *threshold = quantiser.edges.get(bin).copied().unwrap_or(f64::INFINITY);
+    /// Several binary searches run in step, as each one's loads wait for one another.
+    pub(super) fn quantise_all(&self, values: &mut [f64]) {
+        const IN_STEP: usize = 8;
+        let (blocks, tail) = values.as_chunks_mut::<IN_STEP>();
+        tail.iter_mut().for_each(|value| *value = self.quantise(*value));
+        for block in blocks {
+            let (mut bins, mut span) = ([0; IN_STEP], self.edges.len() + 1);
+            while span > 1 {
+                let half = span / 2;
+                for (bin, &value) in bins.iter_mut().zip(&*block) {
+                    let is_above = self.edges[*bin + half - 1] < value;
+                    *bin = std::hint::select_unpredictable(is_above, *bin + half, *bin);
+                }
+                span -= half;
+            }
+            for (value, bin) in block.iter_mut().zip(bins) {
+                *value = self.number(bin, *value);
             }
         }
     }
+}
+
+/// Adds up to `spare` bins, each time halving the range of the bin whose values are most spread out.
+fn part_widest(values: &[Frequency], starts: &mut Vec<usize>, spare: usize) {
+    for _ in 0..spare {
+        let ends = starts.iter().copied().chain([values.len()]);
+        let bins = [0].into_iter().chain(starts.iter().copied()).zip(ends).enumerate();
+        let spread = |&(_, (start, end)): &(usize, (usize, usize))| {
+            (values[end - 1].0 / 2.0 - values[start].0 / 2.0) * ((end - start) as f64).sqrt()
+        };
+        let divisible = bins.filter(|(_, (start, end))| end - start > 1);
+        let Some((index, (start, end))) = divisible.max_by(|a, b| spread(a).total_cmp(&spread(b)))
+        else {
+            return;
+        };
+        let middle = values[start].0.midpoint(values[end - 1].0);
+        let lower = values[start..end].partition_point(|value| value.0 <= middle);
+        starts.insert(index, start + lower.clamp(1, end - start - 1));
+    }
+}
+
+/// Each column's frequencies in a sample, with the values that the sample should not have missed.
+fn dense_frequencies(
+    features: &Features,
+    ids: &[u32],
+    bins: usize,
+    runtime: &Runtime,
+) -> Vec<Vec<Frequency>> {
+    let sample = sample_of(ids, bins.saturating_mul(SAMPLE_ROWS_PER_BIN).max(MIN_SAMPLE_ROWS));
+    let (cells, columns) = (features.n_cells(), 0..features.n_columns() as u32);
+    let sampled = runtime.map(cells, columns, |feature| {
+        frequencies(&features.gather(feature, if runtime.stopped() { &[] } else { &sample }))
+    });
+    let unsampled = if sample.len() < ids.len() { ids } else { &[] };
+    let found = runtime.map(cells, unsampled.chunks(TASK_ROWS), |ids| {
+        let (mut found, mut values) = (vec![Vec::new(); sampled.len()], [0.0; TILE_ROWS]);
+        for tile in ids.chunks(TILE_ROWS).take_while(|_| !runtime.stopped()) {
+            for (feature, (known, found)) in sampled.iter().zip(&mut found).enumerate() {
+                features.read(feature, tile.iter().map(|&id| id as usize), &mut values);
+                note_unlike(known, bins, &values[..tile.len()], found);
+            }
+        }
+        found
+    });
+    runtime.map(cells, sampled.into_iter().enumerate(), |(feature, known)| {
+        let unlike: Vec<f64> = found.iter().flat_map(|found| &found[feature]).copied().collect();
+        merged(known, frequencies(&unlike).into_iter().map(|(value, _)| (value, 1)))
+    })
+}
+
+/// If few values are known, each is to get a bin, so any other is noted. Otherwise only those beyond
+/// the known range are.
+fn note_unlike(known: &[Frequency], bins: usize, values: &[f64], found: &mut Vec<f64>) {
+    let values = values.iter().copied();
+    match known {
+        [(low, _), .., (high, _)] if known.len() > bins => {
+            found.extend(values.filter(|value| (value < low) | (value > high)));
+        }
+        _ => {
+            let is_known = |value: f64| {
+                known
+                    .get(known.partition_point(|known| known.0 < value))
+                    .is_some_and(|known| known.0 == value)
+            };
+            found.extend(values.filter(|&value| !is_known(value) && !value.is_nan()));
+        }
+    }
+}
+
+fn merged(mut values: Vec<Frequency>, more: impl IntoIterator<Item = Frequency>) -> Vec<Frequency> {
+    values.extend(more);
+    values.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let runs = values.chunk_by(|a, b| a.0 == b.0);
+    runs.map(|run| (run[0].0, run.iter().map(|value| value.1).sum())).collect()
 }

@@ -1,8 +1,7 @@
 //! Absolute error about the weighted median.
 //!
-//! A median does not come from sums, so a side keeps its rows in a tree of partial sums over the
-//! ranks of the node's targets. Adding a row and finding the median each take one walk of that
-//! tree, and neither subtracts, so light rows are not lost beside heavy ones.
+//! A median does not come from sums. So a side marks its rows among the ranks of the node's targets
+//! and keeps a cursor on the median, which each new row moves by a rank or so.
 
 use super::{Criterion, Side, Summary, Target, WeightedTarget};
 
@@ -58,9 +57,16 @@ impl Criterion for AbsoluteError {
             tied.iter().for_each(|&(_, row): &(f64, usize)| ranks[row] = deviations.len() as u32);
             deviations.push(tied[0].0 - node.frame);
         }
-        deviations.resize(deviations.len().next_power_of_two(), 0.0);
-        let sums = vec![[0.0; 2]; 2 * deviations.len()];
-        MedianSide { median: node.frame, half_cost: node.cost / 2.0, ranks, deviations, sums }
+        MedianSide {
+            median: node.frame,
+            half_cost: node.cost / 2.0,
+            ranks,
+            weights: vec![0.0; deviations.len()],
+            present: vec![0; deviations.len().div_ceil(64)],
+            deviations,
+            cursor: None,
+            sums: [[0.0; 2]; 3],
+        }
     }
 
     fn width(&self) -> usize {
@@ -78,49 +84,81 @@ pub struct MedianSide {
     ranks: Vec<u32>,
     /// By rank, from the node's median.
     deviations: Vec<f64>,
-    /// Weight and weighted deviation, in a binary tree rooted at 1 with the ranks as its leaves.
-    sums: Vec<[f64; 2]>,
+    /// By rank, the side's weight, and a bit that is set if it has any.
+    weights: Vec<f64>,
+    present: Vec<u64>,
+    /// The rank of the side's median.
+    cursor: Option<usize>,
+    /// The weight and the weighted deviation of the ranks below the cursor, at it and above it.
+    sums: [[f64; 2]; 3],
 }
 
+const BELOW: usize = 0;
+const AT: usize = 1;
+const ABOVE: usize = 2;
+
 impl MedianSide {
-    /// The deviation at which the weight below, times `bias`, first matches the weight above, and
-    /// the side's cost about it.
+    /// The nearest rank with rows, below or above the cursor.
     #[inline(always)]
-    fn balance(&self, bias: f64) -> (f64, f64) {
-        let (mut below, mut above, mut index) = ([0.0; 2], [0.0; 2], 1);
-        let pairs = self.sums.as_chunks::<2>().0;
-        while let Some(&[left, right]) = pairs.get(index) {
-            let with_left = [below[0] + left[0], below[1] + left[1]];
-            let with_right = [above[0] + right[0], above[1] + right[1]];
-            let go_right = with_left[0] * bias < with_right[0];
-            below = std::hint::select_unpredictable(go_right, with_left, below);
-            above = std::hint::select_unpredictable(go_right, above, with_right);
-            index = 2 * index + usize::from(go_right);
+    fn neighbour(&self, cursor: usize, toward: usize) -> Option<usize> {
+        let (mut word, bit) = (cursor / 64, cursor % 64);
+        if toward == BELOW {
+            let mut bits = self.present[word] & ((1 << bit) - 1);
+            while bits == 0 {
+                word = word.checked_sub(1)?;
+                bits = self.present[word];
+            }
+            return Some(word * 64 + bits.ilog2() as usize);
         }
-        let median = self.deviations[index - pairs.len()];
-        (median, (above[1] - median * above[0]) + (median * below[0] - below[1]))
+        let mut bits = self.present[word] & (!1 << bit);
+        while bits == 0 {
+            word += 1;
+            bits = *self.present.get(word)?;
+        }
+        Some(word * 64 + bits.trailing_zeros() as usize)
+    }
+
+    /// The rank next to the cursor, if the ranks on that side, times `bias`, outweigh the rest.
+    #[inline(always)]
+    fn pull(&self, cursor: usize, toward: usize, bias: f64) -> Option<usize> {
+        let rest = self.sums[AT][0] + self.sums[ABOVE - toward][0];
+        (self.sums[toward][0] * bias > rest).then(|| self.neighbour(cursor, toward)).flatten()
     }
 
     fn median_deviation(&self) -> f64 {
-        self.balance(BALANCE).0.midpoint(self.balance(1.0 / BALANCE).0)
+        let cursor = self.cursor.unwrap_or(0);
+        let tied = self.pull(cursor, BELOW, BALANCE).or_else(|| self.pull(cursor, ABOVE, BALANCE));
+        self.deviations[cursor].midpoint(self.deviations[tied.unwrap_or(cursor)])
     }
 }
 
 impl Side<WeightedTarget> for MedianSide {
     fn clear(&mut self) {
-        self.sums.fill([0.0; 2]);
+        self.weights.fill(0.0);
+        self.present.fill(0);
+        (self.cursor, self.sums) = (None, [[0.0; 2]; 3]);
     }
 
     #[inline(always)]
     fn add(&mut self, row: usize, sample: WeightedTarget) {
-        let rank = self.ranks[row] as usize;
-        let terms = [sample.weight(), sample.weight() * self.deviations[rank]];
-        let mut index = self.deviations.len() + rank;
-        while index > 0 {
-            let sums = &mut self.sums[index];
-            *sums = [sums[0] + terms[0], sums[1] + terms[1]];
-            index /= 2;
+        let (rank, weight) = (self.ranks[row] as usize, sample.weight());
+        self.weights[rank] += weight;
+        self.present[rank / 64] |= 1 << (rank % 64);
+        let mut cursor = self.cursor.unwrap_or(rank);
+        let sums = &mut self.sums[usize::from(rank >= cursor) + usize::from(rank > cursor)];
+        *sums = [sums[0] + weight, sums[1] + weight * self.deviations[rank]];
+        for toward in [BELOW, ABOVE] {
+            while let Some(next) = self.pull(cursor, toward, 1.0) {
+                let reached = [self.weights[next], self.weights[next] * self.deviations[next]];
+                for (sum, reached) in reached.into_iter().enumerate() {
+                    self.sums[ABOVE - toward][sum] += self.sums[AT][sum];
+                    self.sums[toward][sum] -= reached;
+                    self.sums[AT][sum] = reached;
+                }
+                cursor = next;
+            }
         }
+        self.cursor = Some(cursor);
     }
 
     fn absorb(&mut self, _tally: &[f64]) {
@@ -128,12 +166,13 @@ impl Side<WeightedTarget> for MedianSide {
     }
 
     fn weight(&self) -> f64 {
-        self.sums[1][0]
+        self.sums[BELOW][0] + self.sums[AT][0] + self.sums[ABOVE][0]
     }
 
     #[inline(always)]
     fn merit(&self) -> f64 {
-        self.half_cost - self.balance(1.0).1
+        let ([below, _, above], median) = (self.sums, self.deviations[self.cursor.unwrap_or(0)]);
+        self.half_cost - ((above[1] - below[1]) + median * (below[0] - above[0]))
     }
 
     fn value(&self) -> f64 {

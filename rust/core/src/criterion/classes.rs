@@ -74,6 +74,14 @@ impl<I: Impurity, L: Label> Criterion for Classes<I, L> {
         if let ([first, second], false) = (weights.as_mut_slice(), L::WEIGHTED) {
             *second = samples.iter().map(|sample| sample.class() as u32).sum::<u32>().into();
             *first = samples.len() as f64 - *second;
+        } else if let [first, second] = weights.as_mut_slice() {
+            // In registers, where additions to one class do not wait for memory.
+            let mut sums = [0.0; 2];
+            for sample in samples {
+                let second = f64::from(sample.class() as u32) * sample.weight();
+                sums = [sums[0] + (sample.weight() - second), sums[1] + second];
+            }
+            (*first, *second) = sums.into();
         } else {
             let weights = weights.as_mut_slice();
             samples.iter().for_each(|sample| weights[sample.class()] += sample.weight());

@@ -25,7 +25,7 @@ pub use entropy::Entropy;
 pub use gini::Gini;
 pub use logarithm::x_log2_x;
 pub use multi_output::MultiOutput;
-pub use newton::{Derivatives, Newton};
+pub use newton::{Derivatives, Newton, Sums};
 pub use poisson::Poisson;
 pub use sample::{Label, Target, WeightedLabel, WeightedTarget};
 pub use screen::{Ceilings, Prefix};
@@ -66,6 +66,11 @@ pub trait Criterion: Sync + Sized {
     const HAS_IMPURITY: bool = true;
 
     fn summarise(&self, samples: &[Self::Sample]) -> Summary<Self::Frame>;
+
+    /// The weight and the impurity that the tree records.
+    fn recorded(&self, node: &Summary<Self::Frame>) -> (f64, f64) {
+        (node.weight, node.cost / node.weight)
+    }
 
     /// Appends the node's prediction.
     fn value(&self, node: &Summary<Self::Frame>, out: &mut Vec<f64>);
@@ -109,6 +114,9 @@ pub trait Criterion: Sync + Sized {
 
 /// The rows on one side of a cut.
 pub trait Side<S> {
+    /// Whether a prediction outside monotonic bounds is moved within them, at a squared cost, rather
+    /// than refused.
+    const CLAMPS: bool = false;
     fn clear(&mut self);
 
     /// Adds the sample at index `row` of those that the side was made for.

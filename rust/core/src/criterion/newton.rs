@@ -17,12 +17,70 @@ pub struct Derivatives {
     pub gradient: f64,
 }
 
+/// The derivatives of some rows, added up.
+#[derive(Clone, Copy, Default)]
+pub struct Sums {
+    hessian: f64,
+    gradient: f64,
+    /// Of the gradients.
+    pub squares: f64,
+}
+
+impl Sums {
+    #[inline(always)]
+    pub fn of(samples: &[Derivatives]) -> Self {
+        // Four running sums of each, so that no addition waits for the one before it.
+        let (mut sums, mut squares) = ([0.0; 8], [0.0; 8]);
+        let (blocks, tail) = bytemuck::cast_slice::<_, f64>(samples).as_chunks::<8>();
+        let last = std::array::from_fn(|lane| tail.get(lane).copied().unwrap_or(0.0));
+        for terms in blocks.iter().chain([&last]) {
+            for lane in 0..8 {
+                sums[lane] += terms[lane];
+                squares[lane] += terms[lane] * terms[lane];
+            }
+        }
+        let total = |lanes: [f64; 8], first: usize| lanes[first..].iter().step_by(2).sum::<f64>();
+        Self { hessian: total(sums, 0), gradient: total(sums, 1), squares: total(squares, 1) }
+    }
+
+    fn plus(self, other: Self, sign: f64) -> Self {
+        Self {
+            hessian: self.hessian + sign * other.hessian,
+            gradient: self.gradient + sign * other.gradient,
+            squares: self.squares + sign * other.squares,
+        }
+    }
+}
+
+impl std::ops::Add for Sums {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        self.plus(other, 1.0)
+    }
+}
+
+impl std::ops::Sub for Sums {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        self.plus(other, -1.0)
+    }
+}
+
 /// A node's weight is its hessian. Its cost only gives the scale of its gains.
 pub struct Newton {
     pub l2: f64,
+    /// The hessian of a typical row.
+    pub typical_hessian: f64,
 }
 
 impl Newton {
+    pub fn summary(&self, rows: usize, sums: Sums) -> Summary<Sums> {
+        let weight = max(sums.hessian, f64::MIN_POSITIVE);
+        let cost = sums.squares * rows as f64 / (weight + self.l2);
+        Summary { rows: rows as u32, weight, cost, pure: sums.squares == 0.0, frame: sums }
+    }
     #[inline(always)]
     fn step(&self, gradient: f64, hessian: f64) -> f64 {
         -gradient / max(hessian + self.l2, f64::MIN_POSITIVE)
@@ -36,43 +94,30 @@ impl Newton {
 
 impl Criterion for Newton {
     type Sample = Derivatives;
-    /// The node's gradient.
-    type Frame = f64;
+    type Frame = Sums;
     type Side<'a> = NewtonSide<'a>;
 
     const SCREENS: bool = true;
     const HAS_IMPURITY: bool = false;
 
-    fn summarise(&self, samples: &[Derivatives]) -> Summary<f64> {
-        // Four running sums of each, so that no addition waits for the one before it.
-        let (mut sums, mut squares) = ([0.0; 8], [0.0; 8]);
-        let mut add = |terms: &[f64]| {
-            for (lane, term) in (0..8).zip(terms) {
-                sums[lane] += term;
-                squares[lane] += term * term;
-            }
-        };
-        let (blocks, tail) = bytemuck::cast_slice::<_, f64>(samples).as_chunks::<8>();
-        blocks.iter().for_each(|block| add(block));
-        add(tail);
-        let total = |lanes: [f64; 8], first: usize| lanes[first..].iter().step_by(2).sum::<f64>();
-        let (weight, squares) = (max(total(sums, 0), f64::MIN_POSITIVE), total(squares, 1));
-        let cost = squares * samples.len() as f64 / (weight + self.l2);
-        Summary {
-            rows: samples.len() as u32,
-            weight,
-            cost,
-            pure: squares == 0.0,
-            frame: total(sums, 1),
-        }
+    fn summarise(&self, samples: &[Derivatives]) -> Summary<Sums> {
+        self.summary(samples.len(), Sums::of(samples))
     }
 
-    fn value(&self, node: &Summary<f64>, out: &mut Vec<f64>) {
-        out.push(self.step(node.frame, node.weight));
+    /// Rows count alike, and the cost is one that each split lowers by its gain. Under squared error it
+    /// is the residuals' squared error.
+    fn recorded(&self, node: &Summary<Sums>) -> (f64, f64) {
+        let cost =
+            node.frame.squares / self.typical_hessian - self.fall(node.frame.gradient, node.weight);
+        (node.rows.into(), cost / f64::from(node.rows))
     }
 
-    fn side(&self, node: &Summary<f64>, _samples: &[Derivatives]) -> NewtonSide<'_> {
-        let half_unsplit = self.fall(node.frame, node.weight) / 2.0;
+    fn value(&self, node: &Summary<Sums>, out: &mut Vec<f64>) {
+        out.push(self.step(node.frame.gradient, node.weight));
+    }
+
+    fn side(&self, node: &Summary<Sums>, _samples: &[Derivatives]) -> NewtonSide<'_> {
+        let half_unsplit = self.fall(node.frame.gradient, node.weight) / 2.0;
         NewtonSide { criterion: self, half_unsplit, hessian: 0.0, gradient: 0.0 }
     }
 
@@ -86,7 +131,7 @@ impl Criterion for Newton {
     }
 
     #[inline(always)]
-    fn tallier(&self, _gradient: &f64) -> impl Fn(&mut [f64], usize, Derivatives) {
+    fn tallier(&self, _sums: &Sums) -> impl Fn(&mut [f64], usize, Derivatives) {
         #[inline(always)]
         |tallies, index, sample| {
             let terms = [1.0, sample.hessian, sample.gradient, 1.0];
@@ -98,12 +143,12 @@ impl Criterion for Newton {
     /// Sums of derivatives say nothing of cuts inside a bin, so this suits features that are binned
     /// already.
     #[inline(always)]
-    fn screen(&self, node: &Summary<f64>, prefix: &Prefix, out: &mut Ceilings) {
+    fn screen(&self, node: &Summary<Sums>, prefix: &Prefix, out: &mut Ceilings) {
         let (hessians, gradients) = (prefix.channel(1), prefix.channel(2));
         let least_total = node.weight * (1.0 - rounding(node));
-        let unsplit = self.fall(node.frame, node.weight);
+        let unsplit = self.fall(node.frame.gradient, node.weight);
         for j in 0..prefix.edges() {
-            let right = self.fall(node.frame - gradients[j], least_total - hessians[j]);
+            let right = self.fall(node.frame.gradient - gradients[j], least_total - hessians[j]);
             out.edge[j] = self.fall(gradients[j], hessians[j]) + right - unsplit;
             out.inside[j] = f64::INFINITY;
         }
@@ -118,6 +163,7 @@ pub struct NewtonSide<'a> {
 }
 
 impl Side<Derivatives> for NewtonSide<'_> {
+    const CLAMPS: bool = true;
     fn clear(&mut self) {
         (self.hessian, self.gradient) = (0.0, 0.0);
     }

@@ -1,7 +1,7 @@
 //! Fitting one CART tree: the choice of criterion and of what is kept of each row.
 
 use super::params::saturate;
-use super::trainer::{Sowing, Trainer};
+use super::trainer::Trainer;
 use super::training_set::{Weighing, scaler, target_exponent};
 use super::{Impurity, Targets, TrainingSet, TreeParams};
 use crate::Result;
@@ -137,15 +137,12 @@ impl Fit<'_> {
         let power = if trainer.params.criterion == Impurity::SquaredError { 2 } else { 1 };
         let empty = trainer.empty_tree(values, self.rows.exponent, power * target_exponent);
         let (rules, ids) = (self.rules(empty.impurity_exponent), { self.rows }.ids);
-        trainer.grow(Sowing {
-            criterion,
-            ids,
-            samples,
-            rules,
-            empty: (empty, target_exponent),
+        trainer.grow(
+            trainer.context(criterion, rules, target_exponent, leaves),
+            (ids, samples),
+            &empty,
             seed,
-            leaves,
-        })
+        )
     }
 
     /// The limits in the units of the samples.

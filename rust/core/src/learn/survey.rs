@@ -141,8 +141,7 @@ impl Surveyor<'_> {
             };
             let mut stump = grow(&source.gather(feature, &cases.ids), levels, &limits)?;
             stump.nodes[0].test.iter_mut().for_each(|test| test.feature = feature);
-            source.restore_thresholds(&mut stump);
-            Ok(measure(&stump))
+            Ok(measure(&source.with_real_thresholds(stump)))
         });
         offers.into_iter().collect()
     }

@@ -16,21 +16,8 @@ pub(super) struct Trainer<'a> {
     pub runtime: &'a Runtime,
     pub source: Source<'a>,
     min_level_rows: Vec<u32>,
-    in_ensemble: bool,
+    pub in_ensemble: bool,
     codes: Option<SharedCodes>,
-}
-
-/// What sets one tree apart from others on the same table.
-pub(super) struct Sowing<'a, C: Criterion> {
-    pub criterion: C,
-    pub ids: Vec<u32>,
-    pub samples: Vec<C::Sample>,
-    pub rules: Rules,
-    /// The tree without nodes, and the power of two by which its predictions are multiplied.
-    pub empty: (Tree, i32),
-    pub seed: u64,
-    /// Where to note the rows of each leaf, if anywhere.
-    pub leaves: Option<&'a LeafRows>,
 }
 
 impl<'a> Trainer<'a> {
@@ -62,13 +49,19 @@ impl<'a> Trainer<'a> {
         runtime: &'a Runtime,
     ) -> Result<(Self, Weighing)> {
         let (mut trainer, rows) = Self::new(data, params, runtime)?;
+        trainer.share_codes(data, &rows);
+        Ok((trainer, rows))
+    }
+
+    /// Makes the codes that many trees will share.
+    pub fn share_codes(&mut self, data: &TrainingSet, rows: &Weighing) {
+        let (params, runtime) = (self.params, self.runtime);
         let uses_codes = !matches!(params.criterion, Impurity::AbsoluteError | Impurity::Poisson)
             && data.targets.n_outputs() == 1
             && !matches!(data.features, Features::Sparse(_))
-            && trainer.rules().suit_histograms(data.features.n_columns());
-        trainer.codes = uses_codes.then(|| SharedCodes::new(&trainer.source, &rows.ids, runtime));
-        trainer.in_ensemble = true;
-        Ok((trainer, rows))
+            && self.rules().suit_histograms(data.features.n_columns());
+        self.codes = uses_codes.then(|| SharedCodes::new(&self.source, &rows.ids, runtime));
+        self.in_ensemble = true;
     }
 
     /// The rules that do not depend on targets or weights.
@@ -104,14 +97,40 @@ impl<'a> Trainer<'a> {
         }
     }
 
-    pub fn grow<C: Criterion>(&self, sowing: Sowing<C>) -> Result<Tree> {
-        let Sowing { criterion, ids, samples, rules, empty, seed, leaves } = sowing;
-        let (source, runtime, codes) = (&self.source, self.runtime, self.codes.as_ref());
-        let context = Context { criterion, source, rules: &rules, runtime, codes, leaves };
-        let max_leaves = self.params.max_leaf_nodes;
-        let mut tree =
-            RowSplitter::grow(context, (ids, samples), (&empty.0, empty.1), max_leaves, seed)?;
-        source.restore_thresholds(&mut tree);
-        Ok(tree)
+    /// What a tree's growth needs besides its rows. Predictions are multiplied by two to the power
+    /// `value_exponent`.
+    pub fn context<'c, C>(
+        &'c self,
+        criterion: C,
+        rules: Rules,
+        value_exponent: i32,
+        leaves: Option<&'c LeafRows>,
+    ) -> Context<'c, C> {
+        Context {
+            criterion,
+            source: &self.source,
+            rules,
+            runtime: self.runtime,
+            value_exponent,
+            leaves,
+        }
+    }
+
+    /// Grows `empty` on the rows with these ids and samples.
+    pub fn grow<C: Criterion>(
+        &self,
+        context: Context<C>,
+        rows: (Vec<u32>, Vec<C::Sample>),
+        empty: &Tree,
+        seed: u64,
+    ) -> Result<Tree> {
+        let tree = RowSplitter::grow(
+            context,
+            rows,
+            self.codes.as_ref(),
+            (empty, self.params.max_leaf_nodes),
+            seed,
+        )?;
+        Ok(self.source.with_real_thresholds(tree))
     }
 }

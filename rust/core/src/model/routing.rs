@@ -111,7 +111,7 @@ impl<L: AsRef<[u32]>> Test<L> {
     }
 
     /// Whether a row with this value goes to the first child.
-    #[inline]
+    #[inline(always)]
     pub fn goes_left(&self, value: f64) -> bool {
         match &self.rule {
             Rule::Threshold(threshold) => {

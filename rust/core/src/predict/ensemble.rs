@@ -124,7 +124,7 @@ impl Ensemble {
             }
         }
         if link == Link::Softmax {
-            out.chunks_exact_mut(self.width).for_each(|scores| _ = softmax(scores));
+            out.chunks_exact_mut(self.width).for_each(softmax);
         }
     }
 

@@ -51,6 +51,15 @@ pub struct Cut {
     pub spot: Spot,
 }
 
+impl Cut {
+    /// Whether the left child has at least as many rows as the right, and how many the smaller has.
+    #[inline]
+    pub fn sizes(&self, rows: u32) -> (bool, usize) {
+        let right_rows = rows - self.left_rows;
+        (self.left_rows >= right_rows, self.left_rows.min(right_rows) as usize)
+    }
+}
+
 /// Cuts may be offered in any order. Of those whose gains differ only by rounding, the winner is
 /// the first by feature, then by sending missing values right, then by threshold.
 #[derive(Clone)]

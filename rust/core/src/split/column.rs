@@ -9,11 +9,7 @@ use crate::kernel::{Entry, LANES, MAX_NETWORK_ROWS, sort_columns};
 
 /// Sorts the rows `ids` by each of some features. A categorical feature's ranks are its level codes.
 pub fn sort_features<C>(context: &Context<C>, features: &[u32], ids: &[u32], out: &mut [Entry]) {
-    let mut values = vec![0.0; out.len()];
-    for (&feature, values) in features.iter().zip(values.chunks_exact_mut(ids.len())) {
-        context.source.gather_into(feature, ids, values);
-    }
-    sort_gathered(context, features, &values, out);
+    sort_gathered(context, features, &context.source.gather_all(features, ids), out);
 }
 
 fn sort_gathered<C>(context: &Context<C>, features: &[u32], values: &[f64], out: &mut [Entry]) {
@@ -42,8 +38,8 @@ pub fn search_values<C: Criterion>(
 ) {
     let context = judge.context;
     if context.rules.random_cuts && !context.source.is_categorical(pick.feature) {
-        let column = random::Column { rows: 0..values.len(), values, zeros: None };
-        return random::search(judge, side, rows.samples, pick, &column, best);
+        let column = random::Column { rows: None, values, zeros: None };
+        return random::RandomCuts::new(judge, rows.samples).search(side, pick, &column, best);
     }
     let mut entries = vec![Entry::new(0, 0); values.len()];
     sort_gathered(context, &[pick.feature], values, &mut entries);

@@ -56,7 +56,7 @@ pub fn search_drawn<C: Criterion>(
 ) -> Best {
     let mut best = Best::new(judge.tolerance());
     let n_features = judge.context.source.features.n_columns();
-    let Rules { max_features, seeded_ties, .. } = *judge.context.rules;
+    let Rules { max_features, seeded_ties, .. } = judge.context.rules;
     let is_allowed = |feature: u32| judge.allowed.get(feature as usize) != Some(&false);
     let mut dice = Dice::new(judge.seed, 0);
     let mut picks = SmallVec::<[Pick; 32]>::new();

@@ -1,8 +1,11 @@
 //! Whether a cut is allowed, and what it gains.
 
 use super::Context;
-use super::best::{Best, Cut, Pick};
+use super::best::{Best, Cut, Pick, Spot};
+use super::lineage::Lineage;
 use crate::criterion::{Criterion, Side, Summary};
+use crate::grow::Split;
+use crate::model::{Rule, Test};
 
 /// Gains that differ by less than this share of the node's cost are equal.
 const TIE: f64 = 1.0 / (1u64 << 42) as f64;
@@ -22,8 +25,8 @@ pub struct Part {
 
 impl Part {
     #[inline(always)]
-    pub fn of<S>(side: &impl Side<S>, direction: i8) -> Self {
-        let value = if direction == 0 { 0.0 } else { side.value() };
+    pub fn of<S, T: Side<S>>(side: &T, direction: i8) -> Self {
+        let value = if direction == 0 && !T::CLAMPS { 0.0 } else { side.value() };
         Self { merit: side.merit(), weight: side.weight(), value }
     }
 
@@ -38,14 +41,49 @@ impl Part {
 pub struct Judge<'a, C: Criterion> {
     pub context: &'a Context<'a, C>,
     pub node: &'a Summary<C::Frame>,
-    /// The range that monotonic constraints leave to the node's predictions.
-    pub bounds: (f64, f64),
+    bounds: (f64, f64),
     pub seed: u64,
     /// Whether each feature may be used; empty if all may.
-    pub allowed: &'a [bool],
+    pub allowed: Vec<bool>,
 }
 
 impl<'a, C: Criterion> Judge<'a, C> {
+    #[inline]
+    pub fn new(
+        context: &'a Context<'a, C>,
+        node: &'a Summary<C::Frame>,
+        lineage: &Lineage,
+    ) -> Self {
+        let allowed =
+            context.rules.allowed_after(&lineage.path, context.source.features.n_columns());
+        Self { context, node, bounds: lineage.bounds, seed: lineage.seed, allowed }
+    }
+
+    /// The best cut as a split, if it gains enough. `locate` finds a rule that is not known yet.
+    #[inline]
+    pub fn split(
+        &self,
+        best: Best,
+        locate: impl FnOnce(&Cut) -> Rule<Vec<u32>>,
+    ) -> Option<Split<Cut>> {
+        let min_gain = self.context.rules.min_gain;
+        let is_enough = |cut: &Cut| match C::HAS_IMPURITY {
+            true => min_gain == 0.0 || cut.gain + self.tolerance() >= min_gain,
+            false => cut.gain > self.tolerance(),
+        };
+        let mut cut = best.cut.filter(is_enough)?;
+        let rule = match &mut cut.spot {
+            Spot::Known(rule) => std::mem::replace(rule, Rule::Threshold(f64::NAN)),
+            _ => locate(&cut),
+        };
+        let missing_left = cut.missing.goes_left(cut.left_rows, self.node.rows);
+        Some(Split {
+            gain: cut.gain,
+            test: Test::binary(cut.pick.feature, missing_left, rule),
+            plan: cut,
+        })
+    }
+
     #[inline]
     pub fn tolerance(&self) -> f64 {
         self.node.cost * TIE
@@ -62,13 +100,26 @@ impl<'a, C: Criterion> Judge<'a, C> {
         let allowed = left_rows.min(self.node.rows - left_rows) >= rules.min_leaf_rows
             && left.weight.min(right.weight) >= rules.min_leaf_weight * (1.0 - ON_LIMIT)
             && (direction == 0 || self.is_monotonic(left.value, right.value, direction));
-        if allowed { left.merit + right.merit } else { f64::NEG_INFINITY }
+        let lost = if <C::Side<'a>>::CLAMPS { self.lost_to_bounds(left, right) } else { 0.0 };
+        if allowed { left.merit + right.merit - lost } else { f64::NEG_INFINITY }
+    }
+
+    /// How much less a cut gains because its predictions are held within the bounds.
+    fn lost_to_bounds(&self, left: Part, right: Part) -> f64 {
+        let lost = |value: f64, weight: f64| {
+            weight * (value - value.clamp(self.bounds.0, self.bounds.1)).powi(2)
+        };
+        let whole = (left.value * left.weight + right.value * right.weight) / self.node.weight;
+        (lost(left.value, left.weight) + lost(right.value, right.weight)
+            - lost(whole, self.node.weight))
+        .max(0.0)
     }
 
     fn is_monotonic(&self, left: f64, right: f64, direction: i8) -> bool {
         let (low, high) = if direction > 0 { (left, right) } else { (right, left) };
         let slack = ON_LIMIT * low.abs().max(high.abs());
-        self.bounds.0 <= low + slack && low <= high + slack && high <= self.bounds.1 + slack
+        let is_within = self.bounds.0 <= low + slack && high <= self.bounds.1 + slack;
+        low <= high + slack && (is_within || <C::Side<'a>>::CLAMPS)
     }
 
     /// Calls `search` on consecutive runs of `picks`, which hold `cells` cells in all: on several

@@ -7,8 +7,7 @@ use std::sync::{Mutex, PoisonError};
 pub struct LeafRows(Mutex<Vec<Vec<u32>>>);
 
 impl LeafRows {
-    pub(super) fn add(&self, ids: &[u32]) {
-        let ids = ids.to_vec();
+    pub(super) fn add(&self, ids: Vec<u32>) {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).push(ids);
     }
 

@@ -10,6 +10,7 @@ use super::best::{Best, Cut, Missing, Pick};
 use super::column::{features_per_sort, is_constant, search_sorted, search_values, sort_features};
 use super::draw::search_drawn;
 use super::judge::Judge;
+use super::random::{Column, RandomCuts};
 use super::sweep::RowsRef;
 use crate::criterion::Criterion;
 use crate::kernel::{Entry, LANES};
@@ -81,13 +82,18 @@ impl<S: bytemuck::Pod + Send + Sync> Listed<S> {
         }
         let rows = self.rows.ids.len();
         search_drawn(judge, &self.features, |picks, best| {
-            judge.search_all(picks, picks.len() * rows, best, |picks, best| {
-                match self.entries.is_empty() {
+            // A batch of features shares its reading of the rows, so it is only parted when very large.
+            let is_batch = self.entries.is_empty() && picks.len() <= LANES;
+            judge.search_all(
+                picks,
+                picks.len() * rows / if is_batch { 64 } else { 1 },
+                best,
+                |picks, best| match self.entries.is_empty() {
                     false => self.search_carried(judge, picks, best),
                     true if context.rules.random_cuts => self.search_unsorted(judge, picks, best),
                     true => self.sort_and_search(judge, picks, best),
-                }
-            });
+                },
+            );
         })
     }
 
@@ -113,12 +119,23 @@ impl<S: bytemuck::Pod + Send + Sync> Listed<S> {
         best: &mut Best,
     ) {
         let (rows, mut side) = (self.rows.as_ref(), judge.side(&self.rows.samples));
-        let mut values = vec![0.0; rows.ids.len()];
-        for &pick in picks {
-            judge.context.source.gather_into(pick.feature, rows.ids, &mut values);
-            search_values(judge, &mut side, &rows, pick, &values, best);
-            if judge.is_settled(best) {
-                break;
+        let (source, mut cuts) = (judge.context.source, RandomCuts::new(judge, rows.samples));
+        for picks in picks.chunks(LANES) {
+            let features: SmallVec<[u32; LANES]> = picks.iter().map(|pick| pick.feature).collect();
+            let values = source.gather_all(&features, rows.ids);
+            for (&pick, values) in picks.iter().zip(values.chunks_exact(rows.ids.len())) {
+                match source.is_categorical(pick.feature) {
+                    true => search_values(judge, &mut side, &rows, pick, values, best),
+                    false => cuts.search(
+                        &mut side,
+                        pick,
+                        &Column { rows: None, values, zeros: None },
+                        best,
+                    ),
+                }
+                if judge.is_settled(best) {
+                    return;
+                }
             }
         }
     }
@@ -174,7 +191,17 @@ impl<S: bytemuck::Pod + Send + Sync> Listed<S> {
     ) -> Vec<u32> {
         if self.entries.is_empty() {
             let values = context.source.gather(test.feature, &self.rows.ids);
-            return values.iter().map(|&value| u32::from(test.goes_left(value) == left)).collect();
+            let mark = |goes_left: bool| u32::from(goes_left == left);
+            let Rule::Threshold(threshold) = test.rule else {
+                return values.iter().map(|&value| mark(test.goes_left(value))).collect();
+            };
+            // A test of known kind makes a loop without branches.
+            let test = Test::<[u32; 0]>::binary(
+                test.feature,
+                test.missing_left(),
+                Rule::Threshold(threshold),
+            );
+            return values.iter().map(|&value| mark(test.goes_left(value))).collect();
         }
         let entries = self.column(cut.pick.slot);
         let mut marks = vec![u32::from(!left); entries.len()];

@@ -1,92 +1,222 @@
 //! One random cut of a numeric feature.
 
+use fearless_simd::dispatch;
+
 use super::best::{Best, Cut, Missing, Pick, Spot};
 use super::draw::feature_dice;
 use super::judge::{Judge, Part};
 use crate::criterion::{Criterion, Side};
 use crate::model::{Rule, Test};
 
+/// Sums run in this many lanes on every processor, so that they round alike.
+const LANES: usize = 8;
+/// With tallies no wider than this, it pays to hold every row's and sum them by vectors.
+const MAX_NARROW: usize = 4;
+const MIN_VECTOR_ROWS: usize = 16;
+
 /// A feature's values, the rows that have them, and the tally of any other rows, which have zero.
-pub struct Column<'a, R> {
-    pub rows: R,
+pub struct Column<'a> {
+    /// `None` if the values are those of all the node's rows, in order.
+    pub rows: Option<&'a [usize]>,
     pub values: &'a [f64],
     pub zeros: Option<&'a [f64]>,
 }
 
-/// Offers `best` a threshold drawn evenly from the feature's range in the node.
-pub fn search<C: Criterion>(
-    judge: &Judge<C>,
-    side: &mut C::Side<'_>,
-    samples: &[C::Sample],
-    pick: Pick,
-    column: &Column<impl Iterator<Item = usize> + Clone>,
-    best: &mut Best,
-) {
-    let values = || column.values.iter().copied().chain(column.zeros.map(|_| 0.0));
-    let (low, high) = extremes(values());
-    let any_missing = column.values.iter().fold(false, |any, value| any | value.is_nan());
-    let mut dice = feature_dice(judge.seed, pick.feature);
-    let (threshold, missing) = if low < high {
-        let (from, to) = match low.is_finite() && high.is_finite() {
-            true => (low, high),
-            false => extremes(values().filter(|value| value.is_finite())),
+/// Tries random cuts in one node.
+pub struct RandomCuts<'a, C: Criterion> {
+    judge: &'a Judge<'a, C>,
+    samples: &'a [C::Sample],
+    /// Each row's own tally, a channel at a time; made when first needed.
+    terms: Vec<f64>,
+    /// The left tally, then the right.
+    tallies: Vec<f64>,
+}
+
+impl<'a, C: Criterion> RandomCuts<'a, C> {
+    pub fn new(judge: &'a Judge<'a, C>, samples: &'a [C::Sample]) -> Self {
+        Self { judge, samples, terms: Vec::new(), tallies: Vec::new() }
+    }
+
+    /// Offers `best` a threshold drawn evenly from the feature's range in the node.
+    pub fn search(&mut self, side: &mut C::Side<'_>, pick: Pick, column: &Column, best: &mut Best) {
+        let judge = self.judge;
+        let mut range = match column.values.len() {
+            ..MIN_VECTOR_ROWS => Extent::of_few(column.values.iter().copied()),
+            _ => dispatch!(judge.context.runtime.level, _ => Extent::of_many(column.values)),
         };
-        let share = dice.share();
-        let drawn = from * (1.0 - share) + to * share;
-        let sides = Missing::sides(any_missing);
-        (if (low..high).contains(&drawn) { drawn } else { low }, sides[dice.below(sides.len())])
-    } else if low == high && any_missing {
-        (f64::INFINITY, Missing::Right)
-    } else {
-        return;
-    };
-    best.varied = true;
+        column.zeros.inspect(|_| range.widen(0.0));
+        let Extent { low, high, any_missing } = range;
+        let mut dice = feature_dice(judge.seed, pick.feature);
+        let (threshold, missing) = if low < high {
+            if low.is_infinite() || high.is_infinite() {
+                let values = column.values.iter().copied().chain(column.zeros.map(|_| 0.0));
+                range = Extent::of_few(values.filter(|value| value.is_finite()));
+            }
+            let share = dice.share();
+            let drawn = range.low * (1.0 - share) + range.high * share;
+            let sides = Missing::sides(any_missing);
+            (if (low..high).contains(&drawn) { drawn } else { low }, sides[dice.below(sides.len())])
+        } else if low == high && any_missing {
+            (f64::INFINITY, Missing::Right)
+        } else {
+            return;
+        };
+        best.varied = true;
 
-    let rule = Rule::Threshold(threshold);
-    let test = Test::binary(pick.feature, missing == Missing::Left, rule);
-    let direction = judge.context.rules.direction(pick.feature);
-    let ([left, right], left_rows) = measure(judge, side, samples, column, &test, direction);
-    let gain = judge.gain(left, right, left_rows, direction);
-    best.offer(Cut { gain, pick, missing, left_rows, spot: Spot::Known(test.rule) });
+        let test = Test::<[u32; 0]>::binary(
+            pick.feature,
+            missing == Missing::Left,
+            Rule::Threshold(threshold),
+        );
+        let direction = judge.context.rules.direction(pick.feature);
+        let ([left, right], left_rows) = self.measure(
+            side,
+            column,
+            direction,
+            #[inline(always)]
+            |value| test.goes_left(value),
+        );
+        let gain = judge.gain(left, right, left_rows, direction);
+        if gain > best.floor() {
+            best.offer(Cut {
+                gain,
+                pick,
+                missing,
+                left_rows,
+                spot: Spot::Known(Rule::Threshold(threshold)),
+            });
+        }
+    }
+
+    /// The two sides of a test, and the number of rows on the left.
+    #[inline(always)]
+    fn measure(
+        &mut self,
+        side: &mut C::Side<'_>,
+        column: &Column,
+        direction: i8,
+        goes_left: impl Fn(f64) -> bool,
+    ) -> ([Part; 2], u32) {
+        let (judge, samples, values) = (self.judge, self.samples, column.values);
+        let criterion = &judge.context.criterion;
+        let row_at = |index: usize| column.rows.map_or(index, |rows| rows[index]);
+        let routed =
+            values.iter().enumerate().map(|(index, &value)| (row_at(index), goes_left(value)));
+        if !C::ADDITIVE {
+            let parts = [true, false].map(|wanted| {
+                side.clear();
+                let rows = routed.clone().filter(|&(_, left)| left == wanted);
+                rows.for_each(|(row, _)| side.add(row, samples[row]));
+                Part::of(side, direction)
+            });
+            return (parts, routed.filter(|&(_, left)| left).count() as u32);
+        }
+        let (width, tally) = (criterion.width(), criterion.tallier(&judge.node.frame));
+        self.tallies.clear();
+        self.tallies.resize(2 * width, 0.0);
+        if column.rows.is_none() && width <= MAX_NARROW {
+            if self.terms.is_empty() {
+                self.terms = channels(samples, width, &tally);
+            }
+            let (left, right) = self.tallies.split_at_mut(width);
+            dispatch!(judge.context.runtime.level, _ => sum_sides(values, &self.terms, &goes_left, left, right));
+        } else {
+            if let Some(zeros) = column.zeros {
+                self.tallies[usize::from(!goes_left(0.0)) * width..][..width]
+                    .copy_from_slice(zeros);
+            }
+            routed
+                .for_each(|(row, left)| tally(&mut self.tallies, usize::from(!left), samples[row]));
+        }
+        let (left, right) = self.tallies.split_at(width);
+        let parts = [Part::of_tally(side, left, direction), Part::of_tally(side, right, direction)];
+        (parts, criterion.rows_in(left) as u32)
+    }
 }
 
-/// The least and the greatest value other than NaN.
-fn extremes(values: impl Iterator<Item = f64>) -> (f64, f64) {
-    values.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), value| {
-        (if value < low { value } else { low }, if value > high { value } else { high })
-    })
+/// Each row's own tally, a channel at a time, with each channel padded to whole vectors.
+fn channels<S: Copy>(
+    samples: &[S],
+    width: usize,
+    tally: impl Fn(&mut [f64], usize, S),
+) -> Vec<f64> {
+    let mut by_row = vec![0.0; samples.len() * width];
+    samples.iter().enumerate().for_each(|(row, &sample)| tally(&mut by_row, row, sample));
+    let padded = samples.len().next_multiple_of(LANES);
+    let mut channels = vec![0.0; padded * width];
+    for (channel, terms) in channels.chunks_exact_mut(padded).enumerate() {
+        terms
+            .iter_mut()
+            .zip(by_row.chunks_exact(width))
+            .for_each(|(term, row)| *term = row[channel]);
+    }
+    channels
 }
 
-/// The two sides of a test, and the number of rows on the left.
-fn measure<C: Criterion>(
-    judge: &Judge<C>,
-    side: &mut C::Side<'_>,
-    samples: &[C::Sample],
-    column: &Column<impl Iterator<Item = usize> + Clone>,
-    test: &Test<Vec<u32>>,
-    direction: i8,
-) -> ([Part; 2], u32) {
-    let criterion = &judge.context.criterion;
-    let routed = column.rows.clone().zip(column.values.iter().map(|&value| test.goes_left(value)));
-    if !C::ADDITIVE {
-        let parts = [true, false].map(|wanted| {
-            side.clear();
-            let rows = routed.clone().filter(|&(_, left)| left == wanted);
-            rows.for_each(|(row, _)| side.add(row, samples[row]));
-            Part::of(side, direction)
-        });
-        return (parts, routed.filter(|&(_, left)| left).count() as u32);
+#[inline(always)]
+fn sum_sides(
+    values: &[f64],
+    terms: &[f64],
+    goes_left: impl Fn(f64) -> bool,
+    left: &mut [f64],
+    right: &mut [f64],
+) {
+    let (blocks, tail) = values.as_chunks::<LANES>();
+    let last: [f64; LANES] = std::array::from_fn(|lane| tail.get(lane).copied().unwrap_or(0.0));
+    let channels = terms.chunks_exact(values.len().next_multiple_of(LANES));
+    for ((left, right), terms) in left.iter_mut().zip(right).zip(channels) {
+        let (mut lefts, mut rights) = ([0.0; LANES], [0.0; LANES]);
+        for (index, terms) in terms.as_chunks::<LANES>().0.iter().enumerate() {
+            let values = blocks.get(index).unwrap_or(&last);
+            for lane in 0..LANES {
+                let to_left = u64::from(goes_left(values[lane])).wrapping_neg();
+                lefts[lane] += f64::from_bits(terms[lane].to_bits() & to_left);
+                rights[lane] += f64::from_bits(terms[lane].to_bits() & !to_left);
+            }
+        }
+        let total =
+            |[a, b, c, d, e, f, g, h]: [f64; LANES]| ((a + e) + (c + g)) + ((b + f) + (d + h));
+        (*left, *right) = (total(lefts), total(rights));
     }
-    let width = criterion.width();
-    let mut tallies = vec![0.0; 2 * width];
-    if let Some(zeros) = column.zeros {
-        tallies[usize::from(!test.goes_left(0.0)) * width..][..width].copy_from_slice(zeros);
+}
+
+/// The least and the greatest value other than NaN, and whether there is NaN.
+#[derive(Clone, Copy)]
+struct Extent {
+    low: f64,
+    high: f64,
+    any_missing: bool,
+}
+
+impl Extent {
+    #[inline(always)]
+    fn widen(&mut self, value: f64) {
+        self.low = if value < self.low { value } else { self.low };
+        self.high = if value > self.high { value } else { self.high };
+        self.any_missing |= value.is_nan();
     }
-    let tally = criterion.tallier(&judge.node.frame);
-    routed.for_each(|(row, left)| tally(&mut tallies, usize::from(!left), samples[row]));
-    let (left, right) = tallies.split_at(width);
-    (
-        [left, right].map(|tally| Part::of_tally(side, tally, direction)),
-        criterion.rows_in(left) as u32,
-    )
+
+    #[inline(always)]
+    fn of_few(values: impl Iterator<Item = f64>) -> Self {
+        let mut extent = Self { low: f64::INFINITY, high: f64::NEG_INFINITY, any_missing: false };
+        values.for_each(|value| extent.widen(value));
+        extent
+    }
+
+    #[inline(always)]
+    fn of_many(values: &[f64]) -> Self {
+        // Sortable integers, whose extremes vectorise. NaN is made to lose both contests.
+        let flip = |bits: i64| bits ^ ((bits >> 63) as u64 >> 1) as i64;
+        let (mut low, mut high) =
+            (flip(f64::INFINITY.to_bits() as i64), flip(f64::NEG_INFINITY.to_bits() as i64));
+        let mut any_missing = false;
+        for value in values {
+            let key = flip(value.to_bits() as i64);
+            low = low.min(if value.is_nan() { i64::MAX } else { key });
+            high = high.max(if value.is_nan() { i64::MIN } else { key });
+            any_missing |= value.is_nan();
+        }
+        let value = |key: i64| f64::from_bits(flip(key) as u64);
+        Self { low: value(low), high: value(high), any_missing }
+    }
 }

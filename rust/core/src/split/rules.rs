@@ -30,13 +30,23 @@ pub struct Rules {
 }
 
 impl Rules {
+    /// Whether a node of this size and depth may be split.
+    #[inline]
+    pub fn has_room(&self, rows: u32, depth: u32) -> bool {
+        depth < self.max_depth && rows >= self.min_split_rows && rows / 2 >= self.min_leaf_rows
+    }
+
     pub fn suit_histograms(&self, n_features: usize) -> bool {
         !self.random_cuts && self.max_features.saturating_mul(MOVES_PER_SORT) >= n_features
     }
 
     /// Whether each feature may be used below a branch that has used those in `path`; empty if all may.
+    #[inline]
     pub fn allowed_after(&self, path: &[u32], n_features: usize) -> Vec<bool> {
-        let mut allowed = vec![false; if self.interactions.is_empty() { 0 } else { n_features }];
+        if self.interactions.is_empty() {
+            return Vec::new();
+        }
+        let mut allowed = vec![false; n_features];
         let open =
             self.interactions.iter().filter(|group| path.iter().all(|used| group.contains(used)));
         open.flatten().for_each(|&feature| allowed[feature as usize] = true);

@@ -224,9 +224,14 @@ impl<C: Criterion> Search<'_, C> {
         }
         if judge.context.rules.random_cuts {
             let zeros = any_zeros.then(|| &self.histogram[ZERO_BIN * width..][..width]);
-            let column =
-                random::Column { rows: entries.iter().map(|entry| entry.row()), values, zeros };
-            return random::search(judge, &mut self.side, rows.samples, pick, &column, best);
+            let indices: Vec<usize> = entries.iter().map(|entry| entry.row()).collect();
+            let column = random::Column { rows: Some(&indices), values, zeros };
+            return random::RandomCuts::new(judge, rows.samples).search(
+                &mut self.side,
+                pick,
+                &column,
+                best,
+            );
         }
 
         best.varied |= any_zeros || !super::column::is_constant(entries);

@@ -2,21 +2,20 @@
 
 use std::marker::PhantomData;
 
+use super::Context;
 use super::best::{Cut, Spot};
 use super::binned::Binned;
-use super::draw::child_seed;
 use super::judge::Judge;
+use super::lineage::Lineage;
 use super::listed::{Listed, Rows};
 use super::sparse::Sparse;
-use super::{LeafRows, Rules};
 use crate::Result;
-use crate::binning::{Codes, SharedCodes, Source};
+use crate::binning::{Codes, SharedCodes};
 use crate::criterion::{Criterion, Summary};
 use crate::data::Features;
 use crate::error::ensure;
 use crate::grow::{Description, Split, Splitter, grow};
-use crate::model::{Rule, Test, Tree, threshold_between};
-use crate::runtime::Runtime;
+use crate::model::{Rule, Tree, threshold_between};
 
 /// Reopening a cell costs as much as carrying this many down a level in sorted order.
 const CARRIES_PER_REOPENING: usize = 5;
@@ -24,33 +23,16 @@ const CARRIES_PER_REOPENING: usize = 5;
 /// 32nd of the table's.
 const SORTABLE_CELLS: usize = 1 << 23;
 
-/// What stays the same throughout the growth of a tree.
-pub struct Context<'a, C> {
-    pub criterion: C,
-    pub source: &'a Source<'a>,
-    pub rules: &'a Rules,
-    pub runtime: &'a Runtime,
-    /// The table's codes, if they have been made already.
-    pub codes: Option<&'a SharedCodes>,
-    /// Where to note the rows of each leaf, if anywhere.
-    pub leaves: Option<&'a LeafRows>,
-}
-
 /// Splits rows that are held in memory.
 pub struct RowSplitter<'a, 'rows, C> {
     context: Context<'a, C>,
-    /// Predictions are the criterion's times two to this power.
-    value_exponent: i32,
+
     rows: PhantomData<&'rows ()>,
 }
 
 pub struct Node<'rows, C: Criterion> {
     summary: Summary<C::Frame>,
-    depth: u32,
-    seed: u64,
-    bounds: (f64, f64),
-    /// The features used on the way here, if interactions are limited.
-    path: Box<[u32]>,
+    lineage: Lineage,
     layout: Layout<'rows, C::Sample>,
 }
 
@@ -67,17 +49,17 @@ type Children<'rows, C> =
     ([Summary<<C as Criterion>::Frame>; 2], [Layout<'rows, <C as Criterion>::Sample>; 2]);
 
 impl<'a, C: Criterion> RowSplitter<'a, '_, C> {
-    /// Grows `empty` on the rows `ids`, which have these samples.
+    /// Grows `empty` on the rows `ids`, which have these samples. Their codes may be `shared`.
     pub fn grow(
         context: Context<'a, C>,
         (ids, samples): (Vec<u32>, Vec<C::Sample>),
-        (empty, value_exponent): (&Tree, i32),
-        max_leaves: Option<usize>,
+        shared: Option<&SharedCodes>,
+        (empty, max_leaves): (&Tree, Option<usize>),
         seed: u64,
     ) -> Result<Tree> {
-        let Context { source, runtime, codes: shared, .. } = context;
+        let Context { source, runtime, .. } = context;
         let (mut rows, mut codes) = (Rows { ids, samples }, None);
-        let splitter = RowSplitter { context, value_exponent, rows: PhantomData };
+        let splitter = RowSplitter { context, rows: PhantomData };
         let summary = splitter.context.criterion.summarise(&rows.samples);
         let layout = if !splitter.may_split(&summary, 0) {
             splitter.leaf(&rows.ids)
@@ -94,8 +76,7 @@ impl<'a, C: Criterion> RowSplitter<'a, '_, C> {
         } else {
             Layout::Listed(Listed::new(rows, (0..source.features.n_columns() as u32).collect()))
         };
-        let bounds = (f64::NEG_INFINITY, f64::INFINITY);
-        let root = Node { summary, depth: 0, seed, bounds, path: Box::default(), layout };
+        let root = Node { summary, lineage: Lineage::root(seed), layout };
         let tree = runtime.check().and_then(|()| grow(&splitter, root, empty, max_leaves, runtime));
         shared.zip(codes).into_iter().for_each(|(shared, codes)| shared.take_back(codes));
         tree
@@ -105,19 +86,13 @@ impl<'a, C: Criterion> RowSplitter<'a, '_, C> {
 impl<'rows, C: Criterion> RowSplitter<'_, 'rows, C> {
     #[inline]
     fn may_split(&self, node: &Summary<C::Frame>, depth: u32) -> bool {
-        !node.pure && self.has_room(node.rows, depth)
-    }
-
-    #[inline]
-    fn has_room(&self, rows: u32, depth: u32) -> bool {
-        let rules = self.context.rules;
-        depth < rules.max_depth && rows >= rules.min_split_rows && rows / 2 >= rules.min_leaf_rows
+        !node.pure && self.context.rules.has_room(node.rows, depth)
     }
 
     /// The layout of a node that will not be split.
     #[inline]
     fn leaf(&self, ids: &[u32]) -> Layout<'rows, C::Sample> {
-        self.context.leaves.inspect(|leaves| leaves.add(ids));
+        self.context.leaves.inspect(|leaves| leaves.add(ids.to_vec()));
         Layout::Leaf
     }
 
@@ -128,6 +103,7 @@ impl<'rows, C: Criterion> RowSplitter<'_, 'rows, C> {
         let per_channel = match () {
             () if !C::HAS_IMPURITY => 4,
             () if rules.max_depth - depth <= 4 => 48,
+            () if rules.max_features < source.features.n_columns() / 2 => 80,
             () => 192,
         };
         rules.suit_histograms(source.features.n_columns())
@@ -160,7 +136,9 @@ impl<'rows, C: Criterion> RowSplitter<'_, 'rows, C> {
         }
         let keeps_bins = !self.bounds_failed(&node, depth);
         let large = [rows - n_smaller, n_smaller].map(|rows| {
-            keeps_bins && self.has_room(rows as u32, depth) && self.bins_pay(rows, depth)
+            keeps_bins
+                && self.context.rules.has_room(rows as u32, depth)
+                && self.bins_pay(rows, depth)
         });
         let (mut children, summaries) = node.split(context, (&stay, n_smaller), large[0]);
         let binned = [0, 1].map(|child| large[child] && !summaries[child].pure);
@@ -193,13 +171,6 @@ impl<'rows, C: Criterion> RowSplitter<'_, 'rows, C> {
         let splits = [self.may_split(&summaries[0], depth), self.may_split(&summaries[1], depth)];
         Ok((smaller, summaries, splits))
     }
-
-    /// The prediction that monotonic constraints apply to: the target's, or the second class's.
-    fn level(&self, node: &Summary<C::Frame>) -> f64 {
-        let mut value = Vec::new();
-        self.context.criterion.value(node, &mut value);
-        value[value.len() - 1]
-    }
 }
 
 /// The table is borrowed, so another thread can write to it between a search and its split.
@@ -212,29 +183,13 @@ impl<'rows, C: Criterion> Splitter for RowSplitter<'_, 'rows, C> {
     type Node = Node<'rows, C>;
     type Plan = Cut;
 
-    fn describe(&self, Node { summary, .. }: &Self::Node) -> Description {
-        Description {
-            rows: summary.rows,
-            weight: summary.weight,
-            impurity: summary.cost / summary.weight,
-        }
+    fn describe(&self, node: &Self::Node) -> Description {
+        self.context.describe(&node.summary)
     }
 
     #[inline]
     fn value(&self, node: &Self::Node, out: &mut Vec<f64>) {
-        self.context.criterion.value(&node.summary, out);
-        let (low, high) = node.bounds;
-        match out.as_mut_slice() {
-            [value] => *value = value.clamp(low, high),
-            [first, second] if !(low..=high).contains(second) => {
-                *second = second.clamp(low, high);
-                *first = 1.0 - *second;
-            }
-            _ => {}
-        }
-        if self.value_exponent != 0 {
-            out.iter_mut().for_each(|value| *value = libm::scalbn(*value, self.value_exponent));
-        }
+        node.lineage.value(&self.context, &node.summary, out);
     }
 
     fn cells(&self, node: &Self::Node) -> usize {
@@ -260,40 +215,26 @@ impl<'rows, C: Criterion> Splitter for RowSplitter<'_, 'rows, C> {
     #[inline]
     fn search(&self, node: &mut Self::Node) -> Option<Split<Cut>> {
         let context = &self.context;
-        let allowed = &context.rules.allowed_after(&node.path, context.source.features.n_columns());
-        let judge =
-            Judge { context, node: &node.summary, bounds: node.bounds, seed: node.seed, allowed };
+        let judge = Judge::new(context, &node.summary, &node.lineage);
         let best = match &mut node.layout {
             Layout::Binned(binned) if C::SCREENS => binned.search(&judge),
             Layout::Listed(listed) => {
-                listed.search(&judge, context.rules.max_depth - node.depth - 1)
+                listed.search(&judge, context.rules.max_depth - node.lineage.depth - 1)
             }
             Layout::Sparse(sparse) => sparse.search(&judge),
             _ => return None,
         };
-        let min_gain = context.rules.min_gain;
-        let is_enough = |cut: &Cut| match C::HAS_IMPURITY {
-            true => min_gain == 0.0 || cut.gain + judge.tolerance() >= min_gain,
-            false => cut.gain > judge.tolerance(),
-        };
-        let mut cut = best.cut.filter(is_enough)?;
-
-        let feature = cut.pick.feature;
-        let value = |id: u32| {
-            context.source.seen(feature, context.source.features.get(feature, id as usize))
-        };
-        let rule = match (&mut cut.spot, &node.layout) {
-            (Spot::Known(rule), _) => std::mem::replace(rule, Rule::Threshold(f64::NAN)),
-            (Spot::BetweenRows(low, high), _) => {
-                Rule::Threshold(threshold_between(value(*low), value(*high)))
-            }
-            (Spot::AfterBin(bin), Layout::Binned(binned)) => {
-                Rule::Threshold(binned.threshold_after(&judge, cut.pick, *bin))
-            }
-            (Spot::AfterBin(_), _) => unreachable!("only binned nodes leave a cut at a bin"),
-        };
-        let missing_left = cut.missing.goes_left(cut.left_rows, node.summary.rows);
-        Some(Split { gain: cut.gain, test: Test::binary(feature, missing_left, rule), plan: cut })
+        judge.split(best, |cut| {
+            let (source, feature) = (context.source, cut.pick.feature);
+            let value = |id: u32| source.seen(feature, source.features.get(feature, id as usize));
+            Rule::Threshold(match (&cut.spot, &node.layout) {
+                (Spot::BetweenRows(low, high), _) => threshold_between(value(*low), value(*high)),
+                (Spot::AfterBin(bin), Layout::Binned(binned)) => {
+                    binned.threshold_after(&judge, cut.pick, *bin)
+                }
+                _ => unreachable!("only binned nodes leave a cut at a bin"),
+            })
+        })
     }
 
     #[inline]
@@ -303,13 +244,9 @@ impl<'rows, C: Criterion> Splitter for RowSplitter<'_, 'rows, C> {
         split: &Split<Cut>,
         out: &mut Vec<Self::Node>,
     ) -> Result<()> {
-        let (context, depth) = (&self.context, node.depth + 1);
-        let (left_rows, right_rows) =
-            (split.plan.left_rows, node.summary.rows - split.plan.left_rows);
-        let (larger_is_left, n_smaller) =
-            (left_rows >= right_rows, left_rows.min(right_rows) as usize);
-
-        let (mut summaries, mut layouts) = match node.layout {
+        let (context, depth) = (&self.context, node.lineage.depth + 1);
+        let (larger_is_left, n_smaller) = split.plan.sizes(node.summary.rows);
+        let ([larger, smaller], [larger_layout, smaller_layout]) = match node.layout {
             Layout::Binned(binned) if C::SCREENS => self.divide_binned(
                 *binned,
                 (&node.summary, depth),
@@ -345,32 +282,14 @@ impl<'rows, C: Criterion> Splitter for RowSplitter<'_, 'rows, C> {
             }
             _ => unreachable!("a leaf has no split"),
         };
-        if !larger_is_left {
-            summaries.swap(0, 1);
-            layouts.swap(0, 1);
-        }
-
-        let path: Box<[u32]> = match context.rules.interactions.is_empty() {
-            true => Box::default(),
-            false => [&node.path[..], &[split.test.feature]].concat().into(),
-        };
-        let mut bounds = [node.bounds; 2];
-        let direction = context.rules.direction(split.test.feature);
-        if direction != 0 {
-            let middle = self.level(&summaries[0]).midpoint(self.level(&summaries[1]));
-            let middle = middle.clamp(node.bounds.0, node.bounds.1);
-            bounds[usize::from(direction < 0)].1 = middle;
-            bounds[usize::from(direction > 0)].0 = middle;
-        }
-        for (child, (summary, layout)) in summaries.into_iter().zip(layouts).enumerate() {
-            out.push(Node {
-                summary,
-                depth,
-                seed: child_seed(node.seed, child),
-                bounds: bounds[child],
-                path: path.clone(),
-                layout,
-            });
+        let by_side = if larger_is_left { [&larger, &smaller] } else { [&smaller, &larger] };
+        let [left, right] = node.lineage.children(context, split.test.feature, by_side);
+        if larger_is_left {
+            out.push(Node { summary: larger, lineage: left, layout: larger_layout });
+            out.push(Node { summary: smaller, lineage: right, layout: smaller_layout });
+        } else {
+            out.push(Node { summary: smaller, lineage: left, layout: smaller_layout });
+            out.push(Node { summary: larger, lineage: right, layout: larger_layout });
         }
         Ok(())
     }

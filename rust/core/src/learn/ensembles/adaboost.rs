@@ -103,7 +103,7 @@ impl Round<'_> {
         let total: f64 = self.weights.iter().sum();
         for &id in &self.ids {
             let weight = &mut self.weights[id as usize];
-            *weight = (*weight / total).max(f64::MIN_POSITIVE);
+            *weight = (*weight / total).max(f64::EPSILON);
         }
     }
 

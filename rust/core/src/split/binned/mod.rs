@@ -2,14 +2,14 @@
 //!
 //! 1. [`histogram`]: tally each feature's rows by byte code. Only the smaller child is tallied; the
 //!    larger is its parent less that.
-//! 2. [`screen`]: from a histogram alone, bound the gain at each edge and inside each bin.
+//! 2. [`super::screen`]: from a histogram alone, bound the gain at each edge and inside each bin.
 //! 3. [`search`]: measure the edges that could win, then reopen the bins that still could: read
 //!    their rows' values, sort them and sweep.
 //!
 //! Codes are stored by column and partitioned in place, so every pass over a node is sequential.
 
 mod histogram;
-mod screen;
+
 mod search;
 
 use std::sync::Arc;

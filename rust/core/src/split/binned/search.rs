@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering;
 
-use super::screen::Screen;
 use super::{Binned, Coded, histogram, tallies_on_demand};
 use crate::criterion::Criterion;
 use crate::kernel::{rows_with_codes, sort_values};
@@ -15,6 +14,7 @@ use crate::split::column::{is_constant, search_values};
 use crate::split::draw::search_drawn;
 use crate::split::judge::Judge;
 use crate::split::ladder::Ladder;
+use crate::split::screen::{Histogram, Screen};
 use crate::split::sweep::{RowsRef, Segment, sweep};
 
 /// Screening a feature costs about as much as tallying this many rows.
@@ -90,15 +90,15 @@ impl<S: bytemuck::Pod + Send + Sync> Binned<'_, S> {
         let (top_edge, top) = (f64::NEG_INFINITY, f64::INFINITY);
         let mut outlook = Outlook { pick, top_edge, top, varies: false, constant: false };
         let Some(column) = &self.columns[pick.slot as usize].coded else { return outlook };
-        let rows = |bin: u8| column.rows_in(judge, bin.into());
-        let first = (0..=column.bins.n_bins()).find(|&bin| rows(bin) > 0).unwrap_or(0);
-        outlook.varies = rows(first) < judge.node.rows;
-        outlook.constant = !outlook.varies
-            && (first == column.bins.n_bins() || column.bins.single_value(first).is_some());
+        let only_bin = column.view().only_bin(judge);
+        outlook.varies = only_bin.is_none();
+        outlook.constant = only_bin.is_some_and(|bin| {
+            bin == column.bins.n_bins() || column.bins.single_value(bin).is_some()
+        });
         if !outlook.constant && !judge.context.source.is_categorical(pick.feature) {
             outlook.top = f64::NEG_INFINITY;
-            for &missing in column.missing_sides(judge) {
-                screen.measure(judge, column, missing);
+            for &missing in column.view().missing_sides(judge) {
+                screen.measure(judge, column.view(), missing);
                 outlook.top_edge = outlook.top_edge.max(screen.top_edge);
                 outlook.top = outlook.top.max(screen.top);
             }
@@ -121,25 +121,24 @@ impl<S: bytemuck::Pod + Send + Sync> Binned<'_, S> {
                 category::search_histogram(judge, &mut side, pick, &column.histogram, best);
                 continue;
             }
-            for &missing in column.missing_sides(judge) {
-                screen.measure(judge, column, missing);
+            for &missing in column.view().missing_sides(judge) {
+                screen.measure(judge, column.view(), missing);
                 if screen.top <= best.floor() {
                     continue;
                 }
-                ladder.climb(&column.histogram, width, missing);
-                let has_rows = |bin: usize| column.rows_in(judge, bin) > 0;
-                let likeliest =
-                    screen.bins.clone().find(|&bin| screen.after(bin) == screen.top_edge);
-                for bin in likeliest.into_iter().chain(screen.bins.clone()) {
-                    if screen.after(bin) > best.floor() && has_rows(bin) {
-                        best.offer(ladder.cut_after(judge, &mut side, pick, missing, bin));
-                    }
-                }
+                screen.offer_edges(
+                    judge,
+                    &mut side,
+                    &mut ladder,
+                    (column.view(), pick, missing),
+                    best,
+                );
                 let mut next = screen.bins.start;
                 loop {
                     let floor = best.floor();
                     let is_open = |&bin: &usize| screen.inside(bin) > floor;
-                    let opens = |bin: &usize| is_open(bin) && column.rows_in(judge, *bin) > 1;
+                    let opens =
+                        |bin: &usize| is_open(bin) && column.view().rows_in(judge, *bin) > 1;
                     let Some(start) = (next..screen.bins.end).find(opens) else { break };
                     next = (start..screen.bins.end)
                         .find(|bin| !is_open(bin))
@@ -191,9 +190,7 @@ impl<S: bytemuck::Pod + Send + Sync> Binned<'_, S> {
 
     /// The threshold between a bin and the next that has rows.
     pub fn threshold_after<C: Criterion>(&self, judge: &Judge<C>, pick: Pick, bin: u8) -> f64 {
-        let column = self.coded_at(pick.slot);
-        let next =
-            (bin + 1..column.bins.n_bins()).find(|&bin| column.rows_in(judge, bin.into()) > 0);
+        let next = self.coded_at(pick.slot).view().next_bin(judge, bin);
         let Some(next) = next else { return f64::INFINITY };
         let low = self.extreme(judge.context, pick, bin, f64::max);
         threshold_between(low, self.extreme(judge.context, pick, next, f64::min))
@@ -222,13 +219,7 @@ impl Coded<'_> {
     pub(super) fn n_tallies(&self) -> usize {
         usize::from(self.bins.n_bins()) + 1
     }
-    #[inline]
-    fn rows_in<C: Criterion>(&self, judge: &Judge<C>, bin: usize) -> u32 {
-        let criterion = &judge.context.criterion;
-        criterion.rows_in(&self.histogram[bin * criterion.width()..][..criterion.width()]) as u32
-    }
-
-    fn missing_sides<C: Criterion>(&self, judge: &Judge<C>) -> &'static [Missing] {
-        Missing::sides(self.rows_in(judge, self.bins.n_bins().into()) > 0)
+    fn view(&self) -> Histogram<'_> {
+        Histogram { tallies: &self.histogram, mixed: self.bins.mixed() }
     }
 }

@@ -6,7 +6,7 @@ use crate::Result;
 use crate::criterion::logarithm::{log2, log2_1p};
 use crate::criterion::{Criterion, Derivatives, SquaredError, Target, WeightedTarget};
 use crate::error::ensure;
-use crate::exponential::{exp, logistic, softmax};
+use crate::exponential::{exp, logistic};
 use crate::learn::training_set::{Weighing, scaler, target_exponent};
 use crate::quantile::{Between, quantile};
 
@@ -79,6 +79,20 @@ impl Loss {
             _ => {}
         }
         Ok(())
+    }
+
+    /// The scale of a row's weighted hessian. The weights' geometric mean is not swayed by a few.
+    pub(super) fn typical_hessian(self, y: &[f64], rows: &Weighing) -> f64 {
+        let logs = rows.weights.iter().flatten().map(|&weight| log2(weight) * LN_2);
+        exp(logs.sum::<f64>() / rows.ids.len() as f64)
+            * match self {
+                Self::Poisson => {
+                    rows.iter().map(|(id, weight)| weight * y[id as usize]).sum::<f64>()
+                        / rows.total()
+                }
+                Self::Binomial | Self::Multinomial(_) => 0.25,
+                _ => 1.0,
+            }
     }
 
     /// The best constant scores; for the Huber loss, the median.
@@ -161,13 +175,12 @@ impl Loss {
             }),
             Self::Exponential => scored.map(out, |y, score| exp(score * (1.0 - 2.0 * y))),
             Self::Multinomial(classes) => {
-                let mut room = vec![0.0; classes];
-                for ((loss, &y), scores) in
-                    out.iter_mut().zip(scored.y).zip(scored.scores.chunks(classes))
+                let (odds, greatest) = scored.odds(classes);
+                for (row, (loss, odds)) in
+                    out.iter_mut().zip(odds.chunks_exact(classes)).enumerate()
                 {
-                    room.copy_from_slice(scores);
-                    let (greatest, sum) = softmax(&mut room);
-                    *loss = (greatest - scores[y as usize]) + ln(sum);
+                    let own = scored.scores[row * classes + scored.y[row] as usize];
+                    *loss = (greatest[row] - own) + ln(odds.iter().sum());
                 }
             }
         }
@@ -205,18 +218,12 @@ impl Loss {
                 of(sign * exp(sign * score), exp(sign * score))
             }),
             Self::Multinomial(classes) => {
-                let mut odds = scored.scores.to_vec();
-                for scores in odds.chunks_exact_mut(classes) {
-                    let greatest = scores.iter().fold(f64::MIN, |a, &b| if a > b { a } else { b });
-                    scores.iter_mut().for_each(|score| *score -= greatest);
-                }
-                for score in &mut odds {
-                    *score = exp(*score);
-                }
+                let (odds, _) = scored.odds(classes);
                 for (row, (odds, &y)) in odds.chunks_exact(classes).zip(scored.y).enumerate() {
-                    let share = 1.0 / odds.iter().sum::<f64>();
+                    let total: f64 = odds.iter().sum();
                     for (out, odds) in out.iter_mut().zip(odds) {
-                        out[row] = of(odds * share, odds * share * (1.0 - odds * share));
+                        let chance = odds / total;
+                        out[row] = of(chance, chance * (1.0 - chance));
                     }
                     out[y as usize][row].gradient -= 1.0;
                 }
@@ -232,6 +239,20 @@ fn weigh(y: &[f64], weights: Option<&[f64]>) -> Result<Weighing> {
 }
 
 impl Scored<'_> {
+    /// The exponential of each score less its row's greatest, and those greatest.
+    #[inline(always)]
+    fn odds(self, classes: usize) -> (Vec<f64>, Vec<f64>) {
+        let (mut odds, mut all_greatest) = (self.scores.to_vec(), Vec::with_capacity(self.y.len()));
+        for scores in odds.chunks_exact_mut(classes) {
+            let greatest = scores.iter().fold(f64::MIN, |a, &b| if a > b { a } else { b });
+            scores.iter_mut().for_each(|score| *score -= greatest);
+            all_greatest.push(greatest);
+        }
+        for score in &mut odds {
+            *score = exp(*score);
+        }
+        (odds, all_greatest)
+    }
     #[inline(always)]
     fn map<T>(self, out: &mut [T], of: impl Fn(f64, f64) -> T) {
         for ((out, &y), &score) in out.iter_mut().zip(self.y).zip(self.scores) {

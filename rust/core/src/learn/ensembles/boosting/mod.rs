@@ -12,26 +12,28 @@ mod scores;
 use super::Members;
 use super::bootstrap::subsample;
 use crate::criterion::{Derivatives, Newton};
+use crate::data::Features;
 use crate::error::ensure;
-use crate::learn::trainer::{Sowing, Trainer};
+use crate::learn::trainer::Trainer;
 use crate::learn::training_set::{Weighing, scaler, target_exponent};
 use crate::learn::{Targets, TrainingSet};
 use crate::model::{Tree, Values};
 use crate::quantile::Between;
 use crate::runtime::Runtime;
-use crate::split::{Dice, LeafRows, Rules};
+use crate::split::{Dice, IndexedSplitter, IndexedTable, LeafRows, Rules};
 use crate::{Error, Result};
 use leaves::{Fitted, restore_monotonicity};
 pub use loss::Loss;
 use scores::{Scores, Step};
 
 /// Where scores are logarithms, no leaf moves them by more than this.
-const MAX_STEP: f64 = 3.0;
+const MAX_STEP: f64 = 5.0;
 /// A step up to this long cannot raise such a loss, so only longer ones are checked.
 const SAFE_STEP: f64 = 1.0;
 const MAX_HALVINGS: usize = 30;
+const MAX_PACKED_RATIO: f64 = 256.0;
 /// A leaf of a Newton tree needs this share of a typical row's hessian, or its step is all noise.
-const MIN_HESSIAN: f64 = 1e-3;
+const MIN_HESSIAN: f64 = 4e-3;
 
 /// How to boost.
 pub struct Boosting<'a> {
@@ -89,7 +91,9 @@ struct Booster<'a> {
     scores: Scores<'a>,
     /// Gradients are divided by two to this power, to keep their squares in range.
     gradient_exponent: i32,
-    min_hessian: f64,
+    typical_hessian: f64,
+    /// Set if trees can be grown on it, which is fastest.
+    table: Option<IndexedTable>,
     /// For each score, by row of the table, its leaf in the latest tree.
     leaves: Vec<Vec<u32>>,
 }
@@ -104,7 +108,7 @@ impl<'a> Booster<'a> {
         let Targets::Numbers { values: y, n_outputs: 1 } = data.targets else {
             return Err(Error::Invalid("boosting takes one number per row as its target".into()));
         };
-        let (trainer, rows) = Trainer::for_ensemble(data, members.params, runtime)?;
+        let (mut trainer, rows) = Trainer::new(data, members.params, runtime)?;
         let groups = boosting.newton.iter().flat_map(|newton| &newton.interactions);
         ensure!(
             groups.flatten().all(|&f| (f as usize) < data.features.n_columns()),
@@ -121,23 +125,37 @@ impl<'a> Booster<'a> {
             |id: usize| if start.len() == width { start } else { &start[id * width..][..width] };
         let scores = rows.ids.iter().flat_map(|&id| start_of(id as usize)).copied().collect();
 
-        let least_weight = rows.iter().map(|(_, weight)| weight).fold(1.0, f64::min);
-        let min_hessian = MIN_HESSIAN
-            * least_weight
-            * match loss {
-                Loss::Poisson => {
-                    rows.iter().map(|(id, weight)| weight * y[id as usize]).sum::<f64>()
-                        / rows.total()
-                }
-                _ => f64::from(loss.has_link()),
-            };
+        // The table packs hessians, which must be neither large nor so small that rounding shows.
+        let packs = !matches!(loss, Loss::Poisson | Loss::Gamma | Loss::Exponential)
+            && rows.ratio <= MAX_PACKED_RATIO;
+        let is_indexed = packs
+            && boosting.newton.is_some()
+            && boosting.subsample >= 1.0
+            && !matches!(data.features, Features::Sparse(_));
+        let table =
+            is_indexed.then(|| IndexedTable::new(&trainer.source, &rows.ids, runtime)).flatten();
+        match table {
+            Some(_) => trainer.in_ensemble = true,
+            None => trainer.share_codes(data, &rows),
+        }
+
+        let typical_hessian = loss.typical_hessian(y, &rows);
         let follows_targets = matches!(loss, Loss::SquaredError | Loss::Huber(_));
         let gradient_exponent =
             if follows_targets { target_exponent(y)?.clamp(-1000, 1000) } else { 0 };
         let leaves = vec![vec![0; y.len()]; width];
         let y = rows.ids.iter().map(|&id| y[id as usize]).collect();
         let scores = Scores { loss, rows, y, scores, knee: f64::INFINITY, runtime };
-        Ok(Self { trainer, members, boosting, scores, gradient_exponent, min_hessian, leaves })
+        Ok(Self {
+            trainer,
+            members,
+            boosting,
+            scores,
+            gradient_exponent,
+            typical_hessian,
+            table,
+            leaves,
+        })
     }
 
     fn run_round(&mut self, seed: u64) -> Result<Round> {
@@ -151,7 +169,8 @@ impl<'a> Booster<'a> {
         let before = (measure && bag.is_some()).then(|| self.scores.mean_losses(bag));
 
         let mut leaves = std::mem::take(&mut self.leaves);
-        let derivatives = self.scores.derivatives(scaler(-self.gradient_exponent)(1.0));
+        let derivatives =
+            self.scores.derivatives(scaler(-self.gradient_exponent)(1.0), self.table.is_some());
         let tasks: Vec<_> = (0..).zip(derivatives).zip(&mut leaves).collect();
         let mut trees =
             self.trainer.runtime.map_large(tasks, |((score, derivatives), leaves)| {
@@ -244,23 +263,32 @@ impl<'a> Booster<'a> {
     ) -> Result<Tree> {
         let (trainer, rows, exponent) = (&self.trainer, &self.scores.rows, self.gradient_exponent);
         let rules = Rules {
-            min_leaf_weight: self.min_hessian,
+            min_leaf_weight: f64::from(self.boosting.loss.has_link())
+                * MIN_HESSIAN
+                * self.typical_hessian,
             interactions: newton.interactions.clone(),
             subtractable: rows.is_subtractable(),
             ..trainer.rules()
         };
-        trainer.grow(Sowing {
-            criterion: Newton { l2: scaler(-rows.exponent)(newton.l2) },
-            ids: in_bag(rows.ids.clone(), bag),
-            samples: in_bag(derivatives, bag),
-            rules,
-            empty: (
-                trainer.empty_tree(Values::for_regression(1), rows.exponent, 2 * exponent),
-                exponent,
-            ),
+        let criterion =
+            Newton { l2: scaler(-rows.exponent)(newton.l2), typical_hessian: self.typical_hessian };
+        let context = trainer.context(criterion, rules, exponent, leaves);
+        let empty = trainer.empty_tree(Values::for_regression(1), 0, 2 * exponent + rows.exponent);
+        let Some(table) = &self.table else {
+            return trainer.grow(
+                context,
+                (in_bag(rows.ids.clone(), bag), in_bag(derivatives, bag)),
+                &empty,
+                seed,
+            );
+        };
+        let tree = IndexedSplitter::grow(
+            context,
+            (table, &derivatives),
+            (&empty, trainer.params.max_leaf_nodes),
             seed,
-            leaves,
-        })
+        )?;
+        Ok(trainer.source.with_real_thresholds(tree))
     }
 
     /// Adds the trees to the scores. If that raises the loss, their values are halved until it does not.

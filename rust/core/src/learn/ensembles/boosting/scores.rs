@@ -8,6 +8,7 @@ use super::loss::{Loss, Scored};
 use crate::criterion::Derivatives;
 use crate::learn::training_set::Weighing;
 use crate::runtime::Runtime;
+use crate::split::round_hessian;
 
 const TASK_ROWS: usize = 1 << 13;
 
@@ -48,7 +49,7 @@ impl Scores<'_> {
     }
 
     /// For each score, every row's derivatives times its weight and the gradient's `unit`.
-    pub fn derivatives(&self, unit: f64) -> Vec<Vec<Derivatives>> {
+    pub fn derivatives(&self, unit: f64, to_pack: bool) -> Vec<Vec<Derivatives>> {
         let fresh = |_| bytemuck::zeroed_vec(self.y.len());
         let mut all: Vec<Vec<Derivatives>> = (0..self.loss.n_scores()).map(fresh).collect();
         let mut tasks: Vec<_> = self.tasks().map(|positions| (positions, Vec::new())).collect();
@@ -61,13 +62,16 @@ impl Scores<'_> {
         self.runtime.map(self.scores.len(), tasks, |(positions, mut parts)| {
             let (scored, weights) = (self.scored(positions.clone()), self.rows.weights.as_ref());
             dispatch!(self.runtime.level, _ => self.loss.write_derivatives(scored, self.knee, &mut parts));
-            for part in parts {
+            for part in &mut parts {
                 if unit != 1.0 {
                     part.iter_mut().for_each(|row| row.gradient *= unit);
                 }
                 for (row, weight) in part.iter_mut().zip(weights.map_or(&[][..], |all| &all[positions.clone()])) {
                     *row = Derivatives { gradient: row.gradient * weight, hessian: row.hessian * weight };
                 }
+            }
+        if to_pack {
+                for part in parts { part.iter_mut().for_each(|row| row.hessian = round_hessian(row.hessian)); }
             }
         });
         all

@@ -4,13 +4,50 @@ use std::ops::Range;
 
 use fearless_simd::dispatch;
 
-use super::Coded;
+use super::best::{Best, Missing, Pick};
+use super::judge::Judge;
+use super::ladder::Ladder;
 use crate::criterion::{Ceilings, Criterion, Prefix};
-use crate::split::best::Missing;
-use crate::split::judge::Judge;
 
 /// Added to every ceiling, as a share of the node's cost, for rounding in the gains themselves.
 const MARGIN: f64 = 1e-9;
+
+/// One feature's tallies in a node.
+#[derive(Clone, Copy)]
+pub struct Histogram<'a> {
+    /// One per bin, then one of the missing rows.
+    pub tallies: &'a [f64],
+    /// Whether each bin may hold more than one value.
+    pub mixed: &'a [bool; 256],
+}
+
+impl Histogram<'_> {
+    /// The number of bins, which is also the index of the missing rows' tally.
+    fn n_bins<C: Criterion>(&self, judge: &Judge<C>) -> usize {
+        self.tallies.len() / judge.context.criterion.width() - 1
+    }
+
+    #[inline]
+    pub fn rows_in<C: Criterion>(&self, judge: &Judge<C>, bin: usize) -> u32 {
+        let criterion = &judge.context.criterion;
+        criterion.rows_in(&self.tallies[bin * criterion.width()..][..criterion.width()]) as u32
+    }
+
+    pub fn missing_sides<C: Criterion>(&self, judge: &Judge<C>) -> &'static [Missing] {
+        Missing::sides(self.rows_in(judge, self.n_bins(judge)) > 0)
+    }
+
+    /// The tally that holds all of the node's rows, if one does.
+    pub fn only_bin<C: Criterion>(&self, judge: &Judge<C>) -> Option<u8> {
+        let first = (0..=self.n_bins(judge)).find(|&bin| self.rows_in(judge, bin) > 0).unwrap_or(0);
+        (self.rows_in(judge, first) == judge.node.rows).then_some(first as u8)
+    }
+
+    /// The next bin that has rows.
+    pub fn next_bin<C: Criterion>(&self, judge: &Judge<C>, bin: u8) -> Option<u8> {
+        (bin + 1..self.n_bins(judge) as u8).find(|&bin| self.rows_in(judge, bin.into()) > 0)
+    }
+}
 
 /// The ceilings of one feature, with missing values on one side.
 pub struct Screen {
@@ -38,7 +75,7 @@ impl Screen {
     }
 
     /// The most that the cut after a bin can gain.
-    pub fn after(&self, bin: usize) -> f64 {
+    fn after(&self, bin: usize) -> f64 {
         self.ceilings.edge[bin - self.bins.start + 1]
     }
 
@@ -47,9 +84,14 @@ impl Screen {
         self.ceilings.inside[bin - self.bins.start]
     }
 
-    pub fn measure<C: Criterion>(&mut self, judge: &Judge<C>, column: &Coded, missing: Missing) {
+    pub fn measure<C: Criterion>(
+        &mut self,
+        judge: &Judge<C>,
+        histogram: Histogram,
+        missing: Missing,
+    ) {
         let (criterion, width) = (&judge.context.criterion, self.before.len());
-        let (tallies, absent) = column.histogram.split_at(column.histogram.len() - width);
+        let (tallies, absent) = histogram.tallies.split_at(histogram.tallies.len() - width);
         let min_rows = f64::from(judge.context.rules.min_leaf_rows);
         let absent_on = |side| if missing == side { criterion.rows_in(absent) } else { 0.0 };
         // How many bins to pass, from one end, before one with rows completes a leaf.
@@ -74,10 +116,29 @@ impl Screen {
             self.before.iter_mut().zip(tally).for_each(|(sum, term)| *sum += term);
         }
         let tallies = &tallies[self.bins.start * width..self.bins.end * width];
-        let mixed = &column.bins.mixed()[self.bins.clone()];
+        let mixed = &histogram.mixed[self.bins.clone()];
         // After the last bin there are only missing values, if they go right.
         let edges = self.bins.len() - usize::from(absent_on(Missing::Right) == 0.0);
         dispatch!(judge.context.runtime.level, _ => self.bound(judge, tallies, mixed, edges));
+    }
+
+    /// Offers `best` each cut at an edge that could win, of the histogram that was last measured.
+    /// Leaves `ladder` set to that histogram.
+    pub fn offer_edges<C: Criterion>(
+        &self,
+        judge: &Judge<C>,
+        side: &mut C::Side<'_>,
+        ladder: &mut Ladder,
+        (histogram, pick, missing): (Histogram, Pick, Missing),
+        best: &mut Best,
+    ) {
+        ladder.climb(histogram.tallies, self.before.len(), missing);
+        let likeliest = self.bins.clone().find(|&bin| self.after(bin) == self.top_edge);
+        for bin in likeliest.into_iter().chain(self.bins.clone()) {
+            if self.after(bin) > best.floor() && histogram.rows_in(judge, bin) > 0 {
+                best.offer(ladder.cut_after(judge, side, pick, missing, bin));
+            }
+        }
     }
 
     #[inline(always)]

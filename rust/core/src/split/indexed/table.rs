@@ -1,0 +1,244 @@
+//! Codes laid out for tallying any list of rows.
+//!
+//! Three things make a tally cheap:
+//!
+//! - A row's codes lie together, so fetching it takes one cache line.
+//! - Features with few bins share a byte, as digits of one number. That byte is tallied, and each
+//!   feature's histogram is summed out of the result.
+//! - A row's count rides above its hessian in one double, so a cell is one 128-bit addition.
+
+use std::ops::Range;
+
+use fearless_simd::dispatch;
+
+use crate::binning::{Codes, Source};
+use crate::criterion::{Derivatives, Sums};
+use crate::runtime::Runtime;
+
+/// The length of a tally of Newton's criterion: rows, hessian, gradient and padding.
+const WIDTH: usize = 4;
+/// Bytes that are fetched and tallied together.
+const GROUP: usize = 4;
+/// Rows whose packed sums are exact, and rows fetched at a time.
+const BLOCK_ROWS: usize = 1 << 13;
+const FETCH_ROWS: usize = 1 << 11;
+const MAX_BLOCK_TASKS: usize = 16;
+const GROUPS_PER_TASK: usize = 16;
+/// What a row adds to count itself. Hessians are below two, so a block's add up to half of this.
+const ONE_ROW: f64 = (4 * BLOCK_ROWS) as f64;
+/// No sum of a block reaches this.
+const PACKED_LIMIT: f64 = 2.0 * ONE_ROW * BLOCK_ROWS as f64;
+
+/// A hessian below two, rounded to the places that a packed sum has left for it: about 1e-7.
+#[inline(always)]
+pub fn round_hessian(hessian: f64) -> f64 {
+    let rounded = (hessian + PACKED_LIMIT / 2.0) - PACKED_LIMIT / 2.0;
+    let least = PACKED_LIMIT / 2.0 * f64::EPSILON;
+    if rounded > least { rounded } else { least }
+}
+
+/// A feature's place in a shared byte.
+struct Digit {
+    feature: usize,
+    /// The codes that occur are below this.
+    base: usize,
+    place: usize,
+}
+
+/// A histogram of packed hessians and of gradients.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Packed {
+    cells: [[f64; 2]; 256],
+    /// Keeps neighbours in different cache sets.
+    _line: [f64; 8],
+}
+
+const EMPTY: Packed = Packed { cells: [[0.0; 2]; 256], _line: [0.0; 8] };
+
+pub struct IndexedTable {
+    ids: Vec<u32>,
+    columns: Codes,
+    /// Where each feature's histogram starts among all features', and where the last one ends.
+    starts: Vec<usize>,
+    bytes: Vec<Vec<Digit>>,
+    /// Each row's bytes, a group at a time.
+    rows: Vec<[u8; GROUP]>,
+}
+
+impl IndexedTable {
+    /// `None` unless the search sees every feature as a few whole numbers.
+    pub fn new(source: &Source, ids: &[u32], runtime: &Runtime) -> Option<Self> {
+        let features = 0..source.features.n_columns() as u32;
+        features.clone().all(|f| matches!(source.n_codes(f), Some(1..=255))).then_some(())?;
+        let columns = Codes::new(source, ids, runtime);
+        let cells = ids.len() * features.len();
+        let greatest =
+            |feature: u32| columns.column(feature as usize).0.iter().fold(0, |a, &b| a.max(b));
+        let mut bases: Vec<_> = runtime
+            .map(cells / 8, features.clone(), |f| (usize::from(greatest(f)) + 1, f as usize));
+        bases.sort_unstable();
+        let (mut bytes, mut place) = (Vec::<Vec<Digit>>::new(), 256);
+        for (base, feature) in bases {
+            if bytes.is_empty() || place * base > 256 {
+                bytes.push(Vec::new());
+                place = 1;
+            }
+            bytes.last_mut()?.push(Digit { feature, base, place });
+            place *= base;
+        }
+
+        let groups = bytes.len().div_ceil(GROUP);
+        let mut rows = vec![[0; GROUP]; ids.len() * groups];
+        let tasks = (0..).step_by(FETCH_ROWS).zip(rows.chunks_mut(FETCH_ROWS * groups));
+        runtime.map(cells, tasks, |(start, rows)| {
+            for (index, digits) in bytes.iter().enumerate() {
+                for digit in digits {
+                    let codes = &columns.column(digit.feature).0[start..];
+                    for (row, code) in rows.chunks_exact_mut(groups).zip(codes) {
+                        row[index / GROUP][index % GROUP] += code * digit.place as u8;
+                    }
+                }
+            }
+        });
+        let lengths = features.map(|feature| (columns.column(feature as usize).1 + 1) * WIDTH);
+        let starts = lengths.fold(vec![0], |mut starts, length| {
+            starts.push(starts[starts.len() - 1] + length);
+            starts
+        });
+        Some(Self { ids: ids.to_vec(), columns, starts, bytes, rows })
+    }
+
+    /// A feature's codes, and its number of bins.
+    pub fn column(&self, feature: u32) -> (&[u8], usize) {
+        self.columns.column(feature as usize)
+    }
+
+    /// Where a feature's histogram is among all features'.
+    pub fn span(&self, feature: u32) -> Range<usize> {
+        self.starts[feature as usize]..self.starts[feature as usize + 1]
+    }
+
+    pub fn ids_of(&self, rows: &[u32]) -> Vec<u32> {
+        match self.ids.last() {
+            Some(&last) if last as usize + 1 == self.ids.len() => rows.to_vec(),
+            _ => rows.iter().map(|&row| self.ids[row as usize]).collect(),
+        }
+    }
+
+    /// Sums some rows' derivatives, in all and, if wanted, for every feature by code.
+    pub fn tally(
+        &self,
+        rows: &[u32],
+        derivatives: &[Derivatives],
+        by_code: bool,
+        runtime: &Runtime,
+    ) -> (Sums, Vec<f64>) {
+        let groups = if by_code { self.bytes.len().div_ceil(GROUP) } else { 0 };
+        // Few rows are shared out by feature, which leaves no histograms to add up.
+        let span = if rows.len() < 2 * BLOCK_ROWS { groups.div_ceil(2) } else { GROUPS_PER_TASK };
+        let span = span.clamp(1, GROUPS_PER_TASK);
+        let spans = (0..groups.max(1)).step_by(span).map(|first| first..groups.min(first + span));
+        let blocks = (rows.len() / BLOCK_ROWS)
+            .clamp(1, MAX_BLOCK_TASKS)
+            .next_multiple_of(if rows.len() < 2 * BLOCK_ROWS { 1 } else { 2 });
+        let tasks = spans.flat_map(|groups| {
+            rows.chunks(rows.len().div_ceil(blocks)).map(move |rows| (groups.clone(), rows))
+        });
+        let parts = runtime.map(rows.len() * groups * GROUP, tasks, |(groups, rows)| {
+            let rows = if runtime.stopped() { &[] } else { rows };
+            (
+                groups.start,
+                dispatch!(runtime.level, _ => self.tally_groups(rows, derivatives, groups.clone())),
+            )
+        });
+
+        let mut histograms =
+            vec![0.0; if by_code { self.starts[self.starts.len() - 1] } else { 0 }];
+        let mut sums = Sums::default();
+        for (first_group, (part, joint)) in parts {
+            sums = if first_group == 0 { sums + part } else { sums };
+            for (digits, joint) in self.bytes[first_group * GROUP..].iter().zip(&joint) {
+                for digit in digits {
+                    let histogram = &mut histograms[self.span(digit.feature as u32)];
+                    dispatch!(runtime.level, _ => sum_out(digit, joint, histogram.as_chunks_mut().0));
+                }
+            }
+        }
+        (sums, histograms)
+    }
+
+    /// The rows' sums, and a histogram for each byte of some groups.
+    #[inline(always)]
+    fn tally_groups(
+        &self,
+        rows: &[u32],
+        derivatives: &[Derivatives],
+        groups: Range<usize>,
+    ) -> (Sums, Vec<[[f64; WIDTH]; 256]>) {
+        let (stride, fetch) = (self.bytes.len().div_ceil(GROUP), FETCH_ROWS.min(rows.len()));
+        let mut totals = bytemuck::zeroed_vec::<[[f64; WIDTH]; 256]>(groups.len() * GROUP);
+        let mut packed = vec![[EMPTY; GROUP]; groups.len()];
+        let mut codes = vec![[0; GROUP]; fetch * groups.len()];
+        let mut samples = bytemuck::zeroed_vec::<Derivatives>(fetch);
+        let mut sums = Sums::default();
+        for block in rows.chunks(BLOCK_ROWS) {
+            for rows in block.chunks(FETCH_ROWS) {
+                let samples = &mut samples[..rows.len()];
+                for (sample, &row) in samples.iter_mut().zip(rows) {
+                    *sample = derivatives[row as usize];
+                }
+                sums = sums + Sums::of(samples);
+                for (group, codes) in groups.clone().zip(codes.chunks_exact_mut(fetch)) {
+                    for (codes, &row) in codes.iter_mut().zip(rows) {
+                        *codes = self.rows[row as usize * stride + group];
+                    }
+                }
+                for (packed, codes) in packed.iter_mut().zip(codes.chunks_exact(fetch)) {
+                    add_rows(packed, codes, samples);
+                }
+            }
+            for (totals, packed) in totals.iter_mut().zip(packed.as_flattened_mut()) {
+                unpack(packed, totals);
+            }
+        }
+        (sums, totals)
+    }
+}
+
+#[inline(always)]
+fn add_rows(packed: &mut [Packed; GROUP], codes: &[[u8; GROUP]], samples: &[Derivatives]) {
+    for (codes, sample) in codes.iter().zip(samples) {
+        let terms = [sample.hessian + ONE_ROW, sample.gradient + -0.0];
+        for (packed, &code) in packed.iter_mut().zip(codes) {
+            let cell = &mut packed.cells[usize::from(code)];
+            *cell = [cell[0] + terms[0], cell[1] + terms[1]];
+        }
+    }
+}
+
+/// Moves packed sums into tallies.
+#[inline(always)]
+fn unpack(packed: &mut Packed, totals: &mut [[f64; WIDTH]; 256]) {
+    for (total, &[both, gradient]) in totals.iter_mut().zip(&packed.cells) {
+        let rows = (both * (1.0 / ONE_ROW)).floor();
+        let terms = [rows, both - rows * ONE_ROW, gradient, 0.0];
+        *total = std::array::from_fn(|i| total[i] + terms[i]);
+    }
+    packed.cells = EMPTY.cells;
+}
+
+/// Adds a byte's histogram to that of one of its features.
+#[inline(always)]
+fn sum_out(digit: &Digit, joint: &[[f64; WIDTH]; 256], histogram: &mut [[f64; WIDTH]]) {
+    let add = |sum: &[f64; WIDTH], term: &[f64; WIDTH]| std::array::from_fn(|i| sum[i] + term[i]);
+    for period in joint.chunks_exact(digit.place * digit.base) {
+        if digit.place == 1 {
+            histogram.iter_mut().zip(period).for_each(|(sum, term)| *sum = add(sum, term));
+            continue;
+        }
+        for (sum, terms) in histogram.iter_mut().zip(period.chunks_exact(digit.place)) {
+            *sum = terms.iter().fold(*sum, |sum, term| add(&sum, term));
+        }
+    }
+}
