@@ -44,7 +44,12 @@ fn trees(features: &Features) -> Vec<Tree> {
         cart(&many, Impurity::Entropy),
         cart(&numbers, Impurity::SquaredError),
         multiway(Learner::Id3 { gini: false, min_samples_split: 2, min_gain: 0.0 }),
-        multiway(Learner::C45 { min_samples_leaf: 1.0, confidence: None, subtree_raising: false }),
+        multiway(Learner::C45 {
+            min_samples_leaf: 1.0,
+            confidence: None,
+            subtree_raising: false,
+            declared_classes: 7,
+        }),
     ]
 }
 
