@@ -20,6 +20,7 @@ from benchmarks.tables import DATA
 from dtrs.cli import _data
 from dtrs.cli._options import ALGORITHMS
 from tests.cli.conftest import HEADER, orders
+from tests.serving.models import table, target
 from tests.shared_data import needs_shared
 
 LABELS = [row[-1] for row in orders()]
@@ -36,7 +37,7 @@ def test_fit_prints_a_pruned_tree_and_its_held_out_score(dtrs_command):
     assert model.to_text() in out
     for part in ("cross-validation over all 200 rows", "Confusion matrix", "F1", "Top features"):
         assert part in out
-    assert "<svg" in Path("tree.svg").read_text()
+    assert ">churn</text>" in Path("tree.svg").read_text()
 
 
 def test_the_score_is_on_rows_that_the_model_did_not_see(dtrs_command):
@@ -132,6 +133,23 @@ def test_formulas_stay_text(dtrs_command):
     assert [row["=note"] for row in unescaped] == cells
 
 
+def test_a_carriage_return_cannot_start_a_row(dtrs_command):
+    dtrs_command("fit data.csv -t y -o model", data='x,y\n"a\r=1",p\nb,q\n')
+    dtrs_command("predict model data.csv -o out.csv")
+    with Path("out.csv").open(newline="") as file:
+        assert [row[0] for row in csv.reader(file)] == ["x", "a\r=1", "b"]
+
+
+def test_a_parquet_files_types_are_kept(dtrs_command):
+    frame = table().assign(y=lambda X: pd.Categorical(target(X, "Classifier")))
+    frame[::-1].to_parquet("data.parquet", index=True, row_group_size=100)
+    dtrs_command("fit data.parquet -t y -o model -s ccp_alpha=0 --categorical count --holdout 0")
+    assert "Accuracy 1.0000" in dtrs_command("evaluate model data.parquet").out
+    written = records(dtrs_command("predict model data.parquet").out)
+    assert [row["prediction"] for row in written] == frame["y"][::-1].tolist()
+    assert dtrs.load("model").tree_._schema.columns[6].levels == ("small", "medium", "large")
+
+
 def test_show(dtrs_command, model):
     tree = dtrs.load(model)
     assert tree.to_text() in dtrs_command("show model").out
@@ -173,6 +191,7 @@ def test_export(dtrs_command, model):
         ("predict orders.csv model", 1, "not a dtrs model file"),
         ("predict model few.csv -o out.csv", 1, "no column 'city'"),
         ("predict model bad.csv -o out.csv", 1, "'soon' is not a date"),
+        ("predict model orders.csv -o out.xlsx", 1, "Cannot write .xlsx"),
         ("show model --tree 1", 1, "last tree is 0"),
         ("export model", 1, "--format"),
         ("export model -f python --dialect sqlite", 1, "only for SQL"),
@@ -205,3 +224,8 @@ def test_public_files_as_they_are(dtrs_command, name, target, accuracy):
     dtrs_command(["predict", "model", str(path), "-o", "out.csv"])
     written = pd.read_csv("out.csv").rename(columns=str.lower)
     assert (written["prediction"] == written[target.lower()]).mean() >= accuracy
+
+
+def test_a_tree_too_deep_for_json(dtrs_command):
+    dtrs.DecisionTreeClassifier().fit([[x] for x in range(6000)], [0, 1] * 3000).save("deep")
+    assert "5,999 levels" in dtrs_command("export deep -f json", 1).err

@@ -54,6 +54,10 @@ SAME = {
     "day first": as_csv(dates("%d.%m.%Y")),
     "month first": as_csv(dates("%m/%d/%y")),
     "month names": as_csv(dates("%d %b %Y")),
+    "short years with points": as_csv(dates("%d.%m.%y")),
+    "short years with month names": as_csv(dates("%d-%b-%y")),
+    "long dates": as_csv(dates("%A, %B %dth, %Y")),
+    "dates without separators": as_csv({dt.date: lambda day: f"{day:%d%b%Y}".upper()}),
 }
 
 
@@ -61,6 +65,20 @@ SAME = {
 def test_the_same_tree_and_predictions(dtrs_command, content):
     assert clean_tree() in dtrs_command(f"fit data.csv {FIT} -o model", data=content).out
     assert "Score on 200 rows\nAccuracy 1.0000" in dtrs_command("evaluate model data.csv").out
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (as_csv(dates("%y-%m-%d")), "'signup' is read as categories"),
+        (as_csv({float: "EUR {}".format}), "'amount' is read as categories"),
+        (CLEAN.replace("yes", "YES", 9), "differ only in case"),
+    ],
+    ids=["unknown dates", "currency codes", "classes in two cases"],
+)
+def test_doubtful_categories_get_a_note(dtrs_command, content, message):
+    assert message in dtrs_command(f"fit data.csv {FIT}", data=content).err
+    assert message not in dtrs_command(f"fit orders.csv {FIT}").err
 
 
 def test_other_containers(dtrs_command):

@@ -51,8 +51,7 @@ def row_values(row: Any, names: Sequence[str] | None, n_features: int) -> list[A
         return _positional_values(given, n_features)
     if not isinstance(row, Iterable):
         raise _not_a_row(row)
-    is_numeric = isinstance(row, np.ndarray) and row.dtype.kind in "biuf"
-    values: list[Any] = row.tolist() if is_numeric else list(row)
+    values = list(row.tolist() if isinstance(row, np.ndarray) and row.dtype.kind in "biuf" else row)
     if len(values) != n_features:
         raise ValueError(f"The row has {len(values)} values, but the model takes {n_features}.")
     return values

@@ -110,11 +110,11 @@ def _array(dtype: str, shape: list[int], items: Any) -> NDArray[Any]:
     return np.frombuffer(items, dtype).reshape(shape).copy()
 
 
-def _random_state(keys: NDArray[np.uint32], position: int, *gaussian: Any) -> Any:
+def _random_state(keys: NDArray[np.uint32], position: int, has_next: int, normal: float) -> Any:
     # NumPy reads the keys at this position unchecked.
     require(type(position) is int and 0 <= position <= 624, "a random state is out of range")
     generator = np.random.RandomState()
-    generator.set_state(("MT19937", keys, position, *gaussian))
+    generator.set_state(("MT19937", keys, position, has_next, normal))
     return generator
 
 

@@ -34,6 +34,7 @@ _FEW_VALUES = 10
 # More kinds of word than this among numbers are no slips: the column holds codes.
 _FEW_STRAYS = 3
 _MOSTLY = 0.8
+_EXACT_DIGITS = 15  # A double may round a longer integer.
 
 _FAMILIES: dict[str, Family] = {
     "number": "number",
@@ -48,7 +49,8 @@ _CHOICES = {
     "number": "--decimal point or --decimal comma",
     "moment": "--dates dmy or --dates mdy",
 }
-_CODE = r"0\d+|\d{20,}"  # A number would lose its zeros, or its last digits.
+# A number would lose its zeros, or its last digits.
+_IS_CODE = r"if(v ^@ '0' OR strlen(v) >= 20, regexp_full_match(v, '0\d+|\d{20,}'), false)"
 _WITH_UNIT = r"^-?\d[\d.,]* ?(\pL[\pL/]{0,7})$"
 _WITH_ZONE = r":\d\d(\.\d+)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)$"
 
@@ -71,6 +73,7 @@ class TextColumn:
     family: Family | None = None
     distinct: int = 0  # In the sample.
     present: int = 0
+    longest: int = 0
     example: str | None = None  # With a comma, if any value has one.
     has_codes: bool = False
     has_zone: bool = False
@@ -92,18 +95,24 @@ class ColumnTypes:
         self._missing = ("", *options.na, *(MISSING if defaults else ()))
         self._gaps = MISSING_UNLESS_TEXT if defaults else ()
 
-    def typed(self, columns: list[TextColumn]) -> list[str]:
+    def query(self, columns: list[TextColumn], copied: list[str]) -> str:
+        """Return a query of the columns with their types, then of the `copied` cells."""
         self._propose([column for column in columns if column.known is None])
         for column in columns:
             if column.known is not None:
                 column.family = _dictated_family(column.name, column.known)
-        self._measure([column for column in columns if column.family])
+        for family in {column.family for column in columns} - {None}:
+            self._measure([column for column in columns if column.family == family])
         shown = {
             column.complete()[0].spelling.convention
             for column in columns
             if len(column.complete()) == 1
         }
-        return [self._typed(column, shown) for column in columns]
+        selected = [*(self._typed(column, shown) for column in columns), *copied]
+        aliased = ", ".join(f"{sql} AS out{place}" for place, sql in enumerate(selected))
+        # A spelling mentions its text many times, and DuckDB would tidy it anew for each.
+        tidied = "".join(f", {self._value(c.cell)} AS tidy_{c.cell}" for c in columns if c.family)
+        return f"SELECT {aliased} FROM (SELECT *{tidied} FROM {self._rows})"
 
     def text(self, cell: str) -> str:
         return f"if({is_among(f'trim({cell})', self._missing)}, NULL, trim({cell}))"
@@ -153,10 +162,7 @@ class ColumnTypes:
                 )
 
     def _measure(self, columns: list[TextColumn]) -> None:
-        for family in dict.fromkeys(column.family for column in columns):
-            self._measure_family([column for column in columns if column.family == family])
-
-    def _measure_family(self, columns: list[TextColumn]) -> None:
+        """Try one family's spellings on every value of its columns."""
         family = columns[0].family
         spellings = self._spellings(family)
         readings = ", ".join(f"{s.read('v')} AS r{at}" for at, s in enumerate(spellings))
@@ -169,7 +175,7 @@ class ColumnTypes:
             f"sum(hash({r})), {is_whole.format(r=r)})"
             for r in (f"r{at}" for at in range(len(spellings)))
         )
-        has_codes = f"regexp_full_match(v, {literal(_CODE)})" if family == "number" else "false"
+        has_codes = _IS_CODE if family == "number" else "false"
         has_zone = f"regexp_matches(v, {literal(_WITH_ZONE)})" if family == "moment" else "false"
         cells = ", ".join(column.cell for column in columns)
         measured = self._database.sql(f"""
@@ -177,13 +183,15 @@ class ColumnTypes:
                 SELECT unnest(range({len(columns)})) AS place, unnest([{cells}]) AS cell
                 FROM {self._rows}
             ), texts AS (SELECT place, {self._value("cell")} AS v FROM cells)
-            SELECT place, count(v), coalesce(max(v) FILTER (contains(v, ',')), max(v)),
+            SELECT place, count(v), max(strlen(v)),
+                coalesce(max(v) FILTER (contains(v, ',')), max(v)),
                 bool_or({has_codes}), bool_or({has_zone}), {measures}
             FROM (SELECT place, v, {readings} FROM texts) GROUP BY place
         """).fetchall()
         for place, *facts in measured:
             column = columns[place]
-            column.present, column.example, column.has_codes, column.has_zone, *results = facts
+            column.present, column.longest, column.example, *facts = facts
+            column.has_codes, column.has_zone, *results = facts
             column.readings = [Reading(s, *r) for s, r in zip(spellings, results, strict=True)]
 
     def _typed(self, column: TextColumn, shown: set[str | None]) -> str:
@@ -195,13 +203,14 @@ class ColumnTypes:
             _object_to_strays(column)
             return self._category(column)
         reading = _choose(column, shown)
-        text = self._value(column.cell)
+        text = f"tidy_{column.cell}"
         value = reading.spelling.read(text)
         if column.family == "moment":
             cast = "TIMESTAMPTZ" if column.has_zone else "DATE" if reading.is_whole else "TIMESTAMP"
             return f"({value})::{cast}"
         if column.family == "number" and reading.is_whole:
-            # A double would round a long integer.
+            if column.longest <= _EXACT_DIGITS:
+                return f"({value})::BIGINT"
             exact = f"if(regexp_full_match({text}, '-?[0-9]+'), try_cast({text} AS BIGINT), NULL)"
             return f"coalesce({exact}, ({value})::BIGINT)"
         return value
@@ -256,7 +265,8 @@ def _choose(column: TextColumn, shown: set[str | None]) -> Reading:
     if len(backed) == 1:
         return backed[0]
     if column.family == "number" and not backed and "," not in (column.example or ""):
-        return readings[0]  # Nothing in the file speaks against taking 1.234 at face value.
+        note(f"In column {column.name!r}, the point is taken for a decimal mark; see --decimal.")
+        return readings[0]
     raise ValueError(
         f"In column {column.name!r}, {column.example!r} can be read in two ways. "
         f"Pass {_CHOICES[column.family or '']}."

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from dtrs._input import Column
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
-_SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 _BATCH_CELLS = 1_000_000
 
 
@@ -61,7 +61,7 @@ DataFile: TypeAlias = TextFile | ParquetFile
 def open_data(path: Path, wanted: Sequence[str], options: ReadOptions) -> DataFile:
     if not path.is_file():
         raise ValueError(f"{path} is read more than once, so it must be a file and not a pipe.")
-    if path.suffix.lower() in _SPREADSHEET_SUFFIXES:
+    if path.suffix.lower() in SPREADSHEET_SUFFIXES:
         raise ValueError(f"{path} is a spreadsheet. Save it as CSV.")
     if path.suffix.lower() in PARQUET_SUFFIXES:
         if options != ReadOptions((), False, None, None, None, "utf-8"):

@@ -28,6 +28,7 @@ _HOLDOUT = 0.2
 # Below this size, cross-validation cannot tell a real split from chance and prunes all away.
 _PRUNED_ROWS = 30
 _MAX_INTEGER_CLASSES = 20
+_FEW_CODES = 20
 _TREE_LINES = 120
 _LINE_LENGTH = 200
 _WORDS = {"none": None, "true": True, "false": False}
@@ -105,10 +106,29 @@ def _read(
         raise ValueError(f"{path} has fewer than two rows with a value for {target!r}.")
     if empty := [name for name in columns if table[name].null_count == len(table)]:
         note(f"Left out {listed(empty)}, for lack of any value.")
+    for name in columns:
+        if name not in texts and pa.types.is_string(table[name].type):
+            _note_doubts(name, pc.unique(table[name]).drop_null())
     X = table.drop_columns([target, *empty])
     if not X.num_columns:
         raise ValueError(f"{path} has no column to predict {target!r} from.")
     return X, table[target], target
+
+
+def _note_doubts(name: str, levels: pa.Array) -> None:
+    """Point out categories that may not be meant as such, since they would change the tree."""
+    if len(levels) > _FEW_CODES and pc.all(pc.match_substring_regex(levels, r"\d")).as_py():
+        note(
+            f"Column {name!r} is read as categories, such as {levels[0].as_py()!r}. If these are "
+            "dates or numbers, write them as in 2024-01-31 or 1234.5."
+        )
+        return
+    folded = pc.utf8_lower(levels)
+    counts = pc.value_counts(folded)
+    repeated = counts.field("values").filter(pc.greater(counts.field("counts"), 1))
+    if len(repeated):
+        alike = levels.filter(pc.equal(folded, repeated[0])).to_pylist()
+        note(f"In column {name!r}, {listed(alike)} differ only in case, and are kept apart.")
 
 
 def _is_numeric(values: pa.ChunkedArray) -> bool:

@@ -14,7 +14,7 @@ from sklearn.base import is_classifier
 import dtrs
 from dtrs._input import Column
 from dtrs.cli import _report
-from dtrs.cli._data import DataFile, batch_rows, open_data
+from dtrs.cli._data import SPREADSHEET_SUFFIXES, DataFile, batch_rows, open_data
 from dtrs.cli._messages import note, rows, working
 from dtrs.cli._names import find_columns, find_listed
 from dtrs.cli._options import ReadOptions
@@ -74,6 +74,8 @@ def predict(
     keep: Sequence[str],
     no_escape: bool,
 ) -> None:
+    if output and output.suffix.lower() in (*SPREADSHEET_SUFFIXES, ".json", ".jsonl"):
+        raise ValueError(f"Cannot write {output.suffix} files. Name a .csv, .tsv or .parquet file.")
     estimator = _load(model)
     if proba and not is_classifier(estimator):
         raise ValueError("--proba needs a classifier, and this model predicts numbers.")

@@ -57,7 +57,7 @@ def export(
         "python": lambda: estimator.to_python(),
         "onnx": lambda: estimator.to_onnx().SerializeToString(),
         "dot": lambda: estimator.to_dot(),
-        "json": lambda: json.dumps(estimator.to_dict(), indent=2, default=str),
+        "json": lambda: _json(estimator),
         "text": lambda: estimator.to_text(),
     }[form]()  # type: ignore[no-untyped-call]
     content = exported if isinstance(exported, bytes) else f"{exported.rstrip()}\n".encode()
@@ -69,6 +69,16 @@ def export(
     note(f"Wrote {output}.")
 
 
+def _json(tree: Any) -> str:
+    try:
+        return json.dumps(tree.to_dict(), indent=2)
+    except RecursionError:
+        raise ValueError(
+            f"The tree's {tree.get_depth():,} levels are too many to nest in JSON. Export it as "
+            "text or dot."
+        ) from None
+
+
 def check_picture(path: Path | None) -> None:
     if path and path.suffix.lower() not in _PICTURE_SUFFIXES:
         raise ValueError(f"--plot takes a name that ends in {', '.join(_PICTURE_SUFFIXES)}.")
@@ -77,7 +87,10 @@ def check_picture(path: Path | None) -> None:
 def draw(estimator: Any, path: Path | None) -> None:
     """Draw a tree, or an ensemble's feature importances."""
     if path:
-        (estimator.plot if _report.is_single_tree(estimator) else estimator.plot_importances)(path)
+        if _report.is_single_tree(estimator):
+            estimator.plot(path, title=getattr(estimator, "target_name_", None))
+        else:
+            estimator.plot_importances(path)
         note(f"Drew {path}.")
 
 
@@ -96,5 +109,5 @@ def _rules(tree: Any) -> str:
     for at, rule in enumerate(table["rule"]):
         sure = f", confidence {table['confidence'][at]:.3f}" if "confidence" in table else ""
         outcome = printable(str(table["prediction"][at]))
-        lines.append(f"if {rule} then {outcome}  (n = {table['n'][at]}{sure})")
+        lines.append(f"if {rule} then {outcome}  (n = {round(table['n'][at], 2)}{sure})")
     return "\n".join(lines)

@@ -18,7 +18,8 @@ MISSING = (
 MISSING_UNLESS_TEXT = ("none", "na", "n.a.", "n/a", "nan", "null", "-", "--", "\u2014", ".")
 
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", "T%H:%M:%S")
-_NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%d-%b-%Y")
+_WEEKDAY = r"(?i:(?:mon|tue|wed|thu|fri|sat|sun)\pL*,? )?"
+_DAY = r"(\d\d?)(?:st|nd|rd|th)?"
 _CURRENCIES = "$\u20ac\u00a3\u00a5\u20b9"
 _GROUPING = " '\u00a0\u2019\u202f"
 
@@ -68,6 +69,17 @@ def _strptime(text: str, pattern: str, days: tuple[str, ...]) -> str:
     return _if_matches(text, pattern, f"try_strptime({text}, [{formats}])")
 
 
+def _named_month(text: str, pattern: str, order: str) -> str:
+    """Read a date whose `pattern` captures a day and a month's name, which `order` sorts."""
+    start = f"{_WEEKDAY}{pattern}"
+    plain = f"regexp_replace({text}, {literal(f'^{start}')}, '{order} ')"
+    readings = [
+        _strptime(plain, r"\d+ \pL+ \d{4}( .*)?", ("%d %b %Y", "%d %B %Y")),
+        _strptime(plain, r"\d+ \pL+ \d\d( .*)?", ("%d %b %y", "%d %B %y")),
+    ]
+    return _if_matches(text, rf"{start}\d\d.*", f"coalesce({', '.join(readings)})")
+
+
 def _moment(first: str, second: str, text: str) -> str:
     iso = f"try_cast({text} AS TIMESTAMPTZ)::TIMESTAMP"
     long_years = tuple(mark.join((first, second, "%Y")) for mark in "/.-")
@@ -76,8 +88,9 @@ def _moment(first: str, second: str, text: str) -> str:
         _strptime(text, r"\d\d?[-/.]\d\d?[-/.]\d{4}([ T].*)?", long_years),
         _strptime(text, r"\d\d?/\d\d?/\d\d( .*)?", (f"{first}/{second}/%y",)),
         _strptime(text, r"\d{4}\.\d\d\.\d\d( .*)?", ("%Y.%m.%d",)),
-        _strptime(text, r"(\d\d?[- ]\pL+|\pL+ \d\d?,?)[- ]\d{4}( .*)?", _NAMED_MONTHS),
-        _strptime(text, r"\d\d?-\pL{3}-\d\d( .*)?", ("%d-%b-%y",)),
+        _strptime(text, r"\d\d\.\d\d\.\d\d( .*)?", (f"{first}.{second}.%y",)),
+        _named_month(text, rf"{_DAY}[-/. ]*(\pL{{3,9}})[-/., ]*", r"\1 \2"),
+        _named_month(text, rf"(\pL{{3,9}})[-/. ]+{_DAY}[-/, ]+", r"\2 \1"),
     ]
     return f"coalesce({', '.join(readings)})"
 

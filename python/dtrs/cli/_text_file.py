@@ -70,11 +70,9 @@ class TextFile:
             )
             # Inferring types takes several passes, and is followed by a fit on all the rows anyway.
             self._define_data("TABLE" if None in columns.values() else "VIEW", has_required)
-            typed = types.typed([TextColumn(n, self._cells[n], c) for n, c in columns.items()])
-            selected = [*typed, *(self._cells[name] for name in copied)]
-            aliased = ", ".join(f"{sql} AS out{place}" for place, sql in enumerate(selected))
-            query = self._database.sql(f"SELECT {aliased} FROM data")
-            for batch in query.to_arrow_reader(batch_rows):
+            typed = [TextColumn(name, self._cells[name], known) for name, known in columns.items()]
+            query = types.query(typed, [self._cells[name] for name in copied])
+            for batch in self._database.sql(query).to_arrow_reader(batch_rows):
                 yield (
                     pa.table(batch.columns[: len(typed)], list(columns)),
                     pa.table(batch.columns[len(typed) :], list(copied)),
@@ -90,7 +88,9 @@ class TextFile:
         lines = [line for (line,) in self._top(_NO_DELIMITER, 1, quote="")]
         if not any(lines):
             raise ValueError(f"{self._path} is empty.")
-        choices = []
+        if "\0" in lines[0]:
+            raise ValueError(f"Cannot read {self._path}: it is binary, or needs --encoding utf-16.")
+        choices: list[tuple[tuple[int, int], tuple[str, int, list[str]]]] = []
         for delimiter in [given.replace("\\t", "\t")] if given else _DELIMITERS:
             width = 1 + max(line.count(delimiter) for line in lines)
             if width == 1 and choices:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -40,7 +40,7 @@ def write_tables(
                 for table in tables:
                     writer.write_table(table)
             return
-        opener = partial(gzip.open, compresslevel=6) if suffixes[-1:] == [".gz"] else open
+        opener: Any = partial(gzip.open, compresslevel=6) if suffixes[-1:] == [".gz"] else open
         with opener(draft, "wt", encoding="utf-8", newline="") as file:
             _write_text(tables, names, file, "\t" if ".tsv" in suffixes else ",", escape)
 
@@ -48,13 +48,17 @@ def write_tables(
 def _write_text(
     tables: Iterator[pa.Table], names: list[str], file: TextIO, delimiter: str, escape: bool
 ) -> None:
-    writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
-    writer.writerow(_texts(pa.array(names), escape))
-    for table in tables:
-        writer.writerows(zip(*(_texts(column, escape) for column in table.columns), strict=True))
+    header = pa.table([[name] for name in names], names)
+    for table in chain([header], tables):
+        columns = [_texts(column, escape) for column in table.columns]
+        # `csv` may leave a lone carriage return unquoted, where it would start a row.
+        has_returns = any(pc.any(pc.match_substring(texts, "\r")).as_py() for texts in columns)
+        quoting: Any = csv.QUOTE_ALL if has_returns else csv.QUOTE_MINIMAL
+        writer = csv.writer(file, delimiter=delimiter, lineterminator="\n", quoting=quoting)
+        writer.writerows(zip(*(texts.to_pylist() for texts in columns), strict=True))
 
 
-def _texts(values: pa.Array | pa.ChunkedArray, escape: bool) -> list[str | None]:
+def _texts(values: pa.ChunkedArray, escape: bool) -> pa.ChunkedArray:
     if pa.types.is_nested(values.type):
         values = pa.array([None if item is None else str(item) for item in values.to_pylist()])
     texts = values.cast(pa.string())
@@ -63,4 +67,4 @@ def _texts(values: pa.Array | pa.ChunkedArray, escape: bool) -> list[str | None]
         if pc.any(suspects).as_py():
             is_formula = pc.and_not(suspects, pc.match_substring_regex(texts, _HARMLESS))
             texts = pc.if_else(is_formula, pc.binary_join_element_wise("'", texts, ""), texts)
-    return list(texts.to_pylist())
+    return texts
