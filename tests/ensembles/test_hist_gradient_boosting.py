@@ -58,7 +58,6 @@ def test_each_loss_is_scikit_learns(name, classes, params, weighted):
         {"max_depth": 2},
         {"min_samples_leaf": 150},
         {"l2_regularization": 40.0},
-        {"monotonic_cst": [1, 0, -1, 0]},
         {"interaction_cst": [[0, 1]]},
         {"interaction_cst": "pairwise"},
         {"interaction_cst": "no_interactions"},
@@ -67,6 +66,21 @@ def test_each_loss_is_scikit_learns(name, classes, params, weighted):
 )
 def test_each_setting_is_scikit_learns(name, params):
     assert_agrees(name, *gridded(name), **params)
+
+
+@both_tasks
+def test_a_monotonic_model_is_as_good_as_scikit_learns(name):
+    """The trees differ: where a bound holds a value back, scikit-learn approximates the gain."""
+    held_out, gaps = gridded(name, seed=99), []
+    params = {"monotonic_cst": [1, 0, -1, 0], "learning_rate": 0.3, "max_leaf_nodes": 6}
+    for seed in range(10):  # One sample's noise exceeds the difference.
+        X, y = gridded(name, seed=seed)
+        ours, theirs = (make(name, 30, lib, **params).fit(X, y) for lib in (dtrs, sklearn.ensemble))
+        gaps.append(ours.score(*held_out) - theirs.score(*held_out))
+    assert np.mean(gaps) >= -0.005
+    for step in np.array([[1, 0, 0, 0], [0, 0, -1, 0]]):
+        rise = (outputs(ours, X + step) - outputs(ours, X)).reshape(len(X), -1)[:, -1]
+        assert rise.min() >= 0 and rise.max() > 0
 
 
 @pytest.mark.parametrize("class_weight", ["balanced", {0: 3, 1: 1}])
@@ -269,3 +283,19 @@ def test_one_class():
     model = make(CLASSIFIER).fit(X, ["only"] * 600)
     assert set(model.predict(X)) == {"only"}
     assert_allclose(model.predict_proba(X), np.ones((600, 1)))
+
+
+def test_poisson_validation_rows_need_no_positive_count():
+    X, y = np.arange(100.0)[:, np.newaxis], np.arange(100) // 90
+    model = dtrs.HistGradientBoostingRegressor(loss="poisson", max_iter=2)
+    model.fit(X, y, X_val=X[:50], y_val=y[:50])
+    # Half the deviance of a count of zero is the prediction.
+    assert model.validation_score_[-1] == pytest.approx(-model.predict(X[:50]).mean())
+
+
+def test_a_column_of_rare_levels_does_not_end_growth():
+    X = np.column_stack([np.arange(200.0), np.arange(200) % 50])
+    model = dtrs.HistGradientBoostingRegressor(
+        max_iter=10, max_features=0.5, categorical_features=[1], random_state=0
+    )
+    assert min(tree.get_n_leaves() for tree in model.fit(X, X[:, 0]).estimators_.flat) > 1
