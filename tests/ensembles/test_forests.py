@@ -190,3 +190,12 @@ def test_a_node_takes_a_third_of_scikit_learns_bytes(name):
         for forest in forests
     )
     assert ours <= theirs / 3
+
+
+@pytest.mark.parametrize("forest", [dtrs.RandomForestClassifier, dtrs.ExtraTreesClassifier])
+@pytest.mark.parametrize(("rows", "ids"), [(300, 300), (2000, 2000), (2000, 250)])
+def test_a_column_of_rare_levels_does_not_end_growth(forest, rows, ids):
+    x = np.random.default_rng(0).normal(size=(rows, 2))
+    X, y = np.column_stack([x, np.arange(rows) % ids]), x[:, 0] * x[:, 1] > 0
+    model = forest(8, bootstrap=False, max_features=1, categorical_features=[2], random_state=0)
+    assert_array_equal(model.fit(X, y).predict_proba(X)[:, 1], y)
