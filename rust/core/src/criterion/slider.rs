@@ -38,7 +38,8 @@ impl Slide<'_> {
         let mut last = self.entries[start - 1];
         for (index, &next) in self.entries[start..end].iter().enumerate() {
             slider.shift(last.row());
-            if slider.beats_bar() && last.rank() != next.rank() {
+            // One branch for both conditions, as either alone is often true.
+            if (last.rank() ^ next.rank()) & u32::from(slider.beats_bar()).wrapping_neg() != 0 {
                 unlikely();
                 let gain = slider.gain();
                 slider.set_bar(gain + self.tolerance);

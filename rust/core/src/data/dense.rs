@@ -114,18 +114,20 @@ impl<'a> Matrix<'a> {
         self.dtype
     }
 
-    /// Returns a reader of the value at a row and a column, which panics out of bounds.
+    /// Returns a reader of one row's columns, which panics out of bounds.
     #[inline(always)]
-    pub(crate) fn reader<T: Element>(&self) -> impl Fn(usize, usize) -> T + Copy + use<'a, T> {
-        assert_eq!(self.dtype, T::DTYPE);
-        let matrix = *self;
+    pub(crate) fn row<T: Element>(&self, row: usize) -> impl Fn(usize) -> T + Copy {
+        assert!(self.dtype == T::DTYPE && row < self.shape[0]);
+        let (start, columns, stride) = (
+            self.base.wrapping_offset(row as isize * self.strides[0]),
+            self.shape[1],
+            self.strides[1],
+        );
         #[inline(always)]
-        move |row, column| {
-            let Self { base, shape, strides, .. } = { matrix };
-            assert!(row < shape[0] && column < shape[1]);
-            let offset = row as isize * strides[0] + column as isize * strides[1];
+        move |column| {
+            assert!(column < columns);
             // SAFETY: the position and the type were checked, so `from_raw`'s promise applies.
-            unsafe { base.offset(offset).cast::<T>().read_unaligned() }
+            unsafe { start.offset(column as isize * stride).cast::<T>().read_unaligned() }
         }
     }
 
@@ -136,9 +138,9 @@ impl<'a> Matrix<'a> {
         rows: impl Iterator<Item = usize>,
         out: &mut [f64],
     ) {
-        let read = self.reader::<T>();
+        let matrix = *self;
         for (out, row) in out.iter_mut().zip(rows) {
-            *out = read(row, column).to_f64();
+            *out = matrix.row::<T>(row)(column).to_f64();
         }
     }
 }

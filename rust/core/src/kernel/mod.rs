@@ -24,3 +24,14 @@ pub fn indicator(holds: bool) -> f64 {
     static VALUES: [f64; 2] = [0.0, 1.0];
     std::hint::black_box(&VALUES)[usize::from(holds)]
 }
+
+/// Asks for an item to be brought near, where the processor has a way to ask.
+#[inline(always)]
+pub fn prefetch<T>(_item: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: SSE is part of x86-64, and a prefetch has no effect that a program can see.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(_item).cast());
+    }
+}

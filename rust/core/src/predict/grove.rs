@@ -96,7 +96,9 @@ impl<T: Precision> Tiled<T> {
         let width = grove.features.n_columns();
         let blocks =
             rows.clone().step_by(BLOCK_ROWS).map(|start| start..rows.end.min(start + BLOCK_ROWS));
-        let mut tiles = vec![[T::round_down(0.0); BLOCK_ROWS]; blocks.len() * width];
+        // Flat zeros cost nothing until they are written, and unused columns never are.
+        let mut cells = vec![T::nearest(0.0); blocks.len() * width * BLOCK_ROWS];
+        let tiles = cells.as_chunks_mut::<BLOCK_ROWS>().0;
         let (mut values, mut leaves) = ([0.0; BLOCK_ROWS], [0; BLOCK_ROWS]);
         for (block, columns) in blocks.clone().zip(tiles.chunks_exact_mut(width)) {
             for &feature in &self.used_features {
@@ -107,12 +109,12 @@ impl<T: Precision> Tiled<T> {
         for (index, (tree, strips)) in grove.trees.iter().zip(&self.strips).enumerate() {
             for (block, columns) in blocks.clone().zip(tiles.chunks_exact(width)) {
                 let leaves = &mut leaves[..block.len()];
-                let read = |row: usize, feature: usize| columns[feature][row % BLOCK_ROWS];
+                let row = |row: usize| move |feature: usize| columns[feature][row % BLOCK_ROWS];
                 match strips {
                     Some(strips) => {
                         dispatch!(grove.runtime.level, _ => strips.find(columns, leaves))
                     }
-                    None => T::walker(tree).walk(&tree.tree, leaves, read),
+                    None => T::walker(tree).walk(&tree.tree, leaves, row),
                 }
                 visit(index, block.start, leaves);
             }

@@ -181,17 +181,17 @@ impl Predictor {
                 }
             }
             Features::Matrix(matrix) if matrix.dtype() == Dtype::F32 => {
-                let read = matrix.reader::<f32>();
-                f32::walker(self).walk(tree, leaves, |row, feature| read(start + row, feature));
+                let matrix = *matrix;
+                f32::walker(self).walk(tree, leaves, |row| matrix.row::<f32>(start + row));
             }
             Features::Matrix(matrix) if matrix.dtype() == Dtype::F64 => {
-                double().walk(tree, leaves, widened::<f64>(matrix, start));
+                walk_widened::<f64>(double(), tree, leaves, (*matrix, start));
             }
             Features::Matrix(matrix) if matrix.dtype() == Dtype::I64 => {
-                double().walk(tree, leaves, widened::<i64>(matrix, start));
+                walk_widened::<i64>(double(), tree, leaves, (*matrix, start));
             }
             Features::Matrix(matrix) if matrix.dtype() == Dtype::U8 => {
-                double().walk(tree, leaves, widened::<u8>(matrix, start));
+                walk_widened::<u8>(double(), tree, leaves, (*matrix, start));
             }
             _ => {
                 room.resize(tree.n_features() * BLOCK_ROWS, 0.0);
@@ -199,14 +199,24 @@ impl Predictor {
                     let column = &mut room[feature * BLOCK_ROWS..];
                     features.read(feature, start..start + leaves.len(), column);
                 }
-                double().walk(tree, leaves, |row, feature| room[feature * BLOCK_ROWS + row]);
+                double().walk(tree, leaves, |row| {
+                    let room = &room[row..];
+                    move |feature| room[feature * BLOCK_ROWS]
+                });
             }
         }
     }
 }
 
 #[inline(always)]
-fn widened<T: Element>(matrix: &Matrix, start: usize) -> impl Fn(usize, usize) -> f64 {
-    let read = matrix.reader::<T>();
-    move |row, feature| read(start + row, feature).to_f64()
+fn walk_widened<T: Element>(
+    walker: &Walker<f64>,
+    tree: &Tree,
+    leaves: &mut [u32],
+    (matrix, start): (Matrix, usize),
+) {
+    walker.walk(tree, leaves, |row| {
+        let read = matrix.row::<T>(start + row);
+        move |feature| read(feature).to_f64()
+    });
 }

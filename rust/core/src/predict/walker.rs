@@ -100,14 +100,20 @@ impl<T: Precision> Walker<T> {
         &self.used_features
     }
 
-    /// Finds the leaves of up to [`BLOCK_ROWS`] rows, given a reader of a row's feature.
-    #[inline(always)]
-    pub fn walk(&self, tree: &Tree, leaves: &mut [u32], read: impl Fn(usize, usize) -> T) {
-        let value = |node: u32, row: usize| read(row, self.steps[node as usize].feature as usize);
+    /// Finds the leaves of up to [`BLOCK_ROWS`] rows, given a way to make a reader of each.
+    #[inline(never)]
+    pub fn walk<R: Fn(usize) -> T + Copy>(
+        &self,
+        tree: &Tree,
+        leaves: &mut [u32],
+        row: impl Fn(usize) -> R,
+    ) {
+        let value = |node: u32, read: R| read(self.steps[node as usize].feature as usize);
         if self.right_levels.is_empty() {
-            return self.walk_by(leaves, |node, row| self.by_threshold(node, value(node, row)));
+            return self
+                .walk_by(leaves, row, |node, read| self.by_threshold(node, value(node, read)));
         }
-        self.walk_by(leaves, |node, row| self.by_any_test(tree, node, value(node, row)));
+        self.walk_by(leaves, row, |node, read| self.by_any_test(tree, node, value(node, read)));
     }
 
     /// Takes one row one step down. A leaf leads to itself.
@@ -143,13 +149,22 @@ impl<T: Precision> Walker<T> {
     }
 
     #[inline(always)]
-    fn walk_by(&self, leaves: &mut [u32], step: impl Fn(u32, usize) -> u32) {
+    fn walk_by<R>(
+        &self,
+        leaves: &mut [u32],
+        reader: impl Fn(usize) -> R,
+        step: impl Fn(u32, R) -> u32,
+    ) where
+        R: Copy,
+    {
         let mut walking: [(u32, u32); BLOCK_ROWS] = std::array::from_fn(|row| (0, row as u32));
         let (mut count, mut round) = (leaves.len(), self.first_round);
         while count > 0 {
-            for _ in 0..round {
+            // Two steps at a time share the work of finding the row.
+            for _ in 0..round.div_ceil(2) {
                 for (node, row) in &mut walking[..count] {
-                    *node = step(*node, *row as usize);
+                    let read = reader(*row as usize);
+                    *node = step(step(*node, read), read);
                 }
             }
             let mut remaining = 0;

@@ -59,10 +59,11 @@ pub fn search_sorted<C: Criterion>(
     if is_constant(entries) {
         return;
     }
-    best.varied = true;
+
     if judge.context.source.is_categorical(pick.feature) {
         return category::search_sorted(judge, side, rows.samples, pick, entries, best);
     }
+    best.varied = true;
     if entries[entries.len() - 1].is_missing() {
         return search_with_missing(judge, side, rows, pick, entries, best);
     }

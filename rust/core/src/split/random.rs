@@ -1,6 +1,6 @@
 //! One random cut of a numeric feature.
 
-use fearless_simd::dispatch;
+use fearless_simd::{dispatch, f64x8, prelude::*};
 
 use super::best::{Best, Cut, Missing, Pick, Spot};
 use super::draw::feature_dice;
@@ -69,13 +69,7 @@ impl<'a, C: Criterion> RandomCuts<'a, C> {
             Rule::Threshold(threshold),
         );
         let direction = judge.context.rules.direction(pick.feature);
-        let ([left, right], left_rows) = self.measure(
-            side,
-            column,
-            direction,
-            #[inline(always)]
-            |value| test.goes_left(value),
-        );
+        let ([left, right], left_rows) = self.measure(side, column, direction, &test);
         let gain = judge.gain(left, right, left_rows, direction);
         if gain > best.floor() {
             best.offer(Cut {
@@ -95,8 +89,9 @@ impl<'a, C: Criterion> RandomCuts<'a, C> {
         side: &mut C::Side<'_>,
         column: &Column,
         direction: i8,
-        goes_left: impl Fn(f64) -> bool,
+        test: &Test<[u32; 0]>,
     ) -> ([Part; 2], u32) {
+        let goes_left = |value: f64| test.goes_left(value);
         let (judge, samples, values) = (self.judge, self.samples, column.values);
         let criterion = &judge.context.criterion;
         let row_at = |index: usize| column.rows.map_or(index, |rows| rows[index]);
@@ -114,12 +109,13 @@ impl<'a, C: Criterion> RandomCuts<'a, C> {
         let (width, tally) = (criterion.width(), criterion.tallier(&judge.node.frame));
         self.tallies.clear();
         self.tallies.resize(2 * width, 0.0);
-        if column.rows.is_none() && width <= MAX_NARROW {
+        if let (None, ..=MAX_NARROW, Rule::Threshold(threshold)) = (column.rows, width, test.rule) {
             if self.terms.is_empty() {
                 self.terms = channels(samples, width, &tally);
             }
             let (left, right) = self.tallies.split_at_mut(width);
-            dispatch!(judge.context.runtime.level, _ => sum_sides(values, &self.terms, &goes_left, left, right));
+            let (terms, cut) = (&self.terms, (threshold, test.missing_left()));
+            dispatch!(judge.context.runtime.level, simd => sum_sides(simd, values, terms, cut, left, right));
         } else {
             if let Some(zeros) = column.zeros {
                 self.tallies[usize::from(!goes_left(0.0)) * width..][..width]
@@ -154,29 +150,32 @@ fn channels<S: Copy>(
 }
 
 #[inline(always)]
-fn sum_sides(
+fn sum_sides<S: Simd>(
+    simd: S,
     values: &[f64],
     terms: &[f64],
-    goes_left: impl Fn(f64) -> bool,
+    (threshold, missing_left): (f64, bool),
     left: &mut [f64],
     right: &mut [f64],
 ) {
     let (blocks, tail) = values.as_chunks::<LANES>();
-    let last: [f64; LANES] = std::array::from_fn(|lane| tail.get(lane).copied().unwrap_or(0.0));
+    let mut last = [0.0; LANES];
+    last.iter_mut().zip(tail).for_each(|(lane, value)| *lane = *value);
+    let zero = f64x8::splat(simd, 0.0);
     let channels = terms.chunks_exact(values.len().next_multiple_of(LANES));
     for ((left, right), terms) in left.iter_mut().zip(right).zip(channels) {
-        let (mut lefts, mut rights) = ([0.0; LANES], [0.0; LANES]);
+        let (mut lefts, mut rights) = (zero, zero);
         for (index, terms) in terms.as_chunks::<LANES>().0.iter().enumerate() {
-            let values = blocks.get(index).unwrap_or(&last);
-            for lane in 0..LANES {
-                let to_left = u64::from(goes_left(values[lane])).wrapping_neg();
-                lefts[lane] += f64::from_bits(terms[lane].to_bits() & to_left);
-                rights[lane] += f64::from_bits(terms[lane].to_bits() & !to_left);
-            }
+            let values = f64x8::from_slice(simd, blocks.get(index).unwrap_or(&last));
+            let goes_left =
+                if missing_left { !values.simd_gt(threshold) } else { values.simd_le(threshold) };
+            let terms = f64x8::from_slice(simd, terms);
+            lefts += goes_left.select(terms, zero);
+            rights += goes_left.select(zero, terms);
         }
         let total =
             |[a, b, c, d, e, f, g, h]: [f64; LANES]| ((a + e) + (c + g)) + ((b + f) + (d + h));
-        (*left, *right) = (total(lefts), total(rights));
+        (*left, *right) = (total(lefts.to_array()), total(rights.to_array()));
     }
 }
 

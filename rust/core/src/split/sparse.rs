@@ -16,7 +16,7 @@ use super::ladder::Ladder;
 use super::listed::Rows;
 use super::sweep::{RowsRef, Segment, sweep};
 use super::{Context, random};
-use crate::criterion::Criterion;
+use crate::criterion::{Criterion, Side};
 use crate::data::Features;
 use crate::kernel::{Entry, sort_entries, sort_values};
 use crate::model::{Rule, Test, threshold_between};
@@ -109,7 +109,7 @@ impl<S: bytemuck::Pod + Send + Sync> Sparse<S> {
         self.indices = table.ids.iter().map(index).collect();
 
         let rows = self.rows.as_ref();
-        let total = (C::ADDITIVE && context.rules.subtractable).then(|| {
+        let total = C::ADDITIVE.then(|| {
             let mut total = vec![0.0; context.criterion.width()];
             let tally = context.criterion.tallier(&judge.node.frame);
             rows.samples.iter().for_each(|&sample| tally(&mut total, 0, sample));
@@ -130,7 +130,10 @@ impl<S: bytemuck::Pod + Send + Sync> Sparse<S> {
                     self.read(&table, pick.slot, &mut column);
                     match &total {
                         _ if column.values.is_empty() => {}
-                        Some(total) if !context.source.is_categorical(pick.feature) => {
+                        Some(total)
+                            if !context.source.is_categorical(pick.feature)
+                                && search.can_subtract(&column) =>
+                        {
                             search.by_bins(pick, &column, total, best);
                         }
                         _ => {
@@ -202,6 +205,18 @@ struct Search<'a, C: Criterion> {
 }
 
 impl<C: Criterion> Search<'_, C> {
+    /// Whether the zeros can be had by subtraction: if weights are even, or the zeros are the heavier.
+    fn can_subtract(&mut self, column: &Column) -> bool {
+        self.judge.context.rules.subtractable || {
+            self.side.clear();
+            column
+                .entries
+                .iter()
+                .for_each(|entry| self.side.add(entry.row(), self.rows.samples[entry.row()]));
+            self.side.weight() <= self.judge.node.weight / 2.0
+        }
+    }
+
     fn by_bins(&mut self, pick: Pick, column: &Column, total: &[f64], best: &mut Best) {
         let Self { judge, rows, .. } = *self;
         let Column { entries, values } = column;

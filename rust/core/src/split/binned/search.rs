@@ -91,7 +91,7 @@ impl<S: bytemuck::Pod + Send + Sync> Binned<'_, S> {
         let mut outlook = Outlook { pick, top_edge, top, varies: false, constant: false };
         let Some(column) = &self.columns[pick.slot as usize].coded else { return outlook };
         let only_bin = column.view().only_bin(judge);
-        outlook.varies = only_bin.is_none();
+        outlook.varies = only_bin.is_none() && !judge.context.source.is_categorical(pick.feature);
         outlook.constant = only_bin.is_some_and(|bin| {
             bin == column.bins.n_bins() || column.bins.single_value(bin).is_some()
         });

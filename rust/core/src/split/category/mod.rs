@@ -55,6 +55,8 @@ fn search<C: Criterion>(
     if groups.len() < 2 {
         return;
     }
+    // A feature whose levels are all pooled counts as constant.
+    best.varied = true;
     let bar = best.bar(pick, Missing::Right, 0);
     let mut search = Search { judge, groups, bar, found: None, unconstrained: f64::NEG_INFINITY };
     let few = groups.len() <= if C::ADDITIVE { MAX_EXHAUSTIVE } else { MAX_EXHAUSTIVE_BY_ROWS };

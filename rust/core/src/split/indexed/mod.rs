@@ -90,11 +90,12 @@ impl<'a> IndexedSplitter<'a> {
             if histogram.only_bin(judge).is_some() {
                 continue;
             }
-            best.varied = true;
+
             if self.context.source.is_categorical(pick.feature) {
                 category::search_histogram(judge, &mut side, pick, histogram.tallies, best);
                 continue;
             }
+            best.varied = true;
             for &missing in histogram.missing_sides(judge) {
                 screen.measure(judge, histogram, missing);
                 outlooks.push((screen.top, pick, missing));

@@ -13,15 +13,19 @@ use fearless_simd::dispatch;
 
 use crate::binning::{Codes, Source};
 use crate::criterion::{Derivatives, Sums};
+use crate::kernel::prefetch;
 use crate::runtime::Runtime;
 
 /// The length of a tally of Newton's criterion: rows, hessian, gradient and padding.
 const WIDTH: usize = 4;
-/// Bytes that are fetched and tallied together.
+/// Bytes that are tallied together, and groups of them that are fetched together.
 const GROUP: usize = 4;
+const LUMP: usize = 4;
 /// Rows whose packed sums are exact, and rows fetched at a time.
 const BLOCK_ROWS: usize = 1 << 13;
-const FETCH_ROWS: usize = 1 << 11;
+const FETCH_ROWS: usize = 1 << 10;
+/// Between this many additions, more rows are asked for.
+const PACE_ROWS: usize = 32;
 const MAX_BLOCK_TASKS: usize = 16;
 const GROUPS_PER_TASK: usize = 16;
 /// What a row adds to count itself. Hessians are below two, so a block's add up to half of this.
@@ -62,8 +66,8 @@ pub struct IndexedTable {
     /// Where each feature's histogram starts among all features', and where the last one ends.
     starts: Vec<usize>,
     bytes: Vec<Vec<Digit>>,
-    /// Each row's bytes, a group at a time.
-    rows: Vec<[u8; GROUP]>,
+    /// Each row's bytes, a lump at a time.
+    rows: Vec<[[u8; GROUP]; LUMP]>,
 }
 
 impl IndexedTable {
@@ -88,15 +92,16 @@ impl IndexedTable {
             place *= base;
         }
 
-        let groups = bytes.len().div_ceil(GROUP);
-        let mut rows = vec![[0; GROUP]; ids.len() * groups];
-        let tasks = (0..).step_by(FETCH_ROWS).zip(rows.chunks_mut(FETCH_ROWS * groups));
+        let lumps = bytes.len().div_ceil(GROUP * LUMP);
+        let mut rows = vec![[[0; GROUP]; LUMP]; ids.len() * lumps];
+        let tasks = (0..).step_by(FETCH_ROWS).zip(rows.chunks_mut(FETCH_ROWS * lumps));
         runtime.map(cells, tasks, |(start, rows)| {
             for (index, digits) in bytes.iter().enumerate() {
                 for digit in digits {
                     let codes = &columns.column(digit.feature).0[start..];
-                    for (row, code) in rows.chunks_exact_mut(groups).zip(codes) {
-                        row[index / GROUP][index % GROUP] += code * digit.place as u8;
+                    for (row, code) in rows.chunks_exact_mut(lumps).zip(codes) {
+                        row.as_flattened_mut().as_flattened_mut()[index] +=
+                            code * digit.place as u8;
                     }
                 }
             }
@@ -137,7 +142,7 @@ impl IndexedTable {
         let groups = if by_code { self.bytes.len().div_ceil(GROUP) } else { 0 };
         // Few rows are shared out by feature, which leaves no histograms to add up.
         let span = if rows.len() < 2 * BLOCK_ROWS { groups.div_ceil(2) } else { GROUPS_PER_TASK };
-        let span = span.clamp(1, GROUPS_PER_TASK);
+        let span = span.clamp(1, GROUPS_PER_TASK).next_multiple_of(LUMP);
         let spans = (0..groups.max(1)).step_by(span).map(|first| first..groups.min(first + span));
         let blocks = (rows.len() / BLOCK_ROWS)
             .clamp(1, MAX_BLOCK_TASKS)
@@ -176,30 +181,42 @@ impl IndexedTable {
         derivatives: &[Derivatives],
         groups: Range<usize>,
     ) -> (Sums, Vec<[[f64; WIDTH]; 256]>) {
-        let (stride, fetch) = (self.bytes.len().div_ceil(GROUP), FETCH_ROWS.min(rows.len()));
+        let (stride, fetch) = (self.bytes.len().div_ceil(GROUP * LUMP), FETCH_ROWS.min(rows.len()));
+        let lumps = groups.start / LUMP..groups.end.div_ceil(LUMP);
         let mut totals = bytemuck::zeroed_vec::<[[f64; WIDTH]; 256]>(groups.len() * GROUP);
         let mut packed = vec![[EMPTY; GROUP]; groups.len()];
-        let mut codes = vec![[0; GROUP]; fetch * groups.len()];
+        let mut codes = vec![[[0; GROUP]; LUMP]; fetch];
         let mut samples = bytemuck::zeroed_vec::<Derivatives>(fetch);
-        let mut sums = Sums::default();
-        for block in rows.chunks(BLOCK_ROWS) {
-            for rows in block.chunks(FETCH_ROWS) {
-                let samples = &mut samples[..rows.len()];
-                for (sample, &row) in samples.iter_mut().zip(rows) {
-                    *sample = derivatives[row as usize];
+        let (mut sums, table) = (Sums::default(), self.rows.as_slice());
+        let pace = PACE_ROWS.div_ceil(groups.len().max(1));
+        for start in (0..rows.len()).step_by(FETCH_ROWS) {
+            let (now, later) = rows[start..].split_at(fetch.min(rows.len() - start));
+            let samples = &mut samples[..now.len()];
+            for (sample, &row) in samples.iter_mut().zip(now) {
+                *sample = derivatives[row as usize];
+            }
+            sums = sums + Sums::of(samples);
+            // The next rows are on their way from memory while these are added.
+            let mut coming = later[..fetch.min(later.len())].chunks(pace);
+            for (lump, packed) in lumps.clone().zip(packed.chunks_mut(LUMP)) {
+                for (codes, &row) in codes.iter_mut().zip(now) {
+                    *codes = table[row as usize * stride + lump];
                 }
-                sums = sums + Sums::of(samples);
-                for (group, codes) in groups.clone().zip(codes.chunks_exact_mut(fetch)) {
-                    for (codes, &row) in codes.iter_mut().zip(rows) {
-                        *codes = self.rows[row as usize * stride + group];
+                for (group, packed) in (0..LUMP).zip(packed) {
+                    for (codes, samples) in codes.chunks(PACE_ROWS).zip(samples.chunks(PACE_ROWS)) {
+                        for &row in coming.next().unwrap_or_default() {
+                            prefetch(&derivatives[row as usize]);
+                            prefetch(&table[row as usize * stride + lumps.start]);
+                            prefetch(&table[row as usize * stride + lumps.end - 1][LUMP - 1]);
+                        }
+                        add_rows(packed, codes.iter().map(|lump| &lump[group]), samples);
                     }
                 }
-                for (packed, codes) in packed.iter_mut().zip(codes.chunks_exact(fetch)) {
-                    add_rows(packed, codes, samples);
-                }
             }
-            for (totals, packed) in totals.iter_mut().zip(packed.as_flattened_mut()) {
-                unpack(packed, totals);
+            if (start + FETCH_ROWS).is_multiple_of(BLOCK_ROWS) || later.is_empty() {
+                for (totals, packed) in totals.iter_mut().zip(packed.as_flattened_mut()) {
+                    unpack(packed, totals);
+                }
             }
         }
         (sums, totals)
@@ -207,9 +224,14 @@ impl IndexedTable {
 }
 
 #[inline(always)]
-fn add_rows(packed: &mut [Packed; GROUP], codes: &[[u8; GROUP]], samples: &[Derivatives]) {
-    for (codes, sample) in codes.iter().zip(samples) {
-        let terms = [sample.hessian + ONE_ROW, sample.gradient + -0.0];
+fn add_rows<'a>(
+    packed: &mut [Packed; GROUP],
+    codes: impl Iterator<Item = &'a [u8; GROUP]>,
+    samples: &[Derivatives],
+) {
+    for (codes, sample) in codes.zip(samples) {
+        // Adding zero to the gradient makes the pair one vector operation.
+        let terms = [sample.hessian + ONE_ROW, sample.gradient + 0.0];
         for (packed, &code) in packed.iter_mut().zip(codes) {
             let cell = &mut packed.cells[usize::from(code)];
             *cell = [cell[0] + terms[0], cell[1] + terms[1]];

@@ -12,6 +12,7 @@ use crate::quantile::{Between, quantile};
 
 /// A class without rows starts from this probability, so that its score is finite.
 const MIN_PRIOR: f64 = f64::EPSILON;
+const POISSON_TARGETS: &str = "loss='poisson' requires non-negative y and sum(y) > 0.";
 
 /// A loss of one row, given its target `y` and its score.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,17 +58,13 @@ impl Loss {
         )
     }
 
-    pub(super) fn check(self, y: &[f64], rows: &Weighing) -> Result<()> {
+    pub(super) fn check(self, y: &[f64]) -> Result<()> {
         target_exponent(y)?;
         let all = |holds: &dyn Fn(f64) -> bool| y.iter().all(|&y| holds(y));
         let classes = self.n_scores().max(2) as f64;
         match self {
             Self::Poisson => {
-                let any_positive = rows.ids.iter().any(|&id| y[id as usize] > 0.0);
-                ensure!(
-                    all(&|y| y >= 0.0) && any_positive,
-                    "loss='poisson' requires non-negative y and sum(y) > 0."
-                );
+                ensure!(all(&|y| y >= 0.0), "{POISSON_TARGETS}");
             }
             Self::Gamma => {
                 ensure!(all(&|y| y > 0.0), "loss='gamma' requires strictly positive y.");
@@ -98,8 +95,9 @@ impl Loss {
     /// The best constant scores; for the Huber loss, the median.
     pub fn baseline(self, y: &[f64], weights: Option<&[f64]>) -> Result<Vec<f64>> {
         let rows = weigh(y, weights)?;
-        self.check(y, &rows)?;
+        self.check(y)?;
         let items = || rows.iter().map(|(id, weight)| (y[id as usize], weight));
+        ensure!(self != Self::Poisson || items().any(|(y, _)| y > 0.0), "{POISSON_TARGETS}");
         let mean = || {
             let exponent = target_exponent(y).unwrap_or(0);
             let sample = |(y, weight)| WeightedTarget::new(scaler(-exponent)(y), weight);
@@ -140,7 +138,7 @@ impl Loss {
     pub fn mean(self, y: &[f64], scores: &[f64], weights: Option<&[f64]>) -> Result<f64> {
         ensure!(scores.len() == y.len() * self.n_scores(), "every row needs its scores");
         let (rows, scored) = (weigh(y, weights)?, Scored { y, scores });
-        self.check(y, &rows)?;
+        self.check(y)?;
         let items = rows.iter().map(|(id, weight)| (id as usize, weight));
         let mut losses = vec![0.0; y.len()];
         self.write_losses(scored, self.knee(scored, items.clone()), &mut losses);

@@ -115,7 +115,7 @@ impl<'a> Booster<'a> {
             "an interaction names a feature that X does not have"
         );
         let (&Boosting { loss, start, .. }, width) = (boosting, boosting.loss.n_scores());
-        loss.check(y, &rows)?;
+        loss.check(y)?;
         ensure!(
             [width, width * y.len()].contains(&start.len()),
             "every row needs its first scores"
