@@ -18,7 +18,7 @@ MISSING = (
 MISSING_UNLESS_TEXT = ("none", "na", "n.a.", "n/a", "nan", "null", "-", "--", "\u2014", ".")
 
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", "T%H:%M:%S")
-_WEEKDAY = r"(?i:(?:mon|tue|wed|thu|fri|sat|sun)\pL*,? )?"
+_WEEKDAY = r"(?i:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _DAY = r"(\d\d?)(?:st|nd|rd|th)?"
 _CURRENCIES = "$\u20ac\u00a3\u00a5\u20b9"
 _GROUPING = " '\u00a0\u2019\u202f"
@@ -74,8 +74,8 @@ def _named_month(text: str, pattern: str, order: str) -> str:
     start = f"{_WEEKDAY}{pattern}"
     plain = f"regexp_replace({text}, {literal(f'^{start}')}, '{order} ')"
     readings = [
-        _strptime(plain, r"\d+ \pL+ \d{4}( .*)?", ("%d %b %Y", "%d %B %Y")),
-        _strptime(plain, r"\d+ \pL+ \d\d( .*)?", ("%d %b %y", "%d %B %y")),
+        _strptime(plain, r"\d+ \w+ \d{4}( .*)?", ("%d %b %Y", "%d %B %Y")),
+        _strptime(plain, r"\d+ \w+ \d\d( .*)?", ("%d %b %y", "%d %B %y")),
     ]
     return _if_matches(text, rf"{start}\d\d.*", f"coalesce({', '.join(readings)})")
 
@@ -89,8 +89,8 @@ def _moment(first: str, second: str, text: str) -> str:
         _strptime(text, r"\d\d?/\d\d?/\d\d( .*)?", (f"{first}/{second}/%y",)),
         _strptime(text, r"\d{4}\.\d\d\.\d\d( .*)?", ("%Y.%m.%d",)),
         _strptime(text, r"\d\d\.\d\d\.\d\d( .*)?", (f"{first}.{second}.%y",)),
-        _named_month(text, rf"{_DAY}[-/. ]*(\pL{{3,9}})[-/., ]*", r"\1 \2"),
-        _named_month(text, rf"(\pL{{3,9}})[-/. ]+{_DAY}[-/, ]+", r"\2 \1"),
+        _named_month(text, rf"{_DAY}[-/. ]*([A-Za-z]+)[-/., ]*", r"\1 \2"),
+        _named_month(text, rf"([A-Za-z]+)[-/. ]+{_DAY}[-/, ]+", r"\2 \1"),
     ]
     return f"coalesce({', '.join(readings)})"
 
