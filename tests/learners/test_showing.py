@@ -92,3 +92,14 @@ def test_a_table_prints_users_text_as_text():
 def test_a_long_table_shows_its_ends():
     lines = [line.strip() for line in str(Table(row=np.arange(5000))).splitlines()]
     assert (lines[2], lines[27], lines[-2:]) == ("0", "...", ["4999", "5,000 rows"])
+
+
+def test_large_fractional_weights_read_as_counts():
+    tree = dtrs.DecisionTreeClassifier().fit([[0], [1]], ["a", "b"], [12345.6, 2.5])
+    assert "100% of 12,346 rows" in tree.to_text()
+    assert "100% of 2.5 rows" in tree.to_text()
+
+
+def test_a_negative_duration_reads_as_one():
+    X = pd.DataFrame({"delay": pd.to_timedelta([-3, 1], unit="h")})
+    assert "if delay <= -1:00:00" in dtrs.DecisionTreeClassifier().fit(X, [0, 1]).to_text()

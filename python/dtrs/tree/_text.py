@@ -59,7 +59,7 @@ def support(tree: TreeStructure, node: int, classes: list[NDArray[Any]]) -> str:
     weight = tree.weighted_n_node_samples[node]
     if not weight:
         return "no training rows"
-    size = f"{weight:,.0f}" if weight.is_integer() and weight < 1e15 else f"{weight:.4g}"
+    size = f"{weight:,.0f}" if 999.5 <= weight < 1e15 else f"{weight:.4g}"
     rows = f"{size} row{'' if weight == 1 else 's'}"
     shares = ", ".join(percent(row.max()) for row in tree.value[node])
     return f"{shares} of {rows}" if classes else rows

@@ -109,5 +109,6 @@ def _value(column: Column, number: float) -> str:
     if isinstance(value, np.timedelta64) and column.kind == "time":
         return str(np.datetime64(0, "s") + value).partition("T")[2]
     if isinstance(value, np.timedelta64) and isinstance(value.item(), timedelta):
-        return str(value.item())
+        span = value.item()  # Python itself writes minus an hour as "-1 day, 23:00:00".
+        return f"-{-span}" if span < timedelta(0) else str(span)
     return literal(value)
