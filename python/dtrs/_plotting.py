@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from os import PathLike
 from typing import TYPE_CHECKING, Any, cast
 
 from sklearn.base import is_classifier
@@ -88,6 +89,8 @@ class TreePlotMixin(ImportancePlotMixin):
         from dtrs._pictures.subject import read_subject
         from dtrs._pictures.tree import picture_of_tree
 
+        if not isinstance(path, str | PathLike | None):
+            raise TypeError("plot takes a file's name first. Give rows by name: plot(X=X, y=y).")
         check_values("plot", {"max_depth": (integer(0), NONE)}, {"max_depth": max_depth}.get)
         model = cast("BaseTree", self)
         subject = read_subject(model, X, y, highlight, title, feature_names, class_names)

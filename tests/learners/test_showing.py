@@ -103,3 +103,9 @@ def test_large_fractional_weights_read_as_counts():
 def test_a_negative_duration_reads_as_one():
     X = pd.DataFrame({"delay": pd.to_timedelta([-3, 1], unit="h")})
     assert "if delay <= -1:00:00" in dtrs.DecisionTreeClassifier().fit(X, [0, 1]).to_text()
+
+
+def test_rows_in_place_of_a_picture_name():
+    X, y = [[0], [1]], [0, 1]
+    with pytest.raises(TypeError, match=r"plot\(X=X, y=y\)"):
+        dtrs.DecisionTreeClassifier().fit(X, y).plot(X, y)
