@@ -108,10 +108,11 @@ def two_columns(values):
         (with_line(9, "7,,2023-02-30,1,2,True,no\n"), "'2023-02-30'", "--drop signup", "amount <="),
         (two_columns(["1,200", "1,400"]), "'1,400'.*--decimal", "--decimal comma", "x <= 1.3:"),
         (two_columns(["1,200", "1,400"]), "'1,400'.*--decimal", "--decimal point", "x <= 1300:"),
+        (two_columns(["1.200", "900"]), "'1.200'.*--decimal", "--decimal comma", "x <= 1050"),
         (two_columns(["1/2/2024", "3/2/2024"]), "--dates", "--dates dmy", "x <= 2024-02-02"),
         (two_columns([f"{n} kg" for n in range(20)]), "unit", "--categorical x", "Classifier"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_doubt_stops_until_it_is_settled(dtrs_command, content, message, remedy, shown):
     assert re.search(message, dtrs_command(f"fit data.csv {FIT}", 1, data=content).err)
@@ -121,7 +122,6 @@ def test_doubt_stops_until_it_is_settled(dtrs_command, content, message, remedy,
 @pytest.mark.parametrize(
     ("values", "shown"),
     [
-        (["1.200", "1.400"], "x <= 1.3 "),
         (["10%", "30%"], "x <= 0.2 "),
         (["\u22123", "1-"], "x <= -2 "),
         ([2**62, 2**62 + 1], f"x <= {2**62}"),
@@ -156,3 +156,11 @@ def test_values(dtrs_command, values, shown):
 )
 def test_broken_files(dtrs_command, content, message):
     assert re.search(message, dtrs_command(f"fit data.csv {FIT}", 1, data=content).err)
+
+
+def test_what_may_be_a_slip_gets_a_note(dtrs_command):
+    content = "x,sex,churn\n1.200,male,a\n1.400,Male,b\n"
+    outcome = dtrs_command(f"fit data.csv {FIT}", data=content)
+    assert "x <= 1.3" in outcome.out
+    assert "'x', the point is taken for a decimal mark" in outcome.err
+    assert "'male', 'Male' count as different" in outcome.err

@@ -74,7 +74,7 @@ class TextColumn:
     distinct: int = 0  # In the sample.
     present: int = 0
     longest: int = 0
-    example: str | None = None  # With a comma, if any value has one.
+    example: str | None = None  # With a comma or else a point, if any value has one.
     has_codes: bool = False
     has_zone: bool = False
     readings: list[Reading] = field(default_factory=list)
@@ -184,7 +184,7 @@ class ColumnTypes:
                 FROM {self._rows}
             ), texts AS (SELECT place, {self._value("cell")} AS v FROM cells)
             SELECT place, count(v), max(strlen(v)),
-                coalesce(max(v) FILTER (contains(v, ',')), max(v)),
+                arg_max(v, (contains(v, ','), contains(v, '.'), v)),
                 bool_or({has_codes}), bool_or({has_zone}), {measures}
             FROM (SELECT place, v, {readings} FROM texts) GROUP BY place
         """).fetchall()
@@ -202,7 +202,7 @@ class ColumnTypes:
         if not column.complete():
             _object_to_strays(column)
             return self._category(column)
-        reading = _choose(column, shown)
+        reading = _choose(column, shown, self._options.delimiter)
         text = f"tidy_{column.cell}"
         value = reading.spelling.read(text)
         if column.family == "moment":
@@ -256,7 +256,7 @@ def _object_to_strays(column: TextColumn) -> None:
     note(f"Column {column.name!r} is read as categories, for values like {listed(strays[:2])}.")
 
 
-def _choose(column: TextColumn, shown: set[str | None]) -> Reading:
+def _choose(column: TextColumn, shown: set[str | None], delimiter: str | None) -> Reading:
     """Pick among the spellings that read a whole column, by what the other columns show."""
     readings = column.complete()
     if not column.is_ambiguous():
@@ -264,7 +264,9 @@ def _choose(column: TextColumn, shown: set[str | None]) -> Reading:
     backed = [reading for reading in readings if reading.spelling.convention in shown]
     if len(backed) == 1:
         return backed[0]
-    if column.family == "number" and not backed and "," not in (column.example or ""):
+    # Semicolons are a sign of a country where 1.234 is more than a thousand.
+    hints_at_commas = backed or delimiter == ";" or "," in (column.example or "")
+    if column.family == "number" and not hints_at_commas:
         note(f"In column {column.name!r}, the point is taken for a decimal mark; see --decimal.")
         return readings[0]
     raise ValueError(

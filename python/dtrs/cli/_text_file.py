@@ -64,7 +64,8 @@ class TextFile:
     ) -> Iterator[tuple[pa.Table, pa.Table]]:
         """Yield `columns` with their types, and `copied` as they are, for rows with `required`."""
         with self._explaining():
-            types = ColumnTypes(self._database, "data", self._options)
+            options = self._options._replace(delimiter=self._delimiter)
+            types = ColumnTypes(self._database, "data", options)
             has_required = (
                 f"{types.text(self._cells[required])} IS NOT NULL" if required else "true"
             )
