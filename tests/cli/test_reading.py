@@ -158,9 +158,8 @@ def test_broken_files(dtrs_command, content, message):
     assert re.search(message, dtrs_command(f"fit data.csv {FIT}", 1, data=content).err)
 
 
-def test_what_may_be_a_slip_gets_a_note(dtrs_command):
-    content = "x,sex,churn\n1.200,male,a\n1.400,Male,b\n"
+def test_a_doubtful_point_gets_a_note(dtrs_command):
+    content = "x,churn\n1.200,a\n1.400,b\n"
     outcome = dtrs_command(f"fit data.csv {FIT}", data=content)
     assert "x <= 1.3" in outcome.out
     assert "'x', the point is taken for a decimal mark" in outcome.err
-    assert "'male', 'Male' count as different" in outcome.err

@@ -109,7 +109,6 @@ def _read(
     for name in columns:
         if name not in texts and pa.types.is_string(table[name].type):
             _note_doubts(name, pc.unique(table[name]).drop_null())
-    _note_respellings(table)
     X = table.drop_columns([target, *empty])
     if not X.num_columns:
         raise ValueError(f"{path} has no column to predict {target!r} from.")
@@ -130,17 +129,6 @@ def _note_doubts(name: str, levels: pa.Array) -> None:
     if len(repeated):
         alike = levels.filter(pc.equal(folded, repeated[0])).to_pylist()
         note(f"In column {name!r}, {listed(alike)} differ only in case, and are kept apart.")
-
-
-def _note_respellings(table: pa.Table) -> None:
-    """Point out categories that differ only in case, which may or may not be meant."""
-    for name in (field.name for field in table.schema if field.type == pa.string()):
-        levels = pc.unique(table[name]).drop_null()
-        counts = pc.value_counts(pc.utf8_lower(levels))
-        if len(counts) < len(levels):
-            repeated = counts.filter(pc.greater(counts.field("counts"), 1)).field("values")[0]
-            alike = levels.filter(pc.equal(pc.utf8_lower(levels), repeated))
-            note(f"In column {name!r}, {listed(alike.to_pylist())} count as different categories.")
 
 
 def _is_numeric(values: pa.ChunkedArray) -> bool:
