@@ -24,11 +24,16 @@ pub struct Quantiser {
 }
 
 impl Quantiser {
-    /// One for each feature, from the rows `ids`.
-    pub fn for_all(features: &Features, ids: &[u32], bins: usize, runtime: &Runtime) -> Vec<Self> {
+    /// One for each feature, from the rows `ids`. Dense columns' bins are of equal weight.
+    pub fn for_all(
+        features: &Features,
+        (ids, weights): (&[u32], Option<&[f64]>),
+        bins: usize,
+        runtime: &Runtime,
+    ) -> Vec<Self> {
         let cells = features.n_cells();
         let Features::Sparse(sparse) = features else {
-            let columns = dense_frequencies(features, ids, bins, runtime);
+            let columns = dense_frequencies(features, (ids, weights), bins, runtime);
             return runtime.map(cells, columns, |values| Self::new(&values, bins));
         };
         let mut columns = vec![Vec::new(); features.n_columns()];
@@ -110,16 +115,21 @@ fn part_widest(values: &[Frequency], starts: &mut Vec<usize>, spare: usize) {
 /// Each column's frequencies in a sample, with the values that the sample should not have missed.
 fn dense_frequencies(
     features: &Features,
-    ids: &[u32],
+    (ids, weights): (&[u32], Option<&[f64]>),
     bins: usize,
     runtime: &Runtime,
 ) -> Vec<Vec<Frequency>> {
-    let sample = sample_of(ids, bins.saturating_mul(SAMPLE_ROWS_PER_BIN).max(MIN_SAMPLE_ROWS));
+    let size = bins.saturating_mul(SAMPLE_ROWS_PER_BIN).max(MIN_SAMPLE_ROWS);
+    let weights = weights.filter(|weights| weights.iter().any(|&weight| weight != weights[0]));
+    let sample = match weights {
+        Some(weights) => weighted_sample(ids, weights, size.min(16 * ids.len())),
+        None => sample_of(ids, size),
+    };
     let (cells, columns) = (features.n_cells(), 0..features.n_columns() as u32);
     let sampled = runtime.map(cells, columns, |feature| {
         frequencies(&features.gather(feature, if runtime.stopped() { &[] } else { &sample }))
     });
-    let unsampled = if sample.len() < ids.len() { ids } else { &[] };
+    let unsampled = if sample.len() < ids.len() || weights.is_some() { ids } else { &[] };
     let found = runtime.map(cells, unsampled.chunks(TASK_ROWS), |ids| {
         let (mut found, mut values) = (vec![Vec::new(); sampled.len()], [0.0; TILE_ROWS]);
         for tile in ids.chunks(TILE_ROWS).take_while(|_| !runtime.stopped()) {
@@ -134,6 +144,20 @@ fn dense_frequencies(
         let unlike: Vec<f64> = found.iter().flat_map(|found| &found[feature]).copied().collect();
         merged(known, frequencies(&unlike).into_iter().map(|(value, _)| (value, 1)))
     })
+}
+
+/// The rows found at `size` equal steps of the running weight.
+fn weighted_sample(ids: &[u32], weights: &[f64], size: usize) -> Vec<u32> {
+    let step = weights.iter().sum::<f64>() / size as f64;
+    let (mut sample, mut running) = (Vec::with_capacity(size), step / 2.0);
+    for (&id, weight) in ids.iter().zip(weights) {
+        running += weight;
+        while running >= step {
+            sample.push(id);
+            running -= step;
+        }
+    }
+    sample
 }
 
 /// If few values are known, each is to get a bin, so any other is noted. Otherwise only those beyond

@@ -134,8 +134,11 @@ impl MedianSide {
 
 impl Side<WeightedTarget> for MedianSide {
     fn clear(&mut self) {
-        self.weights.fill(0.0);
-        self.present.fill(0);
+        for (word, weights) in self.present.iter_mut().zip(self.weights.chunks_mut(64)) {
+            if std::mem::take(word) != 0 {
+                weights.fill(0.0);
+            }
+        }
         (self.cursor, self.sums) = (None, [[0.0; 2]; 3]);
     }
 

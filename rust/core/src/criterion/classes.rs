@@ -128,6 +128,10 @@ impl<I: Impurity, L: Label> Criterion for Classes<I, L> {
         }
     }
 
+    fn screened(&self) -> std::ops::Range<usize> {
+        0..self.n_classes
+    }
+
     fn orders_levels(&self) -> bool {
         self.n_classes == 2
     }

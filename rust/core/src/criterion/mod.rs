@@ -106,6 +106,11 @@ pub trait Criterion: Sync + Sized {
         }
     }
 
+    /// The channels of a tally that the screen reads.
+    fn screened(&self) -> std::ops::Range<usize> {
+        0..self.width()
+    }
+
     /// Bounds the gain at each edge between bins and inside each bin.
     fn screen(&self, _node: &Summary<Self::Frame>, _prefix: &Prefix, _out: &mut Ceilings) {
         unreachable!("the criterion has no screen")

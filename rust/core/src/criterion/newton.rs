@@ -121,6 +121,10 @@ impl Criterion for Newton {
         NewtonSide { criterion: self, half_unsplit, hessian: 0.0, gradient: 0.0 }
     }
 
+    fn screened(&self) -> std::ops::Range<usize> {
+        1..3
+    }
+
     fn orders_levels(&self) -> bool {
         true
     }

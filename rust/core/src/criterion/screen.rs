@@ -3,6 +3,8 @@
 //! A screen may be loose and may round, as long as it errs upwards: whatever it lets through is
 //! measured again with care. Its loops run over plain arrays so that they vectorise.
 
+use std::ops::Range;
+
 use super::Summary;
 
 /// There are at most 255 bins, and so 256 edges.
@@ -19,14 +21,15 @@ impl Prefix {
         Self { channels: vec![[0.0; MAX_EDGES]; width], edges: 0 }
     }
 
-    /// Starts from the tally `before`, and adds one tally from `bins` at each edge.
+    /// Starts from the tally `before`, and adds one tally from `bins` at each edge. Only the `wanted`
+    /// channels are summed.
     #[inline(always)]
-    pub fn accumulate(&mut self, before: &[f64], bins: &[f64]) {
+    pub fn accumulate(&mut self, before: &[f64], bins: &[f64], wanted: Range<usize>) {
         let width = self.channels.len();
         self.edges = bins.len() / width + 1;
         // Two channels at a time, as each sum waits for the one before it.
-        let (pairs, odd) = self.channels.as_chunks_mut::<2>();
-        for (channel, [first, second]) in (0..).step_by(2).zip(pairs) {
+        let (pairs, odd) = self.channels[wanted.clone()].as_chunks_mut::<2>();
+        for (channel, [first, second]) in wanted.clone().step_by(2).zip(pairs) {
             let mut sums = [before[channel], before[channel + 1]];
             (first[0], second[0]) = sums.into();
             for ((first, second), bin) in
@@ -37,10 +40,10 @@ impl Prefix {
             }
         }
         if let [last] = odd {
-            let mut sum = before[width - 1];
+            let mut sum = before[wanted.end - 1];
             last[0] = sum;
             for (last, bin) in last[1..].iter_mut().zip(bins.chunks_exact(width)) {
-                sum += bin[width - 1];
+                sum += bin[wanted.end - 1];
                 *last = sum;
             }
         }

@@ -1,9 +1,13 @@
 //! The one-pass search of sorted rows, in which the right side is simply what the left has not
 //! taken. That subtraction is only safe where weights are even.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
+use super::screen::max;
 use crate::kernel::{Entry, unlikely};
+
+const MAX_SHORT_CUTS: usize = 48;
 
 /// A request to find the best cut among sorted rows.
 pub struct Slide<'a> {
@@ -33,6 +37,9 @@ impl Slide<'_> {
     pub fn run(&self, mut slider: impl Slider) -> Option<(usize, f64)> {
         let Range { start, end } = self.cuts;
         self.entries[..start - 1].iter().for_each(|entry| slider.shift(entry.row()));
+        if end - start <= MAX_SHORT_CUTS {
+            return self.run_short(slider);
+        }
         slider.set_bar(self.bar);
         let mut best = None;
         let mut last = self.entries[start - 1];
@@ -48,6 +55,27 @@ impl Slide<'_> {
             last = next;
         }
         best
+    }
+
+    /// Among few rows the best so far changes too often to predict, so this has no branches. Gains
+    /// are not negative, so their bits order as integers do.
+    #[inline(always)]
+    fn run_short(&self, mut slider: impl Slider) -> Option<(usize, f64)> {
+        let Range { start, end } = self.cuts;
+
+        let mut bar = if self.bar < 0.0 { -1 } else { self.bar.abs().to_bits() as i64 };
+        let (mut best, mut best_gain, mut last) = (0, 0, self.entries[start - 1]);
+        for (cut, &next) in (start..).zip(&self.entries[start..end]) {
+            slider.shift(last.row());
+            let gain = max(slider.gain(), 0.0);
+            let offered =
+                select_unpredictable(last.rank() != next.rank(), gain.to_bits() as i64, -1);
+            let wins = offered > bar;
+            bar = select_unpredictable(wins, (gain + self.tolerance).to_bits() as i64, bar);
+            best_gain = select_unpredictable(wins, offered, best_gain);
+            (best, last) = (select_unpredictable(wins, cut, best), next);
+        }
+        (best > 0).then(|| (best, f64::from_bits(best_gain as u64)))
     }
 }
 

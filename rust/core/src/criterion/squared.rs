@@ -8,6 +8,7 @@ use super::{Ceilings, Criterion, Prefix, Side, Slide, Summary, Target};
 
 /// The tally is rows, weight, and the weighted sums of deviations and of their squares.
 const WIDTH: usize = 4;
+const BLOCK_ROWS: usize = 512;
 
 pub struct SquaredError<T>(PhantomData<T>);
 
@@ -41,8 +42,12 @@ fn moments<T: Target>(samples: &[T], anchor: f64) -> [f64; 4] {
         [weight, weight * sample.y(), weight * offset, weight * offset * offset]
     };
     let add = |a: [f64; 4], b: [f64; 4]| std::array::from_fn(|i| a[i] + b[i]);
+    if samples.len() <= BLOCK_ROWS {
+        return samples.iter().map(terms).fold([0.0; 4], add);
+    }
     // Summing block by block keeps rounding from building up over millions of rows.
-    let blocks = samples.chunks(512).map(|block| block.iter().map(terms).fold([0.0; 4], add));
+    let blocks =
+        samples.chunks(BLOCK_ROWS).map(|block| block.iter().map(terms).fold([0.0; 4], add));
     blocks.fold([0.0; 4], add)
 }
 

@@ -31,7 +31,9 @@ impl<'a> Trainer<'a> {
         params.check(data)?;
         let (&TrainingSet { features, n_levels, .. }, rows) = (data, data.weigh()?);
         data.check_targets(params.criterion, &rows.ids)?;
-        let quantise = |bins| Quantiser::for_all(features, &rows.ids, bins, runtime);
+        let quantise = |bins| {
+            Quantiser::for_all(features, (&rows.ids, rows.weights.as_deref()), bins, runtime)
+        };
         let source =
             Source { features, n_levels, quantisers: params.max_bins.map_or(Vec::new(), quantise) };
         let level_rows = |&levels: &u32| params.min_level_rows(levels as usize, rows.ids.len());

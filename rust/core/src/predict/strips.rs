@@ -66,21 +66,17 @@ impl<T: Precision> Strips<T> {
     pub fn find(&self, columns: &[[T; BLOCK_ROWS]], leaves: &mut [u32]) {
         for (strip, leaves) in leaves.chunks_mut(STRIP_ROWS).enumerate() {
             let mut bits = [u32::MAX; STRIP_ROWS];
-            let values = |question: &Question<T>| {
-                &columns[question.feature].as_chunks::<STRIP_ROWS>().0[strip]
-            };
-            for question in &self.missing_left {
-                let values = values(question);
+            let values = |feature: usize| &columns[feature].as_chunks::<STRIP_ROWS>().0[strip];
+            for &Question { feature, threshold, others } in &self.missing_left {
+                let values = values(feature);
                 for row in 0..STRIP_ROWS {
-                    bits[row] &=
-                        if values[row] > question.threshold { question.others } else { u32::MAX };
+                    bits[row] &= others | u32::from(values[row] > threshold).wrapping_sub(1);
                 }
             }
-            for question in &self.missing_right {
-                let values = values(question);
+            for &Question { feature, threshold, others } in &self.missing_right {
+                let values = values(feature);
                 for row in 0..STRIP_ROWS {
-                    bits[row] &=
-                        if values[row] <= question.threshold { u32::MAX } else { question.others };
+                    bits[row] &= others | u32::from(values[row] <= threshold).wrapping_neg();
                 }
             }
             for (leaf, bits) in leaves.iter_mut().zip(bits) {

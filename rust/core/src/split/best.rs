@@ -62,17 +62,23 @@ impl Cut {
 
 /// Cuts may be offered in any order. Of those whose gains differ only by rounding, the winner is
 /// the first by feature, then by sending missing values right, then by threshold.
-#[derive(Clone)]
 pub struct Best {
     pub cut: Option<Cut>,
     /// Whether any feature searched takes more than one value in the node.
     pub varied: bool,
+    /// Features that were read only to find one value.
+    pub constants: Vec<u32>,
     tolerance: f64,
 }
 
 impl Best {
     pub fn new(tolerance: f64) -> Self {
-        Self { cut: None, varied: false, tolerance }
+        Self { cut: None, varied: false, constants: Vec::new(), tolerance }
+    }
+
+    /// A copy for a search whose findings are to be merged back.
+    pub fn fork(&self) -> Self {
+        Self { cut: self.cut.clone(), constants: Vec::new(), ..*self }
     }
 
     /// No cut that gains less than this can win.
@@ -105,6 +111,7 @@ impl Best {
 
     pub fn merge(&mut self, other: Self) {
         self.varied |= other.varied;
+        self.constants.extend(other.constants);
         other.cut.into_iter().for_each(|cut| self.offer(cut));
     }
 }

@@ -104,6 +104,14 @@ impl<'a, C: Criterion> Judge<'a, C> {
         if allowed { left.merit + right.merit - lost } else { f64::NEG_INFINITY }
     }
 
+    /// What choosing among the subsets of so many groups gains on noise alone. Boosting, which would
+    /// otherwise spend its rounds on many-level columns, does not count that.
+    #[inline(always)]
+    pub fn chance_gain(&self, groups: usize) -> f64 {
+        let per_group = self.node.cost / f64::from(self.node.rows);
+        if C::HAS_IMPURITY { 0.0 } else { 0.5 * per_group * (groups - 2) as f64 }
+    }
+
     /// How much less a cut gains because its predictions are held within the bounds.
     fn lost_to_bounds(&self, left: Part, right: Part) -> f64 {
         let lost = |value: f64, weight: f64| {
@@ -136,7 +144,7 @@ impl<'a, C: Criterion> Judge<'a, C> {
             return search(picks, best);
         }
         let found = runtime.map(cells, picks.chunks(picks.len().div_ceil(MAX_TASKS)), |picks| {
-            let mut own = best.clone();
+            let mut own = best.fork();
             search(picks, &mut own);
             own
         });

@@ -81,7 +81,7 @@ impl<S: bytemuck::Pod + Send + Sync> Listed<S> {
             self.sort(context);
         }
         let rows = self.rows.ids.len();
-        search_drawn(judge, &self.features, |picks, best| {
+        let mut best = search_drawn(judge, &self.features, |picks, best| {
             // A batch of features shares its reading of the rows, so it is only parted when very large.
             let is_batch = self.entries.is_empty() && picks.len() <= LANES;
             judge.search_all(
@@ -94,7 +94,12 @@ impl<S: bytemuck::Pod + Send + Sync> Listed<S> {
                     true => self.sort_and_search(judge, picks, best),
                 },
             );
-        })
+        });
+        if !best.constants.is_empty() {
+            best.constants.sort_unstable();
+            self.features.retain(|feature| best.constants.binary_search(feature).is_err());
+        }
+        best
     }
 
     fn search_carried<C: Criterion<Sample = S>>(
@@ -152,6 +157,9 @@ impl<S: bytemuck::Pod + Send + Sync> Listed<S> {
             let mut entries = bytemuck::zeroed_vec(picks.len() * rows.ids.len());
             sort_features(judge.context, &features, rows.ids, &mut entries);
             for (&pick, entries) in picks.iter().zip(entries.chunks_exact(rows.ids.len())) {
+                if is_constant(entries) {
+                    best.constants.push(pick.feature);
+                }
                 search_sorted(judge, &mut side, &rows, pick, entries, best);
                 if judge.is_settled(best) {
                     return;

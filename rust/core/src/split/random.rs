@@ -59,7 +59,7 @@ impl<'a, C: Criterion> RandomCuts<'a, C> {
         } else if low == high && any_missing {
             (f64::INFINITY, Missing::Right)
         } else {
-            return;
+            return best.constants.push(pick.feature);
         };
         best.varied = true;
 

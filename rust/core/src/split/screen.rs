@@ -99,7 +99,7 @@ impl Screen {
             move |tally: &[f64]| {
                 let own = criterion.rows_in(tally);
                 rows += own;
-                own > 0.0 && rows >= min_rows
+                rows >= min_rows && own > 0.0
             }
         };
         let first = tallies.chunks_exact(width).position(to_leaf(absent_on(Missing::Left)));
@@ -149,7 +149,7 @@ impl Screen {
         mixed: &[bool],
         edges: usize,
     ) {
-        self.prefix.accumulate(&self.before, tallies);
+        self.prefix.accumulate(&self.before, tallies, judge.context.criterion.screened());
         judge.context.criterion.screen(judge.node, &self.prefix, &mut self.ceilings);
 
         let margin = judge.node.cost * MARGIN;

@@ -95,9 +95,10 @@ struct Search<'a, C: Criterion> {
 impl<C: Criterion> Search<'_, C> {
     /// Returns the gain if it is the best so far.
     fn consider(&mut self, first: Part, second: Part, first_rows: u32) -> Option<f64> {
-        self.unconstrained = self.unconstrained.max(first.merit + second.merit);
-        let gain =
-            Some(self.judge.gain(first, second, first_rows, 0)).filter(|&gain| gain > self.bar)?;
+        let by_chance = self.judge.chance_gain(self.groups.len());
+        self.unconstrained = self.unconstrained.max(first.merit + second.merit - by_chance);
+        let gain = Some(self.judge.gain(first, second, first_rows, 0) - by_chance)
+            .filter(|&gain| gain > self.bar)?;
         self.bar = gain + self.judge.tolerance();
         Some(gain)
     }

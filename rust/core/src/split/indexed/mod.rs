@@ -20,6 +20,9 @@ use crate::kernel::{Mask, partition};
 use crate::model::{Rule, Tree};
 pub use table::{IndexedTable, round_hessian};
 
+/// Screening a feature costs about as much as tallying this many cells.
+const SCREEN_CELLS: usize = 2048;
+const SCREENS_PER_TASK: usize = 64;
 const ROUTED_PER_TASK: usize = 1 << 15;
 /// Sums had by subtraction carry the rounding of the last ones that were tallied. They are tallied
 /// afresh when the squared gradients have fallen this far below those.
@@ -153,7 +156,13 @@ impl<'a> Splitter for IndexedSplitter<'a> {
         node.histograms.first()?;
         let judge = Judge::new(&self.context, &node.summary, &node.lineage);
         let best = search_drawn(&judge, &self.features, |picks, best| {
-            self.search_picks(&judge, node, picks, best)
+            let tasks = picks.chunks(picks.len().div_ceil(2).clamp(1, SCREENS_PER_TASK));
+            let found = self.context.runtime.map(picks.len() * SCREEN_CELLS, tasks, |picks| {
+                let mut own = best.fork();
+                self.search_picks(&judge, node, picks, &mut own);
+                own
+            });
+            found.into_iter().for_each(|other| best.merge(other));
         });
         judge.split(best, |cut| {
             let Spot::AfterBin(bin) = cut.spot else { unreachable!("no bin is reopened") };

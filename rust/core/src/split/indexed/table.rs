@@ -192,22 +192,20 @@ impl IndexedTable {
         for start in (0..rows.len()).step_by(FETCH_ROWS) {
             let (now, later) = rows[start..].split_at(fetch.min(rows.len() - start));
             let samples = &mut samples[..now.len()];
-            for (sample, &row) in samples.iter_mut().zip(now) {
-                *sample = derivatives[row as usize];
-            }
+            fetch_rows(derivatives, 1, now, samples);
             sums = sums + Sums::of(samples);
             // The next rows are on their way from memory while these are added.
             let mut coming = later[..fetch.min(later.len())].chunks(pace);
             for (lump, packed) in lumps.clone().zip(packed.chunks_mut(LUMP)) {
-                for (codes, &row) in codes.iter_mut().zip(now) {
-                    *codes = table[row as usize * stride + lump];
-                }
+                fetch_rows(&table[lump..], stride, now, &mut codes);
                 for (group, packed) in (0..LUMP).zip(packed) {
                     for (codes, samples) in codes.chunks(PACE_ROWS).zip(samples.chunks(PACE_ROWS)) {
                         for &row in coming.next().unwrap_or_default() {
                             prefetch(&derivatives[row as usize]);
                             prefetch(&table[row as usize * stride + lumps.start]);
-                            prefetch(&table[row as usize * stride + lumps.end - 1][LUMP - 1]);
+                            if stride > 2 {
+                                prefetch(&table[row as usize * stride + lumps.end - 1][LUMP - 1]);
+                            }
                         }
                         add_rows(packed, codes.iter().map(|lump| &lump[group]), samples);
                     }
@@ -220,6 +218,14 @@ impl IndexedTable {
             }
         }
         (sums, totals)
+    }
+}
+
+/// On its own, so that its few variables stay in registers.
+#[inline(never)]
+fn fetch_rows<T: Copy>(items: &[T], stride: usize, rows: &[u32], out: &mut [T]) {
+    for (out, &row) in out.iter_mut().zip(rows) {
+        *out = items[row as usize * stride];
     }
 }
 
