@@ -155,6 +155,13 @@ impl<I: Impurity, L: Label> Criterion for Classes<I, L> {
     }
 
     #[inline(always)]
+    fn term(&self, _counts: &Counts, sample: L, channel: usize) -> f64 {
+        let weight =
+            sample.weight().to_bits() & u64::from(sample.class() == channel).wrapping_neg();
+        f64::from_bits(weight) + f64::from(u8::from(channel == self.n_classes))
+    }
+
+    #[inline(always)]
     fn rows_in(&self, tally: &[f64]) -> f64 {
         if L::WEIGHTED { tally[self.n_classes] } else { tally.iter().sum() }
     }

@@ -32,6 +32,9 @@ pub use screen::{Ceilings, Prefix};
 pub use slider::{Slide, Slider};
 pub use squared::SquaredError;
 
+/// With tallies no wider than this, it can pay to hold every row's and sum them by vectors.
+pub const MAX_NARROW: usize = 4;
+
 /// The rows of a node, as a criterion sees them.
 #[derive(Clone)]
 pub struct Summary<F> {
@@ -91,6 +94,14 @@ pub trait Criterion: Sync + Sized {
 
     /// Returns a function that adds a row to one of some consecutive tallies, given by its index.
     fn tallier(&self, frame: &Self::Frame) -> impl Fn(&mut [f64], usize, Self::Sample);
+
+    /// One channel of a single row's tally, which is at most [`MAX_NARROW`] wide.
+    #[inline(always)]
+    fn term(&self, frame: &Self::Frame, sample: Self::Sample, channel: usize) -> f64 {
+        let mut tally = [0.0; MAX_NARROW];
+        self.tallier(frame)(&mut tally, 0, sample);
+        tally[channel]
+    }
 
     /// The number of rows in a tally.
     fn rows_in(&self, tally: &[f64]) -> f64 {

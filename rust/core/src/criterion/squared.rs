@@ -115,6 +115,17 @@ impl<T: Target> Criterion for SquaredError<T> {
     }
 
     #[inline(always)]
+    fn term(&self, mean: &Mean, sample: T, channel: usize) -> f64 {
+        let (weight, deviation) = (sample.weight(), mean.deviation(sample.y()));
+        match channel {
+            0 => 1.0,
+            1 => weight,
+            2 => weight * deviation,
+            _ => weight * deviation * deviation,
+        }
+    }
+
+    #[inline(always)]
     fn subtract(&self, whole: &mut [f64], part: &[f64], [of_whole, of_part, to]: [&Mean; 3]) {
         let restate = |from: &Mean, [rows, weight, sum, squares]: [f64; WIDTH]| {
             let moved = (to.anchor - from.anchor) + (to.shift - from.shift);

@@ -4,6 +4,7 @@
 //! write to that memory, so a value read from it is never trusted as an index.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 /// A number type that a matrix can hold. Every bit pattern is a valid value.
 pub trait Element: bytemuck::Pod {
@@ -112,6 +113,19 @@ impl<'a> Matrix<'a> {
 
     pub(crate) fn dtype(&self) -> Dtype {
         self.dtype
+    }
+
+    /// Copies whole rows if they are of this type and lie end to end, and returns whether they do.
+    pub(crate) fn copy_rows<T: Element>(&self, rows: Range<usize>, out: &mut [T]) -> bool {
+        let (size, columns) = (size_of::<T>() as isize, self.shape[1]);
+        if self.dtype != T::DTYPE || self.strides != [size * columns as isize, size] {
+            return false;
+        }
+        assert!(rows.end <= self.shape[0] && out.len() == rows.len() * columns);
+        let start = self.base.wrapping_offset(rows.start as isize * self.strides[0]);
+        // SAFETY: with these strides, the bytes are exactly those of the rows, which were checked.
+        unsafe { std::ptr::copy_nonoverlapping(start, out.as_mut_ptr().cast(), size_of_val(out)) };
+        true
     }
 
     /// Returns a reader of one row's columns, which panics out of bounds.

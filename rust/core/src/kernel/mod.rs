@@ -11,7 +11,7 @@ mod sort;
 pub use mask::{Mask, rows_with_codes};
 pub use network::{LANES, MAX_ROWS as MAX_NETWORK_ROWS};
 pub use partition::partition;
-pub use sort::{Entry, sort_columns, sort_entries, sort_values};
+pub use sort::{Entry, sort_columns, sort_entries, sort_values, sortable};
 
 /// Marks a branch as rare, so that it stays a branch and out of the way.
 #[cold]

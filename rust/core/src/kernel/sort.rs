@@ -42,7 +42,7 @@ impl Entry {
 
 /// An integer that orders as the float does, with both zeros equal and NaN last.
 #[inline(always)]
-fn sortable(value: f32) -> u32 {
+pub fn sortable(value: f32) -> u32 {
     let bits = (value + 0.0).to_bits();
     let key = bits ^ ((bits as i32 >> 31) as u32 | 1 << 31);
     if value.is_nan() { Entry::MISSING } else { key }

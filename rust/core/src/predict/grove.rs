@@ -6,6 +6,7 @@ use std::sync::Arc;
 use fearless_simd::dispatch;
 
 use super::abreast::for_each_leaf;
+use super::keyed::{self, Keys};
 use super::strips::Strips;
 use super::walker::{BLOCK_ROWS, Precision};
 use super::{MIN_BATCH_ROWS, Predictor};
@@ -14,7 +15,7 @@ use crate::runtime::Runtime;
 
 /// Trees with more nodes than this in all do not stay in cache, so each takes many rows in turn.
 const CACHED_NODES: usize = 1 << 15;
-const CELLS_PER_TURN: usize = 1 << 18;
+const CELLS_PER_TURN: usize = 1 << 20;
 
 /// Some trees, prepared for one table.
 pub struct Grove<'a> {
@@ -35,8 +36,16 @@ enum Method {
 }
 
 struct Tiled<T> {
+    /// Those that trees without keys read.
     used_features: Vec<usize>,
-    strips: Vec<Option<Strips<T>>>,
+    ways: Vec<Way<T>>,
+}
+
+/// How a block of rows goes through one tree.
+enum Way<T> {
+    Strips(Box<Strips<T>>),
+    Keys,
+    Values,
 }
 
 impl<'a> Grove<'a> {
@@ -54,7 +63,10 @@ impl<'a> Grove<'a> {
             _ => Method::Double(Tiled::new(trees, runtime)),
         };
         let nodes: usize = trees.iter().map(|tree| tree.tree.nodes.len()).sum();
-        let turn = (CELLS_PER_TURN / features.n_columns().max(1)).min(features.n_rows() / 8);
+        let longest = (CELLS_PER_TURN / features.n_columns().max(1)).max(1);
+        let turn = features.n_rows().div_ceil(
+            features.n_rows().div_ceil(longest).max(1).next_multiple_of(runtime.threads()),
+        );
         let task_rows = if nodes > CACHED_NODES { turn.max(1) } else { 4 * BLOCK_ROWS };
         Self { trees, features, runtime, method, task_rows: task_rows.next_multiple_of(BLOCK_ROWS) }
     }
@@ -80,11 +92,21 @@ impl<'a> Grove<'a> {
 
 impl<T: Precision> Tiled<T> {
     fn new(trees: &[Arc<Predictor>], runtime: &Runtime) -> Self {
-        let prepare = |tree: &Arc<Predictor>| T::walker(tree).used_features().to_vec();
-        let mut used_features = runtime.map(usize::MAX, trees, prepare).concat();
+        let by_keys =
+            trees.first().is_some_and(|tree| keyed::pays(trees.len(), tree.tree.n_features()));
+        let prepare = |tree: &Arc<Predictor>| match Strips::new(&tree.tree) {
+            None if by_keys && T::keyed(tree).is_some() => (Way::Keys, Vec::new()),
+            strips => (
+                strips.map_or(Way::Values, |strips| Way::Strips(strips.into())),
+                T::walker(tree).used_features().to_vec(),
+            ),
+        };
+        let (ways, used): (Vec<_>, Vec<_>) =
+            runtime.map(usize::MAX, trees, prepare).into_iter().unzip();
+        let mut used_features = used.concat();
         used_features.sort_unstable();
         used_features.dedup();
-        Self { used_features, strips: trees.iter().map(|tree| Strips::new(&tree.tree)).collect() }
+        Self { used_features, ways }
     }
 
     fn for_each_leaves(
@@ -97,7 +119,9 @@ impl<T: Precision> Tiled<T> {
         let blocks =
             rows.clone().step_by(BLOCK_ROWS).map(|start| start..rows.end.min(start + BLOCK_ROWS));
         // Flat zeros cost nothing until they are written, and unused columns never are.
-        let mut cells = vec![T::nearest(0.0); blocks.len() * width * BLOCK_ROWS];
+        let any_columns = self.ways.iter().any(|way| !matches!(way, Way::Keys));
+        let mut cells =
+            vec![T::nearest(0.0); usize::from(any_columns) * blocks.len() * width * BLOCK_ROWS];
         let tiles = cells.as_chunks_mut::<BLOCK_ROWS>().0;
         let (mut values, mut leaves) = ([0.0; BLOCK_ROWS], [0; BLOCK_ROWS]);
         for (block, columns) in blocks.clone().zip(tiles.chunks_exact_mut(width)) {
@@ -106,15 +130,30 @@ impl<T: Precision> Tiled<T> {
                 columns[feature] = values.map(T::nearest);
             }
         }
-        for (index, (tree, strips)) in grove.trees.iter().zip(&self.strips).enumerate() {
-            for (block, columns) in blocks.clone().zip(tiles.chunks_exact(width)) {
-                let leaves = &mut leaves[..block.len()];
-                let row = |row: usize| move |feature: usize| columns[feature][row % BLOCK_ROWS];
-                match strips {
-                    Some(strips) => {
-                        dispatch!(grove.runtime.level, _ => strips.find(columns, leaves))
+        let any_keys = self.ways.iter().any(|way| matches!(way, Way::Keys));
+        let keys = blocks
+            .clone()
+            .filter(|_| any_keys)
+            .map(|block| Keys::new(grove.features, block, grove.runtime.level));
+        let keys: Vec<Keys<T>> = keys.collect();
+        for (index, (tree, way)) in grove.trees.iter().zip(&self.ways).enumerate() {
+            for (nth, block) in blocks.clone().enumerate() {
+                let (leaves, columns) =
+                    (&mut leaves[..block.len()], || &tiles[nth * width..][..width]);
+                match way {
+                    Way::Strips(strips) => {
+                        dispatch!(grove.runtime.level, _ => strips.find(columns(), leaves))
                     }
-                    None => T::walker(tree).walk(&tree.tree, leaves, row),
+                    Way::Keys => {
+                        keys[nth].prefetch();
+                        T::keyed(tree).inspect(|keyed| keyed.walk(&keys[nth], leaves));
+                    }
+                    Way::Values => {
+                        let columns = columns();
+                        let row =
+                            |row: usize| move |feature: usize| columns[feature][row % BLOCK_ROWS];
+                        T::walker(tree).walk(&tree.tree, leaves, row);
+                    }
                 }
                 visit(index, block.start, leaves);
             }

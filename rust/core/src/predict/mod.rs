@@ -4,6 +4,7 @@ mod abreast;
 mod blend;
 mod ensemble;
 mod grove;
+mod keyed;
 mod strips;
 mod walker;
 
@@ -16,6 +17,7 @@ use crate::model::{Tree, likeliest};
 use crate::runtime::Runtime;
 use blend::Blender;
 pub use ensemble::{Combine, Ensemble, Link};
+use keyed::{Keyed, Keys};
 use walker::{BLOCK_ROWS, Precision, Walker};
 
 /// Fewer rows than this are walked one by one, which needs no preparation.
@@ -29,6 +31,8 @@ pub struct Predictor {
     blender: Option<Blender>,
     single: OnceLock<Walker<f32>>,
     double: OnceLock<Walker<f64>>,
+    keyed_single: OnceLock<Option<Keyed<f32>>>,
+    keyed_double: OnceLock<Option<Keyed<f64>>>,
     classes: OnceLock<Vec<u32>>,
     numbers: OnceLock<Vec<u32>>,
 }
@@ -38,7 +42,16 @@ impl Predictor {
     pub fn new(tree: Tree) -> Self {
         let (single, double) = (OnceLock::new(), OnceLock::new());
         let blender = (!tree.is_binary()).then(|| Blender::new(&tree));
-        Self { tree, blender, single, double, classes: OnceLock::new(), numbers: OnceLock::new() }
+        Self {
+            tree,
+            blender,
+            single,
+            double,
+            keyed_single: OnceLock::new(),
+            keyed_double: OnceLock::new(),
+            classes: OnceLock::new(),
+            numbers: OnceLock::new(),
+        }
     }
 
     /// The tree.
@@ -141,7 +154,9 @@ impl Predictor {
             let blocks = (start..).step_by(BLOCK_ROWS).zip(out.chunks_mut(BLOCK_ROWS * width));
             for (start, out) in blocks.take_while(|_| !runtime.stopped()) {
                 let leaves = &mut leaves[..out.len() / width];
-                self.find_leaves(features, start, leaves, &mut room);
+                if !self.find_by_keys(features, start, leaves, runtime) {
+                    self.find_leaves(features, start, leaves, &mut room);
+                }
                 leaves
                     .iter()
                     .zip(out.chunks_exact_mut(width))
@@ -149,6 +164,37 @@ impl Predictor {
             }
         });
         runtime.check()
+    }
+
+    /// Finds the leaves of a block of rows by their keys if that is quickest, and returns whether it is.
+    fn find_by_keys(
+        &self,
+        features: &Features,
+        start: usize,
+        leaves: &mut [u32],
+        runtime: &Runtime,
+    ) -> bool {
+        fn walk<T: Precision>(
+            tree: &Predictor,
+            features: &Features,
+            start: usize,
+            leaves: &mut [u32],
+            runtime: &Runtime,
+        ) -> bool {
+            let keys = |rows: usize| Keys::new(features, start..start + rows, runtime.level);
+            T::keyed(tree).map(|keyed| keyed.walk(&keys(leaves.len()), leaves)).is_some()
+        }
+        let Features::Matrix(matrix) = features else { return false };
+        let pays = matrix.n_rows() >= MIN_BATCH_ROWS && keyed::pays(1, matrix.n_columns());
+        match matrix.dtype() {
+            Dtype::F32 if pays && matrix.copy_rows::<f32>(0..0, &mut []) => {
+                walk::<f32>(self, features, start, leaves, runtime)
+            }
+            Dtype::F64 if pays && matrix.copy_rows::<f64>(0..0, &mut []) => {
+                walk::<f64>(self, features, start, leaves, runtime)
+            }
+            _ => false,
+        }
     }
 
     /// Finds the leaves of a block of rows. `room` is kept from block to block.

@@ -4,6 +4,8 @@
 //! them. A leaf leads to itself, and every few steps the rows that have arrived are set aside.
 
 use super::Predictor;
+use super::keyed::Keyed;
+use crate::data::Element;
 use crate::model::{Rule, Tree};
 
 pub const BLOCK_ROWS: usize = 256;
@@ -12,7 +14,15 @@ const STEPS_PER_ROUND: usize = 4;
 const LARGE_SET: u64 = u64::MAX;
 
 /// The type in which values are compared with thresholds.
-pub trait Precision: Copy + PartialOrd + Into<f64> + Send + Sync {
+pub trait Precision: Element + PartialOrd + Into<f64> + Send + Sync {
+    /// An integer of the same size.
+    type Key: bytemuck::Pod + Ord + Send + Sync;
+    const GREATEST_KEY: Self::Key;
+
+    /// A key that orders as the value does, with both zeros equal and NaN greatest.
+    fn key(self) -> Self::Key;
+
+    fn keyed(predictor: &Predictor) -> Option<&Keyed<Self>>;
     fn nearest(value: f64) -> Self;
 
     /// The greatest number of this type that is at most `threshold`, which keeps every comparison.
@@ -22,6 +32,19 @@ pub trait Precision: Copy + PartialOrd + Into<f64> + Send + Sync {
 }
 
 impl Precision for f64 {
+    type Key = u64;
+    const GREATEST_KEY: u64 = u64::MAX;
+
+    #[inline(always)]
+    fn key(self) -> u64 {
+        let bits = (self + 0.0).to_bits();
+        let key = bits ^ ((bits as i64 >> 63) as u64 | 1 << 63);
+        if self.is_nan() { u64::MAX } else { key }
+    }
+
+    fn keyed(predictor: &Predictor) -> Option<&Keyed<Self>> {
+        predictor.keyed_double.get_or_init(|| Keyed::new(&predictor.tree)).as_ref()
+    }
     fn nearest(value: f64) -> Self {
         value
     }
@@ -36,6 +59,17 @@ impl Precision for f64 {
 }
 
 impl Precision for f32 {
+    type Key = u32;
+    const GREATEST_KEY: u32 = u32::MAX;
+
+    #[inline(always)]
+    fn key(self) -> u32 {
+        crate::kernel::sortable(self)
+    }
+
+    fn keyed(predictor: &Predictor) -> Option<&Keyed<Self>> {
+        predictor.keyed_single.get_or_init(|| Keyed::new(&predictor.tree)).as_ref()
+    }
     fn nearest(value: f64) -> Self {
         value as f32
     }
@@ -157,25 +191,38 @@ impl<T: Precision> Walker<T> {
     ) where
         R: Copy,
     {
-        let mut walking: [(u32, u32); BLOCK_ROWS] = std::array::from_fn(|row| (0, row as u32));
-        let (mut count, mut round) = (leaves.len(), self.first_round);
-        while count > 0 {
-            // Two steps at a time share the work of finding the row.
-            for _ in 0..round.div_ceil(2) {
-                for (node, row) in &mut walking[..count] {
-                    let read = reader(*row as usize);
-                    *node = step(step(*node, read), read);
-                }
+        let is_leaf = |node: u32| self.steps[node as usize].next == 2 * node;
+        walk_in_step(leaves, self.first_round, reader, step, is_leaf);
+    }
+}
+
+/// Takes every row from the root to a leaf. `step` is given a node and what `reader` makes of a row.
+#[inline(always)]
+pub fn walk_in_step<R: Copy>(
+    leaves: &mut [u32],
+    first_round: usize,
+    reader: impl Fn(usize) -> R,
+    step: impl Fn(u32, R) -> u32,
+    is_leaf: impl Fn(u32) -> bool,
+) {
+    let mut walking: [(u32, u32); BLOCK_ROWS] = std::array::from_fn(|row| (0, row as u32));
+    let (mut count, mut round) = (leaves.len(), first_round);
+    while count > 0 {
+        // Two steps at a time share the work of finding the row.
+        for _ in 0..round.div_ceil(2) {
+            for (node, row) in &mut walking[..count] {
+                let read = reader(*row as usize);
+                *node = step(step(*node, read), read);
             }
-            let mut remaining = 0;
-            for index in 0..count {
-                let (node, row) = walking[index];
-                leaves[row as usize] = node;
-                walking[remaining] = (node, row);
-                remaining += usize::from(self.steps[node as usize].next != 2 * node);
-            }
-            (count, round) = (remaining, STEPS_PER_ROUND);
         }
+        let mut remaining = 0;
+        for index in 0..count {
+            let (node, row) = walking[index];
+            leaves[row as usize] = node;
+            walking[remaining] = (node, row);
+            remaining += usize::from(!is_leaf(node));
+        }
+        (count, round) = (remaining, STEPS_PER_ROUND);
     }
 }
 
@@ -188,7 +235,7 @@ fn level_bits(levels: &[u32], missing_left: bool) -> u64 {
 }
 
 /// The depth by which half of the training rows had reached their leaves.
-fn median_depth(tree: &Tree) -> usize {
+pub fn median_depth(tree: &Tree) -> usize {
     let mut rows_by_depth = Vec::new();
     for (node, depth) in
         tree.nodes.iter().zip(tree.depths()).filter(|(node, _)| node.test.is_none())

@@ -72,6 +72,11 @@ impl Runtime {
         if self.stopped() { Err(Error::Interrupted) } else { Ok(()) }
     }
 
+    /// Only for work whose result does not depend on how it is cut up.
+    pub(crate) fn threads(&self) -> usize {
+        if self.in_pool { rayon::current_num_threads() } else { 1 }
+    }
+
     /// Whether work on so many cells is worth sharing between threads.
     pub(crate) fn is_large(&self, cells: usize) -> bool {
         cells >= self.tuning.parallel_cells
@@ -84,7 +89,7 @@ impl Runtime {
         work: impl Fn(T) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
         let items = items.into_iter();
-        let workers = if self.in_pool { rayon::current_num_threads().min(items.len()) } else { 1 };
+        let workers = self.threads().min(items.len());
         let queue = Mutex::new(Some(items.enumerate()));
         let lock = || queue.lock().unwrap_or_else(PoisonError::into_inner);
         let next = || lock().as_mut()?.next();

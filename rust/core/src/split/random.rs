@@ -5,13 +5,11 @@ use fearless_simd::{dispatch, f64x8, prelude::*};
 use super::best::{Best, Cut, Missing, Pick, Spot};
 use super::draw::feature_dice;
 use super::judge::{Judge, Part};
-use crate::criterion::{Criterion, Side};
+use crate::criterion::{Criterion, MAX_NARROW, Side};
 use crate::model::{Rule, Test};
 
 /// Sums run in this many lanes on every processor, so that they round alike.
 const LANES: usize = 8;
-/// With tallies no wider than this, it pays to hold every row's and sum them by vectors.
-const MAX_NARROW: usize = 4;
 const MIN_VECTOR_ROWS: usize = 16;
 
 /// A feature's values, the rows that have them, and the tally of any other rows, which have zero.
@@ -111,7 +109,7 @@ impl<'a, C: Criterion> RandomCuts<'a, C> {
         self.tallies.resize(2 * width, 0.0);
         if let (None, ..=MAX_NARROW, Rule::Threshold(threshold)) = (column.rows, width, test.rule) {
             if self.terms.is_empty() {
-                self.terms = channels(samples, width, &tally);
+                self.terms = dispatch!(judge.context.runtime.level, _ => channels(judge, samples));
             }
             let (left, right) = self.tallies.split_at_mut(width);
             let (terms, cut) = (&self.terms, (threshold, test.missing_left()));
@@ -131,20 +129,14 @@ impl<'a, C: Criterion> RandomCuts<'a, C> {
 }
 
 /// Each row's own tally, a channel at a time, with each channel padded to whole vectors.
-fn channels<S: Copy>(
-    samples: &[S],
-    width: usize,
-    tally: impl Fn(&mut [f64], usize, S),
-) -> Vec<f64> {
-    let mut by_row = vec![0.0; samples.len() * width];
-    samples.iter().enumerate().for_each(|(row, &sample)| tally(&mut by_row, row, sample));
-    let padded = samples.len().next_multiple_of(LANES);
-    let mut channels = vec![0.0; padded * width];
+#[inline(always)]
+fn channels<C: Criterion>(judge: &Judge<C>, samples: &[C::Sample]) -> Vec<f64> {
+    let (criterion, padded) = (&judge.context.criterion, samples.len().next_multiple_of(LANES));
+    let mut channels = vec![0.0; padded * criterion.width()];
     for (channel, terms) in channels.chunks_exact_mut(padded).enumerate() {
-        terms
-            .iter_mut()
-            .zip(by_row.chunks_exact(width))
-            .for_each(|(term, row)| *term = row[channel]);
+        for (term, &sample) in terms.iter_mut().zip(samples) {
+            *term = criterion.term(&judge.node.frame, sample, channel);
+        }
     }
     channels
 }

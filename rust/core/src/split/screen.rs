@@ -110,10 +110,11 @@ impl Screen {
             return;
         }
 
-        self.before.fill(0.0);
-        let skipped = tallies.chunks_exact(width).take(self.bins.start);
-        for tally in skipped.chain((missing == Missing::Left).then_some(absent)) {
-            self.before.iter_mut().zip(tally).for_each(|(sum, term)| *sum += term);
+        let skipped = &tallies[..self.bins.start * width];
+        for channel in criterion.screened() {
+            let first = if missing == Missing::Left { absent[channel] } else { 0.0 };
+            self.before[channel] =
+                skipped.chunks_exact(width).fold(first, |sum, tally| sum + tally[channel]);
         }
         let tallies = &tallies[self.bins.start * width..self.bins.end * width];
         let mixed = &histogram.mixed[self.bins.clone()];

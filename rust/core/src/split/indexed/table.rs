@@ -191,11 +191,18 @@ impl IndexedTable {
         let pace = PACE_ROWS.div_ceil(groups.len().max(1));
         for start in (0..rows.len()).step_by(FETCH_ROWS) {
             let (now, later) = rows[start..].split_at(fetch.min(rows.len() - start));
-            let samples = &mut samples[..now.len()];
-            fetch_rows(derivatives, 1, now, samples);
+            // A run of consecutive rows, as at the root, needs neither fetching nor asking for.
+            let run = &derivatives[now[0] as usize..=now[now.len() - 1] as usize];
+            let is_run = run.len() == now.len();
+            let samples = if is_run {
+                run
+            } else {
+                fetch_rows(derivatives, 1, now, &mut samples);
+                &samples[..now.len()]
+            };
             sums = sums + Sums::of(samples);
             // The next rows are on their way from memory while these are added.
-            let mut coming = later[..fetch.min(later.len())].chunks(pace);
+            let mut coming = later[..if is_run { 0 } else { fetch.min(later.len()) }].chunks(pace);
             for (lump, packed) in lumps.clone().zip(packed.chunks_mut(LUMP)) {
                 fetch_rows(&table[lump..], stride, now, &mut codes);
                 for (group, packed) in (0..LUMP).zip(packed) {
