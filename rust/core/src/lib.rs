@@ -3,8 +3,8 @@
 //! Dependencies run one way, and prediction never imports training:
 //!
 //! ```text
-//! data, runtime <- model <- predict, prune;   predict <- explain
-//! kernel <- binning, criterion <- split, quinlan <- learn;   model <- grow <- split, quinlan
+//! data, kernel, runtime <- model <- predict, prune, explain
+//! binning, criterion, grow <- split, quinlan <- learn
 //! ```
 
 mod binning;

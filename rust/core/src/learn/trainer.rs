@@ -9,7 +9,7 @@ use crate::criterion::Criterion;
 use crate::data::Features;
 use crate::model::{Numbering, Tree, Values};
 use crate::runtime::Runtime;
-use crate::split::{Context, LeafRows, RowSplitter, Rules};
+use crate::split::{Context, LeafRows, RowSplitter, Rules, Shared, SparseTable};
 
 pub(super) struct Trainer<'a> {
     pub params: &'a TreeParams,
@@ -17,7 +17,7 @@ pub(super) struct Trainer<'a> {
     pub source: Source<'a>,
     min_level_rows: Vec<u32>,
     pub in_ensemble: bool,
-    codes: Option<SharedCodes>,
+    shared: Option<Shared>,
 }
 
 impl<'a> Trainer<'a> {
@@ -39,7 +39,7 @@ impl<'a> Trainer<'a> {
         let level_rows = |&levels: &u32| params.min_level_rows(levels as usize, rows.ids.len());
         let min_level_rows = n_levels.iter().map(level_rows).collect();
         Ok((
-            Self { params, runtime, source, min_level_rows, in_ensemble: false, codes: None },
+            Self { params, runtime, source, min_level_rows, in_ensemble: false, shared: None },
             rows,
         ))
     }
@@ -51,18 +51,23 @@ impl<'a> Trainer<'a> {
         runtime: &'a Runtime,
     ) -> Result<(Self, Weighing)> {
         let (mut trainer, rows) = Self::new(data, params, runtime)?;
-        trainer.share_codes(data, &rows);
+        trainer.share_columns(data, &rows);
         Ok((trainer, rows))
     }
 
-    /// Makes the codes that many trees will share.
-    pub fn share_codes(&mut self, data: &TrainingSet, rows: &Weighing) {
+    /// Prepares the columns that many trees will share.
+    pub fn share_columns(&mut self, data: &TrainingSet, rows: &Weighing) {
         let (params, runtime) = (self.params, self.runtime);
         let uses_codes = !matches!(params.criterion, Impurity::AbsoluteError | Impurity::Poisson)
             && data.targets.n_outputs() == 1
-            && !matches!(data.features, Features::Sparse(_))
             && self.rules().suit_histograms(data.features.n_columns());
-        self.codes = uses_codes.then(|| SharedCodes::new(&self.source, &rows.ids, runtime));
+        self.shared = match data.features {
+            Features::Sparse(_) => {
+                Some(Shared::Sparse(SparseTable::new(&self.source, &rows.ids, runtime).into()))
+            }
+            _ => uses_codes
+                .then(|| Shared::Codes(SharedCodes::new(&self.source, &rows.ids, runtime))),
+        };
         self.in_ensemble = true;
     }
 
@@ -129,7 +134,7 @@ impl<'a> Trainer<'a> {
         let tree = RowSplitter::grow(
             context,
             rows,
-            self.codes.as_ref(),
+            self.shared.as_ref(),
             (empty, self.params.max_leaf_nodes),
             seed,
         )?;

@@ -13,7 +13,8 @@ use std::sync::OnceLock;
 use crate::Result;
 use crate::data::{Dtype, Element, Features, Matrix};
 use crate::error::ensure;
-use crate::model::{Tree, likeliest};
+use crate::kernel::unlikely;
+use crate::model::{Rule, Test, Tree, likeliest};
 use crate::runtime::Runtime;
 use blend::Blender;
 pub use ensemble::{Combine, Ensemble, Link};
@@ -221,9 +222,8 @@ impl Predictor {
             }
             Features::Sparse(_) => {
                 for (row, leaf) in (start..).zip(leaves) {
-                    *leaf = features
-                        .with_row(row, room, |values| tree.descend(0, |f| values[f as usize]))
-                        as u32;
+                    *leaf =
+                        features.with_row(row, room, |values| descend_sparse(tree, values)) as u32;
                 }
             }
             Features::Matrix(matrix) if matrix.dtype() == Dtype::F32 => {
@@ -265,4 +265,24 @@ fn walk_widened<T: Element>(
         let read = matrix.row::<T>(start + row);
         move |feature| read(feature).to_f64()
     });
+}
+
+/// The leaf of a row that is mostly zeros. It nearly always goes left, so the processor can run
+/// ahead on a guess instead of waiting for each comparison.
+fn descend_sparse(tree: &Tree, values: &[f64]) -> usize {
+    let mut index = 0;
+    while let Some(test) = &tree.nodes[index].test {
+        let Rule::Threshold(threshold) = test.rule else { break };
+        let value = values[test.feature as usize];
+        index = tree.nodes[index].first_child as usize;
+        if value <= threshold {
+            continue;
+        }
+        unlikely();
+        index += usize::from(
+            !Test::<[u32; 0]>::binary(0, test.missing_left(), Rule::Threshold(threshold))
+                .goes_left(value),
+        );
+    }
+    tree.descend(index, |feature| values[feature as usize])
 }

@@ -33,4 +33,5 @@ pub use draw::Dice;
 pub use indexed::{IndexedSplitter, IndexedTable, round_hessian};
 pub use leaf_rows::LeafRows;
 pub use rules::Rules;
-pub use splitter::RowSplitter;
+pub use sparse::Table as SparseTable;
+pub use splitter::{RowSplitter, Shared};

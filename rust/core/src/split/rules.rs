@@ -2,7 +2,7 @@
 
 /// Histograms keep all columns' codes in step, which pays unless a node draws fewer than one in this
 /// many.
-const MOVES_PER_SORT: usize = 128;
+const MOVES_PER_SORT: usize = 64;
 
 /// The limits on growth. Weights and gains are in the units of the samples.
 pub struct Rules {

@@ -14,19 +14,21 @@ use super::draw::search_drawn;
 use super::judge::Judge;
 use super::ladder::Ladder;
 use super::listed::Rows;
+use super::random;
 use super::sweep::{RowsRef, Segment, sweep};
-use super::{Context, random};
+use crate::binning::Source;
 use crate::criterion::{Criterion, Side};
 use crate::data::Features;
 use crate::kernel::{Entry, sort_entries, sort_values};
 use crate::model::{Rule, Test, threshold_between};
+use crate::runtime::Runtime;
 
 const ABSENT: u32 = u32::MAX;
 const ZERO_BIN: usize = 1;
 const MISSING_BIN: usize = 3;
 
 /// The values other than zero in some rows, sorted column by column.
-struct Table {
+pub struct Table {
     ids: Vec<u32>,
     features: Vec<u32>,
     starts: Vec<usize>,
@@ -35,13 +37,13 @@ struct Table {
 }
 
 impl Table {
-    fn new<C>(context: &Context<C>, ids: &[u32]) -> Self {
-        let Features::Sparse(sparse) = context.source.features else { unreachable!() };
+    pub fn new(source: &Source, ids: &[u32], runtime: &Runtime) -> Self {
+        let Features::Sparse(sparse) = source.features else { unreachable!() };
         let (mut by_feature, mut cells) = (Vec::new(), Vec::new());
         for (row, &id) in ids.iter().enumerate() {
             let (features, values) = sparse.row(id as usize);
             for (&feature, &value) in features.iter().zip(values) {
-                let value = context.source.seen(feature as u32, value);
+                let value = source.seen(feature as u32, value);
                 if value != 0.0 {
                     by_feature.push(Entry::new(feature as u32, cells.len()));
                     cells.push((row, value));
@@ -58,7 +60,7 @@ impl Table {
         };
         let mut values = Vec::new();
         let columns = by_feature.chunk_by(|a, b| a.rank() == b.rank());
-        for column in columns.take_while(|_| !context.runtime.stopped()) {
+        for column in columns.take_while(|_| !runtime.stopped()) {
             values.clear();
             values.extend(column.iter().map(|cell| cells[cell.row()].1));
             let entries = &mut table.entries[table.values.len()..][..column.len()];
@@ -90,20 +92,25 @@ pub struct Sparse<S> {
 }
 
 impl<S: bytemuck::Pod + Send + Sync> Sparse<S> {
-    pub fn new(rows: Rows<S>) -> Self {
-        Self { rows, table: None, indices: Vec::new() }
+    /// A node of some of the rows of `table`, if there is one.
+    pub fn new(rows: Rows<S>, table: Option<&Arc<Table>>) -> Self {
+        let table = table.filter(|table| 2 * rows.ids.len() >= table.ids.len()).cloned();
+        Self { rows, table, indices: Vec::new() }
     }
 
     /// A node of some of this node's rows.
     pub fn child(&self, rows: Rows<S>) -> Self {
-        let table = self.table.clone().filter(|table| 2 * rows.ids.len() >= table.ids.len());
-        Self { rows, table, indices: Vec::new() }
+        Self::new(rows, self.table.as_ref())
     }
 
     pub fn search<C: Criterion<Sample = S>>(&mut self, judge: &Judge<C>) -> Best {
         let context = judge.context;
-        let table =
-            self.table.get_or_insert_with(|| Table::new(context, &self.rows.ids).into()).clone();
+        let table = self
+            .table
+            .get_or_insert_with(|| {
+                Table::new(context.source, &self.rows.ids, context.runtime).into()
+            })
+            .clone();
         let mut own = self.rows.ids.iter().zip(0..).peekable();
         let index = |id| own.next_if(|&(own, _)| own == id).map_or(ABSENT, |(_, index)| index);
         self.indices = table.ids.iter().map(index).collect();

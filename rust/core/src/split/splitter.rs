@@ -1,6 +1,7 @@
 //! What the grower asks about: stopping rules, and the choice of each node's layout.
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use super::Context;
 use super::best::{Cut, Spot};
@@ -8,7 +9,7 @@ use super::binned::Binned;
 use super::judge::Judge;
 use super::lineage::Lineage;
 use super::listed::{Listed, Rows};
-use super::sparse::Sparse;
+use super::sparse::{Sparse, Table};
 use crate::Result;
 use crate::binning::{Codes, SharedCodes};
 use crate::criterion::{Criterion, Summary};
@@ -22,6 +23,12 @@ const CARRIES_PER_REOPENING: usize = 5;
 /// However much it reopens, a node is only sorted if it has at most this many cells, or at most a
 /// 32nd of the table's.
 const SORTABLE_CELLS: usize = 1 << 23;
+
+/// What the trees of an ensemble prepare only once.
+pub enum Shared {
+    Codes(SharedCodes),
+    Sparse(Arc<Table>),
+}
 
 /// Splits rows that are held in memory.
 pub struct RowSplitter<'a, 'rows, C> {
@@ -49,36 +56,38 @@ type Children<'rows, C> =
     ([Summary<<C as Criterion>::Frame>; 2], [Layout<'rows, <C as Criterion>::Sample>; 2]);
 
 impl<'a, C: Criterion> RowSplitter<'a, '_, C> {
-    /// Grows `empty` on the rows `ids`, which have these samples. Their codes may be `shared`.
+    /// Grows `empty` on the rows `ids`, which have these samples. Their columns may be `shared`.
     pub fn grow(
         context: Context<'a, C>,
         (ids, samples): (Vec<u32>, Vec<C::Sample>),
-        shared: Option<&SharedCodes>,
+        shared: Option<&Shared>,
         (empty, max_leaves): (&Tree, Option<usize>),
         seed: u64,
     ) -> Result<Tree> {
         let Context { source, runtime, .. } = context;
+        let shared_codes = if let Some(Shared::Codes(codes)) = shared { Some(codes) } else { None };
         let (mut rows, mut codes) = (Rows { ids, samples }, None);
         let splitter = RowSplitter { context, rows: PhantomData };
         let summary = splitter.context.criterion.summarise(&rows.samples);
         let layout = if !splitter.may_split(&summary, 0) {
             splitter.leaf(&rows.ids)
         } else if let Features::Sparse(_) = source.features {
-            Layout::Sparse(Sparse::new(rows).into())
+            let table = if let Some(Shared::Sparse(table)) = shared { Some(table) } else { None };
+            Layout::Sparse(Sparse::new(rows, table).into())
         } else if C::SCREENS
-            && splitter.bins_pay(rows.ids.len() / (1 + usize::from(shared.is_none())), 0)
+            && splitter.bins_pay(rows.ids.len(), 0)
+            && (shared_codes.is_some() || splitter.binning_pays(rows.ids.len()))
         {
-            // Binning is extra work, for which a root must be twice as large.
             let lend = |shared: &SharedCodes| shared.lend(&rows.ids, runtime);
-            let codes =
-                codes.insert(shared.map_or_else(|| Codes::new(source, &rows.ids, runtime), lend));
+            let codes = codes
+                .insert(shared_codes.map_or_else(|| Codes::new(source, &rows.ids, runtime), lend));
             Layout::Binned(Binned::new(&splitter.context, &summary, &mut rows, codes).into())
         } else {
             Layout::Listed(Listed::new(rows, (0..source.features.n_columns() as u32).collect()))
         };
         let root = Node { summary, lineage: Lineage::root(seed), layout };
         let tree = runtime.check().and_then(|()| grow(&splitter, root, empty, max_leaves, runtime));
-        shared.zip(codes).into_iter().for_each(|(shared, codes)| shared.take_back(codes));
+        shared_codes.zip(codes).into_iter().for_each(|(shared, codes)| shared.take_back(codes));
         tree
     }
 }
@@ -106,8 +115,24 @@ impl<'rows, C: Criterion> RowSplitter<'_, 'rows, C> {
             () if rules.max_features < source.features.n_columns() / 2 => 80,
             () => 192,
         };
-        rules.suit_histograms(source.features.n_columns())
-            && rows > runtime.tuning.sorted_rows.unwrap_or(per_channel * (2 + criterion.width()))
+        // Every column is split with the node, whether or not it is drawn.
+        let columns = source.features.n_columns();
+        let for_undrawn = 32 * (columns / rules.max_features);
+        let default = per_channel * (2 + criterion.width()) + for_undrawn;
+        rules.suit_histograms(columns) && rows > runtime.tuning.sorted_rows.unwrap_or(default)
+    }
+
+    /// Whether binning every column costs less than sorting those that are drawn, level by level.
+    fn binning_pays(&self, rows: usize) -> bool {
+        // Rough costs in nanoseconds.
+        const SORT_CELL: usize = 8;
+        const BIN_CELL: usize = 3;
+        const BIN_COLUMN: usize = 100_000;
+        let Context { source, rules, runtime, .. } = &self.context;
+        let columns = source.features.n_columns();
+        let levels = rules.max_depth.min(rows.ilog2()) as usize;
+        let sorting = rules.max_features.min(columns) * levels * rows * SORT_CELL;
+        runtime.tuning.sorted_rows.is_some() || sorting > columns * (rows * BIN_CELL + BIN_COLUMN)
     }
 
     /// Whether a node's bounds ruled out so little, as they do on noise, that its children had

@@ -136,7 +136,7 @@ impl<'a> Booster<'a> {
             is_indexed.then(|| IndexedTable::new(&trainer.source, &rows.ids, runtime)).flatten();
         match table {
             Some(_) => trainer.in_ensemble = true,
-            None => trainer.share_codes(data, &rows),
+            None => trainer.share_columns(data, &rows),
         }
 
         let typical_hessian = loss.typical_hessian(y, &rows);
