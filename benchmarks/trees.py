@@ -91,7 +91,12 @@ def relative(seconds, against, base, target):
 
 
 def ten_times_the_rows(run):
-    small, large = (run.fitted(fit, "dtrs").seconds for fit in (MILLION_10, TEN_MILLION))
+    def warm(fit):
+        # A single run of the larger fit would also time the system's first handing out of memory.
+        model, data = run.fitted(fit, "dtrs").model, run.data(fit)
+        return best_time(lambda: model.fit(data.X, data.y), budget=5)
+
+    small, large = warm(MILLION_10), warm(TEN_MILLION)
     yield relative(large, "a tenth of the rows", small, at_most(12))
 
 

@@ -16,7 +16,7 @@ use crate::runtime::Runtime;
 use crate::{Error, Result};
 
 /// A subtree is many times the work of one pass over its root, so smaller ones are worth a task.
-const SUBTREE_PASSES: usize = 16;
+const SUBTREE_PASSES: usize = 4;
 
 struct Fragment {
     tree: Tree,
@@ -41,7 +41,7 @@ pub fn grow<S: Splitter>(
         true => rayon::scope(|scope| grower.grow_fragment(root, Some(scope))),
         false => grower.grow_fragment(root, None),
     }?;
-    assemble(fragment)
+    assemble(fragment, runtime)
 }
 
 impl<S: Splitter> Grower<'_, S> {
@@ -82,7 +82,7 @@ impl<S: Splitter> Grower<'_, S> {
 }
 
 /// Grafts every fragment onto the first, in an order that does not depend on who grew them.
-fn assemble(root: Fragment) -> Result<Tree> {
+fn assemble(root: Fragment, runtime: &Runtime) -> Result<Tree> {
     // Each part comes with its parent's position in this list and its slot in that parent.
     let mut parts = Vec::new();
     let mut pending: Vec<_> = root.subtrees.into_iter().map(|subtree| (0, subtree)).collect();
@@ -91,11 +91,5 @@ fn assemble(root: Fragment) -> Result<Tree> {
         parts.push((parent, slot, tree));
         pending.extend(subtrees.into_iter().map(|subtree| (parts.len(), subtree)));
     }
-    let mut tree = root.tree;
-    tree.nodes.reserve_exact(parts.iter().map(|(_, _, part)| part.nodes.len()).sum());
-    let mut offsets = vec![0];
-    for (parent, slot, part) in parts {
-        offsets.push(graft(&mut tree, offsets[parent] + slot, part));
-    }
-    Ok(tree)
+    Ok(graft(root.tree, parts, runtime))
 }

@@ -225,7 +225,7 @@ impl<'rows, C: Criterion> Splitter for RowSplitter<'_, 'rows, C> {
             Layout::Listed(listed) => listed.features.len(),
             Layout::Sparse(_) => features.n_cells() / features.n_rows(),
         };
-        per_row * node.summary.rows as usize
+        per_row.min(self.context.rules.max_features) * node.summary.rows as usize
     }
 
     fn settle(&self, node: &Self::Node) {
