@@ -4,6 +4,7 @@ mod cart;
 pub mod ensembles;
 mod multiway;
 mod params;
+mod pooling;
 mod survey;
 mod trainer;
 mod training_set;

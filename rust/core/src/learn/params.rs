@@ -1,16 +1,8 @@
 //! What a user can ask of a tree.
 
-use super::{Targets, TrainingSet};
+use super::{Targets, TrainingSet, pooling};
 use crate::Result;
 use crate::error::ensure;
-
-/// Columns with at most this many levels, each with a few rows, are not pooled by default.
-const FEW_LEVELS: usize = 32;
-const ROWS_PER_LEVEL: usize = 3;
-/// Nor are columns with at most this many, however small the table.
-const VERY_FEW_LEVELS: usize = 10;
-/// In other columns, a level needs this many rows in a node to be told from the rest.
-const AUTO_LEVEL_ROWS: u32 = 10;
 
 /// What splits are to reduce.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,14 +86,13 @@ impl TreeParams {
         Ok(())
     }
 
-    /// The number of rows below which a level is pooled, in a column with so many levels and rows.
-    pub(super) fn min_level_rows(&self, levels: usize, rows: usize) -> u32 {
-        let few = levels <= (rows / ROWS_PER_LEVEL).clamp(VERY_FEW_LEVELS, FEW_LEVELS);
-        match self.min_samples_category {
-            Some(min_rows) => saturate(min_rows),
-            None if few => 1,
-            None => AUTO_LEVEL_ROWS,
-        }
+    /// By feature, the number of rows below which a level is pooled when fitting on the rows `ids`.
+    pub(super) fn min_level_rows(&self, data: &TrainingSet, ids: &[u32]) -> Vec<u32> {
+        let of = |feature| {
+            self.min_samples_category
+                .map_or_else(|| pooling::min_level_rows(data, feature, ids), saturate)
+        };
+        (0..data.n_levels.len()).map(of).collect()
     }
 }
 

@@ -75,8 +75,14 @@ pub fn survey_tree(
 ) -> Result<Vec<NodeSurvey>> {
     let (Trainer { source, .. }, rows) = Trainer::new(data, params, runtime)?;
     let (TrainingSet { features, targets, .. }, weight) = (data, rows.total());
-    let surveyor =
-        Surveyor { source, targets: *targets, params, rows: rows.ids.len(), weight, runtime };
+    let surveyor = Surveyor {
+        source,
+        targets: *targets,
+        params,
+        min_level_rows: params.min_level_rows(data, &rows.ids),
+        weight,
+        runtime,
+    };
     let cases = rows.iter().map(|(id, weight)| (id, WeightedLabel::new(0, weight))).collect();
     survey(tree, (features, cases), only, runtime, |cases, test| surveyor.ask(cases, test))
 }
@@ -86,7 +92,7 @@ struct Surveyor<'a> {
     targets: Targets<'a>,
     params: &'a TreeParams,
     /// Of the whole table, to which some limits are relative.
-    rows: usize,
+    min_level_rows: Vec<u32>,
     weight: f64,
     runtime: &'a Runtime,
 }
@@ -135,7 +141,7 @@ impl Surveyor<'_> {
                 min_weight_fraction_leaf,
                 monotonic: Vec::from_iter(params.monotonic.get(feature as usize).copied()),
                 min_samples_category: Some(
-                    params.min_level_rows(levels as usize, self.rows) as usize
+                    self.min_level_rows.get(feature as usize).map_or(1, |&rows| rows as usize),
                 ),
                 ..free
             };

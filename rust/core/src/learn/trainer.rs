@@ -36,8 +36,7 @@ impl<'a> Trainer<'a> {
         };
         let source =
             Source { features, n_levels, quantisers: params.max_bins.map_or(Vec::new(), quantise) };
-        let level_rows = |&levels: &u32| params.min_level_rows(levels as usize, rows.ids.len());
-        let min_level_rows = n_levels.iter().map(level_rows).collect();
+        let min_level_rows = params.min_level_rows(data, &rows.ids);
         Ok((
             Self { params, runtime, source, min_level_rows, in_ensemble: false, shared: None },
             rows,
