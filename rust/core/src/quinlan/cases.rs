@@ -80,7 +80,7 @@ impl Portion {
         self.own.len() + self.shared.as_ref().map_or(0, |(blended, _)| blended.cases.len())
     }
 
-    /// Takes no longer for there being many blended rows.
+    /// The time this takes does not grow with the number of blended rows.
     pub fn summarise<C>(&self, criterion: &C) -> Summary<C::Frame>
     where
         C: Criterion<Sample = WeightedLabel>,

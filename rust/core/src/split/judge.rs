@@ -1,5 +1,7 @@
 //! Whether a cut is allowed, and what it gains.
 
+use std::slice::Chunks;
+
 use super::Context;
 use super::best::{Best, Cut, Pick, Spot};
 use super::lineage::Lineage;
@@ -139,11 +141,21 @@ impl<'a, C: Criterion> Judge<'a, C> {
         best: &mut Best,
         search: impl Fn(&[Pick], &mut Best) + Sync,
     ) {
-        let runtime = self.context.runtime;
-        if !runtime.is_large(cells) || picks.len() < 2 {
+        if !self.context.runtime.is_large(cells) || picks.len() < 2 {
             return search(picks, best);
         }
-        let found = runtime.map(cells, picks.chunks(picks.len().div_ceil(MAX_TASKS)), |picks| {
+        self.search_runs(picks.chunks(picks.len().div_ceil(MAX_TASKS)), cells, best, search);
+    }
+
+    /// Searches each run of picks from its own copy of `best`, and merges the findings in order.
+    pub fn search_runs(
+        &self,
+        runs: Chunks<Pick>,
+        cells: usize,
+        best: &mut Best,
+        search: impl Fn(&[Pick], &mut Best) + Sync,
+    ) {
+        let found = self.context.runtime.map(cells, runs, |picks| {
             let mut own = best.fork();
             search(picks, &mut own);
             own

@@ -156,13 +156,10 @@ impl<'a> Splitter for IndexedSplitter<'a> {
         node.histograms.first()?;
         let judge = Judge::new(&self.context, &node.summary, &node.lineage);
         let best = search_drawn(&judge, &self.features, |picks, best| {
-            let tasks = picks.chunks(picks.len().div_ceil(2).clamp(1, SCREENS_PER_TASK));
-            let found = self.context.runtime.map(picks.len() * SCREEN_CELLS, tasks, |picks| {
-                let mut own = best.fork();
-                self.search_picks(&judge, node, picks, &mut own);
-                own
+            let runs = picks.chunks(picks.len().div_ceil(2).clamp(1, SCREENS_PER_TASK));
+            judge.search_runs(runs, picks.len() * SCREEN_CELLS, best, |picks, best| {
+                self.search_picks(&judge, node, picks, best);
             });
-            found.into_iter().for_each(|other| best.merge(other));
         });
         judge.split(best, |cut| {
             let Spot::AfterBin(bin) = cut.spot else { unreachable!("no bin is reopened") };
