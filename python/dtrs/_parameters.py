@@ -1,18 +1,27 @@
 """What each estimator parameter may be, and errors worded as scikit-learn words them."""
 
 from collections.abc import Callable, Mapping, Sized
+from dataclasses import dataclass
 from functools import lru_cache
 from math import inf
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar, dataclass_transform
 
 import numpy as np
 from sklearn.utils import check_random_state
 
 RandomState: TypeAlias = int | np.random.RandomState | None
+_Class = TypeVar("_Class", bound=type)
 
 # Concrete types, because the `numbers` classes take several times as long to test.
 INTEGERS = (int, np.integer)
 _FLOATS = (float, np.floating)
+
+
+@dataclass_transform(eq_default=False)
+def parameters(cls: _Class) -> _Class:
+    """Write the `__init__` that scikit-learn wants, from the class's and its bases' fields."""
+    dataclass(eq=False, repr=False, match_args=False)(cls)
+    return cls
 
 
 class InvalidParameterError(ValueError, TypeError):
@@ -84,6 +93,7 @@ ARRAY_LIKE = Option(
     lambda value: isinstance(value, Sized) and not isinstance(value, str | bytes | Mapping),
 )
 N_JOBS = (Option("a non-zero int", lambda value: isinstance(value, INTEGERS) and value != 0), NONE)
+VERBOSE = (integer(0), BOOLEAN)
 RANDOM_STATE = (integer(0, 2**32 - 1), instance_of(np.random.RandomState), NONE)
 
 

@@ -38,6 +38,7 @@ BAD_VALUES = {
     "min_samples_category": [0, 0.5, None],
     "max_bins": [1, 255.0],
     "n_jobs": [0, 1.0],
+    "verbose": [-1, 0.5, "yes"],
 }
 
 

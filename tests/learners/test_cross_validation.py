@@ -161,3 +161,15 @@ def test_the_table_is_rparts_on_cpu():
     assert_allclose(table["alpha"][1:], steps["CP"][1:] * scale, rtol=1e-9)
     assert_array_equal(table["leaves"], steps["nsplit"] + 1)
     assert_allclose(table["train_error"], steps["rel_error"] * scale, rtol=1e-9)
+
+
+@pytest.mark.parametrize("cls", [dtrs.DecisionTreeClassifier, dtrs.ID3Classifier])
+@pytest.mark.parametrize(("ccp_alpha", "trees"), [(0.0, "1/1"), ("cv", "4/4")])
+def test_verbose_counts_the_trees_and_changes_none(cls, ccp_alpha, trees, capsys):
+    X, y = noisy(200)
+    quiet = cls(ccp_alpha=ccp_alpha, cv=3).fit(X, y > 0)
+    assert capsys.readouterr() == ("", "")
+    shown = cls(ccp_alpha=ccp_alpha, cv=3, verbose=1).fit(X, y > 0)
+    printed = capsys.readouterr()
+    assert trees in printed.err and not printed.out
+    assert shown.to_text() == quiet.to_text()

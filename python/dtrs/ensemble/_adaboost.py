@@ -17,33 +17,15 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from dtrs import _native
 from dtrs._labels import warn_if_mostly_distinct
-from dtrs._parameters import (
-    NONE,
-    Rules,
-    implementing,
-    integer,
-    one_of,
-    positive,
-)
+from dtrs._parameters import NONE, Rules, implementing, integer, one_of, parameters, positive
 from dtrs._scores import accuracy, r_squared
 from dtrs._shap import NotAdditiveError, TreeSum
 from dtrs._weights import Weights
 from dtrs.ensemble._adaboost_base import BaseAdaBoost, Classes, Vector, is_cart_tree
-from dtrs.ensemble._base import (
-    ENSEMBLE_RULES,
-    Scores,
-    StagedClassifier,
-    StagedRegressor,
-    parameters,
-)
+from dtrs.ensemble._base import ENSEMBLE_RULES, Scores, StagedClassifier, StagedRegressor
 from dtrs.ensemble._docs import document
 from dtrs.ensemble._model import core_seeds
-from dtrs.ensemble._reading import (
-    read_labels,
-    read_one_label,
-    read_one_target,
-    take_rows,
-)
+from dtrs.ensemble._reading import read_labels, read_one_label, read_one_target, take_rows
 from dtrs.ensemble._reweighting import Loss, regression_losses, weighted_median
 from dtrs.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from dtrs.tree._base import BaseTree, Targets

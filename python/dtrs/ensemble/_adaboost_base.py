@@ -17,22 +17,13 @@ from sklearn.utils.validation import validate_data
 from dtrs import _native
 from dtrs._input import read_training
 from dtrs._input.opening import open_table
-from dtrs._parameters import (
-    RandomState,
-    check_parameters,
-)
+from dtrs._parameters import RandomState, check_parameters, parameters
 from dtrs._progress import progress
 from dtrs._threads import thread_count
 from dtrs._weights import Weights, check_weights, read_weights
-from dtrs.ensemble._base import (
-    MemberSequence,
-    Scores,
-    parameters,
-)
+from dtrs.ensemble._base import MemberSequence, Scores
 from dtrs.ensemble._model import Member, Model, core_seeds, draw_states
-from dtrs.ensemble._reading import (
-    with_rows,
-)
+from dtrs.ensemble._reading import with_rows
 from dtrs.ensemble._reweighting import reweigh
 from dtrs.tree._base import BaseTree, Targets
 from dtrs.tree._cart import BaseCart, CategoricalFeatures, MinSamplesCategory
@@ -91,8 +82,10 @@ class BaseAdaBoost(MetaEstimatorMixin, MemberSequence):
         weights = check_weights(read_weights(sample_weight, rows))
         targets = self._read_targets(y, rows, weights)
         states = draw_states(self.random_state, self.n_estimators)
-        run = self._grow if is_cart and _core_can_grow(template) else self._refit
-        with progress(self.verbose, "Boosting", len(states)) as advance:
+        run, verbose = self._refit, self.verbose
+        if is_cart and _core_can_grow(template):  # The tree's own `fit` will show no bar.
+            run, verbose = self._grow, verbose or template.verbose
+        with progress(verbose, "Boosting", len(states)) as advance:
             members, round_weights, errors = run(template, X, targets, states, advance)
 
         self._forget("_model", "_foreign", "is_categorical_")

@@ -13,6 +13,7 @@ from sklearn.utils.metadata_routing import UNUSED
 
 from dtrs._input import Schema, n_rows, read_training
 from dtrs._parameters import INTEGERS, Rules, check_parameters
+from dtrs._progress import progress
 from dtrs._table import Table
 from dtrs._threads import thread_count
 from dtrs._weights import read_weights
@@ -140,6 +141,7 @@ class BaseCostComplexity(BaseLearner):
 
     ccp_alpha: CcpAlpha
     cv: Any
+    verbose: int
 
     def fit(
         self,
@@ -173,17 +175,27 @@ class BaseCostComplexity(BaseLearner):
             The fitted estimator.
         """
         features, schema, targets, threads = self._read_training(X, y, sample_weight, check_input)
-        if groups is not None and not isinstance(self.ccp_alpha, str):
-            raise ValueError('groups is only for the folds of ccp_alpha="cv" or "cv-1se".')
-
-        def grow(rows: _native._Rows, size: int) -> _native.Tree:
-            return self._grow(rows, size, schema, targets, threads)
-
         rows, alpha, table = targets.rows(features), self.ccp_alpha, None
-        core = grow(rows, len(targets.y))
-        if isinstance(alpha, str):
-            table = cross_validate(core, rows, self._folds(X, targets, groups), grow, threads)
-            alpha = choose_alpha(table, alpha)
+        if groups is not None and not isinstance(alpha, str):
+            raise ValueError('groups is only for the folds of ccp_alpha="cv" or "cv-1se".')
+        folds = self._folds(X, targets, groups) if isinstance(alpha, str) else ()
+        n_trees = 1
+        if self.verbose:  # Otherwise the folds are made one at a time, and never counted.
+            folds = list(folds)
+            n_trees += len(folds)
+
+        with progress(self.verbose, "Growing trees", n_trees) as advance:
+
+            def grow(rows: _native._Rows, size: int) -> _native.Tree:
+                tree = self._grow(rows, size, schema, targets, threads)
+                if advance:
+                    advance()
+                return tree
+
+            core = grow(rows, len(targets.y))
+            if isinstance(alpha, str):
+                table = cross_validate(core, rows, folds, grow, threads)
+                alpha = choose_alpha(table, alpha)
         self._keep_fit(core.pruned(float(alpha)) if alpha > 0 else core, schema, targets)
         self._keep_pruning(float(alpha), table)
         return self

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from abc import abstractmethod
+from dataclasses import KW_ONLY
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -13,6 +14,7 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
 
 from dtrs import _native
+from dtrs._docstrings import from_entries
 from dtrs._input import Column, Schema
 from dtrs._parameters import (
     ARRAY_LIKE,
@@ -24,12 +26,14 @@ from dtrs._parameters import (
     integer,
     number,
     one_of,
+    parameters,
     positive,
 )
 from dtrs._tuning import current_tuning
 from dtrs._weights import Weights
 from dtrs.tree._base import BaseTreeClassifier, Targets
 from dtrs.tree._cart import CategoricalFeatures, _limit, _row_count
+from dtrs.tree._docs import ATTRIBUTES, CLASS_ATTRIBUTES, ENTRIES, PRUNING_ATTRIBUTES
 from dtrs.tree._learner import BaseCostComplexity, BaseLearner
 from dtrs.tree._pruning import PRUNING_RULES, CcpAlpha
 
@@ -38,6 +42,31 @@ _RULES: Rules = {
     "categorical_features": (one_of("from_dtype"), ARRAY_LIKE, NONE),
     "n_jobs": N_JOBS,
 }
+
+_ENTRIES = """\
+criterion : {"entropy", "gini"}
+    The impurity that splits lower. Entropy is in bits, and its fall is the information gain.
+min_gain : float
+    A node is split only if that lowers its impurity by more than this.
+confidence_factor : float
+    Above 0 and at most 0.5. A smaller value expects more errors of small leaves, and so
+    prunes more.
+min_samples_leaf : float
+    The number of rows that at least two branches of a split must have.
+prune : bool
+    Whether to prune by estimated errors. Subtrees that do not lower the training errors are
+    removed either way.
+subtree_raising : bool
+    Whether pruning may put a node's largest branch in its place.
+categorical_features : "from_dtype", array-like or None
+    The columns that get a branch per value. "from_dtype" takes string, category, enum and
+    boolean columns. Give names, indices or a mask to add columns of numbers.
+classes_ : ndarray of shape (n_classes,)
+    The labels, sorted.
+n_classes_ : int
+    The number of classes.
+"""
+_ATTRIBUTES = f"{ATTRIBUTES} {CLASS_ATTRIBUTES}"
 
 
 class BaseMultiway(BaseTreeClassifier, BaseLearner):
@@ -104,6 +133,8 @@ def _branch_count(column: Column) -> int:
     return 2 if column.kind == "boolean" else 0
 
 
+@from_entries(ENTRIES, _ENTRIES, attributes=f"{_ATTRIBUTES} {PRUNING_ATTRIBUTES}")
+@parameters
 class ID3Classifier(BaseMultiway, BaseCostComplexity):
     """Quinlan's ID3: one branch per category, on the feature with the greatest gain.
 
@@ -113,39 +144,11 @@ class ID3Classifier(BaseMultiway, BaseCostComplexity):
 
     Parameters
     ----------
-    criterion : {"entropy", "gini"}, default="entropy"
-        The impurity that splits lower. Entropy is in bits, and its fall is the information gain.
-    max_depth : int, default=None
-        The most tests on any path. None sets no limit.
-    min_samples_split : int or float, default=2
-        The fewest rows in a node that may be split. A float is a fraction of all rows.
-    min_gain : float, default=0.0
-        A node is split only if that lowers its impurity by more than this.
-    ccp_alpha : float, "cv" or "cv-1se", default=0.0
-        The price of a leaf in cost-complexity pruning; 0 prunes nothing. "cv" takes the price with
-        the least cross-validated Brier score, and "cv-1se" the highest within one standard error.
-    cv : int, splitter or iterable of (train, test) indices, default=5
-        The folds for "cv" and "cv-1se". An int means stratified folds, without shuffling.
-    categorical_features : "from_dtype", array-like or None, default="from_dtype"
-        The columns that get a branch per value. "from_dtype" takes string, category, enum and
-        boolean columns. Give names, indices or a mask to add columns of numbers.
-    n_jobs : int, default=None
-        Threads for fitting and predicting. None or -1 uses the available cores. The tree does not
-        depend on it.
+    {parameters}
 
     Attributes
     ----------
-    ccp_alpha_ : float
-        The price that the tree was pruned at.
-    pruning_table_ : Table
-        With "cv" or "cv-1se", a row per candidate subtree: `alpha`, `leaves`, `train_error`,
-        `cv_error` and its standard error, `cv_se`.
-    classes_ : ndarray of shape (n_classes,)
-        The labels, sorted.
-    feature_importances_ : ndarray of shape (n_features,)
-        Each feature's share of the total impurity decrease.
-    n_features_in_, feature_names_in_, is_categorical_, n_classes_, n_outputs_, tree_
-        As in `DecisionTreeClassifier`.
+    {attributes}
 
     Examples
     --------
@@ -163,26 +166,16 @@ class ID3Classifier(BaseMultiway, BaseCostComplexity):
         **_RULES,
     }
 
-    def __init__(
-        self,
-        criterion: Literal["entropy", "gini"] = "entropy",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_gain: float = 0.0,
-        *,
-        ccp_alpha: CcpAlpha = 0.0,
-        cv: Any = 5,
-        categorical_features: CategoricalFeatures = "from_dtype",
-        n_jobs: int | None = None,
-    ) -> None:
-        self.criterion = criterion
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_gain = min_gain
-        self.ccp_alpha = ccp_alpha
-        self.cv = cv
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
+    criterion: Literal["entropy", "gini"] = "entropy"
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_gain: float = 0.0
+    _: KW_ONLY
+    ccp_alpha: CcpAlpha = 0.0
+    cv: Any = 5
+    categorical_features: CategoricalFeatures = "from_dtype"
+    n_jobs: int | None = None
+    verbose: int = 0
 
     def _learner(self, rows: int, targets: Targets) -> _native.Id3Params:
         return {
@@ -192,6 +185,8 @@ class ID3Classifier(BaseMultiway, BaseCostComplexity):
         }
 
 
+@from_entries(ENTRIES, _ENTRIES, attributes=_ATTRIBUTES)
+@parameters
 class C45Classifier(BaseMultiway):
     """Quinlan's C4.5 (release 8), which gives the trees of Weka's J48.
 
@@ -205,33 +200,11 @@ class C45Classifier(BaseMultiway):
 
     Parameters
     ----------
-    confidence_factor : float, default=0.25
-        Above 0 and at most 0.5. A smaller value expects more errors of small leaves, and so
-        prunes more.
-    min_samples_leaf : float, default=2
-        The number of rows that at least two branches of a split must have.
-    prune : bool, default=True
-        Whether to prune by estimated errors. Subtrees that do not lower the training errors are
-        removed either way.
-    subtree_raising : bool, default=True
-        Whether pruning may put a node's largest branch in its place.
-    max_depth : int, default=None
-        The most tests on any path. None sets no limit.
-    categorical_features : "from_dtype", array-like or None, default="from_dtype"
-        The columns that get a branch per value. "from_dtype" takes string, category, enum and
-        boolean columns. Give names, indices or a mask to add columns of numbers.
-    n_jobs : int, default=None
-        Threads for fitting and predicting. None or -1 uses the available cores. The tree does not
-        depend on it.
+    {parameters}
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        The labels, sorted.
-    feature_importances_ : ndarray of shape (n_features,)
-        Each feature's share of the total decrease in entropy.
-    n_features_in_, feature_names_in_, is_categorical_, n_classes_, n_outputs_, tree_
-        As in `DecisionTreeClassifier`.
+    {attributes}
 
     Examples
     --------
@@ -249,24 +222,14 @@ class C45Classifier(BaseMultiway):
         **_RULES,
     }
 
-    def __init__(
-        self,
-        confidence_factor: float = 0.25,
-        min_samples_leaf: float = 2,
-        prune: bool = True,
-        subtree_raising: bool = True,
-        max_depth: int | None = None,
-        *,
-        categorical_features: CategoricalFeatures = "from_dtype",
-        n_jobs: int | None = None,
-    ) -> None:
-        self.confidence_factor = confidence_factor
-        self.min_samples_leaf = min_samples_leaf
-        self.prune = prune
-        self.subtree_raising = subtree_raising
-        self.max_depth = max_depth
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
+    confidence_factor: float = 0.25
+    min_samples_leaf: float = 2
+    prune: bool = True
+    subtree_raising: bool = True
+    max_depth: int | None = None
+    _: KW_ONLY
+    categorical_features: CategoricalFeatures = "from_dtype"
+    n_jobs: int | None = None
 
     def _learner(self, rows: int, targets: Targets) -> _native.C45Params:
         return {

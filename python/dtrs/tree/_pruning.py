@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from dtrs._parameters import NONE, Option, Rules, integer, number, one_of
+from dtrs._parameters import NONE, VERBOSE, Option, Rules, integer, number, one_of
 from dtrs._table import Table
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ PRUNING_RULES: Rules = {
         ),
         NONE,
     ),
+    "verbose": VERBOSE,
 }
 
 # Errors that differ by less than this share are equal, and the smaller tree is taken.

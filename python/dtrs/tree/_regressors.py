@@ -3,39 +3,33 @@
 from __future__ import annotations
 
 import warnings
+from dataclasses import KW_ONLY
 from typing import Any, ClassVar, Literal, TypeAlias, get_args
 
 import sklearn.tree
-from numpy.typing import ArrayLike
 
-from dtrs._parameters import RandomState, Rules, one_of
+from dtrs._docstrings import from_entries
+from dtrs._parameters import Rules, one_of, parameters
 from dtrs._targets import read_targets
 from dtrs._weights import Weights
 from dtrs.tree._base import BaseTreeRegressor, Targets
-from dtrs.tree._cart import (
-    CART_RULES,
-    BaseCart,
-    CategoricalFeatures,
-    MaxFeatures,
-    MinSamplesCategory,
-    Splitter,
-)
-from dtrs.tree._docs import document
-from dtrs.tree._pruning import CcpAlpha
+from dtrs.tree._cart import CART_RULES, MaxFeatures, Splitter
+from dtrs.tree._defaults import BaseDecisionTree
+from dtrs.tree._docs import CART_ATTRIBUTES, ENTRIES
 
 Criterion: TypeAlias = Literal["squared_error", "absolute_error", "poisson"]
 
-_document = document(
-    parameters="""\
-criterion : {"squared_error", "absolute_error", "poisson"}, default="squared_error"
+_CRITERION = """\
+criterion : {"squared_error", "absolute_error", "poisson"}
     The loss that splits minimise. A leaf predicts its weighted median under "absolute_error",
     and its weighted mean otherwise. "poisson" needs targets that are not negative.
 """
-)
+_document = from_entries(ENTRIES, _CRITERION, attributes=CART_ATTRIBUTES)
 
 
 @_document
-class DecisionTreeRegressor(BaseTreeRegressor, BaseCart):
+@parameters
+class DecisionTreeRegressor(BaseTreeRegressor, BaseDecisionTree):
     """A regression tree (CART) whose every numeric split is the best one there is.
 
     It takes arrays, sparse matrices, and data frames with strings, dates and missing values.
@@ -58,50 +52,18 @@ class DecisionTreeRegressor(BaseTreeRegressor, BaseCart):
 
     _rules: ClassVar[Rules] = {"criterion": (one_of(*get_args(Criterion)),), **CART_RULES}
 
-    def __init__(
-        self,
-        *,
-        criterion: Criterion = "squared_error",
-        splitter: Splitter = "best",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: MaxFeatures = None,
-        random_state: RandomState = None,
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        ccp_alpha: CcpAlpha = 0.0,
-        monotonic_cst: ArrayLike | None = None,
-        categorical_features: CategoricalFeatures = "from_dtype",
-        min_samples_category: MinSamplesCategory = "auto",
-        max_bins: int | None = None,
-        cv: Any = 5,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.criterion = current_name(criterion)
-        self.splitter = splitter
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.random_state = random_state
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_impurity_decrease = min_impurity_decrease
-        self.ccp_alpha = ccp_alpha
-        self.monotonic_cst = monotonic_cst
-        self.categorical_features = categorical_features
-        self.min_samples_category = min_samples_category
-        self.max_bins = max_bins
-        self.cv = cv
-        self.n_jobs = n_jobs
+    _: KW_ONLY
+    criterion: Criterion = "squared_error"
+
+    def __post_init__(self) -> None:
+        self.criterion = current_name(self.criterion)
 
     def _read_targets(self, y: Any, rows: int, weights: Weights, warn: bool) -> Targets:
         return Targets(read_targets(y, rows, poisson=self.criterion == "poisson"), weights, [])
 
 
 @_document
+@parameters
 class ExtraTreeRegressor(DecisionTreeRegressor):
     """An extremely randomised regression tree, meant to be one of many in an ensemble.
 
@@ -123,46 +85,9 @@ class ExtraTreeRegressor(DecisionTreeRegressor):
     [1.0, 12.0]
     """
 
-    def __init__(
-        self,
-        *,
-        criterion: Criterion = "squared_error",
-        splitter: Splitter = "random",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: MaxFeatures = 1.0,
-        random_state: RandomState = None,
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        ccp_alpha: CcpAlpha = 0.0,
-        monotonic_cst: ArrayLike | None = None,
-        categorical_features: CategoricalFeatures = "from_dtype",
-        min_samples_category: MinSamplesCategory = "auto",
-        max_bins: int | None = None,
-        cv: Any = 5,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            criterion=criterion,
-            splitter=splitter,
-            max_depth=max_depth,
-            min_samples_split=min_samples_split,
-            min_samples_leaf=min_samples_leaf,
-            min_weight_fraction_leaf=min_weight_fraction_leaf,
-            max_features=max_features,
-            random_state=random_state,
-            max_leaf_nodes=max_leaf_nodes,
-            min_impurity_decrease=min_impurity_decrease,
-            ccp_alpha=ccp_alpha,
-            monotonic_cst=monotonic_cst,
-            categorical_features=categorical_features,
-            min_samples_category=min_samples_category,
-            max_bins=max_bins,
-            cv=cv,
-            n_jobs=n_jobs,
-        )
+    _: KW_ONLY
+    splitter: Splitter = "random"
+    max_features: MaxFeatures = 1.0
 
 
 def current_name(criterion: Any) -> Any:
@@ -171,7 +96,7 @@ def current_name(criterion: Any) -> Any:
     warnings.warn(
         'criterion="friedman_mse" is deprecated. Use "squared_error", which grows the same tree.',
         FutureWarning,
-        stacklevel=3,
+        stacklevel=4,  # Past `__post_init__` and `__init__`.
     )
     return "squared_error"
 
