@@ -163,3 +163,37 @@ def test_a_doubtful_point_gets_a_note(dtrs_command):
     outcome = dtrs_command(f"fit data.csv {FIT}", data=content)
     assert "x <= 1.3" in outcome.out
     assert "'x', the point is taken for a decimal mark" in outcome.err
+
+
+def test_serial_dates(dtrs_command, model):
+    serial = as_csv({dt.date: lambda day: (day - dt.date(1899, 12, 30)).days})
+    assert "--serial-dates 'signup'" in dtrs_command(f"fit data.csv {FIT}", data=serial).err
+    assert "--serial-dates" not in dtrs_command(f"fit orders.csv {FIT}").err
+    assert clean_tree() in dtrs_command(f"fit data.csv {FIT} --serial-dates signup").out
+    assert "--serial-dates 'signup'" in dtrs_command("evaluate model data.csv", 1).err
+    assert "Accuracy 1.0000" in dtrs_command("evaluate model data.csv --serial-dates signup").out
+    assert "day number" in dtrs_command(f"fit data.csv {FIT} --serial-dates city", 1).err
+
+
+def test_serial_timestamps(dtrs_command):
+    content = two_columns(["45322,25", "45322.75"])
+    out = dtrs_command(f"fit data.csv {FIT} --serial-dates x", data=content).out
+    assert "x <= 2024-01-31T12:00" in out
+
+
+@pytest.mark.parametrize("units", [",,,$,-,,\n", "-,-,yyyy-mm-dd,m2,n,-,\n"])
+def test_a_row_of_units_is_not_predicted(dtrs_command, model, units):
+    outcome = dtrs_command("predict model data.csv", data=with_line(1, units))
+    assert outcome.out == dtrs_command("predict model orders.csv").out
+    assert "Skipped 1 row of units, from row 2" in outcome.err
+
+
+@pytest.mark.parametrize("row", ["7,,,tbd,,,\n", ",,,tbd,12,,\n", ",,,about 12,,,\n"])
+def test_a_slip_in_the_first_row_is_no_unit(dtrs_command, model, row):
+    assert "not a number" in dtrs_command("predict model data.csv", 1, data=with_line(1, row)).err
+
+
+def test_a_row_of_gaps_gets_a_note(dtrs_command, model):
+    outcome = dtrs_command("predict model data.csv", data=with_line(1, ",,-,-,-,,\n"))
+    assert "Predicted 1 row without a value" in outcome.err
+    assert "without a value" not in dtrs_command("predict model orders.csv").err

@@ -16,6 +16,7 @@ from dtrs.cli._options import ReadOptions
 from dtrs.cli._spelling import (
     MISSING,
     MISSING_UNLESS_TEXT,
+    SERIAL,
     SPELLINGS,
     Family,
     Spelling,
@@ -44,14 +45,22 @@ _FAMILIES: dict[str, Family] = {
     "datetime": "moment",
     "time": "time",
 }
-_NOUNS = {"number": "a number", "boolean": "true or false", "moment": "a date", "time": "a time"}
+_NOUNS = {
+    "serial": "a spreadsheet's day number",
+    "number": "a number",
+    "boolean": "true or false",
+    "moment": "a date",
+    "time": "a time",
+}
 _CHOICES = {
     "number": "--decimal point or --decimal comma",
     "moment": "--dates dmy or --dates mdy",
 }
 # A number would lose its zeros, or its last digits.
 _IS_CODE = r"if(v ^@ '0' OR strlen(v) >= 20, regexp_full_match(v, '0\d+|\d{20,}'), false)"
+_IS_RECENT_SERIAL = "try_cast(v AS DOUBLE) BETWEEN 32874 AND 51136"  # From 1990 to 2040.
 _WITH_UNIT = r"^-?\d[\d.,]* ?(\pL[\pL/]{0,7})$"
+_QUANTITY = r"(?i)^\PL*\d|\d\d|^[-+]?inf"  # What a unit, even m2, never has.
 _WITH_ZONE = r":\d\d(\.\d+)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)$"
 
 
@@ -70,13 +79,14 @@ class TextColumn:
     name: str
     cell: str  # The SQL of its text.
     known: Column | None = None  # What it must hold, if that is not to be inferred.
-    family: Family | None = None
+    family: Family | None = None  # Set beforehand only if the user has named it.
     distinct: int = 0  # In the sample.
     present: int = 0
     longest: int = 0
     example: str | None = None  # With a comma or else a point, if any value has one.
     has_codes: bool = False
     has_zone: bool = False
+    may_be_serial: bool = False
     readings: list[Reading] = field(default_factory=list)
 
     def complete(self) -> list[Reading]:
@@ -97,8 +107,9 @@ class ColumnTypes:
 
     def query(self, columns: list[TextColumn], copied: list[str]) -> str:
         """Return a query of the columns with their types, then of the `copied` cells."""
-        self._propose([column for column in columns if column.known is None])
-        for column in columns:
+        undecided = [column for column in columns if column.family is None]
+        self._propose([column for column in undecided if column.known is None])
+        for column in undecided:
             if column.known is not None:
                 column.family = _dictated_family(column.name, column.known)
         for family in {column.family for column in columns} - {None}:
@@ -117,10 +128,27 @@ class ColumnTypes:
     def text(self, cell: str) -> str:
         return f"if({is_among(f'trim({cell})', self._missing)}, NULL, trim({cell}))"
 
+    def is_units(self, columns: list[TextColumn]) -> str:
+        """Return SQL for a row with words under a model's quantities, and no other value."""
+        words, rest = [], []
+        for column in columns:
+            if column.known is None:
+                return "false"
+            value = self._value(column.cell)
+            if _FAMILIES.get(column.known.kind) in ("number", "moment", "time"):
+                is_word = f"NOT regexp_matches({value}, {literal(_QUANTITY)})"
+                words.append(f"coalesce({is_word}, false)")
+                rest.append(f"coalesce({is_word}, true)")
+            else:
+                rest.append(f"{value} IS NULL")
+        return " AND ".join([f"({' OR '.join(words) or 'false'})", *rest])
+
     def _value(self, cell: str) -> str:
         return f"if({is_among(f'lower(trim({cell}))', self._gaps)}, NULL, {self.text(cell)})"
 
     def _spellings(self, family: Family | None) -> list[Spelling]:
+        if family == "serial":
+            return [SERIAL]
         chosen = {"number": self._options.decimal, "moment": self._options.dates}
         return [
             spelling
@@ -169,6 +197,7 @@ class ColumnTypes:
         is_whole = {
             "number": "bool_and({r} = trunc({r}) AND abs({r}) < 9.2e18)",
             "moment": "bool_and(NOT contains(v, ':'))",
+            "serial": "bool_and({r} = {r}::DATE)",
         }.get(family or "", "false")
         measures = ", ".join(
             f"row(count(v) - count({r}), approx_top_k(v, {_FEW_STRAYS + 1}) FILTER ({r} IS NULL), "
@@ -177,6 +206,7 @@ class ColumnTypes:
         )
         has_codes = _IS_CODE if family == "number" else "false"
         has_zone = f"regexp_matches(v, {literal(_WITH_ZONE)})" if family == "moment" else "false"
+        is_serial = f"coalesce({_IS_RECENT_SERIAL}, false)" if family != "serial" else "false"
         cells = ", ".join(column.cell for column in columns)
         measured = self._database.sql(f"""
             WITH cells AS (
@@ -185,13 +215,14 @@ class ColumnTypes:
             ), texts AS (SELECT place, {self._value("cell")} AS v FROM cells)
             SELECT place, count(v), max(strlen(v)),
                 arg_max(v, (contains(v, ','), contains(v, '.'), v)),
-                bool_or({has_codes}), bool_or({has_zone}), {measures}
+                bool_or({has_codes}), bool_or({has_zone}),
+                bool_and({is_serial}) FILTER (v IS NOT NULL), {measures}
             FROM (SELECT place, v, {readings} FROM texts) GROUP BY place
         """).fetchall()
         for place, *facts in measured:
             column = columns[place]
             column.present, column.longest, column.example, *facts = facts
-            column.has_codes, column.has_zone, *results = facts
+            column.has_codes, column.has_zone, column.may_be_serial, *results = facts
             column.readings = [Reading(s, *r) for s, r in zip(spellings, results, strict=True)]
 
     def _typed(self, column: TextColumn, shown: set[str | None]) -> str:
@@ -205,7 +236,12 @@ class ColumnTypes:
         reading = _choose(column, shown, self._options.delimiter)
         text = f"tidy_{column.cell}"
         value = reading.spelling.read(text)
-        if column.family == "moment":
+        if column.may_be_serial and column.known is None and column.distinct > _FEW_VALUES:
+            note(
+                f"Column {column.name!r} is read as numbers, such as {column.example}. If these "
+                f"are a spreadsheet's dates, pass --serial-dates {column.name!r}."
+            )
+        if column.family in ("moment", "serial"):
             cast = "TIMESTAMPTZ" if column.has_zone else "DATE" if reading.is_whole else "TIMESTAMP"
             return f"({value})::{cast}"
         if column.family == "number" and reading.is_whole:
@@ -241,9 +277,15 @@ def _object_to_strays(column: TextColumn) -> None:
     best = min(column.readings, key=lambda reading: reading.failures)
     strays = sorted(best.strays)
     fault = f"{strays[0]!r} is not {_NOUNS[best.spelling.family]}"
-    if column.known is not None:
+    if column.may_be_serial:
         raise ValueError(
-            f"In column {column.name!r}, {fault}, as the model needs. Correct it, or pass "
+            f"In column {column.name!r}, {fault}. If it is a spreadsheet's day number, pass "
+            f"--serial-dates {column.name!r}."
+        )
+    if column.known is not None or column.family == "serial":
+        need = "" if column.family == "serial" else ", as the model needs"
+        raise ValueError(
+            f"In column {column.name!r}, {fault}{need}. Correct it, or pass "
             f"--na {strays[0]!r} if it stands for a missing value."
         )
     is_mostly_read = best.failures <= (1 - _MOSTLY) * column.present

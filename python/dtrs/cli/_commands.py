@@ -29,6 +29,12 @@ _READ_OPTIONS = [
     click.option(
         "--dates", type=click.Choice(["dmy", "mdy"]), help="The order in 01/02/2024, if ambiguous."
     ),
+    click.option(
+        "--serial-dates",
+        multiple=True,
+        metavar="COLUMNS",
+        help="Columns of dates saved as a spreadsheet's day numbers, such as 45322.",
+    ),
     click.option("--delimiter", metavar="CHAR", help="The separator, if it is not recognised."),
     click.option(
         "--encoding",

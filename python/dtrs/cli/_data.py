@@ -64,7 +64,7 @@ def open_data(path: Path, wanted: Sequence[str], options: ReadOptions) -> DataFi
     if path.suffix.lower() in SPREADSHEET_SUFFIXES:
         raise ValueError(f"{path} is a spreadsheet. Save it as CSV.")
     if path.suffix.lower() in PARQUET_SUFFIXES:
-        if options != ReadOptions((), False, None, None, None, "utf-8"):
+        if options != ReadOptions((), False, None, None, (), None, "utf-8"):
             raise ValueError("--na, --decimal, --dates and the like are only for text files.")
         return ParquetFile(path)
     return TextFile(path, wanted, options)

@@ -32,5 +32,6 @@ class ReadOptions(NamedTuple):
     no_default_na: bool
     decimal: str | None
     dates: str | None
+    serial_dates: tuple[str, ...]
     delimiter: str | None
     encoding: str

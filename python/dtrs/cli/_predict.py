@@ -3,6 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -45,18 +46,24 @@ class Features:
         }
         self._unseen: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
+        self._empty_rows = 0
 
     def of(self, batch: pa.Table) -> pa.Table:
-        """Return a batch's features under the model's names, counting unseen categories."""
+        """Return a batch's features under the model's names, counting what the model cannot use."""
         for name, levels in self._levels.items():
             values = batch[name].drop_null().cast(pa.string())
             if len(unseen := values.filter(pc.invert(pc.is_in(values, levels)))):
                 self._unseen[name] += len(unseen)
                 self._examples.setdefault(name, unseen[0].as_py())
         X = batch.select(list(self.columns))
+        self._empty_rows += reduce(pc.and_, map(pc.is_null, X.columns)).to_numpy().sum()
         return X if self._schema.names is None else X.rename_columns(list(self._schema.names))
 
-    def note_unseen(self) -> None:
+    def note_gaps(self) -> None:
+        if self._empty_rows:
+            note(
+                f"Predicted {rows(self._empty_rows)} without a value in any of the model's columns."
+            )
         for name, count in self._unseen.items():
             note(
                 f"Column {name!r} has categories that the model never saw, such as "
@@ -96,7 +103,7 @@ def predict(
 
     with working(f"Predicting {data}"):
         write_tables(scored(), names, output, escape=not no_escape)
-    features.note_unseen()
+    features.note_gaps()
     note(f"Wrote {rows(count)}{f' to {output}' if output else ''}.")
 
 
@@ -117,7 +124,7 @@ def evaluate(options: ReadOptions, *, model: Path, data: Path, target: str | Non
                 score.add(labelled[target].to_numpy(), estimator.predict(features.of(labelled)))
     if not score.rows:
         raise ValueError(f"{data} has no row with a value for {target!r}.")
-    features.note_unseen()
+    features.note_gaps()
     print(f"{_report.summary(estimator)}\n\nScore on {rows(score.rows)}\n{score}")
 
 

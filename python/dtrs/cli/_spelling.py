@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Literal, NamedTuple, TypeAlias
 
-Family: TypeAlias = Literal["boolean", "number", "moment", "time"]
+Family: TypeAlias = Literal["boolean", "number", "moment", "serial", "time"]
 
 # These are missing in any column.
 MISSING = (
@@ -20,6 +20,7 @@ MISSING_UNLESS_TEXT = ("none", "na", "n.a.", "n/a", "nan", "null", "-", "--", "\
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", "T%H:%M:%S")
 _WEEKDAY = r"(?i:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _DAY = r"(\d\d?)(?:st|nd|rd|th)?"
+_DAY_ZERO = "TIMESTAMP '1899-12-30'"
 _CURRENCIES = "$\u20ac\u00a3\u00a5\u20b9"
 _GROUPING = " '\u00a0\u2019\u202f"
 
@@ -95,6 +96,12 @@ def _moment(first: str, second: str, text: str) -> str:
     return f"coalesce({', '.join(readings)})"
 
 
+def _serial(text: str) -> str:
+    """Read a spreadsheet's count of days. Below 61, Excel and the others disagree by one."""
+    seconds = f"round(try_cast(replace({text}, ',', '.') AS DOUBLE) * 86400)"
+    return _if_matches(text, r"[1-9]\d{2,5}([.,]\d+)?", f"{_DAY_ZERO} + to_seconds({seconds})")
+
+
 def _time(text: str) -> str:
     return _if_matches(text, r"\d\d?:\d\d(:\d\d(\.\d+)?)?", f"try_cast({text} AS TIME)")
 
@@ -107,3 +114,5 @@ SPELLINGS = (
     Spelling("moment", partial(_moment, "%m", "%d"), "mdy"),
     Spelling("time", _time),
 )
+# Any number would fit this one, so it is tried only on the columns that the user names.
+SERIAL = Spelling("serial", _serial)

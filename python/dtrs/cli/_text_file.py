@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from dtrs.cli._column_types import ColumnTypes, TextColumn
 from dtrs.cli._messages import listed, note, rows
-from dtrs.cli._names import loosely
+from dtrs.cli._names import find_listed, loosely
 from dtrs.cli._options import ReadOptions
 from dtrs.cli._spelling import literal
 
@@ -35,6 +35,7 @@ _SKIPPED = {
     "remark": "with a single field",
     "header": "repeating the header",
     "unlabelled": "without a target",
+    "units": "of units",
     "total": "of totals",
 }
 
@@ -69,9 +70,14 @@ class TextFile:
             has_required = (
                 f"{types.text(self._cells[required])} IS NOT NULL" if required else "true"
             )
+            serial = find_listed(options.serial_dates, self.names)
+            typed = [
+                TextColumn(name, self._cells[name], known, "serial" if name in serial else None)
+                for name, known in columns.items()
+            ]
             # Inferring types takes several passes, and is followed by a fit on all the rows anyway.
-            self._define_data("TABLE" if None in columns.values() else "VIEW", has_required)
-            typed = [TextColumn(name, self._cells[name], known) for name, known in columns.items()]
+            storage = "TABLE" if None in columns.values() else "VIEW"
+            self._define_data(storage, has_required, types.is_units(typed))
             query = types.query(typed, [self._cells[name] for name in copied])
             for batch in self._database.sql(query).to_arrow_reader(batch_rows):
                 yield (
@@ -128,7 +134,7 @@ class TextFile:
             null_padding = true, nullstr = chr(10), allow_quoted_nulls = false
         )"""
 
-    def _define_data(self, storage: str, has_required: str) -> None:
+    def _define_data(self, storage: str, has_required: str, is_units: str) -> None:
         """Check the rows' lengths, and make `data` the rows that belong to the table."""
         first, *_, last = [*self._cells.values()] * 2
         beyond = self._all_cells[self._all_cells.index(last) + 1 :]
@@ -142,6 +148,7 @@ class TextFile:
                 WHEN trim(concat({", ".join(beyond)})) != '' THEN 'long'
                 WHEN {is_header} THEN 'header'
                 WHEN NOT ({has_required}) THEN 'unlabelled'
+                WHEN line = {self._first_row + 1} AND {is_units} THEN 'units'
                 WHEN regexp_full_match({first}, {literal(_TOTAL)}) THEN 'total'
                 ELSE 'data' END AS role
             FROM (
