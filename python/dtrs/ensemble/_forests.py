@@ -6,8 +6,8 @@ from dataclasses import KW_ONLY
 
 import sklearn.ensemble
 
+from dtrs._parameters import parameters
 from dtrs.ensemble._bagging import ForestClassifier, ForestRegressor
-from dtrs.ensemble._base import parameters
 from dtrs.ensemble._docs import document
 from dtrs.tree import (
     DecisionTreeClassifier,
@@ -15,6 +15,7 @@ from dtrs.tree import (
     ExtraTreeClassifier,
     ExtraTreeRegressor,
 )
+from dtrs.tree._docs import REGRESSION_CRITERION
 
 _ENTRIES = """\
 n_estimators : int
@@ -47,9 +48,7 @@ _ATTRIBUTES = "estimator_ estimators_ estimators_samples_ n_outputs_ oob_score_"
 _classifier = document(
     _ENTRIES, attributes=f"{_ATTRIBUTES} classes_ n_classes_ oob_decision_function_"
 )
-_regressor = document(
-    DecisionTreeRegressor.__doc__ or "", _ENTRIES, attributes=f"{_ATTRIBUTES} oob_prediction_"
-)
+_regressor = document(REGRESSION_CRITERION, _ENTRIES, attributes=f"{_ATTRIBUTES} oob_prediction_")
 
 
 @_classifier

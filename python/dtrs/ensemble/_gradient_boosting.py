@@ -29,6 +29,7 @@ from dtrs._parameters import (
     integer,
     number,
     one_of,
+    parameters,
     positive,
 )
 from dtrs.ensemble._base import (
@@ -36,7 +37,6 @@ from dtrs.ensemble._base import (
     MemberSequence,
     StagedClassifier,
     StagedRegressor,
-    parameters,
     tree_rules,
 )
 from dtrs.ensemble._boosting import BaseBoosting, Booster, Classes, Losses, Origin

@@ -78,6 +78,12 @@ n_classes_ : int, or ndarray of shape (n_outputs,)
     The number of classes.
 """
 
+REGRESSION_CRITERION = """\
+criterion : {"squared_error", "absolute_error", "poisson"}
+    The loss that splits minimise. A leaf predicts its weighted median under "absolute_error",
+    and its weighted mean otherwise. "poisson" needs targets that are not negative.
+"""
+
 ATTRIBUTES = "n_outputs_ tree_"
 CLASS_ATTRIBUTES = "classes_ n_classes_"
 PRUNING_ATTRIBUTES = "ccp_alpha_ pruning_table_"

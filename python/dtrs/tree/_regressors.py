@@ -15,16 +15,11 @@ from dtrs._weights import Weights
 from dtrs.tree._base import BaseTreeRegressor, Targets
 from dtrs.tree._cart import CART_RULES, MaxFeatures, Splitter
 from dtrs.tree._defaults import BaseDecisionTree
-from dtrs.tree._docs import CART_ATTRIBUTES, ENTRIES
+from dtrs.tree._docs import CART_ATTRIBUTES, ENTRIES, REGRESSION_CRITERION
 
 Criterion: TypeAlias = Literal["squared_error", "absolute_error", "poisson"]
 
-_CRITERION = """\
-criterion : {"squared_error", "absolute_error", "poisson"}
-    The loss that splits minimise. A leaf predicts its weighted median under "absolute_error",
-    and its weighted mean otherwise. "poisson" needs targets that are not negative.
-"""
-_document = from_entries(ENTRIES, _CRITERION, attributes=CART_ATTRIBUTES)
+_document = from_entries(ENTRIES, REGRESSION_CRITERION, attributes=CART_ATTRIBUTES)
 
 
 @_document
