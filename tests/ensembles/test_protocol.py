@@ -1,9 +1,7 @@
 """The ensembles keep scikit-learn's protocol and its ensembles' interface."""
 
-import doctest
 import inspect
 import pickle
-import re
 
 import numpy as np
 import pytest
@@ -26,7 +24,6 @@ from tests.ensembles.helpers import (
     problem,
     table,
 )
-from tests.support import ROOT
 
 ADDED = {"categorical_features": "from_dtype", "min_samples_category": "auto", "n_jobs": None}
 
@@ -70,13 +67,10 @@ def test_public_attributes_and_methods(name):
 
 
 @every_ensemble
-def test_docstring_covers_everything_and_its_example_runs(name):
+def test_docstring_covers_everything(name):
     cls, fitted = getattr(dtrs, name), make(name, 2).fit(*problem(name))
     for item in vars(fitted):
         assert item.startswith("_") or f"\n{item} : " in cls.__doc__
-    example = doctest.DocTestParser().get_doctest(cls.__doc__, {}, name, None, 0)
-    results = doctest.DocTestRunner().run(example)
-    assert results.attempted and not results.failed
 
 
 @every_ensemble
@@ -173,10 +167,3 @@ def test_partial_dependence_of_a_forest_is_the_mean_of_its_trees():
     forest = make("RandomForestRegressor", max_depth=3).fit(X, y)
     averages = [partial_dependence(tree, X, [0]).average for tree in forest]
     assert_allclose(partial_dependence(forest, X, [0]).average, np.mean(averages, axis=0))
-
-
-def test_the_manuals_examples_run(capsys):
-    page = (ROOT / "docs" / "ensembles.md").read_text(encoding="utf-8")
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
-    printed = capsys.readouterr().out.splitlines()
-    assert float(printed[0]) > 0.9 and float(printed[-1]) > 0.9

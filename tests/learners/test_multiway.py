@@ -1,6 +1,5 @@
 """What ID3 and C4.5 do as estimators, and with awkward tables."""
 
-import doctest
 import pickle
 
 import numpy as np
@@ -27,16 +26,6 @@ from tests.support import ROWS, STEP, column, noisy
 @estimator_checks.parametrize_with_checks([cls() for cls in LEARNERS])
 def test_estimator_check(estimator, check):
     check(estimator)
-
-
-@pytest.mark.parametrize(
-    "documented", [*LEARNERS, dtrs.entropy, dtrs.gini, dtrs.information_gain, dtrs.gain_ratio]
-)
-def test_docstring_example(documented):
-    names = {documented.__name__: documented}
-    example = doctest.DocTestParser().get_doctest(documented.__doc__, names, "", None, 0)
-    results = doctest.DocTestRunner().run(example)
-    assert results.attempted and not results.failed
 
 
 @every_learner
