@@ -8,11 +8,21 @@ from importlib.metadata import distributions
 
 import joblib
 
-from benchmarks import accuracy, ensembles, explaining, learners, libraries, report, serving, trees
+from benchmarks import (
+    accuracy,
+    cluster,
+    ensembles,
+    explaining,
+    learners,
+    libraries,
+    report,
+    serving,
+    trees,
+)
 from benchmarks.run import Run
 
 GROUPS = trees.GROUPS | learners.GROUPS | accuracy.GROUPS | ensembles.GROUPS | explaining.GROUPS
-GROUPS |= serving.GROUPS
+GROUPS |= serving.GROUPS | cluster.GROUPS
 PACKAGES = {
     "dtrs",
     "scikit-learn",
@@ -21,6 +31,7 @@ PACKAGES = {
     "xgboost",
     "xgboost-cpu",
     "shap",
+    "distributed",
 }
 
 

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from dtrs import dask as dask
     from dtrs import ensemble as ensemble
     from dtrs import tree as tree
     from dtrs._arithmetic import entropy, gain_ratio, gini, information_gain
@@ -59,6 +60,7 @@ __all__ = [
 _EXPORTS = {
     "_arithmetic": ["entropy", "gain_ratio", "gini", "information_gain"],
     "_storage": ["load"],
+    "dask": [],
     "ensemble": [name for name in __all__ if any(map(name.count, ("Boost", "Forest", "Trees")))],
     "tree": __all__,
 }
@@ -81,4 +83,4 @@ if not TYPE_CHECKING:  # Type checkers would otherwise accept any misspelt name.
 
 
 def __dir__() -> list[str]:
-    return sorted([*__all__, *_EXPORTS, "__version__"])
+    return sorted([*__all__, "ensemble", "tree", "__version__"])

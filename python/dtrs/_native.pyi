@@ -1,7 +1,7 @@
 """The Rust core. Bad input raises ValueError; long calls release the GIL and obey Ctrl-C."""
 
 from collections.abc import Callable
-from typing import Any, Literal, TypeAlias, TypedDict, final, type_check_only
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict, final, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,16 +11,21 @@ __all__ = [
     "Ensemble",
     "Loss",
     "RowReader",
+    "Shard",
     "Tree",
     "encode_strings",
     "expected_value",
     "factorize",
     "factorize_objects",
+    "finish_subtrees",
     "fit_adaboost",
     "fit_boosting",
     "fit_forest",
     "fit_multiway",
+    "fit_spread_boosting",
+    "fit_spread_trees",
     "fit_tree",
+    "merge_answers",
     "shap_values",
     "survey_multiway",
     "survey_tree",
@@ -377,6 +382,86 @@ def fit_boosting(
     mean loss on the round's rows and that on the rows left out of it before and after (else NaN).
     It returns True to stop.
     """
+
+# A message for every shard, and whether they need their tables for it.
+_Parcel: TypeAlias = tuple[bytes, bool]
+
+@final
+class Shard:
+    """A block of rows of a fit on a cluster. It never changes: orders make a new one."""
+
+    def __new__(cls, data: bytes) -> Shard:
+        """Undo pickling."""
+
+    @staticmethod
+    def of_rows(
+        index: int,
+        first_row: int,
+        y: NDArray[np.float64],
+        weights: NDArray[np.float64] | None,
+        start: NDArray[np.float64],
+    ) -> Shard:
+        """`y` holds targets or class indices. `start` has no columns unless boosting."""
+
+    def __sizeof__(self) -> int: ...
+    def obey(self, orders: bytes, X: _Features | None, threads: int) -> Shard: ...
+    def answer(self, questions: bytes, X: _Features | None, threads: int) -> bytes: ...
+    def departure(
+        self, nodes: list[int]
+    ) -> tuple[
+        NDArray[np.uint32], NDArray[np.uint32], NDArray[np.float64], NDArray[np.float64] | None
+    ]:
+        """Return the nodes' rows in `X`, and each one's index in `nodes`, target and weight."""
+
+@type_check_only
+class Cluster(Protocol):
+    n_shards: int
+    n_features: int
+    row_bytes: int  # Of a row's features.
+    message_bytes: int  # The limit on an answer, and on a batch of moved rows.
+
+    def exchange(
+        self, orders: _Parcel | None, questions: _Parcel, level: int | None
+    ) -> list[bytes]:
+        """Have every shard obey, then answer. Return the answers in order, merged or not."""
+
+    def finish(self, batches: list[tuple[list[int], bytes]]) -> list[bytes]:
+        """For each batch of nodes and its job, call `finish_subtrees` on all shards' departures."""
+
+def merge_answers(answers: list[bytes]) -> bytes:
+    """Merge the answers of consecutive shards."""
+
+def finish_subtrees(
+    job: bytes,
+    X: _Features,
+    owners: NDArray[np.uint32],
+    y: NDArray[np.float64],
+    weights: NDArray[np.float64] | None,
+    threads: int,
+) -> bytes: ...
+def fit_spread_trees(
+    cluster: Cluster,
+    params: TreeParams,
+    *,
+    seeds: list[int],
+    ccp_alpha: float,
+    resampling: tuple[float | None, bool] | None,
+    on_tree: Callable[[], object] | None,
+) -> list[Tree]:
+    """Grow a tree per seed. A forest has a `resampling`: its draws, and whether to balance them."""
+
+def fit_spread_boosting(
+    cluster: Cluster,
+    params: TreeParams,
+    *,
+    seeds: list[int],
+    loss: Loss,
+    learning_rate: float,
+    newton: Newton,
+    measure: bool,
+    on_round: Callable[[list[Tree], float, float, float], bool],
+) -> None:
+    """Do as `fit_boosting`, from the shards' scores."""
 
 def expected_value(model: Tree | Ensemble, by_rows: bool) -> list[float]:
     """Return a tree's value, or an ensemble's scores, when no feature is known.

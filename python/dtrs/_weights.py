@@ -64,6 +64,16 @@ def weigh_classes(weights: Weights, class_weight: ClassWeight, labels: Labels) -
     return weights
 
 
+def balanced_weights(labels: Labels, weights: Weights) -> ClassWeight:
+    """Return class weights that give each class that is present the same total weight."""
+    rules = []
+    for classes, codes in zip(labels.classes, labels.codes.T, strict=True):
+        totals = np.bincount(codes, weights, len(classes))
+        share = totals.sum() / np.count_nonzero(totals)
+        rules.append({c: share / t if t else 0.0 for c, t in zip(classes, totals, strict=True)})
+    return list(rules)
+
+
 def _one_per_output(
     class_weight: _ByLabel | list[_ByLabel] | str, n_outputs: int
 ) -> list[_ByLabel | str]:

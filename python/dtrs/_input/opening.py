@@ -41,7 +41,7 @@ def _open_other(X: Any) -> Table:
     if isinstance(frame, nw.LazyFrame):
         raise TypeError(
             f"X is a lazy frame ({type(X).__name__}). Load it into memory first, for example "
-            "with .collect() or .compute()."
+            "with .collect() or .compute(). The estimators of dtrs.dask take Dask frames."
         )
     if isinstance(frame, nw.DataFrame):
         return open_table(frame.to_arrow())

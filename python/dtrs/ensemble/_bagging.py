@@ -5,9 +5,9 @@ from __future__ import annotations
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, field
 from itertools import groupby
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,7 +17,7 @@ from sklearn.utils import Tags
 
 from dtrs import _native
 from dtrs._input import Schema, n_rows
-from dtrs._labels import Labels, warn_if_mostly_distinct
+from dtrs._labels import warn_if_mostly_distinct
 from dtrs._parameters import (
     BOOLEAN,
     CALLABLE,
@@ -28,13 +28,21 @@ from dtrs._parameters import (
     instance_of,
     integer,
     one_of,
+    parameters,
     positive,
 )
 from dtrs._progress import progress
 from dtrs._scores import check_outputs, r_squared
 from dtrs._targets import read_targets
 from dtrs._threads import thread_count
-from dtrs._weights import ClassWeight, Weights, check_weights, read_weights, weigh_classes
+from dtrs._weights import (
+    ClassWeight,
+    Weights,
+    balanced_weights,
+    check_weights,
+    read_weights,
+    weigh_classes,
+)
 from dtrs.ensemble._base import (
     ENSEMBLE_RULES,
     EnsembleClassifier,
@@ -43,7 +51,6 @@ from dtrs.ensemble._base import (
     Scores,
     flattened,
     likeliest,
-    parameters,
     tree_rules,
 )
 from dtrs.ensemble._model import Member, Model, core_seeds, draw_states
@@ -81,6 +88,8 @@ class BaseForest(MultiOutputMixin, MemberSequence):
     """Trees grown independently of each other, whose values are averaged."""
 
     _tree: ClassVar[type[BaseCart]]
+    if TYPE_CHECKING:
+        _samplings: list[Sampling] = field(init=False)
     estimator_params: ClassVar = ("criterion", *_TREE_PARAMETERS, "random_state")
 
     n_estimators: int = 100
@@ -143,18 +152,29 @@ class BaseForest(MultiOutputMixin, MemberSequence):
             sampling = bootstrap_sampling(rows, self.max_samples, check_weights(targets.weights))
         else:
             sampling = Sampling(rows)
-        samplings = list(self._samplings) if earlier else []
         if self.oob_score:
-            self._check_out_of_bag(targets, sampling, samplings)
+            self._check_out_of_bag(targets, sampling, self._samplings if earlier else [])
 
-        model = self._grow(features, schema, targets, sampling, earlier)
+        def grow(
+            params: _native.TreeParams, seeds: list[int], on_tree: Callable[[], None] | None
+        ) -> list[_native.Tree]:
+            return _native.fit_forest(
+                features,
+                targets.y,
+                None if self.bootstrap else targets.weights,
+                params,
+                thread_count(self.n_jobs, rows * schema.n_features * len(seeds)),
+                seeds=seeds,
+                ccp_alpha=float(self.ccp_alpha),
+                bootstrap=sampling.bootstrap(),
+                balance_samples=self._balances_samples(),
+                on_tree=on_tree,
+            )
+
+        model = self._grow(grow, rows, schema, targets)
         out_of_bag = self._out_of_bag(model, features, targets.y, weights, sampling)
-        self._samplings: list[Sampling] = samplings + [sampling] * (
-            len(model.members) - len(samplings)
-        )
-        self._forget("oob_score_", "oob_decision_function_", "oob_prediction_")
+        self._keep_trees(model, sampling)
         self.__dict__.update(out_of_bag)
-        self._keep(model)
         return self
 
     def apply(self, X: Any) -> NDArray[np.int64]:
@@ -185,6 +205,8 @@ class BaseForest(MultiOutputMixin, MemberSequence):
     def estimators_samples_(self) -> list[NDArray[np.int32]]:
         """The rows drawn for each tree, with repeats. They are drawn anew on each use."""
         seeds = _seeds(self._fitted())
+        if not all(sampling.rows for sampling in self._samplings):
+            raise AttributeError("The draws of trees that were grown on a cluster are not kept.")
         return list(map(Sampling.sample, self._samplings, seeds))
 
     @abstractmethod
@@ -228,14 +250,10 @@ class BaseForest(MultiOutputMixin, MemberSequence):
             )
 
     def _grow(
-        self,
-        features: _native._Features,
-        schema: Schema,
-        targets: Targets,
-        sampling: Sampling,
-        earlier: Model | None,
+        self, grow: Callable[..., list[_native.Tree]], rows: int, schema: Schema, targets: Targets
     ) -> Model:
-        rows, outputs = targets.y.shape
+        """Have the trees that are lacking grown from their parameters, seeds and callback."""
+        earlier, outputs = self._earlier_model(), targets.y.shape[1]
         trees, members = (earlier.core.trees, earlier.members) if earlier else ([], [])
         if earlier:
             check_outputs(outputs, earlier.n_outputs)
@@ -244,18 +262,7 @@ class BaseForest(MultiOutputMixin, MemberSequence):
         template = clone(self._tree(**self._tree_parameters("criterion", *_TREE_PARAMETERS)))
         states = draw_states(self.random_state, self.n_estimators - len(members), len(members))
         with progress(self.verbose, "Growing trees", len(states)) as advance:
-            trees += _native.fit_forest(
-                features,
-                targets.y,
-                None if self.bootstrap else targets.weights,
-                template._params(rows, schema, targets),
-                thread_count(self.n_jobs, rows * schema.n_features * len(states)),
-                seeds=core_seeds(states),
-                ccp_alpha=float(self.ccp_alpha),
-                bootstrap=sampling.bootstrap(),
-                balance_samples=self._balances_samples(),
-                on_tree=advance,
-            )
+            trees += grow(template._params(rows, schema, targets), core_seeds(states), advance)
         members = members + [Member(template, state) for state in states]
         core = _native.Ensemble(trees, [1.0] * len(trees), "mean")
         return Model(core, schema, members, targets.classes, outputs)
@@ -286,6 +293,12 @@ class BaseForest(MultiOutputMixin, MemberSequence):
     ) -> float:
         metric = self.oob_score if callable(self.oob_score) else default
         return metric(flattened(y), flattened(predicted)) if len(y) else np.nan
+
+    def _keep_trees(self, model: Model, sampling: Sampling) -> None:
+        earlier = self._samplings if self._earlier_model() else []
+        self._samplings = earlier + [sampling] * (len(model.members) - len(earlier))
+        self._forget("oob_score_", "oob_decision_function_", "oob_prediction_")
+        self._keep(model)
 
     def _keep(self, model: Model) -> None:
         self.n_outputs_ = model.n_outputs
@@ -330,7 +343,7 @@ class ForestClassifier(EnsembleClassifier, BaseForest):
         warn_if_mostly_distinct(labels)
         rule = self.class_weight
         if isinstance(rule, str):
-            rule = None if self._balances_samples() else _balanced(labels, weights)
+            rule = None if self._balances_samples() else balanced_weights(labels, weights)
         return Targets(labels.codes, weigh_classes(weights, rule, labels), labels.classes)
 
     def _balances_samples(self) -> bool:
@@ -390,16 +403,6 @@ class ForestRegressor(EnsembleRegressor, BaseForest):
 
 def _seeds(model: Model) -> list[int]:
     return core_seeds([member.random_state for member in model.members])
-
-
-def _balanced(labels: Labels, weights: Weights) -> ClassWeight:
-    """Return class weights that give each class that is present the same total weight."""
-    rules = []
-    for classes, codes in zip(labels.classes, labels.codes.T, strict=True):
-        totals = np.bincount(codes, weights, len(classes))
-        share = totals.sum() / np.count_nonzero(totals)
-        rules.append({c: share / t if t else 0.0 for c, t in zip(classes, totals, strict=True)})
-    return list(rules)
 
 
 def _by_output(fractions: Scores, model: Model) -> list[Scores]:

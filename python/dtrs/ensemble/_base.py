@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from abc import ABCMeta, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,12 +15,11 @@ from sklearn.utils.validation import check_is_fitted
 from dtrs._input import Schema, n_rows, read_training
 from dtrs._labels import decode_labels
 from dtrs._parameters import (
-    BOOLEAN,
     N_JOBS,
     RANDOM_STATE,
+    VERBOSE,
     RandomState,
     Rules,
-    integer,
     number,
 )
 from dtrs._plotting import ImportancePlotMixin
@@ -36,11 +34,7 @@ from dtrs.tree._base import keep_features
 from dtrs.tree._cart import CART_RULES, CategoricalFeatures, MinSamplesCategory
 
 if TYPE_CHECKING:
-    from typing import TypeVar
-
     from dtrs import _native
-
-    _Class = TypeVar("_Class", bound=type)
 
 Scores = NDArray[np.float64]  # Shaped (rows, width).
 
@@ -53,17 +47,10 @@ def tree_rules(*names: str) -> Rules:
 
 ENSEMBLE_RULES: Rules = {
     "random_state": RANDOM_STATE,
-    "verbose": (integer(0), BOOLEAN),
+    "verbose": VERBOSE,
     "n_jobs": N_JOBS,
     **tree_rules("categorical_features", "min_samples_category", "max_bins"),
 }
-
-
-@dataclass_transform(eq_default=False)
-def parameters(cls: _Class) -> _Class:
-    """Write the `__init__` that scikit-learn wants, from the class's and its bases' fields."""
-    dataclass(eq=False, repr=False, match_args=False)(cls)
-    return cls
 
 
 class BaseEnsemble(

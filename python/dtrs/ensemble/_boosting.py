@@ -117,14 +117,46 @@ class Booster:
         subsample: float = 1.0,
         newton: _native.Newton | None = None,
     ) -> None:
-        """Boost until there are `total_rounds`, or `should_stop` says so after a round."""
+        """Boost on rows in memory."""
         estimator, rows = self.estimator, len(training.y)
+
+        def fit(
+            params: _native.TreeParams, seeds: list[int], on_round: Callable[..., bool]
+        ) -> None:
+            is_constant = not self.trees and self.origin.init is None
+            _native.fit_boosting(
+                training.features,
+                training.y,
+                training.weights,
+                params,
+                thread_count(estimator.n_jobs, rows * self.schema.n_features),
+                seeds=seeds,
+                ccp_alpha=float(template.ccp_alpha),
+                loss=self.origin.objective.loss(),
+                start=np.array([self.origin.base]) if is_constant else self.scores(training),
+                learning_rate=float(estimator.learning_rate),
+                subsample=float(subsample),
+                newton=newton,
+                measure=should_stop is not None,
+                on_round=on_round,
+            )
+
+        self.run_with(fit, rows, template, total_rounds, should_stop)
+
+    def run_with(
+        self,
+        fit: Callable[[_native.TreeParams, list[int], Callable[..., bool]], None],
+        rows: int,
+        template: DecisionTreeRegressor,
+        total_rounds: int,
+        should_stop: Callable[[Losses], bool] | None,
+    ) -> None:
+        """Have `fit` boost until there are `total_rounds`, or `should_stop` says so after one."""
+        estimator = self.estimator
         # The split's seed is the first that was drawn.
         states = draw_states(estimator.random_state, total_rounds - self.rounds, 1 + self.rounds)
         if not states:
             return
-        is_constant = not self.trees and self.origin.init is None
-        start = np.array([self.origin.base]) if is_constant else self.scores(training)
         learning_rate, next_state = float(estimator.learning_rate), iter(states).__next__
 
         def on_round(trees: list[_native.Tree], *losses: float) -> bool:
@@ -138,23 +170,9 @@ class Booster:
                 advance()
             return should_stop is not None and bool(should_stop(Losses(*losses)))
 
+        params = template._params(rows, self.schema, Targets(np.empty((0, 1)), None, []))
         with progress(estimator.verbose, "Boosting", len(states)) as advance:
-            _native.fit_boosting(
-                training.features,
-                training.y,
-                training.weights,
-                template._params(rows, self.schema, Targets(training.y[:, np.newaxis], None, [])),
-                thread_count(estimator.n_jobs, rows * self.schema.n_features),
-                seeds=core_seeds(states),
-                ccp_alpha=float(template.ccp_alpha),
-                loss=self.origin.objective.loss(),
-                start=start,
-                learning_rate=learning_rate,
-                subsample=float(subsample),
-                newton=newton,
-                measure=should_stop is not None,
-                on_round=on_round,
-            )
+            fit(params, core_seeds(states), on_round)
 
 
 def stages(
@@ -222,29 +240,30 @@ class BaseBoosting(BaseEnsemble):
         self, X: Any, y: Any, sample_weight: ArrayLike | None, limit: str, class_weight: Any = None
     ) -> tuple[Rows, Schema, Origin]:
         """Read the training data. The origin of a new model is yet to be given its start."""
-        earlier = self._earlier_model()
-        if earlier and getattr(self, limit) < (done := self._rounds()):
+        self._check_rounds(limit)
+        features, schema = self._read_training(X)
+        known = self._origin.classes if self._earlier_model() else None
+        rows, classes = self._read_rows(X, features, y, sample_weight, known, class_weight)
+        return rows, schema, self._origin_for(classes)
+
+    def _check_rounds(self, limit: str) -> None:
+        if self._earlier_model() and getattr(self, limit) < (done := self._rounds()):
             raise ValueError(
                 f"{limit}={getattr(self, limit)} must be larger than or equal to the {done} rounds "
                 "fitted so far when warm_start=True."
             )
-        features, schema = self._read_training(X)
-        known = self._origin.classes if earlier else None
-        rows, classes = self._read_rows(X, features, y, sample_weight, known, class_weight)
+
+    def _origin_for(self, classes: Classes) -> Origin:
         objective = self._objective(classes)
-        if not earlier:
-            return (
-                rows,
-                schema,
-                Origin(objective, classes, draw_states(self.random_state, 1)[0], []),
-            )
+        if not self._earlier_model():
+            return Origin(objective, classes, draw_states(self.random_state, 1)[0], [])
         before = self._origin.objective
         if (objective.link, objective.link_scale) != (before.link, before.link_scale):
             raise ValueError(
                 f"warm_start cannot go on with loss={objective.name!r} from loss={before.name!r}, "
                 "whose scores are on another scale."
             )
-        return rows, schema, self._origin._replace(objective=objective)
+        return self._origin._replace(objective=objective)
 
     def _rounds(self) -> int:
         return len(self._fitted().members) // self.n_trees_per_iteration_

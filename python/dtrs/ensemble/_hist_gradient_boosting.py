@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 from sklearn.metrics import check_scoring
 
+from dtrs import _native
 from dtrs._input import Schema
 from dtrs._parameters import (
     ARRAY_LIKE,
@@ -28,6 +29,7 @@ from dtrs._parameters import (
     integer,
     number,
     one_of,
+    parameters,
     positive,
 )
 from dtrs._shap import TreeSum
@@ -36,7 +38,6 @@ from dtrs.ensemble._base import (
     Scores,
     StagedClassifier,
     StagedRegressor,
-    parameters,
     tree_rules,
 )
 from dtrs.ensemble._boosting import BaseBoosting, Booster, Classes, Losses, Origin
@@ -50,6 +51,8 @@ from dtrs.tree._cart import CategoricalFeatures, MinSamplesCategory
 RegressorLoss: TypeAlias = Literal[
     "squared_error", "absolute_error", "gamma", "poisson", "quantile"
 ]
+# The scores of the training rows and of those held out, at the start and after each round.
+History: TypeAlias = tuple[list[float], list[float]]
 
 _AUTO_STOPPING_ROWS = 10_000
 _SCORED_TRAINING_ROWS = 10_000
@@ -187,33 +190,32 @@ class BaseHistGradientBoosting(BaseBoosting):
         check_parameters(self, self._rules)
         class_weight = getattr(self, "class_weight", None)
         training, schema, origin = self._begin(X, y, sample_weight, "max_iter", class_weight)
-        template = self._template(schema, origin)
-        groups = interaction_groups(self.interaction_cst, schema)
-        validation = self._read_validation(X_val, y_val, sample_weight_val, schema, origin)
-        stops = self.early_stopping
-        if isinstance(stops, str):
-            stops = validation is not None or len(training.weighted()) > _AUTO_STOPPING_ROWS
+        template, newton = self._template(schema, origin), self._newton(schema)
+        validation = None
+        if self._has_validation(X_val, y_val, sample_weight_val):
+            features = schema.read(X_val, type(self).__name__, self.n_jobs)
+            validation = self._read_rows(X_val, features, y_val, sample_weight_val, origin.classes)[
+                0
+            ]
+        stops = self._stops(len(training.weighted()), validation is not None)
         if stops and validation is None and self.validation_fraction is not None:
             held = _sample(training, self.validation_fraction, origin)
             training, validation = training.hold_out(held)
-        if not origin.base:
-            base = origin.objective.loss().baseline(training.y, training.weights)
-            origin = origin._replace(base=base)
+        loss = origin.objective.loss()
+        origin = origin._replace(base=origin.base or loss.baseline(training.y, training.weights))
 
         booster = Booster(self, origin, schema)
-        goes_on = booster.rounds and stops and self.do_early_stopping_
-        history = [list(self.train_score_), list(self.validation_score_)] if goes_on else [[], []]
-        booster.run(
-            training,
-            template,
-            self.max_iter,
-            self._stopping(booster, training, validation, *history) if stops else None,
-            newton={"l2_regularization": float(self.l2_regularization), "interactions": groups},
-        )
-        self.do_early_stopping_: bool = bool(stops)
-        self.train_score_: NDArray[np.float64] = np.array(history[0])
-        self.validation_score_: NDArray[np.float64] = np.array(history[1])
-        self._keep_rounds(booster)
+        history, should_stop = self._history(booster, stops), None
+        if stops:
+            should_stop = self._stopping(
+                booster,
+                history,
+                lambda: loss.mean(training.y, booster.scores(training), training.weights),
+                training=self._training_scorer(booster, training),
+                validation=self._scorer(booster, validation) if validation else None,
+            )
+        booster.run(training, template, self.max_iter, should_stop, newton=newton)
+        self._keep_fit(booster, stops, history)
         return self
 
     @property
@@ -239,11 +241,13 @@ class BaseHistGradientBoosting(BaseBoosting):
         )
         return template
 
-    def _read_validation(
-        self, X: Any, y: Any, sample_weight: ArrayLike | None, schema: Schema, origin: Origin
-    ) -> Rows | None:
+    def _newton(self, schema: Schema) -> _native.Newton:
+        groups = interaction_groups(self.interaction_cst, schema)
+        return {"l2_regularization": float(self.l2_regularization), "interactions": groups}
+
+    def _has_validation(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> bool:
         if X is None and y is None and sample_weight is None:
-            return None
+            return False
         if X is None or y is None:
             absent = "X_val" if X is None else "y_val"
             raise ValueError(
@@ -251,38 +255,47 @@ class BaseHistGradientBoosting(BaseBoosting):
             )
         if not self.early_stopping:
             raise ValueError("X_val and y_val are for early stopping, but early_stopping is False.")
-        features = schema.read(X, type(self).__name__, self.n_jobs)
-        return self._read_rows(X, features, y, sample_weight, origin.classes)[0]
+        return True
+
+    def _stops(self, rows: int, has_validation: bool) -> bool:
+        if isinstance(self.early_stopping, str):
+            return has_validation or rows > _AUTO_STOPPING_ROWS
+        return bool(self.early_stopping)
+
+    def _history(self, booster: Booster, stops: bool) -> History:
+        goes_on = booster.rounds and stops and self.do_early_stopping_
+        return (list(self.train_score_), list(self.validation_score_)) if goes_on else ([], [])
+
+    def _keep_fit(self, booster: Booster, stops: bool, history: History) -> None:
+        self.do_early_stopping_: bool = stops
+        self.train_score_: NDArray[np.float64] = np.array(history[0])
+        self.validation_score_: NDArray[np.float64] = np.array(history[1])
+        self._keep_rounds(booster)
 
     def _stopping(
         self,
         booster: Booster,
-        training: Rows,
-        validation: Rows | None,
-        train_scores: list[float],
-        validation_scores: list[float],
+        history: History,
+        first_loss: Callable[[], float],
+        training: Callable[[], float] | None = None,
+        validation: Callable[[], float] | None = None,
     ) -> Callable[[Losses], bool]:
-        """Return the function that records a round's scores, having recorded the first ones."""
-        by_loss = self.scoring == "loss"
-        score_training = None
-        if not by_loss:
-            scored = training.weighted()
-            if len(scored) > _SCORED_TRAINING_ROWS + len(booster.origin.base) + 1:
-                scored = _sample(training, _SCORED_TRAINING_ROWS, booster.origin)
-            score_training = self._scorer(booster, training.take(scored))
-        score_validation = self._scorer(booster, validation) if validation else None
+        """Return the function that records a round's scores, having recorded the first ones.
+
+        `training` and `validation` score those rows. Without the first, their loss does.
+        """
+        train_scores, validation_scores = history
         watched = validation_scores if validation else train_scores
 
         def record(training_loss: Callable[[], float]) -> None:
-            train_scores.append(score_training() if score_training else -training_loss())
-            if score_validation:
-                validation_scores.append(score_validation())
+            train_scores.append(training() if training else -training_loss())
+            if validation:
+                validation_scores.append(validation())
 
         if not watched:
-            loss = booster.origin.objective.loss()
-            record(lambda: loss.mean(training.y, booster.scores(training), training.weights))
+            record(first_loss)
         tol = self.tol
-        if by_loss and self.early_stopping == "auto" and booster.origin.classes is None:
+        if not training and self.early_stopping == "auto" and booster.origin.classes is None:
             tol *= min(1.0, -train_scores[0])  # Or a target in small units would end boosting.
 
         def should_stop(losses: Losses) -> bool:
@@ -290,6 +303,14 @@ class BaseHistGradientBoosting(BaseBoosting):
             return no_recent_best(watched, self.n_iter_no_change, tol)
 
         return should_stop
+
+    def _training_scorer(self, booster: Booster, training: Rows) -> Callable[[], float] | None:
+        if self.scoring == "loss":
+            return None
+        scored = training.weighted()
+        if len(scored) > _SCORED_TRAINING_ROWS + len(booster.origin.base) + 1:
+            scored = _sample(training, _SCORED_TRAINING_ROWS, booster.origin)
+        return self._scorer(booster, training.take(scored))
 
     def _scorer(self, booster: Booster, rows: Rows) -> Callable[[], float]:
         """Return a function that scores the rows after the latest round: higher is better."""

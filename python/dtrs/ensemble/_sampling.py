@@ -32,19 +32,26 @@ class Sampling(NamedTuple):
         return (self.rows, self.draws) == (other.rows, other.draws) and same_weights
 
 
-def bootstrap_sampling(rows: int, max_samples: float | None, weights: Weights) -> Sampling:
+# Of trees that were grown on a cluster.
+UNKNOWN = Sampling(0)
+
+
+def draw_count(rows: int, max_samples: float | None, total: float) -> float:
     """Turn `max_samples` into a number of draws. A float is a share of the total weight."""
     if max_samples is None or isinstance(max_samples, INTEGERS):
-        draws = float(max_samples or rows)
-    else:
-        total = rows if weights is None else float(weights.sum())
-        draws = max(1.0, max_samples * total)
-        if draws < max(10, rows ** (1 / 3)):
-            warnings.warn(
-                f"max_samples={max_samples} of a total weight of {total:g} results in a low "
-                f"number ({int(draws)}) of bootstrap samples. An int gives the number itself.",
-                stacklevel=3,
-            )
+        return float(max_samples or rows)
+    draws = max(1.0, max_samples * total)
+    if draws < max(10, rows ** (1 / 3)):
+        warnings.warn(
+            f"max_samples={max_samples} of a total weight of {total:g} results in a low "
+            f"number ({int(draws)}) of bootstrap samples. An int gives the number itself.",
+            stacklevel=4,
+        )
+    return draws
+
+
+def bootstrap_sampling(rows: int, max_samples: float | None, weights: Weights) -> Sampling:
+    draws = draw_count(rows, max_samples, rows if weights is None else float(weights.sum()))
     if draws > _MAX_DRAWS:
         raise ValueError(
             f"max_samples={max_samples} asks for {draws:.3g} draws per tree, more than the limit "

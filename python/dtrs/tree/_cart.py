@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import KW_ONLY
 from math import ceil, isqrt
 from typing import Any, Literal, TypeAlias
 
@@ -23,11 +24,12 @@ from dtrs._parameters import (
     integer,
     number,
     one_of,
+    parameters,
 )
 from dtrs._tuning import current_tuning
 from dtrs.tree._base import Targets
 from dtrs.tree._learner import BaseCostComplexity
-from dtrs.tree._pruning import PRUNING_RULES
+from dtrs.tree._pruning import PRUNING_RULES, CcpAlpha
 
 Splitter: TypeAlias = Literal["best", "random"]
 MaxFeatures: TypeAlias = float | Literal["sqrt", "log2"] | None
@@ -53,23 +55,29 @@ CART_RULES: Rules = {
 }
 
 
+@parameters
 class BaseCart(BaseCostComplexity):
-    """Growth, shared by the classifiers and the regressors."""
+    """Growth, shared by the classifiers and the regressors. They give `criterion` its default."""
 
-    criterion: Any
-    splitter: Splitter
-    max_depth: int | None
-    min_samples_split: float
-    min_samples_leaf: float
-    min_weight_fraction_leaf: float
-    max_features: MaxFeatures
-    random_state: RandomState
-    max_leaf_nodes: int | None
-    min_impurity_decrease: float
-    monotonic_cst: ArrayLike | None
-    categorical_features: CategoricalFeatures
-    min_samples_category: MinSamplesCategory
-    max_bins: int | None
+    _: KW_ONLY
+    criterion: Any = None
+    splitter: Splitter = "best"
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_features: MaxFeatures = None
+    random_state: RandomState = None
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    ccp_alpha: CcpAlpha = 0.0
+    monotonic_cst: ArrayLike | None = None
+    categorical_features: CategoricalFeatures = "from_dtype"
+    min_samples_category: MinSamplesCategory = "auto"
+    max_bins: int | None = None
+    cv: Any = 5
+    n_jobs: int | None = None
+    verbose: int = 0
 
     def _grow(
         self, rows: _native._Rows, size: int, schema: Schema, targets: Targets, threads: int

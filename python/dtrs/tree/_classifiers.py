@@ -12,8 +12,7 @@ from dtrs._labels import Labels
 from dtrs._parameters import NONE, Rules, instance_of, one_of, parameters
 from dtrs._weights import ClassWeight, Weights, weigh_classes
 from dtrs.tree._base import BaseTreeClassifier
-from dtrs.tree._cart import CART_RULES, MaxFeatures, Splitter
-from dtrs.tree._defaults import BaseDecisionTree
+from dtrs.tree._cart import CART_RULES, BaseCart, MaxFeatures, Splitter
 from dtrs.tree._docs import CART_ATTRIBUTES, CLASS_ATTRIBUTES, ENTRIES
 
 Criterion: TypeAlias = Literal["gini", "entropy", "log_loss"]
@@ -23,7 +22,7 @@ _document = from_entries(ENTRIES, attributes=f"{CART_ATTRIBUTES} {CLASS_ATTRIBUT
 
 @_document
 @parameters
-class DecisionTreeClassifier(BaseTreeClassifier, BaseDecisionTree):
+class DecisionTreeClassifier(BaseTreeClassifier, BaseCart):
     """A classification tree (CART) whose every numeric split is the best one there is.
 
     It takes arrays, sparse matrices, and data frames with strings, dates and missing values.

@@ -13,8 +13,7 @@ from dtrs._parameters import Rules, one_of, parameters
 from dtrs._targets import read_targets
 from dtrs._weights import Weights
 from dtrs.tree._base import BaseTreeRegressor, Targets
-from dtrs.tree._cart import CART_RULES, MaxFeatures, Splitter
-from dtrs.tree._defaults import BaseDecisionTree
+from dtrs.tree._cart import CART_RULES, BaseCart, MaxFeatures, Splitter
 from dtrs.tree._docs import CART_ATTRIBUTES, ENTRIES, REGRESSION_CRITERION
 
 Criterion: TypeAlias = Literal["squared_error", "absolute_error", "poisson"]
@@ -24,7 +23,7 @@ _document = from_entries(ENTRIES, REGRESSION_CRITERION, attributes=CART_ATTRIBUT
 
 @_document
 @parameters
-class DecisionTreeRegressor(BaseTreeRegressor, BaseDecisionTree):
+class DecisionTreeRegressor(BaseTreeRegressor, BaseCart):
     """A regression tree (CART) whose every numeric split is the best one there is.
 
     It takes arrays, sparse matrices, and data frames with strings, dates and missing values.

@@ -4,12 +4,13 @@
 //!
 //! ```text
 //! data, kernel, runtime <- model <- predict, prune, explain
-//! binning, criterion, grow <- split, quinlan <- learn
+//! binning, criterion, grow <- split, quinlan <- learn <- distributed
 //! ```
 
 mod binning;
 mod criterion;
 mod data;
+pub mod distributed;
 mod error;
 mod explain;
 mod exponential;
@@ -23,6 +24,7 @@ mod quantile;
 mod quinlan;
 mod runtime;
 mod split;
+mod wire;
 
 pub use data::{Codes, Csr, Dtype, Features, Matrix, StringEncoder, Text, factorize};
 pub use error::{Error, Result};

@@ -45,7 +45,7 @@ pub fn run_here<R: Send>(
     cells: usize,
     job: impl FnOnce() -> dtrs_core::Result<R> + Send,
 ) -> PyResult<R> {
-    run(py, 1, cells, Tuning { parallel_cells: usize::MAX, ..Tuning::default() }, |_| job())
+    run(py, 1, cells, Tuning::default().on_this_thread(), |_| job())
 }
 
 pub fn to_exception(error: Error) -> PyErr {

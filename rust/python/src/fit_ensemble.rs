@@ -1,20 +1,19 @@
 //! Training ensembles.
 
-use std::sync::OnceLock;
-
-use dtrs_core::{Boosting, Error, ErrorShape, Members, NewtonParams, Round, Runtime, TrainingSet};
+use dtrs_core::{Boosting, ErrorShape, Members, NewtonParams, Runtime, TrainingSet};
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::call::to_exception;
+use crate::callbacks::Callbacks;
 use crate::fit::{Params, read_tuning};
 use crate::training::Rows;
 use crate::tree::Tree;
 
-type Weights<'py> = Option<PyReadonlyArray1<'py, f64>>;
+pub type Weights<'py> = Option<PyReadonlyArray1<'py, f64>>;
 
-fn slice<'a>(weights: &'a Weights<'_>) -> PyResult<Option<&'a [f64]>> {
+pub fn slice<'a>(weights: &'a Weights<'_>) -> PyResult<Option<&'a [f64]>> {
     Ok(weights.as_ref().map(PyReadonlyArray1::as_slice).transpose()?)
 }
 
@@ -47,7 +46,7 @@ impl Bootstrap {
 }
 
 #[pyclass(frozen, module = "dtrs._native")]
-pub struct Loss(dtrs_core::Loss);
+pub struct Loss(pub dtrs_core::Loss);
 
 #[pymethods]
 impl Loss {
@@ -84,27 +83,10 @@ impl Loss {
     }
 }
 
-fn row_by_row<'a>(scores: &'a PyReadonlyArray2<'_, f64>) -> PyResult<&'a [f64]> {
+pub fn row_by_row<'a>(scores: &'a PyReadonlyArray2<'_, f64>) -> PyResult<&'a [f64]> {
     match scores.is_c_contiguous() {
         true => Ok(scores.as_slice()?),
         false => Err(PyValueError::new_err("scores must be C-contiguous")),
-    }
-}
-
-/// Python's part in a fit. If it raises, the fit stops and passes that on.
-#[derive(Default)]
-struct Callbacks(OnceLock<PyErr>);
-
-impl Callbacks {
-    fn call<R>(&self, call: impl FnOnce(Python<'_>) -> PyResult<R>) -> dtrs_core::Result<R> {
-        Python::attach(call).map_err(|raised| {
-            self.0.get_or_init(|| raised);
-            Error::Interrupted
-        })
-    }
-
-    fn notify(&self, on_tree: &Option<Py<PyAny>>) -> dtrs_core::Result<()> {
-        on_tree.iter().try_for_each(|on_tree| self.call(|py| on_tree.call0(py).map(drop)))
     }
 }
 
@@ -122,7 +104,7 @@ fn fit<R: Send>(
     let outcome = rows.lend_for(seeds.len(), columns, threads, tuning, |data, runtime| {
         job(data, &members, runtime, &callbacks)
     });
-    callbacks.0.into_inner().map_or(outcome, Err)
+    callbacks.pass_on(outcome)
 }
 
 #[pyfunction]
@@ -200,6 +182,12 @@ pub struct Newton {
     interactions: Vec<Vec<u32>>,
 }
 
+impl From<Newton> for NewtonParams {
+    fn from(given: Newton) -> Self {
+        Self { l2: given.l2_regularization, interactions: given.interactions }
+    }
+}
+
 #[pyfunction]
 #[pyo3(signature = (
     X, y, weights, params, threads, *,
@@ -222,25 +210,18 @@ pub fn fit_boosting<'py>(
     measure: bool,
     on_round: Py<PyAny>,
 ) -> PyResult<()> {
-    let newton = newton.map(|given| NewtonParams {
-        l2: given.l2_regularization,
-        interactions: given.interactions,
-    });
     let boosting = Boosting {
         loss: loss.0,
         start: row_by_row(&start)?,
         learning_rate,
         subsample,
-        newton,
+        newton: newton.map(Newton::into),
         measure,
     };
     let rows = Rows(X, y.call_method1("reshape", (-1, 1))?, weights);
     fit(rows, &params, threads, (&seeds, ccp_alpha), |data, members, runtime, callbacks| {
-        dtrs_core::fit_boosting(data, members, &boosting, runtime, |Round { trees, losses }| {
-            let trees: Vec<Tree> = trees.into_iter().map(Tree::from).collect();
-            callbacks.call(|py| {
-                on_round.call1(py, (trees, losses[0], losses[1], losses[2]))?.is_truthy(py)
-            })
+        dtrs_core::fit_boosting(data, members, &boosting, runtime, |round| {
+            callbacks.report(&on_round, round)
         })
     })
 }

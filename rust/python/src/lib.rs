@@ -3,7 +3,9 @@
 mod arrow;
 mod branches;
 mod call;
+mod callbacks;
 mod codes;
+mod distributed;
 mod ensemble;
 mod explain;
 mod features;
@@ -26,6 +28,10 @@ mod _native {
     use crate::arrow::encode_strings;
     #[pymodule_export]
     use crate::codes::{take, used_codes};
+    #[pymodule_export]
+    use crate::distributed::{
+        Shard, finish_subtrees, fit_spread_boosting, fit_spread_trees, merge_answers,
+    };
     #[pymodule_export]
     use crate::ensemble::Ensemble;
     #[pymodule_export]

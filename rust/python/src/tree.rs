@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyType};
 
 use crate::branches::{Plain, plain};
-use crate::call::{run, to_exception};
+use crate::call::{run, run_here, to_exception};
 use crate::features::Arrays;
 use crate::training::Rows;
 
@@ -55,8 +55,7 @@ impl Tree {
         py: Python<'_>,
         work: impl FnOnce(&dtrs_core::Tree) -> R + Send,
     ) -> PyResult<R> {
-        let on_this_thread = Tuning { parallel_cells: usize::MAX, ..Tuning::default() };
-        run(py, 1, self.node_count(), on_this_thread, |_| Ok(work(self.0.tree())))
+        run_here(py, self.node_count(), || Ok(work(self.0.tree())))
     }
 
     /// Something of each node, in the order of their numbers.

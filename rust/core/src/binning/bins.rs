@@ -1,24 +1,30 @@
 //! One column's map from values to byte codes.
 
 use fearless_simd::{f32x16, i32x16, prelude::*};
+use serde::{Deserialize, Serialize};
+use serde_big_array::BigArray;
 
 use super::edges::{bin_starts, frequencies};
 use crate::kernel::unlikely;
 
 /// Codes rise with values. The code after the last bin's is for NaN.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Bins {
     n_bins: u8,
     /// `None` where the values are their own codes.
     search: Option<Search>,
     /// The value that each bin is expected to hold alone; NaN if none is.
+    #[serde(with = "BigArray")]
     expected: [f64; 256],
     /// Whether each bin may hold more than one value.
+    #[serde(with = "BigArray")]
     mixed: [bool; 256],
     /// Whether any bin was expected to hold one value.
     any_single: bool,
 }
 
 /// A value's code is the number of edges below its key.
+#[derive(Clone, Serialize, Deserialize)]
 struct Search {
     /// Keys are single precision, and are measured from the middle of the column to make the most
     /// of it. Values that share a key share a bin, which is all the harm that does.

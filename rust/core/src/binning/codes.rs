@@ -2,14 +2,16 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::encode::encode_columns;
+use super::encode::{binning_sample, choose_bins, encode_columns};
 use super::{Bins, Source};
 use crate::kernel::{Mask, partition};
 use crate::runtime::Runtime;
 
 /// The codes of some rows, column by column, for every feature that a byte can hold.
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Codes {
     columns: Vec<(u32, Arc<Bins>)>,
+    #[serde(with = "crate::wire::raw")]
     bytes: Vec<u8>,
     /// A column starts every `stride` bytes, and the first `rows` of them are in use.
     stride: usize,
@@ -18,15 +20,39 @@ pub struct Codes {
 
 impl Codes {
     pub fn new(source: &Source, ids: &[u32], runtime: &Runtime) -> Self {
-        let fits_a_byte = |&f: &u32| !source.is_categorical(f) || source.n_codes(f) <= Some(255);
-        let features: Vec<u32> =
-            (0..source.features.n_columns() as u32).filter(fits_a_byte).collect();
-        let mut bytes = vec![0; features.len() * ids.len()];
-        let mut columns: Vec<_> =
-            features.iter().copied().zip(bytes.chunks_mut(ids.len())).collect();
-        let bins = encode_columns(source, ids, &mut columns, runtime);
-        let columns = features.into_iter().zip(bins.into_iter().map(Arc::new)).collect();
+        let sample: Vec<u32> = binning_sample(ids.len()).map(|position| ids[position]).collect();
+        let features = 0..source.features.n_columns() as u32;
+        let bins = runtime.map(ids.len() * features.len(), features, |feature| {
+            choose_bins(source, feature, &sample, runtime.tuning.bins).map(|bins| (feature, bins))
+        });
+        Self::in_bins(bins.into_iter().flatten().collect(), source, ids, runtime)
+    }
+
+    /// Encodes the features that are given bins, which are in increasing order.
+    pub fn in_bins(
+        mut bins: Vec<(u32, Bins)>,
+        source: &Source,
+        ids: &[u32],
+        runtime: &Runtime,
+    ) -> Self {
+        let mut bytes = vec![0; bins.len() * ids.len()];
+        encode_columns(source, ids, &mut bins, bytes.chunks_mut(ids.len().max(1)), runtime);
+        let columns = bins.into_iter().map(|(feature, bins)| (feature, bins.into())).collect();
         Self { columns, bytes, stride: ids.len(), rows: ids.len() }
+    }
+
+    pub fn n_rows(&self) -> usize {
+        self.rows
+    }
+
+    pub fn n_columns(&self) -> usize {
+        self.columns.len()
+    }
+
+    /// A feature's bins and codes, if it has them.
+    pub fn of(&self, feature: u32) -> Option<(&Bins, &[u8])> {
+        let index = self.columns.binary_search_by_key(&feature, |column| column.0).ok()?;
+        Some((&self.columns[index].1, self.column(index).0))
     }
 
     /// The codes and the number of bins of the column at an index.

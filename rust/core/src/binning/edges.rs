@@ -5,13 +5,27 @@ use crate::kernel::{Entry, sort_values};
 /// A distinct value, and how often it occurs.
 pub type Frequency = (f64, usize);
 
-/// About `size` of the ids, one from each of as many equal stretches. Its place in the stretch
-/// varies, so that a pattern in the rows cannot fall in step with the sample.
-pub fn sample_of(ids: &[u32], size: usize) -> Vec<u32> {
-    let stretches = ids.chunks((ids.len() / size).max(1)).zip(1u32..);
-    let place =
-        |len: usize, index: u32| (u64::from(index.wrapping_mul(0x9E37_79B9)) * len as u64) >> 32;
-    stretches.map(|(stretch, index)| stretch[place(stretch.len(), index) as usize]).collect()
+/// The positions of about `size` of so many rows, one from each of as many equal stretches. Its place
+/// in the stretch varies, so that a pattern in the rows cannot fall in step with the sample.
+pub fn even_sample(rows: usize, size: usize) -> impl Iterator<Item = usize> {
+    let stretch = (rows / size).max(1);
+    (0..rows).step_by(stretch).zip(1u32..).map(move |(start, index)| {
+        let len = stretch.min(rows - start) as u64;
+        start + ((u64::from(index.wrapping_mul(0x9E37_79B9)) * len) >> 32) as usize
+    })
+}
+
+/// The positions of the rows found at equal steps of the running weight, which starts at `before`.
+pub fn weighted_sample(weights: &[f64], before: f64, step: f64) -> Vec<usize> {
+    let (mut sample, mut running) = (Vec::new(), (before + step / 2.0) % step);
+    for (position, weight) in weights.iter().enumerate() {
+        running += weight;
+        while running >= step {
+            sample.push(position);
+            running -= step;
+        }
+    }
+    sample
 }
 
 /// The distinct values other than NaN, in increasing order.

@@ -13,5 +13,7 @@ mod source;
 
 pub use bins::Bins;
 pub use codes::{Codes, SharedCodes};
-pub use quantise::Quantiser;
+pub use edges::{even_sample, frequencies, weighted_sample};
+pub use encode::{binning_sample, choose_bins};
+pub use quantise::{Known, Quantiser};
 pub use source::Source;

@@ -3,7 +3,7 @@
 //! Edges are quantiles of a sample, which alone would lose what is rare. So the whole column is
 //! searched for values unlike the sample's, and some bins are kept for where values are far apart.
 
-use super::edges::{Frequency, bin_starts, frequencies, sample_of};
+use super::edges::{Frequency, bin_starts, even_sample, frequencies, weighted_sample};
 use crate::data::Features;
 use crate::model::threshold_between;
 use crate::runtime::Runtime;
@@ -17,6 +17,7 @@ const TILE_ROWS: usize = 256;
 const TASK_ROWS: usize = 1 << 15;
 
 /// The thresholds that one column may be cut at.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Quantiser {
     pub(super) edges: Vec<f64>,
     /// Bins are numbered from this one, so that a sparse column's zeros stay zeros.
@@ -33,8 +34,7 @@ impl Quantiser {
     ) -> Vec<Self> {
         let cells = features.n_cells();
         let Features::Sparse(sparse) = features else {
-            let columns = dense_frequencies(features, (ids, weights), bins, runtime);
-            return runtime.map(cells, columns, |values| Self::new(&values, bins));
+            return Self::for_dense(features, (ids, weights), bins, runtime);
         };
         let mut columns = vec![Vec::new(); features.n_columns()];
         for (stored, values) in ids.iter().map(|&id| sparse.row(id as usize)) {
@@ -45,6 +45,44 @@ impl Quantiser {
             let quantiser = Self::new(&merged(frequencies(&stored), zeros), bins);
             Self { origin: quantiser.bin(0.0), ..quantiser }
         })
+    }
+
+    fn for_dense(
+        features: &Features,
+        (ids, weights): (&[u32], Option<&[f64]>),
+        bins: usize,
+        runtime: &Runtime,
+    ) -> Vec<Self> {
+        let weights = weights.filter(|weights| weights.iter().any(|&weight| weight != weights[0]));
+        let size = Self::sample_size(ids.len(), bins, weights.is_some());
+        let positions = match weights {
+            Some(weights) => {
+                weighted_sample(weights, 0.0, weights.iter().sum::<f64>() / size as f64)
+            }
+            None => even_sample(ids.len(), size).collect(),
+        };
+        let sample: Vec<u32> = positions.into_iter().map(|position| ids[position]).collect();
+        let (cells, columns) = (features.n_cells(), 0..features.n_columns() as u32);
+        let sampled = runtime.map(cells, columns, |feature| {
+            frequencies(&features.gather(feature, if runtime.stopped() { &[] } else { &sample }))
+        });
+        let known: Vec<_> = sampled.iter().map(|values| Known::new(values, bins)).collect();
+        let known: Vec<_> = (0..).zip(&known).collect();
+        let unsampled = if sample.len() < ids.len() || weights.is_some() { ids } else { &[] };
+        let columns = sampled.into_iter().zip(Known::unlike(features, unsampled, &known, runtime));
+        runtime.map(cells, columns, |(sampled, unlike)| Self::from_sample(sampled, &unlike, bins))
+    }
+
+    /// How many of so many rows to sample: by weight, or else evenly.
+    pub fn sample_size(rows: usize, bins: usize, by_weight: bool) -> usize {
+        let size = bins.saturating_mul(SAMPLE_ROWS_PER_BIN).max(MIN_SAMPLE_ROWS);
+        if by_weight { size.min(16 * rows) } else { size }
+    }
+
+    /// From a sample's frequencies, and the values that are unlike them.
+    pub fn from_sample(sampled: Vec<Frequency>, unlike: &[f64], bins: usize) -> Self {
+        let once = frequencies(unlike).into_iter().map(|(value, _)| (value, 1));
+        Self::new(&merged(sampled, once), bins)
     }
 
     fn new(values: &[Frequency], bins: usize) -> Self {
@@ -112,70 +150,61 @@ fn part_widest(values: &[Frequency], starts: &mut Vec<usize>, spare: usize) {
     }
 }
 
-/// Each column's frequencies in a sample, with the values that the sample should not have missed.
-fn dense_frequencies(
-    features: &Features,
-    (ids, weights): (&[u32], Option<&[f64]>),
-    bins: usize,
-    runtime: &Runtime,
-) -> Vec<Vec<Frequency>> {
-    let size = bins.saturating_mul(SAMPLE_ROWS_PER_BIN).max(MIN_SAMPLE_ROWS);
-    let weights = weights.filter(|weights| weights.iter().any(|&weight| weight != weights[0]));
-    let sample = match weights {
-        Some(weights) => weighted_sample(ids, weights, size.min(16 * ids.len())),
-        None => sample_of(ids, size),
-    };
-    let (cells, columns) = (features.n_cells(), 0..features.n_columns() as u32);
-    let sampled = runtime.map(cells, columns, |feature| {
-        frequencies(&features.gather(feature, if runtime.stopped() { &[] } else { &sample }))
-    });
-    let unsampled = if sample.len() < ids.len() || weights.is_some() { ids } else { &[] };
-    let found = runtime.map(cells, unsampled.chunks(TASK_ROWS), |ids| {
-        let (mut found, mut values) = (vec![Vec::new(); sampled.len()], [0.0; TILE_ROWS]);
-        for tile in ids.chunks(TILE_ROWS).take_while(|_| !runtime.stopped()) {
-            for (feature, (known, found)) in sampled.iter().zip(&mut found).enumerate() {
-                features.read(feature, tile.iter().map(|&id| id as usize), &mut values);
-                note_unlike(known, bins, &values[..tile.len()], found);
-            }
-        }
-        found
-    });
-    runtime.map(cells, sampled.into_iter().enumerate(), |(feature, known)| {
-        let unlike: Vec<f64> = found.iter().flat_map(|found| &found[feature]).copied().collect();
-        merged(known, frequencies(&unlike).into_iter().map(|(value, _)| (value, 1)))
-    })
+/// What a sample shows of a column, so that the values which it should not have missed can be found.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub enum Known {
+    /// So few values that each is to get a bin.
+    Values(Vec<f64>),
+    /// The least and the greatest of many.
+    Range(f64, f64),
 }
 
-/// The rows found at `size` equal steps of the running weight.
-fn weighted_sample(ids: &[u32], weights: &[f64], size: usize) -> Vec<u32> {
-    let step = weights.iter().sum::<f64>() / size as f64;
-    let (mut sample, mut running) = (Vec::with_capacity(size), step / 2.0);
-    for (&id, weight) in ids.iter().zip(weights) {
-        running += weight;
-        while running >= step {
-            sample.push(id);
-            running -= step;
+impl Known {
+    pub fn new(sampled: &[Frequency], bins: usize) -> Self {
+        match sampled {
+            [(low, _), .., (high, _)] if sampled.len() > bins => Self::Range(*low, *high),
+            _ => Self::Values(sampled.iter().map(|value| value.0).collect()),
         }
     }
-    sample
-}
 
-/// If few values are known, each is to get a bin, so any other is noted. Otherwise only those beyond
-/// the known range are.
-fn note_unlike(known: &[Frequency], bins: usize, values: &[f64], found: &mut Vec<f64>) {
-    let values = values.iter().copied();
-    match known {
-        [(low, _), .., (high, _)] if known.len() > bins => {
-            found.extend(values.filter(|value| (value < low) | (value > high)));
+    fn note_unlike(&self, values: &[f64], found: &mut Vec<f64>) {
+        let values = values.iter().copied();
+        match self {
+            Self::Range(low, high) => {
+                found.extend(values.filter(|value| (value < low) | (value > high)))
+            }
+            Self::Values(known) => {
+                let is_known = |value: f64| {
+                    known.get(known.partition_point(|&known| known < value)) == Some(&value)
+                };
+                found.extend(values.filter(|&value| !is_known(value) && !value.is_nan()));
+            }
         }
-        _ => {
-            let is_known = |value: f64| {
-                known
-                    .get(known.partition_point(|known| known.0 < value))
-                    .is_some_and(|known| known.0 == value)
-            };
-            found.extend(values.filter(|&value| !is_known(value) && !value.is_nan()));
-        }
+    }
+
+    /// For each of some features, the values of the rows `ids` that are unlike the known ones.
+    pub fn unlike(
+        features: &Features,
+        ids: &[u32],
+        known: &[(u32, &Self)],
+        runtime: &Runtime,
+    ) -> Vec<Vec<f64>> {
+        let found = runtime.map(ids.len() * known.len(), ids.chunks(TASK_ROWS), |ids| {
+            let (mut found, mut values) = (vec![Vec::new(); known.len()], [0.0; TILE_ROWS]);
+            for tile in ids.chunks(TILE_ROWS).take_while(|_| !runtime.stopped()) {
+                for ((feature, known), found) in known.iter().zip(&mut found) {
+                    features.read(
+                        *feature as usize,
+                        tile.iter().map(|&id| id as usize),
+                        &mut values,
+                    );
+                    known.note_unlike(&values[..tile.len()], found);
+                }
+            }
+            found
+        });
+        let of = |column: usize| found.iter().flat_map(|found| &found[column]).copied().collect();
+        (0..known.len()).map(of).collect()
     }
 }
 

@@ -8,7 +8,7 @@ use super::{Ceilings, Criterion, Label, Prefix, Side, Slide, Summary};
 use crate::kernel::indicator;
 
 /// The weight of each class in a node.
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Counts {
     pub(super) weights: SmallVec<[f64; 2]>,
     /// The heaviest class. Sides keep it apart from the rest, which it might otherwise drown.
@@ -57,6 +57,29 @@ impl<I, L> Classes<I, L> {
     }
 }
 
+impl<I: Impurity, L> Classes<I, L> {
+    /// The summary of rows whose classes have these weights.
+    #[inline(always)]
+    pub(super) fn summary(&self, rows: u32, weights: SmallVec<[f64; 2]>) -> Summary<Counts> {
+        let heavier =
+            |best: usize, class| if weights[class] > weights[best] { class } else { best };
+        let major = (1..self.n_classes).fold(0, heavier);
+        let weight: f64 = weights.iter().sum();
+
+        let (unit, mut present) = (unit_for(weight), 1);
+        let mut mixture = Mixture { major: weights[major] * unit, ..Mixture::default() };
+        for (_, &weight) in weights.iter().enumerate().filter(|&(k, &w)| w > 0.0 && k != major) {
+            let others = mixture.major + mixture.rest;
+            mixture.spread += I::spread_growth(0.0, weight * unit, others, false);
+            mixture.rest += weight * unit;
+            present += 1;
+        }
+        let pure = present == 1;
+        let cost = if pure { 0.0 } else { I::cost(mixture) / unit };
+        Summary { rows, weight, cost, pure, frame: Counts { weights, major, present } }
+    }
+}
+
 impl<I: Impurity, L: Label> Criterion for Classes<I, L> {
     type Sample = L;
     type Frame = Counts;
@@ -86,28 +109,7 @@ impl<I: Impurity, L: Label> Criterion for Classes<I, L> {
             let weights = weights.as_mut_slice();
             samples.iter().for_each(|sample| weights[sample.class()] += sample.weight());
         }
-        let heavier =
-            |best: usize, class| if weights[class] > weights[best] { class } else { best };
-        let major = (1..self.n_classes).fold(0, heavier);
-        let weight: f64 = weights.iter().sum();
-
-        let (unit, mut present) = (unit_for(weight), 1);
-        let mut mixture = Mixture { major: weights[major] * unit, ..Mixture::default() };
-        for (_, &weight) in weights.iter().enumerate().filter(|&(k, &w)| w > 0.0 && k != major) {
-            let others = mixture.major + mixture.rest;
-            mixture.spread += I::spread_growth(0.0, weight * unit, others, false);
-            mixture.rest += weight * unit;
-            present += 1;
-        }
-        let pure = present == 1;
-        let cost = if pure { 0.0 } else { I::cost(mixture) / unit };
-        Summary {
-            rows: samples.len() as u32,
-            weight,
-            cost,
-            pure,
-            frame: Counts { weights, major, present },
-        }
+        self.summary(samples.len() as u32, weights)
     }
 
     fn value(&self, node: &Summary<Counts>, out: &mut Vec<f64>) {

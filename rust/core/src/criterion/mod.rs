@@ -11,6 +11,7 @@ mod classes;
 mod entropy;
 mod gini;
 pub mod logarithm;
+mod merge;
 mod multi_output;
 mod newton;
 mod poisson;
@@ -24,6 +25,7 @@ pub use classes::{Classes, Impurity};
 pub use entropy::Entropy;
 pub use gini::Gini;
 pub use logarithm::x_log2_x;
+pub use merge::Mergeable;
 pub use multi_output::MultiOutput;
 pub use newton::{Derivatives, Newton, Sums};
 pub use poisson::Poisson;
@@ -36,7 +38,7 @@ pub use squared::SquaredError;
 pub const MAX_NARROW: usize = 4;
 
 /// The rows of a node, as a criterion sees them.
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Summary<F> {
     pub rows: u32,
     pub weight: f64,
@@ -60,7 +62,7 @@ pub trait Criterion: Sync + Sized {
 
     /// Whether a side can be measured from tallies.
     const ADDITIVE: bool = true;
-    /// Whether [`Self::screen`] is there, so that histograms can find the exact split.
+    /// Whether [`Self::screen`] is there, and tight enough for histograms to beat sorting.
     const SCREENS: bool = false;
     /// Whether [`Side::slide`] is there.
     const SLIDES: bool = false;
@@ -108,12 +110,12 @@ pub trait Criterion: Sync + Sized {
         tally[0]
     }
 
-    /// Takes the tallies `part` from `whole`. The frames are those of the whole, of the part and of
-    /// the result.
+    /// Adds the tallies `part`, times a `sign` of one or minus one, to `sums`. The frames are those of
+    /// the sums, of the part and of the result.
     #[inline(always)]
-    fn subtract(&self, whole: &mut [f64], part: &[f64], _frames: [&Self::Frame; 3]) {
-        for (sum, term) in whole.iter_mut().zip(part) {
-            *sum -= term;
+    fn accumulate(&self, sums: &mut [f64], sign: f64, part: &[f64], _frames: [&Self::Frame; 3]) {
+        for (sum, term) in sums.iter_mut().zip(part) {
+            *sum += sign * term;
         }
     }
 

@@ -18,7 +18,7 @@ pub struct Derivatives {
 }
 
 /// The derivatives of some rows, added up.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
 pub struct Sums {
     hessian: f64,
     gradient: f64,
@@ -69,6 +69,7 @@ impl std::ops::Sub for Sums {
 }
 
 /// A node's weight is its hessian. Its cost only gives the scale of its gains.
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub struct Newton {
     pub l2: f64,
     /// The hessian of a typical row.

@@ -3,8 +3,9 @@
 use std::f64::consts::LN_2;
 
 use super::logarithm::{atanh_excess, log2};
+use super::screen::{max, rounding};
 use super::squared::Mean;
-use super::{Criterion, Side, SquaredError, Summary, Target, WeightedTarget};
+use super::{Ceilings, Criterion, Prefix, Side, SquaredError, Summary, Target, WeightedTarget};
 
 /// The tally is rows, weight, the weighted sums of deviations and of targets, and the number of
 /// targets above zero, which stays exact when tallies are subtracted.
@@ -15,7 +16,7 @@ pub struct Poisson;
 /// `observed ln(observed / expected) - excess`, where `excess = observed - expected` is known to
 /// more digits than the subtraction would give.
 #[inline(always)]
-fn half_deviance(observed: f64, expected: f64, excess: f64) -> f64 {
+pub(super) fn half_deviance(observed: f64, expected: f64, excess: f64) -> f64 {
     let s = excess / (observed + expected);
     if s.abs() < 0.17 {
         // The logarithm is 2 atanh(s), whose first term all but cancels the excess.
@@ -57,6 +58,43 @@ impl Criterion for Poisson {
             let terms = [1.0, weight, weight * mean.deviation(y), weight * y, f64::from(y > 0.0)];
             let tally = &mut tallies[index * WIDTH..][..WIDTH];
             tally.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+        }
+    }
+
+    fn accumulate(&self, sums: &mut [f64], sign: f64, part: &[f64], frames: [&Mean; 3]) {
+        let [of_sums, of_part, to] = frames;
+        let restate = |from: &Mean, mut tally: [f64; WIDTH]| {
+            tally[2] -= tally[1] * to.less(from);
+            tally
+        };
+        for (sums, &part) in sums.as_chunks_mut().0.iter_mut().zip(part.as_chunks().0) {
+            let (own, terms) = (restate(of_sums, *sums), restate(of_part, part));
+            *sums = std::array::from_fn(|i| own[i] + sign * terms[i]);
+        }
+    }
+
+    /// The gain grows as the left side's targets and its weight part ways. So no cut inside a bin beats
+    /// giving the bin's targets to one side and its weight to the other. No edge is ruled out.
+    fn screen(&self, node: &Summary<Mean>, prefix: &Prefix, out: &mut Ceilings) {
+        let (weights, observed, mean) = (prefix.channel(1), prefix.channel(3), node.frame.value);
+        // Tallies had by subtraction carry the rounding of a much heavier node.
+        let (total, error) = (node.weight * mean, 1024.0 * rounding(node) * node.weight * mean);
+        // The gain of a side that has this much where that much is expected, if it has too much.
+        let gain = |has: f64, expected: f64| {
+            let (has, expected) = ((has + error).min(total), expected - error);
+            match has - expected {
+                _ if expected <= 0.0 => f64::MAX,
+                ..=0.0 => 0.0,
+                excess => {
+                    half_deviance(has, expected, excess)
+                        + half_deviance(total - has, total - expected, -excess)
+                }
+            }
+        };
+        out.edge.fill(f64::MAX);
+        for j in 0..prefix.edges() - 1 {
+            let left = gain(observed[j + 1], weights[j] * mean);
+            out.inside[j] = max(left, gain(total - observed[j], total - weights[j + 1] * mean));
         }
     }
 }

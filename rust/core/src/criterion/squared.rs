@@ -20,10 +20,10 @@ impl<T> SquaredError<T> {
 
 /// A node's mean, held as two terms so that deviations from it add up to zero even when the
 /// targets share a large offset.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub struct Mean {
-    anchor: f64,
-    shift: f64,
+    pub(super) anchor: f64,
+    pub(super) shift: f64,
     pub(super) value: f64,
 }
 
@@ -31,6 +31,18 @@ impl Mean {
     #[inline(always)]
     pub(super) fn deviation(&self, y: f64) -> f64 {
         (y - self.anchor) - self.shift
+    }
+
+    #[inline(always)]
+    pub(super) fn less(&self, other: &Self) -> f64 {
+        (self.anchor - other.anchor) + (self.shift - other.shift)
+    }
+
+    /// The mean of rows of this `weight`, weighted `sum` and squared distance from the anchor.
+    #[inline(always)]
+    pub(super) fn new(anchor: f64, shift: f64, [weight, sum, squares]: [f64; 3]) -> Self {
+        let clustered = weight * anchor * anchor >= 256.0 * squares;
+        Self { anchor, shift, value: if clustered { anchor + shift } else { sum / weight } }
     }
 }
 
@@ -71,10 +83,9 @@ impl<T: Target> Criterion for SquaredError<T> {
                 anchor += shift;
                 continue;
             }
-            let clustered = weight * anchor * anchor >= 256.0 * squares;
-            let value = if clustered { anchor + shift } else { sum / weight };
+
             let pure = squares == 0.0 && samples.iter().all(|sample| sample.y() == anchor);
-            let frame = Mean { anchor, shift, value };
+            let frame = Mean::new(anchor, shift, [weight, sum, squares]);
             return Summary { rows: samples.len() as u32, weight, cost, pure, frame };
         }
     }
@@ -126,15 +137,16 @@ impl<T: Target> Criterion for SquaredError<T> {
     }
 
     #[inline(always)]
-    fn subtract(&self, whole: &mut [f64], part: &[f64], [of_whole, of_part, to]: [&Mean; 3]) {
+    fn accumulate(&self, sums: &mut [f64], sign: f64, part: &[f64], frames: [&Mean; 3]) {
+        let [of_sums, of_part, to] = frames;
         let restate = |from: &Mean, [rows, weight, sum, squares]: [f64; WIDTH]| {
-            let moved = (to.anchor - from.anchor) + (to.shift - from.shift);
+            let moved = to.less(from);
             let new_sum = sum - weight * moved;
             [rows, weight, new_sum, squares - moved * (sum + new_sum)]
         };
-        for (whole, &part) in whole.as_chunks_mut().0.iter_mut().zip(part.as_chunks().0) {
-            let (sums, terms) = (restate(of_whole, *whole), restate(of_part, part));
-            *whole = std::array::from_fn(|i| sums[i] - terms[i]);
+        for (sums, &part) in sums.as_chunks_mut().0.iter_mut().zip(part.as_chunks().0) {
+            let (own, terms) = (restate(of_sums, *sums), restate(of_part, part));
+            *sums = std::array::from_fn(|i| own[i] + sign * terms[i]);
         }
     }
 

@@ -7,6 +7,7 @@ mod sapling;
 use crate::Result;
 use crate::model::{Test, Tree};
 use crate::runtime::Runtime;
+pub use sapling::graft;
 
 /// What a tree records of the rows in a node.
 pub struct Description {

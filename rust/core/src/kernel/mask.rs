@@ -29,6 +29,19 @@ impl Mask {
         Self { words }
     }
 
+    /// Of some `rows`, those whose code is picked.
+    pub fn by_code(
+        level: Level,
+        codes: &[u8],
+        rows: &[u32],
+        is_picked: impl Fn(u8) -> bool,
+    ) -> Self {
+        let unpicked: [u8; 256] = std::array::from_fn(|code| u8::from(!is_picked(code as u8)));
+        let flags: Vec<u8> =
+            rows.iter().map(|&row| unpicked[usize::from(codes[row as usize])]).collect();
+        Self::of_codes(level, &flags, 1, None)
+    }
+
     pub fn set(&mut self, row: usize, value: bool) {
         self.words[row / 64] |= u64::from(value) << (row % 64);
     }

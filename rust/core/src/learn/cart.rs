@@ -2,7 +2,8 @@
 
 use super::params::saturate;
 use super::trainer::Trainer;
-use super::training_set::{Weighing, scaler, target_exponent};
+use super::training_set::{scaler, target_exponent};
+use super::weighing::{Weighing, WeightRange};
 use super::{Impurity, Targets, TrainingSet, TreeParams};
 use crate::Result;
 use crate::criterion::{
@@ -11,6 +12,7 @@ use crate::criterion::{
 };
 use crate::model::{Tree, Values};
 use crate::runtime::Runtime;
+use crate::split::lineage::Lineage;
 use crate::split::{LeafRows, Rules};
 
 /// A slider finds the weight of the right side by subtraction, whose rounding stays below a tie
@@ -23,6 +25,16 @@ pub fn fit_tree(data: &TrainingSet, params: &TreeParams, runtime: &Runtime) -> R
     trainer.fit(data.targets, rows, params.seed, None)
 }
 
+/// The units of a whole tree, which its subtrees share wherever they are grown.
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
+pub struct Scale {
+    pub range: WeightRange,
+    /// The weight at the root, as the range scales it.
+    pub weight: f64,
+    /// Targets are divided by two to this power.
+    pub target_exponent: i32,
+}
+
 impl Trainer<'_> {
     /// Grows a tree on some of the table's rows.
     pub fn fit(
@@ -32,7 +44,23 @@ impl Trainer<'_> {
         seed: u64,
         leaves: Option<&LeafRows>,
     ) -> Result<Tree> {
-        let mut fit = Fit { trainer: self, targets, rows, seed, leaves, target_exponent: 0 };
+        let target_exponent = match targets {
+            Targets::Classes { .. } => 0,
+            Targets::Numbers { values, .. } => target_exponent(values)?,
+        };
+        let scale = Scale { range: rows.range, weight: rows.total(), target_exponent };
+        self.fit_subtree(targets, rows, (scale, Lineage::root(seed)), leaves)
+    }
+
+    /// Grows what is below a node that has these rows.
+    pub fn fit_subtree(
+        &self,
+        targets: Targets,
+        rows: Weighing,
+        (scale, lineage): (Scale, Lineage),
+        leaves: Option<&LeafRows>,
+    ) -> Result<Tree> {
+        let fit = Fit { trainer: self, targets, rows, scale, lineage, leaves };
         match targets {
             Targets::Classes { labels, n_classes } => {
                 let sliding_rows = if fit.is_plain() { fit.rows.ids.len() } else { 0 };
@@ -41,20 +69,42 @@ impl Trainer<'_> {
                     _ => fit.classify(|| Entropy::new(sliding_rows), labels, n_classes),
                 }
             }
-            Targets::Numbers { values, .. } => {
-                fit.target_exponent = target_exponent(values)?;
-                match self.params.criterion {
-                    Impurity::AbsoluteError => fit.regress(|| AbsoluteError, values),
-                    Impurity::Poisson => fit.regress(|| Poisson, values),
-                    _ if fit.is_plain() => {
-                        let scaled = scaler(-fit.target_exponent);
-                        let samples = fit.samples(values, |y, _| scaled(y));
-                        fit.grow(SquaredError::<f64>::new(), samples)
-                    }
-                    _ => fit.regress(SquaredError::new, values),
+            Targets::Numbers { values, .. } => match self.params.criterion {
+                Impurity::AbsoluteError => fit.regress(|| AbsoluteError, values),
+                Impurity::Poisson => fit.regress(|| Poisson, values),
+                _ if fit.is_plain() => {
+                    let scaled = scaler(-scale.target_exponent);
+                    let samples = fit.samples(values, |y, _| scaled(y));
+                    fit.grow(SquaredError::<f64>::new(), samples)
                 }
-            }
+                _ => fit.regress(SquaredError::new, values),
+            },
         }
+    }
+
+    /// The limits in the units of the samples, and a tree without nodes.
+    pub fn begin(&self, targets: Targets, scale: Scale) -> (Rules, Tree) {
+        let (params, rules, Scale { range, weight, .. }) = (self.params, self.rules(), scale);
+        let values = match targets {
+            Targets::Classes { n_classes, .. } => Values::for_classes(n_classes),
+            Targets::Numbers { n_outputs, .. } => Values::for_regression(n_outputs),
+        };
+        let power = if params.criterion == Impurity::SquaredError { 2 } else { 1 };
+        let empty = self.empty_tree(values, range.exponent(), power * scale.target_exponent);
+        let min_leaf_weight = params.min_weight_fraction_leaf * weight;
+        // Without weights, a limit on a leaf's weight is one on its rows.
+        let (rows_by_weight, min_leaf_weight) = match range.is_plain() {
+            true => (saturate(min_leaf_weight.ceil() as usize), 0.0),
+            false => (0, min_leaf_weight),
+        };
+        let rules = Rules {
+            min_leaf_rows: rules.min_leaf_rows.max(rows_by_weight),
+            min_leaf_weight,
+            min_gain: libm::scalbn(params.min_impurity_decrease, -empty.impurity_exponent) * weight,
+            subtractable: range.is_subtractable(),
+            ..rules
+        };
+        (rules, empty)
     }
 }
 
@@ -62,10 +112,9 @@ struct Fit<'a> {
     trainer: &'a Trainer<'a>,
     targets: Targets<'a>,
     rows: Weighing,
-    seed: u64,
+    scale: Scale,
+    lineage: Lineage,
     leaves: Option<&'a LeafRows>,
-    /// Targets are divided by two to this power.
-    target_exponent: i32,
 }
 
 impl Fit<'_> {
@@ -110,7 +159,7 @@ impl Fit<'_> {
         criterion: impl Fn() -> C,
         values: &[f64],
     ) -> Result<Tree> {
-        let scaled = scaler(-self.target_exponent);
+        let scaled = scaler(-self.scale.target_exponent);
         let samples = self.samples(values, |y, weight| WeightedTarget::new(scaled(y), weight));
         let outputs = (0..self.targets.n_outputs()).map(|_| criterion()).collect();
         self.grow_outputs(outputs, samples)
@@ -129,45 +178,16 @@ impl Fit<'_> {
     }
 
     fn grow<C: Criterion>(self, criterion: C, samples: Vec<C::Sample>) -> Result<Tree> {
-        let Self { trainer, seed, leaves, target_exponent, .. } = self;
-        let values = match self.targets {
-            Targets::Classes { n_classes, .. } => Values::for_classes(n_classes),
-            Targets::Numbers { n_outputs, .. } => Values::for_regression(n_outputs),
-        };
-        let power = if trainer.params.criterion == Impurity::SquaredError { 2 } else { 1 };
-        let empty = trainer.empty_tree(values, self.rows.exponent, power * target_exponent);
-        let (rules, ids) = (self.rules(empty.impurity_exponent), { self.rows }.ids);
-        trainer.grow(
-            trainer.context(criterion, rules, target_exponent, leaves),
-            (ids, samples),
-            &empty,
-            seed,
-        )
-    }
-
-    /// The limits in the units of the samples.
-    fn rules(&self, impurity_exponent: i32) -> Rules {
-        let (params, rules, rows) = (self.trainer.params, self.trainer.rules(), &self.rows);
-        let weight = rows.total();
-        let min_leaf_weight = params.min_weight_fraction_leaf * weight;
-        // Without weights, a limit on a leaf's weight is one on its rows.
-        let (rows_by_weight, min_leaf_weight) = match rows.weights {
-            None => (saturate(min_leaf_weight.ceil() as usize), 0.0),
-            Some(_) => (0, min_leaf_weight),
-        };
+        let Self { trainer, targets, rows: Weighing { ids, weights, range }, scale, .. } = self;
+        let (mut rules, empty) = trainer.begin(targets, scale);
         // Many classes' sliders subtract each class as well, which needs weights that add exactly.
-        let is_short = |&weight: &f64| f64::from(weight as f32) == weight;
-        let adds_exactly = || rows.weights.iter().flatten().all(is_short);
-        let many_classes = matches!(self.targets, Targets::Classes { n_classes: [(3..)], .. });
-        Rules {
-            min_leaf_rows: rules.min_leaf_rows.max(rows_by_weight),
-            min_leaf_weight,
-            min_gain: libm::scalbn(params.min_impurity_decrease, -impurity_exponent) * weight,
-            subtractable: rows.is_subtractable(),
-            sliding: rows.ratio <= MAX_SLIDING_RATIO
-                && min_leaf_weight == 0.0
-                && (!many_classes || adds_exactly()),
-            ..rules
-        }
+        let is_short = |weight: f64| f64::from(weight as f32) == weight;
+        let adds_exactly = weights.into_iter().flatten().all(is_short);
+        let many_classes = matches!(targets, Targets::Classes { n_classes: [(3..)], .. });
+        rules.sliding = range.ratio() <= MAX_SLIDING_RATIO
+            && rules.min_leaf_weight == 0.0
+            && (adds_exactly || !many_classes);
+        let context = trainer.context(criterion, rules, scale.target_exponent, self.leaves);
+        trainer.grow(context, (ids, samples), &empty, self.lineage)
     }
 }

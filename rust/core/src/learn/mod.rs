@@ -1,14 +1,15 @@
 //! From a table and parameters to a model.
 
-mod cart;
+pub mod cart;
 pub mod ensembles;
 mod multiway;
-mod params;
-mod pooling;
+pub mod params;
+pub mod pooling;
 mod survey;
-mod trainer;
-mod training_set;
+pub mod trainer;
+pub mod training_set;
 mod validation;
+pub mod weighing;
 
 pub use cart::fit_tree;
 pub use multiway::{MultiwayParams, fit_multiway, survey_multiway};

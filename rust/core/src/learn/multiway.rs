@@ -1,7 +1,7 @@
 //! Fitting one ID3 or C4.5 tree.
 
 use super::survey::{NodeSurvey, survey};
-use super::training_set::Weighing;
+use super::weighing::Weighing;
 use super::{Targets, TrainingSet};
 use crate::binning::Source;
 use crate::criterion::{Classes, Entropy, Gini, Impurity, Label, WeightedLabel};
@@ -74,7 +74,7 @@ impl<'a> Fit<'a> {
         if let Learner::C45 { confidence, .. } = params.learner {
             let in_range = confidence.is_none_or(|level| 0.0 < level && level <= 0.5);
             ensure!(in_range, "confidence_factor must be above 0 and at most 0.5");
-            let total = libm::scalbn(rows.total(), rows.exponent);
+            let total = libm::scalbn(rows.total(), rows.range.exponent());
             ensure!(total.is_finite(), "sample_weight adds up to infinity");
         }
         let TrainingSet { features, n_levels, .. } = *data;
@@ -95,8 +95,8 @@ impl<'a> Fit<'a> {
             learner: self.params.learner,
             max_depth: self.params.max_depth.unwrap_or(usize::MAX),
             n_classes: self.n_classes as usize,
-            row_weight: libm::scalbn(1.0, -self.rows.exponent),
-            total_rows: libm::scalbn(self.rows.total(), self.rows.exponent),
+            row_weight: libm::scalbn(1.0, -self.rows.range.exponent()),
+            total_rows: libm::scalbn(self.rows.total(), self.rows.range.exponent()),
         }
     }
 
@@ -104,7 +104,7 @@ impl<'a> Fit<'a> {
         let empty = Tree {
             n_features: self.source.features.n_columns() as u32,
             numbering: Numbering::Preorder,
-            weight_exponent: self.rows.exponent,
+            weight_exponent: self.rows.range.exponent(),
             impurity_exponent: 0,
             nodes: Vec::new(),
             level_sets: Vec::new(),

@@ -5,7 +5,7 @@ use crate::Result;
 use crate::error::ensure;
 
 /// What splits are to reduce.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Impurity {
     /// For classes: the chance that two rows differ.
     Gini,
@@ -20,7 +20,7 @@ pub enum Impurity {
 }
 
 /// The parameters of a CART tree. Those that scikit-learn has mean what they do there.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 #[expect(missing_docs, reason = "scikit-learn's names")]
 pub struct TreeParams {
     pub criterion: Impurity,
@@ -62,7 +62,7 @@ impl TreeParams {
         }
     }
 
-    pub(super) fn check(&self, data: &TrainingSet) -> Result<()> {
+    pub(crate) fn check(&self, data: &TrainingSet) -> Result<()> {
         let for_classes = matches!(self.criterion, Impurity::Gini | Impurity::Entropy);
         ensure!(
             for_classes == matches!(data.targets, Targets::Classes { .. }),
@@ -87,7 +87,7 @@ impl TreeParams {
     }
 
     /// By feature, the number of rows below which a level is pooled when fitting on the rows `ids`.
-    pub(super) fn min_level_rows(&self, data: &TrainingSet, ids: &[u32]) -> Vec<u32> {
+    pub(crate) fn min_level_rows(&self, data: &TrainingSet, ids: &[u32]) -> Vec<u32> {
         let of = |feature| {
             self.min_samples_category
                 .map_or_else(|| pooling::min_level_rows(data, feature, ids), saturate)
@@ -97,6 +97,6 @@ impl TreeParams {
 }
 
 /// A limit in rows or levels. No tree has more of either than fits.
-pub(super) fn saturate(limit: usize) -> u32 {
+pub(crate) fn saturate(limit: usize) -> u32 {
     limit.try_into().unwrap_or(u32::MAX)
 }

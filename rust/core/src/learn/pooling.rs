@@ -9,7 +9,7 @@ const ROWS_PER_LEVEL: usize = 3;
 /// Nor are columns with at most this many, however small the table.
 const VERY_FEW_LEVELS: usize = 10;
 /// The rows that a level needs in other columns, and in those whose levels all but decide the target.
-const MIN_ROWS: u32 = 10;
+pub const MIN_ROWS: u32 = 10;
 const MIN_ROWS_IF_DECISIVE: u32 = 2;
 /// A column is decisive if rows of one level differ at most this much as any two rows do, over at
 /// least so many pairs.
@@ -21,44 +21,61 @@ const FAR_APART: usize = 2_654_435_761;
 /// The number of rows below which a level of a feature is pooled, when fitting on the rows `ids`.
 pub(super) fn min_level_rows(data: &TrainingSet, feature: usize, ids: &[u32]) -> u32 {
     let levels = data.n_levels[feature] as usize;
-    if levels <= (ids.len() / ROWS_PER_LEVEL).clamp(VERY_FEW_LEVELS, FEW_LEVELS) {
+    if has_few_levels(levels, ids.len()) {
         return 1;
     }
     let codes = data.features.gather(feature as u32, ids);
-    let is_decisive = match data.targets {
+    let witnesses = |target: &dyn Fn(usize) -> f64| {
+        let at = |position: usize| target(ids[position] as usize);
+        let witness = |position| [codes[position], at(position), at(far_from(position, ids.len()))];
+        Vec::from_iter(first_rows(&codes, levels).map(witness))
+    };
+    match data.targets {
         Targets::Classes { labels, n_classes: [_] } => {
-            is_decisive(&codes, levels, ids, |a, b| u8::from(labels[a] != labels[b]).into())
+            min_rows(&witnesses(&|id| labels[id].into()), levels, true)
         }
         Targets::Numbers { values, n_outputs: 1 } => {
             let scaled = scaler(-target_exponent(values).unwrap_or(0));
-            is_decisive(&codes, levels, ids, |a, b| (scaled(values[a]) - scaled(values[b])).powi(2))
+            min_rows(&witnesses(&|id| scaled(values[id])), levels, false)
         }
-        _ => false,
-    };
-    if is_decisive { MIN_ROWS_IF_DECISIVE } else { MIN_ROWS }
+        _ => MIN_ROWS,
+    }
 }
 
-/// Compares each row with the last of its level, and with one far away. Only a level's first few
-/// rows count, as it is the rare levels that are in question.
-fn is_decisive(
-    codes: &[f64],
-    levels: usize,
-    ids: &[u32],
-    distance: impl Fn(usize, usize) -> f64,
-) -> bool {
-    let mut seen = vec![(0, 0); levels];
+/// Whether a column is not pooled at all.
+pub fn has_few_levels(levels: usize, rows: usize) -> bool {
+    levels <= (rows / ROWS_PER_LEVEL).clamp(VERY_FEW_LEVELS, FEW_LEVELS)
+}
+
+/// The positions of each level's first few rows. Only those count, as it is the rare levels that are
+/// in question.
+pub fn first_rows(codes: &[f64], levels: usize) -> impl Iterator<Item = usize> {
+    let mut counts = vec![0; levels];
+    (0..codes.len()).filter(move |&position| {
+        let count = counts.get_mut(codes[position] as usize).filter(|_| codes[position] >= 0.0);
+        count.filter(|count| **count < MIN_ROWS).map(|count| *count += 1).is_some()
+    })
+}
+
+/// The position of a row's unrelated partner.
+pub fn far_from(position: usize, rows: usize) -> usize {
+    position.wrapping_mul(FAR_APART) % rows
+}
+
+/// Compares each of the first rows with the last of its level, and with its partner. A witness is
+/// the row's level, its target and its partner's.
+pub fn min_rows(witnesses: &[[f64; 3]], levels: usize, are_classes: bool) -> u32 {
+    let distance =
+        |a: f64, b: f64| if are_classes { u8::from(a != b).into() } else { (a - b).powi(2) };
+    let mut latest = vec![None; levels];
     let (mut pairs, mut within, mut across) = (0, 0.0, 0.0);
-    for (index, (&code, &id)) in
-        codes.iter().zip(ids).enumerate().filter(|(_, (code, _))| **code >= 0.0)
-    {
-        let Some((count, last)) = seen.get_mut(code as usize) else { continue };
-        if (1..MIN_ROWS).contains(count) {
-            let other = ids[index.wrapping_mul(FAR_APART) % ids.len()];
-            within += distance(id as usize, *last as usize);
-            across += distance(id as usize, other as usize);
+    for &[level, own, far] in witnesses {
+        if let Some(last) = latest[level as usize].replace(own) {
+            within += distance(own, last);
+            across += distance(own, far);
             pairs += 1;
         }
-        (*count, *last) = (*count + 1, id);
     }
-    pairs >= MIN_PAIRS && within < MAX_DISAGREEMENT * across
+    let is_decisive = pairs >= MIN_PAIRS && within < MAX_DISAGREEMENT * across;
+    if is_decisive { MIN_ROWS_IF_DECISIVE } else { MIN_ROWS }
 }

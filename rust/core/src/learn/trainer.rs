@@ -1,7 +1,7 @@
 //! What is prepared once for a table, however many trees are grown on it.
 
 use super::params::saturate;
-use super::training_set::Weighing;
+use super::weighing::Weighing;
 use super::{Impurity, TrainingSet, TreeParams};
 use crate::Result;
 use crate::binning::{Quantiser, SharedCodes, Source};
@@ -9,13 +9,14 @@ use crate::criterion::Criterion;
 use crate::data::Features;
 use crate::model::{Numbering, Tree, Values};
 use crate::runtime::Runtime;
+use crate::split::lineage::Lineage;
 use crate::split::{Context, LeafRows, RowSplitter, Rules, Shared, SparseTable};
 
-pub(super) struct Trainer<'a> {
+pub struct Trainer<'a> {
     pub params: &'a TreeParams,
     pub runtime: &'a Runtime,
     pub source: Source<'a>,
-    min_level_rows: Vec<u32>,
+    pub min_level_rows: Vec<u32>,
     pub in_ensemble: bool,
     shared: Option<Shared>,
 }
@@ -37,10 +38,17 @@ impl<'a> Trainer<'a> {
         let source =
             Source { features, n_levels, quantisers: params.max_bins.map_or(Vec::new(), quantise) };
         let min_level_rows = params.min_level_rows(data, &rows.ids);
-        Ok((
-            Self { params, runtime, source, min_level_rows, in_ensemble: false, shared: None },
-            rows,
-        ))
+        Ok((Self::prepared(params, source, min_level_rows, runtime), rows))
+    }
+
+    /// For a table whose columns have been studied already.
+    pub fn prepared(
+        params: &'a TreeParams,
+        source: Source<'a>,
+        min_level_rows: Vec<u32>,
+        runtime: &'a Runtime,
+    ) -> Self {
+        Self { params, runtime, source, min_level_rows, in_ensemble: false, shared: None }
     }
 
     /// As [`Self::new`], for many trees. They share their codes, and break ties by seed.
@@ -128,14 +136,14 @@ impl<'a> Trainer<'a> {
         context: Context<C>,
         rows: (Vec<u32>, Vec<C::Sample>),
         empty: &Tree,
-        seed: u64,
+        lineage: Lineage,
     ) -> Result<Tree> {
         let tree = RowSplitter::grow(
             context,
             rows,
             self.shared.as_ref(),
             (empty, self.params.max_leaf_nodes),
-            seed,
+            lineage,
         )?;
         Ok(self.source.with_real_thresholds(tree))
     }

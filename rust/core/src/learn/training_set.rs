@@ -1,18 +1,16 @@
 //! The rows to learn from, checked and brought into a safe range.
 
 use super::Impurity;
+use super::weighing::Weighing;
 use crate::Result;
 use crate::data::Features;
 use crate::error::ensure;
 
 /// A tree has fewer than twice as many nodes as rows, and nodes are numbered in 31 bits.
-const MAX_ROWS: usize = 1 << 30;
+pub const MAX_ROWS: usize = 1 << 30;
 /// Targets whose greatest size has a binary exponent outside this range are scaled into it, which
 /// leaves room to square the sums of large ones and the differences between small ones.
 const SAFE_EXPONENTS: std::ops::RangeInclusive<i32> = -60..=300;
-
-/// Sums are subtracted from one another only if no weight is more than this many times another.
-const MAX_SUBTRACTABLE_RATIO: f64 = (1 << 24) as f64;
 
 /// What is to be predicted, row by row.
 #[derive(Clone, Copy)]
@@ -34,7 +32,7 @@ pub enum Targets<'a> {
 }
 
 impl Targets<'_> {
-    pub(super) fn n_outputs(self) -> usize {
+    pub(crate) fn n_outputs(self) -> usize {
         match self {
             Self::Classes { n_classes, .. } => n_classes.len(),
             Self::Numbers { n_outputs, .. } => n_outputs,
@@ -54,32 +52,8 @@ pub struct TrainingSet<'a> {
     pub weights: Option<&'a [f64]>,
 }
 
-/// The rows that count, and their weights.
-pub(super) struct Weighing {
-    pub ids: Vec<u32>,
-    /// By position in `ids`, divided by two to the power `exponent`; `None` if all are then one.
-    pub weights: Option<Vec<f64>>,
-    pub exponent: i32,
-    /// How many times the greatest weight is the least.
-    pub ratio: f64,
-}
-
-impl Weighing {
-    /// Each row's id and weight.
-    pub fn iter(&self) -> impl Iterator<Item = (u32, f64)> + Clone {
-        let weight = |index: usize| self.weights.as_ref().map_or(1.0, |weights| weights[index]);
-        self.ids.iter().enumerate().map(move |(index, &id)| (id, weight(index)))
-    }
-
-    pub fn total(&self) -> f64 {
-        let sum =
-            |weights: &Vec<f64>| weights.chunks(1024).map(|block| block.iter().sum::<f64>()).sum();
-        self.weights.as_ref().map_or(self.ids.len() as f64, sum)
-    }
-}
-
 impl TrainingSet<'_> {
-    pub(super) fn check_shapes(&self) -> Result<()> {
+    pub(crate) fn check_shapes(&self) -> Result<()> {
         let (rows, columns) = (self.features.n_rows(), self.features.n_columns());
         ensure!(rows > 0 && columns > 0, "X is empty: it has {rows} rows and {columns} columns");
         ensure!(rows <= MAX_ROWS, "X has {rows} rows, and the limit is {MAX_ROWS}");
@@ -109,12 +83,12 @@ impl TrainingSet<'_> {
         Ok(())
     }
 
-    pub(super) fn weigh(&self) -> Result<Weighing> {
+    pub(crate) fn weigh(&self) -> Result<Weighing> {
         Weighing::new(self.features.n_rows(), self.weights)
     }
 
     /// Checks the targets of the rows `ids` against what a criterion needs of them.
-    pub(super) fn check_targets(&self, criterion: Impurity, ids: &[u32]) -> Result<()> {
+    pub(crate) fn check_targets(&self, criterion: Impurity, ids: &[u32]) -> Result<()> {
         match self.targets {
             Targets::Classes { labels, n_classes: [count] } => {
                 let greatest = labels.iter().fold(0, |greatest, &label| label.max(greatest));
@@ -146,41 +120,8 @@ impl TrainingSet<'_> {
     }
 }
 
-impl Weighing {
-    /// Checks the weights of so many rows.
-    pub fn new(rows: usize, given: Option<&[f64]>) -> Result<Self> {
-        let all = 0..rows as u32;
-        let Some(given) = given else {
-            return Ok(Self { ids: all.collect(), weights: None, exponent: 0, ratio: 1.0 });
-        };
-        let (mut least, mut greatest) = (f64::INFINITY, 0.0f64);
-        let (mut ids, mut weights) = (Vec::with_capacity(all.len()), Vec::with_capacity(all.len()));
-        for (id, &weight) in all.zip(given) {
-            ensure!(weight.is_finite(), "sample_weight contains NaN or infinity, in row {id}");
-            ensure!(weight >= 0.0, "sample_weight is negative in row {id}: {weight}");
-            if weight > 0.0 {
-                (least, greatest) = (least.min(weight), greatest.max(weight));
-                ids.push(id);
-                weights.push(weight);
-            }
-        }
-        ensure!(!ids.is_empty(), "every sample weight is zero, so there is nothing to fit");
-        let exponent = libm::ilogb(greatest);
-        let scaled = scaler(-exponent);
-        weights.iter_mut().for_each(|weight| *weight = scaled(*weight).max(f64::MIN_POSITIVE));
-        let all_one = least == greatest && weights[0] == 1.0;
-
-        Ok(Self { ids, weights: (!all_one).then_some(weights), exponent, ratio: greatest / least })
-    }
-
-    /// Whether a sum over some rows may be had by subtracting the others from the whole.
-    pub fn is_subtractable(&self) -> bool {
-        self.ratio <= MAX_SUBTRACTABLE_RATIO
-    }
-}
-
 /// Checks numeric targets, and returns the power of two to divide them by.
-pub(super) fn target_exponent(values: &[f64]) -> Result<i32> {
+pub(crate) fn target_exponent(values: &[f64]) -> Result<i32> {
     // Sizes order as their bits do, with NaN above infinity.
     let greatest =
         values.iter().map(|value| value.abs().to_bits()).max().map_or(0.0, f64::from_bits);
@@ -191,7 +132,7 @@ pub(super) fn target_exponent(values: &[f64]) -> Result<i32> {
 }
 
 /// Multiplies by a power of two, which may itself be more than a double holds.
-pub(super) fn scaler(exponent: i32) -> impl Fn(f64) -> f64 {
+pub(crate) fn scaler(exponent: i32) -> impl Fn(f64) -> f64 {
     let (first, second) =
         (libm::scalbn(1.0, exponent / 2), libm::scalbn(1.0, exponent - exponent / 2));
     move |value| value * first * second

@@ -5,7 +5,8 @@
 
 use std::ops::Range;
 
-use super::training_set::{Weighing, scaler, target_exponent};
+use super::training_set::{scaler, target_exponent};
+use super::weighing::Weighing;
 use super::{Targets, TrainingSet};
 use crate::Result;
 use crate::error::ensure;

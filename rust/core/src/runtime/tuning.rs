@@ -31,6 +31,13 @@ impl Default for Tuning {
     }
 }
 
+impl Tuning {
+    /// The same, but for a job that stays on the calling thread however large it is.
+    pub fn on_this_thread(self) -> Self {
+        Self { parallel_cells: usize::MAX, ..self }
+    }
+}
+
 /// A limit on vector instructions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cpu {

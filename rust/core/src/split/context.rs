@@ -18,7 +18,12 @@ pub struct Context<'a, C> {
 }
 
 impl<C: Criterion> Context<'_, C> {
-    pub(super) fn describe(&self, node: &Summary<C::Frame>) -> Description {
+    /// Whether nodes draw so few features that tallying those beats having all by subtraction.
+    pub fn tallies_on_demand(&self) -> bool {
+        self.rules.max_features.saturating_mul(3) <= self.source.features.n_columns()
+    }
+
+    pub fn describe(&self, node: &Summary<C::Frame>) -> Description {
         let (weight, impurity) = self.criterion.recorded(node);
         Description { rows: node.rows, weight, impurity }
     }

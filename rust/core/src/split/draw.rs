@@ -11,6 +11,7 @@ use super::Rules;
 use super::best::{Best, Pick};
 use super::judge::Judge;
 use crate::criterion::Criterion;
+use crate::exponential::exp;
 
 /// A stream of random numbers.
 pub struct Dice(SplitMix64);
@@ -34,6 +35,28 @@ impl Dice {
     /// From zero up to but not including one.
     pub fn share(&mut self) -> f64 {
         (self.bits() >> 11) as f64 / (1u64 << 53) as f64
+    }
+
+    /// The stream of one row of a table, which no node's shares.
+    #[inline]
+    pub fn of_row(seed: u64, row: u64) -> Self {
+        Self::new(Self::new(!seed, row).bits(), 0)
+    }
+
+    /// How often something happens that does so `mean` times on average.
+    pub fn poisson(&mut self, mean: f64) -> f64 {
+        const MAX_COUNTED: f64 = 64.0;
+        if mean > MAX_COUNTED {
+            // Twelve shares add up to nearly a normal variable of variance one, and so is this one nearly.
+            let normal = (0..12).map(|_| self.share()).sum::<f64>() - 6.0;
+            return (mean + mean.sqrt() * normal).round();
+        }
+        let (mut count, mut chance, mut left) = (0.0, exp(-mean), self.share());
+        while left >= chance && chance > 0.0 {
+            (count, left) = (count + 1.0, left - chance);
+            chance *= mean / count;
+        }
+        count
     }
 }
 

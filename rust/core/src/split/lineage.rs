@@ -4,6 +4,7 @@ use super::Context;
 use super::draw::child_seed;
 use crate::criterion::{Criterion, Summary};
 
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Lineage {
     pub depth: u32,
     pub seed: u64,

@@ -7,31 +7,33 @@
 //! - [`listed`]: columns in sorted order, for small nodes and for criteria without a screen;
 //! - [`sparse`]: only the values other than zero.
 //!
-//! Boosting on binned features has a splitter of its own, [`indexed`], made of the same parts.
+//! Boosting on binned features has a splitter of its own, [`indexed`], made of the same parts. So has
+//! [`crate::distributed`].
 
-mod best;
+pub mod best;
 mod binned;
-mod category;
+pub mod category;
 mod column;
 mod context;
-mod draw;
+pub mod draw;
 mod indexed;
-mod judge;
-mod ladder;
+pub mod judge;
+pub mod ladder;
 mod leaf_rows;
-mod lineage;
+pub mod lineage;
 mod listed;
 mod random;
 mod rules;
-mod screen;
+pub mod screen;
 mod sparse;
 mod splitter;
-mod sweep;
+pub mod sweep;
+pub mod tallied;
 
 pub use context::Context;
 pub use draw::Dice;
 pub use indexed::{IndexedSplitter, IndexedTable, round_hessian};
-pub use leaf_rows::LeafRows;
+pub use leaf_rows::{LeafRows, for_each_member};
 pub use rules::Rules;
 pub use sparse::Table as SparseTable;
 pub use splitter::{RowSplitter, Shared};

@@ -33,7 +33,6 @@ pub enum Shared {
 /// Splits rows that are held in memory.
 pub struct RowSplitter<'a, 'rows, C> {
     context: Context<'a, C>,
-
     rows: PhantomData<&'rows ()>,
 }
 
@@ -62,20 +61,20 @@ impl<'a, C: Criterion> RowSplitter<'a, '_, C> {
         (ids, samples): (Vec<u32>, Vec<C::Sample>),
         shared: Option<&Shared>,
         (empty, max_leaves): (&Tree, Option<usize>),
-        seed: u64,
+        lineage: Lineage,
     ) -> Result<Tree> {
         let Context { source, runtime, .. } = context;
         let shared_codes = if let Some(Shared::Codes(codes)) = shared { Some(codes) } else { None };
         let (mut rows, mut codes) = (Rows { ids, samples }, None);
         let splitter = RowSplitter { context, rows: PhantomData };
         let summary = splitter.context.criterion.summarise(&rows.samples);
-        let layout = if !splitter.may_split(&summary, 0) {
+        let layout = if !splitter.may_split(&summary, lineage.depth) {
             splitter.leaf(&rows.ids)
         } else if let Features::Sparse(_) = source.features {
             let table = if let Some(Shared::Sparse(table)) = shared { Some(table) } else { None };
             Layout::Sparse(Sparse::new(rows, table).into())
         } else if C::SCREENS
-            && splitter.bins_pay(rows.ids.len(), 0)
+            && splitter.bins_pay(rows.ids.len(), lineage.depth)
             && (shared_codes.is_some() || splitter.binning_pays(rows.ids.len()))
         {
             let lend = |shared: &SharedCodes| shared.lend(&rows.ids, runtime);
@@ -85,7 +84,7 @@ impl<'a, C: Criterion> RowSplitter<'a, '_, C> {
         } else {
             Layout::Listed(Listed::new(rows, (0..source.features.n_columns() as u32).collect()))
         };
-        let root = Node { summary, lineage: Lineage::root(seed), layout };
+        let root = Node { summary, lineage, layout };
         let tree = runtime.check().and_then(|()| grow(&splitter, root, empty, max_leaves, runtime));
         shared_codes.zip(codes).into_iter().for_each(|(shared, codes)| shared.take_back(codes));
         tree

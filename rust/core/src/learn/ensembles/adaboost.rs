@@ -6,7 +6,7 @@ use crate::Result;
 use crate::error::ensure;
 use crate::exponential::exp;
 use crate::learn::trainer::Trainer;
-use crate::learn::training_set::Weighing;
+use crate::learn::weighing::Weighing;
 use crate::learn::{Targets, TrainingSet};
 use crate::model::Tree;
 use crate::runtime::Runtime;

@@ -4,7 +4,7 @@ use crate::Result;
 use crate::data::Features;
 use crate::error::ensure;
 use crate::kernel::Mask;
-use crate::learn::training_set::Weighing;
+use crate::learn::weighing::Weighing;
 use crate::predict::Ensemble;
 use crate::runtime::Runtime;
 use crate::split::Dice;
@@ -34,8 +34,8 @@ impl Bootstrap {
             u32::MAX
         );
         ensure!(weights.is_none_or(|weights| weights.len() == rows), "every row needs a weight");
-        let Weighing { ids, weights, ratio, .. } = Weighing::new(rows, weights)?;
-        let mut ends = weights.filter(|_| ratio > 1.0).unwrap_or_default();
+        let Weighing { ids, weights, range } = Weighing::new(rows, weights)?;
+        let mut ends = weights.filter(|_| !range.is_even()).unwrap_or_default();
         let total = ends.iter_mut().fold(0.0, |before, end| {
             *end += before;
             *end

@@ -4,7 +4,7 @@ use super::{Bootstrap, Members};
 use crate::Result;
 use crate::error::ensure;
 use crate::learn::trainer::Trainer;
-use crate::learn::training_set::Weighing;
+use crate::learn::weighing::Weighing;
 use crate::learn::{Targets, TrainingSet};
 use crate::model::Tree;
 use crate::runtime::Runtime;
@@ -49,12 +49,18 @@ pub fn fit_forest(
 /// Scales counts so that, for each output, the classes that were drawn weigh the same.
 fn balance(counts: &mut [f64], targets: Targets) {
     let Targets::Classes { labels, n_classes } = targets else { return };
-    let (drawn, draws) = (counts.to_vec(), counts.iter().sum::<f64>());
+    let drawn = counts.to_vec();
     for (output, &classes) in n_classes.iter().enumerate() {
         let labels = labels[output..].iter().step_by(n_classes.len()).map(|&label| label as usize);
         let mut totals = vec![0.0; classes as usize];
         labels.clone().zip(&drawn).for_each(|(class, count)| totals[class] += count);
-        let even = draws / totals.iter().filter(|&&total| total > 0.0).count() as f64;
-        labels.zip(&mut *counts).for_each(|(class, count)| *count *= even / totals[class].max(1.0));
+        let factors = balancing_factors(&totals);
+        labels.zip(&mut *counts).for_each(|(class, count)| *count *= factors[class]);
     }
+}
+
+/// What makes the classes that were drawn, so often each, weigh the same.
+pub fn balancing_factors(draws: &[f64]) -> Vec<f64> {
+    let even = draws.iter().sum::<f64>() / draws.iter().filter(|&&own| own > 0.0).count() as f64;
+    draws.iter().map(|own| even / own.max(1.0)).collect()
 }

@@ -6,7 +6,7 @@ use crate::learn::trainer::Trainer;
 use crate::model::Tree;
 use crate::predict::Predictor;
 use crate::prune::WeakestLinks;
-use crate::split::LeafRows;
+use crate::split::{LeafRows, for_each_member};
 
 /// How an ensemble's trees are made.
 pub struct Members<'a> {
@@ -19,7 +19,7 @@ pub struct Members<'a> {
 }
 
 impl Members<'_> {
-    pub(super) fn pruned(&self, tree: Tree) -> Tree {
+    pub(crate) fn pruned(&self, tree: Tree) -> Tree {
         if self.ccp_alpha > 0.0 { WeakestLinks::new(&tree).pruned(self.ccp_alpha) } else { tree }
     }
 }
@@ -33,7 +33,6 @@ impl Trainer<'_> {
         groups: Option<LeafRows>,
         leaves: &mut [u32],
     ) -> Result<()> {
-        const TASK_ROWS: usize = 1 << 13;
         let features = self.source.features;
         let Some(groups) = groups else {
             let write = |leaf, out: &mut [u32]| out[0] = leaf as u32;
@@ -47,21 +46,9 @@ impl Trainer<'_> {
         };
         let leaf_of =
             |id: u32| tree.descend(0, |feature| features.get(feature, id as usize)) as u32;
-        let groups: Vec<_> =
-            groups.into_groups().into_iter().map(|ids| (leaf_of(ids[0]), ids)).collect();
-        // A stretch of rows at a time stays in cache, which pays unless groups are tiny.
-        let task_rows = TASK_ROWS.max(64 * groups.len());
-        let (cells, tasks) =
-            (leaves.len() / 4, (0..).step_by(task_rows).zip(leaves.chunks_mut(task_rows)));
-        self.runtime.map(cells, tasks, |(start, leaves)| {
-            let end = start + leaves.len() as u32;
-            for (leaf, ids) in &groups {
-                let from = &ids[ids.partition_point(|&id| id < start)..];
-                for id in from.iter().take_while(|&&id| id < end) {
-                    leaves[(id - start) as usize] = *leaf;
-                }
-            }
-        });
+        let groups = groups.into_groups();
+        let groups: Vec<_> = groups.iter().map(|ids| (leaf_of(ids[0]), &ids[..])).collect();
+        for_each_member(&groups, (leaves, 1), self.runtime, |&leaf, out| out[0] = leaf);
         Ok(())
     }
 }

@@ -1,9 +1,9 @@
 //! Many trees on one preparation of a table.
 
 mod adaboost;
-mod boosting;
+pub(crate) mod boosting;
 mod bootstrap;
-mod forest;
+pub(crate) mod forest;
 mod member;
 
 pub use adaboost::{ErrorShape, Voter, fit_adaboost};

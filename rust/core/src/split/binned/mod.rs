@@ -19,14 +19,11 @@ use fearless_simd::dispatch;
 
 use super::Context;
 use super::listed::{Listed, Rows};
+use super::tallied::Tallied;
 use crate::binning::{Bins, Codes};
 use crate::criterion::{Criterion, Summary};
 use crate::kernel::{Mask, partition, rows_with_codes};
 use crate::model::{Rule, Test};
-
-/// A histogram had by subtraction carries the rounding of the last one that was tallied. It is
-/// tallied afresh when its node's cost or weight has fallen this far below that one's.
-const MAX_SHRINKAGE: f64 = 256.0;
 
 struct Column<'a> {
     feature: u32,
@@ -47,14 +44,8 @@ pub struct Binned<'a, S> {
     ids: &'a mut [u32],
     samples: &'a mut [S],
     columns: Vec<Column<'a>>,
-    /// The cost and the weight of the node whose histograms were last tallied from its rows.
-    tallied_at: (f64, f64),
+    tallied_at: Tallied,
     reopened: AtomicUsize,
-}
-
-/// Whether nodes draw so few features that tallying those beats having all by subtraction.
-fn tallies_on_demand<C>(context: &Context<C>) -> bool {
-    context.rules.max_features.saturating_mul(3) <= context.source.features.n_columns()
 }
 
 impl<'a, S: bytemuck::Pod + Send + Sync> Binned<'a, S> {
@@ -72,8 +63,9 @@ impl<'a, S: bytemuck::Pod + Send + Sync> Binned<'a, S> {
             columns[feature as usize].coded = Some(Coded { bins, codes, histogram: Vec::new() });
         }
         let (ids, samples) = (&mut *rows.ids, &mut *rows.samples);
-        let mut root = Self { ids, samples, columns, tallied_at: (0.0, 0.0), reopened: 0.into() };
-        if !tallies_on_demand(context) {
+        let mut root =
+            Self { ids, samples, columns, tallied_at: Tallied::default(), reopened: 0.into() };
+        if !context.tallies_on_demand() {
             root.tally(context, summary);
         }
         root
@@ -191,14 +183,11 @@ impl<'a, S: bytemuck::Pod + Send + Sync> Binned<'a, S> {
         summaries: &[Summary<C::Frame>; 2],
         wanted: [bool; 2],
     ) {
-        if tallies_on_demand(context) {
+        if context.tallies_on_demand() {
             return larger.coded().for_each(|column| column.histogram = Vec::new());
         }
-        let (cost, weight) = larger.tallied_at;
-        let subtract = wanted[0]
-            && context.rules.subtractable
-            && summaries[0].cost * MAX_SHRINKAGE >= cost
-            && summaries[0].weight * MAX_SHRINKAGE >= weight;
+        let subtract =
+            wanted[0] && context.rules.subtractable && larger.tallied_at.serves(&summaries[0]);
         if wanted[1] || subtract {
             smaller.tally(context, &summaries[1]);
         }
@@ -206,7 +195,7 @@ impl<'a, S: bytemuck::Pod + Send + Sync> Binned<'a, S> {
             let frames = [&parent.frame, &summaries[1].frame, &summaries[0].frame];
             for (whole, part) in larger.coded().zip(smaller.coded()) {
                 dispatch!(context.runtime.level, _ => {
-                    context.criterion.subtract(&mut whole.histogram, &part.histogram, frames)
+                    context.criterion.accumulate(&mut whole.histogram, -1.0, &part.histogram, frames)
                 });
             }
         } else if wanted[0] {
@@ -219,7 +208,7 @@ impl<'a, S: bytemuck::Pod + Send + Sync> Binned<'a, S> {
         context: &Context<C>,
         summary: &Summary<C::Frame>,
     ) {
-        self.tallied_at = (summary.cost, summary.weight);
+        self.tallied_at = Tallied::at(summary);
         let mut columns: Vec<_> =
             self.columns.iter_mut().filter_map(|c| c.coded.as_mut()).collect();
         histogram::fill(context, &summary.frame, self.samples, &mut columns);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering;
 
-use super::{Binned, Coded, histogram, tallies_on_demand};
+use super::{Binned, Coded, histogram};
 use crate::criterion::Criterion;
 use crate::kernel::{rows_with_codes, sort_values};
 use crate::model::threshold_between;
@@ -37,7 +37,7 @@ impl<S: bytemuck::Pod + Send + Sync> Binned<'_, S> {
     pub fn search<C: Criterion<Sample = S>>(&mut self, judge: &Judge<C>) -> Best {
         let features: Vec<u32> = self.columns.iter().map(|column| column.feature).collect();
         search_drawn(judge, &features, |picks, best| {
-            if tallies_on_demand(judge.context) {
+            if judge.context.tallies_on_demand() {
                 self.tally_picks(judge, picks);
             }
             let runtime = judge.context.runtime;

@@ -12,9 +12,10 @@ use super::judge::Judge;
 use super::ladder::Ladder;
 use super::lineage::Lineage;
 use super::screen::{Histogram, Screen};
+use super::tallied::Tallied;
 use super::{Context, category};
 use crate::Result;
-use crate::criterion::{Criterion, Derivatives, Newton, Summary, Sums};
+use crate::criterion::{Criterion, Derivatives, Mergeable, Newton, Summary, Sums};
 use crate::grow::{Description, Split, Splitter, grow};
 use crate::kernel::{Mask, partition};
 use crate::model::{Rule, Tree};
@@ -24,14 +25,12 @@ pub use table::{IndexedTable, round_hessian};
 const SCREEN_CELLS: usize = 2048;
 const SCREENS_PER_TASK: usize = 64;
 const ROUTED_PER_TASK: usize = 1 << 15;
-/// Sums had by subtraction carry the rounding of the last ones that were tallied. They are tallied
-/// afresh when the squared gradients have fallen this far below those.
-const MAX_SHRINKAGE: f64 = (1u64 << 32) as f64;
 
 pub struct IndexedSplitter<'a> {
     context: Context<'a, Newton>,
     table: &'a IndexedTable,
     /// By row of the table.
+    ids: &'a [u32],
     derivatives: &'a [Derivatives],
     features: Vec<u32>,
 }
@@ -43,22 +42,24 @@ pub struct Node<'a> {
     lineage: Lineage,
     /// Every feature's, end to end; empty if the node is not to be split.
     histograms: Vec<f64>,
-    tallied_squares: f64,
+    tallied_at: Tallied,
 }
 
 impl IndexedSplitter<'_> {
     /// Grows `empty` on all of the table's rows. Hessians must have been through [`round_hessian`].
     pub fn grow(
         context: Context<Newton>,
-        (table, derivatives): (&IndexedTable, &[Derivatives]),
+        (table, ids, derivatives): (&IndexedTable, &[u32], &[Derivatives]),
         (empty, max_leaves): (&Tree, Option<usize>),
         seed: u64,
     ) -> Result<Tree> {
         let mut rows: Vec<u32> = (0..derivatives.len() as u32).collect();
         let (runtime, features) = (context.runtime, (0..empty.n_features).collect());
-        let splitter = IndexedSplitter { context, table, derivatives, features };
+        let splitter = IndexedSplitter { context, table, ids, derivatives, features };
         let (sums, histograms) = table.tally(&rows, derivatives, true, runtime);
-        let root = splitter.node(&mut rows, sums, Lineage::root(seed), histograms, sums.squares);
+        let summary = splitter.context.criterion.summary(rows.len(), sums);
+        let tallied = (histograms, Tallied::at(&summary));
+        let root = splitter.node(&mut rows, summary, Lineage::root(seed), tallied);
         grow(&splitter, root, empty, max_leaves, runtime)
     }
 }
@@ -67,15 +68,13 @@ impl<'a> IndexedSplitter<'a> {
     fn node(
         &self,
         rows: &'a mut [u32],
-        sums: Sums,
+        summary: Summary<Sums>,
         lineage: Lineage,
-        histograms: Vec<f64>,
-        tallied_squares: f64,
+        (histograms, tallied_at): (Vec<f64>, Tallied),
     ) -> Node<'a> {
-        let summary = self.context.criterion.summary(rows.len(), sums);
         let splits = !summary.pure && self.context.rules.has_room(summary.rows, lineage.depth);
         let histograms = if splits { histograms } else { Vec::new() };
-        Node { rows, summary, lineage, histograms, tallied_squares }
+        Node { rows, summary, lineage, histograms, tallied_at }
     }
 
     fn histogram<'n>(&self, node: &'n Node, feature: u32) -> Histogram<'n> {
@@ -149,7 +148,11 @@ impl<'a> Splitter for IndexedSplitter<'a> {
     }
 
     fn settle(&self, node: &Node) {
-        self.context.leaves.inspect(|leaves| leaves.add(self.table.ids_of(node.rows)));
+        let ids = || match self.ids.last() {
+            Some(&last) if last as usize + 1 == self.ids.len() => node.rows.to_vec(),
+            _ => node.rows.iter().map(|&row| self.ids[row as usize]).collect(),
+        };
+        self.context.leaves.inspect(|leaves| leaves.add(ids()));
     }
 
     fn search(&self, node: &mut Node) -> Option<Split<Cut>> {
@@ -170,7 +173,7 @@ impl<'a> Splitter for IndexedSplitter<'a> {
 
     fn divide(&self, node: Node<'a>, split: &Split<Cut>, out: &mut Vec<Node<'a>>) -> Result<()> {
         let Context { criterion, rules, runtime, .. } = &self.context;
-        let Node { rows, summary, lineage, mut histograms, mut tallied_squares } = node;
+        let Node { rows, summary, lineage, mut histograms, mut tallied_at } = node;
         let (larger_is_left, n_smaller) = split.plan.sizes(summary.rows);
         self.partition(rows, split, larger_is_left, n_smaller);
         let (larger, smaller) = rows.split_at_mut(rows.len() - n_smaller);
@@ -178,26 +181,30 @@ impl<'a> Splitter for IndexedSplitter<'a> {
         let wanted = rules.has_room(larger.len() as u32, lineage.depth + 1);
         let (small_sums, small_histograms) =
             self.table.tally(smaller, self.derivatives, wanted, runtime);
-        let mut sums = summary.frame - small_sums;
-        if sums.squares * MAX_SHRINKAGE < tallied_squares {
+        let small = criterion.summary(smaller.len(), small_sums);
+        let mut large = criterion.remainder(&summary, &small);
+        if !tallied_at.serves(&large) {
+            let sums;
             (sums, histograms) = self.table.tally(larger, self.derivatives, wanted, runtime);
-            tallied_squares = sums.squares;
+            large = criterion.summary(larger.len(), sums);
+            tallied_at = Tallied::at(&large);
         } else if wanted {
-            let frames = [&summary.frame, &small_sums, &sums];
-            fearless_simd::dispatch!(runtime.level, _ => criterion.subtract(&mut histograms, &small_histograms, frames));
+            let frames = [&summary.frame, &small.frame, &large.frame];
+            fearless_simd::dispatch!(runtime.level, _ => {
+                criterion.accumulate(&mut histograms, -1.0, &small_histograms, frames)
+            });
         }
 
-        let mut children = [
-            (larger, sums, histograms, tallied_squares),
-            (smaller, small_sums, small_histograms, small_sums.squares),
-        ];
+        let small_tallied = (small_histograms, Tallied::at(&small));
+        let mut children =
+            [(larger, large, (histograms, tallied_at)), (smaller, small, small_tallied)];
         if !larger_is_left {
             children.swap(0, 1);
         }
-        let summaries = children.each_ref().map(|child| criterion.summary(child.0.len(), child.1));
-        let lineages = lineage.children(&self.context, split.test.feature, summaries.each_ref());
-        for ((rows, sums, histograms, squares), lineage) in children.into_iter().zip(lineages) {
-            out.push(self.node(rows, sums, lineage, histograms, squares));
+        let summaries = children.each_ref().map(|child| &child.1);
+        let lineages = lineage.children(&self.context, split.test.feature, summaries);
+        for ((rows, summary, tallied), lineage) in children.into_iter().zip(lineages) {
+            out.push(self.node(rows, summary, lineage, tallied));
         }
         Ok(())
     }

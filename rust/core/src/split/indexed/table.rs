@@ -8,6 +8,7 @@
 //! - A row's count rides above its hessian in one double, so a cell is one 128-bit addition.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use fearless_simd::dispatch;
 
@@ -61,8 +62,7 @@ struct Packed {
 const EMPTY: Packed = Packed { cells: [[0.0; 2]; 256], _line: [0.0; 8] };
 
 pub struct IndexedTable {
-    ids: Vec<u32>,
-    columns: Codes,
+    columns: Arc<Codes>,
     /// Where each feature's histogram starts among all features', and where the last one ends.
     starts: Vec<usize>,
     bytes: Vec<Vec<Digit>>,
@@ -71,12 +71,15 @@ pub struct IndexedTable {
 }
 
 impl IndexedTable {
-    /// `None` unless the search sees every feature as a few whole numbers.
-    pub fn new(source: &Source, ids: &[u32], runtime: &Runtime) -> Option<Self> {
-        let features = 0..source.features.n_columns() as u32;
-        features.clone().all(|f| matches!(source.n_codes(f), Some(1..=255))).then_some(())?;
-        let columns = Codes::new(source, ids, runtime);
-        let cells = ids.len() * features.len();
+    /// Whether the search sees every feature as a few whole numbers.
+    pub fn suits(source: &Source) -> bool {
+        (0..source.features.n_columns() as u32).all(|f| matches!(source.n_codes(f), Some(1..=255)))
+    }
+
+    /// Takes the codes of a source that suits.
+    pub fn new(columns: Arc<Codes>, runtime: &Runtime) -> Self {
+        let (features, n_rows) = (0..columns.n_columns() as u32, columns.n_rows());
+        let cells = n_rows * features.len();
         let greatest =
             |feature: u32| columns.column(feature as usize).0.iter().fold(0, |a, &b| a.max(b));
         let mut bases: Vec<_> = runtime
@@ -88,12 +91,12 @@ impl IndexedTable {
                 bytes.push(Vec::new());
                 place = 1;
             }
-            bytes.last_mut()?.push(Digit { feature, base, place });
+            bytes.last_mut().expect("one was pushed").push(Digit { feature, base, place });
             place *= base;
         }
 
         let lumps = bytes.len().div_ceil(GROUP * LUMP);
-        let mut rows = vec![[[0; GROUP]; LUMP]; ids.len() * lumps];
+        let mut rows = vec![[[0; GROUP]; LUMP]; n_rows * lumps];
         let tasks = (0..).step_by(FETCH_ROWS).zip(rows.chunks_mut(FETCH_ROWS * lumps));
         runtime.map(cells, tasks, |(start, rows)| {
             for (index, digits) in bytes.iter().enumerate() {
@@ -111,7 +114,12 @@ impl IndexedTable {
             starts.push(starts[starts.len() - 1] + length);
             starts
         });
-        Some(Self { ids: ids.to_vec(), columns, starts, bytes, rows })
+        Self { columns, starts, bytes, rows }
+    }
+
+    /// The most bytes that a row of so many features takes, besides its codes by column.
+    pub fn row_bytes(features: usize) -> usize {
+        features.next_multiple_of(GROUP * LUMP)
     }
 
     /// A feature's codes, and its number of bins.
@@ -122,13 +130,6 @@ impl IndexedTable {
     /// Where a feature's histogram is among all features'.
     pub fn span(&self, feature: u32) -> Range<usize> {
         self.starts[feature as usize]..self.starts[feature as usize + 1]
-    }
-
-    pub fn ids_of(&self, rows: &[u32]) -> Vec<u32> {
-        match self.ids.last() {
-            Some(&last) if last as usize + 1 == self.ids.len() => rows.to_vec(),
-            _ => rows.iter().map(|&row| self.ids[row as usize]).collect(),
-        }
     }
 
     /// Sums some rows' derivatives, in all and, if wanted, for every feature by code.

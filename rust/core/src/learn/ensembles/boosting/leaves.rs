@@ -8,7 +8,8 @@ use crate::quantile::{Between, quantile};
 
 /// The rows that a tree was fitted on.
 pub struct Fitted<'a> {
-    pub scores: &'a Scores<'a>,
+    pub scores: Scores<'a>,
+    pub ids: &'a [u32],
     pub bag: Option<&'a [bool]>,
     /// By row of the table, the index of its leaf.
     pub leaves: &'a [u32],
@@ -17,7 +18,7 @@ pub struct Fitted<'a> {
 impl Fitted<'_> {
     /// Each row's position and leaf.
     fn rows(&self) -> impl Iterator<Item = (usize, usize)> {
-        let rows = self.scores.rows.ids.iter().enumerate();
+        let rows = self.ids.iter().enumerate();
         let rows = rows.filter(|&(position, _)| self.bag.is_none_or(|bag| bag[position]));
         rows.map(|(position, &id)| (position, self.leaves[id as usize] as usize))
     }
@@ -39,15 +40,14 @@ impl Fitted<'_> {
 
     /// Gives each leaf the quantile of its residuals. For the Huber loss, that is the median, moved
     /// by the mean of the residuals' distances from it, each held within the knee.
-    pub fn set_quantiles(&self, between: Between, values: &mut [f64]) {
-        let Scores { loss, y, scores, knee, runtime, .. } = self.scores;
+    pub fn set_quantiles(&self, share: f64, between: Between, values: &mut [f64]) {
+        let Scores { loss, y, scores, knee, runtime, .. } = &self.scores;
         let mut residuals = vec![Vec::new(); values.len()];
         for (position, leaf) in self.rows() {
             residuals[leaf].push((y[position] - scores[position], self.scores.weight(position)));
         }
         let leaves = values.iter_mut().zip(residuals).filter(|(_, rows)| !rows.is_empty());
         runtime.map(y.len(), leaves, |(value, mut rows)| {
-            let share = if let Loss::Quantile(share) = loss { *share } else { 0.5 };
             *value = quantile(&mut rows, share, between);
             if let Loss::Huber(_) = loss {
                 let pull = |&(residual, weight): &(f64, f64)| {
@@ -63,6 +63,9 @@ impl Fitted<'_> {
 /// Moves leaves that were set after growth back into the order that `directions` demands. At each
 /// constrained node, the midpoint of the children's means parts their ranges.
 pub fn restore_monotonicity(nodes: &[Node], directions: &[i8], values: &mut [f64]) {
+    if directions.iter().all(|&direction| direction == 0) {
+        return;
+    }
     for (index, node) in nodes.iter().enumerate().rev().filter(|(_, node)| node.test.is_some()) {
         values[index] = node.children().map(|c| values[c] * (nodes[c].weight / node.weight)).sum();
     }

@@ -7,7 +7,8 @@ use crate::criterion::logarithm::{log2, log2_1p};
 use crate::criterion::{Criterion, Derivatives, SquaredError, Target, WeightedTarget};
 use crate::error::ensure;
 use crate::exponential::{exp, logistic};
-use crate::learn::training_set::{Weighing, scaler, target_exponent};
+use crate::learn::training_set::{scaler, target_exponent};
+use crate::learn::weighing::Weighing;
 use crate::quantile::{Between, quantile};
 
 /// A class without rows starts from this probability, so that its score is finite.
@@ -15,7 +16,7 @@ const MIN_PRIOR: f64 = f64::EPSILON;
 const POISSON_TARGETS: &str = "loss='poisson' requires non-negative y and sum(y) > 0.";
 
 /// A loss of one row, given its target `y` and its score.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Loss {
     /// Half the squared residual.
     SquaredError,
@@ -39,7 +40,7 @@ pub enum Loss {
 
 /// Consecutive rows: their targets, and their scores row by row.
 #[derive(Clone, Copy)]
-pub(super) struct Scored<'a> {
+pub(crate) struct Scored<'a> {
     pub y: &'a [f64],
     pub scores: &'a [f64],
 }
@@ -51,14 +52,14 @@ impl Loss {
     }
 
     /// Whether scores are logarithms, so that a long step can overshoot by any amount.
-    pub(super) fn has_link(self) -> bool {
+    pub(crate) fn has_link(self) -> bool {
         !matches!(
             self,
             Self::SquaredError | Self::AbsoluteError | Self::Huber(_) | Self::Quantile(_)
         )
     }
 
-    pub(super) fn check(self, y: &[f64]) -> Result<()> {
+    pub(crate) fn check(self, y: &[f64]) -> Result<()> {
         target_exponent(y)?;
         let all = |holds: &dyn Fn(f64) -> bool| y.iter().all(|&y| holds(y));
         let classes = self.n_scores().max(2) as f64;
@@ -78,18 +79,18 @@ impl Loss {
         Ok(())
     }
 
-    /// The scale of a row's weighted hessian. The weights' geometric mean is not swayed by a few.
-    pub(super) fn typical_hessian(self, y: &[f64], rows: &Weighing) -> f64 {
-        let logs = rows.weights.iter().flatten().map(|&weight| log2(weight) * LN_2);
-        exp(logs.sum::<f64>() / rows.ids.len() as f64)
-            * match self {
-                Self::Poisson => {
-                    rows.iter().map(|(id, weight)| weight * y[id as usize]).sum::<f64>()
-                        / rows.total()
-                }
-                Self::Binomial | Self::Multinomial(_) => 0.25,
-                _ => 1.0,
-            }
+    /// Whether gradients are in the units of the targets.
+    pub(crate) fn follows_targets(self) -> bool {
+        matches!(self, Self::SquaredError | Self::Huber(_))
+    }
+
+    /// The quantile of its residuals that a leaf starts from, if it does.
+    pub(crate) fn leaf_quantile(self) -> Option<f64> {
+        match self {
+            Self::AbsoluteError | Self::Huber(_) => Some(0.5),
+            Self::Quantile(share) => Some(share),
+            _ => None,
+        }
     }
 
     /// The best constant scores; for the Huber loss, the median.
@@ -106,7 +107,7 @@ impl Loss {
                 .value(&criterion.summarise(&items().map(sample).collect::<Vec<_>>()), &mut mean);
             libm::scalbn(mean[0], exponent)
         };
-        let between = if rows.ratio > 1.0 { Between::Lower } else { Between::Interpolated };
+        let between = if rows.range.ratio() > 1.0 { Between::Lower } else { Between::Interpolated };
         let quantile = |share| quantile(&mut items().collect::<Vec<_>>(), share, between);
         let log_priors = |classes: usize| {
             let mut totals = vec![0.0; classes];
@@ -146,7 +147,7 @@ impl Loss {
     }
 
     /// The size of residual at which the Huber loss turns linear, given rows and their weights.
-    pub(super) fn knee(self, scored: Scored, rows: impl Iterator<Item = (usize, f64)>) -> f64 {
+    pub(crate) fn knee(self, scored: Scored, rows: impl Iterator<Item = (usize, f64)>) -> f64 {
         let Self::Huber(share) = self else { return f64::INFINITY };
         let size =
             |(row, weight): (usize, f64)| ((scored.y[row] - scored.scores[row]).abs(), weight);
@@ -154,7 +155,7 @@ impl Loss {
     }
 
     #[inline(always)]
-    pub(super) fn write_losses(self, scored: Scored, knee: f64, out: &mut [f64]) {
+    pub(crate) fn write_losses(self, scored: Scored, knee: f64, out: &mut [f64]) {
         let ln = |x: f64| log2(x) * LN_2;
         match self {
             Self::SquaredError | Self::Huber(_) => scored.map(out, |y, score| {
@@ -187,7 +188,7 @@ impl Loss {
     /// Writes each row's derivatives, into a slice for each score. Where the loss has no curvature
     /// to speak of, the hessian is one.
     #[inline(always)]
-    pub(super) fn write_derivatives(
+    pub(crate) fn write_derivatives(
         self,
         scored: Scored,
         knee: f64,

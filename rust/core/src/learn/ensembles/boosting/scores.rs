@@ -5,36 +5,30 @@ use std::ops::Range;
 use fearless_simd::dispatch;
 
 use super::loss::{Loss, Scored};
+use crate::Result;
 use crate::criterion::Derivatives;
-use crate::learn::training_set::Weighing;
+use crate::error::ensure;
 use crate::runtime::Runtime;
 use crate::split::round_hessian;
 
 const TASK_ROWS: usize = 1 << 13;
 
 /// Everything here is by position among the rows that count.
+#[derive(Clone, Copy)]
 pub struct Scores<'a> {
     pub loss: Loss,
-    pub rows: Weighing,
-    pub y: Vec<f64>,
+    pub y: &'a [f64],
+    pub weights: Option<&'a [f64]>,
     /// Row by row.
-    pub scores: Vec<f64>,
+    pub scores: &'a [f64],
     /// Where the Huber loss turns linear in this round.
     pub knee: f64,
     pub runtime: &'a Runtime,
 }
 
-/// A tree's part in a round.
-pub struct Step<'a> {
-    /// By row of the table, the index of its leaf.
-    pub leaves: &'a [u32],
-    /// By node.
-    pub values: &'a [f64],
-}
-
 impl Scores<'_> {
     pub fn weight(&self, position: usize) -> f64 {
-        self.rows.weights.as_ref().map_or(1.0, |weights| weights[position])
+        self.weights.map_or(1.0, |weights| weights[position])
     }
 
     pub fn scored(&self, positions: Range<usize>) -> Scored<'_> {
@@ -60,18 +54,19 @@ impl Scores<'_> {
                 .for_each(|(task, part)| task.1.push(part));
         }
         self.runtime.map(self.scores.len(), tasks, |(positions, mut parts)| {
-            let (scored, weights) = (self.scored(positions.clone()), self.rows.weights.as_ref());
+            let (scored, weights) = (self.scored(positions.clone()), self.weights);
             dispatch!(self.runtime.level, _ => self.loss.write_derivatives(scored, self.knee, &mut parts));
-            for part in &mut parts {
+            for part in parts {
                 if unit != 1.0 {
                     part.iter_mut().for_each(|row| row.gradient *= unit);
                 }
-                for (row, weight) in part.iter_mut().zip(weights.map_or(&[][..], |all| &all[positions.clone()])) {
-                    *row = Derivatives { gradient: row.gradient * weight, hessian: row.hessian * weight };
+                let weights = weights.map_or(&[][..], |all| &all[positions.clone()]);
+                for (row, weight) in part.iter_mut().zip(weights) {
+                    (row.gradient, row.hessian) = (row.gradient * weight, row.hessian * weight);
                 }
-            }
-        if to_pack {
-                for part in parts { part.iter_mut().for_each(|row| row.hessian = round_hessian(row.hessian)); }
+                if to_pack {
+                    part.iter_mut().for_each(|row| row.hessian = round_hessian(row.hessian));
+                }
             }
         });
         all
@@ -79,10 +74,15 @@ impl Scores<'_> {
 
     /// The mean loss of the rows that are in the bag, and of those that are not.
     pub fn mean_losses(&self, bag: Option<&[bool]>) -> [f64; 2] {
+        self.total_losses(bag).map(|[loss, weight]| loss / weight)
+    }
+
+    /// The weighted loss and the weight of the rows that are in the bag, and of those that are not.
+    pub fn total_losses(&self, bag: Option<&[bool]>) -> [[f64; 2]; 2] {
         let parts = self.runtime.map(self.scores.len(), self.tasks(), |positions| {
             let (mut losses, scored) = (vec![0.0; positions.len()], self.scored(positions.clone()));
             dispatch!(self.runtime.level, _ => self.loss.write_losses(scored, self.knee, &mut losses));
-            if bag.is_none() && self.rows.weights.is_none() {
+            if bag.is_none() && self.weights.is_none() {
                 return [[losses.iter().sum(), losses.len() as f64], [0.0; 2]];
             }
             let mut sums = [[0.0; 2]; 2];
@@ -94,20 +94,14 @@ impl Scores<'_> {
         });
         let total =
             |side: usize, which: usize| parts.iter().map(|part| part[side][which]).sum::<f64>();
-        [0, 1].map(|side| total(side, 0) / total(side, 1))
+        [0, 1].map(|side| [total(side, 0), total(side, 1)])
     }
+}
 
-    /// Adds each step's values, times `rate`, to its score.
-    pub fn advance(&mut self, steps: &[Step], rate: f64) {
-        let cells = self.scores.len() / 4;
-        let tasks =
-            self.scores.chunks_mut(TASK_ROWS * steps.len()).zip(self.rows.ids.chunks(TASK_ROWS));
-        self.runtime.map(cells, tasks, |(scores, ids)| {
-            for (index, Step { leaves, values }) in steps.iter().enumerate() {
-                for (scores, &id) in scores.chunks_exact_mut(steps.len()).zip(ids) {
-                    scores[index] += rate * values[leaves[id as usize] as usize];
-                }
-            }
-        });
-    }
+/// The `width` scores of each of the rows `ids`, from those of all `rows` or from one row's for all.
+pub fn first_scores(start: &[f64], width: usize, (rows, ids): (usize, &[u32])) -> Result<Vec<f64>> {
+    ensure!([width, width * rows].contains(&start.len()), "every row needs its first scores");
+    ensure!(start.iter().all(|score| score.is_finite()), "the first scores must be finite");
+    let of = |id: usize| if start.len() == width { start } else { &start[id * width..][..width] };
+    Ok(ids.iter().flat_map(|&id| of(id as usize)).copied().collect())
 }

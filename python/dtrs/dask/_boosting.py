@@ -1,0 +1,125 @@
+"""Histogram boosting. The rows' scores and derivatives stay with their blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Self
+
+from dask.base import is_dask_collection
+from numpy.typing import ArrayLike
+from sklearn.base import is_classifier
+
+from dtrs import _native, ensemble
+from dtrs._parameters import INTEGERS
+from dtrs.dask._cluster import Cluster
+from dtrs.dask._estimator import OnDask
+from dtrs.dask._lazy import lazy
+from dtrs.dask._rows import Known, SpreadRows
+from dtrs.dask._scoring import scored
+from dtrs.dask._watching import Watch, baseline, first_scores, hold_out
+from dtrs.ensemble._boosting import Booster
+from dtrs.ensemble._hist_gradient_boosting import BaseHistGradientBoosting
+
+
+class BaseBoostingOnDask(OnDask, BaseHistGradientBoosting):
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: ArrayLike | None = None,
+    ) -> Self:
+        """Run the rounds on the current Dask cluster, or in memory if `X` is no Dask collection."""
+        if not is_dask_collection(X):
+            return super().fit(
+                X, y, sample_weight, X_val=X_val, y_val=y_val, sample_weight_val=sample_weight_val
+            )
+        validation = X_val, y_val, sample_weight_val
+        return self._fit_collections(
+            X,
+            y,
+            sample_weight,
+            validation=validation if self._has_validation(*validation) else None,
+        )
+
+    def _refusals(self) -> dict[str, str]:
+        return {"scoring": 'Use "loss".'} if self.early_stopping and self.scoring != "loss" else {}
+
+    def _known(self) -> Known | None:
+        earlier = self._earlier_model()
+        return Known(earlier.schema, self._origin.classes) if earlier else None
+
+    def _fit_spread(self, rows: SpreadRows, validation: tuple[Any, Any, Any] | None = None) -> None:
+        self._check_rounds("max_iter")
+        team = rows.team
+        self._read_blocks(rows, getattr(self, "class_weight", None))
+        origin = self._origin_for(rows.classes)
+        template, newton = self._template(rows.schema, origin), self._newton(rows.schema)
+        stops, watched = self._stops(rows.n_rows, validation is not None), None
+        if validation:
+            given = SpreadRows(team, validation, None, Known(rows.schema, rows.classes))
+            self._read_blocks(given, None)
+            watched = given.features, given.outcomes
+        elif stops and (size := self.validation_fraction) is not None:
+            share = size / rows.n_rows if isinstance(size, INTEGERS) else size
+            if share >= 1:
+                raise ValueError(f"validation_fraction={size} would leave no rows to train on.")
+            watched = hold_out(rows, share, origin.split_seed)
+        origin = origin._replace(base=origin.base or baseline(rows, origin.objective))
+
+        booster = Booster(self, origin, rows.schema)
+        history, should_stop = self._history(booster, stops), None
+        if stops:
+            watch = watched and Watch(team, *watched, booster)
+            should_stop = self._stopping(
+                booster,
+                history,
+                Watch(team, rows.features, rows.outcomes, booster).loss,
+                validation=(lambda: -watch.loss()) if watch else None,
+            )
+        cluster = Cluster(rows, first_scores(team, rows.features, booster))
+        cluster.rereads_table = False
+
+        def fit(
+            params: _native.TreeParams, seeds: list[int], on_round: Callable[..., bool]
+        ) -> None:
+            _native.fit_spread_boosting(
+                cluster,
+                params,
+                seeds=seeds,
+                loss=origin.objective.loss(),
+                learning_rate=float(self.learning_rate),
+                newton=newton,
+                measure=stops,
+                on_round=on_round,
+            )
+
+        booster.run_with(fit, rows.n_rows, template, self.max_iter, should_stop)
+        self._keep_fit(booster, stops, history)
+
+    def _read_blocks(self, rows: SpreadRows, class_weight: Any) -> None:
+        rows.spread(rows.team.block_bytes)
+        if is_classifier(self):
+            rows.read_labels(class_weight)
+        else:
+            rows.read_targets()
+
+
+class HistGradientBoostingClassifier(BaseBoostingOnDask, ensemble.HistGradientBoostingClassifier):
+    """`dtrs.HistGradientBoostingClassifier`, with the same parameters, for Dask collections."""
+
+    predict = lazy(ensemble.HistGradientBoostingClassifier.predict)
+    predict_proba = lazy(ensemble.HistGradientBoostingClassifier.predict_proba)
+    predict_log_proba = lazy(ensemble.HistGradientBoostingClassifier.predict_log_proba)
+    decision_function = lazy(ensemble.HistGradientBoostingClassifier.decision_function)
+    score = scored(ensemble.HistGradientBoostingClassifier.score)
+
+
+class HistGradientBoostingRegressor(BaseBoostingOnDask, ensemble.HistGradientBoostingRegressor):
+    """`dtrs.HistGradientBoostingRegressor`, with the same parameters, for Dask collections."""
+
+    predict = lazy(ensemble.HistGradientBoostingRegressor.predict)
+    score = scored(ensemble.HistGradientBoostingRegressor.score)

@@ -1,0 +1,133 @@
+"""Carrying the core's messages, as plain tasks.
+
+A shard is a pure function of the one before it and of some orders. So when a worker is lost, Dask
+computes its shards again like any other results, and the fit goes on.
+"""
+
+from __future__ import annotations
+
+import logging
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+import numpy as np
+from distributed import Future
+from numpy.typing import NDArray
+
+from dtrs import _native
+from dtrs.dask._partitions import near
+from dtrs.dask._rows import Outcomes, SpreadRows, join_features
+from dtrs.dask._shuffle import shuffle
+from dtrs.dask._team import aligned, task_threads
+from dtrs.ensemble._reading import take_features
+
+if TYPE_CHECKING:
+    from dtrs._native import _Features, _Parcel
+
+# Each moved row's features, node, target and weight.
+Piece: TypeAlias = (
+    "tuple[_Features, NDArray[np.uint32], NDArray[np.float64], NDArray[np.float64] | None]"
+)
+
+NO_SCORES = np.empty((1, 0))
+
+_log = logging.getLogger("dtrs.dask")
+
+
+class Reply(NamedTuple):
+    message: bytes
+    sent: int  # The bytes of this message and of all that were merged into it.
+    largest: int
+
+
+class Cluster:
+    """The shards of one fit, as the core's leader reaches them."""
+
+    def __init__(self, rows: SpreadRows, starts: list[Any]) -> None:
+        """`starts` holds each block's first scores."""
+        self._team, self._features = rows.team, rows.features
+        self._shards = [
+            rows.team.submit(
+                _new_shard, index, block.first_row, outcomes, start, **near(block.worker)
+            )
+            for index, (block, outcomes, start) in enumerate(
+                zip(rows.blocks, rows.outcomes, starts, strict=True)
+            )
+        ]
+        self.n_shards, self.n_features = len(self._shards), rows.schema.n_features
+        self.row_bytes, self.message_bytes = rows.row_bytes, rows.team.message_bytes
+        self.rereads_table = True
+        rows.features, rows.outcomes, rows.blocks = [], [], []
+
+    def exchange(
+        self, orders: _Parcel | None, questions: _Parcel, level: int | None
+    ) -> list[bytes]:
+        team = self._team
+        if orders:
+            self._shards = team.map(
+                _obey, self._shards, self._tables(orders), orders=orders[0], n_jobs=team.n_jobs
+            )
+        tables = self._tables(questions)
+        replies = team.map(
+            _answer, self._shards, tables, questions=questions[0], n_jobs=team.n_jobs, priority=1
+        )
+        if orders and orders[1] and not self.rereads_table:
+            self._features = []
+        merged: list[Reply] = team.reduce(_merge, replies)
+        told = self.n_shards * (len(questions[0]) + len(orders[0] if orders else b""))
+        sent, largest = sum(reply.sent for reply in merged), max(reply.largest for reply in merged)
+        _log.debug("level %s: %d bytes sent, at most %d at once", level, told + sent, largest)
+        return [reply.message for reply in merged]
+
+    def finish(self, batches: list[tuple[list[int], bytes]]) -> list[bytes]:
+        team, (nodes, jobs) = self._team, zip(*batches, strict=True)
+        pieces = shuffle(
+            team, team.map(_depart, self._shards, self._features, batches=nodes), len(jobs)
+        )
+        finished: list[Reply] = team.gather(team.map(_finish, jobs, pieces, n_jobs=team.n_jobs))
+        sent, largest = sum(own.sent for own in finished), max(own.largest for own in finished)
+        _log.debug("level %s: %d bytes sent, at most %d at once", "subtrees", sent, largest)
+        return [own.message for own in finished]
+
+    def _tables(self, parcel: _Parcel) -> list[Future[Any]] | list[None]:
+        return self._features if parcel[1] else [None] * self.n_shards
+
+
+def _new_shard(
+    index: int, first_row: int, outcomes: Outcomes, start: NDArray[np.float64]
+) -> _native.Shard:
+    return _native.Shard.of_rows(index, first_row, *map(aligned, (*outcomes, start)))
+
+
+def _obey(
+    shard: _native.Shard, X: _Features | None, orders: bytes, n_jobs: int | None
+) -> _native.Shard:
+    return shard.obey(orders, X, task_threads(n_jobs))
+
+
+def _answer(
+    shard: _native.Shard, X: _Features | None, questions: bytes, n_jobs: int | None
+) -> Reply:
+    message = shard.answer(questions, X, task_threads(n_jobs))
+    return Reply(message, len(message), len(message))
+
+
+def _merge(replies: list[Reply]) -> Reply:
+    messages, sent, largest = zip(*replies, strict=True)
+    message = _native.merge_answers(list(messages))
+    return Reply(message, sum(sent) + len(message), max(len(message), *largest))
+
+
+def _depart(shard: _native.Shard, X: _Features, batches: tuple[list[int], ...]) -> list[Piece]:
+    departures = map(shard.departure, batches)
+    return [(take_features(X, own[0].astype(np.intp)), *own[1:]) for own in departures]
+
+
+def _finish(job: bytes, pieces: list[Piece], n_jobs: int | None) -> Reply:
+    tables, *others = zip(*pieces, strict=True)
+    X = join_features(list(tables))
+    owners, y, weights = (None if own[0] is None else np.concatenate(own) for own in others)
+    assert owners is not None and y is not None
+    message = _native.finish_subtrees(job, X, owners, y, weights, task_threads(n_jobs))
+    arrays = [*(X if isinstance(X, list) else [X]), owners, y, weights]
+    moved = sum(array.nbytes for array in arrays if isinstance(array, np.ndarray))
+    return Reply(message, moved + len(message), max(moved, len(message)))

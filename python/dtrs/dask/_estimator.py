@@ -1,0 +1,80 @@
+"""What the six estimators share: the choice of where to fit."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable
+from copy import copy
+from typing import Any, ClassVar, Self, TypeVar
+
+import numpy as np
+
+from dtrs._parameters import INTEGERS, Rules, check_parameters, draw_seed
+from dtrs._storage.values import is_fitted_state
+from dtrs.dask._rows import Known, SpreadRows, check_one_column
+from dtrs.dask._team import Team
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+class OnDask:
+    """Takes Dask collections, and leaves any other input to the estimator that it is mixed into."""
+
+    _rules: ClassVar[Rules]
+    categorical_features: Any
+    n_features_in_: int
+    n_jobs: int | None
+    random_state: Any
+
+    def _fit_collections(self, X: Any, y: Any, sample_weight: Any, **more: Any) -> Self:
+        check_parameters(self, self._rules)
+        for name, instead in self._refusals().items():
+            raise ValueError(
+                f"{name}={getattr(self, name)!r} needs all rows in one place. {instead}"
+            )
+        team = Team(self.n_jobs)
+        rows = SpreadRows(team, (X, y, sample_weight), self.categorical_features, self._known())
+        if rows.size <= self._movable_bytes(team) and all(own is None for own in more.values()):
+            self._fit_gathered(team, rows.gathered())
+        else:
+            self._fit_spread(rows, **more)
+        return self
+
+    @abstractmethod
+    def _refusals(self) -> dict[str, str]:
+        """Return the parameters whose values Dask cannot honour, each with what to do instead."""
+
+    def _known(self) -> Known | None:
+        return None
+
+    def _movable_bytes(self, team: Team) -> int:
+        """Return the size up to which the whole table moves to one worker."""
+        return team.block_bytes
+
+    def _fit_gathered(self, team: Team, data: tuple[Any, Any, Any]) -> None:
+        model = self._for_workers(min(team.threads.values()))
+        if not isinstance(self.random_state, INTEGERS):  # A task that is run again must agree.
+            model.random_state = draw_seed(self.random_state) % 2**32
+        self._adopt(team.submit(fit_here, model, *data).result())
+
+    @abstractmethod
+    def _fit_spread(self, rows: SpreadRows) -> None:
+        pass
+
+    def _for_workers(self, threads: int = 1) -> Any:
+        """Return a copy, which a later fit cannot change."""
+        model = copy(self)
+        model.n_jobs = threads if self.n_jobs is None else self.n_jobs
+        return model
+
+    def _adopt(self, fitted: OnDask) -> None:
+        for name in list(filter(is_fitted_state, vars(self))):
+            delattr(self, name)
+        vars(self).update(
+            {name: own for name, own in vars(fitted).items() if is_fitted_state(name)}
+        )
+
+
+def fit_here(model: Any, X: Any, y: Any, sample_weight: Any) -> Any:
+    check_one_column(np.shape(y))
+    return copy(model).fit(X, y, sample_weight)

@@ -1,0 +1,138 @@
+"""Random forests. Each tree is grown over all blocks, on its own draw of their rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from dask.base import is_dask_collection
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+from sklearn.utils import check_random_state
+
+from dtrs import _native, ensemble
+from dtrs._parameters import INTEGERS, draw_seed
+from dtrs._progress import progress
+from dtrs.dask._cluster import NO_SCORES, Cluster
+from dtrs.dask._estimator import OnDask, fit_here
+from dtrs.dask._lazy import lazy
+from dtrs.dask._partitions import near
+from dtrs.dask._rows import Known, Outcomes, SpreadRows
+from dtrs.dask._scoring import scored
+from dtrs.dask._team import Team
+from dtrs.dask._trees import criterion_refusals, no_targets
+from dtrs.ensemble._bagging import BaseForest
+from dtrs.ensemble._model import Model, draw_states
+from dtrs.ensemble._sampling import UNKNOWN, draw_count
+
+
+class BaseForestOnDask(OnDask, BaseForest):
+    apply = lazy(BaseForest.apply)
+
+    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+        """Grow the trees on the current Dask cluster, or in memory if `X` is no Dask collection."""
+        if not is_dask_collection(X):
+            return super().fit(X, y, sample_weight)
+        self._check_settings()
+        return self._fit_collections(X, y, sample_weight)
+
+    def _refusals(self) -> dict[str, str]:
+        refused = criterion_refusals(self.criterion)
+        if self.oob_score:
+            refused["oob_score"] = "Call `score` with held-out rows."
+        return refused
+
+    def _known(self) -> Known | None:
+        earlier = self._earlier_model()
+        return (
+            Known(earlier.schema, earlier.classes[0] if earlier.classes else None)
+            if earlier
+            else None
+        )
+
+    def _fit_gathered(self, team: Team, data: tuple[Any, Any, Any]) -> None:
+        """Every thread grows its share of the trees that one fit would."""
+        if self._earlier_model():
+            return super()._fit_gathered(team, data)
+        seed = self.random_state
+        seed = seed if isinstance(seed, INTEGERS) else draw_seed(seed) % 2**32
+        shares = np.linspace(
+            0, self.n_estimators, min(team.n_threads, self.n_estimators) + 1, dtype=int
+        )
+        models = []
+        for first, end in pairwise(shares.tolist()):
+            draw_states(generator := check_random_state(seed), first)
+            own = {"n_estimators": end - first, "random_state": generator, "verbose": 0}
+            models.append(clone(self._for_workers()).set_params(**own))
+        homes = [name for name, threads in team.threads.items() for _ in range(threads)]
+        tasks = [
+            team.submit(fit_here, model, *data, **near(home))
+            for model, home in zip(models, homes, strict=False)
+        ]
+        parts = []
+        with progress(self.verbose, "Growing trees", self.n_estimators) as advance:
+            for task in tasks:
+                parts.append(task.result())
+                for _ in parts[-1]._samplings:
+                    if advance:
+                        advance()
+        trees = [tree for part in parts for tree in part._model.core.trees]
+        members = [member for part in parts for member in part._model.members]
+        core = _native.Ensemble(trees, [1.0] * len(trees), "mean")
+        self._adopt(parts[0])
+        self._samplings = parts[0]._samplings[:1] * len(trees)
+        self._keep(Model(core, self._model.schema, members, self._model.classes))
+        return None
+
+    def _fit_spread(self, rows: SpreadRows) -> None:
+        rows.spread(rows.team.message_bytes)
+        self._read_outcomes(rows)
+        draws = None
+        if self.bootstrap:
+            weight = sum(rows.team.gather(rows.team.map(_total_weight, rows.outcomes)))
+            draws = draw_count(rows.n_rows, self.max_samples, weight)
+        cluster = Cluster(rows, [NO_SCORES] * len(rows.blocks))
+
+        def grow(
+            params: _native.TreeParams, seeds: list[int], on_tree: Callable[[], None] | None
+        ) -> list[_native.Tree]:
+            return _native.fit_spread_trees(
+                cluster,
+                params,
+                seeds=seeds,
+                ccp_alpha=float(self.ccp_alpha),
+                resampling=(draws, self._balances_samples()),
+                on_tree=on_tree,
+            )
+
+        self._keep_trees(self._grow(grow, rows.n_rows, rows.schema, no_targets(rows)), UNKNOWN)
+
+    def _read_outcomes(self, rows: SpreadRows) -> None:
+        rows.read_targets()
+
+
+def _total_weight(outcomes: Outcomes) -> float:
+    y, weights = outcomes
+    return float(len(y) if weights is None else weights.sum())
+
+
+class RandomForestClassifier(BaseForestOnDask, ensemble.RandomForestClassifier):
+    """`dtrs.RandomForestClassifier`, with the same parameters, for Dask arrays and frames."""
+
+    predict = lazy(ensemble.RandomForestClassifier.predict)
+    predict_proba = lazy(ensemble.RandomForestClassifier.predict_proba)
+    predict_log_proba = lazy(ensemble.RandomForestClassifier.predict_log_proba)
+    score = scored(ensemble.RandomForestClassifier.score)
+
+    def _read_outcomes(self, rows: SpreadRows) -> None:
+        rule: Any = None if self._balances_samples() else self.class_weight
+        rows.read_labels(rule, balance_weights=True)
+
+
+class RandomForestRegressor(BaseForestOnDask, ensemble.RandomForestRegressor):
+    """`dtrs.RandomForestRegressor`, with the same parameters, for Dask arrays and frames."""
+
+    predict = lazy(ensemble.RandomForestRegressor.predict)
+    score = scored(ensemble.RandomForestRegressor.score)

@@ -1,0 +1,162 @@
+"""X, y and the weights as futures, and their consecutive partitions as blocks."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import accumulate, groupby, pairwise
+from math import ceil
+from typing import Any, NamedTuple
+
+import dask.array as da
+import dask.config
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+from dask.base import is_dask_collection
+from dask.dataframe.dispatch import concat
+from distributed import Future, futures_of
+from scipy.sparse import issparse
+
+from dtrs.dask._team import Team
+
+
+class Block(NamedTuple):
+    """Consecutive partitions of X, with the rows of y and of the weights that go with them."""
+
+    first_row: int
+    rows: int
+    parts: list[Future[Any]]
+    y: Future[Any]
+    weights: Future[Any] | None
+    worker: str
+
+
+class Partitions:
+    """Starts computing the collections, together so that they share what they have in common."""
+
+    def __init__(self, team: Team, X: Any, y: Any, weights: Any) -> None:
+        if y is None:
+            raise ValueError("This estimator requires y to be passed, but the target y is None.")
+        given = [None if own is None else as_collection(own) for own in (X, y, weights)]
+        check_table(given[0])
+        futures: list[list[Future[Any]] | None] = [None] * len(given)
+        for kind in (da.Array, dd.DataFrame | dd.Series):  # Dask cannot optimise a mixture.
+            alike = {at: own for at, own in enumerate(given) if isinstance(own, kind)}
+            for at, own in zip(
+                alike, alike and team.client.persist([*alike.values()]), strict=True
+            ):
+                futures[at] = _futures(own)
+        self._team = team
+        self.X: list[Future[Any]] = futures[0] or []
+        self._lengths = [
+            None if own is None else team.map(_length, own, priority=1) for own in futures
+        ]
+        self._others = futures[1:]
+
+    def count(self) -> int:
+        """Wait for the partitions, leave out the empty ones, and return the number of rows."""
+        own, *self._other_lengths = [self._team.gather(own or []) for own in self._lengths]
+        self.X = [part for part, length in zip(self.X, own, strict=True) if length]
+        self._starts: list[int] = list(accumulate(filter(None, own), initial=0))
+        rows = self._starts[-1]
+        if not rows:
+            raise ValueError("X has 0 samples, while a minimum of 1 is required.")
+        for name, lengths in zip(("y", "sample_weight"), self._other_lengths, strict=True):
+            if lengths and sum(lengths) != rows:
+                raise ValueError(f"{name} has {sum(lengths)} rows, and X has {rows}.")
+        return rows
+
+    def blocks(self, count: int) -> list[Block]:
+        """Join neighbouring partitions into `count` blocks at most, of about equal size."""
+        starts, rows = self._starts, self._starts[-1]
+        spans = [(low + high) * count // (2 * rows) for low, high in pairwise(starts)]
+        if count >= len(self.X):
+            spans = list(range(len(self.X)))
+        groups = [list(group) for _, group in groupby(range(len(self.X)), spans.__getitem__)]
+        blocks = []
+        for group, worker in zip(groups, self._homes(groups), strict=True):
+            start, stop = starts[group[0]], starts[group[-1] + 1]
+            y, weights = (
+                parts and self._rows(parts, lengths, (start, stop), worker)
+                for parts, lengths in zip(self._others, self._other_lengths, strict=True)
+            )
+            assert isinstance(y, Future)
+            parts = [self.X[index] for index in group]
+            blocks.append(Block(start, stop - start, parts, y, weights or None, worker))
+        return blocks
+
+    def _homes(self, groups: list[list[int]]) -> list[str]:
+        """Keep each block where most of its partitions are, unless that worker has its share."""
+        threads, where = self._team.threads, self._team.client.who_has(self.X)
+        room = Counter(
+            {name: ceil(len(groups) * own / self._team.n_threads) for name, own in threads.items()}
+        )
+        homes = []
+        for group in groups:
+            held = Counter(name for index in group for name in where.get(self.X[index].key, ()))
+            homes.append(max(+room, key=lambda name: (held[name], room[name])))
+            room[homes[-1]] -= 1
+        return homes
+
+    def _rows(
+        self, parts: list[Future[Any]], lengths: list[int], span: tuple[int, int], worker: str
+    ) -> Future[Any]:
+        starts = pairwise(accumulate(lengths, initial=0))
+        pieces = [
+            (part, max(span[0] - low, 0), min(span[1], high) - low)
+            for part, (low, high) in zip(parts, starts, strict=True)
+            if max(low, span[0]) < min(high, span[1])
+        ]
+        return self._team.submit(_cut, *map(list, zip(*pieces, strict=True)), **near(worker))
+
+
+def check_table(X: Any) -> None:
+    if X.ndim != 2:
+        raise ValueError(f"X must have two dimensions, rows and features. It has {X.ndim}.")
+
+
+def near(worker: str) -> dict[str, Any]:
+    """Return the options that run a task on a worker for as long as it lives."""
+    return {"workers": [worker], "allow_other_workers": True}
+
+
+def join(parts: Sequence[Any]) -> Any:
+    """Put partitions end to end, as computing their collection would."""
+    if len(parts) == 1:
+        return parts[0]
+    return np.concatenate(parts) if isinstance(parts[0], np.ndarray) else concat(list(parts))
+
+
+def some_rows(part: Any, rows: Any) -> Any:
+    return getattr(part, "iloc", part)[rows]
+
+
+def _cut(parts: list[Any], starts: list[int], stops: list[int]) -> Any:
+    return join(
+        [some_rows(part, slice(*span)) for part, *span in zip(parts, starts, stops, strict=True)]
+    )
+
+
+def _length(part: Any) -> int:
+    if issparse(part):
+        raise TypeError("dtrs.dask takes dense arrays and frames, and this array is sparse.")
+    return len(part)
+
+
+def as_collection(data: Any) -> Any:
+    if isinstance(data, da.Array):
+        return data.rechunk({1: -1}) if data.ndim > 1 and data.numblocks[1] > 1 else data
+    if isinstance(data, dd.DataFrame | dd.Series):
+        return data
+    if is_dask_collection(data):
+        raise TypeError(f"dtrs.dask takes Dask arrays and frames, not a {type(data).__name__}.")
+    if isinstance(data, pd.DataFrame | pd.Series):
+        with dask.config.set({"dataframe.convert-string": False}):
+            return dd.from_pandas(data.reset_index(drop=True), npartitions=1)
+    array = np.asarray(data)
+    if not array.ndim:
+        raise ValueError(f"y and sample_weight need a value for each row. Got {data!r}.")
+    return da.from_array(array, chunks=-1, name=False)
+
+
+def _futures(persisted: Any) -> list[Future[Any]]:
+    return sorted(futures_of(persisted), key=lambda future: future.key[1:])

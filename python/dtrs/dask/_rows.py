@@ -1,0 +1,156 @@
+"""From a user's collections to blocks of features, targets and weights that the core reads."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from math import ceil
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+import numpy as np
+from distributed import Future
+from numpy.typing import NDArray
+
+from dtrs._input import Schema
+from dtrs._input.cells import factorize
+from dtrs._labels import Labels, encode_labels, recode_labels
+from dtrs._targets import read_targets
+from dtrs._weights import ClassWeight, Weights, balanced_weights, read_weights, weigh_classes
+from dtrs.dask._partitions import Block, Partitions, join, near, some_rows
+from dtrs.dask._schema import digest, learn_schema, merge_digests
+from dtrs.dask._team import Team
+from dtrs.ensemble._reading import read_labels
+
+if TYPE_CHECKING:
+    from dtrs import _native
+
+Classes: TypeAlias = NDArray[Any] | None
+# A block's targets or class indices, and its weights.
+Outcomes: TypeAlias = tuple[NDArray[np.float64], Weights]
+
+# A row's target, weight and bookkeeping.
+_EXTRA_ROW_BYTES = 48
+
+
+class Known(NamedTuple):
+    """What an earlier fit has fixed."""
+
+    schema: Schema
+    classes: Classes
+
+
+class SpreadRows:
+    """Rows on a cluster. Once they are `spread`, each list has a future per block."""
+
+    schema: Schema
+    blocks: list[Block]
+    features: list[Future[Any]]
+    outcomes: list[Future[Any]]
+    classes: Classes = None
+
+    def __init__(
+        self, team: Team, data: tuple[Any, Any, Any], categorical_features: Any, known: Known | None
+    ) -> None:
+        self.team, self._categorical, self._known = team, categorical_features, known
+        self._partitions = Partitions(team, *data)
+        same = {"categorical_features": "from_dtype" if known else categorical_features}
+        digests = team.map(digest, self._partitions.X, priority=1, **same)
+        self.n_rows = self._partitions.count()
+        whole = merge_digests(team.reduce(merge_digests, digests, **same), **same)
+        assert whole
+        self._digest, self.row_bytes = whole, whole.row_bytes
+        self.size = self.n_rows * (self.row_bytes + _EXTRA_ROW_BYTES)
+
+    def gathered(self) -> tuple[Future[Any], Future[Any], Future[Any] | None]:
+        """Bring X, y and the weights together on one worker."""
+        (block,) = self._partitions.blocks(1)
+        return self.team.submit(join, block.parts, **near(block.worker)), block.y, block.weights
+
+    def spread(self, block_bytes: int) -> None:
+        """Read the features, in blocks of about this size or of one partition."""
+        team, partitions = self.team, self._partitions
+        self.schema = (
+            self._known.schema
+            if self._known
+            else learn_schema(team, partitions.X, self.n_rows, self._digest, self._categorical)
+        )
+        # Every thread gets as many blocks.
+        per_thread = ceil(self.size / block_bytes / team.n_threads)
+        blocks = partitions.blocks(per_thread * team.n_threads)
+        schema = team.submit(_same, self.schema)
+        self.features = [
+            team.submit(_read_block, schema, own.parts, **near(own.worker)) for own in blocks
+        ]
+        self.blocks = [block._replace(parts=[]) for block in blocks]
+        del self._partitions  # Dask may now forget them.
+
+    def read_targets(self) -> None:
+        self.outcomes = self._each(_read_targets)
+
+    def read_labels(self, class_weight: ClassWeight, *, balance_weights: bool = False) -> None:
+        """Find the classes. "balanced" evens out their rows, or else their weights."""
+        examples, *sizes = zip(*self.team.gather(self._each(_class_sizes)), strict=True)
+        known = self._known.classes if self._known else None
+        labels = read_labels(
+            join(examples), sum(map(len, examples)), None if known is None else [known]
+        )
+        if isinstance(class_weight, str):
+            class_weight = balanced_weights(labels, np.concatenate(sizes[balance_weights]))
+        (self.classes,) = labels.classes
+        each = Labels(labels.classes, np.arange(len(self.classes), dtype=np.uint32)[:, np.newaxis])
+        self.outcomes = self._each(
+            _read_labels, classes=self.classes, factors=weigh_classes(None, class_weight, each)
+        )
+
+    def _each(self, function: Callable[..., Any], **same: Any) -> list[Future[Any]]:
+        y, weights = [block.y for block in self.blocks], [block.weights for block in self.blocks]
+        return self.team.map(function, y, weights, **same)
+
+
+def join_features(parts: list[Any]) -> _native._Features:
+    """Put dense features end to end."""
+    if len(parts) == 1 or all(isinstance(part, np.ndarray) for part in parts):
+        features: _native._Features = join(parts)
+        return features
+    columns = (part.T if isinstance(part, np.ndarray) else part for part in parts)
+    return [np.concatenate(pieces) for pieces in zip(*columns, strict=True)]
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+def _read_block(schema: Schema, parts: list[Any]) -> _native._Features:
+    return join_features([schema.read(part, None) for part in parts])
+
+
+def check_one_column(shape: tuple[int, ...]) -> None:
+    if shape[1:] > (1,):
+        raise ValueError(f"On Dask, y must be one column. It has {shape[1]}.")
+
+
+def _one_output(y: NDArray[Any]) -> NDArray[Any]:
+    check_one_column(y.shape)
+    return y[:, 0]
+
+
+def _read_targets(y: Any, weights: Any) -> Outcomes:
+    return _one_output(read_targets(y, len(y))), read_weights(weights, len(y))
+
+
+def _class_sizes(y: Any, weights: Any) -> tuple[Any, NDArray[Any], NDArray[Any]]:
+    """Return a row of y for each of its classes, and those classes' numbers of rows and weights."""
+    codes = _one_output(encode_labels(y, len(y)).codes)
+    first_rows = factorize(codes)[1]
+    counts = np.bincount(codes)
+    totals = counts if weights is None else np.bincount(codes, read_weights(weights, len(y)))
+    return some_rows(y, first_rows), counts[codes[first_rows]], totals[codes[first_rows]]
+
+
+def _read_labels(y: Any, given: Any, classes: NDArray[Any], factors: Weights) -> Outcomes:
+    codes, weights = (
+        recode_labels(encode_labels(y, len(y)), [classes])[:, 0],
+        read_weights(given, len(y)),
+    )
+    if factors is not None:
+        weights = factors.take(codes) if weights is None else weights * factors.take(codes)
+    return codes.astype(np.float64), weights

@@ -1,0 +1,128 @@
+"""The schema of a table that is never in one place.
+
+Each partition gives a digest: a few rows that have all of its levels. The schema is learned from
+those, as from any table. What they cannot show is added: the finest unit of time, and the values
+that share a double with their neighbour.
+"""
+
+from dataclasses import replace
+from math import ceil
+from typing import Any, NamedTuple
+
+import numpy as np
+from distributed import Future
+from numpy.typing import NDArray
+
+from dtrs._input import Column, Schema, read_training
+from dtrs._input.cells import factorize
+from dtrs._input.doubles import find_breaks, fits_doubles, nearest_doubles
+from dtrs._input.opening import open_table
+from dtrs._input.ticks import ATTOSECONDS, convert_ticks
+from dtrs.dask._partitions import join, some_rows
+from dtrs.dask._shuffle import shuffle
+from dtrs.dask._team import Team
+
+
+class Digest(NamedTuple):
+    sample: Any
+    row_bytes: int  # Of the features as the core reads them.
+    units: set[tuple[int, str]]  # Columns, with units of time other than microseconds.
+    inexact: set[int]  # The columns that a double may not hold.
+    numeric: set[int]  # The columns that have values but no levels.
+
+
+def digest(part: Any, categorical_features: Any) -> Digest | None:
+    if not len(part):
+        return None
+    features, schema = read_training(part, categorical_features)
+    numbers: list[Any] = list(features.T if isinstance(features, np.ndarray) else features)
+    rows: list[Any] = [[0]]
+    for column, own in zip(schema.columns, numbers, strict=True):
+        if column.levels is not None:
+            rows.append(factorize(own)[1])
+        elif own[0] != own[0]:
+            rows.append([np.isnan(own).argmin()])
+    columns = list(enumerate(schema.columns))
+    numeric = {at for at, column in columns if column.levels is None and column.kind != "empty"}
+    table = open_table(part)
+    cells = [] if isinstance(features, np.ndarray) else table.columns()
+    return Digest(
+        some_rows(part, np.unique(np.concatenate(rows))),
+        sum(own.itemsize for own in numbers),
+        {(at, column.unit) for at, column in columns if column.unit and column.unit != "us"},
+        {
+            at
+            for at in numeric
+            if cells and not _fits_doubles(table.cells(cells[at]), schema.columns[at])
+        },
+        numeric,
+    )
+
+
+def merge_digests(digests: list[Digest | None], categorical_features: Any) -> Digest | None:
+    if not (given := [own for own in digests if own]):
+        return None
+    samples, row_bytes, units, inexact, numeric = zip(*given, strict=True)
+    merged = digest(join(samples), categorical_features)
+    assert merged
+    return Digest(
+        merged.sample, max(row_bytes), *(set().union(*own) for own in (units, inexact, numeric))
+    )
+
+
+def learn_schema(
+    team: Team, parts: list[Future[Any]], rows: int, whole: Digest, categorical_features: Any
+) -> Schema:
+    schema = read_training(whole.sample, categorical_features)[1]
+    columns = list(schema.columns)
+    for index, unit in sorted(whole.units, key=lambda found: -ATTOSECONDS[found[1]]):
+        if columns[index].levels is None:
+            columns[index] = replace(columns[index], unit=unit)
+    for index in sorted(whole.numeric):
+        if columns[index].levels is not None:
+            name = repr(schema.labels.texts[index]) if schema.labels else index
+            raise ValueError(
+                f"Cannot use column {name} of X: it has only numbers in some partitions, and "
+                "text or categories in others. Give it one dtype."
+            )
+        if index in whole.inexact:
+            columns[index] = replace(
+                columns[index], breaks=_breaks(team, parts, rows, index, columns[index])
+            )
+    return Schema(columns, schema.labels)
+
+
+def _fits_doubles(cells: Any, column: Column) -> bool:
+    return fits_doubles(_exact_values(cells, column) if cells.unit else cells.values)
+
+
+def _exact_values(cells: Any, column: Column) -> NDArray[Any]:
+    values: NDArray[Any] = cells.present()
+    return convert_ticks(values, cells.unit, column.unit) if cells.unit and column.unit else values
+
+
+def _breaks(
+    team: Team, parts: list[Future[Any]], rows: int, index: int, column: Column
+) -> tuple[Any, ...]:
+    """Bring together the values that have the same double, wherever they are."""
+    count = ceil(8 * rows / team.message_bytes)
+    buckets = team.map(_into_buckets, parts, index=index, column=column, count=count)
+    found = team.gather(team.map(_breaks_of, shuffle(team, buckets, count)))
+    return tuple(sorted(value for own in found for value in own))
+
+
+def _into_buckets(part: Any, index: int, column: Column, count: int) -> list[NDArray[Any]]:
+    table = open_table(part)
+    cells = table.cells(table.columns()[index])
+    values = np.empty(0) if cells.is_empty() else _exact_values(cells, column)
+    # The high bits of a product mix all of a double's, of which the low ones may all be zero.
+    mixed = (nearest_doubles(values) + 0.0).view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> 32
+    order = (mixed % count).argsort()
+    return np.split(
+        values[order], np.bincount((mixed % count).astype(np.intp), minlength=count).cumsum()[:-1]
+    )
+
+
+def _breaks_of(pieces: list[NDArray[Any]]) -> tuple[Any, ...]:
+    filled = [piece for piece in pieces if len(piece)]
+    return find_breaks(np.concatenate(filled)) if filled else ()

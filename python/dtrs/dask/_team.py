@@ -1,0 +1,73 @@
+"""The cluster that a fit runs on: its threads, its limits, and the submitting of plain tasks."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import dask.config
+import numpy as np
+from dask.utils import parse_bytes
+from distributed import Future, get_client
+
+from dtrs._threads import thread_count
+
+FAN_IN = 8
+# A task may hold a few copies of its rows, beside all that its worker keeps.
+_BLOCKS_PER_MEMORY = 16
+_MESSAGES_PER_BLOCK = 16
+
+
+class Team:
+    def __init__(self, n_jobs: int | None) -> None:
+        try:
+            self.client: Any = get_client()
+        except ValueError:
+            raise ValueError(
+                "Dask collections are fitted and scored on a cluster, and there is none. Start one "
+                "first, for example with `client = distributed.Client()`."
+            ) from None
+        self.client.wait_for_workers(1)
+        workers = self.client.scheduler_info(n_workers=-1)["workers"]
+        self.threads: dict[str, int] = {name: own["nthreads"] for name, own in workers.items()}
+        self.message_bytes = parse_bytes(dask.config.get("dtrs.message-size", "32 MiB"))
+        shares = [own["memory_limit"] // own["nthreads"] for own in workers.values()]
+        self.block_bytes: int = min(
+            [_MESSAGES_PER_BLOCK * self.message_bytes]
+            + [share // _BLOCKS_PER_MEMORY for share in shares if share]
+        )
+        self.n_jobs = n_jobs
+
+    @property
+    def n_threads(self) -> int:
+        return sum(self.threads.values())
+
+    def submit(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Future[Any]:
+        future: Future[Any] = self.client.submit(function, *arguments, pure=False, **options)
+        return future
+
+    def map(
+        self, function: Callable[..., Any], *lists: Sequence[Any], **same: Any
+    ) -> list[Future[Any]]:
+
+        return list(self.client.map(function, *lists, pure=False, **same))
+
+    def gather(self, futures: Sequence[Future[Any]]) -> list[Any]:
+        return list(self.client.gather(futures))
+
+    def reduce(
+        self, merge: Callable[..., Any], futures: list[Future[Any]], **same: Any
+    ) -> list[Any]:
+        """Merge consecutive results on the workers until few are left, and return those."""
+        while len(futures) > FAN_IN:
+            groups = [futures[at : at + FAN_IN] for at in range(0, len(futures), FAN_IN)]
+            futures = self.map(merge, groups, priority=2, **same)
+        return self.gather(futures)
+
+
+def task_threads(n_jobs: int | None) -> int:
+    """Dask runs tasks side by side, so each has one thread unless it is asked to have more."""
+    return 1 if n_jobs is None else thread_count(n_jobs, 2**62)
+
+
+def aligned(array: Any) -> Any:
+    """Return an array, or None, as the core borrows it: one that has travelled may lie anywhere."""
+    return None if array is None else np.require(array, requirements=["C", "ALIGNED"])

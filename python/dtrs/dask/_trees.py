@@ -1,0 +1,104 @@
+"""Single trees, which are those that the same rows give in memory."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+from dask.base import is_dask_collection
+from numpy.typing import ArrayLike
+
+from dtrs import _native, tree
+from dtrs._parameters import draw_seed
+from dtrs._progress import progress
+from dtrs.dask._cluster import NO_SCORES, Cluster
+from dtrs.dask._estimator import OnDask
+from dtrs.dask._lazy import lazy
+from dtrs.dask._rows import SpreadRows
+from dtrs.dask._scoring import scored
+from dtrs.dask._team import Team
+from dtrs.tree._base import Targets
+from dtrs.tree._cart import BaseCart
+
+
+class BaseTreeOnDask(OnDask, BaseCart):
+    apply = lazy(BaseCart.apply)
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        check_input: bool = True,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Grow the tree on the current Dask cluster, or in memory if `X` is no Dask collection."""
+        if not is_dask_collection(X):
+            return super().fit(X, y, sample_weight, check_input, groups=groups)
+        if groups is not None:
+            raise ValueError(
+                "groups is only for cross-validation, which needs all rows in one place."
+            )
+        return self._fit_collections(X, y, sample_weight)
+
+    def _refusals(self) -> dict[str, str]:
+        refused = criterion_refusals(self.criterion)
+        if self.splitter == "random":
+            refused["splitter"] = 'Use "best".'
+        if isinstance(self.ccp_alpha, str):
+            refused["ccp_alpha"] = "Give a number, or call `pruned` with held-out rows afterwards."
+        return refused
+
+    def _movable_bytes(self, team: Team) -> int:
+        return team.message_bytes
+
+    def _fit_spread(self, rows: SpreadRows) -> None:
+        rows.spread(rows.team.message_bytes)
+        self._read_outcomes(rows)
+        targets = no_targets(rows)
+        params = self._params(rows.n_rows, rows.schema, targets)
+        draws = params["max_features"] < rows.schema.n_features
+        with progress(self.verbose, "Growing trees", 1) as advance:
+            (core,) = _native.fit_spread_trees(
+                Cluster(rows, [NO_SCORES] * len(rows.blocks)),
+                params,
+                seeds=[draw_seed(self.random_state) if draws else 0],
+                ccp_alpha=float(self.ccp_alpha),
+                resampling=None,
+                on_tree=advance,
+            )
+        self._keep_fit(core, rows.schema, targets)
+        self._keep_pruning(float(self.ccp_alpha), None)
+
+    def _read_outcomes(self, rows: SpreadRows) -> None:
+        rows.read_targets()
+
+
+def criterion_refusals(criterion: str) -> dict[str, str]:
+    instead = "Histogram boosting has a loss of that name."
+    return {"criterion": instead} if criterion == "absolute_error" else {}
+
+
+def no_targets(rows: SpreadRows) -> Targets:
+    """Return targets without rows, for what needs only their classes and shape."""
+    return Targets(np.empty((0, 1)), None, [] if rows.classes is None else [rows.classes])
+
+
+class DecisionTreeClassifier(BaseTreeOnDask, tree.DecisionTreeClassifier):
+    """`dtrs.DecisionTreeClassifier`, with the same parameters, for Dask arrays and frames."""
+
+    predict = lazy(tree.DecisionTreeClassifier.predict)
+    predict_proba = lazy(tree.DecisionTreeClassifier.predict_proba)
+    predict_log_proba = lazy(tree.DecisionTreeClassifier.predict_log_proba)
+    score = scored(tree.DecisionTreeClassifier.score)
+
+    def _read_outcomes(self, rows: SpreadRows) -> None:
+        rows.read_labels(self.class_weight)
+
+
+class DecisionTreeRegressor(BaseTreeOnDask, tree.DecisionTreeRegressor):
+    """`dtrs.DecisionTreeRegressor`, with the same parameters, for Dask arrays and frames."""
+
+    predict = lazy(tree.DecisionTreeRegressor.predict)
+    score = scored(tree.DecisionTreeRegressor.score)

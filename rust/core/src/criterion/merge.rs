@@ -1,0 +1,104 @@
+//! Summaries of rows that are never in one place.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::classes::Counts;
+use super::poisson::half_deviance;
+use super::squared::Mean;
+use super::{
+    Classes, Criterion, Derivatives, Impurity, Label, Newton, Poisson, SquaredError, Summary, Sums,
+    Target, WeightedLabel, WeightedTarget,
+};
+
+/// A criterion with a screen, whose summary of some rows follows from those of their parts.
+pub trait Mergeable: Criterion<Frame: Serialize + DeserializeOwned> {
+    /// Whether [`Self::remainder`] is there.
+    const SUBTRACTS: bool = false;
+
+    /// The sample of a target and its weight, or of a gradient and its hessian.
+    fn sample(target: f64, weight: f64) -> Self::Sample;
+
+    /// There is at least one part, and each has rows.
+    fn merge(&self, parts: &[Summary<Self::Frame>]) -> Summary<Self::Frame>;
+
+    /// The summary of the rows in `whole` that are not in `part`.
+    fn remainder(
+        &self,
+        _whole: &Summary<Self::Frame>,
+        _part: &Summary<Self::Frame>,
+    ) -> Summary<Self::Frame> {
+        unreachable!("the criterion cannot subtract summaries")
+    }
+}
+
+fn rows<F>(parts: &[Summary<F>]) -> u32 {
+    parts.iter().map(|part| part.rows).sum()
+}
+
+impl<I: Impurity> Mergeable for Classes<I, WeightedLabel> {
+    fn sample(class: f64, weight: f64) -> WeightedLabel {
+        WeightedLabel::new(class as u32, weight)
+    }
+
+    fn merge(&self, parts: &[Summary<Counts>]) -> Summary<Counts> {
+        let total = |class: usize| parts.iter().map(|part| part.frame.weights[class]).sum();
+        self.summary(rows(parts), (0..parts[0].frame.weights.len()).map(total).collect())
+    }
+}
+
+impl Mergeable for SquaredError<WeightedTarget> {
+    fn sample(y: f64, weight: f64) -> WeightedTarget {
+        WeightedTarget::new(y, weight)
+    }
+
+    fn merge(&self, parts: &[Summary<Mean>]) -> Summary<Mean> {
+        let heaviest = parts.iter().max_by(|a, b| a.weight.total_cmp(&b.weight));
+        let anchor = heaviest.expect("there is a part").frame.anchor;
+        let sum = |term: &dyn Fn(&Mean) -> f64| {
+            parts.iter().map(|part| part.weight * term(&part.frame)).sum::<f64>()
+        };
+        let offset = |mean: &Mean| (mean.anchor - anchor) + mean.shift;
+        let weight = sum(&|_| 1.0);
+        let shift = sum(&offset) / weight;
+        let within: f64 = parts.iter().map(|part| part.cost).sum();
+        let cost = within + sum(&|mean| (offset(mean) - shift).powi(2));
+        let moments = [weight, sum(&|mean| mean.value), cost + weight * shift * shift];
+        let pure = parts.iter().all(|part| part.pure && part.frame.anchor == anchor);
+        Summary { rows: rows(parts), weight, cost, pure, frame: Mean::new(anchor, shift, moments) }
+    }
+}
+
+impl Mergeable for Poisson {
+    fn sample(y: f64, weight: f64) -> WeightedTarget {
+        WeightedTarget::new(y, weight)
+    }
+
+    fn merge(&self, parts: &[Summary<Mean>]) -> Summary<Mean> {
+        // The parts' costs are no squares, and would only mislead the choice of how to round the mean.
+        let spreadless = |part: &Summary<Mean>| Summary { cost: 0.0, ..*part };
+        let node = SquaredError::new().merge(&parts.iter().map(spreadless).collect::<Vec<_>>());
+        let cost = |part: &Summary<Mean>| {
+            let (own, mean) = (&part.frame, &node.frame);
+            part.cost + part.weight * half_deviance(own.value, mean.value, own.less(mean))
+        };
+        Summary { cost: if node.pure { 0.0 } else { parts.iter().map(cost).sum() }, ..node }
+    }
+}
+
+impl Mergeable for Newton {
+    const SUBTRACTS: bool = true;
+
+    fn sample(gradient: f64, hessian: f64) -> Derivatives {
+        Derivatives { gradient, hessian }
+    }
+
+    fn merge(&self, parts: &[Summary<Sums>]) -> Summary<Sums> {
+        let sums = parts.iter().fold(Sums::default(), |sums, part| sums + part.frame);
+        self.summary(rows(parts) as usize, sums)
+    }
+
+    fn remainder(&self, whole: &Summary<Sums>, part: &Summary<Sums>) -> Summary<Sums> {
+        self.summary((whole.rows - part.rows) as usize, whole.frame - part.frame)
+    }
+}

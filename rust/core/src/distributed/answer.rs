@@ -1,0 +1,146 @@
+//! What shards reply, and how replies are merged.
+
+use serde::{Deserialize, Serialize};
+
+use super::protocol::{Measure, with_criterion};
+use crate::Result;
+use crate::criterion::{Mergeable, Summary};
+use crate::learn::pooling::first_rows;
+use crate::wire::{Items, Squeezed, decode, encode};
+
+#[derive(Serialize, Deserialize)]
+pub enum Answer {
+    /// Put end to end.
+    Columns(Vec<Items<f64>>),
+    /// Put end to end and cut back to each level's first rows. The first column has the levels.
+    FirstRows { levels: usize, columns: Vec<Items<f64>> },
+    /// Added up. `None` if there are no rows.
+    Tallies(Option<Tallies>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Tallies {
+    measure: Measure,
+    /// Of the rows that were tallied. The tallies are in its frame.
+    summary: Vec<u8>,
+    sums: Squeezed,
+    /// Each tally's least and greatest value, if asked for.
+    pub extremes: Items<[f64; 2]>,
+}
+
+impl Tallies {
+    pub fn new<F: Serialize>(
+        measure: Measure,
+        summary: &Summary<F>,
+        sums: &[f64],
+        extremes: Vec<[f64; 2]>,
+    ) -> Self {
+        Self {
+            measure,
+            summary: encode(summary),
+            sums: Squeezed::new(sums),
+            extremes: extremes.into(),
+        }
+    }
+
+    pub fn summary<C: Mergeable>(&self) -> Result<Summary<C::Frame>> {
+        decode(&self.summary)
+    }
+
+    pub fn sums(&self) -> Vec<f64> {
+        self.sums.expand()
+    }
+
+    /// Adds the tallies to `sums`, which are in `frame` or else empty.
+    pub fn add_to<C: Mergeable>(
+        &self,
+        criterion: &C,
+        sums: &mut Vec<f64>,
+        frame: &C::Frame,
+    ) -> Result<()> {
+        let own = self.sums();
+        sums.resize(own.len(), 0.0);
+        criterion.accumulate(sums, 1.0, &own, [frame, &self.summary::<C>()?.frame, frame]);
+        Ok(())
+    }
+
+    fn merge<C: Mergeable>(criterion: &C, parts: &[Self]) -> Result<Self> {
+        let summaries: Vec<_> = parts.iter().map(Self::summary::<C>).collect::<Result<_>>()?;
+        let (summary, mut sums) = (criterion.merge(&summaries), Vec::new());
+        let mut extremes = parts[0].extremes.to_vec();
+        for part in parts {
+            part.add_to(criterion, &mut sums, &summary.frame)?;
+            for ([low, high], own) in extremes.iter_mut().zip(&*part.extremes) {
+                (*low, *high) = (low.min(own[0]), high.max(own[1]));
+            }
+        }
+        Ok(Self::new(parts[0].measure, &summary, &sums, extremes))
+    }
+}
+
+impl Answer {
+    pub fn of<const N: usize>(columns: [Vec<f64>; N]) -> Self {
+        Self::Columns(columns.map(Items::from).into())
+    }
+
+    pub fn into_columns(self) -> Vec<Items<f64>> {
+        match self {
+            Self::Columns(columns) | Self::FirstRows { columns, .. } => columns,
+            Self::Tallies(_) => unreachable!("the question is answered with columns"),
+        }
+    }
+
+    pub fn into_array<const N: usize>(self) -> [Items<f64>; N] {
+        let mut columns = self.into_columns().into_iter();
+        std::array::from_fn(|_| columns.next().expect("the question has so many columns"))
+    }
+
+    pub fn into_tallies(self) -> Option<Tallies> {
+        let Self::Tallies(tallies) = self else {
+            unreachable!("the question is answered with tallies")
+        };
+        tallies
+    }
+
+    fn merge(parts: Vec<Self>) -> Result<Self> {
+        Ok(match parts[0] {
+            Self::Columns(_) => Self::Columns(end_to_end(parts)),
+            Self::FirstRows { levels, .. } => {
+                let all = end_to_end(parts);
+                let first: Vec<usize> = first_rows(&all[0], levels).collect();
+                let cut = |column: &Items<f64>| first.iter().map(|&row| column[row]).collect();
+                Self::FirstRows { levels, columns: all.iter().map(cut).collect() }
+            }
+            Self::Tallies(_) => {
+                let mut parts: Vec<_> = parts.into_iter().filter_map(Self::into_tallies).collect();
+                Self::Tallies(match parts.as_slice() {
+                    [first, _, ..] => {
+                        Some(with_criterion!(first.measure, c => Tallies::merge(&c, &parts))?)
+                    }
+                    _ => parts.pop(),
+                })
+            }
+        })
+    }
+}
+
+fn end_to_end(parts: Vec<Answer>) -> Vec<Items<f64>> {
+    let parts: Vec<_> = parts.into_iter().map(Answer::into_columns).collect();
+    let column =
+        |index: usize| Vec::from_iter(parts.iter().map(|part| &*part[index])).concat().into();
+    (0..parts[0].len()).map(column).collect()
+}
+
+pub fn merge_decoded(messages: &[&[u8]]) -> Result<Vec<Answer>> {
+    let decoded = messages.iter().map(|message| decode::<Vec<Answer>>(message).map(Vec::into_iter));
+    let mut lists: Vec<_> = decoded.collect::<Result<_>>()?;
+    let count = lists.first().map_or(0, ExactSizeIterator::len);
+    (0..count)
+        .map(|_| Answer::merge(lists.iter_mut().filter_map(Iterator::next).collect()))
+        .collect()
+}
+
+/// Merges the answers of consecutive shards, or of consecutive groups of them.
+pub fn merge_answers(messages: &[&[u8]]) -> Result<Vec<u8>> {
+    Ok(encode(&merge_decoded(messages)?))
+}

@@ -1,0 +1,159 @@
+//! How a shard answers.
+
+use super::{Shard, take};
+use crate::binning::{Known, weighted_sample};
+use crate::data::Features;
+use crate::distributed::answer::Answer;
+use crate::distributed::protocol::{Place, Question, Selection, with_criterion};
+use crate::learn::ensembles::boosting::newton::moments;
+use crate::learn::pooling::first_rows;
+use crate::runtime::Runtime;
+use crate::wire::{decode, encode};
+use crate::{Error, Result};
+
+impl Shard {
+    /// Answers some questions. Its `table` is needed if their parcel says so.
+    pub fn answer(
+        &self,
+        questions: &[u8],
+        table: Option<&Features>,
+        runtime: &Runtime,
+    ) -> Result<Vec<u8>> {
+        let table = || table.ok_or_else(|| Error::Invalid("these questions need the table".into()));
+        let questions: Vec<Question> = decode(questions)?;
+        // These two kinds share their passes over the rows.
+        let (mut tallies, mut unlike) = (Vec::new(), Vec::new());
+        for question in &questions {
+            match question {
+                Question::Tally { node, features } => {
+                    tallies.push((&self.nodes[node], &features[..]))
+                }
+                Question::Unlike { feature, known } => unlike.push((*feature, known)),
+                _ => {}
+            }
+        }
+        let mut tallies = match tallies.is_empty() {
+            true => Vec::new(),
+            false => {
+                with_criterion!(self.planted().measure, c => self.tally(&c, &tallies, runtime))
+            }
+        }
+        .into_iter();
+        let mut unlike = match unlike.is_empty() {
+            true => Vec::new(),
+            false => Known::unlike(table()?, &self.ids_of(&self.all_positions()), &unlike, runtime),
+        }
+        .into_iter();
+
+        let answer = |question: &Question| {
+            Ok(match question {
+                Question::Extremes => {
+                    let counted = self.y.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+                    let (range, [low, high]) = (self.range, self.y_range);
+                    one_row([self.y.len() as f64, range.least, range.greatest, low, high, counted])
+                }
+                Question::Moments => one_row(moments(&self.y, self.weights.as_deref())),
+                Question::Values { rows, features } => {
+                    let (table, ids) = (table()?, self.ids_of(&self.select(rows)));
+                    Answer::Columns(
+                        features
+                            .clone()
+                            .map(|feature| table.gather(feature, &ids).into())
+                            .collect(),
+                    )
+                }
+                Question::Targets(rows) => Answer::of([take(&self.y, &self.select(rows))]),
+                Question::Unlike { .. } => Answer::of([unlike.next().unwrap_or_default()]),
+                Question::Mixed { feature, bins } => {
+                    let mixed = self.columns().numeric(*feature).0.mixed();
+                    Answer::of([bins
+                        .iter()
+                        .filter(|&&bin| mixed[usize::from(bin)])
+                        .map(|&bin| bin.into())
+                        .collect()])
+                }
+                Question::FirstRows { feature, starts } => {
+                    self.first_rows(*feature, starts[self.index])
+                }
+                Question::Planted { classes } => {
+                    let mut totals = vec![0.0; *classes.max(&1)];
+                    for (y, weight) in
+                        self.samples(0, &self.nodes[&0].positions, |y, weight| (y, weight))
+                    {
+                        totals[if *classes > 0 { y as usize } else { 0 }] += weight;
+                    }
+                    Answer::of([totals])
+                }
+                Question::Tally { .. } => Answer::Tallies(tallies.next().flatten()),
+                Question::Finer { node, place } => {
+                    let rows = self.rows_in(*node, *place);
+                    Answer::Tallies(
+                        with_criterion!(self.planted().measure, c => self.finer(&c, *place, rows)),
+                    )
+                }
+                Question::Rows { node, place } => {
+                    let (positions, values) = self.rows_in(*node, *place);
+                    let weights = self.planted().weights.as_ref().map(|all| take(all, &positions));
+                    Answer::of([
+                        values,
+                        self.samples(0, &positions, |y, _| y),
+                        weights.unwrap_or_default(),
+                    ])
+                }
+                Question::Loss { loss, step } => {
+                    let advanced = (!step.is_empty()).then(|| self.advanced(step, runtime));
+                    let scores = advanced.as_deref().unwrap_or(&self.scores);
+                    one_row(self.scored(*loss, scores, runtime).total_losses(None)[0])
+                }
+                Question::Residuals { nodes, stride } => {
+                    let positions = nodes.iter().flat_map(|node| self.nodes[node].positions.iter());
+                    let row = |&position: &u32| {
+                        let at = position as usize;
+                        (
+                            self.y[at] - self.scores[at],
+                            self.weights.as_ref().map_or(1.0, |all| all[at]),
+                        )
+                    };
+                    Answer::of(
+                        <(Vec<_>, Vec<_>)>::from_iter(positions.step_by(*stride).map(row)).into(),
+                    )
+                }
+            })
+        };
+        Ok(encode(&questions.iter().map(answer).collect::<Result<Vec<_>>>()?))
+    }
+
+    fn select(&self, rows: &Selection) -> Vec<u32> {
+        match rows {
+            Selection::At(positions) => positions[self.index].clone(),
+            Selection::ByWeight { before, step } => {
+                let weights = self.weights.as_deref().unwrap_or_default();
+                weighted_sample(weights, before[self.index], *step)
+                    .into_iter()
+                    .map(|at| at as u32)
+                    .collect()
+            }
+        }
+    }
+
+    fn first_rows(&self, feature: u32, start: u64) -> Answer {
+        let column = self.columns().column(feature);
+        let (codes, levels) = (column.levels(), column.n_codes() - 1);
+        let first: Vec<u32> = first_rows(&codes, levels).map(|position| position as u32).collect();
+        let positions =
+            first.iter().map(|&position| (start + u64::from(position)) as f64).collect();
+        let columns = vec![take(&codes, &first).into(), positions, take(&self.y, &first).into()];
+        Answer::FirstRows { levels, columns }
+    }
+
+    /// The positions and values of a node's rows in a place that was opened.
+    fn rows_in(&self, node: u32, place: Place) -> (Vec<u32>, Vec<f64>) {
+        let opened = self.nodes[&node].opened.get(&(place.feature, place.bin));
+        let rows = opened.iter().flat_map(|(positions, values)| positions.iter().zip(&**values));
+        rows.filter(|&(_, &value)| place.finer_bin(value).is_some()).unzip()
+    }
+}
+
+fn one_row<const N: usize>(numbers: [f64; N]) -> Answer {
+    Answer::of(numbers.map(|number| vec![number]))
+}

@@ -1,0 +1,103 @@
+//! A shard's histograms.
+
+use super::columns::Column;
+use super::{Members, Shard};
+use crate::criterion::{Mergeable, Summary};
+use crate::distributed::answer::Tallies;
+use crate::distributed::protocol::{FINER_BINS, Measure, Place};
+use crate::runtime::Runtime;
+
+impl Shard {
+    /// For each of some nodes, its summary and the histograms of some features, which are in increasing
+    /// order.
+    pub(super) fn tally<C: Mergeable>(
+        &self,
+        criterion: &C,
+        asked: &[(&Members, &[u32])],
+        runtime: &Runtime,
+    ) -> Vec<Option<Tallies>> {
+        let (measure, columns) = (self.planted().measure, self.columns());
+        if self.planted().packs {
+            return asked
+                .iter()
+                .map(|&(node, features)| self.tally_indexed(node, features, runtime))
+                .collect();
+        }
+        let cells =
+            asked.iter().map(|(node, features)| node.positions.len() * (1 + features.len())).sum();
+        let sampled: Vec<_> = runtime.map(cells, asked, |(node, features)| {
+            let samples = self.samples(node.tree, &node.positions, C::sample);
+            let summary = (!samples.is_empty()).then(|| criterion.summarise(&samples))?;
+            Some((if features.is_empty() { Vec::new() } else { samples }, summary))
+        });
+        // Nodes' rows are scattered, so one column serves them all while it is in cache.
+        let by_feature = runtime.map(cells, 0..columns.n_features as u32, |feature| {
+            let column = columns.column(feature);
+            let histogram = |((node, features), sampled): (&(&Members, &[u32]), &Option<_>)| {
+                let (samples, summary): &(Vec<_>, Summary<_>) =
+                    sampled.as_ref().filter(|_| features.binary_search(&feature).is_ok())?;
+                let mut sums = vec![0.0; column.n_codes() * criterion.width()];
+                let (tally, rows) =
+                    (criterion.tallier(&summary.frame), node.positions.iter().zip(samples));
+                match column {
+                    Column::Bytes(_, codes) => rows
+                        .for_each(|(&at, &row)| tally(&mut sums, codes[at as usize].into(), row)),
+                    Column::Words { codes, .. } => rows
+                        .for_each(|(&at, &row)| tally(&mut sums, codes[at as usize] as usize, row)),
+                }
+                Some(sums)
+            };
+            asked.iter().zip(&sampled).map(histogram).collect::<Vec<_>>()
+        });
+        let answer = |(index, sampled): (usize, &Option<(_, Summary<_>)>)| {
+            let own: Vec<&[f64]> =
+                by_feature.iter().filter_map(|all| all[index].as_deref()).collect();
+            Some(Tallies::new(measure, &sampled.as_ref()?.1, &own.concat(), Vec::new()))
+        };
+        sampled.iter().enumerate().map(answer).collect()
+    }
+
+    fn tally_indexed(
+        &self,
+        node: &Members,
+        features: &[u32],
+        runtime: &Runtime,
+    ) -> Option<Tallies> {
+        let planted = self.planted();
+        let Measure::Newton(criterion) = planted.measure else {
+            unreachable!("only derivatives are packed")
+        };
+        node.positions.first()?;
+        let table = self.columns().indexed(runtime);
+        let (sums, all) = table.tally(
+            &node.positions,
+            &planted.derivatives[node.tree],
+            !features.is_empty(),
+            runtime,
+        );
+        let own: Vec<&[f64]> = features.iter().map(|&feature| &all[table.span(feature)]).collect();
+        let summary = criterion.summary(node.positions.len(), sums);
+        Some(Tallies::new(planted.measure, &summary, &own.concat(), Vec::new()))
+    }
+
+    /// A histogram of the rows in a place.
+    pub(super) fn finer<C: Mergeable>(
+        &self,
+        criterion: &C,
+        place: Place,
+        (positions, values): (Vec<u32>, Vec<f64>),
+    ) -> Option<Tallies> {
+        positions.first()?;
+        let samples = self.samples(0, &positions, C::sample);
+        let summary = criterion.summarise(&samples);
+        let mut sums = vec![0.0; FINER_BINS * criterion.width()];
+        let mut extremes = vec![[f64::INFINITY, f64::NEG_INFINITY]; FINER_BINS];
+        let tally = criterion.tallier(&summary.frame);
+        for (&value, &sample) in values.iter().zip(&samples) {
+            let bin = place.finer_bin(value).expect("the rows are in the place");
+            tally(&mut sums, bin, sample);
+            extremes[bin] = [extremes[bin][0].min(value), extremes[bin][1].max(value)];
+        }
+        Some(Tallies::new(self.planted().measure, &summary, &sums, extremes))
+    }
+}

@@ -1,0 +1,122 @@
+//! Small nodes, whose rows move to one machine. The learner of rows in memory finishes them there.
+
+use serde::{Deserialize, Serialize};
+
+use super::growth::{Grown, Leaf};
+use super::link::{Spread, batches};
+use crate::Result;
+use crate::binning::{Quantiser, Source};
+use crate::data::Features;
+use crate::error::ensure;
+use crate::grow::graft;
+use crate::learn::cart::Scale;
+use crate::learn::trainer::Trainer;
+use crate::learn::weighing::Weighing;
+use crate::learn::{Targets, TreeParams};
+use crate::model::Tree;
+use crate::runtime::Runtime;
+use crate::split::lineage::Lineage;
+use crate::wire::{Items, decode, encode};
+
+/// A row travels with its node, target and weight, and may come back as two nodes.
+const EXTRA_ROW_BYTES: usize = 48;
+/// Nodes are numbered in 31 bits.
+const MAX_NODES: usize = i32::MAX as usize;
+
+/// All that finishing a batch takes, besides its rows.
+#[derive(Serialize, Deserialize)]
+struct Job {
+    params: TreeParams,
+    n_classes: Vec<u32>,
+    n_levels: Vec<u32>,
+    quantisers: Vec<Quantiser>,
+    min_level_rows: Vec<u32>,
+    in_ensemble: bool,
+    scale: Scale,
+    lineages: Vec<Lineage>,
+}
+
+pub fn moved_bytes(spread: &Spread, rows: u32) -> usize {
+    rows as usize * (spread.row_bytes + EXTRA_ROW_BYTES)
+}
+
+/// Has the nodes that were left unfinished grown, and returns the whole tree.
+pub fn complete(spread: &Spread, trainer: &Trainer, scale: Scale, grown: Grown) -> Result<Tree> {
+    let tree = trainer.source.with_real_thresholds(grown.tree);
+    let moving: Vec<Leaf> =
+        grown.leaves.into_iter().filter(|leaf| leaf.lineage.is_some()).collect();
+    if moving.is_empty() {
+        return Ok(tree);
+    }
+    let size = |leaf: &Leaf| moved_bytes(spread, tree.nodes[leaf.slot].rows);
+    // Smaller batches, where that gives every shard's thread one.
+    let limit = spread.message_bytes.min(moving.iter().map(size).sum::<usize>() / spread.shards);
+    let job = |batch: &[Leaf]| {
+        let job = Job {
+            params: trainer.params.clone(),
+            n_classes: spread.n_classes.to_vec(),
+            n_levels: spread.n_levels.to_vec(),
+            quantisers: trainer.source.quantisers.clone(),
+            min_level_rows: trainer.min_level_rows.clone(),
+            in_ensemble: trainer.in_ensemble,
+            scale,
+            lineages: batch.iter().filter_map(|leaf| leaf.lineage.clone()).collect(),
+        };
+        (batch.iter().map(|leaf| leaf.nodes[0]).collect(), encode(&job))
+    };
+    let mut subtrees = Vec::with_capacity(moving.len());
+    for finished in spread.cluster.finish(batches(&moving, limit, size).map(job).collect())? {
+        for bytes in decode::<Vec<Items<u8>>>(&finished)? {
+            subtrees.push((0, moving[subtrees.len()].slot, Tree::from_bytes(&bytes)?));
+        }
+    }
+    let nodes =
+        tree.nodes.len() + subtrees.iter().map(|part| part.2.nodes.len() - 1).sum::<usize>();
+    ensure!(
+        nodes <= MAX_NODES,
+        "the tree has {nodes} nodes, and the limit is {MAX_NODES}: raise min_samples_leaf"
+    );
+    Ok(graft(tree, subtrees, trainer.runtime))
+}
+
+/// Grows a batch's subtrees. The rows are the shards' departures, end to end.
+pub fn finish_subtrees(
+    job: &[u8],
+    features: &Features,
+    (owners, y, weights): (&[u32], &[f64], Option<&[f64]>),
+    runtime: &Runtime,
+) -> Result<Vec<u8>> {
+    let Job {
+        params,
+        n_classes,
+        n_levels,
+        quantisers,
+        min_level_rows,
+        in_ensemble,
+        scale,
+        lineages,
+    } = decode(job)?;
+    let source = Source { features, n_levels: &n_levels, quantisers };
+    let mut trainer = Trainer::prepared(&params, source, min_level_rows, runtime);
+    trainer.in_ensemble = in_ensemble;
+    let labels: Vec<u32> = if n_classes.is_empty() {
+        Vec::new()
+    } else {
+        y.iter().map(|&class| class as u32).collect()
+    };
+    let targets = match n_classes.as_slice() {
+        [] => Targets::Numbers { values: y, n_outputs: 1 },
+        n_classes => Targets::Classes { labels: &labels, n_classes },
+    };
+    let mut ids = vec![Vec::new(); lineages.len()];
+    (0..).zip(owners).for_each(|(id, &owner)| ids[owner as usize].push(id));
+    let subtrees = runtime.map_large(
+        Vec::from_iter(ids.into_iter().zip(lineages)),
+        |(ids, lineage): (Vec<u32>, _)| {
+            let weights = weights.map(|all| ids.iter().map(|&id| all[id as usize]).collect());
+            let rows = Weighing { ids, weights, range: scale.range };
+            Ok(Items::from(trainer.fit_subtree(targets, rows, (scale, lineage), None)?.to_bytes()))
+        },
+    )?;
+    Ok(encode(&subtrees))
+}

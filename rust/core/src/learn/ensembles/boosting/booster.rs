@@ -1,0 +1,219 @@
+//! The rounds of boosting, on rows in memory.
+
+use super::leaves::{Fitted, restore_monotonicity};
+use super::newton::{Units, moments};
+use super::scores::{Scores, first_scores};
+use super::step::shorten;
+use super::{Boosting, Loss, NewtonParams, Round};
+use crate::binning::Codes;
+use crate::criterion::Derivatives;
+use crate::data::Features;
+use crate::learn::ensembles::Members;
+use crate::learn::ensembles::bootstrap::subsample;
+use crate::learn::trainer::Trainer;
+use crate::learn::training_set::scaler;
+use crate::learn::weighing::Weighing;
+use crate::learn::{Targets, TrainingSet};
+use crate::model::Tree;
+use crate::quantile::Between;
+use crate::runtime::Runtime;
+use crate::split::lineage::Lineage;
+use crate::split::{Dice, IndexedSplitter, IndexedTable, LeafRows};
+use crate::{Error, Result};
+
+const TASK_ROWS: usize = 1 << 13;
+
+pub struct Booster<'a> {
+    trainer: Trainer<'a>,
+    members: &'a Members<'a>,
+    boosting: &'a Boosting<'a>,
+    rows: Weighing,
+    /// By position among the rows that count.
+    y: Vec<f64>,
+    scores: Vec<f64>,
+    knee: f64,
+    units: Units,
+    /// Set if trees can be grown on it, which is fastest.
+    table: Option<IndexedTable>,
+    /// For each score, by row of the table, its leaf in the latest tree.
+    leaves: Vec<Vec<u32>>,
+}
+
+impl<'a> Booster<'a> {
+    pub fn new(
+        data: &TrainingSet<'a>,
+        members: &'a Members<'a>,
+        boosting: &'a Boosting<'a>,
+        runtime: &'a Runtime,
+    ) -> Result<Self> {
+        let Targets::Numbers { values: all_y, n_outputs: 1 } = data.targets else {
+            return Err(Error::Invalid("boosting takes one number per row as its target".into()));
+        };
+        let (mut trainer, rows) = Trainer::new(data, members.params, runtime)?;
+        boosting.newton.iter().try_for_each(|newton| newton.check(data.features.n_columns()))?;
+        let (loss, width) = (boosting.loss, boosting.loss.n_scores());
+        loss.check(all_y)?;
+        let scores = first_scores(boosting.start, width, (all_y.len(), &rows.ids))?;
+        let y: Vec<f64> = rows.ids.iter().map(|&id| all_y[id as usize]).collect();
+        let units = Units::new(loss, all_y, rows.range, moments(&y, rows.weights.as_deref()))?;
+
+        let is_indexed = units.suit_packing(&trainer)
+            && boosting.newton.is_some()
+            && boosting.subsample >= 1.0
+            && !matches!(data.features, Features::Sparse(_));
+        let codes = || Codes::new(&trainer.source, &rows.ids, runtime).into();
+        let table = is_indexed.then(|| IndexedTable::new(codes(), runtime));
+        match table {
+            Some(_) => trainer.in_ensemble = true,
+            None => trainer.share_columns(data, &rows),
+        }
+        let (knee, leaves) = (f64::INFINITY, vec![vec![0; all_y.len()]; width]);
+        Ok(Self { trainer, members, boosting, rows, y, scores, knee, units, table, leaves })
+    }
+
+    fn scores(&self) -> Scores<'_> {
+        Scores {
+            loss: self.boosting.loss,
+            y: &self.y,
+            weights: self.rows.weights.as_deref(),
+            scores: &self.scores,
+            knee: self.knee,
+            runtime: self.trainer.runtime,
+        }
+    }
+
+    pub fn run_round(&mut self, seed: u64) -> Result<Round> {
+        let (&Boosting { loss, measure, subsample: share, .. }, rows) =
+            (self.boosting, self.y.len());
+        let bag =
+            (share < 1.0).then(|| subsample(rows, ((share * rows as f64) as usize).max(1), seed));
+        let bag = bag.as_deref();
+        let weighted = (0..rows).map(|position| (position, self.scores().weight(position)));
+        self.knee = loss.knee(self.scores().scored(0..rows), weighted);
+        let before = (measure && bag.is_some()).then(|| self.scores().mean_losses(bag));
+
+        let mut leaves = std::mem::take(&mut self.leaves);
+        let derivatives =
+            self.scores().derivatives(self.units.gradient_unit(), self.table.is_some());
+        let tasks: Vec<_> = (0..).zip(derivatives).zip(&mut leaves).collect();
+        let mut trees =
+            self.trainer.runtime.map_large(tasks, |((score, derivatives), leaves)| {
+                self.fit_tree(derivatives, bag, Dice::new(seed, score).bits(), leaves)
+            })?;
+        self.leaves = leaves;
+        shorten(&mut trees, (loss, self.boosting.learning_rate), |trees| {
+            let scores = &self.advanced(self.scores.clone(), trees);
+            Ok(Scores { scores, ..self.scores() }.mean_losses(bag)[0])
+        })?;
+        let scores = std::mem::take(&mut self.scores);
+        self.scores = self.advanced(scores, &trees);
+
+        let after = if measure { self.scores().mean_losses(bag) } else { [f64::NAN; 2] };
+        Ok(Round {
+            trees,
+            losses: [after[0], before.map_or(f64::NAN, |before| before[1]), after[1]],
+        })
+    }
+
+    /// Fits one score's tree, and writes each row's leaf.
+    fn fit_tree(
+        &self,
+        derivatives: Vec<Derivatives>,
+        bag: Option<&[bool]>,
+        seed: u64,
+        leaves: &mut [u32],
+    ) -> Result<Tree> {
+        let (loss, groups) = (self.boosting.loss, bag.is_none().then(LeafRows::default));
+        let (tree, derivatives) = match &self.boosting.newton {
+            Some(newton) => {
+                (self.grow_by_newton(newton, derivatives, bag, seed, groups.as_ref())?, None)
+            }
+            None => (
+                self.grow_on_gradients(&derivatives, bag, seed, groups.as_ref())?,
+                Some(derivatives),
+            ),
+        };
+        let mut tree = self.members.pruned(tree);
+        self.trainer.find_leaves(&tree, groups, leaves)?;
+
+        let fitted = Fitted { scores: self.scores(), ids: &self.rows.ids, bag, leaves };
+        let values = tree.values.dense_mut().expect("regression stores every value");
+        match (loss.leaf_quantile(), derivatives) {
+            (Some(share), derivatives) => {
+                let evenly = derivatives.is_none() && self.rows.range.is_even();
+                let between = if evenly { Between::Interpolated } else { Between::Lower };
+                fitted.set_quantiles(share, between, values);
+            }
+            (None, Some(derivatives)) if loss != Loss::SquaredError => {
+                // One class's step changes the others' probabilities as well.
+                let classes = loss.n_scores() as f64;
+                let factor = if classes > 1.0 { (classes - 1.0) / classes } else { 1.0 };
+                let factor = scaler(self.units.gradient_exponent)(factor);
+                fitted.set_newton_steps(&derivatives, factor, values);
+            }
+            _ => return Ok(tree),
+        }
+        restore_monotonicity(&tree.nodes, &self.members.params.monotonic, values);
+        Ok(tree)
+    }
+
+    fn grow_on_gradients(
+        &self,
+        derivatives: &[Derivatives],
+        bag: Option<&[bool]>,
+        seed: u64,
+        leaves: Option<&LeafRows>,
+    ) -> Result<Tree> {
+        let (rows, unscaled) = (&self.rows, scaler(self.units.gradient_exponent));
+        let mut values = vec![0.0; self.trainer.source.features.n_rows()];
+        for ((id, weight), row) in rows.iter().zip(derivatives) {
+            values[id as usize] = unscaled(-row.gradient / weight);
+        }
+        let weights = rows.weights.clone().map(|weights| in_bag(weights, bag));
+        let rows = Weighing { ids: in_bag(rows.ids.clone(), bag), weights, ..*rows };
+        self.trainer.fit(Targets::Numbers { values: &values, n_outputs: 1 }, rows, seed, leaves)
+    }
+
+    fn grow_by_newton(
+        &self,
+        newton: &NewtonParams,
+        derivatives: Vec<Derivatives>,
+        bag: Option<&[bool]>,
+        seed: u64,
+        leaves: Option<&LeafRows>,
+    ) -> Result<Tree> {
+        let (trainer, ids) = (&self.trainer, &self.rows.ids);
+        let (context, empty) = newton.begin(trainer, self.units, leaves);
+        let Some(table) = &self.table else {
+            let rows = (in_bag(ids.clone(), bag), in_bag(derivatives, bag));
+            return trainer.grow(context, rows, &empty, Lineage::root(seed));
+        };
+        let limits = (&empty, trainer.params.max_leaf_nodes);
+        let tree = IndexedSplitter::grow(context, (table, ids, &derivatives), limits, seed)?;
+        Ok(trainer.source.with_real_thresholds(tree))
+    }
+
+    /// Adds the latest trees, or none, to `scores`.
+    fn advanced(&self, mut scores: Vec<f64>, trees: &[Tree]) -> Vec<f64> {
+        let (rate, width, cells) =
+            (self.boosting.learning_rate, self.leaves.len(), scores.len() / 4);
+        let tasks = scores.chunks_mut(TASK_ROWS * width).zip(self.rows.ids.chunks(TASK_ROWS));
+        self.trainer.runtime.map(cells, tasks, |(scores, ids)| {
+            let values = trees.iter().filter_map(|tree| tree.values.dense());
+            for (index, (values, leaves)) in values.zip(&self.leaves).enumerate() {
+                for (scores, &id) in scores.chunks_exact_mut(width).zip(ids) {
+                    scores[index] += rate * values[leaves[id as usize] as usize];
+                }
+            }
+        });
+        scores
+    }
+}
+
+/// The items of the rows in the bag, or all if there is none.
+fn in_bag<T>(mut items: Vec<T>, bag: Option<&[bool]>) -> Vec<T> {
+    if let Some(mut bag) = bag.map(<[bool]>::iter) {
+        items.retain(|_| bag.next() == Some(&true));
+    }
+    items
+}

@@ -1,0 +1,106 @@
+//! The criterion, limits and units of trees that split by gradients and hessians.
+
+use std::f64::consts::LN_2;
+
+use super::Loss;
+use crate::Result;
+use crate::criterion::Newton;
+use crate::criterion::logarithm::log2;
+use crate::error::ensure;
+use crate::exponential::exp;
+use crate::learn::trainer::Trainer;
+use crate::learn::training_set::{scaler, target_exponent};
+use crate::learn::weighing::{WeightRange, total};
+use crate::model::{Tree, Values};
+use crate::split::{Context, IndexedTable, LeafRows, Rules};
+
+const MAX_PACKED_RATIO: f64 = 256.0;
+/// A leaf needs this share of a typical row's hessian, or its step is all noise.
+const MIN_HESSIAN: f64 = 4e-3;
+
+/// The parameters of trees that split by Newton's criterion.
+pub struct NewtonParams {
+    /// Added to every leaf's hessian.
+    pub l2: f64,
+    /// The groups of features that one branch may combine; empty for no limit.
+    pub interactions: Vec<Vec<u32>>,
+}
+
+/// The number of some rows, and the sums of their weights, of the weights' logarithms and of the
+/// weighted targets.
+pub fn moments(y: &[f64], weights: Option<&[f64]>) -> [f64; 4] {
+    let rows = y.len() as f64;
+    let Some(weights) = weights else { return [rows, rows, 0.0, y.iter().sum()] };
+    let logs = weights.iter().map(|&weight| log2(weight) * LN_2).sum();
+    [rows, total(weights), logs, weights.iter().zip(y).map(|(weight, y)| weight * y).sum()]
+}
+
+/// The units of the derivatives.
+#[derive(Clone, Copy)]
+pub struct Units {
+    loss: Loss,
+    range: WeightRange,
+    /// Gradients are divided by two to this power, to keep their squares in range.
+    pub gradient_exponent: i32,
+    typical_hessian: f64,
+}
+
+impl Units {
+    /// `y` holds the target of the greatest size, and the rows have these [`moments`].
+    pub fn new(loss: Loss, y: &[f64], range: WeightRange, moments: [f64; 4]) -> Result<Self> {
+        let [rows, weight, logs, targets] = moments;
+        let unweighted = match loss {
+            Loss::Poisson => targets / weight,
+            Loss::Binomial | Loss::Multinomial(_) => 0.25,
+            _ => 1.0,
+        };
+        let gradient_exponent =
+            if loss.follows_targets() { target_exponent(y)?.clamp(-1000, 1000) } else { 0 };
+        // The weights' geometric mean is not swayed by a few.
+        Ok(Self { loss, range, gradient_exponent, typical_hessian: exp(logs / rows) * unweighted })
+    }
+
+    /// What gradients are multiplied by.
+    pub fn gradient_unit(self) -> f64 {
+        scaler(-self.gradient_exponent)(1.0)
+    }
+
+    /// Whether an [`IndexedTable`] will do. It packs hessians, which must be neither large nor so
+    /// small that rounding shows.
+    pub fn suit_packing(self, trainer: &Trainer) -> bool {
+        !matches!(self.loss, Loss::Poisson | Loss::Gamma | Loss::Exponential)
+            && self.range.ratio() <= MAX_PACKED_RATIO
+            && IndexedTable::suits(&trainer.source)
+    }
+}
+
+impl NewtonParams {
+    pub(crate) fn check(&self, n_features: usize) -> Result<()> {
+        ensure!(
+            self.interactions.iter().flatten().all(|&feature| (feature as usize) < n_features),
+            "an interaction names a feature that X does not have"
+        );
+        Ok(())
+    }
+
+    /// What a tree's growth needs besides its rows, and a tree without nodes.
+    pub(crate) fn begin<'a>(
+        &self,
+        trainer: &'a Trainer,
+        Units { loss, range, gradient_exponent, typical_hessian }: Units,
+        leaves: Option<&'a LeafRows>,
+    ) -> (Context<'a, Newton>, Tree) {
+        let rules = Rules {
+            min_leaf_weight: f64::from(loss.has_link()) * MIN_HESSIAN * typical_hessian,
+            interactions: self.interactions.clone(),
+            subtractable: range.is_subtractable(),
+            ..trainer.rules()
+        };
+        let criterion = Newton { l2: scaler(-range.exponent())(self.l2), typical_hessian };
+        let impurity_exponent = 2 * gradient_exponent + range.exponent();
+        (
+            trainer.context(criterion, rules, gradient_exponent, leaves),
+            trainer.empty_tree(Values::for_regression(1), 0, impurity_exponent),
+        )
+    }
+}

@@ -1,0 +1,112 @@
+//! Messages between the processes of one fit. They are never stored, so they have no version.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+/// The length of an encoding, found without making it.
+pub fn encoded_size(value: &impl Serialize) -> usize {
+    postcard::serialize_with_flavor(value, postcard::ser_flavors::Size::default())
+        .expect("counting cannot fail")
+}
+
+pub fn encode(value: &impl Serialize) -> Vec<u8> {
+    postcard::to_extend(value, Vec::with_capacity(encoded_size(value)))
+        .expect("a vector takes any number of bytes")
+}
+
+pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
+    postcard::from_bytes(bytes).map_err(|_| {
+        Error::Invalid("cannot read a message: do all workers have this version of dtrs?".into())
+    })
+}
+
+/// Encodes a vector of plain numbers by copying its memory.
+pub mod raw {
+    use super::{Deserialize, Pod};
+
+    pub fn serialize<T: Pod, S: serde::Serializer>(items: &[T], to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_bytes(bytemuck::cast_slice(items))
+    }
+
+    pub fn deserialize<'a, T: Pod, D: serde::Deserializer<'a>>(
+        from: D,
+    ) -> Result<Vec<T>, D::Error> {
+        <&[u8]>::deserialize(from).map(bytemuck::pod_collect_to_vec)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "")]
+struct Raw<T: Pod>(#[serde(with = "raw")] Vec<T>);
+
+/// Plain numbers that copies share.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(bound = "")]
+pub struct Items<T: Pod>(Arc<Raw<T>>);
+
+impl<T: Pod> From<Vec<T>> for Items<T> {
+    fn from(items: Vec<T>) -> Self {
+        Self(Raw(items).into())
+    }
+}
+
+impl<T: Pod> FromIterator<T> for Items<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
+        Vec::from_iter(items).into()
+    }
+}
+
+impl<T: Pod> Default for Items<T> {
+    fn default() -> Self {
+        Vec::new().into()
+    }
+}
+
+impl<T: Pod> Deref for Items<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.0.0
+    }
+}
+
+/// Numbers without their zeros, of which the histograms of small nodes and of many classes are full.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Squeezed {
+    len: usize,
+    /// A bit for each number that is not zero.
+    present: Items<u64>,
+    numbers: Items<f64>,
+}
+
+impl Squeezed {
+    pub fn new(all: &[f64]) -> Self {
+        let (mut numbers, mut kept) = (vec![0.0; all.len()], 0);
+        let word = |run: &[f64]| {
+            run.iter().enumerate().fold(0, |word, (bit, &number)| {
+                numbers[kept] = number;
+                kept += usize::from(number != 0.0);
+                word | u64::from(number != 0.0) << bit
+            })
+        };
+        let present = all.chunks(64).map(word).collect();
+        numbers.truncate(kept);
+        Self { len: all.len(), present, numbers: numbers.into() }
+    }
+
+    pub fn expand(&self) -> Vec<f64> {
+        let (mut all, mut numbers) = (vec![0.0; self.len], self.numbers.iter());
+        for (run, &(mut word)) in all.chunks_mut(64).zip(&*self.present) {
+            for &number in numbers.by_ref().take(word.count_ones() as usize) {
+                run[word.trailing_zeros() as usize] = number;
+                word &= word - 1;
+            }
+        }
+        all
+    }
+}
