@@ -17,12 +17,13 @@ from benchmarks import (
     libraries,
     report,
     serving,
+    survey,
     trees,
 )
 from benchmarks.run import Run
 
 GROUPS = trees.GROUPS | learners.GROUPS | accuracy.GROUPS | ensembles.GROUPS | explaining.GROUPS
-GROUPS |= serving.GROUPS | cluster.GROUPS
+GROUPS |= serving.GROUPS | cluster.GROUPS | survey.GROUPS
 PACKAGES = {
     "dtrs",
     "scikit-learn",

@@ -161,7 +161,7 @@ def beyond_memory(run):
 
 GROUPS = {
     "dask": Group(
-        "Two worker processes of one thread each hold the rows, in partitions of a million. One tree"
+        "Two worker processes of one thread each hold the rows, in partitions of a million. A tree"
         " of depth 10; 100 rounds of 31 leaves. The result is the peer's time over dtrs's.",
         {
             "dask-tree-1m": racing(TREE, 1_000_000),

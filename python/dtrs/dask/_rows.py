@@ -76,7 +76,7 @@ class SpreadRows:
         # Every thread gets as many blocks.
         per_thread = ceil(self.size / block_bytes / team.n_threads)
         blocks = partitions.blocks(per_thread * team.n_threads)
-        schema = team.submit(_same, self.schema)
+        schema = team.share(self.schema)
         self.features = [
             team.submit(_read_block, schema, own.parts, **near(own.worker)) for own in blocks
         ]
@@ -113,10 +113,6 @@ def join_features(parts: list[Any]) -> _native._Features:
         return features
     columns = (part.T if isinstance(part, np.ndarray) else part for part in parts)
     return [np.concatenate(pieces) for pieces in zip(*columns, strict=True)]
-
-
-def _same(value: Any) -> Any:
-    return value
 
 
 def _read_block(schema: Schema, parts: list[Any]) -> _native._Features:

@@ -1,6 +1,5 @@
 """`score` on Dask collections."""
 
-from copy import copy
 from functools import wraps
 from typing import Any, cast
 
@@ -35,7 +34,7 @@ def _score(estimator: OnDask, X: Any, y: Any, sample_weight: Any) -> float:
     partitions.count()
     blocks, model = (
         partitions.blocks(len(partitions.X)),
-        team.submit(copy, estimator._for_workers()),
+        team.share(estimator._for_workers()),
     )
     lists = zip(*((block.parts, block.y, block.weights) for block in blocks), strict=True)
     weights, errors, means, variances = np.array(

@@ -1,16 +1,19 @@
 """The cluster that a fit runs on: its threads, its limits, and the submitting of plain tasks."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from typing import Any
 
 import dask.config
 import numpy as np
+from dask.sizeof import sizeof
 from dask.utils import parse_bytes
 from distributed import Future, get_client
 
 from dtrs._threads import thread_count
 
-FAN_IN = 8
+FAN_IN = 16
+_SHARED_BYTES = 50_000
 # A task may hold a few copies of its rows, beside all that its worker keeps.
 _BLOCKS_PER_MEMORY = 16
 _MESSAGES_PER_BLOCK = 16
@@ -47,8 +50,16 @@ class Team:
     def map(
         self, function: Callable[..., Any], *lists: Sequence[Any], **same: Any
     ) -> list[Future[Any]]:
-
+        """Every task is given the `same` keywords. A large one is sent once for each worker."""
+        same = {
+            name: self.share(own) if sizeof(own) > _SHARED_BYTES else own
+            for name, own in same.items()
+        }
         return list(self.client.map(function, *lists, pure=False, **same))
+
+    def share(self, value: Any) -> Future[Any]:
+        """Unlike a scattered value, the result of a task comes back if its worker is lost."""
+        return self.submit(copy, value)
 
     def gather(self, futures: Sequence[Future[Any]]) -> list[Any]:
         return list(self.client.gather(futures))

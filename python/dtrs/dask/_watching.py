@@ -57,7 +57,7 @@ def first_scores(team: Team, features: list[Future[Any]], booster: Booster) -> l
     """Return each block's scores before the rounds to come."""
     if not booster.trees:
         return [np.array([booster.origin.base])] * len(features)
-    return team.map(_scores, features, model=booster.model().core, n_jobs=team.n_jobs)
+    return team.map(_scores, features, model=team.share(booster.model().core), n_jobs=team.n_jobs)
 
 
 def _scores(X: _Features, model: _native.Ensemble, n_jobs: int | None) -> Scores:

@@ -39,7 +39,7 @@ pub use model::{Admits, Candidate, Condition, Gaps, Node, Route, Rule, Test, Tre
 pub use predict::{Combine, Ensemble, Link, Predictor};
 pub use prune::{PruningPath, Sequence, WeakestLinks};
 pub use quinlan::Learner;
-pub use runtime::{Cpu, Runtime, Tuning};
+pub use runtime::{Cpu, Cushioned, Runtime, Tuning};
 
 /// Settings for a property test that runs the same cases every time.
 #[cfg(test)]

@@ -74,39 +74,3 @@ impl<T: Pod> Deref for Items<T> {
         &self.0.0
     }
 }
-
-/// Numbers without their zeros, of which the histograms of small nodes and of many classes are full.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Squeezed {
-    len: usize,
-    /// A bit for each number that is not zero.
-    present: Items<u64>,
-    numbers: Items<f64>,
-}
-
-impl Squeezed {
-    pub fn new(all: &[f64]) -> Self {
-        let (mut numbers, mut kept) = (vec![0.0; all.len()], 0);
-        let word = |run: &[f64]| {
-            run.iter().enumerate().fold(0, |word, (bit, &number)| {
-                numbers[kept] = number;
-                kept += usize::from(number != 0.0);
-                word | u64::from(number != 0.0) << bit
-            })
-        };
-        let present = all.chunks(64).map(word).collect();
-        numbers.truncate(kept);
-        Self { len: all.len(), present, numbers: numbers.into() }
-    }
-
-    pub fn expand(&self) -> Vec<f64> {
-        let (mut all, mut numbers) = (vec![0.0; self.len], self.numbers.iter());
-        for (run, &(mut word)) in all.chunks_mut(64).zip(&*self.present) {
-            for &number in numbers.by_ref().take(word.count_ones() as usize) {
-                run[word.trailing_zeros() as usize] = number;
-                word &= word - 1;
-            }
-        }
-        all
-    }
-}

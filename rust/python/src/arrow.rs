@@ -13,7 +13,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyCapsule, PyString};
 
-use crate::call::run_here;
+use crate::call::run_within;
 
 type Encoded<'py> = (Bound<'py, PyArray1<Py<PyAny>>>, Bound<'py, PyAny>);
 
@@ -21,7 +21,7 @@ type Encoded<'py> = (Bound<'py, PyArray1<Py<PyAny>>>, Bound<'py, PyAny>);
 pub fn encode_strings<'py>(column: &Bound<'py, PyAny>) -> PyResult<Encoded<'py>> {
     let (py, chunks) = (column.py(), import(column)?);
     let rows = chunks.iter().map(Array::len).sum();
-    let (levels, codes) = run_here(py, rows, || {
+    let (levels, codes) = run_within(py, rows, 8, || {
         let mut encoder = StringEncoder::new(rows)?;
         for chunk in &chunks {
             read(chunk, &mut encoder).ok_or_else(|| {

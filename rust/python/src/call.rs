@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use dtrs_core::{Error, Runtime, Tuning};
-use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError, PyValueError};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
 /// Below this many cells, releasing the GIL would cost more than the work.
@@ -48,10 +48,24 @@ pub fn run_here<R: Send>(
     run(py, 1, cells, Tuning::default().on_this_thread(), |_| job())
 }
 
+/// Does the same for a pass over so many items, which takes up to so many bytes for each.
+pub fn run_within<R: Send>(
+    py: Python<'_>,
+    items: usize,
+    bytes: usize,
+    job: impl FnOnce() -> dtrs_core::Result<R> + Send,
+) -> PyResult<R> {
+    let tuning = Tuning::default().on_this_thread();
+    run(py, 1, items, tuning, |runtime| {
+        runtime.afford(items.saturating_mul(bytes), 0).and_then(|()| job())
+    })
+}
+
 pub fn to_exception(error: Error) -> PyErr {
     match error {
         Error::Invalid(message) => PyValueError::new_err(message),
         Error::Interrupted => PyKeyboardInterrupt::new_err(()),
+        Error::Memory(_) => PyMemoryError::new_err(error.to_string()),
         Error::Threads(_) => PyRuntimeError::new_err(error.to_string()),
     }
 }

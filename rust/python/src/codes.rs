@@ -4,7 +4,7 @@ use dtrs_core::Error;
 use numpy::{Element, IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 
-use crate::call::run_here;
+use crate::call::{run_here, run_within};
 
 /// Evaluates `$body` with `$array` as a vector of whichever of the types it has.
 macro_rules! typed {
@@ -35,7 +35,7 @@ fn take_from<'py, T: Element + Copy>(
     values: &[T],
     codes: &[impl Copy + Into<i64> + Sync],
 ) -> PyResult<Bound<'py, PyAny>> {
-    let taken = run_here(py, codes.len(), || {
+    let taken = run_within(py, codes.len(), size_of::<T>(), || {
         let last = values.len().checked_sub(1);
         let last = last.ok_or_else(|| Error::Invalid("there are no values to take".into()))?;
         Ok(Vec::from_iter(codes.iter().map(move |&code| values[place(code, last)])))

@@ -1,13 +1,13 @@
 //! The fitted ensemble.
 
 use dtrs_core::{Combine, Link};
-use numpy::{IntoPyArray, PyArray2, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{PyArray2, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::call::to_exception;
 use crate::fit_ensemble::Bootstrap;
-use crate::tree::{Tree, predict};
+use crate::tree::{Tree, predict, zeros};
 
 type Rows<'py> = Bound<'py, PyArray2<f64>>;
 type Arguments = (Vec<Py<Tree>>, Vec<f64>, String, Vec<f64>, String, f64);
@@ -94,9 +94,9 @@ impl Ensemble {
                 "scores must be C-contiguous, with a column per score",
             ));
         }
-        let mut out = vec![0.0; shape[0] * shape[1]];
-        self.core.link(scores.as_slice()?, &mut out);
-        out.into_pyarray(scores.py()).reshape(shape)
+        let out = zeros(scores.py(), shape)?;
+        self.core.link(scores.as_slice()?, out.readwrite().as_slice_mut()?);
+        Ok(out)
     }
 
     fn out_of_bag<'py>(

@@ -6,6 +6,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
+use crate::call::run_within;
 use crate::training::Rows;
 use crate::tree::Tree;
 
@@ -100,7 +101,8 @@ pub fn factorize(records: PyReadonlyArray2<'_, u8>) -> PyResult<Numbered<'_>> {
         return Err(PyValueError::new_err("records must be C-contiguous and at least a byte wide"));
     }
     let bytes = records.as_slice()?;
-    let (numbers, first_rows) = py.detach(|| dtrs_core::factorize(bytes, width));
+    let (numbers, first_rows) =
+        run_within(py, bytes.len() / width, 4, || Ok(dtrs_core::factorize(bytes, width)))?;
     Ok((
         numbers.into_pyarray(py),
         PyArray1::from_iter(py, first_rows.iter().map(|&row| row as i64)),

@@ -20,7 +20,8 @@ mod tree;
 
 /// Growth makes and frees a few small vectors per node, on every thread at once.
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: dtrs_core::Cushioned<mimalloc::MiMalloc> =
+    dtrs_core::Cushioned(mimalloc::MiMalloc);
 
 #[pyo3::pymodule]
 mod _native {

@@ -5,7 +5,7 @@ use numpy::{IntoPyArray, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyString};
 
-use crate::call::run_here;
+use crate::call::{run_here, run_within};
 use crate::fit::Numbered;
 
 const CACHE_BITS: u32 = 12;
@@ -17,6 +17,7 @@ pub fn factorize_objects(objects: PyReadonlyArray1<'_, Py<PyAny>>) -> PyResult<N
     let mut recent = vec![(0, 0); 1 << CACHE_BITS];
     let (mut bytes, mut offsets, mut rows) = (Vec::new(), vec![0], Vec::new());
     let objects = objects.as_slice()?;
+    run_within(py, objects.len(), 8, || Ok(()))?;
     let mut numbers = vec![0; objects.len()];
     for (row, (object, spelling)) in objects.iter().zip(&mut numbers).enumerate() {
         let address = object.as_ptr().addr();

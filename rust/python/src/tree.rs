@@ -10,12 +10,14 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyType};
 
 use crate::branches::{Plain, plain};
-use crate::call::{run, run_here, to_exception};
+use crate::call::{run, run_within};
 use crate::features::Arrays;
 use crate::training::Rows;
 
 /// Predicting a row costs about as much as fitting on this many cells.
 const CELLS_PER_ROW: usize = 4;
+/// The most that work over all nodes takes for each.
+const NODE_BYTES: usize = 96;
 /// What scikit-learn stores as a leaf's children, and as its feature and threshold.
 const NO_CHILD: i64 = -1;
 const UNDEFINED: i64 = -2;
@@ -40,12 +42,22 @@ pub fn predict<'py, T: Element + Send>(
 ) -> PyResult<Bound<'py, PyArray2<T>>> {
     let arrays = Arrays::new(table)?;
     let features = arrays.features()?;
-    let result = PyArray::zeros(table.py(), [features.n_rows(), width], false);
-    // SAFETY: the array is new, so nothing else refers to it.
-    let out = unsafe { result.as_slice_mut() }?;
+    let result = zeros(table.py(), [features.n_rows(), width])?;
+    let mut borrowed = result.readwrite();
+    let out = borrowed.as_slice_mut()?;
     let cells = features.n_rows() * trees * CELLS_PER_ROW;
     run(table.py(), threads, cells, Tuning::default(), |runtime| fill(&features, out, runtime))?;
+    drop(borrowed);
     Ok(result)
+}
+
+/// NumPy's own function raises `MemoryError`, where the quicker way for small arrays would panic.
+pub fn zeros<T: Element>(py: Python<'_>, shape: [usize; 2]) -> PyResult<Bound<'_, PyArray2<T>>> {
+    if shape[0].saturating_mul(shape[1]) < 1 << 12 {
+        return Ok(PyArray::zeros(py, shape, false));
+    }
+    let array = py.import("numpy")?.call_method1("zeros", (shape, numpy::dtype::<T>(py)))?;
+    Ok(array.cast_into()?)
 }
 
 impl Tree {
@@ -55,7 +67,7 @@ impl Tree {
         py: Python<'_>,
         work: impl FnOnce(&dtrs_core::Tree) -> R + Send,
     ) -> PyResult<R> {
-        run_here(py, self.node_count(), || Ok(work(self.0.tree())))
+        run_within(py, self.node_count(), NODE_BYTES, || Ok(work(self.0.tree())))
     }
 
     /// Something of each node, in the order of their numbers.
@@ -77,8 +89,9 @@ impl Tree {
 impl Tree {
     #[new]
     #[pyo3(signature = (data, max_size = None))]
-    fn new(data: &[u8], max_size: Option<usize>) -> PyResult<Self> {
-        let tree = dtrs_core::Tree::from_bytes(data).map_err(to_exception)?;
+    fn new(py: Python<'_>, data: &[u8], max_size: Option<usize>) -> PyResult<Self> {
+        // A node takes several times the bytes that it was saved in.
+        let tree = run_within(py, data.len(), 8, || dtrs_core::Tree::from_bytes(data))?;
         if max_size.is_some_and(|size| tree.n_features().max(tree.value_width()) > size) {
             return Err(PyValueError::new_err("the saved tree has too many features or classes"));
         }
@@ -164,6 +177,7 @@ impl Tree {
         };
         let missing_left =
             |node: &Node| u8::from(tree.test(node).is_some_and(|test| test.missing_left()));
+        self.over_nodes(py, |_| ())?;
         let arrays = PyDict::new(py);
         arrays.set_item("children_left", self.by_number(py, |node| child(node, 0)))?;
         arrays.set_item("children_right", self.by_number(py, |node| child(node, 1)))?;
@@ -178,14 +192,17 @@ impl Tree {
 
     fn node_values<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f64>>> {
         let width = self.0.tree().value_width();
-        let values = self.over_nodes(py, |tree| {
-            let (numbers, mut values) = (self.0.numbers(), vec![0.0; self.node_count() * width]);
+        let result = zeros(py, [self.node_count(), width])?;
+        let mut borrowed = result.readwrite();
+        let values: &mut [f64] = borrowed.as_slice_mut()?;
+        self.over_nodes(py, |tree| {
+            let numbers = self.0.numbers();
             tree.for_each_value(|index, value| {
-                values[numbers[index] as usize * width..][..width].copy_from_slice(value);
+                values[numbers[index] as usize * width..][..width].copy_from_slice(value)
             });
-            values
         })?;
-        values.into_pyarray(py).reshape([self.node_count(), width])
+        drop(borrowed);
+        Ok(result)
     }
 
     fn category_sets(&self) -> BTreeMap<u32, Vec<u32>> {

@@ -30,10 +30,29 @@ pub fn weighted_sample(weights: &[f64], before: f64, step: f64) -> Vec<usize> {
 
 /// The distinct values other than NaN, in increasing order.
 pub fn frequencies(values: &[f64]) -> Vec<Frequency> {
+    if let Some(few) = two_values(values) {
+        return few;
+    }
     let mut entries = vec![Entry::new(0, 0); values.len()];
     sort_values(values, &mut entries);
     let runs = entries.chunk_by(|a, b| a.rank() == b.rank()).filter(|run| !run[0].is_missing());
     runs.map(|run| (values[run[0].row()], run.len())).collect()
+}
+
+/// The frequencies of a flag or a constant, which need no sorting.
+fn two_values(values: &[f64]) -> Option<Vec<Frequency>> {
+    let first = *values.first()?;
+    let second = values.iter().copied().find(|&value| value != first).unwrap_or(f64::NAN);
+    let count =
+        |values: &[f64], wanted: f64| values.iter().filter(|&&value| value == wanted).count();
+    let mut found = [(first, 0), (second, 0)];
+    for run in values.chunks(256) {
+        let counts = found.map(|(value, _)| count(run, value));
+        (counts[0] + counts[1] == run.len()).then_some(())?;
+        (found[0].1, found[1].1) = (found[0].1 + counts[0], found[1].1 + counts[1]);
+    }
+    found.swap(0, usize::from(second < first));
+    Some(found.into_iter().filter(|value| value.1 > 0).collect())
 }
 
 /// Cuts the values into at most `bins` bins, and returns the index at which each bin but the first

@@ -13,6 +13,8 @@ const MIN_SAMPLE_ROWS: usize = 1 << 14;
 /// One bin in this many goes to parting the widest ones.
 const BINS_PER_SPARE: usize = 8;
 const MAX_SPARE_BINS: usize = 64;
+/// Neighbouring columns share cache lines.
+const SAMPLED_AT_ONCE: usize = 8;
 const TILE_ROWS: usize = 256;
 const TASK_ROWS: usize = 1 << 15;
 
@@ -36,11 +38,7 @@ impl Quantiser {
         let Features::Sparse(sparse) = features else {
             return Self::for_dense(features, (ids, weights), bins, runtime);
         };
-        let mut columns = vec![Vec::new(); features.n_columns()];
-        for (stored, values) in ids.iter().map(|&id| sparse.row(id as usize)) {
-            stored.iter().zip(values).for_each(|(&column, &v)| columns[column as usize].push(v));
-        }
-        runtime.map(cells, columns, |stored| {
+        runtime.map(cells, sparse.by_column(ids), |(_, stored)| {
             let zeros = (stored.len() < ids.len()).then_some((0.0, ids.len() - stored.len()));
             let quantiser = Self::new(&merged(frequencies(&stored), zeros), bins);
             Self { origin: quantiser.bin(0.0), ..quantiser }
@@ -62,10 +60,18 @@ impl Quantiser {
             None => even_sample(ids.len(), size).collect(),
         };
         let sample: Vec<u32> = positions.into_iter().map(|position| ids[position]).collect();
-        let (cells, columns) = (features.n_cells(), 0..features.n_columns() as u32);
-        let sampled = runtime.map(cells, columns, |feature| {
-            frequencies(&features.gather(feature, if runtime.stopped() { &[] } else { &sample }))
-        });
+        let (cells, columns) = (features.n_cells(), Vec::from_iter(0..features.n_columns() as u32));
+        let sampled = runtime.map(
+            cells,
+            columns.chunks(columns.len().div_ceil(2).min(SAMPLED_AT_ONCE)),
+            |columns| {
+                let sample = if runtime.stopped() { &sample[..1] } else { &sample };
+                let mut values = vec![0.0; columns.len() * sample.len()];
+                features.read_all(columns, sample, &mut values);
+                Vec::from_iter(values.chunks(sample.len()).map(frequencies))
+            },
+        );
+        let sampled: Vec<_> = sampled.into_iter().flatten().collect();
         let known: Vec<_> = sampled.iter().map(|values| Known::new(values, bins)).collect();
         let known: Vec<_> = (0..).zip(&known).collect();
         let unsampled = if sample.len() < ids.len() || weights.is_some() { ids } else { &[] };
@@ -94,6 +100,10 @@ impl Quantiser {
         Self { edges: starts.into_iter().map(edge).collect(), origin: 0 }
     }
 
+    pub(super) fn n_bins(&self) -> usize {
+        self.edges.len() + 1
+    }
+
     #[inline(always)]
     fn bin(&self, value: f64) -> usize {
         self.edges.partition_point(|&edge| edge < value)
@@ -112,21 +122,32 @@ impl Quantiser {
     /// Several binary searches run in step, as each one's loads wait for one another.
     pub(super) fn quantise_all(&self, values: &mut [f64]) {
         const IN_STEP: usize = 8;
+        const BYTE_EDGES: std::ops::Range<usize> = 32..256;
+        let is_long = values.len() >= 128;
         let (blocks, tail) = values.as_chunks_mut::<IN_STEP>();
         tail.iter_mut().for_each(|value| *value = self.quantise(*value));
-        for block in blocks {
-            let (mut bins, mut span) = ([0; IN_STEP], self.edges.len() + 1);
-            while span > 1 {
-                let half = span / 2;
-                for (bin, &value) in bins.iter_mut().zip(&*block) {
-                    let is_above = self.edges[*bin + half - 1] < value;
-                    *bin = std::hint::select_unpredictable(is_above, *bin + half, *bin);
-                }
-                span -= half;
+        if is_long && BYTE_EDGES.contains(&self.edges.len()) {
+            // With a length that is known, the searches unroll and need no checks.
+            let mut padded = [f64::INFINITY; 255];
+            padded[..self.edges.len()].copy_from_slice(&self.edges);
+            return blocks.iter_mut().for_each(|block| self.search_in_step(&padded, block));
+        }
+        blocks.iter_mut().for_each(|block| self.search_in_step(&self.edges, block));
+    }
+
+    #[inline(always)]
+    fn search_in_step<const N: usize>(&self, edges: &[f64], values: &mut [f64; N]) {
+        let (mut bins, mut span) = ([0; N], edges.len() + 1);
+        while span > 1 {
+            let half = span / 2;
+            for (bin, &value) in bins.iter_mut().zip(&*values) {
+                let is_above = edges[*bin + half - 1] < value;
+                *bin = std::hint::select_unpredictable(is_above, *bin + half, *bin);
             }
-            for (value, bin) in block.iter_mut().zip(bins) {
-                *value = self.number(bin, *value);
-            }
+            span -= half;
+        }
+        for (value, bin) in values.iter_mut().zip(bins) {
+            *value = self.number(bin, *value);
         }
     }
 }

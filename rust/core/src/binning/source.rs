@@ -2,6 +2,7 @@
 
 use super::Quantiser;
 use crate::data::Features;
+use crate::kernel::with_zeros;
 use crate::model::{Rule, Tree};
 
 pub struct Source<'a> {
@@ -23,12 +24,27 @@ impl Source<'_> {
         self.quantisers.get(feature as usize).filter(|_| !self.is_categorical(feature))
     }
 
+    /// The number of a feature's bins or levels, if it has either.
+    pub fn n_bins(&self, feature: u32) -> Option<usize> {
+        let levels =
+            || self.is_categorical(feature).then(|| self.n_levels[feature as usize] as usize);
+        self.quantiser(feature).map(Quantiser::n_bins).or_else(levels)
+    }
+
+    /// The bin that is seen as zero.
+    pub fn origin(&self, feature: u32) -> usize {
+        self.quantiser(feature).map_or(0, |quantiser| quantiser.origin)
+    }
+
     /// `n` if the feature is seen as the numbers from zero up to but not including `n`.
     pub fn n_codes(&self, feature: u32) -> Option<usize> {
-        match self.quantiser(feature) {
-            Some(quantiser) => (quantiser.origin == 0).then_some(quantiser.edges.len() + 1),
-            None => self.is_categorical(feature).then(|| self.n_levels[feature as usize] as usize),
-        }
+        self.n_bins(feature).filter(|_| self.origin(feature) == 0)
+    }
+
+    /// Replaces stored values with what the search sees.
+    #[inline]
+    pub fn see(&self, feature: u32, values: &mut [f64]) {
+        self.quantiser(feature).inspect(|quantiser| quantiser.quantise_all(values));
     }
 
     /// What the search sees in place of a stored value.
@@ -40,9 +56,7 @@ impl Source<'_> {
     /// Reads one feature of the given rows into `out`.
     pub fn gather_into(&self, feature: u32, ids: &[u32], out: &mut [f64]) {
         self.features.read(feature as usize, ids.iter().map(|&id| id as usize), out);
-        if let Some(quantiser) = self.quantiser(feature) {
-            quantiser.quantise_all(out);
-        }
+        self.see(feature, out);
     }
 
     pub fn gather(&self, feature: u32, ids: &[u32]) -> Vec<f64> {
@@ -51,21 +65,22 @@ impl Source<'_> {
         values
     }
 
-    /// Reads several features of the given rows, and returns their columns end to end.
-    pub fn gather_all(&self, features: &[u32], ids: &[u32]) -> Vec<f64> {
-        // A few rows at a time, so that a row's cache lines serve all of its features.
-        const TILE_ROWS: usize = 128;
-        let mut values = vec![0.0; features.len() * ids.len()];
-        for (start, tile) in (0..).step_by(TILE_ROWS).zip(ids.chunks(TILE_ROWS)) {
-            for (column, &feature) in features.iter().enumerate() {
-                self.gather_into(
-                    feature,
-                    tile,
-                    &mut values[column * ids.len() + start..][..tile.len()],
-                );
+    /// Calls `read` with several features of the given rows, their columns end to end.
+    #[inline(always)]
+    pub fn with_columns<R>(
+        &self,
+        features: &[u32],
+        ids: &[u32],
+        read: impl FnOnce(&[f64]) -> R,
+    ) -> R {
+        with_zeros(features.len() * ids.len(), |values| {
+            self.features.read_all(features, ids, values);
+            if !self.quantisers.is_empty() {
+                let columns = features.iter().zip(values.chunks_exact_mut(ids.len()));
+                columns.for_each(|(&feature, values)| self.see(feature, values));
             }
-        }
-        values
+            read(values)
+        })
     }
 
     /// Turns the thresholds of a tree grown on bin numbers into the edges that they stand for.

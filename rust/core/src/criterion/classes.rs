@@ -98,13 +98,16 @@ impl<I: Impurity, L: Label> Criterion for Classes<I, L> {
             *second = samples.iter().map(|sample| sample.class() as u32).sum::<u32>().into();
             *first = samples.len() as f64 - *second;
         } else if let [first, second] = weights.as_mut_slice() {
-            // In registers, where additions to one class do not wait for memory.
-            let mut sums = [0.0; 2];
-            for sample in samples {
+            // In registers and four at a time, so that no addition waits for the one before it.
+            let (mut sums, (blocks, tail)) = ([[0.0; 4]; 2], samples.as_chunks::<4>());
+            let mut add = |lane: usize, sample: &L| {
                 let second = f64::from(sample.class() as u32) * sample.weight();
-                sums = [sums[0] + (sample.weight() - second), sums[1] + second];
-            }
-            (*first, *second) = sums.into();
+                sums[0][lane] += sample.weight() - second;
+                sums[1][lane] += second;
+            };
+            blocks.iter().for_each(|block| (0..4).for_each(|lane| add(lane, &block[lane])));
+            tail.iter().for_each(|sample| add(0, sample));
+            (*first, *second) = sums.map(|[a, b, c, d]| (a + b) + (c + d)).into();
         } else {
             let weights = weights.as_mut_slice();
             samples.iter().for_each(|sample| weights[sample.class()] += sample.weight());
@@ -128,6 +131,10 @@ impl<I: Impurity, L: Label> Criterion for Classes<I, L> {
             weights: Vec::new(),
             counts: Vec::new(),
         }
+    }
+
+    fn sliding_scale(&self, node: &Summary<Counts>) -> f64 {
+        node.weight.max(node.cost)
     }
 
     fn screened(&self) -> std::ops::Range<usize> {

@@ -8,7 +8,7 @@ use super::poisson::half_deviance;
 use super::squared::Mean;
 use super::{
     Classes, Criterion, Derivatives, Impurity, Label, Newton, Poisson, SquaredError, Summary, Sums,
-    Target, WeightedLabel, WeightedTarget,
+    Target, WeightedTarget,
 };
 
 /// A criterion with a screen, whose summary of some rows follows from those of their parts.
@@ -36,9 +36,17 @@ fn rows<F>(parts: &[Summary<F>]) -> u32 {
     parts.iter().map(|part| part.rows).sum()
 }
 
-impl<I: Impurity> Mergeable for Classes<I, WeightedLabel> {
-    fn sample(class: f64, weight: f64) -> WeightedLabel {
-        WeightedLabel::new(class as u32, weight)
+impl<I: Impurity, L: Label> Mergeable for Classes<I, L> {
+    /// Counts are exact, so a class that is gone leaves nothing behind.
+    const SUBTRACTS: bool = !L::WEIGHTED;
+
+    fn sample(class: f64, weight: f64) -> L {
+        L::new(class as u32, weight)
+    }
+
+    fn remainder(&self, whole: &Summary<Counts>, part: &Summary<Counts>) -> Summary<Counts> {
+        let counts = whole.frame.weights.iter().zip(&part.frame.weights);
+        self.summary(whole.rows - part.rows, counts.map(|(all, gone)| all - gone).collect())
     }
 
     fn merge(&self, parts: &[Summary<Counts>]) -> Summary<Counts> {

@@ -87,6 +87,11 @@ pub trait Criterion: Sync + Sized {
         samples: &[Self::Sample],
     ) -> Self::Side<'a>;
 
+    /// The size of the sums whose rounding a slider's gains carry.
+    fn sliding_scale(&self, node: &Summary<Self::Frame>) -> f64 {
+        node.cost
+    }
+
     /// Whether the best subset of levels is a prefix in the order of their profiles.
     fn orders_levels(&self) -> bool {
         false

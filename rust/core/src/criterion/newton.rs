@@ -43,6 +43,25 @@ impl Sums {
         Self { hessian: total(sums, 0), gradient: total(sums, 1), squares: total(squares, 1) }
     }
 
+    /// Of the rows at some indices.
+    pub fn of_rows(samples: &[Derivatives], rows: &[u32]) -> Self {
+        let mut sums = Self::default();
+        rows.iter().for_each(|&row| sums.take_in(samples[row as usize]));
+        sums
+    }
+
+    #[inline(always)]
+    pub fn take_in(&mut self, Derivatives { hessian, gradient }: Derivatives) {
+        *self = *self + Self { hessian, gradient, squares: gradient * gradient };
+    }
+
+    /// The tally of so many rows that have these sums.
+    #[inline(always)]
+    pub fn tally(self, rows: usize) -> [f64; WIDTH] {
+        [rows as f64, self.hessian, self.gradient, 0.0]
+    }
+
+    #[inline(always)]
     fn plus(self, other: Self, sign: f64) -> Self {
         Self {
             hessian: self.hessian + sign * other.hessian,
@@ -82,6 +101,41 @@ impl Newton {
         let cost = sums.squares * rows as f64 / (weight + self.l2);
         Summary { rows: rows as u32, weight, cost, pure: sums.squares == 0.0, frame: sums }
     }
+
+    /// The most that a cut between a histogram's bins can gain, but for rounding; minus infinity if none
+    /// leaves `min_rows` on either side. `left` goes before the bins, and `room` is as long as they.
+    #[inline(always)]
+    pub fn top_gain(
+        &self,
+        node: &Summary<Sums>,
+        (mut left, bins): ([f64; WIDTH], &[[f64; WIDTH]]),
+        min_rows: f64,
+        room: &mut [[f64; WIDTH]],
+    ) -> f64 {
+        const LEAST_HESSIAN: f64 = 1e-30;
+        for (sums, bin) in room.iter_mut().zip(bins) {
+            left = std::array::from_fn(|channel| left[channel] + bin[channel]);
+            *sums = left;
+        }
+        let (l2, total, max_rows) = (self.l2, node.frame.gradient, f64::from(node.rows) - min_rows);
+        let least_total = node.weight * (1.0 - rounding(node)) + l2;
+        // Falls are not negative, so their bits order as integers do, whose maximum vectorises.
+        let mut top = -1;
+        for &[rows, hessian, gradient, _] in &*room {
+            let (own, other) =
+                (max(hessian + l2, LEAST_HESSIAN), max(least_total - hessian, LEAST_HESSIAN));
+            let rest = total - gradient;
+            let fall = (gradient * gradient * other + rest * rest * own) / (own * other);
+            top =
+                top.max(fall.to_bits() as i64 | -i64::from((rows < min_rows) | (rows > max_rows)));
+        }
+        if top < 0 {
+            f64::NEG_INFINITY
+        } else {
+            f64::from_bits(top as u64) - self.fall(total, node.weight)
+        }
+    }
+
     #[inline(always)]
     fn step(&self, gradient: f64, hessian: f64) -> f64 {
         -gradient / max(hessian + self.l2, f64::MIN_POSITIVE)
@@ -139,7 +193,7 @@ impl Criterion for Newton {
     fn tallier(&self, _sums: &Sums) -> impl Fn(&mut [f64], usize, Derivatives) {
         #[inline(always)]
         |tallies, index, sample| {
-            let terms = [1.0, sample.hessian, sample.gradient, 1.0];
+            let terms = [1.0, sample.hessian, sample.gradient, 0.0];
             let tally = &mut tallies.as_chunks_mut::<WIDTH>().0[index];
             *tally = std::array::from_fn(|i| tally[i] + terms[i]);
         }

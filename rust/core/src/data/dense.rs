@@ -158,3 +158,59 @@ impl<'a> Matrix<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded_cases(300))]
+        /// The safe twin indexes the bytes that the view points into, at any alignment and direction.
+        #[test]
+        fn reads_what_indexing_reads(
+            shape in [1..6usize, 1..6],
+            strides in [-9..=40isize, -9..=9],
+            middle in 256..264usize,
+        ) {
+            let bytes: Vec<u8> = (0..600u32).map(|index| (index * index / 3) as u8).collect();
+            let at = |row: usize, column: usize| {
+                let start = middle.wrapping_add_signed(row as isize * strides[0] + column as isize * strides[1]);
+                u16::from_ne_bytes([bytes[start], bytes[start + 1]])
+            };
+            // SAFETY: with these shapes and strides, every value lies within the bytes.
+            let matrix = unsafe { Matrix::from_raw(bytes.as_ptr().wrapping_add(middle), shape, strides, Dtype::U16) };
+            for column in 0..shape[1] {
+                let mut read = vec![0.0; shape[0]];
+                matrix.read(column, 0..shape[0], &mut read);
+                prop_assert_eq!(read, Vec::from_iter((0..shape[0]).map(|row| f64::from(at(row, column)))));
+            }
+        }
+
+        #[test]
+        fn views_and_copies_slices(rows in 1..6usize, columns in 1..6usize, first in 0..6usize) {
+            let values: Vec<i32> = (0..(rows * columns) as i32).collect();
+            let (by_row, by_column) = (Matrix::from_rows(&values, columns), Matrix::from_columns(&values, rows));
+            for (row, column) in (0..rows).flat_map(|row| (0..columns).map(move |column| (row, column))) {
+                prop_assert_eq!(by_row.row::<i32>(row)(column), values[row * columns + column]);
+                prop_assert_eq!(by_column.row::<i32>(row)(column), values[column * rows + row]);
+            }
+            let first = first.min(rows);
+            let mut copy = vec![0; (rows - first) * columns];
+            prop_assert!(by_row.copy_rows(first..rows, &mut copy));
+            prop_assert_eq!(&copy[..], &values[first * columns..]);
+        }
+    }
+
+    #[test]
+    fn refuses_to_read_outside() {
+        let matrix = Matrix::from_rows(&[1.0f32; 6], 3);
+        let panics =
+            |read: &(dyn Fn() + std::panic::RefUnwindSafe)| std::panic::catch_unwind(read).is_err();
+        assert!(panics(&|| _ = matrix.row::<f32>(2)(0)));
+        assert!(panics(&|| _ = matrix.row::<f32>(0)(3)));
+        assert!(panics(&|| _ = matrix.row::<f64>(0)(0)));
+        assert!(panics(&|| _ = matrix.copy_rows(1..3, &mut [0.0f32; 6])));
+    }
+}

@@ -82,6 +82,19 @@ impl<'a> Features<'a> {
         values
     }
 
+    /// Reads several features of the given rows into `values`, their columns end to end.
+    #[inline]
+    pub(crate) fn read_all(&self, features: &[u32], ids: &[u32], values: &mut [f64]) {
+        // A few rows at a time, so that a row's cache lines serve all of its features.
+        const TILE_ROWS: usize = 128;
+        for (start, tile) in (0..).step_by(TILE_ROWS).zip(ids.chunks(TILE_ROWS)) {
+            for (column, &feature) in features.iter().enumerate() {
+                let out = &mut values[column * ids.len() + start..][..tile.len()];
+                self.read(feature as usize, tile.iter().map(|&id| id as usize), out);
+            }
+        }
+    }
+
     /// Calls `read` with all of a row's values. `room` is kept from row to row.
     #[inline]
     pub(crate) fn with_row<R>(

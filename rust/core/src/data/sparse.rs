@@ -51,6 +51,19 @@ impl<'a> Csr<'a> {
         (&self.columns[range.clone()], &self.values[range])
     }
 
+    /// For each column, the positions among `ids` of the rows that store a value in it, and those values.
+    pub(crate) fn by_column(&self, ids: &[u32]) -> Vec<(Vec<u32>, Vec<f64>)> {
+        let mut columns = vec![(Vec::new(), Vec::new()); self.n_columns];
+        for (position, &id) in (0..).zip(ids) {
+            let (stored, values) = self.row(id as usize);
+            for (&column, &value) in stored.iter().zip(values) {
+                columns[column as usize].0.push(position);
+                columns[column as usize].1.push(value);
+            }
+        }
+        columns
+    }
+
     pub(crate) fn get(&self, row: usize, column: usize) -> f64 {
         let (columns, values) = self.row(row);
         columns.binary_search(&(column as i32)).map_or(0.0, |index| values[index])

@@ -1,19 +1,22 @@
 //! What shards reply, and how replies are merged.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
+use super::narrow::{Narrow, Squeezed};
 use super::protocol::{Measure, with_criterion};
 use crate::Result;
 use crate::criterion::{Mergeable, Summary};
 use crate::learn::pooling::first_rows;
-use crate::wire::{Items, Squeezed, decode, encode};
+use crate::wire::{Items, decode, encode};
 
 #[derive(Serialize, Deserialize)]
 pub enum Answer {
     /// Put end to end.
-    Columns(Vec<Items<f64>>),
+    Columns(Vec<Narrow>),
     /// Put end to end and cut back to each level's first rows. The first column has the levels.
-    FirstRows { levels: usize, columns: Vec<Items<f64>> },
+    FirstRows { levels: usize, columns: Vec<Narrow> },
     /// Added up. `None` if there are no rows.
     Tallies(Option<Tallies>),
 }
@@ -23,22 +26,33 @@ pub struct Tallies {
     measure: Measure,
     /// Of the rows that were tallied. The tallies are in its frame.
     summary: Vec<u8>,
-    sums: Squeezed,
+    width: usize,
+    sums: Sums,
     /// Each tally's least and greatest value, if asked for.
     pub extremes: Items<[f64; 2]>,
 }
 
+#[derive(Serialize, Deserialize)]
+enum Sums {
+    Squeezed(Squeezed),
+    /// Until they are sent.
+    #[serde(skip)]
+    Whole(Vec<f64>),
+}
+
 impl Tallies {
-    pub fn new<F: Serialize>(
+    pub fn new<C: Mergeable>(
+        criterion: &C,
         measure: Measure,
-        summary: &Summary<F>,
-        sums: &[f64],
+        summary: &Summary<C::Frame>,
+        sums: Vec<f64>,
         extremes: Vec<[f64; 2]>,
     ) -> Self {
         Self {
             measure,
             summary: encode(summary),
-            sums: Squeezed::new(sums),
+            width: criterion.width(),
+            sums: Sums::Whole(sums),
             extremes: extremes.into(),
         }
     }
@@ -47,8 +61,11 @@ impl Tallies {
         decode(&self.summary)
     }
 
-    pub fn sums(&self) -> Vec<f64> {
-        self.sums.expand()
+    pub fn sums(&self) -> Cow<'_, [f64]> {
+        match &self.sums {
+            Sums::Squeezed(sums) => sums.expand().into(),
+            Sums::Whole(sums) => sums.into(),
+        }
     }
 
     /// Adds the tallies to `sums`, which are in `frame` or else empty.
@@ -74,23 +91,25 @@ impl Tallies {
                 (*low, *high) = (low.min(own[0]), high.max(own[1]));
             }
         }
-        Ok(Self::new(parts[0].measure, &summary, &sums, extremes))
+        Ok(Self::new(criterion, parts[0].measure, &summary, sums, extremes))
     }
 }
 
 impl Answer {
     pub fn of<const N: usize>(columns: [Vec<f64>; N]) -> Self {
-        Self::Columns(columns.map(Items::from).into())
+        Self::Columns(columns.map(Narrow::new).into())
     }
 
-    pub fn into_columns(self) -> Vec<Items<f64>> {
+    pub fn into_columns(self) -> Vec<Vec<f64>> {
         match self {
-            Self::Columns(columns) | Self::FirstRows { columns, .. } => columns,
+            Self::Columns(columns) | Self::FirstRows { columns, .. } => {
+                columns.iter().map(Narrow::widen).collect()
+            }
             Self::Tallies(_) => unreachable!("the question is answered with columns"),
         }
     }
 
-    pub fn into_array<const N: usize>(self) -> [Items<f64>; N] {
+    pub fn into_array<const N: usize>(self) -> [Vec<f64>; N] {
         let mut columns = self.into_columns().into_iter();
         std::array::from_fn(|_| columns.next().expect("the question has so many columns"))
     }
@@ -104,11 +123,14 @@ impl Answer {
 
     fn merge(parts: Vec<Self>) -> Result<Self> {
         Ok(match parts[0] {
-            Self::Columns(_) => Self::Columns(end_to_end(parts)),
+            Self::Columns(_) => {
+                Self::Columns(end_to_end(parts).into_iter().map(Narrow::new).collect())
+            }
             Self::FirstRows { levels, .. } => {
                 let all = end_to_end(parts);
                 let first: Vec<usize> = first_rows(&all[0], levels).collect();
-                let cut = |column: &Items<f64>| first.iter().map(|&row| column[row]).collect();
+                let cut =
+                    |column: &Vec<f64>| Narrow::new(first.iter().map(|&row| column[row]).collect());
                 Self::FirstRows { levels, columns: all.iter().map(cut).collect() }
             }
             Self::Tallies(_) => {
@@ -124,10 +146,9 @@ impl Answer {
     }
 }
 
-fn end_to_end(parts: Vec<Answer>) -> Vec<Items<f64>> {
+fn end_to_end(parts: Vec<Answer>) -> Vec<Vec<f64>> {
     let parts: Vec<_> = parts.into_iter().map(Answer::into_columns).collect();
-    let column =
-        |index: usize| Vec::from_iter(parts.iter().map(|part| &*part[index])).concat().into();
+    let column = |index: usize| Vec::from_iter(parts.iter().map(|part| &*part[index])).concat();
     (0..parts[0].len()).map(column).collect()
 }
 
@@ -142,5 +163,16 @@ pub fn merge_decoded(messages: &[&[u8]]) -> Result<Vec<Answer>> {
 
 /// Merges the answers of consecutive shards, or of consecutive groups of them.
 pub fn merge_answers(messages: &[&[u8]]) -> Result<Vec<u8>> {
-    Ok(encode(&merge_decoded(messages)?))
+    merge_decoded(messages).map(encode_answers)
+}
+
+pub fn encode_answers(mut answers: Vec<Answer>) -> Vec<u8> {
+    for answer in &mut answers {
+        if let Answer::Tallies(Some(Tallies { width, sums, .. })) = answer
+            && let Sums::Whole(whole) = sums
+        {
+            *sums = Sums::Squeezed(Squeezed::new(whole, *width));
+        }
+    }
+    encode(&answers)
 }

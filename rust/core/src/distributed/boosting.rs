@@ -35,7 +35,9 @@ pub fn fit_boosting(
     trainer.in_ensemble = true;
     let units = Units::new(loss, &survey.y, survey.range, survey.moments())?;
     let (context, empty) = newton.begin(&trainer, units, None);
-    let (gradient_unit, packs) = (units.gradient_unit(), units.suit_packing(&trainer));
+    let fit_bytes =
+        (0..spread.n_features as u32).all(|f| matches!(trainer.source.n_codes(f), Some(..=255)));
+    let (gradient_unit, packs) = (units.gradient_unit(), units.suit_packing() && fit_bytes);
 
     for &seed in members.seeds {
         link.order(Order::PlantRound { criterion: context.criterion, loss, gradient_unit, packs });

@@ -15,6 +15,7 @@ mod answer;
 mod boosting;
 mod growth;
 mod link;
+mod narrow;
 mod protocol;
 mod shard;
 mod subtrees;

@@ -18,8 +18,11 @@ pub const FINER_BINS: usize = 253;
 /// A criterion, by name.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Measure {
+    /// Of so many classes, whose rows all weigh one.
     Gini(usize),
     Entropy(usize),
+    WeightedGini(usize),
+    WeightedEntropy(usize),
     SquaredError,
     Poisson,
     Newton(Newton),
@@ -32,10 +35,18 @@ macro_rules! with_criterion {
         use $crate::distributed::protocol::Measure;
         match $measure {
             Measure::Gini(classes) => {
-                let $criterion = c::Classes::<_, c::WeightedLabel>::new(c::Gini, classes);
+                let $criterion = c::Classes::<_, u32>::new(c::Gini, classes);
                 $body
             }
             Measure::Entropy(classes) => {
+                let $criterion = c::Classes::<_, u32>::new(c::Entropy::new(0), classes);
+                $body
+            }
+            Measure::WeightedGini(classes) => {
+                let $criterion = c::Classes::<_, c::WeightedLabel>::new(c::Gini, classes);
+                $body
+            }
+            Measure::WeightedEntropy(classes) => {
                 let $criterion =
                     c::Classes::<_, c::WeightedLabel>::new(c::Entropy::new(0), classes);
                 $body

@@ -76,7 +76,7 @@ pub fn complete(spread: &Spread, trainer: &Trainer, scale: Scale, grown: Grown) 
         nodes <= MAX_NODES,
         "the tree has {nodes} nodes, and the limit is {MAX_NODES}: raise min_samples_leaf"
     );
-    Ok(graft(tree, subtrees, trainer.runtime))
+    graft(tree, subtrees, trainer.runtime)
 }
 
 /// Grows a batch's subtrees. The rows are the shards' departures, end to end.

@@ -15,7 +15,6 @@ use crate::learn::training_set::{scaler, target_exponent};
 use crate::learn::weighing::WeightRange;
 use crate::learn::{Targets, TrainingSet, TreeParams, pooling};
 use crate::runtime::Runtime;
-use crate::wire::Items;
 
 /// A node's rows are counted in 32 bits.
 const MAX_ROWS: usize = u32::MAX as usize;
@@ -27,7 +26,7 @@ pub struct Survey {
     /// The least and the greatest target, and the greatest that has weight.
     pub y: [f64; 3],
     /// By shard, as [`Question::Moments`] gives them.
-    moments: [Items<f64>; 4],
+    moments: [Vec<f64>; 4],
     /// A table of the right width, without rows.
     blank: Features<'static>,
 }
@@ -37,8 +36,8 @@ impl Survey {
     pub fn new(link: &mut Link, params: &TreeParams) -> Result<Self> {
         let [counts, least, greatest, low, high, counted] =
             link.ask_one(Question::Extremes)?.into_array();
-        let min = |column: Items<f64>| column.iter().copied().fold(f64::INFINITY, f64::min);
-        let max = |column: Items<f64>| column.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        let min = |column: Vec<f64>| column.iter().copied().fold(f64::INFINITY, f64::min);
+        let max = |column: Vec<f64>| column.iter().copied().fold(f64::NEG_INFINITY, f64::max);
         let range = WeightRange { least: min(least), greatest: max(greatest) }.check()?;
         let starts: Vec<usize> = running(&counts).map(|start| start as usize).collect();
         let rows = starts[counts.len()];
@@ -201,7 +200,7 @@ fn running(terms: &[f64]) -> impl Iterator<Item = f64> {
 }
 
 /// Every feature's values in so many selected rows.
-fn values(link: &mut Link, (rows, count): (Selection, usize)) -> Result<Vec<Items<f64>>> {
+fn values(link: &mut Link, (rows, count): (Selection, usize)) -> Result<Vec<Vec<f64>>> {
     let (all, at_once) = (link.spread.n_features, (link.capacity() / (count + 1)).max(1));
     let question = |first: usize| {
         let features = first as u32..all.min(first + at_once) as u32;

@@ -5,6 +5,7 @@ use super::link::{Link, Spread};
 use super::protocol::{Draw, Measure, Order, Question, with_criterion};
 use super::subtrees::complete;
 use super::survey::Survey;
+use crate::error::ensure;
 use crate::learn::Impurity;
 use crate::learn::cart::Scale;
 use crate::learn::ensembles::Members;
@@ -38,20 +39,21 @@ pub fn fit_trees(
 ) -> Result<Vec<Tree>> {
     let (params, classes) =
         (members.params, spread.n_classes.first().map_or(0, |&count| count as usize));
+    ensure!(!params.random_splits, "random cuts need the rows in memory");
+    let link = &mut Link::new(spread);
+    let survey = Survey::new(link, params)?;
+    let is_plain = survey.range.is_plain() && resampling.is_none_or(|own| own.draws.is_none());
     let measure = match params.criterion {
-        _ if params.random_splits => {
-            return Err(Error::Invalid("random cuts need the rows in memory".into()));
-        }
         Impurity::AbsoluteError => {
             return Err(Error::Invalid("absolute error needs the rows in memory".into()));
         }
-        Impurity::Gini => Measure::Gini(classes),
-        Impurity::Entropy => Measure::Entropy(classes),
+        Impurity::Gini if is_plain => Measure::Gini(classes),
+        Impurity::Entropy if is_plain => Measure::Entropy(classes),
+        Impurity::Gini => Measure::WeightedGini(classes),
+        Impurity::Entropy => Measure::WeightedEntropy(classes),
         Impurity::SquaredError => Measure::SquaredError,
         Impurity::Poisson => Measure::Poisson,
     };
-    let link = &mut Link::new(spread);
-    let survey = Survey::new(link, params)?;
     let (mut trainer, bins) = survey.encode(link, params, runtime)?;
     trainer.in_ensemble = resampling.is_some();
     let planter =

@@ -10,7 +10,8 @@ use std::sync::mpsc::{Receiver, channel};
 use rayon::Scope;
 
 use super::Splitter;
-use super::sapling::{Sapling, graft};
+use super::graft;
+use super::sapling::Sapling;
 use crate::model::Tree;
 use crate::runtime::Runtime;
 use crate::{Error, Result};
@@ -91,5 +92,5 @@ fn assemble(root: Fragment, runtime: &Runtime) -> Result<Tree> {
         parts.push((parent, slot, tree));
         pending.extend(subtrees.into_iter().map(|subtree| (parts.len(), subtree)));
     }
-    Ok(graft(root.tree, parts, runtime))
+    graft(root.tree, parts, runtime)
 }

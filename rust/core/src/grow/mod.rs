@@ -2,12 +2,13 @@
 
 mod best_first;
 mod depth_first;
+mod graft;
 mod sapling;
 
 use crate::Result;
 use crate::model::{Test, Tree};
 use crate::runtime::Runtime;
-pub use sapling::graft;
+pub use graft::graft;
 
 /// What a tree records of the rows in a node.
 pub struct Description {

@@ -42,6 +42,23 @@ impl Mask {
         Self::of_codes(level, &flags, 1, None)
     }
 
+    /// Puts masks end to end. All but the last are of a multiple of 64 rows.
+    pub fn concat(masks: Vec<Self>) -> Self {
+        masks
+            .into_iter()
+            .reduce(|mut all, next| {
+                all.words.extend(next.words);
+                all
+            })
+            .unwrap_or(Self { words: Vec::new() })
+    }
+
+    /// The bits of the eight rows from `8 * index` on.
+    #[inline(always)]
+    pub fn byte(&self, index: usize) -> u8 {
+        (self.words[index / 8] >> (index % 8 * 8)) as u8
+    }
+
     pub fn set(&mut self, row: usize, value: bool) {
         self.words[row / 64] |= u64::from(value) << (row % 64);
     }
@@ -49,6 +66,11 @@ impl Mask {
     #[inline(always)]
     pub fn get(&self, row: usize) -> bool {
         self.words[row / 64] >> (row % 64) & 1 == 1
+    }
+
+    /// The rows that are set, in order.
+    pub fn rows(&self) -> Vec<u32> {
+        set_bits(&self.words)
     }
 
     pub fn count(&self) -> usize {
@@ -87,8 +109,9 @@ pub fn rows_with_codes(level: Level, codes: &[u8], range: RangeInclusive<u8>) ->
     })
 }
 
+/// The indices of the bits that are set.
 #[inline(always)]
-fn set_bits(words: &[u64]) -> Vec<u32> {
+pub fn set_bits(words: &[u64]) -> Vec<u32> {
     // Most words have few bits. Writing that many regardless saves a mispredicted branch on each.
     const BATCH: usize = 3;
     let count: usize = words.iter().map(|word| word.count_ones() as usize).sum();

@@ -8,7 +8,7 @@ mod network;
 mod partition;
 mod sort;
 
-pub use mask::{Mask, rows_with_codes};
+pub use mask::{Mask, rows_with_codes, set_bits};
 pub use network::{LANES, MAX_ROWS as MAX_NETWORK_ROWS};
 pub use partition::partition;
 pub use sort::{Entry, sort_columns, sort_entries, sort_values, sortable};
@@ -18,6 +18,19 @@ pub use sort::{Entry, sort_columns, sort_entries, sort_values, sortable};
 #[inline(always)]
 pub fn unlikely() {}
 
+/// Lends `work` so many zeros: from the stack if they are few, as they are in most nodes of a tree.
+#[inline(always)]
+pub fn with_zeros<T: bytemuck::Pod, R>(len: usize, work: impl FnOnce(&mut [T]) -> R) -> R {
+    let (mut few, mut many);
+    work(if len <= 64 {
+        few = [T::zeroed(); 64];
+        &mut few[..len]
+    } else {
+        many = bytemuck::zeroed_vec(len);
+        &mut many
+    })
+}
+
 /// One or zero, by a load: the compiler turns a conversion into a branch, which rows mispredict.
 #[inline(always)]
 pub fn indicator(holds: bool) -> f64 {
@@ -25,13 +38,24 @@ pub fn indicator(holds: bool) -> f64 {
     std::hint::black_box(&VALUES)[usize::from(holds)]
 }
 
-/// Asks for an item to be brought near, where the processor has a way to ask.
+/// Asks for an item to be brought near, where the processor has a way to ask. Any index will do.
 #[inline(always)]
-pub fn prefetch<T>(_item: &T) {
+pub fn prefetch<T>(_items: &[T], _index: usize) {
     #[cfg(target_arch = "x86_64")]
-    // SAFETY: SSE is part of x86-64, and a prefetch has no effect that a program can see.
+    // SAFETY: SSE is part of x86-64, and a prefetch of any address has no effect that a program can see.
     unsafe {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(_item).cast());
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(_items.as_ptr().wrapping_add(_index).cast());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    /// The safe twin of a prefetch is to do nothing.
+    #[test]
+    fn a_prefetch_of_any_index_changes_nothing() {
+        let items = vec![1u64, 2, 3];
+        [0, 3, 1 << 40, usize::MAX].into_iter().for_each(|index| super::prefetch(&items, index));
+        assert_eq!(items, [1, 2, 3]);
     }
 }

@@ -19,14 +19,22 @@ const BLOCK: usize = 8;
 #[inline(always)]
 pub fn sort_columns<S: Simd>(simd: S, columns: &mut [Entry], rows: usize) {
     // Every processor has a minimum of doubles, so entries are sorted as the bits of one.
-    let mut tile = vec![f64x8::splat(simd, f64::MAX); rows.next_multiple_of(BLOCK)];
+    let (last, length) = (f64x8::splat(simd, f64::MAX), rows.next_multiple_of(BLOCK));
+    let (mut few, mut many);
+    let tile = if length <= 2 * BLOCK {
+        few = [last; 2 * BLOCK];
+        &mut few[..length]
+    } else {
+        many = vec![last; length];
+        &mut many[..]
+    };
     for (lane, column) in (0..LANES).zip(columns.chunks_exact(rows)) {
         for (row, entry) in tile.iter_mut().zip(column) {
             let bits = 1 << 62 | u64::from(entry.rank()) << 16 | entry.row() as u64;
             row.as_mut_array()[lane] = f64::from_bits(bits);
         }
     }
-    sort_rows(&mut tile);
+    sort_rows(tile);
     for (lane, column) in (0..LANES).zip(columns.chunks_exact_mut(rows)) {
         for (row, entry) in tile.iter().zip(column) {
             let bits = row.as_array()[lane].to_bits();

@@ -1,5 +1,6 @@
 //! Fitting one CART tree: the choice of criterion and of what is kept of each row.
 
+use super::appetite::Work;
 use super::params::saturate;
 use super::trainer::Trainer;
 use super::training_set::{scaler, target_exponent};
@@ -21,7 +22,7 @@ const MAX_SLIDING_RATIO: f64 = 256.0;
 
 /// Grows a tree.
 pub fn fit_tree(data: &TrainingSet, params: &TreeParams, runtime: &Runtime) -> Result<Tree> {
-    let (trainer, rows) = Trainer::new(data, params, runtime)?;
+    let (trainer, rows) = Trainer::new(data, params, Work::One, runtime)?;
     trainer.fit(data.targets, rows, params.seed, None)
 }
 
@@ -102,6 +103,7 @@ impl Trainer<'_> {
             min_leaf_weight,
             min_gain: libm::scalbn(params.min_impurity_decrease, -empty.impurity_exponent) * weight,
             subtractable: range.is_subtractable(),
+            weight_ratio: range.ratio(),
             ..rules
         };
         (rules, empty)

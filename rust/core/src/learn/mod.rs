@@ -1,5 +1,6 @@
 //! From a table and parameters to a model.
 
+mod appetite;
 pub mod cart;
 pub mod ensembles;
 mod multiway;

@@ -1,5 +1,6 @@
 //! The splits that a learner weighs at each node of a fitted tree.
 
+use super::appetite::Work;
 use super::trainer::Trainer;
 use super::{Targets, TrainingSet, TreeParams, fit_tree};
 use crate::Result;
@@ -73,7 +74,7 @@ pub fn survey_tree(
     only: Option<usize>,
     runtime: &Runtime,
 ) -> Result<Vec<NodeSurvey>> {
-    let (Trainer { source, .. }, rows) = Trainer::new(data, params, runtime)?;
+    let (Trainer { source, .. }, rows) = Trainer::new(data, params, Work::One, runtime)?;
     let (TrainingSet { features, targets, .. }, weight) = (data, rows.total());
     let surveyor = Surveyor {
         source,

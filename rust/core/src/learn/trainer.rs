@@ -1,5 +1,6 @@
 //! What is prepared once for a table, however many trees are grown on it.
 
+use super::appetite::{Work, afford_fit};
 use super::params::saturate;
 use super::weighing::Weighing;
 use super::{Impurity, TrainingSet, TreeParams};
@@ -22,14 +23,16 @@ pub struct Trainer<'a> {
 }
 
 impl<'a> Trainer<'a> {
-    /// Checks the table and the parameters, and returns the rows that count as well.
-    pub fn new(
+    /// Checks the table, the parameters and the memory, and returns the rows that count as well.
+    pub(super) fn new(
         data: &TrainingSet<'a>,
         params: &'a TreeParams,
+        work: Work,
         runtime: &'a Runtime,
     ) -> Result<(Self, Weighing)> {
         data.check_shapes()?;
         params.check(data)?;
+        afford_fit(data, params, work, runtime)?;
         let (&TrainingSet { features, n_levels, .. }, rows) = (data, data.weigh()?);
         data.check_targets(params.criterion, &rows.ids)?;
         let quantise = |bins| {
@@ -55,9 +58,10 @@ impl<'a> Trainer<'a> {
     pub fn for_ensemble(
         data: &TrainingSet<'a>,
         params: &'a TreeParams,
+        at_once: usize,
         runtime: &'a Runtime,
     ) -> Result<(Self, Weighing)> {
-        let (mut trainer, rows) = Self::new(data, params, runtime)?;
+        let (mut trainer, rows) = Self::new(data, params, Work::SideBySide(at_once), runtime)?;
         trainer.share_columns(data, &rows);
         Ok((trainer, rows))
     }
@@ -95,6 +99,7 @@ impl<'a> Trainer<'a> {
             min_level_rows: self.min_level_rows.clone(),
             subtractable: false,
             sliding: false,
+            weight_ratio: f64::INFINITY,
         }
     }
 

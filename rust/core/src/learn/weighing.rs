@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::training_set::scaler;
-use crate::Result;
 use crate::error::ensure;
+use crate::{Error, Result};
 
 /// Sums are subtracted from one another only if no weight is more than this many times another.
 const MAX_SUBTRACTABLE_RATIO: f64 = (1 << 24) as f64;
@@ -22,20 +22,31 @@ impl WeightRange {
     /// Checks weights, and returns the ids and weights of the rows that have any, and their range.
     /// Errors number the rows from `first_row`.
     pub fn scan(given: &[f64], first_row: u64) -> Result<(Vec<u32>, Vec<f64>, Self)> {
-        let (mut least, mut greatest) = (f64::INFINITY, 0.0f64);
-        let (mut ids, mut weights) =
-            (Vec::with_capacity(given.len()), Vec::with_capacity(given.len()));
-        for (id, &weight) in (0..).zip(given) {
-            let row = first_row + u64::from(id);
+        if let Some((id, weight)) =
+            (0..).zip(given).find(|(_, weight)| !(0.0..f64::INFINITY).contains(*weight))
+        {
+            let row: u64 = first_row + id;
             ensure!(weight.is_finite(), "sample_weight contains NaN or infinity, in row {row}");
-            ensure!(weight >= 0.0, "sample_weight is negative in row {row}: {weight}");
-            if weight > 0.0 {
-                (least, greatest) = (least.min(weight), greatest.max(weight));
-                ids.push(id);
-                weights.push(weight);
-            }
+            return Err(Error::Invalid(format!(
+                "sample_weight is negative in row {row}: {weight}"
+            )));
         }
-        Ok((ids, weights, Self { least, greatest }))
+        // Without branches, as a bootstrap's zeros cannot be guessed. Weights order as their bits do.
+        let (mut ids, mut weights) = (vec![0; given.len()], vec![0.0; given.len()]);
+        let (mut kept, mut below_least, mut greatest) = (0, f64::INFINITY.to_bits() - 1, 0);
+        for (id, &weight) in (0..).zip(given) {
+            let bits = weight.abs().to_bits();
+            (ids[kept], weights[kept]) = (id, weight);
+            (below_least, greatest) = (below_least.min(bits.wrapping_sub(1)), greatest.max(bits));
+            kept += usize::from(bits > 0);
+        }
+        ids.truncate(kept);
+        weights.truncate(kept);
+        Ok((
+            ids,
+            weights,
+            Self { least: f64::from_bits(below_least + 1), greatest: f64::from_bits(greatest) },
+        ))
     }
 
     pub fn check(self) -> Result<Self> {

@@ -163,6 +163,7 @@ impl Ensemble {
     ) -> Result<()> {
         self.trees.first().map_or(Ok(()), |tree| tree.check_columns(features))?;
         assert_eq!(out.len(), features.n_rows() * width);
+        self.trees.first().map_or(Ok(()), |tree| tree.afford_layouts(features, runtime))?;
         let grove = Grove::new(&self.trees, features, runtime);
         let tasks = (0..).step_by(grove.task_rows).zip(out.chunks_mut(grove.task_rows * width));
         runtime.map(usize::MAX, tasks, |(start, out)| {

@@ -95,6 +95,7 @@ impl<T: Precision> Tiled<T> {
         let by_keys =
             trees.first().is_some_and(|tree| keyed::pays(trees.len(), tree.tree.n_features()));
         let prepare = |tree: &Arc<Predictor>| match Strips::new(&tree.tree) {
+            _ if runtime.stopped() => (Way::Values, Vec::new()),
             None if by_keys && T::keyed(tree).is_some() => (Way::Keys, Vec::new()),
             strips => (
                 strips.map_or(Way::Values, |strips| Way::Strips(strips.into())),
@@ -146,7 +147,8 @@ impl<T: Precision> Tiled<T> {
                     }
                     Way::Keys => {
                         keys[nth].prefetch();
-                        T::keyed(tree).inspect(|keyed| keyed.walk(&keys[nth], leaves));
+                        T::keyed(tree)
+                            .inspect(|keyed| keyed.walk(&keys[nth], leaves, grove.runtime.level));
                     }
                     Way::Values => {
                         let columns = columns();

@@ -17,20 +17,25 @@ use crate::model::{Rule, Tree};
 /// Every column of a row is converted, which only pays if a row's walks visit about as many.
 const COLUMNS_PER_TREE: usize = 64;
 const MAX_COLUMNS: usize = 1024;
-/// In a step's column, this bit picks the copy in which NaN is least.
-const SECOND_COPY: u32 = 1 << 31;
 
+/// Eight bytes for single precision, as large trees wait for the cache more than anything.
 #[derive(Clone, Copy)]
+#[repr(C, packed(4))]
 struct Step<K> {
     threshold: K,
-    column: u32,
-    /// A leaf leads to itself.
-    first_child: u32,
+    /// From the low bits up: the column, whether to read the copy in which NaN is least, and the first
+    /// child. A leaf leads to itself.
+    way: u32,
 }
 
 pub struct Keyed<T: Precision> {
     steps: Vec<Step<T::Key>>,
     first_round: usize,
+}
+
+/// Where the second copy of a row starts.
+fn second_copy(columns: usize) -> usize {
+    columns.next_power_of_two()
 }
 
 /// Whether so many trees of thresholds had better walk keys than values.
@@ -39,22 +44,21 @@ pub fn pays(trees: usize, columns: usize) -> bool {
 }
 
 impl<T: Precision> Keyed<T> {
-    /// `None` unless every test is a threshold with two children.
+    /// `None` unless every test is a threshold with two children, and every way fits its bits.
     pub fn new(tree: &Tree) -> Option<Self> {
+        let second_copy = second_copy(tree.n_features()) as u32;
+        (tree.nodes.len() as u32).checked_mul(2 * second_copy)?;
         let mut steps = Vec::with_capacity(tree.nodes.len());
         for (index, node) in (0..).zip(&tree.nodes) {
             steps.push(match node.test {
-                None => Step { threshold: T::GREATEST_KEY, column: 0, first_child: index },
+                None => Step { threshold: T::GREATEST_KEY, way: index * 2 * second_copy },
                 Some(test) => {
                     let (Rule::Threshold(threshold), true) = (test.rule, test.is_binary()) else {
                         return None;
                     };
-                    let column = test.feature | if test.missing_left() { SECOND_COPY } else { 0 };
-                    Step {
-                        threshold: T::round_down(threshold).key(),
-                        column,
-                        first_child: node.first_child,
-                    }
+                    let way = (2 * node.first_child + u32::from(test.missing_left())) * second_copy
+                        + test.feature;
+                    Step { threshold: T::round_down(threshold).key(), way }
                 }
             });
         }
@@ -63,39 +67,31 @@ impl<T: Precision> Keyed<T> {
 
     /// Finds the leaves of a block's rows.
     #[inline(never)]
-    pub fn walk(&self, block: &Keys<T>, leaves: &mut [u32]) {
-        let (steps, keys, width) = (self.steps.as_slice(), block.keys.as_slice(), block.width);
-        let is_leaf = |node: u32| steps[node as usize].first_child == node;
-        let step = |node: u32, start: usize, second_copy: usize| {
-            let Step { threshold, column, first_child } = steps[node as usize];
-            let index =
-                start + (column & !SECOND_COPY) as usize + (column >> 31) as usize * second_copy;
-            first_child + u32::from(keys[index] > threshold)
+    pub fn walk(&self, block: &Keys<T>, leaves: &mut [u32], level: Level) {
+        dispatch!(level, _ => self.walk_here(block, leaves));
+    }
+
+    #[inline(always)]
+    fn walk_here(&self, block: &Keys<T>, leaves: &mut [u32]) {
+        let (steps, keys, stride, columns) =
+            (&self.steps[..], &block.keys[..], block.stride, block.columns);
+        let shift = block.child_shift % 32;
+        let step = |node: u32, start: usize| {
+            let Step { threshold, way } = steps[node as usize];
+            (way >> shift) + u32::from(keys[start + (way & columns) as usize] > threshold)
         };
-        let start = |row: usize| row * width;
-        match keys.len() - leaves.len() * width {
-            0 => walk_in_step(
-                leaves,
-                self.first_round,
-                start,
-                |node, start| step(node, start, 0),
-                is_leaf,
-            ),
-            half => walk_in_step(
-                leaves,
-                self.first_round,
-                start,
-                |node, start| step(node, start, half),
-                is_leaf,
-            ),
-        }
+        let is_leaf = |node: u32| steps[node as usize].way >> shift == node;
+        walk_in_step(leaves, (steps, self.first_round), |row| row * stride, step, is_leaf);
     }
 }
 
 /// The keys of up to [`BLOCK_ROWS`] rows, row by row.
 pub struct Keys<T: Precision> {
     keys: Vec<T::Key>,
-    width: usize,
+    stride: usize,
+    /// The bits of a way that say where in a row to read, and the place of its child.
+    columns: u32,
+    child_shift: u32,
 }
 
 impl<T: Precision> Keys<T> {
@@ -111,19 +107,29 @@ impl<T: Precision> Keys<T> {
                 cells.zip(column).for_each(|(cell, value)| *cell = T::nearest(value));
             }
         }
-        if dispatch!(level, _ => to_keys::<T>(&mut keys)) {
-            let least = |&key: &T::Key| {
-                if key == T::GREATEST_KEY { bytemuck::Zeroable::zeroed() } else { key }
-            };
-            let second: Vec<T::Key> = keys.iter().map(least).collect();
-            keys.extend(second);
+        let (second, any_missing) =
+            (second_copy(width), dispatch!(level, _ => to_keys::<T>(&mut keys)));
+        let (columns, child_shift) = (second as u32 - 1, second.ilog2() + 1);
+        if !any_missing {
+            return Self { keys, stride: width, columns, child_shift };
         }
-        Self { keys, width }
+        let (least, mut both) =
+            (bytemuck::Zeroable::zeroed(), bytemuck::zeroed_vec(rows.len() * (second + width)));
+        for (both, row) in both.chunks_exact_mut(second + width).zip(keys.chunks_exact(width)) {
+            both[..width].copy_from_slice(row);
+            both[second..]
+                .iter_mut()
+                .zip(row)
+                .for_each(|(copy, &key)| *copy = if key == T::GREATEST_KEY { least } else { key });
+        }
+        Self { keys: both, stride: second + width, columns: 2 * columns + 1, child_shift }
     }
 
     /// Starts bringing the block near, as walks will read it in no order.
     pub fn prefetch(&self) {
-        self.keys.iter().step_by(64 / size_of::<T>()).for_each(prefetch);
+        (0..self.keys.len())
+            .step_by(64 / size_of::<T>())
+            .for_each(|index| prefetch(&self.keys, index));
     }
 }
 

@@ -6,6 +6,7 @@ mod ensemble;
 mod grove;
 mod keyed;
 mod strips;
+mod trail;
 mod walker;
 
 use std::sync::OnceLock;
@@ -13,12 +14,12 @@ use std::sync::OnceLock;
 use crate::Result;
 use crate::data::{Dtype, Element, Features, Matrix};
 use crate::error::ensure;
-use crate::kernel::unlikely;
-use crate::model::{Rule, Test, Tree, likeliest};
+use crate::model::{Tree, likeliest};
 use crate::runtime::Runtime;
 use blend::Blender;
 pub use ensemble::{Combine, Ensemble, Link};
 use keyed::{Keyed, Keys};
+use trail::Trail;
 use walker::{BLOCK_ROWS, Precision, Walker};
 
 /// Fewer rows than this are walked one by one, which needs no preparation.
@@ -34,6 +35,8 @@ pub struct Predictor {
     double: OnceLock<Walker<f64>>,
     keyed_single: OnceLock<Option<Keyed<f32>>>,
     keyed_double: OnceLock<Option<Keyed<f64>>>,
+    lopsided: OnceLock<bool>,
+    trail: OnceLock<Trail>,
     classes: OnceLock<Vec<u32>>,
     numbers: OnceLock<Vec<u32>>,
 }
@@ -50,6 +53,8 @@ impl Predictor {
             double,
             keyed_single: OnceLock::new(),
             keyed_double: OnceLock::new(),
+            lopsided: OnceLock::new(),
+            trail: OnceLock::new(),
             classes: OnceLock::new(),
             numbers: OnceLock::new(),
         }
@@ -63,6 +68,14 @@ impl Predictor {
     /// Each node's number as users see it.
     pub fn numbers(&self) -> &[u32] {
         self.numbers.get_or_init(|| self.tree.numbers())
+    }
+
+    fn is_lopsided(&self) -> bool {
+        *self.lopsided.get_or_init(|| trail::is_lopsided(&self.tree))
+    }
+
+    fn trail(&self) -> &Trail {
+        self.trail.get_or_init(|| Trail::new(&self.tree))
     }
 
     /// By node and output; only set for leaves.
@@ -111,6 +124,7 @@ impl Predictor {
 
     /// The numbers of the nodes that each row visits, end to end, and where each row's start.
     pub fn paths(&self, features: &Features, runtime: &Runtime) -> Result<(Vec<i64>, Vec<i64>)> {
+        runtime.afford(12 * features.n_rows(), 0)?;
         let mut leaves = vec![0; features.n_rows()];
         self.for_each_leaf(features, &mut leaves, 1, runtime, |leaf, out| out[0] = leaf as u32)?;
         let (depths, numbers) = (self.tree.depths(), self.numbers());
@@ -122,6 +136,7 @@ impl Predictor {
             *end += i64::from(depths[leaf as usize]) + 1;
             Some(*end)
         }));
+        runtime.afford(8 * starts[leaves.len()] as usize, 0)?;
         let mut visits = vec![0; starts[leaves.len()] as usize];
         for (mut node, span) in leaves.into_iter().zip(starts.windows(2)) {
             runtime.check()?;
@@ -130,6 +145,13 @@ impl Predictor {
             }
         }
         Ok((visits, starts))
+    }
+
+    /// Makes sure that the forms of the tree can be made, if the rows are many enough to want them.
+    fn afford_layouts(&self, features: &Features, runtime: &Runtime) -> Result<()> {
+        const LAYOUT_BYTES: usize = 16;
+        let nodes = if features.n_rows() < MIN_BATCH_ROWS { 0 } else { self.tree.nodes.len() };
+        runtime.afford(0, LAYOUT_BYTES * nodes)
     }
 
     pub(crate) fn check_columns(&self, features: &Features) -> Result<()> {
@@ -149,6 +171,7 @@ impl Predictor {
     ) -> Result<()> {
         self.check_columns(features)?;
         assert_eq!(out.len(), features.n_rows() * width);
+        self.afford_layouts(features, runtime)?;
         let tasks = (0..).step_by(TASK_ROWS).zip(out.chunks_mut(TASK_ROWS * width));
         runtime.map(usize::MAX, tasks, |(start, out)| {
             let (mut leaves, mut room) = ([0; BLOCK_ROWS], Vec::new());
@@ -183,10 +206,14 @@ impl Predictor {
             runtime: &Runtime,
         ) -> bool {
             let keys = |rows: usize| Keys::new(features, start..start + rows, runtime.level);
-            T::keyed(tree).map(|keyed| keyed.walk(&keys(leaves.len()), leaves)).is_some()
+            T::keyed(tree)
+                .map(|keyed| keyed.walk(&keys(leaves.len()), leaves, runtime.level))
+                .is_some()
         }
         let Features::Matrix(matrix) = features else { return false };
-        let pays = matrix.n_rows() >= MIN_BATCH_ROWS && keyed::pays(1, matrix.n_columns());
+        let pays = matrix.n_rows() >= MIN_BATCH_ROWS
+            && keyed::pays(1, matrix.n_columns())
+            && !self.is_lopsided();
         match matrix.dtype() {
             Dtype::F32 if pays && matrix.copy_rows::<f32>(0..0, &mut []) => {
                 walk::<f32>(self, features, start, leaves, runtime)
@@ -213,7 +240,6 @@ impl Predictor {
             }
             return;
         }
-        let double = || f64::walker(self);
         match features {
             _ if features.n_rows() < MIN_BATCH_ROWS => {
                 for (row, leaf) in (start..).zip(leaves) {
@@ -222,67 +248,61 @@ impl Predictor {
             }
             Features::Sparse(_) => {
                 for (row, leaf) in (start..).zip(leaves) {
-                    *leaf =
-                        features.with_row(row, room, |values| descend_sparse(tree, values)) as u32;
+                    *leaf = features
+                        .with_row(row, room, |values| self.trail().leaf(tree, |at| values[at]));
                 }
             }
             Features::Matrix(matrix) if matrix.dtype() == Dtype::F32 => {
-                let matrix = *matrix;
-                f32::walker(self).walk(tree, leaves, |row| matrix.row::<f32>(start + row));
+                self.walk_matrix::<f32, f32>(leaves, (*matrix, start));
             }
             Features::Matrix(matrix) if matrix.dtype() == Dtype::F64 => {
-                walk_widened::<f64>(double(), tree, leaves, (*matrix, start));
+                self.walk_matrix::<f64, f64>(leaves, (*matrix, start))
             }
             Features::Matrix(matrix) if matrix.dtype() == Dtype::I64 => {
-                walk_widened::<i64>(double(), tree, leaves, (*matrix, start));
+                self.walk_matrix::<i64, f64>(leaves, (*matrix, start))
             }
             Features::Matrix(matrix) if matrix.dtype() == Dtype::U8 => {
-                walk_widened::<u8>(double(), tree, leaves, (*matrix, start));
+                self.walk_matrix::<u8, f64>(leaves, (*matrix, start))
             }
             _ => {
                 room.resize(tree.n_features() * BLOCK_ROWS, 0.0);
-                for &feature in double().used_features() {
+                for &feature in f64::walker(self).used_features() {
                     let column = &mut room[feature * BLOCK_ROWS..];
                     features.read(feature, start..start + leaves.len(), column);
                 }
-                double().walk(tree, leaves, |row| {
+                self.walk(leaves, |row| {
                     let room = &room[row..];
                     move |feature| room[feature * BLOCK_ROWS]
                 });
             }
         }
     }
-}
 
-#[inline(always)]
-fn walk_widened<T: Element>(
-    walker: &Walker<f64>,
-    tree: &Tree,
-    leaves: &mut [u32],
-    (matrix, start): (Matrix, usize),
-) {
-    walker.walk(tree, leaves, |row| {
-        let read = matrix.row::<T>(start + row);
-        move |feature| read(feature).to_f64()
-    });
-}
-
-/// The leaf of a row that is mostly zeros. It nearly always goes left, so the processor can run
-/// ahead on a guess instead of waiting for each comparison.
-fn descend_sparse(tree: &Tree, values: &[f64]) -> usize {
-    let mut index = 0;
-    while let Some(test) = &tree.nodes[index].test {
-        let Rule::Threshold(threshold) = test.rule else { break };
-        let value = values[test.feature as usize];
-        index = tree.nodes[index].first_child as usize;
-        if value <= threshold {
-            continue;
-        }
-        unlikely();
-        index += usize::from(
-            !Test::<[u32; 0]>::binary(0, test.missing_left(), Rule::Threshold(threshold))
-                .goes_left(value),
-        );
+    /// Reads values of one type where they are, and compares them in a precision that holds them.
+    #[inline(always)]
+    fn walk_matrix<T: Element, P: Precision>(
+        &self,
+        leaves: &mut [u32],
+        (matrix, start): (Matrix, usize),
+    ) {
+        self.walk(leaves, |row| {
+            let read = matrix.row::<T>(start + row);
+            move |feature| P::nearest(read(feature).to_f64())
+        });
     }
-    tree.descend(index, |feature| values[feature as usize])
+
+    #[inline(always)]
+    fn walk<P: Precision, R: Fn(usize) -> P + Copy>(
+        &self,
+        leaves: &mut [u32],
+        reader: impl Fn(usize) -> R,
+    ) {
+        if !self.is_lopsided() {
+            return P::walker(self).walk(&self.tree, leaves, reader);
+        }
+        for (row, leaf) in leaves.iter_mut().enumerate() {
+            let read = reader(row);
+            *leaf = self.trail().leaf(&self.tree, |feature| read(feature).into());
+        }
+    }
 }

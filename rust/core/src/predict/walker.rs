@@ -6,10 +6,13 @@
 use super::Predictor;
 use super::keyed::Keyed;
 use crate::data::Element;
+use crate::kernel::prefetch;
 use crate::model::{Rule, Tree};
 
 pub const BLOCK_ROWS: usize = 256;
 const STEPS_PER_ROUND: usize = 4;
+/// A tree up to this size stays in the nearest cache.
+const CACHED_BYTES: usize = 1 << 16;
 /// Marks a set with a level that does not fit in a word's bits.
 const LARGE_SET: u64 = u64::MAX;
 
@@ -192,15 +195,15 @@ impl<T: Precision> Walker<T> {
         R: Copy,
     {
         let is_leaf = |node: u32| self.steps[node as usize].next == 2 * node;
-        walk_in_step(leaves, self.first_round, reader, step, is_leaf);
+        walk_in_step(leaves, (&self.steps, self.first_round), reader, step, is_leaf);
     }
 }
 
 /// Takes every row from the root to a leaf. `step` is given a node and what `reader` makes of a row.
 #[inline(always)]
-pub fn walk_in_step<R: Copy>(
+pub fn walk_in_step<R: Copy, S>(
     leaves: &mut [u32],
-    first_round: usize,
+    (steps, first_round): (&[S], usize),
     reader: impl Fn(usize) -> R,
     step: impl Fn(u32, R) -> u32,
     is_leaf: impl Fn(u32) -> bool,
@@ -208,11 +211,21 @@ pub fn walk_in_step<R: Copy>(
     let mut walking: [(u32, u32); BLOCK_ROWS] = std::array::from_fn(|row| (0, row as u32));
     let (mut count, mut round) = (leaves.len(), first_round);
     while count > 0 {
-        // Two steps at a time share the work of finding the row.
-        for _ in 0..round.div_ceil(2) {
-            for (node, row) in &mut walking[..count] {
-                let read = reader(*row as usize);
-                *node = step(step(*node, read), read);
+        if size_of_val(steps) > CACHED_BYTES {
+            // Each row asks for its next node, which arrives while the others take their step.
+            for _ in 0..round {
+                for (node, row) in &mut walking[..count] {
+                    *node = step(*node, reader(*row as usize));
+                    prefetch(steps, *node as usize);
+                }
+            }
+        } else {
+            // Two steps at a time share the work of finding the row.
+            for _ in 0..round.div_ceil(2) {
+                for (node, row) in &mut walking[..count] {
+                    let read = reader(*row as usize);
+                    *node = step(step(*node, read), read);
+                }
             }
         }
         let mut remaining = 0;

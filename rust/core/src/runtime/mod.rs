@@ -3,20 +3,30 @@
 //! Work is cut into pieces by its size alone and the pieces' results are combined in order, so
 //! nothing that is computed depends on the number of threads.
 
+mod memory;
 mod pool;
 mod tuning;
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fearless_simd::Level;
 use rayon::prelude::*;
 
 use crate::{Error, Result};
+use memory::Budget;
+pub use memory::Cushioned;
 pub use tuning::{Cpu, Tuning};
 
+/// A job's least cushion of memory is so much for each cell, up to a limit. Smaller jobs have none.
+const CUSHION_PER_CELL: usize = 256;
+const PLAIN_CUSHION: usize = 32 << 20;
+const MIN_CUSHIONED_CELLS: usize = 1 << 12;
+/// A thread that is kept awake goes to sleep after all if it finds no work for this long.
+const MAX_VIGIL: Duration = Duration::from_millis(2);
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// What a running job may use.
@@ -25,6 +35,7 @@ pub struct Runtime {
     pub(crate) level: Level,
     pub(crate) in_pool: bool,
     stop: AtomicBool,
+    budget: Budget,
 }
 
 impl Runtime {
@@ -40,12 +51,32 @@ impl Runtime {
         job: impl FnOnce(&Self) -> Result<R> + Send,
     ) -> Result<R> {
         let in_pool = cells >= tuning.parallel_cells;
-        let runtime = &Self { tuning, level: tuning.cpu.level(), in_pool, stop: false.into() };
+        let runtime = &Self {
+            tuning,
+            level: tuning.cpu.level(),
+            in_pool,
+            stop: false.into(),
+            budget: Budget::new(),
+        };
+        // After a stop the job's data are not to be trusted, and a panic over them means nothing.
+        let job = |runtime: &Self| {
+            if cells >= MIN_CUSHIONED_CELLS {
+                runtime
+                    .budget
+                    .afford(0, cells.saturating_mul(CUSHION_PER_CELL).min(PLAIN_CUSHION))?;
+            }
+            match catch_unwind(AssertUnwindSafe(|| job(runtime))) {
+                Ok(Err(refusal @ Error::Memory(_))) => Err(refusal),
+                outcome => runtime
+                    .check()
+                    .and_then(|()| outcome.unwrap_or_else(|panic| resume_unwind(panic))),
+            }
+        };
         if !in_pool {
             return job(runtime);
         }
         let (sender, receiver) = channel();
-        let outcome = pool::with(threads, |pool| {
+        pool::with(threads, &runtime.budget, |pool| {
             pool.in_place_scope(|scope| {
                 scope.spawn(move |_| drop(sender.send(job(runtime))));
                 loop {
@@ -59,17 +90,30 @@ impl Runtime {
                     }
                 }
             })
-        })?;
-        runtime.check().and(outcome)
+        })?
     }
 
     /// Whether the job is to stop. Whatever it returns from then on is discarded.
     pub(crate) fn stopped(&self) -> bool {
-        self.stop.load(Ordering::Relaxed)
+        self.stop.load(Ordering::Relaxed) || self.budget.is_broken()
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        if self.stopped() { Err(Error::Interrupted) } else { Ok(()) }
+        match () {
+            () if self.budget.is_broken() => Err(Error::Memory(0)),
+            () if self.stopped() => Err(Error::Interrupted),
+            () => Ok(()),
+        }
+    }
+
+    /// Refuses unless `need` more bytes can be had. `largest` is the most that is later asked for at once.
+    pub fn afford(&self, need: usize, largest: usize) -> Result<()> {
+        match need.max(largest) < PLAIN_CUSHION / 16 {
+            true => Ok(()),
+            false => {
+                self.budget.afford(need, largest.saturating_mul(2).saturating_add(PLAIN_CUSHION))
+            }
+        }
     }
 
     /// Only for work whose result does not depend on how it is cut up.
@@ -80,6 +124,32 @@ impl Runtime {
     /// Whether work on so many cells is worth sharing between threads.
     pub(crate) fn is_large(&self, cells: usize) -> bool {
         cells >= self.tuning.parallel_cells
+    }
+
+    /// Keeps the other threads looking for work while `steps` runs. For a long series of short parallel
+    /// steps, to which a sleeping thread would come too late.
+    pub(crate) fn with_threads_awake<R>(&self, steps: impl FnOnce() -> R) -> R {
+        if self.threads() == 1 {
+            return steps();
+        }
+        let (leader, done) = (rayon::current_thread_index(), AtomicBool::new(false));
+        rayon::in_place_scope(|scope| {
+            scope.spawn_broadcast(|_, thread| {
+                let mut worked_at = Instant::now();
+                while Some(thread.index()) != leader
+                    && !done.load(Ordering::Relaxed)
+                    && worked_at.elapsed() < MAX_VIGIL
+                {
+                    match rayon::yield_now() {
+                        Some(rayon::Yield::Executed) => worked_at = Instant::now(),
+                        _ => std::thread::yield_now(),
+                    }
+                }
+            });
+            let result = steps();
+            done.store(true, Ordering::Relaxed);
+            result
+        })
     }
 
     /// Maps items that each take much memory, with only one under way per thread. Stops at an error.

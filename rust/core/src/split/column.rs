@@ -9,7 +9,9 @@ use crate::kernel::{Entry, LANES, MAX_NETWORK_ROWS, sort_columns};
 
 /// Sorts the rows `ids` by each of some features. A categorical feature's ranks are its level codes.
 pub fn sort_features<C>(context: &Context<C>, features: &[u32], ids: &[u32], out: &mut [Entry]) {
-    sort_gathered(context, features, &context.source.gather_all(features, ids), out);
+    context
+        .source
+        .with_columns(features, ids, |values| sort_gathered(context, features, values, out));
 }
 
 fn sort_gathered<C>(context: &Context<C>, features: &[u32], values: &[f64], out: &mut [Entry]) {

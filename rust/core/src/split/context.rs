@@ -20,7 +20,8 @@ pub struct Context<'a, C> {
 impl<C: Criterion> Context<'_, C> {
     /// Whether nodes draw so few features that tallying those beats having all by subtraction.
     pub fn tallies_on_demand(&self) -> bool {
-        self.rules.max_features.saturating_mul(3) <= self.source.features.n_columns()
+        self.rules.random_cuts
+            || self.rules.max_features.saturating_mul(3) <= self.source.features.n_columns()
     }
 
     pub fn describe(&self, node: &Summary<C::Frame>) -> Description {

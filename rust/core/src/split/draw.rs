@@ -106,10 +106,16 @@ pub fn search_drawn<C: Criterion>(
         search(&picks, &mut best);
         return best;
     }
-    let mut deck: Vec<u32> = (0..n_features as u32).collect();
+    let mut deck: SmallVec<[u32; 64]> = match n_features {
+        ..=64 => {
+            SmallVec::from_buf_and_len(std::array::from_fn(|feature| feature as u32), n_features)
+        }
+        _ => SmallVec::from_vec((0..n_features as u32).collect()),
+    };
     if !judge.allowed.is_empty() {
-        deck.retain(|&feature| is_allowed(feature));
+        deck.retain(|&mut feature| is_allowed(feature));
     }
+    let deck = &mut deck[..];
     let budget = (max_features * deck.len()).div_ceil(n_features);
     for order in 0..deck.len() {
         let drawn = order + dice.below(deck.len() - order);
@@ -120,7 +126,9 @@ pub fn search_drawn<C: Criterion>(
         } else {
             live.binary_search(&feature)
         };
-        picks.extend(slot.map(|slot| Pick { feature, slot: slot as u32, order: order as u32 }));
+        if let Ok(slot) = slot {
+            picks.push(Pick { feature, slot: slot as u32, order: order as u32 });
+        }
         if order + 1 >= budget && !picks.is_empty() {
             search(&picks, &mut best);
             picks.clear();

@@ -1,7 +1,5 @@
 //! Whether a cut is allowed, and what it gains.
 
-use std::slice::Chunks;
-
 use super::Context;
 use super::best::{Best, Cut, Pick, Spot};
 use super::lineage::Lineage;
@@ -144,17 +142,7 @@ impl<'a, C: Criterion> Judge<'a, C> {
         if !self.context.runtime.is_large(cells) || picks.len() < 2 {
             return search(picks, best);
         }
-        self.search_runs(picks.chunks(picks.len().div_ceil(MAX_TASKS)), cells, best, search);
-    }
-
-    /// Searches each run of picks from its own copy of `best`, and merges the findings in order.
-    pub fn search_runs(
-        &self,
-        runs: Chunks<Pick>,
-        cells: usize,
-        best: &mut Best,
-        search: impl Fn(&[Pick], &mut Best) + Sync,
-    ) {
+        let runs = picks.chunks(picks.len().div_ceil(MAX_TASKS));
         let found = self.context.runtime.map(cells, runs, |picks| {
             let mut own = best.fork();
             search(picks, &mut own);

@@ -13,7 +13,7 @@ use super::judge::Judge;
 use super::random::{Column, RandomCuts};
 use super::sweep::RowsRef;
 use crate::criterion::Criterion;
-use crate::kernel::{Entry, LANES};
+use crate::kernel::{Entry, LANES, with_zeros};
 use crate::model::{Rule, Test};
 
 /// Sorting a column costs about as much as carrying this many down a level.
@@ -127,20 +127,22 @@ impl<S: bytemuck::Pod + Send + Sync> Listed<S> {
         let (source, mut cuts) = (judge.context.source, RandomCuts::new(judge, rows.samples));
         for picks in picks.chunks(LANES) {
             let features: SmallVec<[u32; LANES]> = picks.iter().map(|pick| pick.feature).collect();
-            let values = source.gather_all(&features, rows.ids);
-            for (&pick, values) in picks.iter().zip(values.chunks_exact(rows.ids.len())) {
-                match source.is_categorical(pick.feature) {
-                    true => search_values(judge, &mut side, &rows, pick, values, best),
-                    false => cuts.search(
-                        &mut side,
-                        pick,
-                        &Column { rows: None, values, zeros: None },
-                        best,
-                    ),
-                }
-                if judge.is_settled(best) {
-                    return;
-                }
+            let is_settled = source.with_columns(&features, rows.ids, |values| {
+                picks.iter().zip(values.chunks_exact(rows.ids.len())).any(|(&pick, values)| {
+                    match source.is_categorical(pick.feature) {
+                        true => search_values(judge, &mut side, &rows, pick, values, best),
+                        false => cuts.search(
+                            &mut side,
+                            pick,
+                            &Column { rows: None, values, zeros: None },
+                            best,
+                        ),
+                    }
+                    judge.is_settled(best)
+                })
+            });
+            if is_settled {
+                return;
             }
         }
     }
@@ -154,16 +156,18 @@ impl<S: bytemuck::Pod + Send + Sync> Listed<S> {
         let (rows, mut side) = (self.rows.as_ref(), judge.side(&self.rows.samples));
         for picks in picks.chunks(features_per_sort(rows.ids.len())) {
             let features: SmallVec<[u32; LANES]> = picks.iter().map(|pick| pick.feature).collect();
-            let mut entries = bytemuck::zeroed_vec(picks.len() * rows.ids.len());
-            sort_features(judge.context, &features, rows.ids, &mut entries);
-            for (&pick, entries) in picks.iter().zip(entries.chunks_exact(rows.ids.len())) {
-                if is_constant(entries) {
-                    best.constants.push(pick.feature);
-                }
-                search_sorted(judge, &mut side, &rows, pick, entries, best);
-                if judge.is_settled(best) {
-                    return;
-                }
+            let is_settled = with_zeros(picks.len() * rows.ids.len(), |entries| {
+                sort_features(judge.context, &features, rows.ids, entries);
+                picks.iter().zip(entries.chunks_exact(rows.ids.len())).any(|(&pick, entries)| {
+                    if is_constant(entries) {
+                        best.constants.push(pick.feature);
+                    }
+                    search_sorted(judge, &mut side, &rows, pick, entries, best);
+                    judge.is_settled(best)
+                })
+            });
+            if is_settled {
+                return;
             }
         }
     }
@@ -188,31 +192,31 @@ impl<S: bytemuck::Pod + Send + Sync> Listed<S> {
         });
     }
 
-    /// One for each row that a cut sends to the side `left`, and zero for the others.
+    /// Marks with one each row that a cut sends to the side `left`, and with zero the others.
     #[inline]
-    pub fn marks<C>(
+    pub fn mark<C>(
         &self,
         context: &Context<C>,
-        cut: &Cut,
-        test: &Test<Vec<u32>>,
+        (cut, test): (&Cut, &Test<Vec<u32>>),
         left: bool,
-    ) -> Vec<u32> {
+        marks: &mut [u32],
+    ) {
         if self.entries.is_empty() {
-            let values = context.source.gather(test.feature, &self.rows.ids);
-            let mark = |goes_left: bool| u32::from(goes_left == left);
-            let Rule::Threshold(threshold) = test.rule else {
-                return values.iter().map(|&value| mark(test.goes_left(value))).collect();
-            };
-            // A test of known kind makes a loop without branches.
-            let test = Test::<[u32; 0]>::binary(
-                test.feature,
-                test.missing_left(),
-                Rule::Threshold(threshold),
-            );
-            return values.iter().map(|&value| mark(test.goes_left(value))).collect();
+            return context.source.with_columns(&[test.feature], &self.rows.ids, |values| {
+                let marks = marks.iter_mut().zip(values);
+                let Rule::Threshold(threshold) = test.rule else {
+                    return marks.for_each(|(mark, &value)| {
+                        *mark = u32::from(test.goes_left(value) == left)
+                    });
+                };
+                // A test of known kind makes a loop without branches.
+                let test =
+                    Test::<[u32; 0]>::binary(0, test.missing_left(), Rule::Threshold(threshold));
+                marks.for_each(|(mark, &value)| *mark = u32::from(test.goes_left(value) == left));
+            });
         }
         let entries = self.column(cut.pick.slot);
-        let mut marks = vec![u32::from(!left); entries.len()];
+        marks.fill(u32::from(!left));
         let mut send_left =
             |entries: &[Entry]| entries.iter().for_each(|entry| marks[entry.row()] = left.into());
         if let Rule::Levels(_) = test.rule {
@@ -227,7 +231,6 @@ impl<S: bytemuck::Pod + Send + Sync> Listed<S> {
             send_left(&entries[present..]);
             send_left(&entries[..cut.left_rows as usize - (entries.len() - present)]);
         }
-        marks
     }
 
     /// After [`Rows::split_off`] has taken `others` by `marks`, narrows the columns to the rows

@@ -32,7 +32,7 @@ pub mod tallied;
 
 pub use context::Context;
 pub use draw::Dice;
-pub use indexed::{IndexedSplitter, IndexedTable, round_hessian};
+pub use indexed::{Column as IndexedColumn, IndexedSplitter, IndexedTable, round_hessian};
 pub use leaf_rows::{LeafRows, for_each_member};
 pub use rules::Rules;
 pub use sparse::Table as SparseTable;

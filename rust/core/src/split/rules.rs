@@ -27,6 +27,8 @@ pub struct Rules {
     pub subtractable: bool,
     /// Whether weights are even enough for a slider, and no limit on them is left for it to check.
     pub sliding: bool,
+    /// How many times the greatest weight is the least.
+    pub weight_ratio: f64,
 }
 
 impl Rules {
@@ -37,7 +39,7 @@ impl Rules {
     }
 
     pub fn suit_histograms(&self, n_features: usize) -> bool {
-        !self.random_cuts && self.max_features.saturating_mul(MOVES_PER_SORT) >= n_features
+        self.max_features.saturating_mul(MOVES_PER_SORT) >= n_features
     }
 
     /// Whether each feature may be used below a branch that has used those in `path`; empty if all may.

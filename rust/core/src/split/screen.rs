@@ -10,7 +10,7 @@ use super::ladder::Ladder;
 use crate::criterion::{Ceilings, Criterion, Prefix};
 
 /// Added to every ceiling, as a share of the node's cost, for rounding in the gains themselves.
-const MARGIN: f64 = 1e-9;
+pub const MARGIN: f64 = 1e-9;
 
 /// One feature's tallies in a node.
 #[derive(Clone, Copy)]

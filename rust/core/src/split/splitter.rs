@@ -16,6 +16,7 @@ use crate::criterion::{Criterion, Summary};
 use crate::data::Features;
 use crate::error::ensure;
 use crate::grow::{Description, Split, Splitter, grow};
+use crate::kernel::with_zeros;
 use crate::model::{Rule, Tree, threshold_between};
 
 /// Reopening a cell costs as much as carrying this many down a level in sorted order.
@@ -110,6 +111,7 @@ impl<'rows, C: Criterion> RowSplitter<'_, 'rows, C> {
         // A sort is paid for by the levels below it, so near the last level histograms last longer.
         let per_channel = match () {
             () if !C::HAS_IMPURITY => 4,
+            () if rules.random_cuts => 80,
             () if rules.max_depth - depth <= 4 => 48,
             () if rules.max_features < source.features.n_columns() / 2 => 80,
             () => 192,
@@ -278,10 +280,13 @@ impl<'rows, C: Criterion> Splitter for RowSplitter<'_, 'rows, C> {
                 (larger_is_left, n_smaller),
             )?,
             Layout::Listed(mut larger) => {
-                let mut marks = larger.marks(context, &split.plan, &split.test, larger_is_left);
-                let (rows, summaries, splits) =
-                    self.divide_rows(&mut larger.rows, &mut marks, n_smaller, depth)?;
-                let smaller = larger.split_off(context, rows, &marks, splits);
+                let (smaller, summaries, splits) = with_zeros(larger.rows.ids.len(), |marks| {
+                    larger.mark(context, (&split.plan, &split.test), larger_is_left, marks);
+                    let divided = self.divide_rows(&mut larger.rows, marks, n_smaller, depth);
+                    divided.map(|(rows, summaries, splits)| {
+                        (larger.split_off(context, rows, marks, splits), summaries, splits)
+                    })
+                })?;
                 let layout = |splits, node: Listed<_>| {
                     if splits { Layout::Listed(node) } else { self.leaf(&node.rows.ids) }
                 };

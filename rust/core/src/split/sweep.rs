@@ -47,6 +47,8 @@ pub fn sweep<C: Criterion>(
     let direction = rules.direction(pick.feature);
     let found = if C::SLIDES && rules.sliding && direction == 0 {
         side.slide(rows.samples, &slide)
+    } else if C::SLIDES && is_ruled_out(judge, side, rows.samples, &slide) {
+        None
     } else {
         from_both_ends(judge, side, rows.samples, segment, &slide, rows_before)
     };
@@ -55,6 +57,24 @@ pub fn sweep<C: Criterion>(
             Spot::BetweenRows(rows.ids[entries[cut - 1].row()], rows.ids[entries[cut].row()]);
         best.offer(Cut { gain, pick, missing, left_rows: (rows_before + cut) as u32, spot });
     }
+}
+
+/// Whether a slider finds no cut near the bar. It heeds no constraint, and rounds more the more uneven
+/// the weights are, so it can only rule out.
+#[inline(always)]
+fn is_ruled_out<C: Criterion>(
+    judge: &Judge<C>,
+    side: &mut C::Side<'_>,
+    samples: &[C::Sample],
+    slide: &Slide,
+) -> bool {
+    const MAX_ERROR: f64 = 1.0 / 128.0;
+    // A right side's weight is off by the rounding of the node's, and may be only that of the lightest row.
+    let rows = f64::from(judge.node.rows);
+    let error = 8.0 * f64::EPSILON * rows * rows * judge.context.rules.weight_ratio;
+    let bar = slide.bar - error * judge.context.criterion.sliding_scale(judge.node);
+    let lowered = Slide { bar, cuts: slide.cuts.clone(), ..*slide };
+    error <= MAX_ERROR && bar > 0.0 && side.slide(samples, &lowered).is_none()
 }
 
 /// Measures every right side in a pass from the right, then every left side in a pass from the

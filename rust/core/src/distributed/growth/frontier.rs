@@ -14,6 +14,8 @@ use crate::split::tallied::Tallied;
 
 /// The nodes divided at once have at most this many messages' worth of histograms.
 const MESSAGES_PER_BATCH: usize = 8;
+/// About what a histogram takes on its way, once it is narrowed.
+const BYTES_PER_NUMBER: usize = 3;
 
 pub struct Node<C: Mergeable> {
     pub summary: Summary<C::Frame>,
@@ -100,7 +102,7 @@ impl<'a, 'link, C: Mergeable> Frontier<'a, 'link, C> {
         let (rules, spread) = (&self.plan.context.rules, &self.link.spread);
         let searches =
             (rows / rules.min_leaf_rows).min(2u32.saturating_pow(rules.max_depth - depth) - 1);
-        let histograms = 8 * self.lengths.iter().sum::<usize>() * spread.shards;
+        let histograms = BYTES_PER_NUMBER * self.lengths.iter().sum::<usize>() * spread.shards;
         let limit = spread.message_bytes.min(histograms.saturating_mul(searches as usize));
         self.plan.may_move && moved_bytes(spread, rows) <= limit
     }

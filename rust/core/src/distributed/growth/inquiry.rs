@@ -29,7 +29,7 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
     pub fn tally(&mut self, asked: &[(u32, Vec<u32>)]) -> Result<Vec<Tally<C>>> {
         let (lengths, width) = (&self.lengths, self.plan.context.criterion.width());
         let length = |feature: &u32| lengths[*feature as usize];
-        let capacity = self.link.capacity().saturating_sub(width);
+        let capacity = self.link.capacity().saturating_sub(2 * width);
         let runs = asked.iter().map(|(_, features)| match features.as_slice() {
             [] => vec![&features[..]],
             _ => batches(features, capacity, length).collect(),
@@ -39,7 +39,7 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
             runs.iter().map(move |run| {
                 (
                     Question::Tally { node, features: run.to_vec() },
-                    width + run.iter().map(length).sum::<usize>(),
+                    2 * width + run.iter().map(length).sum::<usize>(),
                 )
             })
         });
@@ -146,7 +146,7 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
         let is_sent = |rows: u32| rows as usize <= most_rows.min(self.link.capacity() / 3);
         let question = |&(node, place, rows): &(u32, Place, u32)| match is_sent(rows) {
             true => (Question::Rows { node, place }, 3 * rows as usize),
-            false => (Question::Finer { node, place }, (1 + FINER_BINS) * (2 + criterion.width())),
+            false => (Question::Finer { node, place }, (2 + FINER_BINS) * (2 + criterion.width())),
         };
         let questions = places.iter().map(question).collect();
         for (&(id, place, rows), answer) in places.iter().zip(self.link.ask(questions)?) {

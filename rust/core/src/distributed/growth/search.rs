@@ -86,7 +86,13 @@ impl<'a, C: Criterion> Search<'a, C> {
         for &pick in picks {
             if judge.context.source.is_categorical(pick.feature) {
                 let histogram = &histograms[pick.feature as usize];
-                category::search_histogram(judge, &mut judge.side(&[]), pick, histogram, best);
+                category::search_histogram(
+                    judge,
+                    &mut judge.side(&[]),
+                    pick,
+                    (histogram, None),
+                    best,
+                );
                 continue;
             }
             let histogram = self.histogram(pick.feature);

@@ -88,6 +88,6 @@ impl Columns {
     }
 
     pub fn indexed(&self, runtime: &Runtime) -> &IndexedTable {
-        self.indexed.get_or_init(|| IndexedTable::new(self.bytes.clone(), runtime))
+        self.indexed.get_or_init(|| IndexedTable::of_codes(&self.bytes, runtime))
     }
 }

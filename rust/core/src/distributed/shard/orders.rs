@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use fearless_simd::Level;
+
 use super::columns::{Column, Columns};
 use super::{Members, Planted, Shard};
 use crate::binning::Source;
@@ -47,9 +49,12 @@ impl Shard {
                     shard.plant(planted, positions);
                 }
                 Order::PlantRound { criterion, loss, gradient_unit, packs } => {
-                    let derivatives = shard
-                        .scored(loss, &shard.scores, runtime)
-                        .derivatives(gradient_unit, packs);
+                    let mut derivatives = Vec::new();
+                    shard.scored(loss, &shard.scores, runtime).write_derivatives(
+                        gradient_unit,
+                        packs,
+                        &mut derivatives,
+                    );
                     let planted = Planted {
                         measure: Measure::Newton(criterion),
                         target_exponent: 0,
@@ -65,7 +70,7 @@ impl Shard {
                 Order::Open { feature, node, bins } => {
                     let table = table()?;
                     let source = source.get_or_insert_with(|| self.columns().source(table));
-                    shard.open(source, feature, node, &bins);
+                    shard.open(source, feature, node, &bins, runtime.level);
                 }
                 Order::Advance(step) => {
                     shard.scores = shard.advanced(&step, runtime).into();
@@ -148,16 +153,13 @@ impl Shard {
         mask
     }
 
-    fn open(&mut self, source: &Source, feature: u32, node: u32, bins: &[u8]) {
+    fn open(&mut self, source: &Source, feature: u32, node: u32, bins: &[u8], level: Level) {
         let (_, codes) = self.columns().numeric(feature);
         let (mut is_wanted, all) = ([false; 256], &*self.nodes[&node].positions);
         bins.iter().for_each(|&bin| is_wanted[usize::from(bin)] = true);
         let code = |position: u32| codes[position as usize];
-        let mut found: Vec<u32> = all
-            .iter()
-            .copied()
-            .filter(|&position| is_wanted[usize::from(code(position))])
-            .collect();
+        let wanted = Mask::by_code(level, codes, all, |code| is_wanted[usize::from(code)]);
+        let mut found: Vec<u32> = wanted.rows().into_iter().map(|row| all[row as usize]).collect();
         found.sort_by_key(|&position| code(position));
         let read = |own: &[u32]| {
             let values = source.gather(feature, &self.ids_of(own));

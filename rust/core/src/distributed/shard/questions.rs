@@ -3,12 +3,13 @@
 use super::{Shard, take};
 use crate::binning::{Known, weighted_sample};
 use crate::data::Features;
-use crate::distributed::answer::Answer;
+use crate::distributed::answer::{Answer, encode_answers};
+use crate::distributed::narrow::Narrow;
 use crate::distributed::protocol::{Place, Question, Selection, with_criterion};
 use crate::learn::ensembles::boosting::newton::moments;
 use crate::learn::pooling::first_rows;
 use crate::runtime::Runtime;
-use crate::wire::{decode, encode};
+use crate::wire::decode;
 use crate::{Error, Result};
 
 impl Shard {
@@ -58,7 +59,7 @@ impl Shard {
                     Answer::Columns(
                         features
                             .clone()
-                            .map(|feature| table.gather(feature, &ids).into())
+                            .map(|feature| Narrow::new(table.gather(feature, &ids)))
                             .collect(),
                     )
                 }
@@ -120,7 +121,7 @@ impl Shard {
                 }
             })
         };
-        Ok(encode(&questions.iter().map(answer).collect::<Result<Vec<_>>>()?))
+        questions.iter().map(answer).collect::<Result<_>>().map(encode_answers)
     }
 
     fn select(&self, rows: &Selection) -> Vec<u32> {
@@ -142,7 +143,8 @@ impl Shard {
         let first: Vec<u32> = first_rows(&codes, levels).map(|position| position as u32).collect();
         let positions =
             first.iter().map(|&position| (start + u64::from(position)) as f64).collect();
-        let columns = vec![take(&codes, &first).into(), positions, take(&self.y, &first).into()];
+        let columns =
+            [take(&codes, &first), positions, take(&self.y, &first)].map(Narrow::new).into();
         Answer::FirstRows { levels, columns }
     }
 

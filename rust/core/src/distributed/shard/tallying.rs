@@ -52,7 +52,7 @@ impl Shard {
         let answer = |(index, sampled): (usize, &Option<(_, Summary<_>)>)| {
             let own: Vec<&[f64]> =
                 by_feature.iter().filter_map(|all| all[index].as_deref()).collect();
-            Some(Tallies::new(measure, &sampled.as_ref()?.1, &own.concat(), Vec::new()))
+            Some(Tallies::new(criterion, measure, &sampled.as_ref()?.1, own.concat(), Vec::new()))
         };
         sampled.iter().enumerate().map(answer).collect()
     }
@@ -68,16 +68,20 @@ impl Shard {
             unreachable!("only derivatives are packed")
         };
         node.positions.first()?;
-        let table = self.columns().indexed(runtime);
-        let (sums, all) = table.tally(
-            &node.positions,
-            &planted.derivatives[node.tree],
-            !features.is_empty(),
-            runtime,
-        );
-        let own: Vec<&[f64]> = features.iter().map(|&feature| &all[table.span(feature)]).collect();
-        let summary = criterion.summary(node.positions.len(), sums);
-        Some(Tallies::new(planted.measure, &summary, &own.concat(), Vec::new()))
+        let (columns, rows) = (self.columns(), &*node.positions);
+        let wanted = vec![true; if features.is_empty() { 0 } else { columns.n_features }];
+        let tally =
+            columns.indexed(runtime).tally(rows, &planted.derivatives[node.tree], &wanted, runtime);
+        let all = if features.is_empty() { Vec::new() } else { tally.by_feature(runtime) };
+        let own: Vec<&[f64]> =
+            features.iter().map(|&feature| all[feature as usize].as_flattened()).collect();
+        Some(Tallies::new(
+            &criterion,
+            planted.measure,
+            &criterion.summary(rows.len(), tally.sums),
+            own.concat(),
+            Vec::new(),
+        ))
     }
 
     /// A histogram of the rows in a place.
@@ -98,6 +102,6 @@ impl Shard {
             tally(&mut sums, bin, sample);
             extremes[bin] = [extremes[bin][0].min(value), extremes[bin][1].max(value)];
         }
-        Some(Tallies::new(self.planted().measure, &summary, &sums, extremes))
+        Some(Tallies::new(criterion, self.planted().measure, &summary, sums, extremes))
     }
 }

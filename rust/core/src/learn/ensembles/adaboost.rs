@@ -42,7 +42,7 @@ pub fn fit_adaboost(
     runtime: &Runtime,
     on_tree: impl Fn() -> Result<()>,
 ) -> Result<Vec<Voter>> {
-    let (trainer, rows) = Trainer::for_ensemble(data, members.params, runtime)?;
+    let (trainer, rows) = Trainer::for_ensemble(data, members.params, 1, runtime)?;
     ensure!(data.targets.n_outputs() == 1, "AdaBoost predicts one output");
     let n_rows = data.features.n_rows();
     let mut weights = vec![0.0; n_rows];

@@ -57,7 +57,10 @@ impl Bootstrap {
     pub fn sample(&self, seed: u64) -> impl Iterator<Item = u32> {
         let mut dice = Dice::new(seed, PURPOSE);
         (0..self.draws).map(move |_| {
-            let Some(total) = self.ends.last() else { return self.ids[dice.below(self.ids.len())] };
+            let Some(total) = self.ends.last() else {
+                let index = dice.below(self.ids.len());
+                return if self.ids.len() == self.rows { index as u32 } else { self.ids[index] };
+            };
             let (share, last) = (dice.share(), self.ends.len() - 1);
             let first = self.guide[((share * self.ends.len() as f64) as usize).min(last)] as usize;
             self.ids[(first..last).find(|&index| self.ends[index] > share * total).unwrap_or(last)]
@@ -88,9 +91,10 @@ impl Bootstrap {
 
     /// How often each row is drawn for the tree with this seed.
     pub fn counts(&self, seed: u64) -> Vec<f64> {
-        let mut counts = vec![0.0; self.rows];
-        self.sample(seed).for_each(|id| counts[id as usize] += 1.0);
-        counts
+        // Half the size of doubles, and so likelier to stay in cache.
+        let mut counts = vec![0u32; self.rows];
+        self.sample(seed).for_each(|id| counts[id as usize] += 1);
+        counts.into_iter().map(f64::from).collect()
     }
 }
 

@@ -3,6 +3,7 @@
 use super::{Bootstrap, Members};
 use crate::Result;
 use crate::error::ensure;
+use crate::learn::appetite::ForestAppetite;
 use crate::learn::trainer::Trainer;
 use crate::learn::weighing::Weighing;
 use crate::learn::{Targets, TrainingSet};
@@ -20,12 +21,13 @@ pub fn fit_forest(
     runtime: &Runtime,
     on_tree: impl Fn() -> Result<()> + Sync,
 ) -> Result<Vec<Tree>> {
-    let (trainer, _) = Trainer::for_ensemble(data, members.params, runtime)?;
+    let (trainer, _) = Trainer::for_ensemble(data, members.params, members.seeds.len(), runtime)?;
     let n_rows = data.features.n_rows();
     ensure!(
         bootstrap.is_none_or(|draws| draws.n_rows() == n_rows),
         "the bootstrap is of other rows"
     );
+    let appetite = ForestAppetite::new(members.seeds.len());
     runtime.map_large(members.seeds, |&seed| {
         let rows = match bootstrap {
             None if !balance_draws => data.weigh()?,
@@ -42,6 +44,7 @@ pub fn fit_forest(
         };
         let mut tree = members.pruned(trainer.fit(data.targets, rows, seed, None)?);
         tree.nodes.shrink_to_fit();
+        appetite.note(size_of_val(&tree.nodes[..]), runtime)?;
         on_tree().map(|()| tree)
     })
 }

@@ -9,7 +9,7 @@
 //! Codes are stored by column and partitioned in place, so every pass over a node is sequential.
 
 mod histogram;
-
+mod random;
 mod search;
 
 use std::sync::Arc;

@@ -37,6 +37,9 @@ impl<S: bytemuck::Pod + Send + Sync> Binned<'_, S> {
     pub fn search<C: Criterion<Sample = S>>(&mut self, judge: &Judge<C>) -> Best {
         let features: Vec<u32> = self.columns.iter().map(|column| column.feature).collect();
         search_drawn(judge, &features, |picks, best| {
+            if judge.context.rules.random_cuts {
+                return self.search_random(judge, picks, best);
+            }
             if judge.context.tallies_on_demand() {
                 self.tally_picks(judge, picks);
             }
@@ -69,7 +72,11 @@ impl<S: bytemuck::Pod + Send + Sync> Binned<'_, S> {
         })
     }
 
-    fn tally_picks<C: Criterion<Sample = S>>(&mut self, judge: &Judge<C>, picks: &[Pick]) {
+    pub(super) fn tally_picks<C: Criterion<Sample = S>>(
+        &mut self,
+        judge: &Judge<C>,
+        picks: &[Pick],
+    ) {
         let mut columns: Vec<_> =
             self.columns.iter_mut().map(|column| column.coded.as_mut()).collect();
         let picked = picks.iter().filter_map(|pick| columns[pick.slot as usize].take());
@@ -118,7 +125,7 @@ impl<S: bytemuck::Pod + Send + Sync> Binned<'_, S> {
                 continue;
             };
             if context.source.is_categorical(pick.feature) {
-                category::search_histogram(judge, &mut side, pick, &column.histogram, best);
+                category::search_histogram(judge, &mut side, pick, (&column.histogram, None), best);
                 continue;
             }
             for &missing in column.view().missing_sides(judge) {
@@ -196,7 +203,7 @@ impl<S: bytemuck::Pod + Send + Sync> Binned<'_, S> {
         threshold_between(low, self.extreme(judge.context, pick, next, f64::min))
     }
 
-    fn extreme<C>(
+    pub(super) fn extreme<C>(
         &self,
         context: &Context<C>,
         pick: Pick,

@@ -44,7 +44,7 @@ impl<'a, C: Criterion> Groups<'a, C> {
     ) -> Self {
         let mut groups = Self::new(judge, pick, samples, entries.len());
         for level in entries.chunk_by(|a, b| a.rank() == b.rank()) {
-            let group = groups.admit(level[0].rank(), level.len() as u32);
+            let group = groups.admit(level[0].rank(), level.len() as u32, false);
             if !C::ADDITIVE {
                 groups.members.resize_with(groups.len(), Vec::new);
                 groups.members[group].extend(level);
@@ -56,14 +56,19 @@ impl<'a, C: Criterion> Groups<'a, C> {
         groups
     }
 
-    pub fn of_histogram(judge: &Judge<C>, pick: Pick, histogram: &[f64]) -> Self {
+    pub fn of_histogram(
+        judge: &Judge<C>,
+        pick: Pick,
+        histogram: &[f64],
+        pool: Option<u32>,
+    ) -> Self {
         let mut groups = Self::new(judge, pick, &[], histogram.len());
         let tallies = histogram.chunks_exact(groups.width);
         let codes = (0..tallies.len() as u32 - 1).chain([Entry::MISSING]);
         for (code, tally) in codes.zip(tallies) {
             let rows = judge.context.criterion.rows_in(tally) as u32;
             if rows > 0 {
-                let start = groups.admit(code, rows) * groups.width;
+                let start = groups.admit(code, rows, pool == Some(code)) * groups.width;
                 groups.tallies[start..].iter_mut().zip(tally).for_each(|(sum, term)| *sum += term);
             }
         }
@@ -72,9 +77,9 @@ impl<'a, C: Criterion> Groups<'a, C> {
 
     /// Notes a level, and returns its group.
     #[inline]
-    fn admit(&mut self, code: u32, rows: u32) -> usize {
+    fn admit(&mut self, code: u32, rows: u32, is_pooled: bool) -> usize {
         let fresh = self.len();
-        let is_rare = rows < self.min_rows && code != Entry::MISSING;
+        let is_rare = is_pooled || (rows < self.min_rows && code != Entry::MISSING);
         let group = if is_rare { *self.pool.get_or_insert(fresh) } else { fresh };
         if group == fresh {
             self.rows.push(0);

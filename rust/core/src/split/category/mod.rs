@@ -34,15 +34,16 @@ pub fn search_sorted<C: Criterion>(
     search(judge, side, pick, &Groups::of_entries(judge, pick, samples, entries), best);
 }
 
-/// Searches a feature from a tally per level, followed by one of the missing rows.
+/// Searches a feature from a tally per level, followed by one of the missing rows. One code
+/// may be given that is pooled however many rows it has.
 pub fn search_histogram<C: Criterion>(
     judge: &Judge<C>,
     side: &mut C::Side<'_>,
     pick: Pick,
-    histogram: &[f64],
+    (histogram, pool): (&[f64], Option<u32>),
     best: &mut Best,
 ) {
-    search(judge, side, pick, &Groups::of_histogram(judge, pick, histogram), best);
+    search(judge, side, pick, &Groups::of_histogram(judge, pick, histogram, pool), best);
 }
 
 fn search<C: Criterion>(

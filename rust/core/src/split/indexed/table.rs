@@ -1,280 +1,311 @@
-//! Codes laid out for tallying any list of rows.
+//! Codes laid out for tallying any list of rows: dense features in panels, and the rest in strips.
 //!
-//! Three things make a tally cheap:
-//!
-//! - A row's codes lie together, so fetching it takes one cache line.
-//! - Features with few bins share a byte, as digits of one number. That byte is tallied, and each
-//!   feature's histogram is summed out of the result.
-//! - A row's count rides above its hessian in one double, so a cell is one 128-bit addition.
+//! A *slot* is a feature's place in that layout, and a *part* is a run of slots that one task can see
+//! through, from tallying to screening, while its histograms are in cache.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use fearless_simd::dispatch;
 
-use crate::binning::{Codes, Source};
+use super::columns::Column;
+use super::panel::{Digit, GROUP, MAX_BYTES, Panel};
+use super::strip::{Strip, Unusual};
+use super::{Histogram, plus};
+use crate::binning::Codes;
 use crate::criterion::{Derivatives, Sums};
-use crate::kernel::prefetch;
 use crate::runtime::Runtime;
 
-/// The length of a tally of Newton's criterion: rows, hessian, gradient and padding.
-const WIDTH: usize = 4;
-/// Bytes that are tallied together, and groups of them that are fetched together.
-const GROUP: usize = 4;
-const LUMP: usize = 4;
-/// Rows whose packed sums are exact, and rows fetched at a time.
-const BLOCK_ROWS: usize = 1 << 13;
-const FETCH_ROWS: usize = 1 << 10;
-/// Between this many additions, more rows are asked for.
-const PACE_ROWS: usize = 32;
-const MAX_BLOCK_TASKS: usize = 16;
-const GROUPS_PER_TASK: usize = 16;
-/// What a row adds to count itself. Hessians are below two, so a block's add up to half of this.
-const ONE_ROW: f64 = (4 * BLOCK_ROWS) as f64;
-/// No sum of a block reaches this.
-const PACKED_LIMIT: f64 = 2.0 * ONE_ROW * BLOCK_ROWS as f64;
+/// A listed cell costs as much to tally as this many bytes of a panel, and a row of a strip as this many.
+const BYTES_PER_LISTED_CELL: usize = 4;
+const BYTES_PER_LISTED_ROW: usize = 8;
+/// A strip has about this many codes, unless that would make too many strips.
+const STRIP_CODES: usize = 1 << 13;
+const MAX_STRIPS: usize = 16;
+/// Rows are only shared between tasks if each then has this many, and more if there are many codes.
+const MIN_BLOCK_ROWS: usize = 1 << 13;
+const MAX_TASKS: usize = 32;
+/// Passing over a code's tally, as is done several times for each node, costs about this many cells.
+const CELLS_PER_CODE: usize = 6;
 
-/// A hessian below two, rounded to the places that a packed sum has left for it: about 1e-7.
-#[inline(always)]
-pub fn round_hessian(hessian: f64) -> f64 {
-    let rounded = (hessian + PACKED_LIMIT / 2.0) - PACKED_LIMIT / 2.0;
-    let least = PACKED_LIMIT / 2.0 * f64::EPSILON;
-    if rounded > least { rounded } else { least }
+pub struct Slot {
+    pub feature: u32,
+    /// Set if it is in a strip.
+    usual: Option<usize>,
 }
 
-/// A feature's place in a shared byte.
-struct Digit {
-    feature: usize,
-    /// The codes that occur are below this.
-    base: usize,
-    place: usize,
+pub struct Part {
+    pub slots: Range<usize>,
+    section: usize,
+    /// Of a panel.
+    bytes: Range<usize>,
 }
 
-/// A histogram of packed hessians and of gradients.
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-struct Packed {
-    cells: [[f64; 2]; 256],
-    /// Keeps neighbours in different cache sets.
-    _line: [f64; 8],
+enum Section {
+    Panel(Panel),
+    Strip(Strip),
 }
-
-const EMPTY: Packed = Packed { cells: [[0.0; 2]; 256], _line: [0.0; 8] };
 
 pub struct IndexedTable {
-    columns: Arc<Codes>,
-    /// Where each feature's histogram starts among all features', and where the last one ends.
-    starts: Vec<usize>,
-    bytes: Vec<Vec<Digit>>,
-    /// Each row's bytes, a lump at a time.
-    rows: Vec<[[u8; GROUP]; LUMP]>,
+    pub(super) columns: Vec<Column>,
+    /// Features that can never be split have none.
+    pub(super) slots: Vec<Slot>,
+    /// The slots in the order of their features.
+    pub(super) by_feature: Vec<usize>,
+    pub(super) parts: Vec<Part>,
+    /// Each with a part that is all of it.
+    sections: Vec<(Section, Part)>,
+    n_codes: usize,
+    cells_per_row: usize,
 }
 
 impl IndexedTable {
-    /// Whether the search sees every feature as a few whole numbers.
-    pub fn suits(source: &Source) -> bool {
-        (0..source.features.n_columns() as u32).all(|f| matches!(source.n_codes(f), Some(1..=255)))
-    }
+    /// A feature is left out if it is known to have fewer than `min_rows` rows with an unusual code.
+    pub fn new(columns: Vec<Column>, n_rows: usize, min_rows: usize, runtime: &Runtime) -> Self {
+        let (bytes, listed) = arrange(&columns, n_rows, runtime);
+        let listed: Vec<Unusual> =
+            listed.into_iter().filter(|column| column.cells.len() >= min_rows).collect();
+        let cells: usize = listed.iter().map(|column| column.cells.len()).sum();
+        let (mut slots, mut parts, mut sections) = (Vec::new(), Vec::new(), Vec::new());
 
-    /// Takes the codes of a source that suits.
-    pub fn new(columns: Arc<Codes>, runtime: &Runtime) -> Self {
-        let (features, n_rows) = (0..columns.n_columns() as u32, columns.n_rows());
-        let cells = n_rows * features.len();
-        let greatest =
-            |feature: u32| columns.column(feature as usize).0.iter().fold(0, |a, &b| a.max(b));
-        let mut bases: Vec<_> = runtime
-            .map(cells / 8, features.clone(), |f| (usize::from(greatest(f)) + 1, f as usize));
-        bases.sort_unstable();
-        let (mut bytes, mut place) = (Vec::<Vec<Digit>>::new(), 256);
-        for (base, feature) in bases {
-            if bytes.is_empty() || place * base > 256 {
-                bytes.push(Vec::new());
-                place = 1;
-            }
-            bytes.last_mut().expect("one was pushed").push(Digit { feature, base, place });
-            place *= base;
-        }
-
-        let lumps = bytes.len().div_ceil(GROUP * LUMP);
-        let mut rows = vec![[[0; GROUP]; LUMP]; n_rows * lumps];
-        let tasks = (0..).step_by(FETCH_ROWS).zip(rows.chunks_mut(FETCH_ROWS * lumps));
-        runtime.map(cells, tasks, |(start, rows)| {
-            for (index, digits) in bytes.iter().enumerate() {
-                for digit in digits {
-                    let codes = &columns.column(digit.feature).0[start..];
-                    for (row, code) in rows.chunks_exact_mut(lumps).zip(codes) {
-                        row.as_flattened_mut().as_flattened_mut()[index] +=
-                            code * digit.place as u8;
-                    }
-                }
-            }
-        });
-        let lengths = features.map(|feature| (columns.column(feature as usize).1 + 1) * WIDTH);
-        let starts = lengths.fold(vec![0], |mut starts, length| {
-            starts.push(starts[starts.len() - 1] + length);
-            starts
-        });
-        Self { columns, starts, bytes, rows }
-    }
-
-    /// The most bytes that a row of so many features takes, besides its codes by column.
-    pub fn row_bytes(features: usize) -> usize {
-        features.next_multiple_of(GROUP * LUMP)
-    }
-
-    /// A feature's codes, and its number of bins.
-    pub fn column(&self, feature: u32) -> (&[u8], usize) {
-        self.columns.column(feature as usize)
-    }
-
-    /// Where a feature's histogram is among all features'.
-    pub fn span(&self, feature: u32) -> Range<usize> {
-        self.starts[feature as usize]..self.starts[feature as usize + 1]
-    }
-
-    /// Sums some rows' derivatives, in all and, if wanted, for every feature by code.
-    pub fn tally(
-        &self,
-        rows: &[u32],
-        derivatives: &[Derivatives],
-        by_code: bool,
-        runtime: &Runtime,
-    ) -> (Sums, Vec<f64>) {
-        let groups = if by_code { self.bytes.len().div_ceil(GROUP) } else { 0 };
-        // Few rows are shared out by feature, which leaves no histograms to add up.
-        let span = if rows.len() < 2 * BLOCK_ROWS { groups.div_ceil(2) } else { GROUPS_PER_TASK };
-        let span = span.clamp(1, GROUPS_PER_TASK).next_multiple_of(LUMP);
-        let spans = (0..groups.max(1)).step_by(span).map(|first| first..groups.min(first + span));
-        let blocks = (rows.len() / BLOCK_ROWS)
-            .clamp(1, MAX_BLOCK_TASKS)
-            .next_multiple_of(if rows.len() < 2 * BLOCK_ROWS { 1 } else { 2 });
-        let tasks = spans.flat_map(|groups| {
-            rows.chunks(rows.len().div_ceil(blocks)).map(move |rows| (groups.clone(), rows))
-        });
-        let parts = runtime.map(rows.len() * groups * GROUP, tasks, |(groups, rows)| {
-            let rows = if runtime.stopped() { &[] } else { rows };
-            (
-                groups.start,
-                dispatch!(runtime.level, _ => self.tally_groups(rows, derivatives, groups.clone())),
-            )
-        });
-
-        let mut histograms =
-            vec![0.0; if by_code { self.starts[self.starts.len() - 1] } else { 0 }];
-        let mut sums = Sums::default();
-        for (first_group, (part, joint)) in parts {
-            sums = if first_group == 0 { sums + part } else { sums };
-            for (digits, joint) in self.bytes[first_group * GROUP..].iter().zip(&joint) {
-                for digit in digits {
-                    let histogram = &mut histograms[self.span(digit.feature as u32)];
-                    dispatch!(runtime.level, _ => sum_out(digit, joint, histogram.as_chunks_mut().0));
-                }
-            }
-        }
-        (sums, histograms)
-    }
-
-    /// The rows' sums, and a histogram for each byte of some groups.
-    #[inline(always)]
-    fn tally_groups(
-        &self,
-        rows: &[u32],
-        derivatives: &[Derivatives],
-        groups: Range<usize>,
-    ) -> (Sums, Vec<[[f64; WIDTH]; 256]>) {
-        let (stride, fetch) = (self.bytes.len().div_ceil(GROUP * LUMP), FETCH_ROWS.min(rows.len()));
-        let lumps = groups.start / LUMP..groups.end.div_ceil(LUMP);
-        let mut totals = bytemuck::zeroed_vec::<[[f64; WIDTH]; 256]>(groups.len() * GROUP);
-        let mut packed = vec![[EMPTY; GROUP]; groups.len()];
-        let mut codes = vec![[[0; GROUP]; LUMP]; fetch];
-        let mut samples = bytemuck::zeroed_vec::<Derivatives>(fetch);
-        let (mut sums, table) = (Sums::default(), self.rows.as_slice());
-        let pace = PACE_ROWS.div_ceil(groups.len().max(1));
-        for start in (0..rows.len()).step_by(FETCH_ROWS) {
-            let (now, later) = rows[start..].split_at(fetch.min(rows.len() - start));
-            // A run of consecutive rows, as at the root, needs neither fetching nor asking for.
-            let run = &derivatives[now[0] as usize..=now[now.len() - 1] as usize];
-            let is_run = run.len() == now.len();
-            let samples = if is_run {
-                run
+        let per_panel = bytes
+            .len()
+            .div_ceil(bytes.len().div_ceil(MAX_BYTES).max(1))
+            .max(1)
+            .next_multiple_of(GROUP);
+        for own in bytes.chunks(per_panel) {
+            let (section, first) = (sections.len(), slots.len());
+            // A lone panel is halved, so that two threads can share even a small node.
+            let per_part = if own.len() < bytes.len() {
+                own.len()
             } else {
-                fetch_rows(derivatives, 1, now, &mut samples);
-                &samples[..now.len()]
+                own.len().div_ceil(2).next_multiple_of(GROUP)
             };
-            sums = sums + Sums::of(samples);
-            // The next rows are on their way from memory while these are added.
-            let mut coming = later[..if is_run { 0 } else { fetch.min(later.len()) }].chunks(pace);
-            for (lump, packed) in lumps.clone().zip(packed.chunks_mut(LUMP)) {
-                fetch_rows(&table[lump..], stride, now, &mut codes);
-                for (group, packed) in (0..LUMP).zip(packed) {
-                    for (codes, samples) in codes.chunks(PACE_ROWS).zip(samples.chunks(PACE_ROWS)) {
-                        for &row in coming.next().unwrap_or_default() {
-                            prefetch(&derivatives[row as usize]);
-                            prefetch(&table[row as usize * stride + lumps.start]);
-                            if stride > 2 {
-                                prefetch(&table[row as usize * stride + lumps.end - 1][LUMP - 1]);
-                            }
-                        }
-                        add_rows(packed, codes.iter().map(|lump| &lump[group]), samples);
-                    }
+            for (start, run) in (0..).step_by(per_part).zip(own.chunks(per_part)) {
+                let from = slots.len();
+                slots.extend(
+                    run.iter().flatten().map(|digit| Slot { feature: digit.feature, usual: None }),
+                );
+                parts.push(Part {
+                    slots: from..slots.len(),
+                    section,
+                    bytes: start..start + run.len(),
+                });
+            }
+            let panel = Panel::new(
+                own.to_vec(),
+                n_rows,
+                |feature| columns[feature as usize].bytes(),
+                runtime,
+            );
+            sections.push((
+                Section::Panel(panel),
+                Part { slots: first..slots.len(), section, bytes: 0..own.len() },
+            ));
+        }
+
+        let size = |column: &Unusual| column.n_codes + 16;
+        let total: usize = listed.iter().map(size).sum();
+        let limit = total.div_ceil(total.div_ceil(STRIP_CODES).clamp(1, MAX_STRIPS));
+        let mut filled = 0;
+        let runs = listed.chunk_by(|column, _| {
+            filled += size(column);
+            filled < limit || std::mem::take(&mut filled) == 0
+        });
+        let runs: Vec<&[Unusual]> = runs.collect();
+        for (run, strip) in
+            runs.iter().zip(runtime.map(cells, &runs, |run| Strip::new(run, n_rows)))
+        {
+            let part = || Part {
+                slots: slots.len()..slots.len() + run.len(),
+                section: sections.len(),
+                bytes: 0..0,
+            };
+            parts.push(part());
+            let whole = part();
+            sections.push((Section::Strip(strip), whole));
+            slots.extend(
+                run.iter()
+                    .map(|column| Slot { feature: column.feature, usual: Some(column.usual) }),
+            );
+        }
+        let n_codes = slots.iter().map(|slot| columns[slot.feature as usize].n_codes()).sum();
+        let cells_per_row = bytes.len() + BYTES_PER_LISTED_CELL * cells.div_ceil(n_rows.max(1));
+        let mut by_feature: Vec<usize> = (0..slots.len()).collect();
+        by_feature.sort_unstable_by_key(|&slot| slots[slot].feature);
+        Self { columns, slots, by_feature, parts, sections, n_codes, cells_per_row }
+    }
+
+    /// For a shard, whose features all have bytes.
+    pub fn of_codes(codes: &Arc<Codes>, runtime: &Runtime) -> Self {
+        let columns =
+            (0..codes.n_columns() as u32).map(|feature| Column::Bytes(codes.clone(), feature));
+        Self::new(columns.collect(), codes.n_rows(), 0, runtime)
+    }
+
+    /// The most bytes that a row of so many dense features takes, besides its codes by column.
+    pub fn row_bytes(features: usize) -> usize {
+        features.next_power_of_two().min(features.next_multiple_of(MAX_BYTES))
+    }
+
+    /// Sums some rows' derivatives. `wanted` says by slot which histograms will be asked for; it is empty
+    /// if none will.
+    pub fn tally<'a>(
+        &'a self,
+        rows: &'a [u32],
+        derivatives: &'a [Derivatives],
+        wanted: &'a [bool],
+        runtime: &Runtime,
+    ) -> Tally<'a> {
+        let mut tally = Tally {
+            table: self,
+            rows,
+            derivatives,
+            wanted,
+            sums: Sums::default(),
+            blocks: Vec::new(),
+        };
+        let least_rows =
+            MIN_BLOCK_ROWS.max(4 * CELLS_PER_CODE * self.n_codes / self.cells_per_row.max(1));
+        // Each block has histograms of its own to clear and add up, so more than two must be larger.
+        let blocks = (rows.len() / least_rows).min(2).max(rows.len() / (8 * least_rows));
+        let blocks = blocks.min(MAX_TASKS.div_ceil(self.sections.len().max(1)));
+        if blocks < 2 || wanted.is_empty() {
+            let sum = |rows: &[u32]| Sums::of_rows(derivatives, rows);
+            let sums = runtime.map(rows.len(), rows.chunks(MIN_BLOCK_ROWS), sum);
+            tally.sums = sums.into_iter().fold(tally.sums, |all, own| all + own);
+            return tally;
+        }
+        let blocks = rows.chunks(rows.len().div_ceil(blocks.next_multiple_of(2)));
+        let tasks =
+            blocks.flat_map(|rows| self.sections.iter().map(move |(_, whole)| (whole, rows)));
+        let done =
+            runtime.map(usize::MAX, tasks, |(whole, rows)| tally.of_part(whole, rows, runtime));
+        tally.sums =
+            done.iter().step_by(self.sections.len()).fold(tally.sums, |all, own| all + own.0);
+        tally.blocks = done.into_iter().map(|own| own.1).collect();
+        tally
+    }
+}
+
+/// Shares out the features: as digits of bytes, or as lists of their unusual codes.
+fn arrange(
+    columns: &[Column],
+    n_rows: usize,
+    runtime: &Runtime,
+) -> (Vec<Vec<Digit>>, Vec<Unusual>) {
+    // For each feature: its digit, its commonest code, and what listing it would save, in bits of panels.
+    let studied =
+        runtime.map(n_rows * columns.len() / 8, (0..).zip(columns), |(feature, column)| {
+            let (codes, mut counts) = (column.bytes(), [0; 256]);
+            let base =
+                usize::from(dispatch!(runtime.level, _ => codes.iter().fold(0, |a, &b| a.max(b))))
+                    + 1;
+            let sample = codes.iter().step_by(codes.len() / 1024 + 1);
+            sample.clone().for_each(|&code| counts[usize::from(code)] += 1);
+            let usual = (0..base).max_by_key(|&code| counts[code]).unwrap_or(0);
+            let share = 1.0 - f64::from(counts[usual]) / sample.len().max(1) as f64;
+            let bits = f64::from(base.next_power_of_two().ilog2());
+            let saving = bits - share * (8 * BYTES_PER_LISTED_CELL) as f64;
+            (Digit { feature, base, n_codes: column.n_codes() }, usual as u8, saving)
+        });
+    let has_bytes = |digit: &Digit| matches!(columns[digit.feature as usize], Column::Bytes(..));
+    let saving: f64 =
+        studied.iter().filter(|own| has_bytes(&own.0)).map(|own| own.2.max(0.0)).sum();
+    let lists = saving > (8 * BYTES_PER_LISTED_ROW) as f64;
+    let (listed, dense): (Vec<_>, Vec<_>) =
+        studied.into_iter().partition(|own| !has_bytes(&own.0) || (lists && own.2 > 0.0));
+
+    let mut digits: Vec<Digit> = dense.into_iter().map(|own| own.0).collect();
+    digits.sort_by_key(|digit| digit.base);
+    let (mut bytes, mut span) = (Vec::<Vec<Digit>>::new(), 0);
+    for digit in digits {
+        match bytes.last_mut() {
+            Some(byte) if span * digit.base <= 256 => byte.push(digit),
+            _ => {
+                bytes.push(vec![digit]);
+                span = 1;
+            }
+        }
+        span *= digit.base;
+    }
+    let list = |(digit, usual, _): (Digit, u8, f64)| {
+        columns[digit.feature as usize].unusual(digit.feature, usual)
+    };
+    (bytes, runtime.map(n_rows * listed.len(), listed, list))
+}
+
+/// Some rows whose sums are known. Their histograms are had a part at a time.
+pub struct Tally<'a> {
+    table: &'a IndexedTable,
+    rows: &'a [u32],
+    derivatives: &'a [Derivatives],
+    wanted: &'a [bool],
+    pub sums: Sums,
+    /// If the rows were shared between tasks: for each block of them, each section's histograms.
+    blocks: Vec<Vec<Histogram>>,
+}
+
+impl Tally<'_> {
+    /// The size of the work on all parts.
+    pub fn cells(&self) -> usize {
+        CELLS_PER_CODE * self.table.n_codes + self.rows.len() * self.table.cells_per_row
+    }
+
+    /// By slot of a part. A histogram that is not wanted may be empty, and so is one whose rows all have
+    /// the usual code.
+    pub fn histograms(&self, part: &Part, runtime: &Runtime) -> Vec<Histogram> {
+        let table = self.table;
+        let mut histograms = match self.blocks.is_empty() {
+            true => self.of_part(part, self.rows, runtime).1,
+            false => vec![Histogram::new(); part.slots.len()],
+        };
+        dispatch!(runtime.level, _ => {
+            let first = part.slots.start - table.sections[part.section].1.slots.start;
+            for block in self.blocks.iter().skip(part.section).step_by(table.sections.len()) {
+                for (sums, terms) in histograms.iter_mut().zip(&block[first..]) {
+                    sums.resize(sums.len().max(terms.len()), [0.0; 4]);
+                    sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum = plus(*sum, *term));
                 }
             }
-            if (start + FETCH_ROWS).is_multiple_of(BLOCK_ROWS) || later.is_empty() {
-                for (totals, packed) in totals.iter_mut().zip(packed.as_flattened_mut()) {
-                    unpack(packed, totals);
+            for (histogram, slot) in histograms.iter_mut().zip(&table.slots[part.slots.clone()]) {
+                if let Some(usual) = slot.usual.filter(|_| !histogram.is_empty()) {
+                    let others = histogram.iter().copied().fold([0.0; 4], plus);
+                    histogram[usual] = plus(self.sums.tally(self.rows.len()), others.map(|sum| -sum));
                 }
             }
-        }
-        (sums, totals)
+        });
+        histograms
     }
-}
 
-/// On its own, so that its few variables stay in registers.
-#[inline(never)]
-fn fetch_rows<T: Copy>(items: &[T], stride: usize, rows: &[u32], out: &mut [T]) {
-    for (out, &row) in out.iter_mut().zip(rows) {
-        *out = items[row as usize * stride];
+    /// Adds the rows, times a sign, to a histogram of a slot in which they all have the usual code.
+    pub fn add_usual(&self, slot: &Slot, sign: f64, histogram: &mut Histogram) {
+        let sum = &mut histogram[slot.usual.expect("only a strip's histograms are left empty")];
+        *sum = plus(*sum, self.sums.tally(self.rows.len()).map(|term| sign * term));
     }
-}
 
-#[inline(always)]
-fn add_rows<'a>(
-    packed: &mut [Packed; GROUP],
-    codes: impl Iterator<Item = &'a [u8; GROUP]>,
-    samples: &[Derivatives],
-) {
-    for (codes, sample) in codes.zip(samples) {
-        // Adding zero to the gradient makes the pair one vector operation.
-        let terms = [sample.hessian + ONE_ROW, sample.gradient + 0.0];
-        for (packed, &code) in packed.iter_mut().zip(codes) {
-            let cell = &mut packed.cells[usize::from(code)];
-            *cell = [cell[0] + terms[0], cell[1] + terms[1]];
+    /// Every feature's histogram. All must be wanted, and have slots.
+    pub fn by_feature(&self, runtime: &Runtime) -> Vec<Histogram> {
+        let Self { table: IndexedTable { columns, slots, parts, .. }, .. } = self;
+        let mut all = vec![Histogram::new(); columns.len()];
+        let histograms = runtime.map(self.cells(), parts, |part| self.histograms(part, runtime));
+        for (slot, mut histogram) in slots.iter().zip(histograms.into_iter().flatten()) {
+            if histogram.is_empty() {
+                histogram.resize(columns[slot.feature as usize].n_codes(), [0.0; 4]);
+                self.add_usual(slot, 1.0, &mut histogram);
+            }
+            all[slot.feature as usize] = histogram;
         }
+        all
     }
-}
 
-/// Moves packed sums into tallies.
-#[inline(always)]
-fn unpack(packed: &mut Packed, totals: &mut [[f64; WIDTH]; 256]) {
-    for (total, &[both, gradient]) in totals.iter_mut().zip(&packed.cells) {
-        let rows = (both * (1.0 / ONE_ROW)).floor();
-        let terms = [rows, both - rows * ONE_ROW, gradient, 0.0];
-        *total = std::array::from_fn(|i| total[i] + terms[i]);
-    }
-    packed.cells = EMPTY.cells;
-}
-
-/// Adds a byte's histogram to that of one of its features.
-#[inline(always)]
-fn sum_out(digit: &Digit, joint: &[[f64; WIDTH]; 256], histogram: &mut [[f64; WIDTH]]) {
-    let add = |sum: &[f64; WIDTH], term: &[f64; WIDTH]| std::array::from_fn(|i| sum[i] + term[i]);
-    for period in joint.chunks_exact(digit.place * digit.base) {
-        if digit.place == 1 {
-            histogram.iter_mut().zip(period).for_each(|(sum, term)| *sum = add(sum, term));
-            continue;
-        }
-        for (sum, terms) in histogram.iter_mut().zip(period.chunks_exact(digit.place)) {
-            *sum = terms.iter().fold(*sum, |sum, term| add(&sum, term));
-        }
+    fn of_part(&self, part: &Part, rows: &[u32], runtime: &Runtime) -> (Sums, Vec<Histogram>) {
+        let wanted = &self.wanted[part.slots.clone()];
+        // Whatever is returned after a stop is discarded.
+        let rows = if runtime.stopped() { &rows[..1] } else { rows };
+        dispatch!(runtime.level, simd => match &self.table.sections[part.section].0 {
+            Section::Panel(panel) => panel.tally(simd, part.bytes.clone(), rows, self.derivatives),
+            Section::Strip(strip) => strip.tally(wanted, rows, self.derivatives),
+        })
     }
 }

@@ -5,9 +5,8 @@ use super::newton::{Units, moments};
 use super::scores::{Scores, first_scores};
 use super::step::shorten;
 use super::{Boosting, Loss, NewtonParams, Round};
-use crate::binning::Codes;
 use crate::criterion::Derivatives;
-use crate::data::Features;
+use crate::learn::appetite::Work;
 use crate::learn::ensembles::Members;
 use crate::learn::ensembles::bootstrap::subsample;
 use crate::learn::trainer::Trainer;
@@ -18,7 +17,7 @@ use crate::model::Tree;
 use crate::quantile::Between;
 use crate::runtime::Runtime;
 use crate::split::lineage::Lineage;
-use crate::split::{Dice, IndexedSplitter, IndexedTable, LeafRows};
+use crate::split::{Dice, IndexedColumn, IndexedSplitter, IndexedTable, LeafRows};
 use crate::{Error, Result};
 
 const TASK_ROWS: usize = 1 << 13;
@@ -37,6 +36,8 @@ pub struct Booster<'a> {
     table: Option<IndexedTable>,
     /// For each score, by row of the table, its leaf in the latest tree.
     leaves: Vec<Vec<u32>>,
+    /// For each score. Kept from round to round, as clearing fresh memory would take one thread a while.
+    derivatives: Vec<Vec<Derivatives>>,
 }
 
 impl<'a> Booster<'a> {
@@ -49,7 +50,8 @@ impl<'a> Booster<'a> {
         let Targets::Numbers { values: all_y, n_outputs: 1 } = data.targets else {
             return Err(Error::Invalid("boosting takes one number per row as its target".into()));
         };
-        let (mut trainer, rows) = Trainer::new(data, members.params, runtime)?;
+        let (mut trainer, rows) =
+            Trainer::new(data, members.params, Work::Boosting(boosting.loss.n_scores()), runtime)?;
         boosting.newton.iter().try_for_each(|newton| newton.check(data.features.n_columns()))?;
         let (loss, width) = (boosting.loss, boosting.loss.n_scores());
         loss.check(all_y)?;
@@ -57,18 +59,40 @@ impl<'a> Booster<'a> {
         let y: Vec<f64> = rows.ids.iter().map(|&id| all_y[id as usize]).collect();
         let units = Units::new(loss, all_y, rows.range, moments(&y, rows.weights.as_deref()))?;
 
-        let is_indexed = units.suit_packing(&trainer)
+        let is_indexed = units.suit_packing()
             && boosting.newton.is_some()
             && boosting.subsample >= 1.0
-            && !matches!(data.features, Features::Sparse(_));
-        let codes = || Codes::new(&trainer.source, &rows.ids, runtime).into();
-        let table = is_indexed.then(|| IndexedTable::new(codes(), runtime));
+            && IndexedColumn::suit(&trainer.source);
+        let table = is_indexed.then(|| {
+            let columns =
+                IndexedColumn::all(&trainer.source, &rows.ids, &trainer.min_level_rows, runtime);
+            // A draw of features counts on those that vary, however little.
+            let draws = trainer.rules().max_features < columns.len();
+            IndexedTable::new(
+                columns,
+                y.len(),
+                if draws { 1 } else { members.params.min_samples_leaf },
+                runtime,
+            )
+        });
         match table {
             Some(_) => trainer.in_ensemble = true,
             None => trainer.share_columns(data, &rows),
         }
         let (knee, leaves) = (f64::INFINITY, vec![vec![0; all_y.len()]; width]);
-        Ok(Self { trainer, members, boosting, rows, y, scores, knee, units, table, leaves })
+        Ok(Self {
+            trainer,
+            members,
+            boosting,
+            rows,
+            y,
+            scores,
+            knee,
+            units,
+            table,
+            leaves,
+            derivatives: Vec::new(),
+        })
     }
 
     fn scores(&self) -> Scores<'_> {
@@ -93,14 +117,18 @@ impl<'a> Booster<'a> {
         let before = (measure && bag.is_some()).then(|| self.scores().mean_losses(bag));
 
         let mut leaves = std::mem::take(&mut self.leaves);
-        let derivatives =
-            self.scores().derivatives(self.units.gradient_unit(), self.table.is_some());
-        let tasks: Vec<_> = (0..).zip(derivatives).zip(&mut leaves).collect();
+        let mut derivatives = std::mem::take(&mut self.derivatives);
+        self.scores().write_derivatives(
+            self.units.gradient_unit(),
+            self.table.is_some(),
+            &mut derivatives,
+        );
+        let tasks: Vec<_> = (0..).zip(&derivatives).zip(&mut leaves).collect();
         let mut trees =
             self.trainer.runtime.map_large(tasks, |((score, derivatives), leaves)| {
                 self.fit_tree(derivatives, bag, Dice::new(seed, score).bits(), leaves)
             })?;
-        self.leaves = leaves;
+        (self.leaves, self.derivatives) = (leaves, derivatives);
         shorten(&mut trees, (loss, self.boosting.learning_rate), |trees| {
             let scores = &self.advanced(self.scores.clone(), trees);
             Ok(Scores { scores, ..self.scores() }.mean_losses(bag)[0])
@@ -118,38 +146,34 @@ impl<'a> Booster<'a> {
     /// Fits one score's tree, and writes each row's leaf.
     fn fit_tree(
         &self,
-        derivatives: Vec<Derivatives>,
+        derivatives: &[Derivatives],
         bag: Option<&[bool]>,
         seed: u64,
         leaves: &mut [u32],
     ) -> Result<Tree> {
         let (loss, groups) = (self.boosting.loss, bag.is_none().then(LeafRows::default));
-        let (tree, derivatives) = match &self.boosting.newton {
-            Some(newton) => {
-                (self.grow_by_newton(newton, derivatives, bag, seed, groups.as_ref())?, None)
-            }
-            None => (
-                self.grow_on_gradients(&derivatives, bag, seed, groups.as_ref())?,
-                Some(derivatives),
-            ),
+        let tree = match &self.boosting.newton {
+            Some(newton) => self.grow_by_newton(newton, derivatives, bag, seed, groups.as_ref())?,
+            None => self.grow_on_gradients(derivatives, bag, seed, groups.as_ref())?,
         };
         let mut tree = self.members.pruned(tree);
         self.trainer.find_leaves(&tree, groups, leaves)?;
 
         let fitted = Fitted { scores: self.scores(), ids: &self.rows.ids, bag, leaves };
         let values = tree.values.dense_mut().expect("regression stores every value");
-        match (loss.leaf_quantile(), derivatives) {
-            (Some(share), derivatives) => {
-                let evenly = derivatives.is_none() && self.rows.range.is_even();
+        let by_newton = self.boosting.newton.is_some();
+        match loss.leaf_quantile() {
+            Some(share) => {
+                let evenly = by_newton && self.rows.range.is_even();
                 let between = if evenly { Between::Interpolated } else { Between::Lower };
                 fitted.set_quantiles(share, between, values);
             }
-            (None, Some(derivatives)) if loss != Loss::SquaredError => {
+            None if !by_newton && loss != Loss::SquaredError => {
                 // One class's step changes the others' probabilities as well.
                 let classes = loss.n_scores() as f64;
                 let factor = if classes > 1.0 { (classes - 1.0) / classes } else { 1.0 };
                 let factor = scaler(self.units.gradient_exponent)(factor);
-                fitted.set_newton_steps(&derivatives, factor, values);
+                fitted.set_newton_steps(derivatives, factor, values);
             }
             _ => return Ok(tree),
         }
@@ -177,7 +201,7 @@ impl<'a> Booster<'a> {
     fn grow_by_newton(
         &self,
         newton: &NewtonParams,
-        derivatives: Vec<Derivatives>,
+        derivatives: &[Derivatives],
         bag: Option<&[bool]>,
         seed: u64,
         leaves: Option<&LeafRows>,
@@ -185,11 +209,11 @@ impl<'a> Booster<'a> {
         let (trainer, ids) = (&self.trainer, &self.rows.ids);
         let (context, empty) = newton.begin(trainer, self.units, leaves);
         let Some(table) = &self.table else {
-            let rows = (in_bag(ids.clone(), bag), in_bag(derivatives, bag));
+            let rows = (in_bag(ids.clone(), bag), in_bag(derivatives.to_vec(), bag));
             return trainer.grow(context, rows, &empty, Lineage::root(seed));
         };
         let limits = (&empty, trainer.params.max_leaf_nodes);
-        let tree = IndexedSplitter::grow(context, (table, ids, &derivatives), limits, seed)?;
+        let tree = IndexedSplitter::grow(context, (table, ids, derivatives), limits, seed)?;
         Ok(trainer.source.with_real_thresholds(tree))
     }
 

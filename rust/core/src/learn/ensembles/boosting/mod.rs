@@ -55,7 +55,13 @@ pub fn fit_boosting(
 ) -> Result<()> {
     let mut booster = Booster::new(data, members, boosting, runtime)?;
     for &seed in members.seeds {
-        if on_round(booster.run_round(seed)?)? {
+        // Several trees of a round keep the threads busy by themselves.
+        let round = match boosting.loss.n_scores() == 1 && runtime.is_large(data.features.n_cells())
+        {
+            true => runtime.with_threads_awake(|| booster.run_round(seed)),
+            false => booster.run_round(seed),
+        };
+        if on_round(round?)? {
             break;
         }
     }

@@ -12,7 +12,7 @@ use crate::learn::trainer::Trainer;
 use crate::learn::training_set::{scaler, target_exponent};
 use crate::learn::weighing::{WeightRange, total};
 use crate::model::{Tree, Values};
-use crate::split::{Context, IndexedTable, LeafRows, Rules};
+use crate::split::{Context, LeafRows, Rules};
 
 const MAX_PACKED_RATIO: f64 = 256.0;
 /// A leaf needs this share of a typical row's hessian, or its step is all noise.
@@ -65,12 +65,11 @@ impl Units {
         scaler(-self.gradient_exponent)(1.0)
     }
 
-    /// Whether an [`IndexedTable`] will do. It packs hessians, which must be neither large nor so
+    /// Whether an indexed table will do. It packs hessians, which must be neither large nor so
     /// small that rounding shows.
-    pub fn suit_packing(self, trainer: &Trainer) -> bool {
+    pub fn suit_packing(self) -> bool {
         !matches!(self.loss, Loss::Poisson | Loss::Gamma | Loss::Exponential)
             && self.range.ratio() <= MAX_PACKED_RATIO
-            && IndexedTable::suits(&trainer.source)
     }
 }
 

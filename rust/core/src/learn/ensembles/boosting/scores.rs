@@ -42,12 +42,12 @@ impl Scores<'_> {
         (0..rows).step_by(TASK_ROWS).map(move |start| start..rows.min(start + TASK_ROWS))
     }
 
-    /// For each score, every row's derivatives times its weight and the gradient's `unit`.
-    pub fn derivatives(&self, unit: f64, to_pack: bool) -> Vec<Vec<Derivatives>> {
-        let fresh = |_| bytemuck::zeroed_vec(self.y.len());
-        let mut all: Vec<Vec<Derivatives>> = (0..self.loss.n_scores()).map(fresh).collect();
+    /// For each score, writes every row's derivatives times its weight and the gradient's `unit`. `all`
+    /// may be empty.
+    pub fn write_derivatives(&self, unit: f64, to_pack: bool, all: &mut Vec<Vec<Derivatives>>) {
+        all.resize_with(self.loss.n_scores(), || bytemuck::zeroed_vec(self.y.len()));
         let mut tasks: Vec<_> = self.tasks().map(|positions| (positions, Vec::new())).collect();
-        for derivatives in &mut all {
+        for derivatives in all {
             tasks
                 .iter_mut()
                 .zip(derivatives.chunks_mut(TASK_ROWS))
@@ -69,7 +69,6 @@ impl Scores<'_> {
                 }
             }
         });
-        all
     }
 
     /// The mean loss of the rows that are in the bag, and of those that are not.

@@ -1,0 +1,114 @@
+//! Doubles in as few bytes as hold them exactly. Counts, classes and many features are short, and
+//! the histograms of small nodes are full of empty tallies.
+
+use serde::{Deserialize, Serialize};
+
+use crate::kernel::set_bits;
+use crate::wire::Items;
+
+#[derive(Serialize, Deserialize)]
+pub enum Narrow {
+    Zeros(usize),
+    Bytes(Items<u8>),
+    Counts(Items<u16>),
+    Singles(Items<f32>),
+    Doubles(Items<f64>),
+}
+
+impl Narrow {
+    pub fn new(numbers: Vec<f64>) -> Self {
+        // Without branches within a run, so that it vectorises.
+        let all = |holds: fn(f64) -> bool| {
+            numbers.chunks(64).all(|run| run.iter().fold(true, |all, &x| all & holds(x)))
+        };
+        if !all(|x| f64::from(x as f32) == x) {
+            return Self::Doubles(numbers.into());
+        }
+        // Adding 2^52 leaves a whole number in the low bits.
+        const SHIFT: f64 = (1u64 << 52) as f64;
+        let whole = numbers.iter().map(|x| (x + SHIFT).to_bits() ^ SHIFT.to_bits());
+        match whole.clone().fold(0, |bits, own| bits | own) {
+            _ if !all(|x| (x + SHIFT) - SHIFT == x) => {
+                Self::Singles(numbers.iter().map(|&x| x as f32).collect())
+            }
+            0 => Self::Zeros(numbers.len()),
+            1..=0xFF => Self::Bytes(whole.map(|own| own as u8).collect()),
+            0x100..=0xFFFF => Self::Counts(whole.map(|own| own as u16).collect()),
+            _ => Self::Singles(numbers.iter().map(|&x| x as f32).collect()),
+        }
+    }
+
+    pub fn widen(&self) -> Vec<f64> {
+        fn doubles<T: Copy + Into<f64>>(items: &[T]) -> Vec<f64> {
+            items.iter().map(|&item| item.into()).collect()
+        }
+        match self {
+            Self::Zeros(count) => vec![0.0; *count],
+            Self::Bytes(items) => doubles(items),
+            Self::Counts(items) => doubles(items),
+            Self::Singles(items) => doubles(items),
+            Self::Doubles(items) => items.to_vec(),
+        }
+    }
+}
+
+/// Tallies without the empty ones, a channel at a time.
+#[derive(Serialize, Deserialize)]
+pub struct Squeezed {
+    tallies: usize,
+    /// A bit for each tally that is not empty.
+    present: Items<u64>,
+    channels: Vec<Narrow>,
+}
+
+impl Squeezed {
+    pub fn new(sums: &[f64], width: usize) -> Self {
+        let word = |run: &[f64]| {
+            let is_present =
+                |tally: &[f64]| tally.iter().fold(0, |bits, sum| bits | sum.to_bits()) != 0;
+            run.chunks_exact(width)
+                .enumerate()
+                .fold(0, |word, (bit, tally)| word | u64::from(is_present(tally)) << bit)
+        };
+        let present: Items<u64> = sums.chunks(64 * width).map(word).collect();
+        let kept = set_bits(&present);
+        let channel = |channel: usize| {
+            Narrow::new(kept.iter().map(|&at| sums[at as usize * width + channel]).collect())
+        };
+        Self { tallies: sums.len() / width, channels: (0..width).map(channel).collect(), present }
+    }
+
+    pub fn expand(&self) -> Vec<f64> {
+        let (width, kept) = (self.channels.len(), set_bits(&self.present));
+        let mut sums = vec![0.0; self.tallies * width];
+        for (channel, numbers) in
+            self.channels.iter().enumerate().filter(|own| !matches!(own.1, Narrow::Zeros(_)))
+        {
+            kept.iter()
+                .zip(numbers.widen())
+                .for_each(|(&at, number)| sums[at as usize * width + channel] = number);
+        }
+        sums
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn number() -> impl Strategy<Value = f64> {
+        let edges = [0.0, 0.5, -1.0, 255.0, 256.0, 65535.0, 65536.0, 0.1, 1e30, f64::INFINITY];
+        prop::sample::select(edges.to_vec())
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded_cases(500))]
+        #[test]
+        fn nothing_is_lost(few in [number(), number()], picks in prop::collection::vec([0..3usize, 0..3], 0..150)) {
+            let sums: Vec<f64> = picks.iter().flatten().map(|&pick| *few.get(pick).unwrap_or(&0.0)).collect();
+            prop_assert_eq!(Squeezed::new(&sums, 2).expand(), sums);
+        }
+    }
+}

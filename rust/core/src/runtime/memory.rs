@@ -1,0 +1,183 @@
+//! Running out of memory, as an error.
+//!
+//! Rust ends the process when an allocation fails. Two things keep that from happening:
+//!
+//! 1. A job says what it is about to need, and is refused if the machine plainly does not have it.
+//! 2. Where the address space is limited, a job holds a *cushion* of untouched memory. When an allocation
+//!    fails, all cushions are given up so that it can succeed, and all jobs are told to stop.
+
+use std::alloc::{GlobalAlloc, Layout};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::{Error, Result};
+
+/// Asking the system takes longer than working through less memory than this.
+const CHECKED_BYTES: usize = 1 << 28;
+const MAX_CUSHIONS: usize = 256;
+
+/// With the numbers of their jobs. Nothing is allocated while this is locked.
+static CUSHIONS: Mutex<[(usize, Vec<u8>); MAX_CUSHIONS]> =
+    Mutex::new([const { (0, Vec::new()) }; MAX_CUSHIONS]);
+static SHORTAGES: AtomicUsize = AtomicUsize::new(0);
+static JOBS: AtomicUsize = AtomicUsize::new(1);
+
+fn cushions() -> MutexGuard<'static, [(usize, Vec<u8>); MAX_CUSHIONS]> {
+    CUSHIONS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// An allocator that gives up the cushions before it fails. It is to be the global one.
+pub struct Cushioned<A>(pub A);
+
+#[inline(always)]
+fn with_second_try(allocate: impl Fn() -> *mut u8) -> *mut u8 {
+    let memory = allocate();
+    if !memory.is_null() {
+        return memory;
+    }
+    give_up_cushions();
+    allocate()
+}
+
+#[cold]
+fn give_up_cushions() {
+    SHORTAGES.fetch_add(1, Ordering::Relaxed);
+    cushions().iter_mut().for_each(|cushion| cushion.1 = Vec::new());
+}
+
+// SAFETY: every call is passed on unchanged, and is repeated only if it failed, which changes nothing.
+unsafe impl<A: GlobalAlloc> GlobalAlloc for Cushioned<A> {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promises are those that the inner allocator needs.
+        with_second_try(|| unsafe { self.0.alloc(layout) })
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: as above.
+        with_second_try(|| unsafe { self.0.alloc_zeroed(layout) })
+    }
+
+    #[inline]
+    unsafe fn realloc(&self, memory: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: as above.
+        with_second_try(|| unsafe { self.0.realloc(memory, layout, size) })
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
+        // SAFETY: as above.
+        unsafe { self.0.dealloc(memory, layout) }
+    }
+}
+
+/// One job's claim on memory.
+pub struct Budget {
+    shortages: usize,
+    /// Zero until it has a cushion.
+    job: AtomicUsize,
+}
+
+impl Budget {
+    pub fn new() -> Self {
+        Self { shortages: SHORTAGES.load(Ordering::Relaxed), job: 0.into() }
+    }
+
+    /// Whether an allocation has failed since the job began.
+    #[inline]
+    pub fn is_broken(&self) -> bool {
+        SHORTAGES.load(Ordering::Relaxed) != self.shortages
+    }
+
+    /// Refuses unless `need` more bytes can be had now. Any later allocation, together with what follows
+    /// it until the job next checks whether to stop, must be within `cushion`.
+    pub fn afford(&self, need: usize, cushion: usize) -> Result<()> {
+        if need >= CHECKED_BYTES && need as u64 > available_bytes() {
+            return Err(Error::Memory(need));
+        }
+        self.reserve(need, cushion)
+    }
+
+    /// Does the same for address space, of which little may be touched.
+    pub fn reserve(&self, need: usize, cushion: usize) -> Result<()> {
+        if !is_address_space_limited() {
+            return Ok(());
+        }
+        let refusal = || Error::Memory(need.saturating_add(cushion));
+        let reserve = |bytes: usize| {
+            let mut memory = Vec::<u8>::new();
+            memory
+                .try_reserve_exact(bytes)
+                .map(|()| std::hint::black_box(memory))
+                .map_err(|_| refusal())
+        };
+        let fresh = JOBS.fetch_add(1, Ordering::Relaxed);
+        let job = self
+            .job
+            .compare_exchange(0, fresh, Ordering::Relaxed, Ordering::Relaxed)
+            .map_or_else(|own| own, |_| fresh);
+        let held = cushions().iter().filter(|own| own.0 == job).map(|own| own.1.capacity()).max();
+        if held < Some(cushion) {
+            let (memory, mut all) = (reserve(cushion)?, cushions());
+            let slot =
+                [job, 0].into_iter().find_map(|owner| all.iter().position(|own| own.0 == owner));
+            slot.into_iter().zip([memory]).for_each(|(slot, memory)| all[slot] = (job, memory));
+        }
+        reserve(need)?;
+        if self.is_broken() { Err(refusal()) } else { Ok(()) }
+    }
+}
+
+impl Drop for Budget {
+    fn drop(&mut self) {
+        if let job @ 1.. = *self.job.get_mut() {
+            cushions().iter_mut().filter(|own| own.0 == job).for_each(|own| *own = (0, Vec::new()));
+        }
+    }
+}
+
+/// What the machine has left, or the control group if that has less. Caches count as free.
+fn available_bytes() -> u64 {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory();
+    let machine = if system.total_memory() > 0 { system.available_memory() } else { u64::MAX };
+    let group = system
+        .cgroup_limits()
+        .map_or(u64::MAX, |group| group.total_memory.saturating_sub(group.rss));
+    machine.min(group).saturating_add(system.free_swap())
+}
+
+#[cfg(unix)]
+fn is_address_space_limited() -> bool {
+    use rustix::process::{Resource, getrlimit};
+    [Resource::As, Resource::Data].into_iter().any(|resource| getrlimit(resource).current.is_some())
+}
+
+/// Windows promises only memory that it has.
+#[cfg(not(unix))]
+fn is_address_space_limited() -> bool {
+    true
+}
+
+#[cfg(test)]
+mod tests {
+    use std::alloc::System;
+
+    use super::*;
+
+    #[test]
+    fn allocates_as_the_inner_allocator_does() {
+        let (allocator, layout) = (Cushioned(System), Layout::new::<[u8; 4]>());
+        // SAFETY: each pointer is used within the size that it was last given.
+        let bytes = unsafe {
+            let memory = allocator.alloc_zeroed(layout);
+            memory.add(1).write(7);
+            let memory = allocator.realloc(memory, layout, 4096);
+            let bytes = memory.cast::<[u8; 4]>().read();
+            allocator.dealloc(memory, Layout::new::<[u8; 4096]>());
+            bytes
+        };
+        assert_eq!(bytes, [0, 7, 0, 0]);
+    }
+}
