@@ -253,6 +253,8 @@ def with_value(array, value):
         (X, with_value(SCORE, np.nan), None, "NaN"),
         (X, SCORE, with_value(np.ones(3000), -1), "[Nn]egative"),
         (X, SCORE, np.zeros(3000), "zero"),
+        (X, np.ma.masked_equal(SCORE, SCORE[2500]), None, "masked"),
+        (X, SCORE, np.ma.masked_equal(np.arange(3000), 2500), "masked"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -76,6 +76,21 @@ def test_boosting_stops_on_rows_held_out(size):
     assert spread.train_score_[-1] > spread.validation_score_[-1]
 
 
+def test_rows_without_weight_do_not_count_towards_early_stopping():
+    rows, y, weights = np.tile(X, (3, 1)), np.tile(SCORE, 3), np.arange(3 * len(X)) % 2
+    model = dtrs.dask.HistGradientBoostingRegressor(max_iter=1, max_depth=1)
+    assert not fit_in_blocks(model, rows, y, weights, CUTS).do_early_stopping_
+    model.set_params(early_stopping=True, validation_fraction=1000)
+    tree = fit_in_blocks(model, rows, y, weights, CUTS).estimators_[0, 0].tree_
+    assert tree.n_node_samples[0] == pytest.approx(5000, abs=4)
+
+
+def test_a_quantity_taken_for_classes_is_warned_of():
+    model = dtrs.dask.RandomForestClassifier(1, max_depth=1)
+    with pytest.warns(UserWarning, match="use a regressor"):
+        fit_in_blocks(model, X[:40], np.arange(40), cuts=[10])
+
+
 @pytest.mark.parametrize("target", ["three", "real"])
 def test_a_forest_without_draws_is_that_of_the_rows_together(target):
     params = {"n_estimators": 3, "bootstrap": False, "max_features": 2, "min_samples_leaf": 5}

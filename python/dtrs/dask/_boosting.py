@@ -58,13 +58,15 @@ class BaseBoostingOnDask(OnDask, BaseHistGradientBoosting):
         self._read_blocks(rows, getattr(self, "class_weight", None))
         origin = self._origin_for(rows.classes)
         template, newton = self._template(rows.schema, origin), self._newton(rows.schema)
-        stops, watched = self._stops(rows.n_rows, validation is not None), None
+        if not (weighted := rows.count_weighted()):
+            raise ValueError("sample_weight must be finite, and not all zero.")
+        stops, watched = self._stops(weighted, validation is not None), None
         if validation:
             given = SpreadRows(team, validation, None, Known(rows.schema, rows.classes))
             self._read_blocks(given, None)
             watched = given.features, given.outcomes
         elif stops and (size := self.validation_fraction) is not None:
-            share = size / rows.n_rows if isinstance(size, INTEGERS) else size
+            share = size / weighted if isinstance(size, INTEGERS) else size
             if share >= 1:
                 raise ValueError(f"validation_fraction={size} would leave no rows to train on.")
             watched = hold_out(rows, share, origin.split_seed)

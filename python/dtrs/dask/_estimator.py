@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 
 from dtrs._parameters import INTEGERS, Rules, check_parameters, draw_seed
+from dtrs._progress import progress
 from dtrs._storage.values import is_fitted_state
 from dtrs.dask._rows import Known, SpreadRows, check_one_column
 from dtrs.dask._team import Team
@@ -25,6 +26,7 @@ class OnDask:
     n_features_in_: int
     n_jobs: int | None
     random_state: Any
+    verbose: int
 
     def _fit_collections(self, X: Any, y: Any, sample_weight: Any, **more: Any) -> Self:
         check_parameters(self, self._rules)
@@ -32,12 +34,12 @@ class OnDask:
             raise ValueError(
                 f"{name}={getattr(self, name)!r} needs all rows in one place. {instead}"
             )
-        team = Team(self.n_jobs)
-        rows = SpreadRows(team, (X, y, sample_weight), self.categorical_features, self._known())
-        if rows.size <= self._movable_bytes(team) and all(own is None for own in more.values()):
-            self._fit_gathered(team, rows.gathered())
-        else:
-            self._fit_spread(rows, **more)
+        with Team(self.n_jobs) as team:
+            rows = SpreadRows(team, (X, y, sample_weight), self.categorical_features, self._known())
+            if rows.size <= self._movable_bytes(team) and all(own is None for own in more.values()):
+                self._fit_gathered(team, rows.gathered())
+            else:
+                self._fit_spread(rows, **more)
         return self
 
     @abstractmethod
@@ -55,7 +57,10 @@ class OnDask:
         model = self._for_workers(min(team.threads.values()))
         if not isinstance(self.random_state, INTEGERS):  # A task that is run again must agree.
             model.random_state = draw_seed(self.random_state) % 2**32
-        self._adopt(team.submit(fit_here, model, *data).result())
+        with progress(self.verbose, "Fitting on one worker", 1) as advance:
+            self._adopt(team.submit(fit_here, model, *data).result())
+            if advance:
+                advance()
 
     @abstractmethod
     def _fit_spread(self, rows: SpreadRows) -> None:
@@ -65,6 +70,7 @@ class OnDask:
         """Return a copy, which a later fit cannot change."""
         model = copy(self)
         model.n_jobs = threads if self.n_jobs is None else self.n_jobs
+        model.verbose = 0  # Nobody watches a worker's stderr.
         return model
 
     def _adopt(self, fitted: OnDask) -> None:

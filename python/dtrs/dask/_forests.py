@@ -64,7 +64,7 @@ class BaseForestOnDask(OnDask, BaseForest):
         models = []
         for first, end in pairwise(shares.tolist()):
             draw_states(generator := check_random_state(seed), first)
-            own = {"n_estimators": end - first, "random_state": generator, "verbose": 0}
+            own = {"n_estimators": end - first, "random_state": generator}
             models.append(clone(self._for_workers()).set_params(**own))
         homes = [name for name, threads in team.threads.items() for _ in range(threads)]
         tasks = [
@@ -87,7 +87,7 @@ class BaseForestOnDask(OnDask, BaseForest):
         return None
 
     def _fit_spread(self, rows: SpreadRows) -> None:
-        rows.spread(rows.team.message_bytes)
+        rows.spread(rows.team.tree_block_bytes)
         self._read_outcomes(rows)
         draws = None
         if self.bootstrap:

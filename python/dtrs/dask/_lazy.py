@@ -26,13 +26,11 @@ def lazy(local: Method) -> Method:
         check_is_fitted(self)
         check_table(X := as_collection(X))
         # A row of gaps shows the result's type and shape, and that the columns are the right ones.
-        gaps = np.full((1, X.shape[1]), np.nan)
-        blank = local(
-            self,
-            gaps if isinstance(X, da.Array) else pd.DataFrame(gaps, columns=X.columns),
-            *more,
-            **named,
-        )[:0]
+        gaps = np.full((1, self.n_features_in_ if np.isnan(X.shape[1]) else X.shape[1]), np.nan)
+        row = gaps if isinstance(X, da.Array) else pd.DataFrame(gaps, columns=X.columns)
+        blank = local(self, row, *more, **named)[:0]
+        if isinstance(blank, list):
+            raise ValueError(f"On Dask, {local.__name__} needs a model of one output.")
         call = delayed(_Call(self._for_workers(), local.__name__, blank), traverse=False)
         if not isinstance(X, da.Array):
             meta = _labelled(blank, make_meta(X).index, self, local.__name__)
@@ -63,7 +61,9 @@ def _on_frame(part: Any, call: _Call) -> Any:
 
 def _labelled(values: NDArray[Any], index: Any, model: Any, name: str) -> Any:
     if values.ndim == 1:
-        return pd.Series(values, index, values.dtype)
+        # Dask cannot write a column of objects to Parquet, and no rows may be here to infer from.
+        typed = pd.Series(model.classes_).infer_objects() if values.dtype.kind in "OU" else values
+        return pd.Series(values, index, typed.dtype)
     by_class = name in ("predict_proba", "predict_log_proba", "decision_function")
     return pd.DataFrame(
         values.reshape(len(index), np.prod(values.shape[1:])),

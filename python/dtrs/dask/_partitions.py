@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate, groupby, pairwise
 from math import ceil
+from numbers import Real
 from typing import Any, NamedTuple
 
 import dask.array as da
@@ -13,7 +14,7 @@ import numpy as np
 import pandas as pd
 from dask.base import is_dask_collection
 from dask.dataframe.dispatch import concat
-from distributed import Future, futures_of
+from distributed import Future
 from scipy.sparse import issparse
 
 from dtrs.dask._team import Team
@@ -26,7 +27,7 @@ class Block(NamedTuple):
     rows: int
     parts: list[Future[Any]]
     y: Future[Any]
-    weights: Future[Any] | None
+    weights: Future[Any] | Real | None
     worker: str
 
 
@@ -36,15 +37,15 @@ class Partitions:
     def __init__(self, team: Team, X: Any, y: Any, weights: Any) -> None:
         if y is None:
             raise ValueError("This estimator requires y to be passed, but the target y is None.")
+        self._same_weight = weights if isinstance(weights, Real) else None
+        weights = weights if self._same_weight is None else None
         given = [None if own is None else as_collection(own) for own in (X, y, weights)]
         check_table(given[0])
         futures: list[list[Future[Any]] | None] = [None] * len(given)
         for kind in (da.Array, dd.DataFrame | dd.Series):  # Dask cannot optimise a mixture.
-            alike = {at: own for at, own in enumerate(given) if isinstance(own, kind)}
-            for at, own in zip(
-                alike, alike and team.client.persist([*alike.values()]), strict=True
-            ):
-                futures[at] = _futures(own)
+            if alike := {at: own for at, own in enumerate(given) if isinstance(own, kind)}:
+                for at, own in zip(alike, team.persist([*alike.values()]), strict=True):
+                    futures[at] = own
         self._team = team
         self.X: list[Future[Any]] = futures[0] or []
         self._lengths = [
@@ -81,7 +82,9 @@ class Partitions:
             )
             assert isinstance(y, Future)
             parts = [self.X[index] for index in group]
-            blocks.append(Block(start, stop - start, parts, y, weights or None, worker))
+            blocks.append(
+                Block(start, stop - start, parts, y, weights or self._same_weight, worker)
+            )
         return blocks
 
     def _homes(self, groups: list[list[int]]) -> list[str]:
@@ -123,7 +126,10 @@ def join(parts: Sequence[Any]) -> Any:
     """Put partitions end to end, as computing their collection would."""
     if len(parts) == 1:
         return parts[0]
-    return np.concatenate(parts) if isinstance(parts[0], np.ndarray) else concat(list(parts))
+    if not isinstance(parts[0], np.ndarray):
+        return concat(list(parts))
+    library: Any = np.ma if any(map(np.ma.isMaskedArray, parts)) else np
+    return library.concatenate(parts)
 
 
 def some_rows(part: Any, rows: Any) -> Any:
@@ -149,14 +155,14 @@ def as_collection(data: Any) -> Any:
         return data
     if is_dask_collection(data):
         raise TypeError(f"dtrs.dask takes Dask arrays and frames, not a {type(data).__name__}.")
+    if hasattr(data, "to_pandas"):  # Arrow loses a dictionary's nulls on the way to NumPy.
+        data = data.to_pandas()
     if isinstance(data, pd.DataFrame | pd.Series):
         with dask.config.set({"dataframe.convert-string": False}):
             return dd.from_pandas(data.reset_index(drop=True), npartitions=1)
-    array = np.asarray(data)
+    array = np.asanyarray(data)
+    if isinstance(data, list | tuple) and array.tolist() != list(data):
+        array = np.array(data, object)  # NumPy has turned a NaN among strings into "nan", say.
     if not array.ndim:
         raise ValueError(f"y and sample_weight need a value for each row. Got {data!r}.")
-    return da.from_array(array, chunks=-1, name=False)
-
-
-def _futures(persisted: Any) -> list[Future[Any]]:
-    return sorted(futures_of(persisted), key=lambda future: future.key[1:])
+    return da.from_array(array, chunks=-1, name=False, asarray=False)

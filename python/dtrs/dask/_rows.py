@@ -12,13 +12,20 @@ from numpy.typing import NDArray
 
 from dtrs._input import Schema
 from dtrs._input.cells import factorize
-from dtrs._labels import Labels, encode_labels, recode_labels
+from dtrs._labels import Labels, encode_labels, recode_labels, warn_if_mostly_distinct
 from dtrs._targets import read_targets
-from dtrs._weights import ClassWeight, Weights, balanced_weights, read_weights, weigh_classes
+from dtrs._weights import (
+    ClassWeight,
+    Weights,
+    balanced_weights,
+    check_weights,
+    read_weights,
+    weigh_classes,
+)
 from dtrs.dask._partitions import Block, Partitions, join, near, some_rows
 from dtrs.dask._schema import digest, learn_schema, merge_digests
 from dtrs.dask._team import Team
-from dtrs.ensemble._reading import read_labels
+from dtrs.ensemble._reading import read_labels, read_one_target
 
 if TYPE_CHECKING:
     from dtrs import _native
@@ -60,7 +67,7 @@ class SpreadRows:
         self._digest, self.row_bytes = whole, whole.row_bytes
         self.size = self.n_rows * (self.row_bytes + _EXTRA_ROW_BYTES)
 
-    def gathered(self) -> tuple[Future[Any], Future[Any], Future[Any] | None]:
+    def gathered(self) -> tuple[Any, Any, Any]:
         """Bring X, y and the weights together on one worker."""
         (block,) = self._partitions.blocks(1)
         return self.team.submit(join, block.parts, **near(block.worker)), block.y, block.weights
@@ -84,7 +91,7 @@ class SpreadRows:
         del self._partitions  # Dask may now forget them.
 
     def read_targets(self) -> None:
-        self.outcomes = self._each(_read_targets)
+        self.outcomes = self._each(block_targets)
 
     def read_labels(self, class_weight: ClassWeight, *, balance_weights: bool = False) -> None:
         """Find the classes. "balanced" evens out their rows, or else their weights."""
@@ -93,6 +100,9 @@ class SpreadRows:
         labels = read_labels(
             join(examples), sum(map(len, examples)), None if known is None else [known]
         )
+        warn_if_mostly_distinct(
+            labels._replace(codes=np.broadcast_to(labels.codes[0], (self.n_rows, 1)))
+        )
         if isinstance(class_weight, str):
             class_weight = balanced_weights(labels, np.concatenate(sizes[balance_weights]))
         (self.classes,) = labels.classes
@@ -100,6 +110,10 @@ class SpreadRows:
         self.outcomes = self._each(
             _read_labels, classes=self.classes, factors=weigh_classes(None, class_weight, each)
         )
+
+    def count_weighted(self) -> int:
+        """Return the number of rows whose weight is not zero."""
+        return sum(self.team.gather(self.team.map(_count_weighted, self.outcomes)))
 
     def _each(self, function: Callable[..., Any], **same: Any) -> list[Future[Any]]:
         y, weights = [block.y for block in self.blocks], [block.weights for block in self.blocks]
@@ -129,8 +143,20 @@ def _one_output(y: NDArray[Any]) -> NDArray[Any]:
     return y[:, 0]
 
 
-def _read_targets(y: Any, weights: Any) -> Outcomes:
-    return _one_output(read_targets(y, len(y))), read_weights(weights, len(y))
+def block_weights(given: Any, rows: int) -> Weights:
+    """Read and check a block's weights. Unlike a whole table's, they may all be zero."""
+    weights = read_weights(given, rows)
+    return check_weights(weights) if weights is not None and weights.any() else weights
+
+
+def block_targets(y: Any, weights: Any) -> Outcomes:
+    column = _one_output(read_targets(y, len(y)))
+    return read_one_target(column, len(y)), block_weights(weights, len(y))
+
+
+def _count_weighted(outcomes: Outcomes) -> int:
+    y, weights = outcomes
+    return len(y) if weights is None else int(np.count_nonzero(weights))
 
 
 def _class_sizes(y: Any, weights: Any) -> tuple[Any, NDArray[Any], NDArray[Any]]:
@@ -138,15 +164,13 @@ def _class_sizes(y: Any, weights: Any) -> tuple[Any, NDArray[Any], NDArray[Any]]
     codes = _one_output(encode_labels(y, len(y)).codes)
     first_rows = factorize(codes)[1]
     counts = np.bincount(codes)
-    totals = counts if weights is None else np.bincount(codes, read_weights(weights, len(y)))
+    totals = counts if weights is None else np.bincount(codes, block_weights(weights, len(y)))
     return some_rows(y, first_rows), counts[codes[first_rows]], totals[codes[first_rows]]
 
 
 def _read_labels(y: Any, given: Any, classes: NDArray[Any], factors: Weights) -> Outcomes:
-    codes, weights = (
-        recode_labels(encode_labels(y, len(y)), [classes])[:, 0],
-        read_weights(given, len(y)),
-    )
+    codes = recode_labels(encode_labels(y, len(y)), [classes])[:, 0]
+    weights = block_weights(given, len(y))
     if factors is not None:
         weights = factors.take(codes) if weights is None else weights * factors.take(codes)
     return codes.astype(np.float64), weights

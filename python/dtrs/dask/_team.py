@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from copy import copy
-from typing import Any
+from typing import Any, Self
+from weakref import WeakSet
 
 import dask.config
 import numpy as np
 from dask.sizeof import sizeof
 from dask.utils import parse_bytes
-from distributed import Future, get_client
+from distributed import Future, futures_of, get_client
 
 from dtrs._threads import thread_count
 
@@ -32,20 +33,41 @@ class Team:
         workers = self.client.scheduler_info(n_workers=-1)["workers"]
         self.threads: dict[str, int] = {name: own["nthreads"] for name, own in workers.items()}
         self.message_bytes = parse_bytes(dask.config.get("dtrs.message-size", "32 MiB"))
+        if self.message_bytes < 1:
+            raise ValueError(f"dtrs.message-size must be positive. It is {self.message_bytes}.")
         shares = [own["memory_limit"] // own["nthreads"] for own in workers.values()]
         self.block_bytes: int = min(
             [_MESSAGES_PER_BLOCK * self.message_bytes]
             + [share // _BLOCKS_PER_MEMORY for share in shares if share]
         )
         self.n_jobs = n_jobs
+        self._futures: WeakSet[Future[Any]] = WeakSet()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        """A notebook keeps the last traceback, which would keep the rows on the cluster."""
+        for future in list(self._futures):
+            future.release()
 
     @property
     def n_threads(self) -> int:
         return sum(self.threads.values())
 
+    @property
+    def tree_block_bytes(self) -> int:
+        return min(self.message_bytes, self.block_bytes)
+
+    def persist(self, collections: list[Any]) -> list[list[Future[Any]]]:
+        """Start computing collections, and return each one's partitions in order."""
+        return [
+            self._own(sorted(futures_of(own), key=_position))
+            for own in self.client.persist(collections)
+        ]
+
     def submit(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Future[Any]:
-        future: Future[Any] = self.client.submit(function, *arguments, pure=False, **options)
-        return future
+        return self._own([self.client.submit(function, *arguments, pure=False, **options)])[0]
 
     def map(
         self, function: Callable[..., Any], *lists: Sequence[Any], **same: Any
@@ -55,13 +77,17 @@ class Team:
             name: self.share(own) if sizeof(own) > _SHARED_BYTES else own
             for name, own in same.items()
         }
-        return list(self.client.map(function, *lists, pure=False, **same))
+        return self._own(self.client.map(function, *lists, pure=False, **same))
 
     def share(self, value: Any) -> Future[Any]:
         """Unlike a scattered value, the result of a task comes back if its worker is lost."""
         return self.submit(copy, value)
 
     def gather(self, futures: Sequence[Future[Any]]) -> list[Any]:
+        # `Client.gather` prints a traceback for each task that fails or is dropped while it waits.
+        for future in futures:
+            if future.status != "finished" and (future.exception() or future.cancelled()):
+                future.result()
         return list(self.client.gather(futures))
 
     def reduce(
@@ -72,6 +98,14 @@ class Team:
             groups = [futures[at : at + FAN_IN] for at in range(0, len(futures), FAN_IN)]
             futures = self.map(merge, groups, priority=2, **same)
         return self.gather(futures)
+
+    def _own(self, futures: list[Future[Any]]) -> list[Future[Any]]:
+        self._futures.update(futures)
+        return futures
+
+
+def _position(partition: Any) -> tuple[int, ...]:
+    return tuple(partition.key[1:])
 
 
 def task_threads(n_jobs: int | None) -> int:

@@ -51,10 +51,10 @@ class BaseTreeOnDask(OnDask, BaseCart):
         return refused
 
     def _movable_bytes(self, team: Team) -> int:
-        return team.message_bytes
+        return team.tree_block_bytes
 
     def _fit_spread(self, rows: SpreadRows) -> None:
-        rows.spread(rows.team.message_bytes)
+        rows.spread(rows.team.tree_block_bytes)
         self._read_outcomes(rows)
         targets = no_targets(rows)
         params = self._params(rows.n_rows, rows.schema, targets)

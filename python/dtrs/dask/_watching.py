@@ -9,7 +9,6 @@ import numpy as np
 from distributed import Future
 
 from dtrs import _native
-from dtrs._weights import check_weights
 from dtrs.dask._rows import Outcomes, SpreadRows
 from dtrs.dask._team import Team, aligned, task_threads
 from dtrs.ensemble._base import Scores
@@ -31,8 +30,6 @@ def baseline(rows: SpreadRows, objective: Objective) -> list[float]:
     y, weights = zip(
         *rows.team.gather(rows.team.map(_stand_ins, rows.outcomes, **same)), strict=True
     )
-    if not sum(map(len, y)):
-        raise ValueError("sample_weight must be finite, and not all zero.")
     return objective.loss().baseline(np.concatenate(y), np.concatenate(weights))
 
 
@@ -41,7 +38,6 @@ def _stand_ins(outcomes: Outcomes, objective: Objective, stride: int) -> Outcome
     objective.check(y)
     if weights is not None and not weights.any():
         return y[:0], weights[:0]
-    check_weights(weights)
     if objective.name == "log_loss":
         totals = np.bincount(y.astype(np.intp), weights).astype(np.float64)
         return np.arange(len(totals), dtype=np.float64), totals
@@ -103,12 +99,8 @@ class Watch:
     def __init__(
         self, team: Team, features: list[Future[Any]], outcomes: list[Future[Any]], booster: Booster
     ) -> None:
-        self._team, self._features, self._outcomes, self._booster = (
-            team,
-            features,
-            outcomes,
-            booster,
-        )
+        self._team, self._booster = team, booster
+        self._features, self._outcomes = features, outcomes
         self._states = team.map(_begin, outcomes, first_scores(team, features, booster))
         self._seen = len(booster.trees)
 
