@@ -22,7 +22,7 @@ test: $(VENV)/dtrs.stamp $(VENV)/test.stamp
 
 lint: $(VENV)/dtrs.stamp $(VENV)/lint.stamp
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

@@ -16,6 +16,7 @@ from benchmarks import (
     learners,
     libraries,
     report,
+    scaling,
     serving,
     survey,
     trees,
@@ -23,7 +24,7 @@ from benchmarks import (
 from benchmarks.run import Run
 
 GROUPS = trees.GROUPS | learners.GROUPS | accuracy.GROUPS | ensembles.GROUPS | explaining.GROUPS
-GROUPS |= serving.GROUPS | cluster.GROUPS | survey.GROUPS
+GROUPS |= serving.GROUPS | cluster.GROUPS | survey.GROUPS | scaling.GROUPS
 PACKAGES = {
     "dtrs",
     "scikit-learn",

@@ -1,8 +1,6 @@
 """The speed, memory and accuracy cases of the ensembles."""
 
-import multiprocessing
 import pickle
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -12,7 +10,7 @@ from benchmarks import tables, workloads
 from benchmarks.accuracy import difference
 from benchmarks.ensemble_libraries import BUILDERS, namesakes
 from benchmarks.libraries import QUANTISED
-from benchmarks.measure import extra_peak_bytes
+from benchmarks.measure import extra_peak_bytes, in_a_new_process
 from benchmarks.report import Row, at_least, at_most
 from benchmarks.run import Fit, Group
 from benchmarks.trees import SKLEARN, dense, predicting, real, scaled
@@ -113,10 +111,8 @@ def training_memory(family, size, **params):
     def case(run):
         peaks = []
         for trees in (200, 20):
-            # A fresh process has no freed memory that the fit could reuse unseen.
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
-                arguments = family, scaled(200_000, run.scale), {size: trees, **params}
-                peaks.append(child.submit(bytes_beyond_the_model, *arguments).result())
+            arguments = family, scaled(200_000, run.scale), {size: trees, **params}
+            peaks.append(in_a_new_process(bytes_beyond_the_model, *arguments))
         many, few = (f"{peak / 1e6:.0f} MB" for peak in peaks)
         yield Row(many, "a tenth of the trees", few, peaks[0] / peaks[1], at_most(1.2))
 

@@ -1,7 +1,9 @@
 """Timing and memory probes."""
 
+import multiprocessing
 import re
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 PROCESS = Path("/proc/self")
@@ -26,3 +28,9 @@ def extra_peak_bytes(call):
 
 def peak_bytes():
     return 1024 * int(re.search(r"VmHWM:\s*(\d+) kB", (PROCESS / "status").read_text())[1])
+
+
+def in_a_new_process(function, *arguments):
+    """It has no freed memory that a fit could reuse unseen."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
+        return child.submit(function, *arguments).result()

@@ -1,7 +1,5 @@
 """The speed and memory cases of one tree."""
 
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -9,7 +7,7 @@ from sklearn.datasets import load_breast_cancer, load_iris
 from sklearn.model_selection import cross_val_score, train_test_split
 
 from benchmarks import libraries, tables, workloads
-from benchmarks.measure import best_time, extra_peak_bytes
+from benchmarks.measure import best_time, extra_peak_bytes, in_a_new_process
 from benchmarks.report import Row, at_least, at_most, duration
 from benchmarks.run import Data, Fit, Group
 
@@ -143,9 +141,7 @@ def bytes_to_fit(rows, order):
 
 def memory(order):
     def case(run):
-        # A fresh process has no freed memory that the fit could reuse unseen.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
-            extra, size = child.submit(bytes_to_fit, scaled(10_000_000, run.scale), order).result()
+        extra, size = in_a_new_process(bytes_to_fit, scaled(10_000_000, run.scale), order)
         yield Row(f"{extra / 1e6:.0f} MB", "X", f"{size / 1e6:.0f} MB", extra / size, at_most(0.5))
 
     return case
@@ -161,8 +157,8 @@ GROUPS = {
     "fit": Group(
         "Generated tables, at full depth unless named. The result is the peer's time over dtrs's.",
         {
-            "1m-depth10": fitting(MILLION_10, sklearn=150, fastest=8),
-            "1m-full": fitting(MILLION_FULL, sklearn=60, fastest=6),
+            "1m-depth10": fitting(MILLION_10, sklearn=250, fastest=8),
+            "1m-full": fitting(MILLION_FULL, sklearn=100, fastest=6),
             "regression-300k-depth10": fitting(tree(REGRESSION, 10), sklearn=60, fastest=4),
             "regression-300k-full": fitting(tree(REGRESSION), sklearn=25, fastest=3),
             "entropy-7-classes-300k": fitting(

@@ -4,7 +4,12 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
-from narwhals.dependencies import is_pandas_dataframe, is_polars_dataframe, is_pyarrow_table
+from narwhals.dependencies import (
+    is_dask_dataframe,
+    is_pandas_dataframe,
+    is_polars_dataframe,
+    is_pyarrow_table,
+)
 from scipy.sparse import issparse
 
 from dtrs._input.from_numpy import ArrayTable
@@ -37,11 +42,16 @@ def open_table(X: Any) -> Table:
 def _open_other(X: Any) -> Table:
     if isinstance(X, dict):
         raise TypeError("X is a dict. Make a table of it first, as pandas.DataFrame(X) does.")
+    if is_dask_dataframe(X):
+        raise TypeError(
+            "X is a Dask frame, which only fit, score and the predict methods of the estimators "
+            "in dtrs.dask take. Here, load it into memory first with .compute()."
+        )
     frame = nw.from_native(X, pass_through=True, allow_series=True)
     if isinstance(frame, nw.LazyFrame):
         raise TypeError(
             f"X is a lazy frame ({type(X).__name__}). Load it into memory first, for example "
-            "with .collect() or .compute(). The estimators of dtrs.dask take Dask frames."
+            "with .collect()."
         )
     if isinstance(frame, nw.DataFrame):
         return open_table(frame.to_arrow())

@@ -113,7 +113,7 @@ def _read(file: BinaryIO, name: str, outside: list[Any]) -> Any:
         raise ValueError(f"Cannot load {name}: {error}.") from None
     try:
         return Reader(text, data, outside).read()
-    except ImportError:
+    except (ImportError, MemoryError):
         raise
     except Exception as error:  # A builder that is handed the wrong parts may raise anything.
         raise ValueError(f"Cannot load {name}, whose contents are invalid: {error}.") from error

@@ -19,6 +19,8 @@ mod kernel;
 mod learn;
 mod model;
 mod predict;
+#[cfg(feature = "probes")]
+pub mod probes;
 mod prune;
 mod quantile;
 mod quinlan;
@@ -39,7 +41,7 @@ pub use model::{Admits, Candidate, Condition, Gaps, Node, Route, Rule, Test, Tre
 pub use predict::{Combine, Ensemble, Link, Predictor};
 pub use prune::{PruningPath, Sequence, WeakestLinks};
 pub use quinlan::Learner;
-pub use runtime::{Cpu, Cushioned, Runtime, Tuning};
+pub use runtime::{Cpu, Cushioned, Runtime, Tuning, stand_by};
 
 /// Settings for a property test that runs the same cases every time.
 #[cfg(test)]

@@ -7,7 +7,8 @@ use pyo3::prelude::*;
 
 use crate::call::to_exception;
 use crate::fit_ensemble::Bootstrap;
-use crate::tree::{Tree, predict, zeros};
+use crate::results::zeros;
+use crate::tree::{Tree, predict};
 
 type Rows<'py> = Bound<'py, PyArray2<f64>>;
 type Arguments = (Vec<Py<Tree>>, Vec<f64>, String, Vec<f64>, String, f64);

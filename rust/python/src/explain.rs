@@ -12,7 +12,7 @@ use crate::tree::{Tree, predict};
 fn explainer<'a>(model: &'a Bound<'_, PyAny>, by_rows: bool) -> PyResult<Explainer<'a>> {
     let cover = if by_rows { Cover::Rows } else { Cover::Weight };
     match model.cast::<Tree>() {
-        Ok(tree) => Ok(Explainer::of_tree(tree.get().0.tree(), cover)),
+        Ok(tree) => Ok(Explainer::of_tree(&tree.get().0, cover)),
         Err(_) => Explainer::of_ensemble(&model.cast::<Ensemble>()?.get().core, cover)
             .map_err(to_exception),
     }

@@ -5,7 +5,7 @@ use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods}
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::call::to_exception;
+use crate::call::run_within;
 use crate::callbacks::Callbacks;
 use crate::fit::{Params, read_tuning};
 use crate::training::Rows;
@@ -26,9 +26,11 @@ pub struct Bootstrap {
 #[pymethods]
 impl Bootstrap {
     #[new]
-    fn new(rows: usize, draws: usize, weights: Weights<'_>) -> PyResult<Self> {
+    fn new(py: Python<'_>, rows: usize, draws: usize, weights: Weights<'_>) -> PyResult<Self> {
         let weights = slice(&weights)?;
-        let core = dtrs_core::Bootstrap::new(rows, draws, weights).map_err(to_exception)?;
+        let per_row = if weights.is_some() { 24 } else { 4 };
+        let core =
+            run_within(py, rows, per_row, || dtrs_core::Bootstrap::new(rows, draws, weights))?;
         Ok(Self { core, arguments: (rows, draws, weights.map(<[f64]>::to_vec)) })
     }
 
@@ -40,8 +42,9 @@ impl Bootstrap {
         (*rows, *draws, weights.as_ref().map(|weights| PyArray1::from_slice(py, weights)))
     }
 
-    fn sample<'py>(&self, py: Python<'py>, seed: u64) -> Bound<'py, PyArray1<i64>> {
-        PyArray1::from_iter(py, self.core.sample(seed).map(i64::from))
+    fn sample<'py>(&self, py: Python<'py>, seed: u64) -> PyResult<Bound<'py, PyArray1<i64>>> {
+        let draw = || Ok(Vec::from_iter(self.core.sample(seed).map(i64::from)));
+        Ok(PyArray1::from_vec(py, run_within(py, self.arguments.1, 8, draw)?))
     }
 }
 
@@ -70,7 +73,8 @@ impl Loss {
     }
 
     fn baseline(&self, y: PyReadonlyArray1<'_, f64>, weights: Weights<'_>) -> PyResult<Vec<f64>> {
-        self.0.baseline(y.as_slice()?, slice(&weights)?).map_err(to_exception)
+        let (py, y, weights) = (y.py(), y.as_slice()?, slice(&weights)?);
+        run_within(py, y.len(), 28, || self.0.baseline(y, weights))
     }
 
     fn mean(
@@ -79,7 +83,9 @@ impl Loss {
         scores: PyReadonlyArray2<'_, f64>,
         weights: Weights<'_>,
     ) -> PyResult<f64> {
-        self.0.mean(y.as_slice()?, row_by_row(&scores)?, slice(&weights)?).map_err(to_exception)
+        let (py, y, scores, weights) =
+            (y.py(), y.as_slice()?, row_by_row(&scores)?, slice(&weights)?);
+        run_within(py, y.len(), 20 + 16 * self.0.n_scores(), || self.0.mean(y, scores, weights))
     }
 }
 

@@ -13,6 +13,7 @@ mod fit;
 mod fit_ensemble;
 mod multiway;
 mod objects;
+mod results;
 mod row;
 mod survey;
 mod training;
@@ -51,4 +52,9 @@ mod _native {
     use crate::survey::survey_tree;
     #[pymodule_export]
     use crate::tree::Tree;
+
+    #[pymodule_init]
+    fn init(_module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        dtrs_core::stand_by().map_err(crate::call::to_exception)
+    }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use dtrs_core::{Features, Node, Predictor, Rule, Runtime, Tuning, WeakestLinks};
-use numpy::{Element, IntoPyArray, PyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
+use numpy::{Element, IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyType};
@@ -12,6 +12,7 @@ use pyo3::types::{PyBytes, PyDict, PyType};
 use crate::branches::{Plain, plain};
 use crate::call::{run, run_within};
 use crate::features::Arrays;
+use crate::results::{to_python_bytes, zeros};
 use crate::training::Rows;
 
 /// Predicting a row costs about as much as fitting on this many cells.
@@ -49,15 +50,6 @@ pub fn predict<'py, T: Element + Send>(
     run(table.py(), threads, cells, Tuning::default(), |runtime| fill(&features, out, runtime))?;
     drop(borrowed);
     Ok(result)
-}
-
-/// NumPy's own function raises `MemoryError`, where the quicker way for small arrays would panic.
-pub fn zeros<T: Element>(py: Python<'_>, shape: [usize; 2]) -> PyResult<Bound<'_, PyArray2<T>>> {
-    if shape[0].saturating_mul(shape[1]) < 1 << 12 {
-        return Ok(PyArray::zeros(py, shape, false));
-    }
-    let array = py.import("numpy")?.call_method1("zeros", (shape, numpy::dtype::<T>(py)))?;
-    Ok(array.cast_into()?)
 }
 
 impl Tree {
@@ -110,7 +102,7 @@ impl Tree {
     }
 
     fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
-        Ok(PyBytes::new(py, &self.over_nodes(py, dtrs_core::Tree::to_bytes)?))
+        to_python_bytes(py, &self.over_nodes(py, dtrs_core::Tree::to_bytes)?)
     }
 
     fn __reduce__<'py>(
@@ -145,7 +137,8 @@ impl Tree {
         self.0.tree().is_binary()
     }
 
-    fn branches(&self) -> Vec<Vec<(u32, Plain)>> {
+    fn branches(&self, py: Python<'_>) -> PyResult<Vec<Vec<(u32, Plain)>>> {
+        run_within(py, self.node_count(), 2 * NODE_BYTES, || Ok(()))?;
         let (tree, numbers) = (self.0.tree(), self.0.numbers());
         let mut branches = vec![Vec::new(); numbers.len()];
         for (node, &number) in tree.nodes().iter().zip(numbers) {
@@ -154,7 +147,7 @@ impl Tree {
                 branches[number as usize].extend(children.zip(test.conditions().map(plain)));
             }
         }
-        branches
+        Ok(branches)
     }
 
     fn node_depths<'py>(&self, py: Python<'py>) -> Vector<'py, i64> {

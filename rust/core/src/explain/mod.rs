@@ -18,8 +18,7 @@ use fearless_simd::dispatch;
 
 use crate::data::Features;
 use crate::error::ensure;
-use crate::model::Tree;
-use crate::predict::{Combine, Ensemble};
+use crate::predict::{Combine, Ensemble, Predictor};
 use crate::runtime::Runtime;
 use crate::{Error, Result};
 use quadrature::Point;
@@ -42,7 +41,7 @@ pub struct Explainer<'a> {
 /// A term, ready to be walked.
 struct Plan<'a> {
     term: &'a Term<'a>,
-    repeats: Vec<u32>,
+    repeats: &'a [u32],
     n_points: usize,
     /// The root's value, taken off every leaf. That changes no SHAP value, and keeps the digits of
     /// targets far from zero. Class fractions stay as they are, as their zeros save work.
@@ -65,8 +64,9 @@ impl Plan<'_> {
 
 impl<'a> Explainer<'a> {
     /// Explains a tree's values.
-    pub fn of_tree(tree: &'a Tree, cover: Cover) -> Self {
-        let term = Term { tree, weight: 1.0, first_score: 0, votes: false, cover };
+    pub fn of_tree(predictor: &'a Predictor, cover: Cover) -> Self {
+        let (tree, memo) = (predictor.tree(), &predictor.repeated_tests);
+        let term = Term { tree, memo, weight: 1.0, first_score: 0, votes: false, cover };
         Self { terms: vec![term], base: vec![0.0; tree.value_width()] }
     }
 
@@ -86,6 +86,7 @@ impl<'a> Explainer<'a> {
         };
         let terms = trees.iter().zip(weights).enumerate().map(|(index, (tree, weight))| Term {
             tree: tree.tree(),
+            memo: &tree.repeated_tests,
             weight: weight / total,
             first_score: index * tree.tree().value_width() % width,
             votes: *combine == Combine::Vote,
@@ -134,7 +135,7 @@ impl<'a> Explainer<'a> {
         let mut points = BTreeMap::new();
         for plan in &plans {
             runtime.check()?;
-            points.entry(plan.n_points).or_insert_with(|| quadrature::points(plan.n_points));
+            points.entry(plan.n_points).or_insert_with(|| quadrature::remembered(plan.n_points));
         }
         let passes = plans.iter().flat_map(|plan| {
             points[&plan.n_points].chunks(MAX_POINTS).map(move |points| (plan, points))

@@ -1,6 +1,8 @@
 //! Gauss-Legendre quadrature between 0 and 1.
 
+use std::borrow::Cow;
 use std::f64::consts::PI;
+use std::sync::OnceLock;
 
 /// Newton's method doubles the digits with each step, and starts with two.
 const NEWTON_STEPS: usize = 6;
@@ -12,8 +14,14 @@ pub struct Point {
     pub weight: f64,
 }
 
+/// Does as [`points`], but works out the short lists only once.
+pub fn remembered(n: usize) -> Cow<'static, [Point]> {
+    static SHORT: [OnceLock<Vec<Point>>; 32] = [const { OnceLock::new() }; 32];
+    SHORT.get(n).map_or_else(|| points(n).into(), |known| known.get_or_init(|| points(n)).into())
+}
+
 /// The `n` points that integrate every polynomial of degree below `2 * n` exactly.
-pub fn points(n: usize) -> Vec<Point> {
+fn points(n: usize) -> Vec<Point> {
     let point = |index: usize| {
         let mut root = libm::cos(PI * (index as f64 + 0.75) / (n as f64 + 0.5));
         for _ in 0..NEWTON_STEPS {

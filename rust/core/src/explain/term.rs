@@ -1,12 +1,12 @@
 //! One tree's part in a model that is a sum.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use foldhash::{HashMap, HashMapExt};
 
-use crate::Result;
-use crate::error::ensure;
 use crate::model::{Node, Route, Rule, Test, Tree, likeliest};
+use crate::{Error, Result};
 
 /// How a row is shared among a node's children when the tested feature is unknown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +20,8 @@ pub enum Cover {
 /// A tree, times a weight, added to some of the model's scores.
 pub struct Term<'a> {
     pub tree: &'a Tree,
+    /// Where [`Self::repeats`] is kept.
+    pub memo: &'a OnceLock<Option<(Vec<u32>, usize)>>,
     pub weight: f64,
     pub first_score: usize,
     /// Whether a leaf gives one to its likeliest class, in place of its fractions.
@@ -79,7 +81,16 @@ impl Term<'_> {
 
     /// For each inner node, the depth of the nearest node above it that tests the same feature,
     /// plus one, or else zero. Also the greatest number of different features on a path.
-    pub fn repeats(&self) -> Result<(Vec<u32>, usize)> {
+    pub fn repeats(&self) -> Result<&(Vec<u32>, usize)> {
+        let refusal = || {
+            Error::Invalid(
+                "SHAP values need a tree that never routes a value which it has blended".into(),
+            )
+        };
+        self.memo.get_or_init(|| self.find_repeats()).as_ref().ok_or_else(refusal)
+    }
+
+    fn find_repeats(&self) -> Option<(Vec<u32>, usize)> {
         let nodes = self.tree.nodes();
         let (mut repeats, mut most) = (vec![0; nodes.len()], 0);
         let mut latest = HashMap::with_capacity(self.tree.n_features().min(nodes.len() / 2));
@@ -90,16 +101,13 @@ impl Term<'_> {
             let Some(test) = nodes[index].test else { continue };
             latest.extend(path.drain(depth..).rev().map(|(test, before)| (test.feature, before)));
             let before = latest.insert(test.feature, depth as u32 + 1).unwrap_or(0);
-            ensure!(
-                before == 0 || keeps_blending(&path[before as usize - 1].0, &test),
-                "SHAP values need a tree that never routes a value which it has blended"
-            );
+            (before == 0 || keeps_blending(&path[before as usize - 1].0, &test)).then_some(())?;
             path.push((test, before));
             let distinct = distinct + usize::from(before == 0);
             (repeats[index], most) = (before, most.max(distinct));
             pending.extend(nodes[index].children().map(|child| (child, depth + 1, distinct)));
         }
-        Ok((repeats, most))
+        Some((repeats, most))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::appetite::Work;
 use super::params::saturate;
+use super::sparsify::with_best_layout;
 use super::trainer::Trainer;
 use super::training_set::{scaler, target_exponent};
 use super::weighing::{Weighing, WeightRange};
@@ -22,8 +23,10 @@ const MAX_SLIDING_RATIO: f64 = 256.0;
 
 /// Grows a tree.
 pub fn fit_tree(data: &TrainingSet, params: &TreeParams, runtime: &Runtime) -> Result<Tree> {
-    let (trainer, rows) = Trainer::new(data, params, Work::One, runtime)?;
-    trainer.fit(data.targets, rows, params.seed, None)
+    with_best_layout(data, params, runtime, |data| {
+        let (trainer, rows) = Trainer::new(data, params, Work::One, runtime)?;
+        trainer.fit(data.targets, rows, params.seed, None)
+    })
 }
 
 /// The units of a whole tree, which its subtrees share wherever they are grown.

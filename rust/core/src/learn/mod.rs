@@ -6,6 +6,7 @@ pub mod ensembles;
 mod multiway;
 pub mod params;
 pub mod pooling;
+mod sparsify;
 mod survey;
 pub mod trainer;
 pub mod training_set;

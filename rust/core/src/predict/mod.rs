@@ -39,6 +39,8 @@ pub struct Predictor {
     trail: OnceLock<Trail>,
     classes: OnceLock<Vec<u32>>,
     numbers: OnceLock<Vec<u32>>,
+    /// Kept for SHAP values, which work it out.
+    pub(crate) repeated_tests: OnceLock<Option<(Vec<u32>, usize)>>,
 }
 
 impl Predictor {
@@ -57,6 +59,7 @@ impl Predictor {
             trail: OnceLock::new(),
             classes: OnceLock::new(),
             numbers: OnceLock::new(),
+            repeated_tests: OnceLock::new(),
         }
     }
 

@@ -4,9 +4,10 @@
 //!
 //! 1. A job says what it is about to need, and is refused if the machine plainly does not have it.
 //! 2. Where the address space is limited, a job holds a *cushion* of untouched memory. When an allocation
-//!    fails, all cushions are given up so that it can succeed, and all jobs are told to stop.
+//!    fails, all cushions are given up so that it can succeed, and all jobs are told to stop. One small
+//!    cushion is always held, for small jobs and for what happens between jobs.
 
-use std::alloc::{GlobalAlloc, Layout};
+use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -14,12 +15,17 @@ use crate::{Error, Result};
 
 /// Asking the system takes longer than working through less memory than this.
 const CHECKED_BYTES: usize = 1 << 28;
+const STANDING_BYTES: usize = 4 << 20;
+/// The owner of the first cushion, which is no job.
+const STANDING: usize = usize::MAX;
 const MAX_CUSHIONS: usize = 256;
 
 /// With the numbers of their jobs. Nothing is allocated while this is locked.
 static CUSHIONS: Mutex<[(usize, Vec<u8>); MAX_CUSHIONS]> =
     Mutex::new([const { (0, Vec::new()) }; MAX_CUSHIONS]);
 static SHORTAGES: AtomicUsize = AtomicUsize::new(0);
+/// The number of shortages when the standing cushion was last made.
+static STOOD_AT: AtomicUsize = AtomicUsize::new(usize::MAX);
 static JOBS: AtomicUsize = AtomicUsize::new(1);
 
 fn cushions() -> MutexGuard<'static, [(usize, Vec<u8>); MAX_CUSHIONS]> {
@@ -72,6 +78,37 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Cushioned<A> {
     }
 }
 
+fn untouched(bytes: usize) -> Option<Vec<u8>> {
+    let mut memory = Vec::new();
+    memory.try_reserve_exact(bytes).ok().map(|()| std::hint::black_box(memory))
+}
+
+/// Makes the standing cushion, unless it is there.
+pub fn stand_by() -> Result<()> {
+    let shortages = SHORTAGES.load(Ordering::Relaxed);
+    if STOOD_AT.load(Ordering::Relaxed) != shortages {
+        let memory = untouched(STANDING_BYTES).ok_or(Error::Memory(STANDING_BYTES))?;
+        cushions()[0] = (STANDING, memory);
+        STOOD_AT.store(shortages, Ordering::Relaxed);
+    }
+    Ok(())
+}
+
+/// Threads' stacks come from the system, which may have no room where the allocator still has.
+pub fn afford_stacks(bytes: usize) -> Result<()> {
+    let layout = Layout::array::<u8>(bytes.max(1)).or(Err(Error::Memory(bytes)))?;
+    if is_address_space_limited() {
+        // SAFETY: the size is not zero, and the memory is freed unused, with the layout that it has.
+        unsafe {
+            let memory = std::hint::black_box(System.alloc(layout));
+            (!memory.is_null())
+                .then(|| System.dealloc(memory, layout))
+                .ok_or(Error::Memory(bytes))?;
+        }
+    }
+    Ok(())
+}
+
 /// One job's claim on memory.
 pub struct Budget {
     shortages: usize,
@@ -80,8 +117,8 @@ pub struct Budget {
 }
 
 impl Budget {
-    pub fn new() -> Self {
-        Self { shortages: SHORTAGES.load(Ordering::Relaxed), job: 0.into() }
+    pub fn new() -> Result<Self> {
+        stand_by().map(|()| Self { shortages: SHORTAGES.load(Ordering::Relaxed), job: 0.into() })
     }
 
     /// Whether an allocation has failed since the job began.
@@ -96,22 +133,11 @@ impl Budget {
         if need >= CHECKED_BYTES && need as u64 > available_bytes() {
             return Err(Error::Memory(need));
         }
-        self.reserve(need, cushion)
-    }
-
-    /// Does the same for address space, of which little may be touched.
-    pub fn reserve(&self, need: usize, cushion: usize) -> Result<()> {
         if !is_address_space_limited() {
             return Ok(());
         }
         let refusal = || Error::Memory(need.saturating_add(cushion));
-        let reserve = |bytes: usize| {
-            let mut memory = Vec::<u8>::new();
-            memory
-                .try_reserve_exact(bytes)
-                .map(|()| std::hint::black_box(memory))
-                .map_err(|_| refusal())
-        };
+        let reserve = |bytes: usize| untouched(bytes).ok_or_else(refusal);
         let fresh = JOBS.fetch_add(1, Ordering::Relaxed);
         let job = self
             .job
@@ -149,21 +175,19 @@ fn available_bytes() -> u64 {
 }
 
 #[cfg(unix)]
-fn is_address_space_limited() -> bool {
+pub fn is_address_space_limited() -> bool {
     use rustix::process::{Resource, getrlimit};
     [Resource::As, Resource::Data].into_iter().any(|resource| getrlimit(resource).current.is_some())
 }
 
 /// Windows promises only memory that it has.
 #[cfg(not(unix))]
-fn is_address_space_limited() -> bool {
+pub fn is_address_space_limited() -> bool {
     true
 }
 
 #[cfg(test)]
 mod tests {
-    use std::alloc::System;
-
     use super::*;
 
     #[test]

@@ -18,7 +18,7 @@ use rayon::prelude::*;
 
 use crate::{Error, Result};
 use memory::Budget;
-pub use memory::Cushioned;
+pub use memory::{Cushioned, stand_by};
 pub use tuning::{Cpu, Tuning};
 
 /// A job's least cushion of memory is so much for each cell, up to a limit. Smaller jobs have none.
@@ -56,7 +56,7 @@ impl Runtime {
             level: tuning.cpu.level(),
             in_pool,
             stop: false.into(),
-            budget: Budget::new(),
+            budget: Budget::new()?,
         };
         // After a stop the job's data are not to be trusted, and a panic over them means nothing.
         let job = |runtime: &Self| {
@@ -76,7 +76,7 @@ impl Runtime {
             return job(runtime);
         }
         let (sender, receiver) = channel();
-        pool::with(threads, &runtime.budget, |pool| {
+        pool::with(threads, |pool| {
             pool.in_place_scope(|scope| {
                 scope.spawn(move |_| drop(sender.send(job(runtime))));
                 loop {

@@ -8,7 +8,7 @@ use std::sync::Mutex;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::memory::Budget;
+use super::memory::{afford_stacks, is_address_space_limited};
 use crate::{Error, Result};
 
 const MAX_IDLE: usize = 4;
@@ -18,18 +18,23 @@ const STACK_BYTES: usize = 16 << 20;
 static IDLE: Mutex<Vec<(u32, ThreadPool)>> = Mutex::new(Vec::new());
 
 /// Lends `work` a pool of `threads` threads.
-pub fn with<R>(threads: usize, budget: &Budget, work: impl FnOnce(&ThreadPool) -> R) -> Result<R> {
+pub fn with<R>(threads: usize, work: impl FnOnce(&ThreadPool) -> R) -> Result<R> {
     let (process, threads) = (std::process::id(), threads.max(1));
     let pool = match take_idle(process, threads) {
         Some(pool) => pool,
-        None => budget
-            .reserve(threads * STACK_BYTES, STACK_BYTES)
+        None => afford_stacks((threads + 1) * STACK_BYTES)
             .map(|()| ThreadPoolBuilder::new())?
             .num_threads(threads)
             .stack_size(STACK_BYTES)
             .thread_name(|index| format!("dtrs-{index}"))
             .build()
-            .map_err(|error| Error::Threads(error.to_string()))?,
+            .map_err(|error| {
+                if is_address_space_limited() {
+                    Error::Memory(threads * STACK_BYTES)
+                } else {
+                    Error::Threads(error.to_string())
+                }
+            })?,
     };
     let result = work(&pool);
     if let Ok(mut idle) = IDLE.try_lock() {

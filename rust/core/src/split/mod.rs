@@ -11,7 +11,7 @@
 //! [`crate::distributed`].
 
 pub mod best;
-mod binned;
+pub mod binned;
 pub mod category;
 mod column;
 mod context;
@@ -21,7 +21,7 @@ pub mod judge;
 pub mod ladder;
 mod leaf_rows;
 pub mod lineage;
-mod listed;
+pub mod listed;
 mod random;
 mod rules;
 pub mod screen;

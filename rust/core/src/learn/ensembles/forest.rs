@@ -4,6 +4,7 @@ use super::{Bootstrap, Members};
 use crate::Result;
 use crate::error::ensure;
 use crate::learn::appetite::ForestAppetite;
+use crate::learn::sparsify::with_best_layout;
 use crate::learn::trainer::Trainer;
 use crate::learn::weighing::Weighing;
 use crate::learn::{Targets, TrainingSet};
@@ -15,6 +16,18 @@ use crate::runtime::Runtime;
 /// A tree's weights are the rows' own times their counts in its draw and, if `balance_draws`, times
 /// the factors that make the classes equally heavy in that draw.
 pub fn fit_forest(
+    data: &TrainingSet,
+    members: &Members,
+    draws: (Option<&Bootstrap>, bool),
+    runtime: &Runtime,
+    on_tree: impl Fn() -> Result<()> + Sync,
+) -> Result<Vec<Tree>> {
+    with_best_layout(data, members.params, runtime, |data| {
+        grow_forest(data, members, draws, runtime, on_tree)
+    })
+}
+
+fn grow_forest(
     data: &TrainingSet,
     members: &Members,
     (bootstrap, balance_draws): (Option<&Bootstrap>, bool),

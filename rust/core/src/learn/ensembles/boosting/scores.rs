@@ -102,5 +102,7 @@ pub fn first_scores(start: &[f64], width: usize, (rows, ids): (usize, &[u32])) -
     ensure!([width, width * rows].contains(&start.len()), "every row needs its first scores");
     ensure!(start.iter().all(|score| score.is_finite()), "the first scores must be finite");
     let of = |id: usize| if start.len() == width { start } else { &start[id * width..][..width] };
-    Ok(ids.iter().flat_map(|&id| of(id as usize)).copied().collect())
+    let mut scores = Vec::with_capacity(ids.len() * width);
+    ids.iter().for_each(|&id| scores.extend(of(id as usize)));
+    Ok(scores)
 }
