@@ -106,7 +106,7 @@ def assert_best_cuts(tree, problem):
     slack = 1e-9 * nodes[0].cost + 1e-24 * problem.weights.sum()
     for node, value in zip(nodes, tree.tree_.value, strict=True):
         gains = grower.gains(node, 0)
-        # Residuals that are equal here may differ in their last bit in the booster, which sums otherwise.
+        # Residuals that are equal here may differ in their last bit in the booster.
         own = gains[node.split] if node.children and np.ptp(problem.Y[node.rows]) > 0 else 0
         assert max(gains.values(), default=0) <= own + slack
         assert_allclose(value[:, : node.value.shape[-1]], node.value, atol=1e-9)

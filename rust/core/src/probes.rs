@@ -4,7 +4,7 @@ use std::hint::black_box;
 
 use crate::binning::{Codes, Source};
 use crate::criterion::{Classes, Criterion, Derivatives, Gini};
-use crate::kernel::{Entry, LANES, Mask, partition, rows_with_codes, sort_columns};
+use crate::kernel::{Entry, LANES, Mask, partition, rows_with_codes, sort_tile};
 use crate::learn::trainer::Trainer;
 use crate::split::binned::Binned;
 use crate::split::listed::Rows;
@@ -58,10 +58,9 @@ pub fn for_each_kernel(
     let doubles: Vec<f64> = values[..cells / 4].iter().map(|&value| value.into()).collect();
     let mut entries = vec![Entry::new(0, 0); doubles.len()];
     time("sorting small nodes", 16 * doubles.len(), &mut || {
-        for (values, entries) in
-            doubles.chunks(LANES * SORTED_ROWS).zip(entries.chunks_mut(LANES * SORTED_ROWS))
-        {
-            sort_columns(level, values, SORTED_ROWS, [false; LANES], entries);
+        let tiles = doubles.as_chunks::<LANES>().0.chunks(SORTED_ROWS);
+        for (tile, entries) in tiles.zip(entries.chunks_mut(LANES * SORTED_ROWS)) {
+            sort_tile(level, tile, 0, entries);
         }
     });
 

@@ -2,7 +2,7 @@
 
 use super::Quantiser;
 use crate::data::Features;
-use crate::kernel::with_zeros;
+use crate::kernel::{LANES, with_room};
 use crate::model::{Rule, Tree};
 
 pub struct Source<'a> {
@@ -55,7 +55,7 @@ impl Source<'_> {
 
     /// Reads one feature of the given rows into `out`.
     pub fn gather_into(&self, feature: u32, ids: &[u32], out: &mut [f64]) {
-        self.features.read(feature as usize, ids.iter().map(|&id| id as usize), out);
+        self.features.read(feature as usize, ids.iter().map(|&id| id as usize), &mut *out);
         self.see(feature, out);
     }
 
@@ -65,21 +65,20 @@ impl Source<'_> {
         values
     }
 
-    /// Calls `read` with several features of the given rows, their columns end to end.
+    /// Calls `read` with up to [`LANES`] features of the given rows.
     #[inline(always)]
-    pub fn with_columns<R>(
+    pub fn with_tile<R>(
         &self,
         features: &[u32],
         ids: &[u32],
-        read: impl FnOnce(&[f64]) -> R,
+        read: impl FnOnce(&[[f64; LANES]]) -> R,
     ) -> R {
-        with_zeros(features.len() * ids.len(), |values| {
-            self.features.read_all(features, ids, values);
-            if !self.quantisers.is_empty() {
-                let columns = features.iter().zip(values.chunks_exact_mut(ids.len()));
-                columns.for_each(|(&feature, values)| self.see(feature, values));
+        with_room(ids.len(), |tile| {
+            self.features.read_tile(features, ids, tile);
+            for (lane, &feature) in features.iter().enumerate().take(self.quantisers.len()) {
+                tile.iter_mut().for_each(|row| row[lane] = self.seen(feature, row[lane]));
             }
-            read(values)
+            read(tile)
         })
     }
 

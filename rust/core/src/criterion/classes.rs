@@ -108,6 +108,16 @@ impl<I: Impurity, L: Label> Criterion for Classes<I, L> {
             blocks.iter().for_each(|block| (0..4).for_each(|lane| add(lane, &block[lane])));
             tail.iter().for_each(|sample| add(0, sample));
             (*first, *second) = sums.map(|[a, b, c, d]| (a + b) + (c + d)).into();
+        } else if samples.len() >= 64 && self.n_classes <= 32 {
+            // Few classes come in runs, so each has four sums.
+            let mut sums = [[0.0; 4]; 32];
+            for (row, sample) in samples.iter().enumerate() {
+                sums[sample.class()][row % 4] += sample.weight();
+            }
+            weights
+                .iter_mut()
+                .zip(&sums)
+                .for_each(|(weight, [a, b, c, d])| *weight = (a + b) + (c + d));
         } else {
             let weights = weights.as_mut_slice();
             samples.iter().for_each(|sample| weights[sample.class()] += sample.weight());
@@ -167,7 +177,7 @@ impl<I: Impurity, L: Label> Criterion for Classes<I, L> {
     fn term(&self, _counts: &Counts, sample: L, channel: usize) -> f64 {
         let weight =
             sample.weight().to_bits() & u64::from(sample.class() == channel).wrapping_neg();
-        f64::from_bits(weight) + f64::from(u8::from(channel == self.n_classes))
+        if L::WEIGHTED && channel == self.n_classes { 1.0 } else { f64::from_bits(weight) }
     }
 
     #[inline(always)]

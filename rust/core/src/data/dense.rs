@@ -6,6 +6,8 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
+use crate::kernel::{LANES, prefetch_at};
+
 /// A number type that a matrix can hold. Every bit pattern is a valid value.
 pub trait Element: bytemuck::Pod {
     /// The type's tag.
@@ -33,14 +35,21 @@ macro_rules! dtypes {
         impl Matrix<'_> {
             /// Reads one column of the given rows into `out`.
             #[inline]
-            pub(crate) fn read(
+            pub(crate) fn read<'o>(
                 &self,
                 column: usize,
                 rows: impl Iterator<Item = usize>,
-                out: &mut [f64],
+                out: impl IntoIterator<Item = &'o mut f64>,
             ) {
                 match self.dtype {
                     $(Dtype::$tag => self.read_as::<$type>(column, rows, out)),*
+                }
+            }
+
+            /// Reads some columns of each of the rows `ids`.
+            pub(super) fn read_tile(&self, columns: &[u32], ids: &[u32], tile: &mut [[f64; LANES]]) {
+                match self.dtype {
+                    $(Dtype::$tag => self.read_tile_as::<$type>(columns, ids, tile)),*
                 }
             }
         }
@@ -146,15 +155,56 @@ impl<'a> Matrix<'a> {
     }
 
     #[inline(always)]
-    fn read_as<T: Element>(
+    fn read_as<'o, T: Element>(
         &self,
         column: usize,
         rows: impl Iterator<Item = usize>,
-        out: &mut [f64],
+        out: impl IntoIterator<Item = &'o mut f64>,
     ) {
         let matrix = *self;
-        for (out, row) in out.iter_mut().zip(rows) {
+        for (out, row) in out.into_iter().zip(rows) {
             *out = matrix.row::<T>(row)(column).to_f64();
+        }
+    }
+
+    #[inline(always)]
+    fn read_tile_as<T: Element>(&self, columns: &[u32], ids: &[u32], tile: &mut [[f64; LANES]]) {
+        // With a known number of lanes, a row's reads are one straight run.
+        match columns.len() {
+            ..=2 => self.read_lanes::<T, 2>(columns, ids, tile),
+            3..=4 => self.read_lanes::<T, 4>(columns, ids, tile),
+            5..=6 => self.read_lanes::<T, 6>(columns, ids, tile),
+            _ => self.read_lanes::<T, LANES>(columns, ids, tile),
+        }
+    }
+
+    #[inline(always)]
+    fn read_lanes<T: Element, const N: usize>(
+        &self,
+        columns: &[u32],
+        ids: &[u32],
+        tile: &mut [[f64; LANES]],
+    ) {
+        let matrix = *self;
+        let columns: [usize; N] =
+            std::array::from_fn(|lane| columns[lane.min(columns.len() - 1)] as usize);
+        assert!(columns.iter().all(|&column| column < matrix.shape[1]));
+        for (lanes, &id) in tile.iter_mut().zip(ids) {
+            let read = matrix.row::<T>(id as usize);
+            for (value, column) in lanes.iter_mut().zip(&columns) {
+                *value = read(*column).to_f64();
+            }
+        }
+    }
+
+    /// Starts bringing rows near, if each is short and in one piece.
+    pub(super) fn prefetch_rows(&self, ids: &[u32]) {
+        let bytes = (self.shape[1] as isize - 1) * self.strides[1];
+        for &id in if (0..256).contains(&bytes) { ids } else { &[] } {
+            let start = self.base.wrapping_offset(id as isize * self.strides[0]);
+            (0..bytes + 64)
+                .step_by(64)
+                .for_each(|at| prefetch_at(start.wrapping_offset(at.min(bytes))));
         }
     }
 }

@@ -13,6 +13,7 @@ pub use strings::{Codes, StringEncoder, Text};
 
 use crate::Result;
 use crate::error::ensure;
+use crate::kernel::LANES;
 
 /// The feature values. NaN is missing; a categorical column holds level codes.
 #[derive(Clone)]
@@ -65,7 +66,12 @@ impl<'a> Features<'a> {
 
     /// Reads one feature of the given rows into `out`.
     #[inline]
-    pub(crate) fn read(&self, feature: usize, rows: impl Iterator<Item = usize>, out: &mut [f64]) {
+    pub(crate) fn read<'o>(
+        &self,
+        feature: usize,
+        rows: impl Iterator<Item = usize>,
+        out: impl IntoIterator<Item = &'o mut f64>,
+    ) {
         match self {
             Self::Matrix(matrix) => matrix.read(feature, rows, out),
             Self::Columns(columns) => columns[feature].read(0, rows, out),
@@ -92,6 +98,25 @@ impl<'a> Features<'a> {
                 let out = &mut values[column * ids.len() + start..][..tile.len()];
                 self.read(feature as usize, tile.iter().map(|&id| id as usize), out);
             }
+        }
+    }
+
+    /// Starts bringing rows near that are about to be read many times.
+    pub(crate) fn prefetch_rows(&self, ids: &[u32]) {
+        if let Self::Matrix(matrix) = self {
+            matrix.prefetch_rows(ids);
+        }
+    }
+
+    /// Reads up to [`LANES`] features of the given rows, row by row. Spare lanes may be written too.
+    #[inline]
+    pub(crate) fn read_tile(&self, features: &[u32], ids: &[u32], tile: &mut [[f64; LANES]]) {
+        if let Self::Matrix(matrix) = self {
+            return matrix.read_tile(features, ids, tile);
+        }
+        for (lane, &feature) in (0..LANES).zip(features) {
+            let rows = ids.iter().map(|&id| id as usize);
+            self.read(feature as usize, rows, tile.iter_mut().map(|row| &mut row[lane]));
         }
     }
 

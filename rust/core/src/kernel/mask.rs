@@ -42,17 +42,6 @@ impl Mask {
         Self::of_codes(level, &flags, 1, None)
     }
 
-    /// Puts masks end to end. All but the last are of a multiple of 64 rows.
-    pub fn concat(masks: Vec<Self>) -> Self {
-        masks
-            .into_iter()
-            .reduce(|mut all, next| {
-                all.words.extend(next.words);
-                all
-            })
-            .unwrap_or(Self { words: Vec::new() })
-    }
-
     /// The bits of the eight rows from `8 * index` on.
     #[inline(always)]
     pub fn byte(&self, index: usize) -> u8 {

@@ -5,42 +5,73 @@
 //! bitonic, with every comparison putting the lesser row first, so that rows past the end can be
 //! taken as infinite and skipped.
 
-use fearless_simd::{f64x8, prelude::*};
+use fearless_simd::{f64x8, mask64x8, prelude::*, u64x8};
 
-use super::Entry;
+use super::{Entry, LANES};
 
-pub const LANES: usize = 8;
 /// The network's cost per row grows with the square of its depth, and beyond this a radix sort wins.
-pub const MAX_ROWS: usize = 4096;
+pub const MAX_ROWS: usize = 1 << 12;
 /// Rows are sorted this many at a time in registers.
 const BLOCK: usize = 8;
 
-/// Sorts each of up to [`LANES`] columns of `rows` entries.
+/// Every processor has a minimum of doubles, so a key is the bits of a positive one: three that keep it
+/// normal, then the leading bits of the value, then the row.
+const SHIFT: u32 = 3;
+const LEAD: u64 = 1 << (64 - SHIFT);
+const ROW: u64 = MAX_ROWS as u64 - 1;
+const MISSING: u64 = (2 * LEAD - 1) & !ROW;
+/// The bits of a value that its key leaves out.
+const DROPPED: u64 = ((MAX_ROWS as u64) << SHIFT) - 1;
+
+/// Fills `out` with the first columns of a tile, each in order and ranked. In the lanes `of_levels`, a
+/// negative value is missing. Returns the lanes in which different values may share a rank.
 #[inline(always)]
-pub fn sort_columns<S: Simd>(simd: S, columns: &mut [Entry], rows: usize) {
-    // Every processor has a minimum of doubles, so entries are sorted as the bits of one.
-    let (last, length) = (f64x8::splat(simd, f64::MAX), rows.next_multiple_of(BLOCK));
+pub fn sort_tile<S: Simd>(
+    simd: S,
+    tile: &[[f64; LANES]],
+    of_levels: u64,
+    out: &mut [Entry],
+) -> u64 {
+    let splat = |bits: u64| u64x8::splat(simd, bits);
+    let (lowest, anything) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, f64::NEG_INFINITY));
+    let lowest = mask64x8::from_bitmask(simd, of_levels).select(lowest, anything);
+    let (padding, length) = (f64x8::splat(simd, f64::MAX), tile.len().next_multiple_of(BLOCK));
     let (mut few, mut many);
-    let tile = if length <= 2 * BLOCK {
-        few = [last; 2 * BLOCK];
+    let keys = if length <= 2 * BLOCK {
+        few = [padding; 2 * BLOCK];
         &mut few[..length]
     } else {
-        many = vec![last; length];
+        many = vec![padding; length];
         &mut many[..]
     };
-    for (lane, column) in (0..LANES).zip(columns.chunks_exact(rows)) {
-        for (row, entry) in tile.iter_mut().zip(column) {
-            let bits = 1 << 62 | u64::from(entry.rank()) << 16 | entry.row() as u64;
-            row.as_mut_array()[lane] = f64::from_bits(bits);
+    let mut all_bits = splat(0);
+    for ((row, values), out) in (0u64..).zip(tile).zip(&mut *keys) {
+        let values = f64x8::from_slice(simd, values) + 0.0;
+        let bits: u64x8<S> = values.bitcast();
+        let key = (bits ^ values.simd_lt(0.0).select(splat(!0), splat(1 << 63))) >> SHIFT;
+        let key = values.simd_ge(lowest).select(key & !ROW | LEAD, splat(MISSING));
+        *out = (key | row).bitcast();
+        all_bits |= bits;
+    }
+    sort_rows(keys);
+
+    let (mut ranks, mut last) = (splat(0), f64x8::splat(simd, 0.0));
+    let mut tied = mask64x8::from_bitmask(simd, 0);
+    for key in &mut keys[..tile.len()] {
+        let bits: u64x8<S> = key.bitcast();
+        let value: f64x8<S> = (bits & !ROW).bitcast();
+        let (is_tie, is_present) = (value.simd_eq(last), value.simd_lt(f64::from_bits(MISSING)));
+        ranks += is_tie.select(splat(0), splat(Entry::new(1, 0).0));
+        let entries = is_present.select(ranks, splat(Entry::new(Entry::MISSING, 0).0)) | bits & ROW;
+        *key = entries.bitcast();
+        (tied, last) = (tied | is_tie & is_present, value);
+    }
+    for (lane, column) in (0..LANES).zip(out.chunks_exact_mut(tile.len())) {
+        for (entry, key) in column.iter_mut().zip(&*keys) {
+            *entry = Entry(key.as_array()[lane].to_bits());
         }
     }
-    sort_rows(tile);
-    for (lane, column) in (0..LANES).zip(columns.chunks_exact_mut(rows)) {
-        for (row, entry) in tile.iter().zip(column) {
-            let bits = row.as_array()[lane].to_bits();
-            *entry = Entry::new((bits >> 16) as u32, usize::from(bits as u16));
-        }
-    }
+    (tied & !(all_bits & DROPPED).simd_eq(0)).to_bitmask()
 }
 
 #[inline(always)]

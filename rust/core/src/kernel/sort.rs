@@ -2,12 +2,12 @@
 
 use fearless_simd::{Level, dispatch};
 
-use super::network::{self, LANES};
+use super::{LANES, network};
 
 /// A row in a sorted column: a rank, which is equal for equal values, above the row's index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(transparent)]
-pub struct Entry(u64);
+pub struct Entry(pub(super) u64);
 
 impl Entry {
     /// The rank of NaN, which sorts last.
@@ -16,6 +16,11 @@ impl Entry {
     #[inline(always)]
     pub fn new(rank: u32, row: usize) -> Self {
         Self(u64::from(rank) << 32 | row as u64)
+    }
+
+    #[inline(always)]
+    fn of_level(code: f64, row: usize) -> Self {
+        Self::new(if code >= 0.0 { code as u32 } else { Self::MISSING }, row)
     }
 
     #[inline(always)]
@@ -53,44 +58,34 @@ pub fn sort_values(values: &[f64], out: &mut [Entry]) {
     let exact = write_keys(values, out);
     sort_entries(out);
     if !exact {
-        refine(values, out);
+        refine(|row| values[row], out);
     }
 }
 
-/// Does [`sort_values`] to each of up to [`LANES`] columns of `rows` values. A column for which
-/// `is_ranked` holds has whole numbers, which become its ranks.
-pub fn sort_columns(
-    level: Level,
-    values: &[f64],
-    rows: usize,
-    is_ranked: [bool; LANES],
-    out: &mut [Entry],
-) {
-    let mut exact = [true; LANES];
-    dispatch!(level, simd => {
-        let columns = values.chunks_exact(rows).zip(out.chunks_exact_mut(rows));
-        for (lane, (values, out)) in columns.enumerate() {
-            match is_ranked[lane] {
-                true => write_ranks(values, out),
-                false => exact[lane] = write_keys(values, out),
-            }
-        }
-        // The network costs the same however many lanes it fills.
-        let lanes = out.len() / rows;
-        if rows <= network::MAX_ROWS >> (2 * 4usize.saturating_sub(lanes)) {
-            network::sort_columns(simd, out, rows);
-        } else {
-            out.chunks_exact_mut(rows).for_each(sort_entries);
-        }
-    });
-    let columns = values.chunks_exact(rows).zip(out.chunks_exact_mut(rows)).zip(exact);
-    columns.filter(|(_, exact)| !exact).for_each(|((values, out), _)| refine(values, out));
+/// Does the same for level codes, which become the ranks.
+pub fn sort_levels(codes: &[f64], out: &mut [Entry]) {
+    for (row, (entry, &code)) in out.iter_mut().zip(codes).enumerate() {
+        *entry = Entry::of_level(code, row);
+    }
+    sort_entries(out);
 }
 
-#[inline(always)]
-fn write_ranks(values: &[f64], out: &mut [Entry]) {
-    for (row, (entry, &value)) in out.iter_mut().zip(values).enumerate() {
-        *entry = Entry::new(if value >= 0.0 { value as u32 } else { Entry::MISSING }, row);
+/// Does either to as many of a short tile's columns as `out` has room for. `of_levels` has a bit for
+/// each lane of level codes.
+#[inline]
+pub fn sort_tile(level: Level, tile: &[[f64; LANES]], of_levels: u64, out: &mut [Entry]) {
+    let unsure = dispatch!(level, simd => network::sort_tile(simd, tile, of_levels, out));
+    if unsure | of_levels == 0 {
+        return;
+    }
+    for (lane, entries) in (0..LANES).zip(out.chunks_exact_mut(tile.len())) {
+        if of_levels >> lane & 1 == 1 {
+            entries
+                .iter_mut()
+                .for_each(|own| *own = Entry::of_level(tile[own.row()][lane], own.row()));
+        } else if unsure >> lane & 1 == 1 {
+            refine(|row| tile[row][lane], entries);
+        }
     }
 }
 
@@ -111,8 +106,15 @@ fn write_keys(values: &[f64], out: &mut [Entry]) -> bool {
 }
 
 /// Orders the rows that share a key by their full values, and ranks all rows anew.
-fn refine(values: &[f64], entries: &mut [Entry]) {
-    let value = |entry: &Entry| values[entry.row()];
+fn refine(value_of: impl Fn(usize) -> f64, entries: &mut [Entry]) {
+    let value = |entry: &Entry| value_of(entry.row());
+    // Nearly always they are equal, which a pass without branches can tell.
+    let hides = |pair: &[Entry]| {
+        (pair[0].rank() == pair[1].rank()) & ((value(&pair[0]) - value(&pair[1])).abs() > 0.0)
+    };
+    if !entries.windows(2).fold(false, |any, pair| any | hides(pair)) {
+        return;
+    }
     let mut rank = 0;
     for run in entries.chunk_by_mut(|a, b| a.rank() == b.rank()).filter(|run| !run[0].is_missing())
     {
@@ -206,17 +208,26 @@ mod tests {
 
         #[test]
         fn columns_sort_together_as_they_do_alone(
-            values in prop::collection::vec(value(), LANES..2000),
+            mut tile in prop::collection::vec(prop::array::uniform8(value()), 1..250),
             lanes in 1..=LANES,
         ) {
-            let rows = values.len() / lanes;
-            let values = &values[..rows * lanes];
-            let mut alone = vec![Entry(0); values.len()];
-            values.chunks(rows).zip(alone.chunks_mut(rows)).for_each(|(v, out)| sort_values(v, out));
+            tile.iter_mut().for_each(|row| row[1] = (row[1] % 5.0).trunc());
+            let mut alone = vec![Entry(0); lanes * tile.len()];
+            for (lane, out) in alone.chunks_mut(tile.len()).enumerate() {
+                let sort = if lane == 1 { sort_levels } else { sort_values };
+                sort(&Vec::from_iter(tile.iter().map(|row| row[lane])), out);
+            }
+            let runs = |entries: &[Entry]| -> Vec<Vec<_>> {
+                let runs = entries.chunk_by(|a, b| a.rank() == b.rank());
+                runs.map(|run| run.iter().map(|own| (own.row(), own.is_missing())).collect()).collect()
+            };
             for cpu in [crate::Cpu::Portable, crate::Cpu::Avx2, crate::Cpu::Avx512] {
-                let mut together = vec![Entry(0); values.len()];
-                sort_columns(cpu.level(), values, rows, [false; LANES], &mut together);
-                prop_assert_eq!(&together, &alone);
+                let mut together = vec![Entry(0); alone.len()];
+                sort_tile(cpu.level(), &tile, 0b10, &mut together);
+                for (lane, (own, other)) in together.chunks(tile.len()).zip(alone.chunks(tile.len())).enumerate() {
+                    prop_assert_eq!(runs(own), runs(other));
+                    prop_assert!(own.is_sorted() && (lane != 1 || own == other));
+                }
             }
         }
     }

@@ -5,19 +5,25 @@ use super::judge::Judge;
 use super::sweep::{RowsRef, Segment, sweep};
 use super::{Context, category, random};
 use crate::criterion::Criterion;
-use crate::kernel::{Entry, LANES, MAX_NETWORK_ROWS, sort_columns};
+use crate::kernel::{Entry, LANES, MAX_NETWORK_ROWS, sort_levels, sort_tile, sort_values};
 
 /// Sorts the rows `ids` by each of some features. A categorical feature's ranks are its level codes.
 pub fn sort_features<C>(context: &Context<C>, features: &[u32], ids: &[u32], out: &mut [Entry]) {
-    context
-        .source
-        .with_columns(features, ids, |values| sort_gathered(context, features, values, out));
+    let (source, level) = (context.source, context.runtime.level);
+    // The network costs the same however many lanes it fills.
+    if ids.len() <= MAX_NETWORK_ROWS >> (2 * 4usize.saturating_sub(features.len())) {
+        let of_levels =
+            features.iter().rfold(0, |bits, &own| 2 * bits + u64::from(source.is_categorical(own)));
+        return source.with_tile(features, ids, |tile| sort_tile(level, tile, of_levels, out));
+    }
+    for (&feature, out) in features.iter().zip(out.chunks_exact_mut(ids.len())) {
+        sort_gathered(context, feature, &source.gather(feature, ids), out);
+    }
 }
 
-fn sort_gathered<C>(context: &Context<C>, features: &[u32], values: &[f64], out: &mut [Entry]) {
-    let is_ranked = |lane| features.get(lane).is_some_and(|&f| context.source.is_categorical(f));
-    let rows = values.len() / features.len();
-    sort_columns(context.runtime.level, values, rows, std::array::from_fn(is_ranked), out);
+fn sort_gathered<C>(context: &Context<C>, feature: u32, values: &[f64], out: &mut [Entry]) {
+    let sort = if context.source.is_categorical(feature) { sort_levels } else { sort_values };
+    sort(values, out);
 }
 
 /// How many features to give [`sort_features`] at once.
@@ -44,7 +50,7 @@ pub fn search_values<C: Criterion>(
         return random::RandomCuts::new(judge, rows.samples).search(side, pick, &column, best);
     }
     let mut entries = vec![Entry::new(0, 0); values.len()];
-    sort_gathered(context, &[pick.feature], values, &mut entries);
+    sort_gathered(context, pick.feature, values, &mut entries);
     search_sorted(judge, side, rows, pick, &entries, best);
 }
 

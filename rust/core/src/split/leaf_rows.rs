@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use crate::runtime::Runtime;
 
-const TASK_ROWS: usize = 1 << 13;
+const TASK_ROWS: usize = 1 << 15;
 
 /// The ids of each leaf's rows. Ids are in increasing order, and leaves in none.
 #[derive(Default)]

@@ -10,7 +10,7 @@ use super::best::{Best, Cut, Missing, Pick};
 use super::column::{features_per_sort, is_constant, search_sorted, search_values, sort_features};
 use super::draw::search_drawn;
 use super::judge::Judge;
-use super::random::{Column, RandomCuts};
+use super::random::RandomCuts;
 use super::sweep::RowsRef;
 use crate::criterion::Criterion;
 use crate::kernel::{Entry, LANES, with_zeros};
@@ -127,21 +127,15 @@ impl<S: bytemuck::Pod + Send + Sync> Listed<S> {
         let (source, mut cuts) = (judge.context.source, RandomCuts::new(judge, rows.samples));
         for picks in picks.chunks(LANES) {
             let features: SmallVec<[u32; LANES]> = picks.iter().map(|pick| pick.feature).collect();
-            let is_settled = source.with_columns(&features, rows.ids, |values| {
-                picks.iter().zip(values.chunks_exact(rows.ids.len())).any(|(&pick, values)| {
-                    match source.is_categorical(pick.feature) {
-                        true => search_values(judge, &mut side, &rows, pick, values, best),
-                        false => cuts.search(
-                            &mut side,
-                            pick,
-                            &Column { rows: None, values, zeros: None },
-                            best,
-                        ),
-                    }
-                    judge.is_settled(best)
-                })
+            source.with_tile(&features, rows.ids, |tile| {
+                let is_drawn = |pick: Pick| C::ADDITIVE && !source.is_categorical(pick.feature);
+                cuts.search_tile(&mut side, (picks, is_drawn), tile, best);
+                for (lane, &pick) in picks.iter().enumerate().filter(|own| !is_drawn(*own.1)) {
+                    let values = Vec::from_iter(tile.iter().map(|row| row[lane]));
+                    search_values(judge, &mut side, &rows, pick, &values, best);
+                }
             });
-            if is_settled {
+            if judge.is_settled(best) {
                 return;
             }
         }
@@ -202,8 +196,9 @@ impl<S: bytemuck::Pod + Send + Sync> Listed<S> {
         marks: &mut [u32],
     ) {
         if self.entries.is_empty() {
-            return context.source.with_columns(&[test.feature], &self.rows.ids, |values| {
-                let marks = marks.iter_mut().zip(values);
+            return with_zeros(marks.len(), |values| {
+                context.source.gather_into(test.feature, &self.rows.ids, values);
+                let marks = marks.iter_mut().zip(&*values);
                 let Rule::Threshold(threshold) = test.rule else {
                     return marks.for_each(|(mark, &value)| {
                         *mark = u32::from(test.goes_left(value) == left)

@@ -171,7 +171,10 @@ impl<'rows, C: Criterion> RowSplitter<'_, 'rows, C> {
         Binned::tally_children(context, parent, &mut children, &summaries, binned);
         let layout = |child: usize, node: Binned<'rows, C::Sample>| match binned[child] {
             true => Layout::Binned(node.into()),
-            false if self.may_split(&summaries[child], depth) => Layout::Listed(node.to_listed()),
+            false if self.may_split(&summaries[child], depth) => {
+                context.source.features.prefetch_rows(node.ids());
+                Layout::Listed(node.to_listed())
+            }
             false => self.leaf(node.ids()),
         };
         let [larger, smaller] = children;

@@ -18,7 +18,7 @@ use super::tallied::Tallied;
 use crate::Result;
 use crate::criterion::{Derivatives, Mergeable, Newton, Summary, Sums};
 use crate::grow::{Description, Split, Splitter, grow};
-use crate::kernel::{Mask, partition};
+use crate::kernel::partition;
 use crate::model::{Rule, Test, Tree};
 pub use columns::Column;
 pub use panel::round_hessian;
@@ -48,6 +48,8 @@ pub struct IndexedSplitter<'a> {
 pub struct Node<'a> {
     /// In increasing order.
     rows: &'a mut [u32],
+    /// As long, for a partition to move the rows to.
+    spare: &'a mut [u32],
     summary: Summary<Sums>,
     lineage: Lineage,
     /// By slot; empty if the node is not to be split.
@@ -67,7 +69,14 @@ impl IndexedSplitter<'_> {
         let splitter = IndexedSplitter { context, table, ids, derivatives };
         let (summary, prospects) = splitter.afresh(&rows, 0, &vec![true; table.slots.len()]);
         let (lineage, tallied_at) = (Lineage::root(seed), Tallied::at(&summary));
-        let root = Node { rows: &mut rows, summary, lineage, prospects, tallied_at };
+        let root = Node {
+            spare: &mut vec![0; rows.len()],
+            rows: &mut rows,
+            summary,
+            lineage,
+            prospects,
+            tallied_at,
+        };
         grow(&splitter, root, empty, max_leaves, runtime)
     }
 
@@ -85,13 +94,35 @@ impl IndexedSplitter<'_> {
         (summary, surveyor.map_or(Vec::new(), |surveyor| surveyor.survey(&tally)))
     }
 
-    /// Moves the rows that a test on the codes sends to the side `left` to the front.
-    fn partition(&self, rows: &mut [u32], test: &Test<Vec<u32>>, left: bool, n_others: usize) {
+    /// Puts the `n_staying` rows that a test on the codes sends to the side `left` first. Returns the
+    /// rows, and whichever slice is now spare.
+    fn partition<'r>(
+        &self,
+        [rows, spare]: [&'r mut [u32]; 2],
+        test: &Test<Vec<u32>>,
+        (left, n_staying): (bool, usize),
+    ) -> [&'r mut [u32]; 2] {
         let (runtime, column) = (self.context.runtime, &self.table.columns[test.feature as usize]);
-        let departures = column.departures(test, left);
-        let route = |rows: &[u32]| column.staying(rows, &departures, runtime.level);
-        let stay = Mask::concat(runtime.map(rows.len() / 2, rows.chunks(ROUTED_PER_TASK), route));
-        partition(runtime.level, rows, &stay, n_others);
+        let (departures, cells) = (column.departures(test, left), rows.len());
+        let staying = runtime.map(cells, rows.chunks_mut(ROUTED_PER_TASK), |rows| {
+            let stay = column.staying(rows, &departures, runtime.level);
+            partition(runtime.level, rows, &stay, rows.len() - stay.count());
+            stay.count()
+        });
+        if staying.len() == 1 {
+            return [rows, spare];
+        }
+        let (mut front, mut back) = spare.split_at_mut(n_staying);
+        let moves = rows.chunks(ROUTED_PER_TASK).zip(staying).map(|(rows, staying)| {
+            let (stay, leave) = rows.split_at(staying);
+            [(stay, front.split_off_mut(..staying)), (leave, back.split_off_mut(..leave.len()))]
+        });
+        runtime.map(cells, moves, |moves| {
+            for (from, to) in moves {
+                to.expect("the cut counted the rows").copy_from_slice(from);
+            }
+        });
+        [spare, rows]
     }
 }
 
@@ -151,10 +182,12 @@ impl<'a> Splitter for IndexedSplitter<'a> {
         out: &mut Vec<Node<'a>>,
     ) -> Result<()> {
         let (Context { criterion, rules, runtime, .. }, (cut, test)) = (&self.context, &split.plan);
-        let Node { rows, summary, lineage, mut prospects, mut tallied_at } = node;
+        let Node { rows, spare, summary, lineage, mut prospects, mut tallied_at } = node;
         let ((larger_is_left, n_smaller), depth) = (cut.sizes(summary.rows), lineage.depth + 1);
-        self.partition(rows, test, larger_is_left, n_smaller);
-        let (larger, smaller) = rows.split_at_mut(rows.len() - n_smaller);
+        let n_larger = rows.len() - n_smaller;
+        let [(larger, smaller), spares] = self
+            .partition([rows, spare], test, (larger_is_left, n_larger))
+            .map(|rows| rows.split_at_mut(n_larger));
 
         prospects.truncate(if rules.has_room(larger.len() as u32, depth) { usize::MAX } else { 0 });
         let wanted: Vec<bool> = prospects.iter().map(Prospect::is_open).collect();
@@ -169,8 +202,8 @@ impl<'a> Splitter for IndexedSplitter<'a> {
         }
 
         let mut children = [
-            (larger, large, prospects, tallied_at),
-            (smaller, small.clone(), small_prospects, Tallied::at(&small)),
+            ((larger, spares.0), large, prospects, tallied_at),
+            ((smaller, spares.1), small.clone(), small_prospects, Tallied::at(&small)),
         ];
         children.swap(0, usize::from(!larger_is_left));
         let lineages = lineage.children(
@@ -178,9 +211,10 @@ impl<'a> Splitter for IndexedSplitter<'a> {
             test.feature,
             children.each_ref().map(|child| &child.1),
         );
-        for ((rows, summary, prospects, tallied_at), lineage) in children.into_iter().zip(lineages)
+        for (((rows, spare), summary, prospects, tallied_at), lineage) in
+            children.into_iter().zip(lineages)
         {
-            out.push(Node { rows, summary, lineage, prospects, tallied_at });
+            out.push(Node { rows, spare, summary, lineage, prospects, tallied_at });
         }
         Ok(())
     }

@@ -19,12 +19,12 @@ use crate::runtime::Runtime;
 /// Bytes are tallied this many at a time.
 pub const GROUP: usize = 4;
 pub const MAX_BYTES: usize = 32;
-/// Rows whose packed sums are exact.
+/// A cell's packed sum is exact up to so many rows.
 const BLOCK_ROWS: usize = 1 << 13;
 const TILE_ROWS: usize = 1 << 10;
-/// What a row adds to count itself. Hessians are below two, so a block's add up to half of this.
+/// What a row adds to count itself. Hessians are below two, so a cell's add up to half of this.
 const ONE_ROW: f64 = (4 * BLOCK_ROWS) as f64;
-/// No sum of a block reaches this.
+/// No packed sum reaches this.
 const PACKED_LIMIT: f64 = 2.0 * ONE_ROW * BLOCK_ROWS as f64;
 
 /// A hessian below two, rounded to the places that a packed sum has left for it: about 1e-7.
@@ -100,7 +100,8 @@ impl Panel {
         let (first_group, bytes) = (bytes.start / GROUP, &self.bytes[bytes]);
         let mut packed = bytemuck::zeroed_vec::<[Packed; GROUP]>(bytes.len().div_ceil(GROUP));
         let (mut sums, mut joints) = (Sums::default(), vec![Histogram::new(); bytes.len()]);
-        for start in (0..rows.len()).step_by(BLOCK_ROWS) {
+        let (mut rows, mut room) = (rows, BLOCK_ROWS);
+        while !rows.is_empty() {
             // With a number of groups that is known, a row's additions are one straight run.
             let add_rows = match packed.len() {
                 1 => Self::add_rows::<1>,
@@ -112,7 +113,8 @@ impl Panel {
                 7 => Self::add_rows::<7>,
                 _ => Self::add_rows::<{ MAX_BYTES / GROUP }>,
             };
-            sums = sums + add_rows(self, &mut packed, first_group, &rows[start..], derivatives);
+            sums = sums + add_rows(self, &mut packed, first_group, (rows, room), derivatives);
+            (rows, room) = (rows.get(room..).unwrap_or_default(), BLOCK_ROWS);
             for ((joint, packed), digits) in
                 joints.iter_mut().zip(packed.as_flattened_mut()).zip(bytes)
             {
@@ -120,9 +122,11 @@ impl Panel {
                     [only] => only.n_codes,
                     _ => digits.iter().map(|digit| digit.base).product(),
                 };
-                unpack(simd, &packed.cells[..length], joint);
-                if start + BLOCK_ROWS < rows.len() {
-                    packed.cells[..length].fill([0.0; 2]);
+                let cells = &mut packed.cells[..length];
+                // Rows spread over many cells, so these are seldom near their limit.
+                match if rows.is_empty() { BLOCK_ROWS } else { most_rows(cells) } {
+                    held if held <= BLOCK_ROWS / 4 => room = room.min(BLOCK_ROWS - held),
+                    _ => unpack(simd, cells, joint),
                 }
             }
         }
@@ -136,19 +140,19 @@ impl Panel {
         (sums, histograms)
     }
 
-    /// Adds the first block of the rows. On its own, so that its few variables stay in registers.
+    /// Adds the first `count` rows. On its own, so that its few variables stay in registers.
     #[inline(never)]
     fn add_rows<const GROUPS: usize>(
         &self,
         packed: &mut [[Packed; GROUP]],
         first_group: usize,
-        rows: &[u32],
+        (rows, count): (&[u32], usize),
         derivatives: &[Derivatives],
     ) -> Sums {
         let (groups, stride, mut sums) =
             (&self.groups[first_group..], self.stride, Sums::default());
         let packed = &mut packed[..GROUPS];
-        for (index, &row) in rows.iter().enumerate().take(BLOCK_ROWS) {
+        for (index, &row) in rows.iter().enumerate().take(count) {
             if let Some(&coming) = rows.get(index + ROWS_AHEAD) {
                 prefetch(groups, coming as usize * stride);
                 prefetch(derivatives, coming as usize);
@@ -169,13 +173,22 @@ impl Panel {
     }
 }
 
-/// Adds packed sums to a histogram, which may be empty.
+/// The number of rows in the fullest cell.
 #[inline(always)]
-fn unpack<S: Simd>(simd: S, cells: &[[f64; 2]], histogram: &mut Histogram) {
+fn most_rows(cells: &[[f64; 2]]) -> usize {
+    // Positive numbers order as their bits do, whose maximum vectorises.
+    let most = cells.iter().fold(0, |most, cell| most.max(cell[0].to_bits() as i64));
+    (f64::from_bits(most as u64) / ONE_ROW) as usize
+}
+
+/// Moves packed sums to a histogram, which may be empty.
+#[inline(always)]
+fn unpack<S: Simd>(simd: S, cells: &mut [[f64; 2]], histogram: &mut Histogram) {
     let vector = |lanes: [f64; 4]| f64x4::from_slice(simd, &lanes);
     let (of_rows, of_packed) = (vector([1.0, -ONE_ROW, 0.0, 0.0]), vector([0.0, 1.0, 1.0, 0.0]));
     histogram.resize(cells.len(), [0.0; 4]);
-    for (sum, &[both, gradient]) in histogram.iter_mut().zip(cells) {
+    for (sum, cell) in histogram.iter_mut().zip(cells) {
+        let [both, gradient] = std::mem::take(cell);
         let rows = (f64x4::splat(simd, both) * (1.0 / ONE_ROW)).floor();
         let tally = rows * of_rows + vector([both, both, gradient, gradient]) * of_packed;
         *sum = (vector(*sum) + tally).to_array();

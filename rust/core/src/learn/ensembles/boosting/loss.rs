@@ -174,12 +174,10 @@ impl Loss {
             }),
             Self::Exponential => scored.map(out, |y, score| exp(score * (1.0 - 2.0 * y))),
             Self::Multinomial(classes) => {
-                let (odds, greatest) = scored.odds(classes);
-                for (row, (loss, odds)) in
-                    out.iter_mut().zip(odds.chunks_exact(classes)).enumerate()
-                {
+                let Odds { totals, greatest, .. } = scored.odds(classes);
+                for (row, loss) in out.iter_mut().enumerate() {
                     let own = scored.scores[row * classes + scored.y[row] as usize];
-                    *loss = (greatest[row] - own) + ln(odds.iter().sum());
+                    *loss = (greatest[row] - own) + ln(totals[row]);
                 }
             }
         }
@@ -217,14 +215,19 @@ impl Loss {
                 of(sign * exp(sign * score), exp(sign * score))
             }),
             Self::Multinomial(classes) => {
-                let (odds, _) = scored.odds(classes);
-                for (row, (odds, &y)) in odds.chunks_exact(classes).zip(scored.y).enumerate() {
-                    let total: f64 = odds.iter().sum();
-                    for (out, odds) in out.iter_mut().zip(odds) {
+                let Odds { by_class, totals, .. } = scored.odds(classes);
+                for ((class, out), odds) in
+                    (0u32..).zip(out).zip(by_class.chunks_exact(totals.len().max(1)))
+                {
+                    for (((out, odds), total), &y) in
+                        out.iter_mut().zip(odds).zip(&totals).zip(scored.y)
+                    {
                         let chance = odds / total;
-                        out[row] = of(chance, chance * (1.0 - chance));
+                        *out = of(
+                            if y == class.into() { chance - 1.0 } else { chance },
+                            chance * (1.0 - chance),
+                        );
                     }
-                    out[y as usize][row].gradient -= 1.0;
                 }
             }
         }
@@ -237,21 +240,38 @@ fn weigh(y: &[f64], weights: Option<&[f64]>) -> Result<Weighing> {
     Weighing::new(y.len(), weights)
 }
 
+/// The exponential of each score less its row's greatest.
+struct Odds {
+    /// A class at a time, so that loops over them vectorise.
+    by_class: Vec<f64>,
+    /// By row.
+    totals: Vec<f64>,
+    greatest: Vec<f64>,
+}
+
 impl Scored<'_> {
-    /// The exponential of each score less its row's greatest, and those greatest.
     #[inline(always)]
-    fn odds(self, classes: usize) -> (Vec<f64>, Vec<f64>) {
-        let (mut odds, mut all_greatest) = (self.scores.to_vec(), Vec::with_capacity(self.y.len()));
-        for scores in odds.chunks_exact_mut(classes) {
-            let greatest = scores.iter().fold(f64::MIN, |a, &b| if a > b { a } else { b });
-            scores.iter_mut().for_each(|score| *score -= greatest);
-            all_greatest.push(greatest);
+    fn odds(self, classes: usize) -> Odds {
+        let rows = self.y.len();
+        let (mut by_class, mut totals, mut greatest) =
+            (vec![0.0; rows * classes], vec![0.0; rows], vec![f64::MIN; rows]);
+        for (class, own) in by_class.chunks_exact_mut(rows.max(1)).enumerate() {
+            for ((own, greatest), scores) in
+                own.iter_mut().zip(&mut greatest).zip(self.scores.chunks_exact(classes))
+            {
+                *own = scores[class];
+                *greatest = if *own > *greatest { *own } else { *greatest };
+            }
         }
-        for score in &mut odds {
-            *score = exp(*score);
+        for own in by_class.chunks_exact_mut(rows.max(1)) {
+            for ((own, greatest), total) in own.iter_mut().zip(&greatest).zip(&mut totals) {
+                *own = exp(*own - greatest);
+                *total += *own;
+            }
         }
-        (odds, all_greatest)
+        Odds { by_class, totals, greatest }
     }
+
     #[inline(always)]
     fn map<T>(self, out: &mut [T], of: impl Fn(f64, f64) -> T) {
         for ((out, &y), &score) in out.iter_mut().zip(self.y).zip(self.scores) {

@@ -11,7 +11,7 @@ use crate::error::ensure;
 use crate::runtime::Runtime;
 use crate::split::round_hessian;
 
-const TASK_ROWS: usize = 1 << 13;
+const TASK_ROWS: usize = 1 << 11;
 
 /// Everything here is by position among the rows that count.
 #[derive(Clone, Copy)]
