@@ -20,7 +20,7 @@ import pandas as pd
 from distributed import Client, LocalCluster, wait
 
 from benchmarks import workloads
-from benchmarks.libraries import QUANTISED, estimator
+from benchmarks.libraries import estimator
 from benchmarks.report import Row, duration
 from benchmarks.run import Group, Timed
 from benchmarks.trees import scaled
@@ -38,10 +38,10 @@ TREE = {
     "LightGBM": partial(lightgbm, num_leaves=1024, min_child_samples=1, **ONE_ROUND),
     "XGBoost": partial(xgboost, reg_lambda=0, min_child_weight=0, **ONE_ROUND),
 }
+# With quantised gradients, lightgbm.dask 4.7 fails a check of its own.
 BOOSTING = {
     "dtrs": partial(ours, "HistGradientBoostingClassifier", early_stopping=False),
     "LightGBM": lightgbm,
-    QUANTISED: partial(lightgbm, use_quantized_grad=True),
     "XGBoost": partial(xgboost, **LEAF_WISE),
 }
 

@@ -385,6 +385,7 @@ def fit_boosting(
 
 # A message for every shard, and whether they need their tables for it.
 _Parcel: TypeAlias = tuple[bytes, bool]
+_Message: TypeAlias = NDArray[np.uint8]
 
 @final
 class Shard:
@@ -405,7 +406,7 @@ class Shard:
 
     def __sizeof__(self) -> int: ...
     def obey(self, orders: bytes, X: _Features | None, threads: int) -> Shard: ...
-    def answer(self, questions: bytes, X: _Features | None, threads: int) -> bytes: ...
+    def answer(self, questions: bytes, X: _Features | None, threads: int) -> _Message: ...
     def departure(
         self, nodes: list[int]
     ) -> tuple[
@@ -422,13 +423,13 @@ class Cluster(Protocol):
 
     def exchange(
         self, orders: _Parcel | None, questions: _Parcel, level: int | None
-    ) -> list[bytes]:
+    ) -> list[_Message]:
         """Have every shard obey, then answer. Return the answers in order, merged or not."""
 
-    def finish(self, batches: list[tuple[list[int], bytes]]) -> list[bytes]:
+    def finish(self, batches: list[tuple[list[int], bytes]]) -> list[_Message]:
         """For each batch of nodes and its job, call `finish_subtrees` on all shards' departures."""
 
-def merge_answers(answers: list[bytes]) -> bytes:
+def merge_answers(answers: list[_Message]) -> _Message:
     """Merge the answers of consecutive shards."""
 
 def finish_subtrees(
@@ -438,7 +439,7 @@ def finish_subtrees(
     y: NDArray[np.float64],
     weights: NDArray[np.float64] | None,
     threads: int,
-) -> bytes: ...
+) -> _Message: ...
 def fit_spread_trees(
     cluster: Cluster,
     params: TreeParams,

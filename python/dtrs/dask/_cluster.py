@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 Piece: TypeAlias = (
     "tuple[_Features, NDArray[np.uint32], NDArray[np.float64], NDArray[np.float64] | None]"
 )
+Message: TypeAlias = NDArray[np.uint8]
 
 NO_SCORES = np.empty((1, 0))
 
@@ -34,7 +35,7 @@ _log = logging.getLogger("dtrs.dask")
 
 
 class Reply(NamedTuple):
-    message: bytes
+    message: Message
     sent: int  # The bytes of this message and of all that were merged into it.
     largest: int
 
@@ -60,7 +61,7 @@ class Cluster:
 
     def exchange(
         self, orders: _Parcel | None, questions: _Parcel, level: int | None
-    ) -> list[bytes]:
+    ) -> list[Message]:
         team = self._team
         if orders:
             self._shards = team.map(
@@ -78,7 +79,7 @@ class Cluster:
         _log.debug("level %s: %d bytes sent, at most %d at once", level, told + sent, largest)
         return [reply.message for reply in merged]
 
-    def finish(self, batches: list[tuple[list[int], bytes]]) -> list[bytes]:
+    def finish(self, batches: list[tuple[list[int], bytes]]) -> list[Message]:
         team, (nodes, jobs) = self._team, zip(*batches, strict=True)
         pieces = shuffle(
             team, team.map(_depart, self._shards, self._features, batches=nodes), len(jobs)

@@ -2,9 +2,8 @@
 
 use dtrs_core::distributed::{self, Cluster, Parcel, Resampling, Spread};
 use dtrs_core::{Features, Members, Round, Runtime, Tuning};
-use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyTuple, PyType};
 
 use crate::call::{run, run_here};
@@ -16,6 +15,13 @@ use crate::tree::Tree;
 
 #[pyclass(frozen, module = "dtrs._native")]
 pub struct Shard(distributed::Shard);
+
+/// Dask sends an array without copying it, which it does not do for bytes.
+type Message = Py<PyArray1<u8>>;
+
+fn message(py: Python<'_>, bytes: Vec<u8>) -> Message {
+    bytes.into_pyarray(py).unbind()
+}
 
 /// Runs a task of a worker, which shares it between threads only if it is given several.
 fn work<R: Send>(
@@ -76,8 +82,8 @@ impl Shard {
         questions: &[u8],
         X: Option<&Bound<'_, PyAny>>,
         threads: usize,
-    ) -> PyResult<Vec<u8>> {
-        work(py, X, threads, |table, runtime| self.0.answer(questions, table, runtime))
+    ) -> PyResult<Message> {
+        work(py, X, threads, |table, runtime| self.0.answer(questions, table, runtime)).map(|bytes| message(py, bytes))
     }
 
     fn departure<'py>(&self, py: Python<'py>, nodes: Vec<u32>) -> PyResult<Bound<'py, PyTuple>> {
@@ -89,11 +95,10 @@ impl Shard {
 }
 
 #[pyfunction]
-pub fn merge_answers(py: Python<'_>, answers: Vec<PyBackedBytes>) -> PyResult<Vec<u8>> {
-    let answers: Vec<&[u8]> = answers.iter().map(|answer| &**answer).collect();
-    run_here(py, answers.iter().map(|answer| answer.len()).sum(), || {
-        distributed::merge_answers(&answers)
-    })
+pub fn merge_answers(py: Python<'_>, answers: Vec<PyReadonlyArray1<'_, u8>>) -> PyResult<Message> {
+    let answers = answers.iter().map(PyReadonlyArray1::as_slice).collect::<Result<Vec<_>, _>>()?;
+    let merge = || distributed::merge_answers(&answers);
+    run_here(py, answers.iter().map(|answer| answer.len()).sum(), merge).map(|bytes| message(py, bytes))
 }
 
 #[pyfunction]
@@ -105,11 +110,11 @@ pub fn finish_subtrees(
     y: PyReadonlyArray1<'_, f64>,
     weights: Weights<'_>,
     threads: usize,
-) -> PyResult<Vec<u8>> {
+) -> PyResult<Message> {
     let rows = (owners.as_slice()?, y.as_slice()?, slice(&weights)?);
     work(X.py(), Some(X), threads, |table, runtime| {
         distributed::finish_subtrees(job, table.expect("it was given"), rows, runtime)
-    })
+    }).map(|bytes| message(X.py(), bytes))
 }
 
 /// What Python's cluster says of itself.
@@ -127,7 +132,8 @@ struct Carrier {
 }
 
 fn messages(list: Py<PyAny>, py: Python<'_>) -> PyResult<Vec<Vec<u8>>> {
-    Ok(list.extract::<Vec<PyBackedBytes>>(py)?.iter().map(|message| message.to_vec()).collect())
+    let messages = list.extract::<Vec<PyReadonlyArray1<u8>>>(py)?;
+messages.iter().map(|message| Ok(message.as_slice()?.to_vec())).collect()
 }
 
 impl Cluster for Carrier {

@@ -9,7 +9,7 @@ use super::protocol::{Measure, with_criterion};
 use crate::Result;
 use crate::criterion::{Mergeable, Summary};
 use crate::learn::pooling::first_rows;
-use crate::wire::{Items, decode, encode};
+use crate::wire::{decode, encode};
 
 #[derive(Serialize, Deserialize)]
 pub enum Answer {
@@ -29,7 +29,7 @@ pub struct Tallies {
     width: usize,
     sums: Sums,
     /// Each tally's least and greatest value, if asked for.
-    pub extremes: Items<[f64; 2]>,
+    extremes: Narrow,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -53,12 +53,16 @@ impl Tallies {
             summary: encode(summary),
             width: criterion.width(),
             sums: Sums::Whole(sums),
-            extremes: extremes.into(),
+            extremes: Narrow::whole(extremes.into_flattened()),
         }
     }
 
     pub fn summary<C: Mergeable>(&self) -> Result<Summary<C::Frame>> {
         decode(&self.summary)
+    }
+
+    pub fn extremes(&self) -> Vec<[f64; 2]> {
+        self.extremes.widen().as_chunks().0.to_vec()
     }
 
     pub fn sums(&self) -> Cow<'_, [f64]> {
@@ -84,10 +88,10 @@ impl Tallies {
     fn merge<C: Mergeable>(criterion: &C, parts: &[Self]) -> Result<Self> {
         let summaries: Vec<_> = parts.iter().map(Self::summary::<C>).collect::<Result<_>>()?;
         let (summary, mut sums) = (criterion.merge(&summaries), Vec::new());
-        let mut extremes = parts[0].extremes.to_vec();
+        let mut extremes = parts[0].extremes();
         for part in parts {
             part.add_to(criterion, &mut sums, &summary.frame)?;
-            for ([low, high], own) in extremes.iter_mut().zip(&*part.extremes) {
+            for ([low, high], own) in extremes.iter_mut().zip(part.extremes()) {
                 (*low, *high) = (low.min(own[0]), high.max(own[1]));
             }
         }
@@ -97,13 +101,13 @@ impl Tallies {
 
 impl Answer {
     pub fn of<const N: usize>(columns: [Vec<f64>; N]) -> Self {
-        Self::Columns(columns.map(Narrow::new).into())
+        Self::Columns(columns.map(Narrow::whole).into())
     }
 
     pub fn into_columns(self) -> Vec<Vec<f64>> {
         match self {
             Self::Columns(columns) | Self::FirstRows { columns, .. } => {
-                columns.iter().map(Narrow::widen).collect()
+                columns.into_iter().map(Narrow::into_doubles).collect()
             }
             Self::Tallies(_) => unreachable!("the question is answered with columns"),
         }
@@ -124,13 +128,13 @@ impl Answer {
     fn merge(parts: Vec<Self>) -> Result<Self> {
         Ok(match parts[0] {
             Self::Columns(_) => {
-                Self::Columns(end_to_end(parts).into_iter().map(Narrow::new).collect())
+                Self::Columns(end_to_end(parts).into_iter().map(Narrow::whole).collect())
             }
             Self::FirstRows { levels, .. } => {
                 let all = end_to_end(parts);
                 let first: Vec<usize> = first_rows(&all[0], levels).collect();
                 let cut =
-                    |column: &Vec<f64>| Narrow::new(first.iter().map(|&row| column[row]).collect());
+                    |column: &Vec<f64>| Narrow::whole(first.iter().map(|&row| column[row]).collect());
                 Self::FirstRows { levels, columns: all.iter().map(cut).collect() }
             }
             Self::Tallies(_) => {
@@ -168,10 +172,15 @@ pub fn merge_answers(messages: &[&[u8]]) -> Result<Vec<u8>> {
 
 pub fn encode_answers(mut answers: Vec<Answer>) -> Vec<u8> {
     for answer in &mut answers {
-        if let Answer::Tallies(Some(Tallies { width, sums, .. })) = answer
-            && let Sums::Whole(whole) = sums
-        {
-            *sums = Sums::Squeezed(Squeezed::new(whole, *width));
+        match answer {
+            Answer::Columns(columns) | Answer::FirstRows { columns, .. } => columns.iter_mut().for_each(Narrow::narrow),
+            Answer::Tallies(Some(Tallies { width, sums, extremes, .. })) => {
+                extremes.narrow();
+                if let Sums::Whole(whole) = sums {
+                    *sums = Sums::Squeezed(Squeezed::new(whole, *width));
+                }
+            }
+            Answer::Tallies(None) => {}
         }
     }
     encode(&answers)

@@ -12,17 +12,28 @@ pub enum Narrow {
     Bytes(Items<u8>),
     Counts(Items<u16>),
     Singles(Items<f32>),
-    Doubles(Items<f64>),
+    Doubles(#[serde(with = "crate::wire::raw")] Vec<f64>),
 }
 
 impl Narrow {
-    pub fn new(numbers: Vec<f64>) -> Self {
+    /// As they are, until they are to be sent.
+    pub fn whole(numbers: Vec<f64>) -> Self {
+        Self::Doubles(numbers)
+    }
+
+    pub fn narrow(&mut self) {
+        if let Self::Doubles(numbers) = self {
+            *self = Self::new(std::mem::take(numbers));
+        }
+    }
+
+    fn new(numbers: Vec<f64>) -> Self {
         // Without branches within a run, so that it vectorises.
         let all = |holds: fn(f64) -> bool| {
             numbers.chunks(64).all(|run| run.iter().fold(true, |all, &x| all & holds(x)))
         };
         if !all(|x| f64::from(x as f32) == x) {
-            return Self::Doubles(numbers.into());
+            return Self::Doubles(numbers);
         }
         // Adding 2^52 leaves a whole number in the low bits.
         const SHIFT: f64 = (1u64 << 52) as f64;
@@ -38,6 +49,10 @@ impl Narrow {
         }
     }
 
+    pub fn into_doubles(self) -> Vec<f64> {
+        if let Self::Doubles(numbers) = self { numbers } else { self.widen() }
+    }
+
     pub fn widen(&self) -> Vec<f64> {
         fn doubles<T: Copy + Into<f64>>(items: &[T]) -> Vec<f64> {
             items.iter().map(|&item| item.into()).collect()
@@ -47,7 +62,7 @@ impl Narrow {
             Self::Bytes(items) => doubles(items),
             Self::Counts(items) => doubles(items),
             Self::Singles(items) => doubles(items),
-            Self::Doubles(items) => items.to_vec(),
+            Self::Doubles(items) => items.clone(),
         }
     }
 }

@@ -68,6 +68,11 @@ pub fn prefetch<T>(items: &[T], index: usize) {
     prefetch_at(items.as_ptr().wrapping_add(index).cast());
 }
 
+/// Asks for all of them, in order.
+pub fn prefetch_all<T>(items: &[T]) {
+    (0..items.len()).step_by(64 / size_of::<T>()).for_each(|index| prefetch(items, index));
+}
+
 #[inline(always)]
 pub fn prefetch_at(_address: *const u8) {
     #[cfg(target_arch = "x86_64")]

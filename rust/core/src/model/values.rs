@@ -1,5 +1,7 @@
 //! What each node predicts: a number per output, or every output's class fractions end to end.
 
+use std::hint::select_unpredictable;
+
 use super::Node;
 use super::tree::preorder;
 
@@ -158,6 +160,35 @@ impl Values {
                 }
             }
         }
+    }
+
+    /// For each node, the class that has all of its value, or else `u8::MAX`. Empty unless there is one
+    /// output, of fewer classes than that, and nine leaves in ten have such a class.
+    pub fn sure_classes(&self) -> Vec<u8> {
+        const NONE: u8 = u8::MAX;
+        if !matches!(self.n_classes[..], [classes] if classes < NONE.into()) {
+            return Vec::new();
+        }
+        let classes: Vec<u8> = match &self.storage {
+            Storage::Dense(values) => {
+                let sure = |value: &[f64]| {
+                    let zeros = value.iter().filter(|&&share| share == 0.0).count();
+                    let whole = (0..).zip(value).fold(NONE, |whole, (class, &share)| select_unpredictable(share == 1.0, class, whole));
+                    select_unpredictable(zeros + 1 == value.len(), whole, NONE)
+                };
+                values.chunks_exact(self.width()).map(sure).collect()
+            }
+            Storage::Sparse { spans, fractions } => {
+                let sure = |&(start, len): &(usize, u32)| {
+                    let (class, share) = fractions.get(start).copied().unwrap_or_default();
+                    select_unpredictable((len == 1) & (share == 1.0), class as u8, NONE)
+                };
+                spans.iter().map(sure).collect()
+            }
+        };
+        // Half of the nodes are leaves.
+        let sure = classes.iter().filter(|&&class| class != NONE).count();
+        if 20 * sure >= 9 * classes.len() { classes } else { Vec::new() }
     }
 
     /// For each node and output, the first class with the greatest fraction; only set for leaves.

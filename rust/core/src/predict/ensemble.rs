@@ -202,6 +202,13 @@ impl Ensemble {
                 let classes = tree.likeliest_classes();
                 rows.for_each(|(votes, leaf)| votes[classes[leaf] as usize] += weight);
             }
+            (_, 2..) if leaves.len() > 1 && !tree.sure_classes().is_empty() => {
+                let classes = tree.sure_classes();
+                rows.for_each(|(sums, leaf)| match sums[first..][..width].get_mut(usize::from(classes[leaf])) {
+                    Some(sum) => *sum += weight,
+                    None => values.add_leaf(leaf, weight, &mut sums[first..][..width]),
+                });
+            }
             (Some(values), 1) => rows.for_each(|(sums, leaf)| sums[first] += weight * values[leaf]),
             (Some(values), 2) => rows.for_each(|(sums, leaf)| {
                 sums[first] += weight * values[2 * leaf];

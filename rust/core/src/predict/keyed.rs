@@ -9,9 +9,9 @@ use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
 
-use super::walker::{BLOCK_ROWS, Precision, median_depth, walk_in_step};
+use super::walker::{BLOCK_ROWS, Precision, early_depth, walk_in_step};
 use crate::data::Features;
-use crate::kernel::prefetch;
+use crate::kernel::prefetch_all;
 use crate::model::{Rule, Tree};
 
 /// Every column of a row is converted, which only pays if a row's walks visit about as many.
@@ -62,7 +62,7 @@ impl<T: Precision> Keyed<T> {
                 }
             });
         }
-        Some(Self { steps, first_round: median_depth(tree) })
+        Some(Self { steps, first_round: early_depth(tree) })
     }
 
     /// Finds the leaves of a block's rows.
@@ -81,7 +81,11 @@ impl<T: Precision> Keyed<T> {
             (way >> shift) + u32::from(keys[start + (way & columns) as usize] > threshold)
         };
         let is_leaf = |node: u32| steps[node as usize].way >> shift == node;
-        walk_in_step(leaves, (steps, self.first_round), |row| row * stride, step, is_leaf);
+        // Half a block's keys and nodes fit in the nearest cache together.
+        for (first, leaves) in (0..).step_by(BLOCK_ROWS / 2).zip(leaves.chunks_mut(BLOCK_ROWS / 2)) {
+            let start = |row| (first + row) * stride;
+            walk_in_step(leaves, (steps, self.first_round), start, step, is_leaf);
+        }
     }
 }
 
@@ -127,9 +131,7 @@ impl<T: Precision> Keys<T> {
 
     /// Starts bringing the block near, as walks will read it in no order.
     pub fn prefetch(&self) {
-        (0..self.keys.len())
-            .step_by(64 / size_of::<T>())
-            .for_each(|index| prefetch(&self.keys, index));
+        prefetch_all(&self.keys);
     }
 }
 

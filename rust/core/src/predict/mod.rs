@@ -38,6 +38,7 @@ pub struct Predictor {
     lopsided: OnceLock<bool>,
     trail: OnceLock<Trail>,
     classes: OnceLock<Vec<u32>>,
+    sure_classes: OnceLock<Vec<u8>>,
     numbers: OnceLock<Vec<u32>>,
     /// Kept for SHAP values, which work it out.
     pub(crate) repeated_tests: OnceLock<Option<(Vec<u32>, usize)>>,
@@ -58,6 +59,7 @@ impl Predictor {
             lopsided: OnceLock::new(),
             trail: OnceLock::new(),
             classes: OnceLock::new(),
+            sure_classes: OnceLock::new(),
             numbers: OnceLock::new(),
             repeated_tests: OnceLock::new(),
         }
@@ -84,6 +86,11 @@ impl Predictor {
     /// By node and output; only set for leaves.
     fn likeliest_classes(&self) -> &[u32] {
         self.classes.get_or_init(|| self.tree.values.likeliest_classes(&self.tree.nodes))
+    }
+
+    /// A byte a node stays in cache where a large tree's values do not.
+    fn sure_classes(&self) -> &[u8] {
+        self.sure_classes.get_or_init(|| self.tree.values.sure_classes())
     }
 
     /// Writes each row's value over zeros.

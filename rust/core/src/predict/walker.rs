@@ -10,7 +10,7 @@ use crate::kernel::prefetch;
 use crate::model::{Rule, Tree};
 
 pub const BLOCK_ROWS: usize = 256;
-const STEPS_PER_ROUND: usize = 4;
+const STEPS_PER_ROUND: usize = 6;
 /// A tree up to this size stays in the nearest cache.
 const CACHED_BYTES: usize = 1 << 16;
 /// Marks a set with a level that does not fit in a word's bits.
@@ -130,7 +130,7 @@ impl<T: Precision> Walker<T> {
         });
         let steps = steps.collect();
         let used_features = (0..used.len()).filter(|&feature| used[feature]).collect();
-        Self { steps, right_levels, used_features, first_round: median_depth(tree) }
+        Self { steps, right_levels, used_features, first_round: early_depth(tree) }
     }
 
     pub fn used_features(&self) -> &[usize] {
@@ -247,8 +247,8 @@ fn level_bits(levels: &[u32], missing_left: bool) -> u64 {
     if missing_left { listed } else { !listed }
 }
 
-/// The depth by which half of the training rows had reached their leaves.
-pub fn median_depth(tree: &Tree) -> usize {
+/// The depth by which a third of the training rows had reached their leaves.
+pub fn early_depth(tree: &Tree) -> usize {
     let mut rows_by_depth = Vec::new();
     for (node, depth) in
         tree.nodes.iter().zip(tree.depths()).filter(|(node, _)| node.test.is_none())
@@ -257,9 +257,9 @@ pub fn median_depth(tree: &Tree) -> usize {
         rows_by_depth[depth as usize] += u64::from(node.rows);
     }
     let mut arrived = 0;
-    let past_half = |rows: &u64| {
+    let is_enough = |rows: &u64| {
         arrived += rows;
-        2 * arrived >= u64::from(tree.nodes[0].rows)
+        3 * arrived >= u64::from(tree.nodes[0].rows)
     };
-    rows_by_depth.iter().position(past_half).unwrap_or(0)
+    rows_by_depth.iter().position(is_enough).unwrap_or(0)
 }

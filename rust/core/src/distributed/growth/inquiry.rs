@@ -155,7 +155,7 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
                 let (finer, mut tallies) = (of_some_rows(answer)?, Vec::new());
                 finer.add_to(criterion, &mut tallies, &node.summary.frame)?;
                 (
-                    Detail::Finer { tallies, extremes: finer.extremes.to_vec() },
+                    Detail::Finer { tallies, extremes: finer.extremes() },
                     finer.summary::<C>()?.rows,
                 )
             } else {
@@ -165,7 +165,8 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
                     y.iter().zip(weights).map(|(&y, weight)| C::sample(y, weight)).collect();
                 let mut entries = bytemuck::zeroed_vec(values.len());
                 sort_values(&values, &mut entries);
-                (Detail::Rows { values: values.to_vec(), samples, entries }, values.len() as u32)
+                let found = values.len() as u32;
+(Detail::Rows { values, samples, entries }, found)
             };
             ensure!(found == rows, "{CHANGED}");
             node.evidence.details.insert(place, detail);

@@ -110,9 +110,10 @@ impl Shard {
         let goes_left = self.route(&members, test, runtime);
         let (mut positions, n_left) = (members.positions.to_vec(), goes_left.count());
         partition(runtime.level, &mut positions, &goes_left, members.positions.len() - n_left);
-        let sides: [&[u32]; 2] = positions.split_at(n_left).into();
-        for (child, own) in (first_child..).zip(sides) {
-            let positions = own.to_vec().into();
+        let right = positions.split_off(n_left);
+        positions.shrink_to_fit();
+        for (child, own) in (first_child..).zip([positions, right]) {
+            let positions = own.into();
             self.nodes
                 .insert(child, Members { tree: members.tree, positions, opened: BTreeMap::new() });
         }
@@ -161,8 +162,11 @@ impl Shard {
         let wanted = Mask::by_code(level, codes, all, |code| is_wanted[usize::from(code)]);
         let mut found: Vec<u32> = wanted.rows().into_iter().map(|row| all[row as usize]).collect();
         found.sort_by_key(|&position| code(position));
+        // All at once, so that the reads overlap.
+        let values = source.gather(feature, &self.ids_of(&found));
+        let mut rest = &values[..];
         let read = |own: &[u32]| {
-            let values = source.gather(feature, &self.ids_of(own));
+            let values = rest.split_off(..own.len()).expect("a value for each").to_vec();
             ((feature, code(own[0])), (own.to_vec().into(), values.into()))
         };
         let opened: Vec<_> = found.chunk_by(|&a, &b| code(a) == code(b)).map(read).collect();

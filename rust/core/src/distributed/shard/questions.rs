@@ -6,6 +6,7 @@ use crate::data::Features;
 use crate::distributed::answer::{Answer, encode_answers};
 use crate::distributed::narrow::Narrow;
 use crate::distributed::protocol::{Place, Question, Selection, with_criterion};
+use crate::kernel::prefetch_all;
 use crate::learn::ensembles::boosting::newton::moments;
 use crate::learn::pooling::first_rows;
 use crate::runtime::Runtime;
@@ -46,6 +47,10 @@ impl Shard {
         }
         .into_iter();
 
+        // Many places' rows are scattered, and memory is far quicker to read in order.
+        if questions.len() > self.y.len() / 512 {
+            prefetch_all(&self.y);
+        }
         let answer = |question: &Question| {
             Ok(match question {
                 Question::Extremes => {
@@ -59,7 +64,7 @@ impl Shard {
                     Answer::Columns(
                         features
                             .clone()
-                            .map(|feature| Narrow::new(table.gather(feature, &ids)))
+                            .map(|feature| Narrow::whole(table.gather(feature, &ids)))
                             .collect(),
                     )
                 }
@@ -144,13 +149,16 @@ impl Shard {
         let positions =
             first.iter().map(|&position| (start + u64::from(position)) as f64).collect();
         let columns =
-            [take(&codes, &first), positions, take(&self.y, &first)].map(Narrow::new).into();
+            [take(&codes, &first), positions, take(&self.y, &first)].map(Narrow::whole).into();
         Answer::FirstRows { levels, columns }
     }
 
     /// The positions and values of a node's rows in a place that was opened.
     fn rows_in(&self, node: u32, place: Place) -> (Vec<u32>, Vec<f64>) {
         let opened = self.nodes[&node].opened.get(&(place.feature, place.bin));
+        if let Some((positions, values)) = opened.filter(|_| place.is_whole_bin()) {
+            return (positions.to_vec(), values.to_vec());
+        }
         let rows = opened.iter().flat_map(|(positions, values)| positions.iter().zip(&**values));
         rows.filter(|&(_, &value)| place.finer_bin(value).is_some()).unzip()
     }

@@ -37,13 +37,10 @@ impl Shard {
                 let (samples, summary): &(Vec<_>, Summary<_>) =
                     sampled.as_ref().filter(|_| features.binary_search(&feature).is_ok())?;
                 let mut sums = vec![0.0; column.n_codes() * criterion.width()];
-                let (tally, rows) =
-                    (criterion.tallier(&summary.frame), node.positions.iter().zip(samples));
+                let (rows, frame) = ((&*node.positions, &samples[..]), &summary.frame);
                 match column {
-                    Column::Bytes(_, codes) => rows
-                        .for_each(|(&at, &row)| tally(&mut sums, codes[at as usize].into(), row)),
-                    Column::Words { codes, .. } => rows
-                        .for_each(|(&at, &row)| tally(&mut sums, codes[at as usize] as usize, row)),
+                    Column::Bytes(_, codes) => add_rows(criterion, frame, rows, codes, &mut sums),
+                    Column::Words { codes, .. } => add_rows(criterion, frame, rows, codes, &mut sums),
                 }
                 Some(sums)
             };
@@ -103,5 +100,20 @@ impl Shard {
             extremes[bin] = [extremes[bin][0].min(value), extremes[bin][1].max(value)];
         }
         Some(Tallies::new(criterion, self.planted().measure, &summary, sums, extremes))
+    }
+}
+
+/// On its own, so that its few variables stay in registers.
+#[inline(never)]
+fn add_rows<C: Mergeable, Code: Copy + Into<u32>>(
+    criterion: &C,
+    frame: &C::Frame,
+    (positions, samples): (&[u32], &[C::Sample]),
+    codes: &[Code],
+    sums: &mut [f64],
+) {
+    let tally = criterion.tallier(frame);
+    for (&at, &sample) in positions.iter().zip(samples) {
+        tally(sums, codes[at as usize].into() as usize, sample);
     }
 }
