@@ -83,7 +83,8 @@ impl Shard {
         X: Option<&Bound<'_, PyAny>>,
         threads: usize,
     ) -> PyResult<Message> {
-        work(py, X, threads, |table, runtime| self.0.answer(questions, table, runtime)).map(|bytes| message(py, bytes))
+        work(py, X, threads, |table, runtime| self.0.answer(questions, table, runtime))
+            .map(|bytes| message(py, bytes))
     }
 
     fn departure<'py>(&self, py: Python<'py>, nodes: Vec<u32>) -> PyResult<Bound<'py, PyTuple>> {
@@ -98,7 +99,8 @@ impl Shard {
 pub fn merge_answers(py: Python<'_>, answers: Vec<PyReadonlyArray1<'_, u8>>) -> PyResult<Message> {
     let answers = answers.iter().map(PyReadonlyArray1::as_slice).collect::<Result<Vec<_>, _>>()?;
     let merge = || distributed::merge_answers(&answers);
-    run_here(py, answers.iter().map(|answer| answer.len()).sum(), merge).map(|bytes| message(py, bytes))
+    run_here(py, answers.iter().map(|answer| answer.len()).sum(), merge)
+        .map(|bytes| message(py, bytes))
 }
 
 #[pyfunction]
@@ -114,7 +116,8 @@ pub fn finish_subtrees(
     let rows = (owners.as_slice()?, y.as_slice()?, slice(&weights)?);
     work(X.py(), Some(X), threads, |table, runtime| {
         distributed::finish_subtrees(job, table.expect("it was given"), rows, runtime)
-    }).map(|bytes| message(X.py(), bytes))
+    })
+    .map(|bytes| message(X.py(), bytes))
 }
 
 /// What Python's cluster says of itself.
@@ -133,7 +136,7 @@ struct Carrier {
 
 fn messages(list: Py<PyAny>, py: Python<'_>) -> PyResult<Vec<Vec<u8>>> {
     let messages = list.extract::<Vec<PyReadonlyArray1<u8>>>(py)?;
-messages.iter().map(|message| Ok(message.as_slice()?.to_vec())).collect()
+    messages.iter().map(|message| Ok(message.as_slice()?.to_vec())).collect()
 }
 
 impl Cluster for Carrier {

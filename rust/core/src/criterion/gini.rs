@@ -98,6 +98,7 @@ impl Impurity for Gini {
         slide.run(Pairs {
             samples,
             classes: &mut side.weights,
+            totals: &side.node.frame.weights,
             weights,
             pairs,
             half_cost: cost / 2.0,
@@ -109,7 +110,9 @@ impl Impurity for Gini {
 /// Weighs the pairs of rows that differ in class, on each side. Exact if weights are whole numbers.
 struct Pairs<'a, L> {
     samples: &'a [L],
+    /// Only the left weights are kept up.
     classes: &'a mut [[f64; 2]],
+    totals: &'a [f64],
     weights: [f64; 2],
     pairs: [f64; 2],
     half_cost: f64,
@@ -121,11 +124,13 @@ impl<L: Label> Slider for Pairs<'_, L> {
     #[inline(always)]
     fn shift(&mut self, row: usize) {
         let sample = self.samples[row];
-        let (own, moved) = (&mut self.classes[sample.class()], [sample.weight(), -sample.weight()]);
+        let (left, moved) =
+            (&mut self.classes[sample.class()][0], [sample.weight(), -sample.weight()]);
+        let own = [*left, self.totals[sample.class()] - *left];
+        *left += moved[0];
         for side in 0..2 {
             self.pairs[side] += moved[side] * (self.weights[side] - own[side]);
             self.weights[side] += moved[side];
-            own[side] += moved[side];
         }
     }
 

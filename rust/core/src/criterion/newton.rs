@@ -113,10 +113,16 @@ impl Newton {
         room: &mut [[f64; WIDTH]],
     ) -> f64 {
         const LEAST_HESSIAN: f64 = 1e-30;
-        for (sums, bin) in room.iter_mut().zip(bins) {
-            left = std::array::from_fn(|channel| left[channel] + bin[channel]);
-            *sums = left;
+        let plus = |a: [f64; WIDTH], b: [f64; WIDTH]| {
+            std::array::from_fn(|channel| a[channel] + b[channel])
+        };
+        // Two bins a step, as each running sum waits for the one before it.
+        let ((pairs, odd), (outs, last)) = (bins.as_chunks::<2>(), room.as_chunks_mut::<2>());
+        for (out, &[first, second]) in outs.iter_mut().zip(pairs) {
+            *out = [plus(left, first), plus(left, plus(first, second))];
+            left = out[1];
         }
+        last.iter_mut().zip(odd).for_each(|(out, &bin)| *out = plus(left, bin));
         let (l2, total, max_rows) = (self.l2, node.frame.gradient, f64::from(node.rows) - min_rows);
         let least_total = node.weight * (1.0 - rounding(node)) + l2;
         // Falls are not negative, so their bits order as integers do, whose maximum vectorises.

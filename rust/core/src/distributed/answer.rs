@@ -133,8 +133,9 @@ impl Answer {
             Self::FirstRows { levels, .. } => {
                 let all = end_to_end(parts);
                 let first: Vec<usize> = first_rows(&all[0], levels).collect();
-                let cut =
-                    |column: &Vec<f64>| Narrow::whole(first.iter().map(|&row| column[row]).collect());
+                let cut = |column: &Vec<f64>| {
+                    Narrow::whole(first.iter().map(|&row| column[row]).collect())
+                };
                 Self::FirstRows { levels, columns: all.iter().map(cut).collect() }
             }
             Self::Tallies(_) => {
@@ -173,7 +174,9 @@ pub fn merge_answers(messages: &[&[u8]]) -> Result<Vec<u8>> {
 pub fn encode_answers(mut answers: Vec<Answer>) -> Vec<u8> {
     for answer in &mut answers {
         match answer {
-            Answer::Columns(columns) | Answer::FirstRows { columns, .. } => columns.iter_mut().for_each(Narrow::narrow),
+            Answer::Columns(columns) | Answer::FirstRows { columns, .. } => {
+                columns.iter_mut().for_each(Narrow::narrow)
+            }
             Answer::Tallies(Some(Tallies { width, sums, extremes, .. })) => {
                 extremes.narrow();
                 if let Sums::Whole(whole) = sums {

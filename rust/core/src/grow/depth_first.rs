@@ -71,7 +71,11 @@ impl<S: Splitter> Grower<'_, S> {
                         let (sender, receiver) = channel();
                         subtrees.push((first_slot + index, receiver));
                         scope.spawn(move |scope| {
-                            drop(sender.send(self.grow_fragment(child, Some(scope))));
+                            // A copy has no room to spare, and the next fragment grows in this one's.
+                            let fragment = self.grow_fragment(child, Some(scope));
+                            drop(sender.send(
+                                fragment.map(|own| Fragment { tree: own.tree.clone(), ..own }),
+                            ));
                         });
                     }
                     _ => pending.push((first_slot + index, child)),

@@ -173,7 +173,9 @@ impl Values {
             Storage::Dense(values) => {
                 let sure = |value: &[f64]| {
                     let zeros = value.iter().filter(|&&share| share == 0.0).count();
-                    let whole = (0..).zip(value).fold(NONE, |whole, (class, &share)| select_unpredictable(share == 1.0, class, whole));
+                    let whole = (0..).zip(value).fold(NONE, |whole, (class, &share)| {
+                        select_unpredictable(share == 1.0, class, whole)
+                    });
                     select_unpredictable(zeros + 1 == value.len(), whole, NONE)
                 };
                 values.chunks_exact(self.width()).map(sure).collect()

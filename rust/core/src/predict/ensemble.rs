@@ -204,9 +204,11 @@ impl Ensemble {
             }
             (_, 2..) if leaves.len() > 1 && !tree.sure_classes().is_empty() => {
                 let classes = tree.sure_classes();
-                rows.for_each(|(sums, leaf)| match sums[first..][..width].get_mut(usize::from(classes[leaf])) {
-                    Some(sum) => *sum += weight,
-                    None => values.add_leaf(leaf, weight, &mut sums[first..][..width]),
+                rows.for_each(|(sums, leaf)| {
+                    match sums[first..][..width].get_mut(usize::from(classes[leaf])) {
+                        Some(sum) => *sum += weight,
+                        None => values.add_leaf(leaf, weight, &mut sums[first..][..width]),
+                    }
                 });
             }
             (Some(values), 1) => rows.for_each(|(sums, leaf)| sums[first] += weight * values[leaf]),

@@ -82,7 +82,8 @@ impl<T: Precision> Keyed<T> {
         };
         let is_leaf = |node: u32| steps[node as usize].way >> shift == node;
         // Half a block's keys and nodes fit in the nearest cache together.
-        for (first, leaves) in (0..).step_by(BLOCK_ROWS / 2).zip(leaves.chunks_mut(BLOCK_ROWS / 2)) {
+        for (first, leaves) in (0..).step_by(BLOCK_ROWS / 2).zip(leaves.chunks_mut(BLOCK_ROWS / 2))
+        {
             let start = |row| (first + row) * stride;
             walk_in_step(leaves, (steps, self.first_round), start, step, is_leaf);
         }

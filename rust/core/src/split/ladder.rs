@@ -15,21 +15,47 @@ pub struct Ladder {
 impl Ladder {
     /// Sums a histogram, whose last tally is of the missing rows.
     pub fn climb(&mut self, histogram: &[f64], width: usize, missing: Missing) {
-        let (bins, absent) = histogram.split_at(histogram.len() - width);
         self.width = width;
         self.before.resize(histogram.len(), 0.0);
         self.after.resize(histogram.len(), 0.0);
-        let (before, after) = (&mut self.before[..], &mut self.after[..]);
-        for (channel, &absent) in absent.iter().enumerate() {
-            let (mut left, mut right) =
-                if missing == Missing::Left { (absent, 0.0) } else { (0.0, absent) };
-            let (mut low, mut high) = (channel, bins.len() + channel);
-            (before[low], after[high]) = (left, right);
-            while high >= width {
-                (left, right) = (left + bins[low], right + bins[high - width]);
-                (low, high) = (low + width, high - width);
-                (before[low], after[high]) = (left, right);
-            }
+        // Several channels at a time, as each sum waits for the one before it.
+        let fours = width - width % 4;
+        (0..fours).step_by(4).for_each(|first| self.climb_channels::<4>(histogram, first, missing));
+        match width % 4 {
+            0 => {}
+            1 => self.climb_channels::<1>(histogram, fours, missing),
+            2 => self.climb_channels::<2>(histogram, fours, missing),
+            _ => self.climb_channels::<3>(histogram, fours, missing),
+        }
+    }
+
+    fn climb_channels<const N: usize>(
+        &mut self,
+        histogram: &[f64],
+        first: usize,
+        missing: Missing,
+    ) {
+        let (width, channels) = (self.width, first..first + N);
+        let read =
+            |tally: &[f64]| -> [f64; N] { tally[channels.clone()].try_into().expect("N long") };
+        let (bins, absent) = histogram.split_at(histogram.len() - width);
+        let mut ends = [read(absent), [0.0; N]];
+        ends.swap(0, usize::from(missing != Missing::Left));
+        let [mut left, mut right] = ends;
+        let step = |sums: &mut [f64; N], bin: &[f64], out: &mut [f64]| {
+            sums.iter_mut().zip(read(bin)).for_each(|(sum, term)| *sum += term);
+            out[channels.clone()].copy_from_slice(sums);
+        };
+        self.before[channels.clone()].copy_from_slice(&left);
+        self.after[bins.len()..][channels.clone()].copy_from_slice(&right);
+        for (bin, out) in bins.chunks_exact(width).zip(self.before[width..].chunks_exact_mut(width))
+        {
+            step(&mut left, bin, out);
+        }
+        for (bin, out) in
+            bins.rchunks_exact(width).zip(self.after[..bins.len()].rchunks_exact_mut(width))
+        {
+            step(&mut right, bin, out);
         }
     }
 

@@ -154,10 +154,7 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
             let (detail, found) = if let Answer::Tallies(_) = answer {
                 let (finer, mut tallies) = (of_some_rows(answer)?, Vec::new());
                 finer.add_to(criterion, &mut tallies, &node.summary.frame)?;
-                (
-                    Detail::Finer { tallies, extremes: finer.extremes() },
-                    finer.summary::<C>()?.rows,
-                )
+                (Detail::Finer { tallies, extremes: finer.extremes() }, finer.summary::<C>()?.rows)
             } else {
                 let [values, y, weights] = answer.into_array();
                 let weights = weights.iter().copied().chain(std::iter::repeat(1.0));
@@ -166,7 +163,7 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
                 let mut entries = bytemuck::zeroed_vec(values.len());
                 sort_values(&values, &mut entries);
                 let found = values.len() as u32;
-(Detail::Rows { values, samples, entries }, found)
+                (Detail::Rows { values, samples, entries }, found)
             };
             ensure!(found == rows, "{CHANGED}");
             node.evidence.details.insert(place, detail);

@@ -40,7 +40,9 @@ impl Shard {
                 let (rows, frame) = ((&*node.positions, &samples[..]), &summary.frame);
                 match column {
                     Column::Bytes(_, codes) => add_rows(criterion, frame, rows, codes, &mut sums),
-                    Column::Words { codes, .. } => add_rows(criterion, frame, rows, codes, &mut sums),
+                    Column::Words { codes, .. } => {
+                        add_rows(criterion, frame, rows, codes, &mut sums)
+                    }
                 }
                 Some(sums)
             };
