@@ -1,6 +1,5 @@
 """Class labels to indices and back, without ever sorting more than the distinct labels."""
 
-import warnings
 from collections.abc import Iterable
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from dtrs._input.cells import factorize
 from dtrs._input.opening import open_table
 from dtrs._targets import as_array, as_matrix
+from dtrs._warnings import warn
 
 # One output's sorted classes, and each row's index into them.
 _Encoded: TypeAlias = tuple[NDArray[Any], NDArray[np.uint32]]
@@ -64,14 +64,12 @@ def recode_labels(labels: Labels, classes: list[NDArray[Any]]) -> NDArray[np.uin
     return recoded
 
 
-def warn_if_mostly_distinct(labels: Labels, stacklevel: int = 4) -> None:
+def warn_if_mostly_distinct(labels: Labels) -> None:
     rows = len(labels.codes)
     if rows > 20 and max(map(len, labels.classes)) > round(rows / 2):
-        warnings.warn(
+        warn(
             "The number of unique classes is greater than 50% of the number of samples. "
-            "If y is a quantity, use a regressor.",
-            UserWarning,
-            stacklevel=stacklevel,
+            "If y is a quantity, use a regressor."
         )
 
 

@@ -1,7 +1,6 @@
 """The estimators' `score`. scikit-learn's metrics take longer than our predictions do."""
 
 import math
-import warnings
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from sklearn.exceptions import UndefinedMetricWarning
 
 from dtrs._labels import encode_labels, recode_labels
 from dtrs._targets import read_targets
+from dtrs._warnings import warn
 from dtrs._weights import Weights, check_weights, read_weights
 
 
@@ -35,7 +35,7 @@ def r_squared(y: Any, predicted: NDArray[np.float64], sample_weight: ArrayLike |
         raise ValueError("Input y contains NaN or infinity.")
     weights = _weights(sample_weight, rows)
     if rows < 2:
-        warnings.warn("R² is not defined for a single row.", UndefinedMetricWarning, stacklevel=3)
+        warn("R² is not defined for a single row.", UndefinedMetricWarning)
         return np.nan
     scores = [_explained(*pair, weights) for pair in zip(targets.T, predicted.T, strict=True)]
     return sum(scores) / len(scores)

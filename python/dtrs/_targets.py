@@ -5,6 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
+from sklearn.exceptions import DataConversionWarning
+
+from dtrs._warnings import warn
 
 _EXACT_INTEGERS = 2**53
 
@@ -33,6 +36,17 @@ def as_matrix(y: NDArray[Any], n_rows: int) -> NDArray[Any]:
             "y needs one value for each row of X."
         )
     return matrix
+
+
+def warn_if_column(y: Any) -> None:
+    """Warn as scikit-learn's estimators of one output do, if that output comes as a matrix."""
+    is_list = isinstance(y, list | tuple)  # Converting all of a long one would be slow.
+    if len((y if hasattr(y, "shape") else np.asarray(y[:1] if is_list else y)).shape) == 2:
+        warn(
+            "A column-vector y was passed when a 1d array was expected. Please change the shape "
+            "of y to (n_samples, ), for example using ravel().",
+            DataConversionWarning,
+        )
 
 
 def read_targets(y: Any, n_rows: int, *, poisson: bool = False) -> NDArray[np.float64]:

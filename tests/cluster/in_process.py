@@ -5,10 +5,10 @@ import pickle
 import numpy as np
 
 from dtrs._input import read_training
+from dtrs._input.subsets import take_features
 from dtrs.dask._partitions import Block
 from dtrs.dask._rows import SpreadRows
 from dtrs.dask._team import Team
-from dtrs.ensemble._reading import take_features
 
 OPTIONS = {"priority", "workers", "allow_other_workers"}
 

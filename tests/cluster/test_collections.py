@@ -235,6 +235,12 @@ def test_what_needs_all_rows_in_one_place_is_refused(name, params):
         small(name, **params).fit(da.from_array(X), target(name))
 
 
+def test_a_billion_rounds_are_refused_even_with_early_stopping():
+    model = dtrs.dask.HistGradientBoostingRegressor(max_iter=10**9, early_stopping=True)
+    with pytest.raises(ValueError, match=r"'max_iter' .* \[1, 10000000\]"):
+        model.fit(da.from_array(X), X[:, 0])
+
+
 def with_value(array, value):
     changed = array.copy()
     changed[2500] = value

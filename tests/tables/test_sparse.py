@@ -67,7 +67,7 @@ def test_pandas_frame_of_sparse_columns_stays_sparse():
     [
         (sparse.csr_array(DENSE * 1j), "Complex data not supported"),
         (sparse.coo_array(Y), "Expected 2D array"),
-        (sparse.csr_array((5, 2**31)), r"limit of 2\*\*31 - 1"),
+        (sparse.csr_array((5, 2**31)), f"limit is {2**30}"),
     ],
 )
 def test_bad_input(X, message):

@@ -1,6 +1,6 @@
 """From a user's `X` to the features that the core reads.
 
-`tables` recognises `X`. A reader per library turns each of its columns into `Cells`, which mean
+`opening` recognises `X`. A reader per library turns each of its columns into `Cells`, which mean
 the same whatever they came from. A `Column` is learned from cells and turns cells into numbers;
 a `Schema` is the columns of one model, with their names.
 """

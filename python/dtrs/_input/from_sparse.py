@@ -19,8 +19,6 @@ class SparseTable(Table):
         super().__init__(X.shape)
         if X.dtype.kind == "c":
             raise ValueError("Complex data not supported")
-        if self.n_columns > np.iinfo(np.int32).max:
-            raise ValueError(f"X has {self.n_columns} features, more than the limit of 2**31 - 1.")
         # A new object on the caller's buffers: even asking about the format writes to it.
         self._rows = sparse.csr_array(X)
         if not self._rows.has_canonical_format:

@@ -1,15 +1,13 @@
 """Column labels, and finding a model's columns in another table."""
 
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-_NAMES_SHOWN = 5
+from dtrs._warnings import warn
 
-# From `match` up through the schema and the estimator's reading, to the caller of `predict`.
-_CALLER = 6
+_NAMES_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -47,12 +45,11 @@ def match(
 
     had_names, has_names = (labels is not None and labels.are_names for labels in (fitted, given))
     if estimator and had_names != has_names:
-        warnings.warn(
+        warn(
             f"X has feature names, but {estimator} was fitted without feature names"
             if has_names
             else f"X does not have valid feature names, but {estimator} was fitted with feature "
-            "names",
-            stacklevel=_CALLER,
+            "names"
         )
     if n_given != n_fitted:
         raise ValueError(

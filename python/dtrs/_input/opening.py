@@ -14,7 +14,11 @@ from scipy.sparse import issparse
 
 from dtrs._input.from_numpy import ArrayTable
 from dtrs._input.from_sparse import SparseTable
-from dtrs._input.table import Table
+from dtrs._input.table import MAX_LENGTH, Table
+
+# What describing a column takes. Narrower tables are not worth asking the system about.
+_COLUMN_BYTES = 32
+_CHECKED_COLUMNS = 2**23
 
 
 def open_table(X: Any) -> Table:
@@ -37,6 +41,22 @@ def open_table(X: Any) -> Table:
 
         return ArrowTable(X)
     return _open_other(X)
+
+
+def open_training_table(X: Any) -> Table:
+    """Refuse a table that is too large before any time or memory goes into it, or into `y`."""
+    table = open_table(X)
+    if table.n_rows > MAX_LENGTH:
+        raise ValueError(f"X has {table.n_rows} rows, and the limit is {MAX_LENGTH}.")
+    if table.n_columns > _CHECKED_COLUMNS:
+        need = table.n_columns * _COLUMN_BYTES
+        try:  # The system refuses at once what it would grant piece by piece until it ran out.
+            np.empty(need, np.uint8)
+        except MemoryError:
+            raise MemoryError(
+                f"X has {table.n_columns} columns, which need about {need >> 20} MB more memory."
+            ) from None
+    return table
 
 
 def _open_other(X: Any) -> Table:

@@ -15,7 +15,7 @@ from dtrs._input.from_numpy import CORE_DTYPES, NUMERIC_KINDS, numpy_cells
 from dtrs._input.from_sparse import csr_parts
 from dtrs._input.learning import PLAIN, column_roles, learn_column
 from dtrs._input.names import Labels, match, read_labels
-from dtrs._input.opening import open_table
+from dtrs._input.opening import open_table, open_training_table
 from dtrs._input.row import row_reader
 from dtrs._input.table import Table
 from dtrs._threads import thread_count
@@ -115,12 +115,14 @@ def read_training(
 
     With `keep_declared`, a pandas category that no row has is a level all the same.
     """
-    table = open_table(X)
+    table = open_training_table(X)
     labels = read_labels(table.labels)
     names = labels.texts if labels and labels.are_names else None
     roles = column_roles(categorical_features, table.n_columns, names)
     matrix = None if "listed" in roles else table.matrix()
-    if matrix is not None and fits_doubles(matrix if _is_dense(matrix) else matrix.data):
+    if matrix is not None and fits_doubles(
+        matrix if isinstance(matrix, np.ndarray) else matrix.data
+    ):
         return _matrix_features(matrix), Schema(_matrix_columns(matrix, labels), labels)
     learned = _map_columns(
         lambda index, cells: learn_column(cells, roles[index], keep_declared),
@@ -139,17 +141,13 @@ def n_rows(features: "_Features") -> int:
     return len(features[0]) if isinstance(features, list) else len(features[2]) - 1
 
 
-def _is_dense(matrix: Any) -> bool:
-    return isinstance(matrix, np.ndarray)
-
-
 def _matrix_features(matrix: Any) -> "_Features":
     return matrix if isinstance(matrix, np.ndarray) else csr_parts(matrix)
 
 
 def _matrix_columns(matrix: Any, labels: Labels | None) -> list[Column]:
     columns = [PLAIN[NUMERIC_KINDS[matrix.dtype.kind]]] * int(matrix.shape[1])
-    if labels and _is_dense(matrix):
+    if labels and isinstance(matrix, np.ndarray):
         # A file's blank column is read as floats, and may well hold text in the next file.
         for index in np.flatnonzero(np.isnan(matrix[:256]).all(axis=0)):
             if np.isnan(matrix[:, index]).all():

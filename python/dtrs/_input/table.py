@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 
 from dtrs._input.cells import Cells
 
+# The core's limit on columns, and on rows to fit.
+MAX_LENGTH = 2**30
+
 
 class Table(ABC):
     def __init__(self, shape: tuple[int, ...], labels: list[Any] | None = None) -> None:
@@ -52,3 +55,5 @@ def _check_shape(shape: tuple[int, ...]) -> None:
         raise ValueError(
             f"Found array with 0 {lacking}(s) (shape={shape}) while a minimum of 1 is required."
         )
+    if shape[1] > MAX_LENGTH:
+        raise ValueError(f"X has {shape[1]} columns, and the limit is {MAX_LENGTH}.")

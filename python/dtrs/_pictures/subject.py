@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from dtrs._input.one_row import one_row
+from dtrs._input.subsets import take_features
 from dtrs._parameters import INTEGERS
 from dtrs._pictures.naming import name_classes, name_features, name_impurity
-from dtrs.ensemble._reading import take_features
 
 if TYPE_CHECKING:
     from dtrs._native import _Features

@@ -7,12 +7,12 @@ builders, and each byte of data is used once, so a file cannot ask for much more
 
 import json
 import math
-import warnings
 from collections.abc import Iterable
 from typing import Any
 
 from dtrs._storage import records
 from dtrs._storage.records import Record
+from dtrs._warnings import warn
 
 # Without these attributes, and those whose names end in an underscore, there is no model.
 FITTED_STATE = {"_model", "_origin", "_foreign", "_samplings", "_losses", "_held_out_scores"}
@@ -106,7 +106,7 @@ def _can_store(attribute: str, value: Any, owner: Any) -> bool:
 
 
 def _warn(message: str) -> None:
-    warnings.warn(f"{message} pickle keeps everything.", UserWarning, stacklevel=2)
+    warn(f"{message} pickle keeps everything.")
 
 
 class Reader:

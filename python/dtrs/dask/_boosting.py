@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 
 from dtrs import _native, ensemble
-from dtrs._parameters import INTEGERS
+from dtrs._parameters import INTEGERS, check_parameters, integer
 from dtrs.dask._cluster import Cluster
 from dtrs.dask._estimator import OnDask
 from dtrs.dask._lazy import lazy
@@ -19,6 +19,7 @@ from dtrs.dask._scoring import scored
 from dtrs.dask._watching import Watch, baseline, first_scores, hold_out
 from dtrs.ensemble._boosting import Booster
 from dtrs.ensemble._hist_gradient_boosting import BaseHistGradientBoosting
+from dtrs.ensemble._model import MAX_MEMBERS
 
 
 class BaseBoostingOnDask(OnDask, BaseHistGradientBoosting):
@@ -37,6 +38,8 @@ class BaseBoostingOnDask(OnDask, BaseHistGradientBoosting):
             return super().fit(
                 X, y, sample_weight, X_val=X_val, y_val=y_val, sample_weight_val=sample_weight_val
             )
+        # A cluster takes the seeds of all rounds in advance, even if it may stop early.
+        check_parameters(self, {"max_iter": (integer(1, MAX_MEMBERS),)})
         validation = X_val, y_val, sample_weight_val
         return self._fit_collections(
             X,
@@ -99,7 +102,8 @@ class BaseBoostingOnDask(OnDask, BaseHistGradientBoosting):
                 on_round=on_round,
             )
 
-        booster.run_with(fit, rows.n_rows, template, self.max_iter, should_stop)
+        # The shards have taken over the rows, so there can be no second batch.
+        booster.run_with(fit, rows.n_rows, template, self.max_iter, should_stop, self.max_iter)
         self._keep_fit(booster, stops, history)
 
     def _read_blocks(self, rows: SpreadRows, class_weight: Any) -> None:

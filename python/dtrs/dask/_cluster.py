@@ -14,11 +14,11 @@ from distributed import Future
 from numpy.typing import NDArray
 
 from dtrs import _native
+from dtrs._input.subsets import take_features
 from dtrs.dask._partitions import near
 from dtrs.dask._rows import Outcomes, SpreadRows, join_features
 from dtrs.dask._shuffle import shuffle
 from dtrs.dask._team import aligned, task_threads
-from dtrs.ensemble._reading import take_features
 
 if TYPE_CHECKING:
     from dtrs._native import _Features, _Parcel

@@ -9,12 +9,12 @@ import numpy as np
 from distributed import Future
 
 from dtrs import _native
+from dtrs._input.subsets import take_features
 from dtrs.dask._rows import Outcomes, SpreadRows
 from dtrs.dask._team import Team, aligned, task_threads
 from dtrs.ensemble._base import Scores
 from dtrs.ensemble._boosting import Booster
 from dtrs.ensemble._objective import Objective
-from dtrs.ensemble._reading import take_features
 from dtrs.ensemble._stopping import Positions, Rows, spread_sample
 
 if TYPE_CHECKING:

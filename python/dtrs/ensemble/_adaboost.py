@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import KW_ONLY
@@ -16,16 +15,18 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from dtrs import _native
+from dtrs._input.subsets import take_rows
 from dtrs._labels import warn_if_mostly_distinct
 from dtrs._parameters import NONE, Rules, implementing, integer, one_of, parameters, positive
 from dtrs._scores import accuracy, r_squared
 from dtrs._shap import NotAdditiveError, TreeSum
+from dtrs._warnings import warn
 from dtrs._weights import Weights
 from dtrs.ensemble._adaboost_base import BaseAdaBoost, Classes, Vector, is_cart_tree
 from dtrs.ensemble._base import ENSEMBLE_RULES, Scores, StagedClassifier, StagedRegressor
 from dtrs.ensemble._docs import document
-from dtrs.ensemble._model import core_seeds
-from dtrs.ensemble._reading import read_labels, read_one_label, read_one_target, take_rows
+from dtrs.ensemble._model import MAX_MEMBERS, core_seeds
+from dtrs.ensemble._reading import read_labels, read_one_label, read_one_target
 from dtrs.ensemble._reweighting import Loss, regression_losses, weighted_median
 from dtrs.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from dtrs.tree._base import BaseTree, Targets
@@ -33,7 +34,7 @@ from dtrs.tree._cart import BaseCart
 
 _RULES: Rules = {
     "estimator": (implementing("fit", "predict"), NONE),
-    "n_estimators": (integer(1),),
+    "n_estimators": (integer(1, MAX_MEMBERS),),
     "learning_rate": (positive(),),
     **ENSEMBLE_RULES,
 }
@@ -105,7 +106,7 @@ class AdaBoostClassifier(StagedClassifier, BaseAdaBoost):
 
     def _read_targets(self, y: Any, rows: int, weights: Weights) -> Targets:
         if isinstance(y, list) and set(map(type, y)) == {str, int}:
-            warnings.warn("y mixes strings and ints; all become strings.", DataConversionWarning, 3)
+            warn("y mixes strings and ints; all become strings.", DataConversionWarning)
             y = list(map(str, y))
         labels = read_one_label(y, rows)
         warn_if_mostly_distinct(labels)
@@ -134,7 +135,7 @@ class AdaBoostClassifier(StagedClassifier, BaseAdaBoost):
     def _scores(self, X: Any) -> Scores:
         if hasattr(self, "_foreign"):
             return deque(self._stages(X), maxlen=1).pop()
-        return self._fitted().core.scores(*self._read(X))
+        return super()._scores(X)
 
     def _link(self, scores: Scores) -> Scores:
         if hasattr(self, "_foreign"):

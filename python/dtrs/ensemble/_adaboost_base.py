@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY
@@ -16,14 +15,15 @@ from sklearn.utils.validation import validate_data
 
 from dtrs import _native
 from dtrs._input import read_training
-from dtrs._input.opening import open_table
+from dtrs._input.opening import open_training_table
+from dtrs._input.subsets import with_rows
 from dtrs._parameters import RandomState, check_parameters, parameters
 from dtrs._progress import progress
 from dtrs._threads import thread_count
+from dtrs._warnings import warn
 from dtrs._weights import Weights, check_weights, read_weights
 from dtrs.ensemble._base import MemberSequence, Scores
 from dtrs.ensemble._model import Member, Model, core_seeds, draw_states
-from dtrs.ensemble._reading import with_rows
 from dtrs.ensemble._reweighting import reweigh
 from dtrs.tree._base import BaseTree, Targets
 from dtrs.tree._cart import BaseCart, CategoricalFeatures, MinSamplesCategory
@@ -78,7 +78,7 @@ class BaseAdaBoost(MetaEstimatorMixin, MemberSequence):
         template = self._template()
         is_cart = is_cart_tree(template)
         X = X if is_cart else with_rows(X)
-        rows = open_table(X).n_rows if is_cart else X.shape[0]
+        rows = open_training_table(X).n_rows if is_cart else X.shape[0]
         weights = check_weights(read_weights(sample_weight, rows))
         targets = self._read_targets(y, rows, weights)
         states = draw_states(self.random_state, self.n_estimators)
@@ -209,10 +209,9 @@ class BaseAdaBoost(MetaEstimatorMixin, MemberSequence):
                 "nothing to boost. Use a stronger base estimator."
             )
         if max(weights) > _OVERFLOWING_WEIGHT:
-            warnings.warn(
+            warn(
                 "Sample weights have reached infinite values relative to each other, so later "
-                "rounds ignore most rows. Lower the learning rate.",
-                stacklevel=4,
+                "rounds ignore most rows. Lower the learning rate."
             )
 
     def _keep_rounds(
@@ -226,7 +225,7 @@ class BaseAdaBoost(MetaEstimatorMixin, MemberSequence):
     def _predictions(self, X: Any) -> Scores:
         if hasattr(self, "_foreign"):
             return self._link(self._scores(X))
-        return self._fitted().core.predict(*self._read(X))
+        return super()._predictions(X)
 
     def _foreign_predictions(self, X: Any) -> Iterator[NDArray[Any]]:
         X = with_rows(X)

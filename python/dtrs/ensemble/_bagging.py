@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import KW_ONLY, field
@@ -35,6 +34,7 @@ from dtrs._progress import progress
 from dtrs._scores import check_outputs, r_squared
 from dtrs._targets import read_targets
 from dtrs._threads import thread_count
+from dtrs._warnings import warn
 from dtrs._weights import (
     ClassWeight,
     Weights,
@@ -53,7 +53,7 @@ from dtrs.ensemble._base import (
     likeliest,
     tree_rules,
 )
-from dtrs.ensemble._model import Member, Model, core_seeds, draw_states
+from dtrs.ensemble._model import MAX_MEMBERS, Member, Model, core_seeds, draw_states
 from dtrs.ensemble._reading import read_labels
 from dtrs.ensemble._sampling import Sampling, bootstrap_sampling
 from dtrs.tree import DecisionTreeClassifier, DecisionTreeRegressor, _classifiers, _regressors
@@ -73,7 +73,7 @@ _TREE_PARAMETERS = (
 )
 
 _FOREST_RULES: Rules = {
-    "n_estimators": (integer(1),),
+    "n_estimators": (integer(1, MAX_MEMBERS),),
     "bootstrap": (BOOLEAN,),
     "oob_score": (BOOLEAN, CALLABLE),
     "warm_start": (BOOLEAN,),
@@ -137,10 +137,7 @@ class BaseForest(MultiOutputMixin, MemberSequence):
             raise ValueError("sparse multilabel-indicator for y is not supported.")
         earlier = self._earlier_model()
         if earlier and len(earlier.members) == self.n_estimators:
-            warnings.warn(
-                "Warm-start fitting without increasing n_estimators does not fit new trees.",
-                stacklevel=2,
-            )
+            warn("Warm-start fitting without increasing n_estimators does not fit new trees.")
             if not self.oob_score or hasattr(self, "oob_score_"):
                 return self
 
@@ -281,10 +278,9 @@ class BaseForest(MultiOutputMixin, MemberSequence):
         values = model.core.out_of_bag(features, bootstrap, _seeds(model), threads)
         scored = ~np.isnan(values[:, 0])
         if not scored.all():
-            warnings.warn(
+            warn(
                 "Some inputs do not have OOB scores, because every tree drew them. They are left "
-                "out of oob_score_; more trees would cover them.",
-                stacklevel=3,
+                "out of oob_score_; more trees would cover them."
             )
         return self._judge(model, values, y, scored if weights is None else scored & (weights > 0))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -27,6 +28,10 @@ from dtrs.tree import DecisionTreeRegressor
 from dtrs.tree._base import Targets
 
 Classes = NDArray[Any] | None
+
+# The rounds of one call to the core, which takes their seeds in advance. A limit that early
+# stopping never reaches then costs nothing.
+_BATCH = 10_000
 
 # What the scores are, by link and link scale.
 _SCALES: dict[tuple[str, float], Scale] = {
@@ -141,7 +146,7 @@ class Booster:
                 on_round=on_round,
             )
 
-        self.run_with(fit, rows, template, total_rounds, should_stop)
+        self.run_with(fit, rows, template, total_rounds, should_stop, _BATCH)
 
     def run_with(
         self,
@@ -150,29 +155,38 @@ class Booster:
         template: DecisionTreeRegressor,
         total_rounds: int,
         should_stop: Callable[[Losses], bool] | None,
+        batch: int,
     ) -> None:
-        """Have `fit` boost until there are `total_rounds`, or `should_stop` says so after one."""
+        """Have `fit` boost until there are `total_rounds`, or `should_stop` says so after one.
+
+        `fit` gets `batch` rounds at a time, and goes on from the trees so far as a warm start does.
+        """
         estimator = self.estimator
-        # The split's seed is the first that was drawn.
-        states = draw_states(estimator.random_state, total_rounds - self.rounds, 1 + self.rounds)
-        if not states:
+        if self.rounds >= total_rounds:
             return
-        learning_rate, next_state = float(estimator.learning_rate), iter(states).__next__
+        learning_rate, stopped = float(estimator.learning_rate), False
+        states: deque[int] = deque()
 
         def on_round(trees: list[_native.Tree], *losses: float) -> bool:
+            nonlocal stopped
             weights = [learning_rate] * len(trees)
             self.trees += trees
             self.weights += weights
-            self.members += [Member(template, next_state())] * len(trees)
+            self.members += [Member(template, states.popleft())] * len(trees)
             for followed, scores, threads in self._followed:
                 scores += self.origin.stage(trees, weights).scores(followed.features, threads)
             if advance:
                 advance()
-            return should_stop is not None and bool(should_stop(Losses(*losses)))
+            stopped = should_stop is not None and bool(should_stop(Losses(*losses)))
+            return stopped
 
         params = template._params(rows, self.schema, Targets(np.empty((0, 1)), None, []))
-        with progress(estimator.verbose, "Boosting", len(states)) as advance:
-            fit(params, core_seeds(states), on_round)
+        with progress(estimator.verbose, "Boosting", total_rounds - self.rounds) as advance:
+            while not stopped and (left := total_rounds - self.rounds):
+                # The split's seed is the first that was drawn.
+                drawn = draw_states(estimator.random_state, min(left, batch), 1 + self.rounds)
+                states.extend(drawn)
+                fit(params, core_seeds(drawn), on_round)
 
 
 def stages(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from dataclasses import KW_ONLY
 from inspect import signature
@@ -32,6 +31,7 @@ from dtrs._parameters import (
     parameters,
     positive,
 )
+from dtrs._warnings import warn
 from dtrs.ensemble._base import (
     ENSEMBLE_RULES,
     MemberSequence,
@@ -43,7 +43,7 @@ from dtrs.ensemble._boosting import BaseBoosting, Booster, Classes, Losses, Orig
 from dtrs.ensemble._docs import document
 from dtrs.ensemble._objective import Objective
 from dtrs.ensemble._report import LossTable
-from dtrs.ensemble._stopping import Positions, Rows, latest_is_worst
+from dtrs.ensemble._stopping import Positions, Rows, check_unstoppable, latest_is_worst
 from dtrs.tree import DecisionTreeRegressor
 from dtrs.tree._cart import CategoricalFeatures, MaxFeatures, MinSamplesCategory, feature_count
 
@@ -183,7 +183,9 @@ class BaseGradientBoosting(BaseBoosting, MemberSequence):
         check_parameters(self, self._rules)
         if self.criterion != "deprecated":
             message = "criterion is deprecated, and every value gives the same model. Leave it out."
-            warnings.warn(message, FutureWarning, stacklevel=2)
+            warn(message, FutureWarning)
+        if self.n_iter_no_change is None and not monitor:
+            check_unstoppable("n_estimators", self.n_estimators)
         training, schema, origin = self._begin(X, y, sample_weight, "n_estimators")
         _check_classes(training, origin)
         validation = None

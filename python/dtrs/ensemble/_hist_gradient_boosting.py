@@ -44,7 +44,13 @@ from dtrs.ensemble._boosting import BaseBoosting, Booster, Classes, Losses, Orig
 from dtrs.ensemble._constraints import Interactions, Monotonic, interaction_groups, monotonic_signs
 from dtrs.ensemble._docs import document
 from dtrs.ensemble._objective import Objective
-from dtrs.ensemble._stopping import Positions, Rows, no_recent_best, spread_sample
+from dtrs.ensemble._stopping import (
+    Positions,
+    Rows,
+    check_unstoppable,
+    no_recent_best,
+    spread_sample,
+)
 from dtrs.tree import DecisionTreeRegressor
 from dtrs.tree._cart import CategoricalFeatures, MinSamplesCategory
 
@@ -258,9 +264,12 @@ class BaseHistGradientBoosting(BaseBoosting):
         return True
 
     def _stops(self, rows: int, has_validation: bool) -> bool:
+        stops = bool(self.early_stopping)
         if isinstance(self.early_stopping, str):
-            return has_validation or rows > _AUTO_STOPPING_ROWS
-        return bool(self.early_stopping)
+            stops = has_validation or rows > _AUTO_STOPPING_ROWS
+        if not stops:
+            check_unstoppable("max_iter", self.max_iter)
+        return stops
 
     def _history(self, booster: Booster, stops: bool) -> History:
         goes_on = booster.rounds and stops and self.do_early_stopping_

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from dtrs import _native
 
 _STATES = 2**31 - 1
+# A member takes a kilobyte or so, even if it is a stump.
+MAX_MEMBERS = 10_000_000
 
 
 class Member(NamedTuple):

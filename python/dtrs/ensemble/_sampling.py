@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from dtrs import _native
 from dtrs._parameters import INTEGERS
+from dtrs._warnings import warn
 from dtrs._weights import Weights
 
 _MAX_DRAWS = 2**31 - 1
@@ -42,10 +42,9 @@ def draw_count(rows: int, max_samples: float | None, total: float) -> float:
         return float(max_samples or rows)
     draws = max(1.0, max_samples * total)
     if draws < max(10, rows ** (1 / 3)):
-        warnings.warn(
+        warn(
             f"max_samples={max_samples} of a total weight of {total:g} results in a low "
-            f"number ({int(draws)}) of bootstrap samples. An int gives the number itself.",
-            stacklevel=4,
+            f"number ({int(draws)}) of bootstrap samples. An int gives the number itself."
         )
     return draws
 

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dtrs._input.subsets import take_features, take_rows
 from dtrs._parameters import INTEGERS
 from dtrs._weights import Weights
-from dtrs.ensemble._reading import take_features, take_rows
+from dtrs.ensemble._model import MAX_MEMBERS
 
 if TYPE_CHECKING:
     from dtrs import _native
@@ -67,6 +68,12 @@ def spread_sample(rows: Rows, size: float, seed: int, *, by_class: bool) -> Posi
             "leave too few to train on."
         )
     return np.sort(spare[(2 * np.arange(count) + 1) * len(spare) // (2 * count)])
+
+
+def check_unstoppable(name: str, rounds: int) -> None:
+    """Check the number of rounds of a fit that nothing can end early."""
+    if rounds > MAX_MEMBERS:
+        raise ValueError(f"{name}={rounds} needs early stopping: the limit is {MAX_MEMBERS}.")
 
 
 def no_recent_best(scores: list[float], patience: int, tol: float) -> bool:

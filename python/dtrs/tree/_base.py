@@ -323,7 +323,7 @@ class BaseTreeClassifier(ServingClassifier, ClassifierMixin, BaseTree):
     def _read_targets(self, y: Any, rows: int, weights: Weights, warn: bool) -> Targets:
         labels = encode_labels(y, rows)
         if warn:
-            warn_if_mostly_distinct(labels, stacklevel=5)
+            warn_if_mostly_distinct(labels)
         return Targets(labels.codes, self._weigh_classes(weights, labels), labels.classes)
 
     def _weigh_classes(self, weights: Weights, labels: Labels) -> Weights:

@@ -104,32 +104,32 @@ class BaseCart(BaseCostComplexity):
             "criterion": "entropy" if self.criterion == "log_loss" else self.criterion,
             "n_classes": n_classes,
             "random_splits": self.splitter == "random",
-            "max_depth": _limit(self.max_depth, rows),
-            "min_samples_split": max(2, _row_count(self.min_samples_split, rows)),
-            "min_samples_leaf": _row_count(self.min_samples_leaf, rows),
+            "max_depth": reachable(self.max_depth, rows),
+            "min_samples_split": max(2, row_count(self.min_samples_split, rows)),
+            "min_samples_leaf": row_count(self.min_samples_leaf, rows),
             "min_weight_fraction_leaf": float(self.min_weight_fraction_leaf),
-            "max_leaf_nodes": _limit(self.max_leaf_nodes, rows),
+            "max_leaf_nodes": reachable(self.max_leaf_nodes, rows),
             "min_impurity_decrease": float(self.min_impurity_decrease),
             "max_features": min(max_features, schema.n_features),
-            "max_bins": _limit(self.max_bins, rows),
+            "max_bins": reachable(self.max_bins, rows),
             "monotonic": _monotonic(self.monotonic_cst, schema, outputs, n_classes),
             "categorical": schema.n_levels,
             "min_samples_category": (
                 None
                 if isinstance(self.min_samples_category, str)
-                else _row_count(self.min_samples_category, rows)
+                else row_count(self.min_samples_category, rows)
             ),
             "seed": 0,
             "tuning": current_tuning(),
         }
 
 
-def _limit(limit: int | None, rows: int) -> int | None:
+def reachable(limit: int | None, rows: int) -> int | None:
     """Bring a limit that the rows cannot reach into the range of the core's integers."""
     return None if limit is None else min(int(limit), rows + 1)
 
 
-def _row_count(size: float, rows: int) -> int:
+def row_count(size: float, rows: int) -> int:
     return min(int(size), rows + 1) if isinstance(size, INTEGERS) else ceil(size * rows)
 
 

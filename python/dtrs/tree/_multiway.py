@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from abc import abstractmethod
 from dataclasses import KW_ONLY
 from typing import Any, ClassVar, Literal
@@ -10,12 +9,11 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import issparse
-from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
 
 from dtrs import _native
 from dtrs._docstrings import from_entries
-from dtrs._input import Column, Schema
+from dtrs._input import Schema
 from dtrs._parameters import (
     ARRAY_LIKE,
     BOOLEAN,
@@ -29,10 +27,11 @@ from dtrs._parameters import (
     parameters,
     positive,
 )
+from dtrs._targets import warn_if_column
 from dtrs._tuning import current_tuning
 from dtrs._weights import Weights
 from dtrs.tree._base import BaseTreeClassifier, Targets
-from dtrs.tree._cart import CategoricalFeatures, _limit, _row_count
+from dtrs.tree._cart import CategoricalFeatures, reachable, row_count
 from dtrs.tree._docs import ATTRIBUTES, CLASS_ATTRIBUTES, ENTRIES, PRUNING_ATTRIBUTES
 from dtrs.tree._learner import BaseCostComplexity, BaseLearner
 from dtrs.tree._pruning import PRUNING_RULES, CcpAlpha
@@ -95,12 +94,8 @@ class BaseMultiway(BaseTreeClassifier, BaseLearner):
         training = super()._read_training(X, y, sample_weight, warn)
         if (outputs := training[2].y.shape[1]) > 1:
             raise ValueError(f"{name} predicts one column, but y has {outputs}.")
-        if warn and len(getattr(y, "shape", ())) == 2:
-            warnings.warn(
-                "A column-vector y was passed when a 1d array was expected.",
-                DataConversionWarning,
-                stacklevel=3,
-            )
+        if warn:
+            warn_if_column(y)
         return training
 
     def _grow(
@@ -119,18 +114,11 @@ class BaseMultiway(BaseTreeClassifier, BaseLearner):
     def _params(self, rows: int, schema: Schema, targets: Targets) -> _native.MultiwayParams:
         return {
             "learner": self._learner(rows, targets),
-            "max_depth": _limit(self.max_depth, rows),
+            "max_depth": reachable(self.max_depth, rows),
             "n_classes": targets.n_classes,
-            "categorical": list(map(_branch_count, schema.columns)),
+            "categorical": schema.level_counts.tolist(),
             "tuning": current_tuning(),
         }
-
-
-def _branch_count(column: Column) -> int:
-    """Count a column's categories, ordered and boolean ones too; 0 if it is cut at a threshold."""
-    if column.levels is not None:
-        return len(column.levels)
-    return 2 if column.kind == "boolean" else 0
 
 
 @from_entries(ENTRIES, _ENTRIES, attributes=f"{_ATTRIBUTES} {PRUNING_ATTRIBUTES}")
@@ -180,7 +168,7 @@ class ID3Classifier(BaseMultiway, BaseCostComplexity):
     def _learner(self, rows: int, targets: Targets) -> _native.Id3Params:
         return {
             "gini": self.criterion == "gini",
-            "min_samples_split": _row_count(self.min_samples_split, rows),
+            "min_samples_split": row_count(self.min_samples_split, rows),
             "min_gain": float(self.min_gain),
         }
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import KW_ONLY
 from typing import Any, ClassVar, Literal, TypeAlias, get_args
 
@@ -11,6 +10,7 @@ import sklearn.tree
 from dtrs._docstrings import from_entries
 from dtrs._parameters import Rules, one_of, parameters
 from dtrs._targets import read_targets
+from dtrs._warnings import warn
 from dtrs._weights import Weights
 from dtrs.tree._base import BaseTreeRegressor, Targets
 from dtrs.tree._cart import CART_RULES, BaseCart, MaxFeatures, Splitter
@@ -87,10 +87,9 @@ class ExtraTreeRegressor(DecisionTreeRegressor):
 def current_name(criterion: Any) -> Any:
     if not (isinstance(criterion, str) and criterion == "friedman_mse"):
         return criterion
-    warnings.warn(
+    warn(
         'criterion="friedman_mse" is deprecated. Use "squared_error", which grows the same tree.',
         FutureWarning,
-        stacklevel=4,  # Past `__post_init__` and `__init__`.
     )
     return "squared_error"
 
