@@ -75,6 +75,7 @@ impl Source<'_> {
     ) -> R {
         with_room(ids.len(), |tile| {
             self.features.read_tile(features, ids, tile);
+            // There are either no quantisers or enough.
             for (lane, &feature) in features.iter().enumerate().take(self.quantisers.len()) {
                 tile.iter_mut().for_each(|row| row[lane] = self.seen(feature, row[lane]));
             }

@@ -102,14 +102,6 @@ impl<'a> Matrix<'a> {
         }
     }
 
-    /// Views values stored column by column.
-    pub fn from_columns<T: Element>(values: &'a [T], n_rows: usize) -> Self {
-        let mut matrix = Self::from_rows(values, n_rows);
-        matrix.shape.reverse();
-        matrix.strides.reverse();
-        matrix
-    }
-
     /// The number of rows.
     pub fn n_rows(&self) -> usize {
         self.shape[0]
@@ -223,6 +215,8 @@ mod tests {
             shape in [1..6usize, 1..6],
             strides in [-9..=40isize, -9..=9],
             middle in 256..264usize,
+            picks in prop::collection::vec(0..60u32, 1..=LANES),
+            ids in prop::collection::vec(0..60u32, 0..10),
         ) {
             let bytes: Vec<u8> = (0..600u32).map(|index| (index * index / 3) as u8).collect();
             let at = |row: usize, column: usize| {
@@ -236,15 +230,29 @@ mod tests {
                 matrix.read(column, 0..shape[0], &mut read);
                 prop_assert_eq!(read, Vec::from_iter((0..shape[0]).map(|row| f64::from(at(row, column)))));
             }
+
+            let columns = Vec::from_iter(picks.iter().map(|pick| pick % shape[1] as u32));
+            let ids = Vec::from_iter(ids.iter().map(|id| id % shape[0] as u32));
+            let mut tile = vec![[f64::NAN; LANES]; ids.len()];
+            // From another thread, as a fit does.
+            std::thread::scope(|scope| {
+                scope.spawn(|| {
+                    matrix.prefetch_rows(&ids);
+                    matrix.read_tile(&columns, &ids, &mut tile);
+                });
+            });
+            for (lanes, &id) in tile.iter().zip(&ids) {
+                let expected = columns.iter().map(|&column| f64::from(at(id as usize, column as usize)));
+                prop_assert_eq!(&lanes[..columns.len()], Vec::from_iter(expected));
+            }
         }
 
         #[test]
         fn views_and_copies_slices(rows in 1..6usize, columns in 1..6usize, first in 0..6usize) {
             let values: Vec<i32> = (0..(rows * columns) as i32).collect();
-            let (by_row, by_column) = (Matrix::from_rows(&values, columns), Matrix::from_columns(&values, rows));
+            let by_row = Matrix::from_rows(&values, columns);
             for (row, column) in (0..rows).flat_map(|row| (0..columns).map(move |column| (row, column))) {
                 prop_assert_eq!(by_row.row::<i32>(row)(column), values[row * columns + column]);
-                prop_assert_eq!(by_column.row::<i32>(row)(column), values[column * rows + row]);
             }
             let first = first.min(rows);
             let mut copy = vec![0; (rows - first) * columns];
@@ -261,6 +269,8 @@ mod tests {
         assert!(panics(&|| _ = matrix.row::<f32>(2)(0)));
         assert!(panics(&|| _ = matrix.row::<f32>(0)(3)));
         assert!(panics(&|| _ = matrix.row::<f64>(0)(0)));
+        assert!(panics(&|| matrix.read_tile(&[0, 3], &[0], &mut [[0.0; LANES]])));
+        assert!(panics(&|| matrix.read_tile(&[0], &[2], &mut [[0.0; LANES]])));
         assert!(panics(&|| _ = matrix.copy_rows(1..3, &mut [0.0f32; 6])));
     }
 }

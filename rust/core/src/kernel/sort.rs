@@ -183,6 +183,28 @@ mod tests {
         ]
     }
 
+    #[test]
+    fn the_longest_tiles_tell_apart_values_that_differ_in_any_one_bit() {
+        for rows in [network::MAX_ROWS - 9, network::MAX_ROWS] {
+            let starts = [0.0, -0.0, 1.0, -1.0, 1.7e18, -1.7e18, f64::MIN_POSITIVE, -1e308];
+            let flipped =
+                |row: usize, start: f64| f64::from_bits(start.to_bits() ^ 1 << (row * 7 % 52));
+            let tile = Vec::from_iter((0..rows).map(|row| starts.map(|start| flipped(row, start))));
+            for cpu in [crate::Cpu::Portable, crate::Cpu::Avx2, crate::Cpu::Avx512] {
+                let mut entries = vec![Entry(0); LANES * rows];
+                sort_tile(cpu.level(), &tile, 0, &mut entries);
+                for (lane, entries) in entries.chunks(rows).enumerate() {
+                    let value = |entry: Entry| tile[entry.row()][lane];
+                    assert!(entries.is_sorted_by(|a, b| a < b));
+                    for pair in entries.windows(2) {
+                        let by_rank = pair[0].rank().cmp(&pair[1].rank());
+                        assert_eq!(Some(by_rank), value(pair[0]).partial_cmp(&value(pair[1])));
+                    }
+                }
+            }
+        }
+    }
+
     proptest! {
         #![proptest_config(crate::seeded_cases(300))]
         #[test]

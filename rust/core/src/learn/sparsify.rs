@@ -15,7 +15,8 @@ const MIN_DEPTH: usize = 16;
 const SAMPLE_ROWS: usize = 32;
 const TILE_CELLS: usize = 1 << 15;
 
-/// Runs a job on the table, or on a sparse copy if that is better. The trees are the same.
+/// Runs a job on the table, or on a sparse copy if that is better. The trees are the same, except
+/// among cuts that gain no more than a few ties' worth.
 pub fn with_best_layout<R>(
     data: &TrainingSet,
     params: &TreeParams,
@@ -27,8 +28,8 @@ pub fn with_best_layout<R>(
     data.check_shapes()?;
     let is_shallow = params.max_depth.is_some_and(|depth| depth < MIN_DEPTH)
         || params.max_leaf_nodes.is_some_and(|leaves| leaves < MIN_DEPTH * MIN_DEPTH);
-    // A sparse table's bins have other edges.
     if matches!(features, Features::Sparse(_))
+        // A sparse table's bins have other edges.
         || params.max_bins.is_some()
         || is_shallow
         || width < MIN_COLUMNS
@@ -68,7 +69,7 @@ pub fn with_best_layout<R>(
     })
 }
 
-/// The row, column and value of each such cell, column by column.
+/// The row, column and value of each cell that is not zero, column by column.
 fn nonzero(features: &Features, columns: &[u32], ids: &[u32]) -> Vec<(u32, u32, f64)> {
     let (mut values, mut cells) = (vec![0.0; columns.len() * ids.len()], Vec::new());
     features.read_all(columns, ids, &mut values);

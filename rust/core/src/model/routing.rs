@@ -9,8 +9,6 @@ pub struct Route(u32);
 impl Route {
     /// To the first child.
     pub const LEFT: Self = Self(0);
-    /// To the second child.
-    pub const RIGHT: Self = Self(1);
     /// To every child, in proportion to its training weight.
     pub const BLEND: Self = Self(u32::MAX);
 

@@ -22,7 +22,8 @@ pub fn threshold_between(low: f64, high: f64) -> f64 {
     let parts = |threshold: f64| low <= threshold && threshold < high;
     let middle = low / 2.0 + high / 2.0;
     if !parts(middle) {
-        return low;
+        // Layouts differ in which of the two zeros they find.
+        return low + 0.0;
     }
     let size = low.abs().max(high.abs());
     let short = round_to_digits(middle, size);
@@ -58,6 +59,11 @@ mod tests {
             }
         }
         assert_eq!(threshold_between(-0.1, 0.3), 0.1);
+    }
+
+    #[test]
+    fn zero_has_no_sign() {
+        assert_eq!(threshold_between(-0.0, f64::INFINITY).to_bits(), 0);
     }
 
     #[test]

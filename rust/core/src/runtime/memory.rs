@@ -96,17 +96,17 @@ pub fn stand_by() -> Result<()> {
 
 /// Threads' stacks come from the system, which may have no room where the allocator still has.
 pub fn afford_stacks(bytes: usize) -> Result<()> {
-    let layout = Layout::array::<u8>(bytes.max(1)).or(Err(Error::Memory(bytes)))?;
-    if is_address_space_limited() {
-        // SAFETY: the size is not zero, and the memory is freed unused, with the layout that it has.
-        unsafe {
-            let memory = std::hint::black_box(System.alloc(layout));
-            (!memory.is_null())
-                .then(|| System.dealloc(memory, layout))
-                .ok_or(Error::Memory(bytes))?;
-        }
+    let fits = !is_address_space_limited() || system_has(bytes);
+    if fits { Ok(()) } else { Err(Error::Memory(bytes)) }
+}
+
+fn system_has(bytes: usize) -> bool {
+    let Ok(layout) = Layout::array::<u8>(bytes.max(1)) else { return false };
+    // SAFETY: the size is not zero, and the memory is freed unused, with the layout that it has.
+    unsafe {
+        let memory = std::hint::black_box(System.alloc(layout));
+        (!memory.is_null()).then(|| System.dealloc(memory, layout)).is_some()
     }
-    Ok(())
 }
 
 /// One job's claim on memory.
@@ -203,5 +203,22 @@ mod tests {
             bytes
         };
         assert_eq!(bytes, [0, 7, 0, 0]);
+        // SAFETY: the memory is written before it is read, and freed with its layout.
+        let bytes = unsafe {
+            let memory = allocator.alloc(layout).cast::<[u8; 4]>();
+            memory.write([1, 2, 3, 4]);
+            let bytes = memory.read();
+            allocator.dealloc(memory.cast(), layout);
+            bytes
+        };
+        assert_eq!(bytes, [1, 2, 3, 4]);
+    }
+
+    /// The safe twin is a vector, which in these tests has the system's allocator.
+    #[test]
+    fn the_system_has_what_a_vector_can_reserve() {
+        for bytes in [0, 1, 1 << 20, isize::MAX as usize, usize::MAX] {
+            assert_eq!(system_has(bytes), untouched(bytes).is_some(), "{bytes} bytes");
+        }
     }
 }

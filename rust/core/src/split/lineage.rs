@@ -1,7 +1,7 @@
 //! What a node inherits from the splits above it.
 
 use super::Context;
-use super::draw::child_seed;
+use super::dice::child_seed;
 use crate::criterion::{Criterion, Summary};
 
 #[derive(Clone, serde::Serialize, serde::Deserialize)]

@@ -15,6 +15,7 @@ pub mod binned;
 pub mod category;
 mod column;
 mod context;
+mod dice;
 pub mod draw;
 mod indexed;
 pub mod judge;
@@ -31,7 +32,7 @@ pub mod sweep;
 pub mod tallied;
 
 pub use context::Context;
-pub use draw::Dice;
+pub use dice::Dice;
 pub use indexed::{Column as IndexedColumn, IndexedSplitter, IndexedTable, round_hessian};
 pub use leaf_rows::{LeafRows, for_each_member};
 pub use rules::Rules;

@@ -54,6 +54,7 @@ impl Rules {
         open.flatten().for_each(|&feature| allowed[feature as usize] = true);
         allowed
     }
+
     #[inline]
     pub fn direction(&self, feature: u32) -> i8 {
         self.monotonic.get(feature as usize).copied().unwrap_or(0)

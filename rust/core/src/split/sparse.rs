@@ -9,13 +9,13 @@
 use std::sync::Arc;
 
 use super::best::{Best, Cut, Missing, Pick, Spot};
-use super::column::search_values;
+use super::column::{is_constant, search_values};
 use super::draw::search_drawn;
 use super::judge::Judge;
 use super::ladder::Ladder;
 use super::listed::Rows;
-use super::random;
 use super::sweep::{RowsRef, Segment, sweep};
+use super::{Context, random};
 use crate::binning::Source;
 use crate::criterion::{Criterion, Side};
 use crate::data::Features;
@@ -26,6 +26,9 @@ use crate::runtime::Runtime;
 const ABSENT: u32 = u32::MAX;
 const ZERO_BIN: usize = 1;
 const MISSING_BIN: usize = 3;
+/// Zeros had by subtraction carry the rounding of the whole node. That stays below a tie if the node is
+/// at most this many times as heavy as they are, or no row more than this many times another.
+const MAX_OUTWEIGHING: f64 = 256.0;
 
 /// The values other than zero in some rows, sorted column by column.
 pub struct Table {
@@ -82,6 +85,9 @@ impl Table {
 struct Column {
     entries: Vec<Entry>,
     values: Vec<f64>,
+    /// How many values are below zero, and how many are not missing.
+    negative: usize,
+    present: usize,
 }
 
 pub struct Sparse<S> {
@@ -139,9 +145,9 @@ impl<S: bytemuck::Pod + Send + Sync> Sparse<S> {
                         _ if column.values.is_empty() => {}
                         Some(total)
                             if !context.source.is_categorical(pick.feature)
-                                && search.can_subtract(&column) =>
+                                && search.tally_bins(&column, total) =>
                         {
-                            search.by_bins(pick, &column, total, best);
+                            search.by_bins(pick, &column, best);
                         }
                         _ => {
                             let values = column.densified(rows.ids.len());
@@ -170,6 +176,8 @@ impl<S: bytemuck::Pod + Send + Sync> Sparse<S> {
         }
         column.entries.truncate(kept);
         column.values.truncate(kept);
+        column.negative = column.values.partition_point(|&value| value < 0.0);
+        column.present = column.values.partition_point(|value| !value.is_nan());
     }
 
     /// One for each row that a cut sends to the side `left`, and zero for the others.
@@ -212,24 +220,12 @@ struct Search<'a, C: Criterion> {
 }
 
 impl<C: Criterion> Search<'_, C> {
-    /// Whether the zeros can be had by subtraction: if weights are even, or the zeros are the heavier.
-    fn can_subtract(&mut self, column: &Column) -> bool {
-        self.judge.context.rules.subtractable || {
-            self.side.clear();
-            column
-                .entries
-                .iter()
-                .for_each(|entry| self.side.add(entry.row(), self.rows.samples[entry.row()]));
-            self.side.weight() <= self.judge.node.weight / 2.0
-        }
-    }
-
-    fn by_bins(&mut self, pick: Pick, column: &Column, total: &[f64], best: &mut Best) {
+    /// Fills the histogram, and returns whether the zeros are heavy enough for their tally to be trusted.
+    #[inline]
+    fn tally_bins(&mut self, column: &Column, total: &[f64]) -> bool {
         let Self { judge, rows, .. } = *self;
-        let Column { entries, values } = column;
-        let (criterion, width) = (&judge.context.criterion, total.len());
-        let negative = values.partition_point(|&value| value < 0.0);
-        let present = values.partition_point(|value| !value.is_nan());
+        let &Column { ref entries, ref values, negative, present } = column;
+        let (Context { criterion, rules, .. }, width) = (judge.context, total.len());
         let any_zeros = values.len() < rows.ids.len();
 
         self.histogram.clear();
@@ -244,6 +240,21 @@ impl<C: Criterion> Search<'_, C> {
             let stored: f64 = self.histogram[channel..].iter().step_by(width).sum();
             self.histogram[ZERO_BIN * width + channel] = total[channel] - stored;
         }
+        !any_zeros || rules.weight_ratio <= MAX_OUTWEIGHING || {
+            let zeros = &self.histogram[ZERO_BIN * width..][..width];
+            self.side.clear();
+            self.side.absorb(zeros);
+            let limit = if rules.subtractable { MAX_OUTWEIGHING } else { 2.0 };
+            self.side.weight() * limit >= judge.node.weight
+        }
+    }
+
+    /// Searches the column whose bins were last tallied.
+    fn by_bins(&mut self, pick: Pick, column: &Column, best: &mut Best) {
+        let Self { judge, rows, .. } = *self;
+        let &Column { ref entries, ref values, negative, present } = column;
+        let width = judge.context.criterion.width();
+        let any_zeros = values.len() < rows.ids.len();
         if judge.context.rules.random_cuts {
             let zeros = any_zeros.then(|| &self.histogram[ZERO_BIN * width..][..width]);
             let indices: Vec<usize> = entries.iter().map(|entry| entry.row()).collect();
@@ -256,7 +267,7 @@ impl<C: Criterion> Search<'_, C> {
             );
         }
 
-        best.varied |= any_zeros || !super::column::is_constant(entries);
+        best.varied |= any_zeros || !is_constant(entries);
         // The greatest value of each bin that has rows, and the value that follows it.
         let after_zeros = values.get(negative).copied();
         let edges = [
@@ -275,7 +286,7 @@ impl<C: Criterion> Search<'_, C> {
                 }
             }
             for (bin, entries) in [(0, &entries[..negative]), (2, &entries[negative..present])] {
-                if entries.len() > 1 && !super::column::is_constant(entries) {
+                if entries.len() > 1 && !is_constant(entries) {
                     let around = Some(self.ladder.around(bin, bin + 1));
                     let segment = Segment { pick, missing, entries, around, first_cut: 1 };
                     sweep(judge, &mut self.side, rows, &segment, best);

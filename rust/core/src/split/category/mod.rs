@@ -10,7 +10,7 @@ mod groups;
 mod order;
 
 use super::best::{Best, Cut, Missing, Pick, Spot};
-use super::draw::feature_dice;
+use super::dice::feature_dice;
 use super::judge::{Judge, Part};
 use crate::criterion::{Criterion, Side};
 use crate::kernel::Entry;

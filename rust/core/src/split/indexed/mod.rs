@@ -9,6 +9,7 @@ mod panel;
 mod prospect;
 mod strip;
 mod table;
+mod tally;
 
 use super::Context;
 use super::best::{Cut, Spot};

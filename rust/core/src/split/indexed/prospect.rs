@@ -3,7 +3,8 @@
 use fearless_simd::dispatch;
 
 use super::Histogram;
-use super::table::{IndexedTable, Part, Slot, Tally};
+use super::table::{IndexedTable, Part, Slot};
+use super::tally::Tally;
 use crate::criterion::{Criterion, Newton, Summary, Sums};
 use crate::split::best::{Best, Pick};
 use crate::split::draw::search_drawn;

@@ -7,7 +7,7 @@ use fearless_simd::dispatch;
 use smallvec::SmallVec;
 
 use super::best::{Best, Cut, Missing, Pick, Spot};
-use super::draw::feature_dice;
+use super::dice::feature_dice;
 use super::judge::{Judge, Part};
 use crate::criterion::{Criterion, MAX_NARROW, Side};
 use crate::kernel::{LANES, Mask, with_zeros};
@@ -141,7 +141,9 @@ impl<'a, C: Criterion> RandomCuts<'a, C> {
             let (within, share) = (if range.is_finite() { range } else { finite() }, dice.share());
             let drawn = within.low * (1.0 - share) + within.high * share;
             let sides = Missing::sides(any_missing);
-            (if (low..high).contains(&drawn) { drawn } else { low }, sides[dice.below(sides.len())])
+            let threshold = if (low..high).contains(&drawn) { drawn } else { low };
+            // Layouts and processors differ in which of the two zeros they find least.
+            (threshold + 0.0, sides[dice.below(sides.len())])
         } else if low == high && any_missing {
             (f64::INFINITY, Missing::Right)
         } else {

@@ -1,0 +1,64 @@
+//! Random numbers.
+//!
+//! Every random choice comes from the node's own seed, which comes from its parent's. So choices do
+//! not depend on the order in which nodes are grown, or on which features are known to be constant.
+
+use rand_xoshiro::SplitMix64;
+use rand_xoshiro::rand_core::{Rng, SeedableRng};
+
+use crate::exponential::exp;
+
+/// A stream of random numbers.
+pub struct Dice(SplitMix64);
+
+impl Dice {
+    /// The stream of one of a node's many purposes, such as a child or a feature.
+    #[inline]
+    pub fn new(seed: u64, purpose: u64) -> Self {
+        Self(SplitMix64::seed_from_u64(seed ^ purpose.wrapping_mul(0xD1B5_4A32_D192_ED03)))
+    }
+
+    #[inline]
+    pub fn bits(&mut self) -> u64 {
+        self.0.next_u64()
+    }
+
+    pub fn below(&mut self, limit: usize) -> usize {
+        ((u128::from(self.bits()) * limit as u128) >> 64) as usize
+    }
+
+    /// From zero up to but not including one.
+    pub fn share(&mut self) -> f64 {
+        (self.bits() >> 11) as f64 / (1u64 << 53) as f64
+    }
+
+    /// The stream of one row of a table, which no node's shares.
+    #[inline]
+    pub fn of_row(seed: u64, row: u64) -> Self {
+        Self::new(Self::new(!seed, row).bits(), 0)
+    }
+
+    /// How often something happens that does so `mean` times on average.
+    pub fn poisson(&mut self, mean: f64) -> f64 {
+        const MAX_COUNTED: f64 = 64.0;
+        if mean > MAX_COUNTED {
+            // Twelve shares add up to nearly a normal variable of variance one, and so is this one nearly.
+            let normal = (0..12).map(|_| self.share()).sum::<f64>() - 6.0;
+            return (mean + mean.sqrt() * normal).round();
+        }
+        let (mut count, mut chance, mut left) = (0.0, exp(-mean), self.share());
+        while left >= chance && chance > 0.0 {
+            (count, left) = (count + 1.0, left - chance);
+            chance *= mean / count;
+        }
+        count
+    }
+}
+
+pub fn child_seed(seed: u64, child: usize) -> u64 {
+    Dice::new(seed, u64::MAX - child as u64).bits()
+}
+
+pub fn feature_dice(seed: u64, feature: u32) -> Dice {
+    Dice::new(seed, 1 + u64::from(feature))
+}
