@@ -19,9 +19,9 @@ BOOSTERS = ["LightGBM", QUANTISED, "XGBoost"]
 
 # Each family's short name, parameters, peers, and the ratios that its fit has to reach.
 FAMILIES = {
-    "RandomForest": ("forest", {"n_estimators": 50}, ["oneDAL"], {"oneDAL": 2.5}),
+    "RandomForest": ("forest", {"n_estimators": 50}, [SKLEARN, "oneDAL"], {"oneDAL": 2.5}),
     "ExtraTrees": ("extra", {"n_estimators": 50}, ["oneDAL"], {"oneDAL": 2.5}),
-    "HistGradientBoosting": ("hist", {}, BOOSTERS, {"fastest": 2}),
+    "HistGradientBoosting": ("hist", {}, [SKLEARN, *BOOSTERS], {"fastest": 2}),
     "GradientBoosting": ("gradient", {}, [SKLEARN], {SKLEARN: 40}),
     "AdaBoost": ("ada", {}, [SKLEARN], {SKLEARN: 40}),
 }

@@ -129,3 +129,16 @@ def test_noise_is_searched_without_sending_the_rows(caplog):
         spread = fit_in_blocks(dtrs.dask.DecisionTreeClassifier(max_depth=1), X, y, cuts=[10**6])
     assert_equal_trees(spread, dtrs.DecisionTreeClassifier(max_depth=1).fit(X, y))
     assert sum(record.args[1] for record in caplog.records) < X.nbytes / 2
+
+
+@pytest.mark.parametrize("params", [{"categorical_features": [0]}, {"monotonic_cst": [1]}])
+def test_rounding_does_not_decide_among_equal_means(params):
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        X, y = np.arange(12.0)[:, np.newaxis] // 3, np.tile([-0.3, 0.1, 0.2], 4)
+        order = rng.permutation(12)
+        spread = dtrs.dask.DecisionTreeRegressor(**params)
+        fit_in_blocks(spread, X[order], y[order], cuts=[5, 7], message_bytes=1)
+        local = dtrs.DecisionTreeRegressor(**params).fit(X, y)
+        assert_array_equal(spread.apply(X), local.apply(X))
+        assert local.get_n_leaves() == 4

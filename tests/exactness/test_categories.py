@@ -13,6 +13,7 @@ from tests.exactness.comparing import (
     assert_same_routes,
     assert_same_tree,
     replay,
+    with_own_thresholds,
 )
 from tests.exactness.problems import (
     CRITERIA,
@@ -79,7 +80,8 @@ def test_absent_and_unseen_levels_go_where_missing_values_go(problem, tuning):
     probes = rng.permuted(problem.X.repeat(3, axis=0), axis=0)
     probes[rng.random(probes.shape) < 0.1] = np.nan
     probes[rng.random(probes.shape) < 0.1] = 99
-    assert_same_routes(model, nodes, probes)
+    # A threshold may be a short decimal beside the midpoint, and a probe may lie between the two.
+    assert_same_routes(model, with_own_thresholds(model, nodes), probes)
 
 
 @pytest.mark.parametrize("rows_per_id", [1, 2, 4])

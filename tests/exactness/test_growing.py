@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+import dtrs
 from tests.exactness.comparing import assert_best_decisions, assert_same_tree
 from tests.exactness.problems import (
     ALL_WEIGHTS,
@@ -158,3 +159,11 @@ def test_sparse_tree_equals_reference(problem, zeros, container, tuning):
 def test_poisson_impurity_with_a_heavy_zero(heavy):
     problem = replace(column_problem([0, 0], [3.0, 0.0], "poisson"), weights=np.array([1, heavy]))
     assert_same_tree(problem.fit({}), problem.grower.grow(), problem)
+
+
+def test_poisson_impurity_of_zeros_beside_light_outliers():
+    y = [2.5788400321005438e60, 0, 0, 0, 5.626130052964422e59, 0]
+    weights = [1.2351192220969073e-27, 31929.347346828978, 0.0023579081502835561]
+    weights += [658955588353422.38, 1.9730943410972452e-17, 22427558.175160311]
+    model = dtrs.DecisionTreeRegressor(criterion="poisson").fit(np.zeros((6, 1)), y, weights)
+    assert_allclose(model.tree_.impurity, [1.2227972319816023e30], rtol=1e-12)

@@ -64,3 +64,16 @@ def test_a_fit_that_no_machine_could_hold_is_refused():
     X = np.broadcast_to(np.float32(1), (1_000_000, 10_000_000))
     with pytest.raises(MemoryError, match=r"needs about \d+ MB"):
         dtrs.DecisionTreeRegressor().fit(X, np.arange(len(X)))
+
+
+@linux_only
+def test_too_many_levels_times_classes_are_refused():
+    run_child(
+        """
+import resource, pytest
+resource.setrlimit(resource.RLIMIT_AS, (12 * 2**30, -1))
+y = np.arange(10**6) // 20
+with pytest.raises(MemoryError, match=r"needs about \\d+ MB"):
+    dtrs.DecisionTreeClassifier(max_depth=1, categorical_features=[0]).fit(y[:, np.newaxis], y)
+"""
+    )

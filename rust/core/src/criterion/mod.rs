@@ -92,6 +92,11 @@ pub trait Criterion: Sync + Sized {
         node.cost
     }
 
+    /// The size of the terms that may cancel in a prediction, and leave their rounding in it.
+    fn spread(&self, _node: &Summary<Self::Frame>) -> f64 {
+        0.0
+    }
+
     /// Whether the best subset of levels is a prefix in the order of their profiles.
     fn orders_levels(&self) -> bool {
         false

@@ -32,7 +32,14 @@ impl Criterion for Poisson {
     type Side<'a> = PoissonSide;
 
     fn summarise(&self, samples: &[WeightedTarget]) -> Summary<Mean> {
-        let node = SquaredError::new().summarise(samples);
+        let mut node = SquaredError::new().summarise(samples);
+        // Light outliers can leave the anchor so far off that deviations from a small mean are lost.
+        if let Mean { anchor, value, .. } = node.frame
+            && anchor.abs() > 1024.0 * value
+        {
+            let excess: f64 = samples.iter().map(|row| row.weight() * (row.y() - value)).sum();
+            node.frame = Mean { anchor: value, shift: excess / node.weight, value };
+        }
         let mean = node.frame;
         let cost = |sample: &WeightedTarget| {
             sample.weight() * half_deviance(sample.y(), mean.value, mean.deviation(sample.y()))

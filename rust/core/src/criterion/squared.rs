@@ -99,10 +99,15 @@ impl<T: Target> Criterion for SquaredError<T> {
         SquaredSide {
             mean: node.frame,
             total_weight: node.weight,
+            total_cost: node.cost,
             weight: 0.0,
             sum: 0.0,
             terms: Vec::new(),
         }
+    }
+
+    fn spread(&self, node: &Summary<Mean>) -> f64 {
+        (node.cost / node.weight).sqrt()
     }
 
     fn orders_levels(&self) -> bool {
@@ -174,6 +179,7 @@ impl<T: Target> Criterion for SquaredError<T> {
 pub struct SquaredSide {
     mean: Mean,
     total_weight: f64,
+    total_cost: f64,
     weight: f64,
     sum: f64,
     /// Made for the first slide.
@@ -210,7 +216,11 @@ impl<T: Target> Side<T> for SquaredSide {
     }
 
     fn profile(&self, out: &mut Vec<f64>) {
-        out.push(self.sum / self.weight);
+        // Rounding is not to decide the order of levels that are all at the node's mean.
+        const NOISE: f64 = 8.0 * f64::EPSILON;
+        let offset = self.sum / self.weight;
+        let is_noise = offset * offset * self.total_weight < NOISE * NOISE * self.total_cost;
+        out.push(if is_noise { 0.0 } else { offset });
     }
 
     #[inline(always)]

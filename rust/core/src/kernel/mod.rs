@@ -3,6 +3,7 @@
 //! Each is written once against `fearless_simd`, which compiles it for every instruction set and
 //! picks one at run time. None rounds, so all give the same result.
 
+mod carry;
 mod mask;
 mod network;
 mod partition;
@@ -10,6 +11,7 @@ mod sort;
 
 use std::cell::RefCell;
 
+pub use carry::partition_entries;
 pub use mask::{Mask, rows_with_codes, set_bits};
 pub use network::MAX_ROWS as MAX_NETWORK_ROWS;
 pub use partition::partition;

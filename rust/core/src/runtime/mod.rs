@@ -8,7 +8,7 @@ mod pool;
 mod tuning;
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -35,6 +35,8 @@ pub struct Runtime {
     pub(crate) level: Level,
     pub(crate) in_pool: bool,
     stop: AtomicBool,
+    /// The bytes that were refused, if that is why the job is to stop.
+    refused: AtomicUsize,
     budget: Budget,
 }
 
@@ -56,6 +58,7 @@ impl Runtime {
             level: tuning.cpu.level(),
             in_pool,
             stop: false.into(),
+            refused: 0.into(),
             budget: Budget::new()?,
         };
         // After a stop the job's data are not to be trusted, and a panic over them means nothing.
@@ -101,7 +104,10 @@ impl Runtime {
     pub(crate) fn check(&self) -> Result<()> {
         match () {
             () if self.budget.is_broken() => Err(Error::Memory(0)),
-            () if self.stopped() => Err(Error::Interrupted),
+            () if self.stop.load(Ordering::Acquire) => match self.refused.load(Ordering::Relaxed) {
+                0 => Err(Error::Interrupted),
+                bytes => Err(Error::Memory(bytes)),
+            },
             () => Ok(()),
         }
     }
@@ -114,6 +120,16 @@ impl Runtime {
                 self.budget.afford(need, largest.saturating_mul(2).saturating_add(PLAIN_CUSHION))
             }
         }
+    }
+
+    /// The same for a step that cannot fail: stops the job and returns false.
+    pub(crate) fn afford_or_stop(&self, need: usize) -> bool {
+        let refusal = self.afford(need, 0).is_err();
+        if refusal {
+            self.refused.store(need, Ordering::Relaxed);
+            self.stop.store(true, Ordering::Release);
+        }
+        !refusal
     }
 
     /// Only for work whose result does not depend on how it is cut up.

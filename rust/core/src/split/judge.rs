@@ -125,7 +125,8 @@ impl<'a, C: Criterion> Judge<'a, C> {
 
     fn is_monotonic(&self, left: f64, right: f64, direction: i8) -> bool {
         let (low, high) = if direction > 0 { (left, right) } else { (right, left) };
-        let slack = ON_LIMIT * low.abs().max(high.abs());
+        let slack =
+            ON_LIMIT * low.abs().max(high.abs()).max(self.context.criterion.spread(self.node));
         let is_within = self.bounds.0 <= low + slack && high <= self.bounds.1 + slack;
         low <= high + slack && (is_within || <C::Side<'a>>::CLAMPS)
     }

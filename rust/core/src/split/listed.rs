@@ -13,7 +13,7 @@ use super::judge::Judge;
 use super::random::RandomCuts;
 use super::sweep::RowsRef;
 use crate::criterion::Criterion;
-use crate::kernel::{Entry, LANES, with_zeros};
+use crate::kernel::{Entry, LANES, partition_entries, with_zeros};
 use crate::model::{Rule, Test};
 
 /// Sorting a column costs about as much as carrying this many down a level.
@@ -278,38 +278,24 @@ fn partition_columns<C>(
     n_others: usize,
 ) -> Vec<Entry> {
     let (rows, columns) = (marks.len(), entries.len() / marks.len());
-    let mut others = bytemuck::zeroed_vec(columns * n_others);
+    let mut others = bytemuck::zeroed_vec(columns * n_others + LANES);
+    let level = context.runtime.level;
     if !context.runtime.is_large(entries.len() / 4) {
-        partition_entries(entries, marks, &mut others);
+        partition_entries(level, entries, marks, (&mut others, n_others * columns));
+        others.truncate(columns * n_others);
         return others;
     }
+    others.truncate(columns * n_others);
     let group = columns.div_ceil(16);
     let tasks = entries.chunks_mut(group * rows).zip(others.chunks_mut(group * n_others));
-    let kept = context
-        .runtime
-        .map(rows * columns, tasks, |(entries, others)| partition_entries(entries, marks, others));
+    let kept = context.runtime.map(rows * columns, tasks, |(entries, others)| {
+        let count = others.len();
+        partition_entries(level, entries, marks, (others, count))
+    });
     let mut end = 0;
     for (start, kept) in (0..).step_by(group * rows).zip(kept) {
         entries.copy_within(start..start + kept, end);
         end += kept;
     }
     others
-}
-
-/// Every column holds the same rows, so one flat pass partitions them all. Returns how many stay.
-#[inline(never)]
-fn partition_entries(entries: &mut [Entry], marks: &[u32], others: &mut [Entry]) -> usize {
-    let (mut kept, mut index) = (0, 0);
-    // Each entry is written to both sides, and only one side moves on: there is no branch to miss.
-    while index - kept < others.len() {
-        let mark = marks[entries[index].row()];
-        let entry = entries[index].renumbered(mark / 2);
-        (entries[kept], others[index - kept]) = (entry, entry);
-        (kept, index) = (kept + mark as usize % 2, index + 1);
-    }
-    for index in index..entries.len() {
-        entries[kept] = entries[index].renumbered(marks[entries[index].row()] / 2);
-        kept += 1;
-    }
-    kept
 }

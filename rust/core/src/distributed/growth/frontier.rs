@@ -51,12 +51,14 @@ impl<'a, 'link, C: Mergeable> Frontier<'a, 'link, C> {
                 .as_ref()
                 .map_or_else(|| link.spread.n_levels[feature] as usize, |bins| bins.n_bins().into())
         };
-        let lengths = plan
+        let lengths: Vec<usize> = plan
             .bins
             .iter()
             .enumerate()
             .map(|bins| codes(bins) * plan.context.criterion.width())
             .collect();
+        // Many levels times many classes can take far more memory than the table.
+        plan.context.runtime.afford(4 * size_of::<f64>() * lengths.iter().sum::<usize>(), 0)?;
         link.level = Some(0);
         let mut frontier = Self { link, plan, nodes: Vec::new(), lengths };
         let roots: Vec<_> =

@@ -7,6 +7,9 @@ use crate::kernel::Entry;
 use crate::split::best::{Missing, Pick};
 use crate::split::judge::{Judge, Part};
 
+/// Many levels times many classes can take far more memory than the table.
+const CHECKED_NUMBERS: usize = 1 << 22;
+
 pub struct Groups<'a, C: Criterion> {
     /// Each level with rows in the node and its group, by code. The missing values come last.
     levels: SmallVec<[(u32, u32); 16]>,
@@ -43,7 +46,17 @@ impl<'a, C: Criterion> Groups<'a, C> {
         entries: &[Entry],
     ) -> Self {
         let mut groups = Self::new(judge, pick, samples, entries.len());
-        for level in entries.chunk_by(|a, b| a.rank() == b.rank()) {
+        let levels = entries.chunk_by(|a, b| a.rank() == b.rank());
+        if groups.width * entries.len() >= CHECKED_NUMBERS {
+            let unpooled = levels.clone().filter(|level| level.len() >= groups.min_rows as usize);
+            let numbers = groups.width * (unpooled.count() + 2);
+            // With as many again for their order, in a vector that doubles.
+            if !judge.context.runtime.afford_or_stop(4 * size_of::<f64>() * numbers) {
+                return groups;
+            }
+            groups.tallies.reserve_exact(numbers);
+        }
+        for level in levels {
             let group = groups.admit(level[0].rank(), level.len() as u32, false);
             if !C::ADDITIVE {
                 groups.members.resize_with(groups.len(), Vec::new);
