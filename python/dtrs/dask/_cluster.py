@@ -18,6 +18,7 @@ from dtrs._input.subsets import take_features
 from dtrs.dask._partitions import near
 from dtrs.dask._rows import Outcomes, SpreadRows, join_features
 from dtrs.dask._shuffle import shuffle
+from dtrs.dask._stage import Stage
 from dtrs.dask._team import aligned, task_threads
 
 if TYPE_CHECKING:
@@ -57,23 +58,25 @@ class Cluster:
         self.n_shards, self.n_features = len(self._shards), rows.schema.n_features
         self.row_bytes, self.message_bytes = rows.row_bytes, rows.team.message_bytes
         self.rereads_table = True
+        self._replies: list[Future[Any]] = []
         rows.features, rows.outcomes, rows.blocks = [], [], []
 
     def exchange(
         self, orders: _Parcel | None, questions: _Parcel, level: int | None
     ) -> list[Message]:
         team = self._team
-        if orders:
-            self._shards = team.map(
-                _obey, self._shards, self._tables(orders), orders=orders[0], n_jobs=team.n_jobs
-            )
-        tables = self._tables(questions)
-        replies = team.map(
-            _answer, self._shards, tables, questions=questions[0], n_jobs=team.n_jobs, priority=1
+        shards, tables = self._shards, self._tables(orders, questions)
+        same = {"orders": orders and orders[0], "n_jobs": team.n_jobs}
+        # Dask holds back a message that follows another closely. So the questions go first, and the
+        # last replies are only let go of now.
+        self._replies = team.map(
+            _answer, shards, tables, questions=questions[0], priority=1, **same
         )
+        if orders:
+            self._shards = team.map(Stage.after, shards, self._tables(orders), **same)
         if orders and orders[1] and not self.rereads_table:
             self._features = []
-        merged: list[Reply] = team.reduce(_merge, replies)
+        merged: list[Reply] = team.reduce(_merge, self._replies)
         told = self.n_shards * (len(questions[0]) + len(orders[0] if orders else b""))
         sent, largest = sum(reply.sent for reply in merged), max(reply.largest for reply in merged)
         _log.debug("level %s: %d bytes sent, at most %d at once", level, told + sent, largest)
@@ -89,26 +92,19 @@ class Cluster:
         _log.debug("level %s: %d bytes sent, at most %d at once", "subtrees", sent, largest)
         return [own.message for own in finished]
 
-    def _tables(self, parcel: _Parcel) -> list[Future[Any]] | list[None]:
-        return self._features if parcel[1] else [None] * self.n_shards
+    def _tables(self, *parcels: _Parcel | None) -> list[Future[Any]] | list[None]:
+        return self._features if any(own and own[1] for own in parcels) else [None] * self.n_shards
 
 
-def _new_shard(
-    index: int, first_row: int, outcomes: Outcomes, start: NDArray[np.float64]
-) -> _native.Shard:
-    return _native.Shard.of_rows(index, first_row, *map(aligned, (*outcomes, start)))
-
-
-def _obey(
-    shard: _native.Shard, X: _Features | None, orders: bytes, n_jobs: int | None
-) -> _native.Shard:
-    return shard.obey(orders, X, task_threads(n_jobs))
+def _new_shard(index: int, first_row: int, outcomes: Outcomes, start: NDArray[np.float64]) -> Stage:
+    return Stage(_native.Shard.of_rows(index, first_row, *map(aligned, (*outcomes, start))))
 
 
 def _answer(
-    shard: _native.Shard, X: _Features | None, questions: bytes, n_jobs: int | None
+    stage: Stage, X: _Features | None, orders: bytes | None, questions: bytes, n_jobs: int | None
 ) -> Reply:
-    message = shard.answer(questions, X, task_threads(n_jobs))
+    stage = stage.after(X, orders, n_jobs) if orders else stage
+    message = stage.shard.answer(questions, X, task_threads(n_jobs))
     return Reply(message, len(message), len(message))
 
 
@@ -118,8 +114,8 @@ def _merge(replies: list[Reply]) -> Reply:
     return Reply(message, sum(sent) + len(message), max(len(message), *largest))
 
 
-def _depart(shard: _native.Shard, X: _Features, batches: tuple[list[int], ...]) -> list[Piece]:
-    departures = map(shard.departure, batches)
+def _depart(stage: Stage, X: _Features, batches: tuple[list[int], ...]) -> list[Piece]:
+    departures = map(stage.shard.departure, batches)
     return [(take_features(X, own[0].astype(np.intp)), *own[1:]) for own in departures]
 
 
