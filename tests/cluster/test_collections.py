@@ -183,7 +183,7 @@ class Killer(logging.Handler):
         self.left -= 1
         if self.left == 0:
             held = self.client.has_what()
-            worker = next(own for own in held if any("_obey" in str(key) for key in held[own]))
+            worker = next(own for own in held if any("after" in str(key) for key in held[own]))
             self.killed = self.client.run(os.getpid, workers=[worker])[worker]
             os.kill(self.killed, signal.SIGKILL)
 
