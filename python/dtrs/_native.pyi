@@ -422,9 +422,9 @@ class Cluster(Protocol):
     message_bytes: int  # The limit on an answer, and on a batch of moved rows.
 
     def exchange(
-        self, orders: _Parcel | None, questions: _Parcel, level: int | None
-    ) -> list[_Message]:
-        """Have every shard obey, then answer. Return the answers in order, merged or not."""
+        self, orders: _Parcel | None, questions: list[_Parcel], level: int | None
+    ) -> list[list[_Message]]:
+        """Have every shard obey, then answer. Return each parcel's answers, merged or not."""
 
     def finish(self, batches: list[tuple[list[int], bytes]]) -> list[_Message]:
         """For each batch of nodes and its job, call `finish_subtrees` on all shards' departures."""

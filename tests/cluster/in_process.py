@@ -10,7 +10,7 @@ from dtrs.dask._partitions import Block
 from dtrs.dask._rows import SpreadRows
 from dtrs.dask._team import Team
 
-OPTIONS = {"priority", "workers", "allow_other_workers"}
+OPTIONS = {"priority", "fifo_timeout", "workers", "allow_other_workers"}
 
 
 class Immediate(Team):

@@ -7,6 +7,8 @@ computes its shards again like any other results, and the fit goes on.
 from __future__ import annotations
 
 import logging
+from collections.abc import Callable
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -58,29 +60,26 @@ class Cluster:
         self.n_shards, self.n_features = len(self._shards), rows.schema.n_features
         self.row_bytes, self.message_bytes = rows.row_bytes, rows.team.message_bytes
         self.rereads_table = True
-        self._replies: list[Future[Any]] = []
+        self._replies: list[list[Future[Any]]] = []
         rows.features, rows.outcomes, rows.blocks = [], [], []
 
     def exchange(
-        self, orders: _Parcel | None, questions: _Parcel, level: int | None
-    ) -> list[Message]:
-        team = self._team
-        shards, tables = self._shards, self._tables(orders, questions)
-        same = {"orders": orders and orders[0], "n_jobs": team.n_jobs}
-        # Dask holds back a message that follows another closely. So the questions go first, and the
-        # last replies are only let go of now.
-        self._replies = team.map(
-            _answer, shards, tables, questions=questions[0], priority=1, **same
-        )
+        self, orders: _Parcel | None, questions: list[_Parcel], level: int | None
+    ) -> list[list[Message]]:
+        team, first, *others = self._team, *questions
+        # Dask holds back a message that follows another closely. So the first questions take the
+        # orders along, and the last replies are only let go of now.
+        self._replies = [self._ask(orders, first)]
         if orders:
-            self._shards = team.map(Stage.after, shards, self._tables(orders), **same)
+            self._shards = self._each(Stage.after, [orders], orders=orders[0])
+        self._replies += [self._ask(None, parcel) for parcel in others]
         if orders and orders[1] and not self.rereads_table:
             self._features = []
-        merged: list[Reply] = team.reduce(_merge, self._replies)
-        told = self.n_shards * (len(questions[0]) + len(orders[0] if orders else b""))
-        sent, largest = sum(reply.sent for reply in merged), max(reply.largest for reply in merged)
-        _log.debug("level %s: %d bytes sent, at most %d at once", level, told + sent, largest)
-        return [reply.message for reply in merged]
+        merged = [team.gather(few) for few in [team.merge(_merge, own) for own in self._replies]]
+        replies: list[Reply] = list(chain.from_iterable(merged))
+        told = self.n_shards * sum(len(parcel[0]) for parcel in [orders, *questions] if parcel)
+        _report(level, replies, told)
+        return [[reply.message for reply in own] for own in merged]
 
     def finish(self, batches: list[tuple[list[int], bytes]]) -> list[Message]:
         team, (nodes, jobs) = self._team, zip(*batches, strict=True)
@@ -88,12 +87,26 @@ class Cluster:
             team, team.map(_depart, self._shards, self._features, batches=nodes), len(jobs)
         )
         finished: list[Reply] = team.gather(team.map(_finish, jobs, pieces, n_jobs=team.n_jobs))
-        sent, largest = sum(own.sent for own in finished), max(own.largest for own in finished)
-        _log.debug("level %s: %d bytes sent, at most %d at once", "subtrees", sent, largest)
+        _report("subtrees", finished, 0)
         return [own.message for own in finished]
 
-    def _tables(self, *parcels: _Parcel | None) -> list[Future[Any]] | list[None]:
-        return self._features if any(own and own[1] for own in parcels) else [None] * self.n_shards
+    def _ask(self, orders: _Parcel | None, questions: _Parcel) -> list[Future[Any]]:
+        parcels = [orders, questions]
+        return self._each(_answer, parcels, orders=orders and orders[0], questions=questions[0])
+
+    def _each(
+        self, function: Callable[..., Any], parcels: list[_Parcel | None], **same: Any
+    ) -> list[Future[Any]]:
+        reads_table = any(own and own[1] for own in parcels)
+        tables = self._features if reads_table else [None] * self.n_shards
+        # Tasks that are as old as each other run shard by shard, so a spilled shard is loaded once.
+        same |= {"n_jobs": self._team.n_jobs, "fifo_timeout": "1 day"}
+        return self._team.map(function, self._shards, tables, **same)
+
+
+def _report(level: int | str | None, replies: list[Reply], told: int) -> None:
+    sent, largest = sum(own.sent for own in replies), max(own.largest for own in replies)
+    _log.debug("level %s: %d bytes sent, at most %d at once", level, told + sent, largest)
 
 
 def _new_shard(index: int, first_row: int, outcomes: Outcomes, start: NDArray[np.float64]) -> Stage:

@@ -62,7 +62,7 @@ class SpreadRows:
         same = {"categorical_features": "from_dtype" if known else categorical_features}
         digests = team.map(digest, self._partitions.X, priority=1, **same)
         self.n_rows = self._partitions.count()
-        whole = merge_digests(team.reduce(merge_digests, digests, **same), **same)
+        whole = merge_digests(team.gather(team.merge(merge_digests, digests, **same)), **same)
         assert whole
         self._digest, self.row_bytes = whole, whole.row_bytes
         self.size = self.n_rows * (self.row_bytes + _EXTRA_ROW_BYTES)

@@ -90,14 +90,14 @@ class Team:
                 future.result()
         return list(self.client.gather(futures))
 
-    def reduce(
+    def merge(
         self, merge: Callable[..., Any], futures: list[Future[Any]], **same: Any
-    ) -> list[Any]:
-        """Merge consecutive results on the workers until few are left, and return those."""
+    ) -> list[Future[Any]]:
+        """Merge consecutive results on the workers until few are left."""
         while len(futures) > FAN_IN:
             groups = [futures[at : at + FAN_IN] for at in range(0, len(futures), FAN_IN)]
             futures = self.map(merge, groups, priority=2, **same)
-        return self.gather(futures)
+        return futures
 
     def _own(self, futures: list[Future[Any]]) -> list[Future[Any]]:
         self._futures.update(futures)

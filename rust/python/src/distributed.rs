@@ -134,8 +134,8 @@ struct Carrier {
     callbacks: Callbacks,
 }
 
-fn messages(list: Py<PyAny>, py: Python<'_>) -> PyResult<Vec<Vec<u8>>> {
-    let messages = list.extract::<Vec<PyReadonlyArray1<u8>>>(py)?;
+fn messages(list: &Bound<'_, PyAny>) -> PyResult<Vec<Vec<u8>>> {
+    let messages = list.extract::<Vec<PyReadonlyArray1<u8>>>()?;
     messages.iter().map(|message| Ok(message.as_slice()?.to_vec())).collect()
 }
 
@@ -143,17 +143,19 @@ impl Cluster for Carrier {
     fn exchange(
         &self,
         orders: Option<Parcel>,
-        questions: Parcel,
+        questions: Vec<Parcel>,
         level: Option<u32>,
-    ) -> dtrs_core::Result<Vec<Vec<u8>>> {
+    ) -> dtrs_core::Result<Vec<Vec<Vec<u8>>>> {
         let plain = |parcel: Parcel| (parcel.bytes, parcel.reads_table);
-        let arguments = (orders.map(plain), plain(questions), level);
-        self.callbacks
-            .call(|py| messages(self.cluster.call_method1(py, "exchange", arguments)?, py))
+        let arguments = (orders.map(plain), Vec::from_iter(questions.into_iter().map(plain)), level);
+        self.callbacks.call(|py| {
+            let replies = self.cluster.bind(py).call_method1("exchange", arguments)?;
+            replies.try_iter()?.map(|own| messages(&own?)).collect()
+        })
     }
 
     fn finish(&self, batches: Vec<(Vec<u32>, Vec<u8>)>) -> dtrs_core::Result<Vec<Vec<u8>>> {
-        self.callbacks.call(|py| messages(self.cluster.call_method1(py, "finish", (batches,))?, py))
+        self.callbacks.call(|py| messages(&self.cluster.bind(py).call_method1("finish", (batches,))?))
     }
 }
 

@@ -18,14 +18,15 @@ pub struct Parcel {
 
 /// Carries messages.
 pub trait Cluster: Sync {
-    /// Has every shard obey the orders, and then answer. Returns the answers in the order of the
-    /// shards; consecutive ones may be merged. `level` is the depth of the nodes in question, if any are.
+    /// Has every shard obey the orders, and then answer each parcel of questions. Returns each parcel's
+    /// answers in the order of the shards; consecutive ones may be merged. `level` is the depth of the
+    /// nodes in question, if any are.
     fn exchange(
         &self,
         orders: Option<Parcel>,
-        questions: Parcel,
+        questions: Vec<Parcel>,
         level: Option<u32>,
-    ) -> Result<Vec<Vec<u8>>>;
+    ) -> Result<Vec<Vec<Vec<u8>>>>;
 
     /// For each batch of nodes, brings their rows together and gives them to
     /// [`super::finish_subtrees`] with the batch's bytes. Returns what that does.
@@ -72,22 +73,25 @@ impl<'a> Link<'a> {
         (self.spread.message_bytes.saturating_sub(ANSWER_OVERHEAD) / 65 * 8).max(1)
     }
 
-    /// Asks in as few messages as the limit allows. With each question comes the most numbers that
-    /// its answer can hold.
+    /// Asks in one trip, and in as few messages as the limit allows. With each question comes the most
+    /// numbers that its answer can hold.
     pub fn ask(&mut self, questions: Vec<(Question, usize)>) -> Result<Vec<Answer>> {
+        let mut answers = Vec::with_capacity(questions.len());
+        if questions.is_empty() {
+            return Ok(answers);
+        }
         // Tallies take a bit for each number as well.
         let bytes = |(_, numbers): &(Question, usize)| numbers.div_ceil(8) * 65 + ANSWER_OVERHEAD;
-        let mut answers = Vec::with_capacity(questions.len());
-        for batch in batches(&questions, self.spread.message_bytes, bytes) {
-            let (orders, batch) =
-                (std::mem::take(&mut self.orders), Vec::from_iter(batch.iter().map(|q| &q.0)));
-            let orders = (!orders.is_empty()).then(|| Parcel {
-                bytes: encode(&orders),
-                reads_table: orders.iter().any(Order::reads_table),
-            });
-            let reads_table = batch.iter().any(|question| question.reads_table());
-            let questions = Parcel { bytes: encode(&batch), reads_table };
-            let replies = self.spread.cluster.exchange(orders, questions, self.level)?;
+        let parcels = batches(&questions, self.spread.message_bytes, bytes).map(|batch| Parcel {
+            bytes: encode(&Vec::from_iter(batch.iter().map(|(question, _)| question))),
+            reads_table: batch.iter().any(|(question, _)| question.reads_table()),
+        });
+        let orders = std::mem::take(&mut self.orders);
+        let orders = (!orders.is_empty()).then(|| Parcel {
+            bytes: encode(&orders),
+            reads_table: orders.iter().any(Order::reads_table),
+        });
+        for replies in self.spread.cluster.exchange(orders, parcels.collect(), self.level)? {
             answers.extend(merge_decoded(&replies.iter().map(Vec::as_slice).collect::<Vec<_>>())?);
         }
         Ok(answers)
