@@ -147,7 +147,8 @@ impl Cluster for Carrier {
         level: Option<u32>,
     ) -> dtrs_core::Result<Vec<Vec<Vec<u8>>>> {
         let plain = |parcel: Parcel| (parcel.bytes, parcel.reads_table);
-        let arguments = (orders.map(plain), Vec::from_iter(questions.into_iter().map(plain)), level);
+        let arguments =
+            (orders.map(plain), Vec::from_iter(questions.into_iter().map(plain)), level);
         self.callbacks.call(|py| {
             let replies = self.cluster.bind(py).call_method1("exchange", arguments)?;
             replies.try_iter()?.map(|own| messages(&own?)).collect()
@@ -155,7 +156,8 @@ impl Cluster for Carrier {
     }
 
     fn finish(&self, batches: Vec<(Vec<u32>, Vec<u8>)>) -> dtrs_core::Result<Vec<Vec<u8>>> {
-        self.callbacks.call(|py| messages(&self.cluster.bind(py).call_method1("finish", (batches,))?))
+        self.callbacks
+            .call(|py| messages(&self.cluster.bind(py).call_method1("finish", (batches,))?))
     }
 }
 

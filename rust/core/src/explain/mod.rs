@@ -172,7 +172,14 @@ impl<'a> Explainer<'a> {
                 }
                 walk.gains.fill([0.0; ROWS]);
                 for (plan, points) in passes.iter().take_while(|_| !runtime.stopped()) {
-                    dispatch!(runtime.level, _ => walk.add_tree(plan, points));
+                    // A single row's loops are over points, and unroll if their number is known.
+                    dispatch!(runtime.level, _ => match points.len() {
+                        2 if ROWS == 1 => walk.add_tree(plan, &points[..2]),
+                        3 if ROWS == 1 => walk.add_tree(plan, &points[..3]),
+                        4 if ROWS == 1 => walk.add_tree(plan, &points[..4]),
+                        5 if ROWS == 1 => walk.add_tree(plan, &points[..5]),
+                        _ => walk.add_tree(plan, points),
+                    });
                 }
                 for (row, out) in out.chunks_exact_mut(width).enumerate() {
                     out.iter_mut().zip(&walk.gains).for_each(|(out, gains)| *out = gains[row]);

@@ -58,7 +58,7 @@ impl<'a> Surveyor<'a> {
             });
             prospects
         });
-        parts.into_iter().flatten().collect()
+        joined(parts)
     }
 
     #[inline(always)]
@@ -69,15 +69,15 @@ impl<'a> Surveyor<'a> {
         else {
             return Prospect { histogram, top: f64::INFINITY };
         };
-        room.resize(room.len().max(bins.len()), [0.0; 4]);
-        let mut top = f64::NEG_INFINITY;
+        let (mut top, min_rows) = (f64::NEG_INFINITY, rules.min_leaf_rows.into());
         for &before in &[[0.0; 4], *absent][..1 + usize::from(absent[0] > 0.0)] {
-            top = top.max(criterion.top_gain(
-                &self.summary,
-                (before, bins),
-                rules.min_leaf_rows.into(),
-                &mut room[..bins.len()],
-            ));
+            // A flag's loops unroll, and starting them would cost more than running them.
+            top = top.max(if let Ok(flag) = <&[_; 2]>::try_from(bins) {
+                criterion.top_gain(&self.summary, (before, flag), min_rows, &mut [[0.0; 4]; 2])
+            } else {
+                room.resize(room.len().max(bins.len()), [0.0; 4]);
+                criterion.top_gain(&self.summary, (before, bins), min_rows, &mut room[..bins.len()])
+            });
         }
         let prospect = Prospect { histogram, top: top + MARGIN * self.summary.cost };
         // A draw of features goes on past constant ones only, so it needs the others kept.
@@ -87,6 +87,12 @@ impl<'a> Surveyor<'a> {
                 || prospect.histogram.iter().any(|bin| bin[0] == f64::from(self.summary.rows)));
         if is_spent { Prospect::default() } else { prospect }
     }
+}
+
+fn joined(parts: Vec<Vec<Prospect>>) -> Vec<Prospect> {
+    let mut all = Vec::with_capacity(parts.iter().map(Vec::len).sum());
+    parts.into_iter().for_each(|mut part| all.append(&mut part));
+    all
 }
 
 /// Turns a parent's prospects into its larger child's, given the tally of the smaller, and returns the
@@ -111,7 +117,7 @@ pub fn hand_down(
         dispatch!(runtime.level, _ => hand_down_part(tally, (slots, histograms), inherited, [&larger, &smaller]))
     });
     prospects.truncate(if larger.is_some() { usize::MAX } else { 0 });
-    parts.into_iter().flatten().collect()
+    joined(parts)
 }
 
 #[inline(always)]
