@@ -125,14 +125,19 @@ impl<'a> WeakestLinks<'a> {
 
     /// The best subtrees at some increasing `alphas`.
     pub fn sequence(&self, alphas: &[f64]) -> Sequence<'a> {
-        let mut ends = vec![alphas.len(); self.links.len()];
-        for (index, node) in self.tree.nodes().iter().enumerate().filter(|(_, n)| n.test.is_some())
-        {
-            let least = self.tree.cost_to_impurity(self.links[index].least);
-            let survives = |&alpha: &f64| alpha <= 0.0 || alpha < least;
-            let end = alphas[..ends[index]].partition_point(survives);
+        let inner = self.tree.nodes().iter().enumerate().filter(|(_, node)| node.test.is_some());
+        // Sorting and merging is several times as fast as a binary search for each node.
+        let mut weakest_first: Vec<_> =
+            inner.clone().map(|(index, _)| (self.links[index].least, index)).collect();
+        weakest_first.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        let (mut ends, mut end) = (vec![0; self.links.len()], 0);
+        for (least, index) in weakest_first {
+            let least = self.tree.cost_to_impurity(least);
+            end += alphas[end..].iter().take_while(|&&alpha| alpha <= 0.0 || alpha < least).count();
             ends[index] = end;
-            ends[node.children()].fill(end);
+        }
+        for (index, node) in inner {
+            node.children().for_each(|child| ends[child] = ends[child].min(ends[index]));
         }
         Sequence { tree: self.tree, len: alphas.len(), ends }
     }
