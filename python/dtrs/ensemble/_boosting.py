@@ -124,6 +124,8 @@ class Booster:
     ) -> None:
         """Boost on rows in memory."""
         estimator, rows = self.estimator, len(training.y)
+        # A round's trees are grown side by side.
+        cells = rows * self.schema.n_features * len(self.origin.base)
 
         def fit(
             params: _native.TreeParams, seeds: list[int], on_round: Callable[..., bool]
@@ -134,7 +136,7 @@ class Booster:
                 training.y,
                 training.weights,
                 params,
-                thread_count(estimator.n_jobs, rows * self.schema.n_features),
+                thread_count(estimator.n_jobs, cells),
                 seeds=seeds,
                 ccp_alpha=float(template.ccp_alpha),
                 loss=self.origin.objective.loss(),

@@ -21,6 +21,8 @@ pub const GROUP: usize = 4;
 pub const MAX_BYTES: usize = 32;
 /// A cell's packed sum is exact up to so many rows.
 const BLOCK_ROWS: usize = 1 << 13;
+/// For no more rows than this, packing saves less than unpacking costs.
+const UNPACKED_ROWS: usize = 256;
 const TILE_ROWS: usize = 1 << 10;
 /// What a row adds to count itself. Hessians are below two, so a cell's add up to half of this.
 const ONE_ROW: f64 = (4 * BLOCK_ROWS) as f64;
@@ -97,6 +99,57 @@ impl Panel {
         rows: &[u32],
         derivatives: &[Derivatives],
     ) -> (Sums, Vec<Histogram>) {
+        let (sums, joints) = match rows.len() {
+            ..=UNPACKED_ROWS => self.tally_unpacked(bytes.clone(), rows, derivatives),
+            _ => self.tally_packed(simd, bytes.clone(), rows, derivatives),
+        };
+        let mut histograms = Vec::with_capacity(bytes.len());
+        for (joint, digits) in joints.into_iter().zip(&self.bytes[bytes]) {
+            match digits.len() {
+                1 => histograms.push(joint),
+                _ => sum_out(digits, joint, &mut histograms),
+            }
+        }
+        (sums, histograms)
+    }
+
+    /// The rows' sums, and each byte's histogram.
+    #[inline(always)]
+    fn tally_unpacked(
+        &self,
+        bytes: Range<usize>,
+        rows: &[u32],
+        derivatives: &[Derivatives],
+    ) -> (Sums, Vec<Histogram>) {
+        let (codes, mut sums) = (self.groups.as_flattened(), Sums::default());
+        let mut terms = Vec::with_capacity(rows.len());
+        for &row in rows {
+            let sample = derivatives[row as usize];
+            sums.take_in(sample);
+            let term = [1.0, sample.hessian, sample.gradient, 0.0];
+            terms.push((row as usize * self.stride * GROUP, term));
+        }
+        let mut joints = Vec::with_capacity(bytes.len());
+        for byte in bytes {
+            let mut joint: Histogram = bytemuck::zeroed_vec(joint_length(&self.bytes[byte]));
+            for &(start, term) in &terms {
+                let sum = &mut joint[usize::from(codes[start + byte])];
+                *sum = plus(*sum, term);
+            }
+            joints.push(joint);
+        }
+        (sums, joints)
+    }
+
+    /// The same, to the last bit.
+    #[inline(always)]
+    fn tally_packed<S: Simd>(
+        &self,
+        simd: S,
+        bytes: Range<usize>,
+        rows: &[u32],
+        derivatives: &[Derivatives],
+    ) -> (Sums, Vec<Histogram>) {
         let (first_group, bytes) = (bytes.start / GROUP, &self.bytes[bytes]);
         let mut packed = bytemuck::zeroed_vec::<[Packed; GROUP]>(bytes.len().div_ceil(GROUP));
         let (mut sums, mut joints) = (Sums::default(), vec![Histogram::new(); bytes.len()]);
@@ -118,11 +171,7 @@ impl Panel {
             for ((joint, packed), digits) in
                 joints.iter_mut().zip(packed.as_flattened_mut()).zip(bytes)
             {
-                let length = match digits[..] {
-                    [only] => only.n_codes,
-                    _ => digits.iter().map(|digit| digit.base).product(),
-                };
-                let cells = &mut packed.cells[..length];
+                let cells = &mut packed.cells[..joint_length(digits)];
                 // Rows spread over many cells, so these are seldom near their limit.
                 match if rows.is_empty() { BLOCK_ROWS } else { most_rows(cells) } {
                     held if held <= BLOCK_ROWS / 4 => room = room.min(BLOCK_ROWS - held),
@@ -130,14 +179,7 @@ impl Panel {
                 }
             }
         }
-        let mut histograms = Vec::with_capacity(bytes.len());
-        for (joint, digits) in joints.into_iter().zip(bytes) {
-            match digits.len() {
-                1 => histograms.push(joint),
-                _ => sum_out(digits, joint, &mut histograms),
-            }
-        }
-        (sums, histograms)
+        (sums, joints)
     }
 
     /// Adds the first `count` rows. On its own, so that its few variables stay in registers.
@@ -170,6 +212,15 @@ impl Panel {
             }
         }
         sums
+    }
+}
+
+/// The length of a byte's histogram.
+#[inline(always)]
+fn joint_length(digits: &[Digit]) -> usize {
+    match digits {
+        [only] => only.n_codes,
+        _ => digits.iter().map(|digit| digit.base).product(),
     }
 }
 
