@@ -131,6 +131,18 @@ def test_noise_is_searched_without_sending_the_rows(caplog):
     assert sum(record.args[1] for record in caplog.records) < X.nbytes / 2
 
 
+def test_the_leader_holds_only_some_nodes_rows_at_once(caplog):
+    rng, limit = np.random.default_rng(0), 50_000
+    X = rng.normal(size=(400_000, 8))
+    y = np.sign(X[:, :4]) @ [8, 4, 2, 1] + rng.normal(size=len(X))  # Sixteen nodes of noise.
+    spread = dtrs.dask.DecisionTreeRegressor(max_depth=5)
+    with caplog.at_level(logging.DEBUG, "dtrs.dask"):
+        fit_in_blocks(spread, X, y, cuts=[200_000], message_bytes=limit)
+    assert_equal_trees(spread, dtrs.DecisionTreeRegressor(max_depth=5).fit(X, y))
+    trips = [record.args[1] for record in caplog.records if record.args[0] == 4]
+    assert max(trips) < 2 * 16 * limit < sum(trips) / 4  # Each of two shards sends 16 messages.
+
+
 @pytest.mark.parametrize("params", [{"categorical_features": [0]}, {"monotonic_cst": [1]}])
 def test_rounding_does_not_decide_among_equal_means(params):
     rng = np.random.default_rng(0)

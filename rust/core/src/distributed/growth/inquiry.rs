@@ -1,5 +1,7 @@
 //! Getting from the shards what searches lack.
 
+use std::collections::BTreeSet;
+
 use super::frontier::{Fate, Frontier};
 use super::search::{Detail, search};
 use crate::criterion::{Mergeable, Summary};
@@ -18,6 +20,8 @@ pub const CHANGED: &str = "a partition changed during the fit: computing it agai
 /// more take longer to send than finer histograms do.
 const SENT_ROWS: usize = 4096;
 const SENT_ROWS_PER_SHARD: usize = 256;
+/// The leader holds a node's rows until its search ends, so it asks for about this many messages at once.
+const HELD_MESSAGES: usize = 16;
 /// Below this many rows for each number in a histogram, subtracting saves less than keeping it costs.
 const ROWS_PER_KEPT_NUMBER: f64 = 0.25;
 
@@ -73,6 +77,7 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
                 }
             }
         }
+        let mut opened = BTreeSet::new();
         while !pending.is_empty() {
             let (mut tallies, mut places) = (Vec::new(), Vec::new());
             pending.retain(|&id| {
@@ -99,6 +104,8 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
             });
             // Opening reads the whole table, so it waits until every node is ready for it.
             if tallies.is_empty() {
+                let fresh = places.iter().filter(|&&(id, place, _)| opened.insert((id, place)));
+                self.open(fresh.map(|&(id, place, _)| (place, id)).collect());
                 self.look_inside(places)?
             } else {
                 self.add_histograms(&tallies)?
@@ -129,18 +136,21 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
         Ok(())
     }
 
-    /// Takes nodes, places and their numbers of rows.
+    /// Has the shards read the values in those places that are whole bins.
+    fn open(&mut self, mut places: Vec<(Place, u32)>) {
+        places.retain(|(place, _)| place.is_whole_bin());
+        // By feature, so that a shard reads one column at a time.
+        places.sort_by_key(|&(place, node)| (place.feature, node));
+        for same in places.chunk_by(|a, b| (a.0.feature, a.1) == (b.0.feature, b.1)) {
+            let bins = same.iter().map(|(place, _)| place.bin).collect();
+            self.link.order(Order::Open { feature: same[0].0.feature, node: same[0].1, bins });
+        }
+    }
+
+    /// Takes nodes, places and their numbers of rows, node by node. Looks inside as many nodes' places
+    /// as the leader can hold.
     fn look_inside(&mut self, mut places: Vec<(u32, Place, u32)>) -> Result<()> {
         let (criterion, tuning) = (&self.plan.context.criterion, self.plan.context.runtime.tuning);
-        // By feature, so that a shard reads one column at a time.
-        places.sort_by_key(|&(node, place, _)| (place.feature, node));
-        for same in places.chunk_by(|a, b| (a.0, a.1.feature) == (b.0, b.1.feature)) {
-            let bins: Vec<u8> =
-                same.iter().filter(|own| own.1.is_whole_bin()).map(|own| own.1.bin).collect();
-            if !bins.is_empty() {
-                self.link.order(Order::Open { feature: same[0].1.feature, node: same[0].0, bins });
-            }
-        }
         let most_rows =
             tuning.sorted_rows.unwrap_or(SENT_ROWS + SENT_ROWS_PER_SHARD * self.link.spread.shards);
         let is_sent = |rows: u32| rows as usize <= most_rows.min(self.link.capacity() / 3);
@@ -148,6 +158,11 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
             true => (Question::Rows { node, place }, 3 * rows as usize),
             false => (Question::Finer { node, place }, (2 + FINER_BINS) * (2 + criterion.width())),
         };
+        let by_node = Vec::from_iter(places.chunk_by(|a, b| a.0 == b.0));
+        let numbers = |own: &&[_]| own.iter().map(|place| question(place).1).sum();
+        let held =
+            batches(&by_node, self.link.capacity().saturating_mul(HELD_MESSAGES), numbers).next();
+        places.truncate(held.unwrap_or_default().iter().map(|own| own.len()).sum());
         let questions = places.iter().map(question).collect();
         for (&(id, place, rows), answer) in places.iter().zip(self.link.ask(questions)?) {
             let node = &mut self.nodes[id as usize];
