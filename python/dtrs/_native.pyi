@@ -421,10 +421,11 @@ class Cluster(Protocol):
     row_bytes: int  # Of a row's features.
     message_bytes: int  # The limit on an answer, and on a batch of moved rows.
 
-    def exchange(
-        self, orders: _Parcel | None, questions: list[_Parcel], level: int | None
-    ) -> list[list[_Message]]:
-        """Have every shard obey, then answer. Return each parcel's answers, merged or not."""
+    def send(self, orders: _Parcel | None, questions: list[_Parcel], level: int | None) -> None:
+        """Have every shard obey, then answer each parcel."""
+
+    def receive(self) -> list[_Message]:
+        """Return the answers to the next parcel in order, merged or not."""
 
     def finish(self, batches: list[tuple[list[int], bytes]]) -> list[_Message]:
         """For each batch of nodes and its job, call `finish_subtrees` on all shards' departures."""

@@ -149,3 +149,11 @@ def test_boosting_does_not_diverge():
     X = np.random.default_rng(0).integers(0, 4, size=(240, 3)).astype(float)
     model = classifier("boost", n_estimators=10, learning_rate=1.0, max_depth=3).fit(X, y)
     assert -model.predict_log_proba(X)[np.arange(240), y].mean() <= np.log(30)
+
+
+@pytest.mark.parametrize("name", ["HistGradientBoostingRegressor", "GradientBoostingRegressor"])
+def test_losses_that_overflow_do_not_stop_boosting(name):
+    X = np.random.default_rng(0).normal(size=(500, 2))
+    early = {"early_stopping": True} if name.startswith("Hist") else {"n_iter_no_change": 5}
+    model = getattr(dtrs, name)(random_state=0, **early).fit(X, X[:, 0] * 1e160)
+    assert np.abs(model.predict(X) / 1e160 - X[:, 0]).mean() < 0.05

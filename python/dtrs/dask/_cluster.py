@@ -7,9 +7,10 @@ computes its shards again like any other results, and the fit goes on.
 from __future__ import annotations
 
 import logging
+from collections import deque
 from collections.abc import Callable
-from itertools import chain
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from dataclasses import astuple, dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from distributed import Future
@@ -43,6 +44,23 @@ class Reply(NamedTuple):
     largest: int
 
 
+@dataclass
+class Traffic:
+    """The bytes of one trip."""
+
+    level: int | str | None
+    sent: int = 0
+    largest: int = 0
+
+    def add(self, replies: list[Reply]) -> Self:
+        self.sent += sum(own.sent for own in replies)
+        self.largest = max(self.largest, *(own.largest for own in replies))
+        return self
+
+    def log(self) -> None:
+        _log.debug("level %s: %d bytes sent, at most %d at once", *astuple(self))
+
+
 class Cluster:
     """The shards of one fit, as the core's leader reaches them."""
 
@@ -60,26 +78,30 @@ class Cluster:
         self.n_shards, self.n_features = len(self._shards), rows.schema.n_features
         self.row_bytes, self.message_bytes = rows.row_bytes, rows.team.message_bytes
         self.rereads_table = True
-        self._replies: list[list[Future[Any]]] = []
+        self._awaited: deque[list[Future[Any]]] = deque()
+        self._received: list[Future[Any]] = []
         rows.features, rows.outcomes, rows.blocks = [], [], []
 
-    def exchange(
-        self, orders: _Parcel | None, questions: list[_Parcel], level: int | None
-    ) -> list[list[Message]]:
-        team, first, *others = self._team, *questions
+    def send(self, orders: _Parcel | None, questions: list[_Parcel], level: int | None) -> None:
         # Dask holds back a message that follows another closely. So the first questions take the
         # orders along, and the last replies are only let go of now.
-        self._replies = [self._ask(orders, first)]
+        replies = [self._ask(orders, questions[0])]
         if orders:
             self._shards = self._each(Stage.after, [orders], orders=orders[0])
-        self._replies += [self._ask(None, parcel) for parcel in others]
+        replies += [self._ask(None, parcel) for parcel in questions[1:]]
         if orders and orders[1] and not self.rereads_table:
             self._features = []
-        merged = [team.gather(few) for few in [team.merge(_merge, own) for own in self._replies]]
-        replies: list[Reply] = list(chain.from_iterable(merged))
+        self._awaited = deque(self._team.merge(_merge, own) for own in replies)
         told = self.n_shards * sum(len(parcel[0]) for parcel in [orders, *questions] if parcel)
-        _report(level, replies, told)
-        return [[reply.message for reply in own] for own in merged]
+        self._received, self._traffic = [], Traffic(level, told)
+
+    def receive(self) -> list[Message]:
+        self._received = self._awaited.popleft()
+        replies: list[Reply] = self._team.gather(self._received)
+        self._traffic.add(replies)
+        if not self._awaited:
+            self._traffic.log()
+        return [reply.message for reply in replies]
 
     def finish(self, batches: list[tuple[list[int], bytes]]) -> list[Message]:
         team, (nodes, jobs) = self._team, zip(*batches, strict=True)
@@ -87,7 +109,7 @@ class Cluster:
             team, team.map(_depart, self._shards, self._features, batches=nodes), len(jobs)
         )
         finished: list[Reply] = team.gather(team.map(_finish, jobs, pieces, n_jobs=team.n_jobs))
-        _report("subtrees", finished, 0)
+        Traffic("subtrees").add(finished).log()
         return [own.message for own in finished]
 
     def _ask(self, orders: _Parcel | None, questions: _Parcel) -> list[Future[Any]]:
@@ -102,11 +124,6 @@ class Cluster:
         # Tasks that are as old as each other run shard by shard, so a spilled shard is loaded once.
         same |= {"n_jobs": self._team.n_jobs, "fifo_timeout": "1 day"}
         return self._team.map(function, self._shards, tables, **same)
-
-
-def _report(level: int | str | None, replies: list[Reply], told: int) -> None:
-    sent, largest = sum(own.sent for own in replies), max(own.largest for own in replies)
-    _log.debug("level %s: %d bytes sent, at most %d at once", level, told + sent, largest)
 
 
 def _new_shard(index: int, first_row: int, outcomes: Outcomes, start: NDArray[np.float64]) -> Stage:

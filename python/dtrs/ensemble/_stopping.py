@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import ceil
+from math import ceil, inf
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -78,9 +78,16 @@ def check_unstoppable(name: str, rounds: int) -> None:
 
 def no_recent_best(scores: list[float], patience: int, tol: float) -> bool:
     """Whether none of the last `patience` scores beats the one before them."""
-    return len(scores) > patience and not max(scores[-patience:]) > scores[-patience - 1] + tol
+    return (
+        _can_judge(scores, patience) and not max(scores[-patience:]) > scores[-patience - 1] + tol
+    )
 
 
 def latest_is_worst(scores: list[float], patience: int, tol: float) -> bool:
     """Whether the last score beats none of the `patience` scores before it."""
-    return len(scores) > patience and not scores[-1] > min(scores[-patience - 1 : -1]) + tol
+    return _can_judge(scores, patience) and not scores[-1] > min(scores[-patience - 1 : -1]) + tol
+
+
+def _can_judge(scores: list[float], patience: int) -> bool:
+    """Losses that overflow say nothing of progress."""
+    return len(scores) > patience and scores[-patience - 1] != -inf

@@ -140,19 +140,20 @@ fn messages(list: &Bound<'_, PyAny>) -> PyResult<Vec<Vec<u8>>> {
 }
 
 impl Cluster for Carrier {
-    fn exchange(
+    fn send(
         &self,
         orders: Option<Parcel>,
         questions: Vec<Parcel>,
         level: Option<u32>,
-    ) -> dtrs_core::Result<Vec<Vec<Vec<u8>>>> {
+    ) -> dtrs_core::Result<()> {
         let plain = |parcel: Parcel| (parcel.bytes, parcel.reads_table);
         let arguments =
             (orders.map(plain), Vec::from_iter(questions.into_iter().map(plain)), level);
-        self.callbacks.call(|py| {
-            let replies = self.cluster.bind(py).call_method1("exchange", arguments)?;
-            replies.try_iter()?.map(|own| messages(&own?)).collect()
-        })
+        self.callbacks.call(|py| self.cluster.call_method1(py, "send", arguments).map(drop))
+    }
+
+    fn receive(&self) -> dtrs_core::Result<Vec<Vec<u8>>> {
+        self.callbacks.call(|py| messages(&self.cluster.bind(py).call_method0("receive")?))
     }
 
     fn finish(&self, batches: Vec<(Vec<u32>, Vec<u8>)>) -> dtrs_core::Result<Vec<Vec<u8>>> {

@@ -18,15 +18,17 @@ pub struct Parcel {
 
 /// Carries messages.
 pub trait Cluster: Sync {
-    /// Has every shard obey the orders, and then answer each parcel of questions. Returns each parcel's
-    /// answers in the order of the shards; consecutive ones may be merged. `level` is the depth of the
-    /// nodes in question, if any are.
-    fn exchange(
+    /// Has every shard obey the orders, and then answer each parcel of questions. `level` is the depth
+    /// of the nodes in question, if any are.
+    fn send(
         &self,
         orders: Option<Parcel>,
         questions: Vec<Parcel>,
         level: Option<u32>,
-    ) -> Result<Vec<Vec<Vec<u8>>>>;
+    ) -> Result<()>;
+
+    /// The answers to the next parcel, in the order of the shards. Consecutive ones may be merged.
+    fn receive(&self) -> Result<Vec<Vec<u8>>>;
 
     /// For each batch of nodes, brings their rows together and gives them to
     /// [`super::finish_subtrees`] with the batch's bytes. Returns what that does.
@@ -91,7 +93,11 @@ impl<'a> Link<'a> {
             bytes: encode(&orders),
             reads_table: orders.iter().any(Order::reads_table),
         });
-        for replies in self.spread.cluster.exchange(orders, parcels.collect(), self.level)? {
+        let (cluster, parcels) = (self.spread.cluster, Vec::from_iter(parcels));
+        let n_parcels = parcels.len();
+        cluster.send(orders, parcels, self.level)?;
+        for _ in 0..n_parcels {
+            let replies = cluster.receive()?;
             answers.extend(merge_decoded(&replies.iter().map(Vec::as_slice).collect::<Vec<_>>())?);
         }
         Ok(answers)
