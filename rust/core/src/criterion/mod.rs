@@ -27,7 +27,7 @@ pub use gini::Gini;
 pub use logarithm::x_log2_x;
 pub use merge::Mergeable;
 pub use multi_output::MultiOutput;
-pub use newton::{Derivatives, Newton, Sums};
+pub use newton::{Derivatives, Newton, Sums, plus};
 pub use poisson::Poisson;
 pub use sample::{Label, Target, WeightedLabel, WeightedTarget};
 pub use screen::{Ceilings, Prefix};

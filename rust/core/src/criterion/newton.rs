@@ -17,6 +17,20 @@ pub struct Derivatives {
     pub gradient: f64,
 }
 
+impl Derivatives {
+    /// The tally of this row alone.
+    #[inline(always)]
+    pub fn tally(self) -> [f64; WIDTH] {
+        [1.0, self.hessian, self.gradient, 0.0]
+    }
+}
+
+/// The sum of two tallies.
+#[inline(always)]
+pub fn plus(sum: [f64; WIDTH], term: [f64; WIDTH]) -> [f64; WIDTH] {
+    std::array::from_fn(|channel| sum[channel] + term[channel])
+}
+
 /// The derivatives of some rows, added up.
 #[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
 pub struct Sums {
@@ -113,9 +127,6 @@ impl Newton {
         room: &mut [[f64; WIDTH]],
     ) -> f64 {
         const LEAST_HESSIAN: f64 = 1e-30;
-        let plus = |a: [f64; WIDTH], b: [f64; WIDTH]| {
-            std::array::from_fn(|channel| a[channel] + b[channel])
-        };
         // Two bins a step, as each running sum waits for the one before it.
         let ((pairs, odd), (outs, last)) = (bins.as_chunks::<2>(), room.as_chunks_mut::<2>());
         for (out, &[first, second]) in outs.iter_mut().zip(pairs) {
@@ -199,7 +210,7 @@ impl Criterion for Newton {
     fn tallier(&self, _sums: &Sums) -> impl Fn(&mut [f64], usize, Derivatives) {
         #[inline(always)]
         |tallies, index, sample| {
-            let terms = [1.0, sample.hessian, sample.gradient, 0.0];
+            let terms = sample.tally();
             let tally = &mut tallies.as_chunks_mut::<WIDTH>().0[index];
             *tally = std::array::from_fn(|i| tally[i] + terms[i]);
         }

@@ -33,11 +33,6 @@ const ROUTED_PER_TASK: usize = 1 << 14;
 /// By code, a tally of Newton's criterion.
 type Histogram = Vec<[f64; 4]>;
 
-#[inline(always)]
-fn plus(sum: [f64; 4], term: [f64; 4]) -> [f64; 4] {
-    std::array::from_fn(|channel| sum[channel] + term[channel])
-}
-
 pub struct IndexedSplitter<'a> {
     context: Context<'a, Newton>,
     table: &'a IndexedTable,

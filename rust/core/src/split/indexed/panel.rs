@@ -11,8 +11,8 @@ use std::ops::Range;
 
 use fearless_simd::{f64x4, prelude::*};
 
-use super::{Histogram, ROWS_AHEAD, plus};
-use crate::criterion::{Derivatives, Sums};
+use super::{Histogram, ROWS_AHEAD};
+use crate::criterion::{Derivatives, Sums, plus};
 use crate::kernel::prefetch;
 use crate::runtime::Runtime;
 
@@ -126,8 +126,7 @@ impl Panel {
         for &row in rows {
             let sample = derivatives[row as usize];
             sums.take_in(sample);
-            let term = [1.0, sample.hessian, sample.gradient, 0.0];
-            terms.push((row as usize * self.stride * GROUP, term));
+            terms.push((row as usize * self.stride * GROUP, sample.tally()));
         }
         let mut joints = Vec::with_capacity(bytes.len());
         for byte in bytes {

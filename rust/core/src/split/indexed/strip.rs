@@ -1,8 +1,8 @@
 //! Features that mostly have one code. Each row lists only its other codes, and the usual one's tally is
 //! what they leave of the node.
 
-use super::{Histogram, ROWS_AHEAD, plus};
-use crate::criterion::{Derivatives, Sums};
+use super::{Histogram, ROWS_AHEAD};
+use crate::criterion::{Derivatives, Sums, plus};
 use crate::kernel::prefetch;
 
 /// A feature's codes other than its usual one.
@@ -67,7 +67,7 @@ impl Strip {
                     *histogram = bytemuck::zeroed_vec(self.lengths[feature as usize]);
                 }
                 if let Some(sum) = histogram.get_mut(code as usize) {
-                    *sum = plus(*sum, [1.0, sample.hessian, sample.gradient, 0.0]);
+                    *sum = plus(*sum, sample.tally());
                 }
             }
         }

@@ -2,9 +2,9 @@
 
 use fearless_simd::dispatch;
 
+use super::Histogram;
 use super::table::{IndexedTable, Part, Section, Slot};
-use super::{Histogram, plus};
-use crate::criterion::{Derivatives, Sums};
+use crate::criterion::{Derivatives, Sums, plus};
 use crate::runtime::Runtime;
 
 /// Rows are only shared between tasks if each then has this many, and more if there are many codes.
