@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from copy import copy
 from dataclasses import KW_ONLY
 from math import ceil
 from typing import Any, ClassVar, Literal, Self, TypeAlias, get_args
@@ -12,7 +11,6 @@ import numpy as np
 import sklearn.ensemble
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
-from sklearn.metrics import check_scoring
 
 from dtrs import _native
 from dtrs._input import Schema
@@ -40,28 +38,17 @@ from dtrs.ensemble._base import (
     StagedRegressor,
     tree_rules,
 )
-from dtrs.ensemble._boosting import BaseBoosting, Booster, Classes, Losses, Origin
+from dtrs.ensemble._boosting import Booster, Classes, Origin
 from dtrs.ensemble._constraints import Interactions, Monotonic, interaction_groups, monotonic_signs
 from dtrs.ensemble._docs import document
+from dtrs.ensemble._hist_stopping import WatchedBoosting, sample_rows
 from dtrs.ensemble._objective import Objective
-from dtrs.ensemble._stopping import (
-    Positions,
-    Rows,
-    check_unstoppable,
-    no_recent_best,
-    spread_sample,
-)
 from dtrs.tree import DecisionTreeRegressor
 from dtrs.tree._cart import CategoricalFeatures, MinSamplesCategory
 
 RegressorLoss: TypeAlias = Literal[
     "squared_error", "absolute_error", "gamma", "poisson", "quantile"
 ]
-# The scores of the training rows and of those held out, at the start and after each round.
-History: TypeAlias = tuple[list[float], list[float]]
-
-_AUTO_STOPPING_ROWS = 10_000
-_SCORED_TRAINING_ROWS = 10_000
 
 _RULES: Rules = {
     "learning_rate": (positive(),),
@@ -138,7 +125,7 @@ _ATTRIBUTES = (
 
 
 @parameters
-class BaseHistGradientBoosting(BaseBoosting):
+class BaseHistGradientBoosting(WatchedBoosting):
     """Each round grows trees on the gradients and hessians, best split first."""
 
     loss: str
@@ -205,7 +192,7 @@ class BaseHistGradientBoosting(BaseBoosting):
             ]
         stops = self._stops(len(training.weighted()), validation is not None)
         if stops and validation is None and self.validation_fraction is not None:
-            held = _sample(training, self.validation_fraction, origin)
+            held = sample_rows(training, self.validation_fraction, origin)
             training, validation = training.hold_out(held)
         loss = origin.objective.loss()
         origin = origin._replace(base=origin.base or loss.baseline(training.y, training.weights))
@@ -250,107 +237,6 @@ class BaseHistGradientBoosting(BaseBoosting):
     def _newton(self, schema: Schema) -> _native.Newton:
         groups = interaction_groups(self.interaction_cst, schema)
         return {"l2_regularization": float(self.l2_regularization), "interactions": groups}
-
-    def _has_validation(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> bool:
-        if X is None and y is None and sample_weight is None:
-            return False
-        if X is None or y is None:
-            absent = "X_val" if X is None else "y_val"
-            raise ValueError(
-                f"Validation rows need X_val and y_val, but {absent} was not provided."
-            )
-        if not self.early_stopping:
-            raise ValueError("X_val and y_val are for early stopping, but early_stopping is False.")
-        return True
-
-    def _stops(self, rows: int, has_validation: bool) -> bool:
-        stops = bool(self.early_stopping)
-        if isinstance(self.early_stopping, str):
-            stops = has_validation or rows > _AUTO_STOPPING_ROWS
-        if not stops:
-            check_unstoppable("max_iter", self.max_iter)
-        return stops
-
-    def _history(self, booster: Booster, stops: bool) -> History:
-        goes_on = booster.rounds and stops and self.do_early_stopping_
-        return (list(self.train_score_), list(self.validation_score_)) if goes_on else ([], [])
-
-    def _keep_fit(self, booster: Booster, stops: bool, history: History) -> None:
-        self.do_early_stopping_: bool = stops
-        self.train_score_: NDArray[np.float64] = np.array(history[0])
-        self.validation_score_: NDArray[np.float64] = np.array(history[1])
-        self._keep_rounds(booster)
-
-    def _stopping(
-        self,
-        booster: Booster,
-        history: History,
-        first_loss: Callable[[], float],
-        training: Callable[[], float] | None = None,
-        validation: Callable[[], float] | None = None,
-    ) -> Callable[[Losses], bool]:
-        """Return the function that records a round's scores, having recorded the first ones.
-
-        `training` and `validation` score those rows. Without the first, their loss does.
-        """
-        train_scores, validation_scores = history
-        watched = validation_scores if validation else train_scores
-
-        def record(training_loss: Callable[[], float]) -> None:
-            train_scores.append(training() if training else -training_loss())
-            if validation:
-                validation_scores.append(validation())
-
-        if not watched:
-            record(first_loss)
-        tol = self.tol
-        if not training and self.early_stopping == "auto" and booster.origin.classes is None:
-            tol *= min(1.0, -train_scores[0])  # Or a target in small units would end boosting.
-
-        def should_stop(losses: Losses) -> bool:
-            record(lambda: losses.training)
-            return no_recent_best(watched, self.n_iter_no_change, tol)
-
-        return should_stop
-
-    def _training_scorer(self, booster: Booster, training: Rows) -> Callable[[], float] | None:
-        if self.scoring == "loss":
-            return None
-        scored = training.weighted()
-        if len(scored) > _SCORED_TRAINING_ROWS + len(booster.origin.base) + 1:
-            scored = _sample(training, _SCORED_TRAINING_ROWS, booster.origin)
-        return self._scorer(booster, training.take(scored))
-
-    def _scorer(self, booster: Booster, rows: Rows) -> Callable[[], float]:
-        """Return a function that scores the rows after the latest round: higher is better."""
-        if self.scoring == "loss":
-            loss = booster.follow_loss(rows)
-            return lambda: -loss()
-        scorer, scores = check_scoring(self, self.scoring), booster.follow(rows)
-        classes = booster.origin.classes
-        y = rows.y if classes is None else classes.take(rows.y.astype(np.intp))
-        is_weighted = rows.weights is not None and np.ptp(rows.weights) > 0
-        weights = {"sample_weight": rows.weights} if is_weighted else {}
-
-        def score() -> float:
-            so_far = copy(self)
-            so_far._keep_rounds(booster)
-            so_far._known_scores = rows.X, scores
-            return float(scorer(so_far, rows.X, y, **weights))
-
-        return score
-
-    # A scorer's predictions on the watched rows are answered from their running scores.
-
-    def _scores(self, X: Any) -> Scores:
-        if (known := self.__dict__.get("_known_scores")) and known[0] is X:
-            return np.array(known[1])
-        return self._fitted().core.scores(*self._read(X))
-
-    def _predictions(self, X: Any) -> Scores:
-        if "_known_scores" in self.__dict__:
-            return self._link(self._scores(X))
-        return self._fitted().core.predict(*self._read(X))
 
 
 @document(
@@ -448,10 +334,6 @@ class HistGradientBoostingRegressor(BaseHistGradientBoosting, StagedRegressor):
         if self.quantile is None:
             raise ValueError("loss='quantile' needs quantile, a float between 0 and 1.")
         return Objective(self.loss, self.quantile)
-
-
-def _sample(rows: Rows, size: float, origin: Origin) -> Positions:
-    return spread_sample(rows, size, origin.split_seed, by_class=origin.classes is not None)
 
 
 # scikit-learn's partial_dependence chooses its method by the estimator's class.
