@@ -25,13 +25,12 @@ from dtrs.dask._stage import Stage
 from dtrs.dask._team import aligned, task_threads
 
 if TYPE_CHECKING:
-    from dtrs._native import _Features, _Parcel
+    from dtrs._native import _Features, _Message, _Parcel
 
 # Each moved row's features, node, target and weight.
 Piece: TypeAlias = (
     "tuple[_Features, NDArray[np.uint32], NDArray[np.float64], NDArray[np.float64] | None]"
 )
-Message: TypeAlias = NDArray[np.uint8]
 
 NO_SCORES = np.empty((1, 0))
 
@@ -39,7 +38,7 @@ _log = logging.getLogger("dtrs.dask")
 
 
 class Reply(NamedTuple):
-    message: Message
+    message: _Message
     sent: int  # The bytes of this message and of all that were merged into it.
     largest: int
 
@@ -84,7 +83,7 @@ class Cluster:
 
     def send(self, orders: _Parcel | None, questions: list[_Parcel], level: int | None) -> None:
         # Dask holds back a message that follows another closely. So the first questions take the
-        # orders along, and the last replies are only let go of now.
+        # orders along, and the last replies are only let go of when the next are awaited.
         replies = [self._ask(orders, questions[0])]
         if orders:
             self._shards = self._each(Stage.after, [orders], orders=orders[0])
@@ -93,9 +92,9 @@ class Cluster:
             self._features = []
         self._awaited = deque(self._team.merge(_merge, own) for own in replies)
         told = self.n_shards * sum(len(parcel[0]) for parcel in [orders, *questions] if parcel)
-        self._received, self._traffic = [], Traffic(level, told)
+        self._traffic = Traffic(level, told)
 
-    def receive(self) -> list[Message]:
+    def receive(self) -> list[_Message]:
         self._received = self._awaited.popleft()
         replies: list[Reply] = self._team.gather(self._received)
         self._traffic.add(replies)
@@ -103,7 +102,7 @@ class Cluster:
             self._traffic.log()
         return [reply.message for reply in replies]
 
-    def finish(self, batches: list[tuple[list[int], bytes]]) -> list[Message]:
+    def finish(self, batches: list[tuple[list[int], bytes]]) -> list[_Message]:
         team, (nodes, jobs) = self._team, zip(*batches, strict=True)
         pieces = shuffle(
             team, team.map(_depart, self._shards, self._features, batches=nodes), len(jobs)
