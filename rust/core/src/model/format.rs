@@ -11,7 +11,8 @@ use crate::error::ensure;
 use crate::{Error, Result};
 
 const SIGNATURE: &[u8] = b"dtrs-tree";
-const VERSION: u8 = 1;
+/// Version 2 added a rule, so the trees of version 1 are read as they are.
+const VERSION: u8 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Stored {
@@ -71,8 +72,8 @@ impl Tree {
             return Err(Error::Invalid("these bytes are not a dtrs tree".into()));
         };
         ensure!(
-            *version == VERSION,
-            "the tree has format version {version}, and this dtrs reads version {VERSION}: \
+            (1..=VERSION).contains(version),
+            "the tree has format version {version}, and this dtrs reads up to version {VERSION}: \
              upgrade dtrs"
         );
         let stored =
