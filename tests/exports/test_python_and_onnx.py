@@ -3,8 +3,10 @@
 import datetime as dt
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
+import onnx
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -14,7 +16,7 @@ from sklearn.linear_model import LinearRegression
 
 import dtrs
 from tests.exports.engines import check_onnx, check_python, load_python
-from tests.exports.tables import COLUMNS, problem
+from tests.exports.tables import COLUMNS, MODELS, problem
 
 
 def test_the_module_needs_only_the_standard_library():
@@ -73,6 +75,56 @@ def test_onnx_takes_an_array_as_one_input(categorical):
 def test_onnx_takes_an_array_of_text_as_one_input():
     X = np.array([["a", "x"], ["b", "x"], ["b", "y"], ["c", "z"]], object)
     check_onnx(dtrs.ID3Classifier().fit(X[:3], [0, 1, 2]), X)
+
+
+def tree_attributes(model):
+    (node,) = [node for node in model.to_onnx().graph.node if node.op_type == "TreeEnsemble"]
+    return {part.name: onnx.helper.get_attribute_value(part) for part in node.attribute}
+
+
+def test_onnx_has_no_root_that_old_runtimes_take_for_a_leaf():
+    X = np.arange(6.0)[:, None]
+    small = dtrs.DecisionTreeRegressor().fit(X, [0, 0, 1, 1, 9, 9])
+    check_onnx(small, X)
+    for model in [small, *(problem(kind, ["short", "few"], 0)[0] for kind in MODELS)]:
+        trees = tree_attributes(model)
+        for root in trees["tree_roots"]:
+            assert trees["nodes_truenodeids"][root] != trees["nodes_falsenodeids"][root]
+
+
+def test_onnx_is_given_no_booleans_for_integers(monkeypatch):
+    make_node, types = onnx.helper.make_node, set()
+
+    def record(*arguments, **attributes):
+        for value in attributes.values():
+            types.update(map(type, value if isinstance(value, list | tuple) else [value]))
+        return make_node(*arguments, **attributes)
+
+    monkeypatch.setattr(onnx.helper, "make_node", record)
+    problem("c45", ["short", "few"], 0)[0].to_onnx()
+    assert int in types
+    assert bool not in types
+
+
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
+def test_onnx_refuses_two_gigabytes_before_it_builds_any():
+    x = np.arange(18_000)
+    model = dtrs.ExtraTreeClassifier(random_state=0).fit(x[:, None], x)
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match=r"2\.4 GB or more in ONNX"):
+            model.to_onnx()
+        assert tracemalloc.get_traced_memory()[1] < 50e6
+    finally:
+        tracemalloc.stop()
+
+
+def test_onnx_counts_categories_towards_its_limit(monkeypatch):
+    X = pa.table({"x": [letter * 500_000 for letter in "ab"]})
+    model = dtrs.ID3Classifier().fit(X, [0, 1])
+    monkeypatch.setattr("dtrs.export._graph._MOST_BYTES", model.to_onnx().ByteSize() - 1)
+    with pytest.raises(ValueError, match="limit is 2 GB"):
+        model.to_onnx()
 
 
 def test_onnx_refusals():

@@ -4,12 +4,22 @@ from typing import Any
 
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
 _ML = "ai.onnx.ml"
 _ML_OPERATORS = ("LabelEncoder", "TreeEnsemble")
 _OPSETS = {"": 21, _ML: 5}
 _IR_VERSION = 10  # The first that has these operator sets.
+_MOST_BYTES = 2**31 - 1  # Of a protocol buffer.
+
+
+def check_size(n_bytes: int) -> None:
+    if n_bytes > _MOST_BYTES:
+        raise ValueError(
+            f"This model would take {n_bytes / 2**30:.1f} GB or more in ONNX, whose limit is "
+            "2 GB. Export one with fewer leaves or fewer trees."
+        )
 
 
 class Graph:
@@ -18,6 +28,7 @@ class Graph:
         self._constants: list[onnx.TensorProto] = []
         self._inputs: list[onnx.ValueInfoProto] = []
         self._outputs: list[onnx.ValueInfoProto] = []
+        self._n_bytes = 0
 
     def __call__(self, operator: str, *operands: Any, **attributes: Any) -> str:
         """Add a node and return its result's name. A `str` operand is such a name."""
@@ -28,14 +39,16 @@ class Graph:
         results = [f"dtrs/{operator}_{len(self._nodes)}_{at}" for at in range(count)]
         for key, value in attributes.items():
             if isinstance(value, np.ndarray):
-                attributes[key] = numpy_helper.from_array(value)
+                attributes[key] = self._tensor(value)
         domain = _ML if operator in _ML_OPERATORS else ""
-        self._nodes.append(helper.make_node(operator, inputs, results, domain=domain, **attributes))
+        node = helper.make_node(operator, inputs, results, domain=domain, **attributes)
+        self._n_bytes += sum(part.ByteSize() for part in node.attribute if not part.HasField("t"))
+        self._nodes.append(node)
         return results
 
     def constant(self, value: Any) -> str:
         name = f"dtrs/constant_{len(self._constants)}"
-        self._constants.append(numpy_helper.from_array(np.asarray(value), name))
+        self._constants.append(self._tensor(np.asarray(value), name))
         return name
 
     def cast(self, value: str, dtype: type) -> str:
@@ -55,11 +68,20 @@ class Graph:
         self._outputs.append(_described(name, dtype, shape, ""))
 
     def model(self, name: str) -> onnx.ModelProto:
+        # Names and framing, which are not counted, take far less than a kilobyte for each part.
+        n_parts = len(self._nodes) + len(self._constants) + len(self._inputs)
+        check_size(self._n_bytes + 1024 * n_parts)
         graph = helper.make_graph(self._nodes, name, self._inputs, self._outputs, self._constants)
         opsets = [helper.make_opsetid(*opset) for opset in _OPSETS.items()]
         return helper.make_model(
             graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="dtrs"
         )
+
+    def _tensor(self, array: NDArray[Any], name: str | None = None) -> onnx.TensorProto:
+        check_size(self._n_bytes + array.nbytes)
+        tensor = numpy_helper.from_array(array, name)
+        self._n_bytes += tensor.ByteSize()
+        return tensor
 
 
 def _described(name: str, dtype: Any, shape: list[int], description: str) -> onnx.ValueInfoProto:

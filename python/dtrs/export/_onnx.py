@@ -7,14 +7,14 @@ up a `TreeEnsemble`'s own weights in any order, which would decide ties between 
 from __future__ import annotations
 
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
 
 from dtrs.export._blending import blend_steps
-from dtrs.export._graph import Graph
+from dtrs.export._graph import Graph, check_size
 from dtrs.export._onnx_inputs import features
 from dtrs.export._plan import Plan
 
@@ -23,11 +23,25 @@ if TYPE_CHECKING:
 
 _BRANCH_LEQ, _BRANCH_GT, _BRANCH_MEMBER = 0, 3, 6
 
+# What a leaf and the test above it take in a large `TreeEnsemble`, without the leaf's values.
+_BYTES_PER_LEAF = 37
+
 # A place in a `TreeEnsemble`: an index, and whether it is among the leaves or the nodes.
 _Place = tuple[int, bool]
 
 
+class _Node(NamedTuple):
+    feature: int
+    mode: int
+    threshold: float
+    missing_passes: bool
+    passed: _Place
+    failed: _Place
+
+
 def to_onnx(plan: Plan) -> onnx.ModelProto:
+    width = 1 if plan.combine == "sum" else plan.n_scores
+    check_size(sum(tree.n_leaves for tree in plan.trees) * (_BYTES_PER_LEAF + 8 * width))
     graph = Graph()
     X = features(graph, plan)
     scores = _blended_scores(graph, plan, X) if plan.blends else _scores(graph, plan, X)
@@ -56,7 +70,7 @@ class _Trees:
 
     def __init__(self) -> None:
         self._roots: list[int] = []
-        self._nodes: list[tuple[int, int, float, bool, int, bool, int, bool]] = []
+        self._nodes: list[_Node] = []
         self._members: list[float] = []
         self._leaves: list[tuple[int, float]] = []
 
@@ -76,18 +90,27 @@ class _Trees:
             mode, threshold = _BRANCH_LEQ, np.inf
         else:
             mode = _BRANCH_LEQ if operator == "<=" else _BRANCH_GT
-        self._nodes.append((feature, mode, threshold, missing, *passed, *failed))
+        self._nodes.append(_Node(feature, mode, threshold, missing, passed, failed))
         return len(self._nodes) - 1, False
 
     def end_tree(self, root: _Place) -> None:
         if root[1]:  # A root must be a node.
             root = self.test((0, "any", 0.0, [], "included"), root, self.leaf(self._leaves[-1][1]))
+        # onnxruntime 1.21 to 1.23 takes a root for a leaf if its children have the same index,
+        # even though one is among the leaves and the other among the nodes.
+        node = self._nodes[root[0]]
+        if node.passed[0] == node.failed[0]:
+            passed, failed = (
+                self.leaf(self._leaves[index][1]) if is_leaf else (index, is_leaf)
+                for index, is_leaf in (node.passed, node.failed)
+            )
+            self._nodes[root[0]] = node._replace(passed=passed, failed=failed)
         self._roots.append(root[0])
 
     def run(self, graph: Graph, X: str) -> str:
-        feature, mode, split, missing, *children = map(list, zip(*self._nodes, strict=True))
+        feature, mode, split, missing, passed, failed = zip(*self._nodes, strict=True)
         targets, values = zip(*self._leaves, strict=True)
-        ends = ("truenodeids", "trueleafs", "falsenodeids", "falseleafs")
+        # Before 1.24, onnx hands booleans on to protobuf, which since 7 refuses them as integers.
         return graph(
             "TreeEnsemble",
             X,
@@ -96,11 +119,14 @@ class _Trees:
             nodes_featureids=feature,
             nodes_modes=np.array(mode, np.uint8),
             nodes_splits=np.array(split, np.float64),
-            nodes_missing_value_tracks_true=missing,
+            nodes_missing_value_tracks_true=list(map(int, missing)),
             membership_values=np.array(self._members) if self._members else None,
             leaf_targetids=targets,
             leaf_weights=np.array(values, np.float64),
-            **{f"nodes_{end}": own for end, own in zip(ends, children, strict=True)},
+            nodes_truenodeids=[index for index, _ in passed],
+            nodes_trueleafs=[int(is_leaf) for _, is_leaf in passed],
+            nodes_falsenodeids=[index for index, _ in failed],
+            nodes_falseleafs=[int(is_leaf) for _, is_leaf in failed],
         )
 
 
