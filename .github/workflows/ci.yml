@@ -26,4 +26,8 @@ jobs:
         with:
           components: clippy, rustfmt
       - uses: Swatinem/rust-cache@v2
+      - name: Replace the runner's MySQL with MariaDB, which .ci/run would not do
+        run: |
+          sudo apt-get update -qq
+          sudo apt-get install -y -qq --no-install-recommends mariadb-server-core
       - run: bash .ci/run

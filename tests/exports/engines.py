@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import is_classifier
 
 TABLE = 'my "rows"'
+SQL_ENGINES = ["sqlite", "duckdb", "postgresql", "mysql"]
 POSTGRES_TYPES = {
     "double": "float8",
     "float": "real",
@@ -28,10 +29,17 @@ POSTGRES_TYPES = {
     "duration[us]": "interval",
     "decimal128(30, 20)": "numeric",
 }
+MYSQL_TYPES = POSTGRES_TYPES | {
+    "float": "float",
+    "timestamp[us]": "datetime(6)",
+    "timestamp[us, tz=Europe/Paris]": "timestamp(6) NULL",
+    "time64[us]": "time(6)",
+    "decimal128(30, 20)": "decimal(30, 20)",
+}
 
 
-def quoted(name):
-    return '"' + name.replace('"', '""') + '"'
+def quoted(name, quote='"'):
+    return quote + name.replace(quote, 2 * quote) + quote
 
 
 def numbered(X):
@@ -88,6 +96,33 @@ def run_postgres(db, sql, X):
         return fetch(cursor.execute(sql))
 
 
+def finite(X):
+    """Replace what MySQL cannot hold: NaN by a null, and infinity by the nearest double."""
+    for at, field in enumerate(X.schema):
+        if field.type == pa.float64():
+            values = np.nan_to_num(X[at].to_numpy(), nan=np.nan)
+            X = X.set_column(at, field, pa.array(values, from_pandas=True))
+    return X
+
+
+def mysql_value(value):
+    return value.astimezone(dt.UTC) if getattr(value, "tzinfo", None) else value
+
+
+def run_mysql(db, sql, X, settings="time_zone = SYSTEM", types=MYSQL_TYPES):
+    X, table = numbered(X), quoted(TABLE, "`")
+    columns = ", ".join(f"{quoted(field.name, '`')} {types[str(field.type)]}" for field in X.schema)
+    rows = [list(map(mysql_value, row.values())) for row in X.to_pylist()]
+    with db.cursor() as cursor:
+        cursor.execute("SET NAMES utf8mb4, time_zone = '+00:00'")
+        cursor.execute(f"DROP TABLE IF EXISTS {table}")
+        cursor.execute(f"CREATE TABLE {table} ({columns}) ENGINE = MyISAM")
+        cursor.executemany(f"INSERT INTO {table} VALUES ({','.join(['%s'] * X.num_columns)})", rows)
+        cursor.execute(f"SET {settings}")
+        cursor.execute(sql)
+        return fetch(cursor)
+
+
 def check_predictions(model, X, predictions):
     expected = model.predict(X)
     if "poisson" in repr(model):  # Libraries differ in the last digit of an exponential.
@@ -109,6 +144,7 @@ def stacked(result, stem):
 
 
 def check_sql(model, X, run, dialect, outputs=("predict", "proba", "leaf")):
+    X = finite(X) if dialect == "mysql" else X
     for output in outputs:
         if output == "proba" and not is_classifier(model):
             continue
@@ -119,7 +155,7 @@ def check_sql(model, X, run, dialect, outputs=("predict", "proba", "leaf")):
             continue
         check_predictions(model, X, stacked(result, "prediction"))
         if output == "proba":
-            check_probabilities(model, X, stacked(result, "proba"))
+            check_probabilities(model, X, stacked(result, "proba").reshape(len(X), -1))
         elif output == "leaf":
             assert_array_equal(stacked(result, "leaf").reshape(len(X), -1), model._leaves(X))
 

@@ -5,15 +5,14 @@ from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pytest
 
 import dtrs
 from tests.exports.engines import check_sql
-from tests.exports.tables import COLUMNS, FLOATS, MODELS, problem
+from tests.exports.tables import COLUMNS, MODELS, problem
 
 # What an engine has no type for.
-LACKS = {"sqlite": ["wait"], "postgresql": ["nanos"]}
+LACKS = {"sqlite": ["wait"], "postgresql": ["nanos"], "mysql": ["nanos", "wait"]}
 
 
 def columns_for(target):
@@ -43,12 +42,10 @@ def test_each_column(kind, target, check, run_sql):
 @pytest.mark.parametrize("target", ["sqlite", "duckdb", "postgresql"])
 @pytest.mark.parametrize("kind", ["regression tree", "c45", "softmax", "median"])
 def test_ansi(kind, target, run_sql):
-    lacks = ["wild", "nanos"]
+    lacks = ["nanos"]
     if target == "sqlite":
         lacks += ["day", "moment", "instant", "clock", "wait"]
     model, X = problem(kind, [name for name in COLUMNS if name not in lacks], 0)
-    for name in set(FLOATS).difference(lacks):  # Standard SQL has no NaN.
-        X = X.filter(pc.invert(pc.is_nan(X[name]).fill_null(False)))
     check_sql(model, X, run_sql, "ansi")
 
 
@@ -115,6 +112,22 @@ def test_an_even_chance_goes_to_the_first_class(model, check):
     check(model(n_estimators=2, **options).fit(X, [True, False, True, False]), X)
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        dtrs.HistGradientBoostingClassifier(max_iter=2),
+        dtrs.AdaBoostClassifier(n_estimators=2),
+        dtrs.RandomForestClassifier(2),
+        dtrs.DecisionTreeClassifier(),
+        dtrs.C45Classifier(),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_a_model_that_saw_one_class(model, check):
+    X = numbers([*range(40), None])
+    check(model.fit(X, [7] * 41), X)
+
+
 @pytest.mark.parametrize("classes", [2, 3])
 def test_scores_beyond_the_range_of_the_exponential(classes, check):
     X = numbers(range(6))
@@ -126,7 +139,7 @@ def test_scores_beyond_the_range_of_the_exponential(classes, check):
     check(model, X)
 
 
-@pytest.mark.parametrize("target", ["duckdb", "postgresql", "python"])
+@pytest.mark.parametrize("target", ["duckdb", "postgresql", "mysql", "python"])
 def test_decimals_that_share_a_double(check):
     values = [1 + Decimal(at).scaleb(-20) for at in range(12)]
     X = pa.table({"x": pa.array(values, pa.decimal128(30, 20))})

@@ -13,11 +13,11 @@ from sqlglot import exp
 
 import dtrs
 from dtrs.export._dialects import DIALECTS
-from tests.exports.engines import check_sql, run_duckdb, run_sqlite
+from tests.exports.engines import SQL_ENGINES, check_sql, run_duckdb, run_sqlite
 from tests.exports.tables import COLUMNS, TEXTS, problem
 
 # The dialects that are only parsed, and the columns that each has no type for.
-PARSED = {"mysql": ["wait"], "bigquery": [], "snowflake": ["wait"], "spark": ["clock"]}
+PARSED = {"bigquery": [], "snowflake": ["wait"], "spark": ["clock"]}
 
 
 def fitted(**columns):
@@ -60,9 +60,7 @@ def test_other_dialects_parse_each_kind_of_column(dialect):
 @pytest.mark.parametrize("dialect", PARSED)
 def test_other_dialects_quote_text(dialect):
     for text in TEXTS:
-        parsed = sqlglot.parse_one(DIALECTS[dialect].text(text), dialect)
-        in_hex = parsed.find(exp.HexString)
-        assert (bytes.fromhex(in_hex.this).decode() if in_hex else parsed.this) == text
+        assert sqlglot.parse_one(DIALECTS[dialect].text(text), dialect).this == text
 
 
 def test_sqlite_reads_every_double_back():
@@ -77,7 +75,7 @@ def test_sqlite_does_not_take_an_absent_column_for_a_string():
         run_sqlite(fitted(x=[0, 1]).to_sql('my "rows"', "sqlite"), pa.table({"y": [0]}))
 
 
-@pytest.mark.parametrize("target", ["sqlite", "duckdb", "postgresql"])
+@pytest.mark.parametrize("target", SQL_ENGINES)
 def test_a_timestamp_counts_as_its_day(target, run_sql):
     model = fitted(x=[dt.date(2024, 1, 1), dt.date(2024, 1, 3)])
     hours = [dt.datetime(2024, 1, 2) + dt.timedelta(hours=at) for at in (0, 12, 24)]
@@ -121,6 +119,43 @@ def test_values_that_a_dialect_lacks(dialect, values, reason):
         fitted(x=values).to_sql("t", dialect)
 
 
+@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize(
+    ("name", "output"),
+    [("prediction", "predict"), ("prediction", "leaf"), ("proba_1", "proba"), ("leaf_1", "leaf")],
+)
+def test_a_feature_does_not_pass_for_a_result(name, output, dialect):
+    model = dtrs.RandomForestClassifier(2).fit(pa.table({name: [0, 1]}), [0, 1])
+    with pytest.raises(ValueError, match=f"the column '{name}' would have the name"):
+        model.to_sql("t", dialect, output)
+
+
+def test_only_postgresql_tells_a_result_from_a_feature_in_capitals():
+    model = fitted(PREDICTION=[0, 1])
+    assert '"PREDICTION" <= 0.5' in model.to_sql("t", "postgresql")
+    for dialect in DIALECTS.keys() - {"postgresql"}:
+        with pytest.raises(ValueError, match="'PREDICTION' would have the name"):
+            model.to_sql("t", dialect, "leaf")
+
+
+@pytest.mark.parametrize("table", ["price", "shop.Price", ("my-project.shop.price",)])
+def test_bigquery_does_not_take_a_feature_for_its_table(table):
+    sql = fitted(price=[0, 1]).to_sql(table, "bigquery")
+    assert sqlglot.parse_one(sql, "bigquery").find(exp.Table).alias == "dtrs_rows"
+
+
+def test_bigquerys_limit_on_length():
+    def full_tree(leaves):
+        x = np.arange(float(leaves))
+        return dtrs.DecisionTreeRegressor().fit(x[:, None], x)
+
+    fits_unindented = full_tree(2**14)
+    assert len(fits_unindented.to_sql("t", "spark")) > 2**20
+    assert len(fits_unindented.to_sql("t", "bigquery")) <= 2**20
+    with pytest.raises(ValueError, match="longer than the 1,048,576 characters"):
+        full_tree(2**15).to_sql("t", "bigquery")
+
+
 def test_other_refusals():
     mixed = dtrs.DecisionTreeClassifier().fit([[7], ["7"]], [0, 1])
     with pytest.raises(ValueError, match="both text and numbers"):
@@ -128,8 +163,9 @@ def test_other_refusals():
     endless = dtrs.DecisionTreeClassifier(categorical_features=[0])
     with pytest.raises(ValueError, match="no infinity"):
         endless.fit([[math.inf], [-math.inf]], [0, 1]).to_sql("t", "mysql")
-    with pytest.raises(ValueError, match=r"tell apart the columns \['a', 'A'\]"):
-        fitted(a=[0, 1], A=[0, 1]).to_sql("t", "duckdb")
+    for dialect in ("duckdb", "ansi"):
+        with pytest.raises(ValueError, match=r"tell apart the columns \['a', 'A'\]"):
+            fitted(a=[0, 1], A=[0, 1]).to_sql("t", dialect)
     with pytest.raises(ValueError, match="dialect must be one of"):
         mixed.to_sql("t", "oracle")
     with pytest.raises(ValueError, match="output must be one of"):

@@ -26,6 +26,7 @@ class Dialect:
     names_ignore_case: bool = True
     text_escapes: dict[str, str] = field(default_factory=lambda: {"'": "''"})
     exact_text: str = "{}"  # Makes a column compare without regard to its collation.
+    in_utc: str = "{}"  # Makes a column of zoned timestamps compare without regard to the session.
     double_cast: str | None = None  # Needed where an exponent does not make a number a double.
     as_double: str = "{}"  # For a result, where engines of the dialect differ on that.
     is_nan: str | None = None
@@ -38,11 +39,17 @@ class Dialect:
     duration: str | None = None
     second_digits: int = 6
     fence: str = ""  # Keeps the planner from pasting a step's expressions into each of their uses.
+    most_columns: float = math.inf  # Of a result.
+    most_characters: float = math.inf  # Of a query.
 
     def identifier(self, name: str) -> str:
         if not name or _UNWRITABLE.search(name):
             raise ValueError(f"SQL cannot spell the name {name!r}.")
         return self.quote + name.translate(str.maketrans(self.name_escapes)) + self.quote
+
+    def is_not_nan(self, name: str) -> str:
+        """Write a test that only numbers pass, in a dialect that has `is_nan`."""
+        return f"NOT {self.is_nan}".removeprefix("NOT NOT ").format(name)
 
     def literal(self, value: Any, zoned: bool = False) -> str:
         """Write a label or a category, which must come out exactly."""
@@ -64,7 +71,8 @@ class Dialect:
     def text(self, value: str) -> str:
         if _UNWRITABLE.search(value):
             raise self.lacks(f"literal for {value!r}, which has a NUL or is not valid Unicode")
-        if self.name == "mysql" and "\\" in value:  # Its meaning depends on the session's mode.
+        # The session's mode decides what a backslash means, and its character set the other bytes.
+        if self.name == "mysql" and ("\\" in value or not value.isascii()):
             return f"CONVERT(X'{value.encode().hex()}' USING utf8mb4)"
         return "'" + value.translate(str.maketrans(self.text_escapes)) + "'"
 
@@ -112,6 +120,13 @@ class Dialect:
             f"{day} {clock}{fraction}"
         )
 
+    def check_length(self, n_characters: int) -> None:
+        if n_characters > self.most_characters:
+            raise ValueError(
+                f"This model's query is longer than the {self.most_characters:,} characters that "
+                f"the SQL dialect {self.name!r} allows. Export a smaller model, or use to_onnx."
+            )
+
     def lacks(self, thing: str) -> ValueError:
         return ValueError(f"The SQL dialect {self.name!r} has no {thing}.")
 
@@ -141,9 +156,12 @@ _DIALECTS = [
     Dialect(
         "ansi",
         as_double="CAST({} AS DOUBLE PRECISION)",
-        names_ignore_case=False,
+        # No number is above zero here, and NaN fails whether it sorts highest or is unordered.
+        # Without the factor, ABS and the minus would overflow on some integers.
+        is_nan="NOT -ABS(1e0 * {}) <= 0",
         duration="INTERVAL '{seconds}' SECOND",
         second_digits=9,
+        most_columns=1664,  # PostgreSQL's limit, the lowest of these engines'.
     ),
     Dialect(
         "sqlite",
@@ -155,6 +173,7 @@ _DIALECTS = [
         time="'{}'",
         second_digits=9,
         fence="LIMIT -1 OFFSET 0",
+        most_columns=2000,
     ),
     Dialect(
         "duckdb",
@@ -171,12 +190,18 @@ _DIALECTS = [
         infinity="'{}Infinity'::float8",
         duration="INTERVAL '{clock}'",
         fence="OFFSET 0",
+        most_columns=1664,
     ),
     Dialect(
         "mysql",
         **_BACKTICKS,
         exact_text="CAST(CONVERT({} USING utf8mb4) AS BINARY)",
-        instant="TIMESTAMP '{}+00:00'",
+        # UNIX_TIMESTAMP reads a TIMESTAMP as it is stored. It gives 0 or NULL outside that type's
+        # range, where the column can only be a DATETIME.
+        in_utc="COALESCE(TIMESTAMP '1970-01-01 00:00:00'"
+        " + INTERVAL NULLIF(UNIX_TIMESTAMP({0}), 0) SECOND, {0})",
+        instant="TIMESTAMP '{}'",
+        most_columns=4096,
     ),
     Dialect(
         "bigquery",
@@ -188,6 +213,8 @@ _DIALECTS = [
         timestamp="DATETIME '{}'",
         instant="TIMESTAMP '{}+00:00'",
         duration="INTERVAL '{clock}' HOUR TO SECOND",
+        most_columns=10_000,
+        most_characters=1024 * 1024,
     ),
     Dialect(
         "snowflake",

@@ -51,6 +51,8 @@ class Predicates:
 
     def _write(self, column: Column, label: str, condition: _Condition) -> str:
         name = self.dialect.identifier(label)
+        if column.zone:
+            name = self.dialect.in_utc.format(name)
         test = comparison(column, condition)
         # A NaN is in no list of categories, so it needs no test of its own there.
         may_be_nan = column.kind in ("number", "integer") and column.levels is None
@@ -69,7 +71,7 @@ class Predicates:
         if test.missing:
             return _joined(" OR ", [*terms, f"{name} IS NULL", is_nan])
         if is_nan and test.operator in (">", "any"):  # Most engines sort NaN above infinity.
-            return _joined(" AND ", [*terms, f"NOT {is_nan}"])
+            return _joined(" AND ", [*terms, self.dialect.is_not_nan(name)])
         return terms[0] if terms else "1 = 0"
 
     def _membership(self, column: Column, name: str, test: Comparison) -> str:

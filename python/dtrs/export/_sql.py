@@ -6,7 +6,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
@@ -16,6 +16,9 @@ from dtrs.export._comparisons import column_names
 from dtrs.export._plan import Member, Plan
 from dtrs.export._predicates import Predicates, chained
 from dtrs.export._query import BREAK, Query, indent
+
+if TYPE_CHECKING:
+    from dtrs._native import _Condition
 
 _OUTPUTS = ("predict", "proba", "leaf")
 
@@ -49,12 +52,17 @@ class _Writer:
         if self.dialect.names_ignore_case and len(counts) < len(names):
             alike = [name for name in names if counts[name.lower()] > 1]
             raise self.dialect.lacks(f"way to tell apart the columns {alike}")
-        self.query = Query(table, self.dialect, names)
+        has_zones = any(column.zone for column in plan.schema.columns)
+        self.query = Query(table, self.dialect, names, has_zones)
+        self._predicate_characters = 0
 
     def write(self, output: str) -> str:
         plan = self.plan
         if output == "leaf" and plan.combine == "tree":
             return self.query.finish({"prediction": self._tree(plan.members[0], str)})
+        # Writing the trees takes long, so first refuse what is sure to be too wide.
+        n_extra = {"predict": 0, "proba": sum(plan.widths), "leaf": len(plan.trees)}[output]
+        self.query.check_room(n_extra + len(plan.widths))
         is_lookup = plan.combine == "tree" and not plan.blends
         scores = [] if is_lookup else self._scores()
         predictions = self._leaf_predictions() if is_lookup else self._predictions(scores)
@@ -73,9 +81,16 @@ class _Writer:
     def _tree(self, member: Member, result: Callable[[int], str]) -> str:
         return self._cases(as_cases(member, result))
 
+    def _predicate(self, condition: _Condition) -> str:
+        """Write a predicate, and give up as soon as the predicates alone are too long."""
+        predicate = self.predicates.one(condition)
+        self._predicate_characters += len(predicate)
+        self.dialect.check_length(self._predicate_characters)
+        return predicate
+
     def _cases(self, cases: Cases) -> str:
         whens = [
-            (" OR ".join(map(self.predicates.one, conditions)), self._cases(then))
+            (" OR ".join(map(self._predicate, conditions)), self._cases(then))
             for conditions, then in cases.cases
         ]
         return _case(whens, cases.otherwise)
@@ -163,7 +178,7 @@ class _Writer:
 
     def _factor(self, step: Step) -> str:
         whens = "".join(
-            f"WHEN {self.predicates.one(condition)} THEN {self._number(factor)} "
+            f"WHEN {self._predicate(condition)} THEN {self._number(factor)} "
             for condition, factor in [(step.taken, 1.0), (step.blended, step.share)]
             if condition
         )
@@ -174,8 +189,8 @@ class _Writer:
         if not plan.classes:
             return self._linked(scores)
         labels = [list(map(self.dialect.literal, classes)) for classes in plan.classes]
-        if plan.link == "logistic":
-            return [_case([(f"{scores[0]} > 0", labels[0][1])], labels[0][0])]
+        if plan.link == "logistic":  # Boosting fits a lone class as the first of two.
+            return [_case([(f"{scores[0]} > 0", label) for label in labels[0][1:]], labels[0][0])]
         return [_of_highest(scores[own], labels[at]) for at, own in enumerate(plan.outputs)]
 
     def _linked(self, scores: list[str]) -> list[str]:
@@ -185,7 +200,8 @@ class _Writer:
         if link == "exp":
             return [f"EXP({score})" for score in scores]
         if link == "logistic":
-            return [f"1 / (1 + {_bounded_exp(sign + scores[0])})" for sign in ("", "-")]
+            signs = ("", "-")[: self.plan.widths[0]]
+            return [f"1 / (1 + {_bounded_exp(sign + scores[0])})" for sign in signs]
         if link == "softmax":
             # With no further step, since a planner may paste each score into every use of it.
             odds = [
