@@ -6,9 +6,8 @@ use crate::binning::{Codes, Source};
 use crate::criterion::{Classes, Criterion, Derivatives, Gini};
 use crate::kernel::{Entry, LANES, Mask, partition, rows_with_codes, sort_tile};
 use crate::learn::trainer::Trainer;
-use crate::split::binned::Binned;
-use crate::split::listed::Rows;
-use crate::split::{Dice, IndexedTable};
+use crate::split::exact::binned::Binned;
+use crate::split::{BinnedTable, Dice, Rows};
 use crate::{
     Features, Impurity, Matrix, Predictor, Result, Runtime, Targets, TrainingSet, TreeParams,
     fit_tree,
@@ -64,7 +63,7 @@ pub fn for_each_kernel(
         }
     });
 
-    let (table, wanted) = (IndexedTable::of_codes(&codes.into(), runtime), [true; COLUMNS]);
+    let (table, wanted) = (BinnedTable::from_codes(&codes.into(), runtime), [true; COLUMNS]);
     let derivatives = vec![Derivatives { gradient: 0.5, hessian: 0.25 }; ROWS];
     time("boosting's histograms", cells + 16 * ROWS, &mut || {
         black_box(table.tally(&ids, &derivatives, &wanted, runtime).by_feature(runtime));

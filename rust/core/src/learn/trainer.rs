@@ -11,7 +11,7 @@ use crate::data::Features;
 use crate::model::{Numbering, Tree, Values};
 use crate::runtime::Runtime;
 use crate::split::lineage::Lineage;
-use crate::split::{Context, LeafRows, RowSplitter, Rules, Shared, SparseTable};
+use crate::split::{Context, ExactSplitter, LeafRows, Rows, Rules, SharedColumns, SparseTable};
 
 pub struct Trainer<'a> {
     pub params: &'a TreeParams,
@@ -19,7 +19,7 @@ pub struct Trainer<'a> {
     pub source: Source<'a>,
     pub min_level_rows: Vec<u32>,
     pub in_ensemble: bool,
-    shared: Option<Shared>,
+    shared: Option<SharedColumns>,
 }
 
 impl<'a> Trainer<'a> {
@@ -73,11 +73,11 @@ impl<'a> Trainer<'a> {
             && data.targets.n_outputs() == 1
             && self.rules().suit_histograms(data.features.n_columns());
         self.shared = match data.features {
-            Features::Sparse(_) => {
-                Some(Shared::Sparse(SparseTable::new(&self.source, &rows.ids, runtime).into()))
-            }
+            Features::Sparse(_) => Some(SharedColumns::Sparse(
+                SparseTable::new(&self.source, &rows.ids, runtime).into(),
+            )),
             _ => uses_codes
-                .then(|| Shared::Codes(SharedCodes::new(&self.source, &rows.ids, runtime))),
+                .then(|| SharedColumns::Codes(SharedCodes::new(&self.source, &rows.ids, runtime))),
         };
         self.in_ensemble = true;
     }
@@ -139,15 +139,16 @@ impl<'a> Trainer<'a> {
     pub fn grow<C: Criterion>(
         &self,
         context: Context<C>,
-        rows: (Vec<u32>, Vec<C::Sample>),
+        (ids, samples): (Vec<u32>, Vec<C::Sample>),
         empty: &Tree,
         lineage: Lineage,
     ) -> Result<Tree> {
-        let tree = RowSplitter::grow(
+        let tree = ExactSplitter::grow(
             context,
-            rows,
+            Rows { ids, samples },
             self.shared.as_ref(),
-            (empty, self.params.max_leaf_nodes),
+            empty,
+            self.params.max_leaf_nodes,
             lineage,
         )?;
         Ok(self.source.with_real_thresholds(tree))

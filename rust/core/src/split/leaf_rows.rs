@@ -21,9 +21,10 @@ impl LeafRows {
 }
 
 /// Calls `visit` with what each group of increasing ids carries, and with each member's row of `out`.
-pub fn for_each_member<V: Sync, T: Send>(
+pub fn for_each_row_by_leaf<V: Sync, T: Send>(
     groups: &[(V, &[u32])],
-    (out, width): (&mut [T], usize),
+    out: &mut [T],
+    width: usize,
     runtime: &Runtime,
     visit: impl Fn(&V, &mut [T]) + Sync,
 ) {

@@ -1,40 +1,34 @@
-//! Finding and carrying out the best binary split of rows in memory.
+//! Finding and carrying out the best binary split of a node.
 //!
-//! A node keeps its rows in the layout that is fastest for its size, and all layouts find the same
-//! split:
+//! There are two splitters of rows in memory:
 //!
-//! - [`binned`]: byte codes and histograms, for large nodes;
-//! - [`listed`]: columns in sorted order, for small nodes and for criteria without a screen;
-//! - [`sparse`]: only the values other than zero.
+//! - [`exact`] finds the best of all thresholds, for CART, forests and classic boosting;
+//! - [`gradient_histogram`] finds the best edge between bins, for histogram boosting.
 //!
-//! Boosting on binned features has a splitter of its own, [`indexed`], made of the same parts. So has
-//! [`crate::distributed`].
+//! Both search histograms with [`histogram`], and so does the splitter in [`crate::distributed`].
 
 pub mod best;
-pub mod binned;
 pub mod category;
-mod column;
 mod context;
 mod dice;
 pub mod draw;
-mod indexed;
+pub mod exact;
+mod gradient_histogram;
+pub mod histogram;
 pub mod judge;
-pub mod ladder;
 mod leaf_rows;
 pub mod lineage;
-pub mod listed;
 mod random;
 mod rules;
-pub mod screen;
-mod sparse;
-mod splitter;
 pub mod sweep;
-pub mod tallied;
 
 pub use context::Context;
 pub use dice::Dice;
-pub use indexed::{Column as IndexedColumn, IndexedSplitter, IndexedTable, round_hessian};
-pub use leaf_rows::{LeafRows, for_each_member};
+pub use exact::presorted::Rows;
+pub use exact::sparse::Table as SparseTable;
+pub use exact::{ExactSplitter, SharedColumns};
+pub use gradient_histogram::{
+    BinnedTable, Column as BinnedColumn, GradientHistogramSplitter, round_hessian,
+};
+pub use leaf_rows::{LeafRows, for_each_row_by_leaf};
 pub use rules::Rules;
-pub use sparse::Table as SparseTable;
-pub use splitter::{RowSplitter, Shared};

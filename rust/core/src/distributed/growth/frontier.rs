@@ -9,8 +9,8 @@ use crate::distributed::protocol::Order;
 use crate::distributed::subtrees::moved_bytes;
 use crate::error::ensure;
 use crate::model::{Test, Tree};
+use crate::split::histogram::subtract::Tallied;
 use crate::split::lineage::Lineage;
-use crate::split::tallied::Tallied;
 
 /// The nodes divided at once have at most this many messages' worth of histograms.
 const MESSAGES_PER_BATCH: usize = 8;

@@ -10,8 +10,8 @@ use crate::distributed::link::batches;
 use crate::distributed::protocol::{FINER_BINS, Order, Place, Question};
 use crate::error::ensure;
 use crate::kernel::sort_values;
+use crate::split::histogram::subtract::Tallied;
 use crate::split::judge::Judge;
-use crate::split::tallied::Tallied;
 use crate::{Error, Result};
 
 pub const CHANGED: &str = "a partition changed during the fit: computing it again must give the same rows in the same order";

@@ -13,9 +13,9 @@ use crate::model::{Rule, threshold_between};
 use crate::split::best::{Best, Cut, Missing, Pick};
 use crate::split::category;
 use crate::split::draw::search_drawn;
+use crate::split::histogram::bounds::{Histogram, Screen};
+use crate::split::histogram::cumulative::Ladder;
 use crate::split::judge::Judge;
-use crate::split::ladder::Ladder;
-use crate::split::screen::{Histogram, Screen};
 use crate::split::sweep::{RowsRef, Segment, sweep};
 
 pub struct Evidence<S> {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::binning::{Bins, Codes, Quantiser, Source};
 use crate::data::Features;
 use crate::runtime::Runtime;
-use crate::split::IndexedTable;
+use crate::split::BinnedTable;
 use crate::wire::Items;
 
 #[derive(Serialize, Deserialize)]
@@ -20,7 +20,7 @@ pub struct Columns {
     /// The features with more levels than a byte holds.
     words: BTreeMap<u32, Items<u32>>,
     #[serde(skip)]
-    indexed: OnceLock<IndexedTable>,
+    indexed: OnceLock<BinnedTable>,
 }
 
 /// A feature's codes by position. The last code is for missing values.
@@ -87,7 +87,7 @@ impl Columns {
         self.bytes.of(feature).expect("numeric features have bins")
     }
 
-    pub fn indexed(&self, runtime: &Runtime) -> &IndexedTable {
-        self.indexed.get_or_init(|| IndexedTable::of_codes(&self.bytes, runtime))
+    pub fn indexed(&self, runtime: &Runtime) -> &BinnedTable {
+        self.indexed.get_or_init(|| BinnedTable::from_codes(&self.bytes, runtime))
     }
 }

@@ -20,7 +20,7 @@ use crate::error::ensure;
 use crate::learn::ensembles::boosting::scores::first_scores;
 use crate::learn::training_set::{MAX_ROWS, scaler, target_exponent};
 use crate::learn::weighing::WeightRange;
-use crate::split::IndexedTable;
+use crate::split::BinnedTable;
 use crate::wire::{Items, decode, encode, encoded_size};
 use columns::Columns;
 
@@ -115,7 +115,7 @@ impl Shard {
     /// About how much memory the shard takes.
     pub fn size(&self) -> usize {
         let indexed = self.planted.as_ref().filter(|planted| planted.packs);
-        let per_row = indexed.map_or(0, |_| IndexedTable::row_bytes(self.columns().n_features));
+        let per_row = indexed.map_or(0, |_| BinnedTable::bytes_per_row(self.columns().n_features));
         encoded_size(self) + per_row * self.y.len()
     }
 

@@ -14,7 +14,7 @@ use crate::learn::ensembles::Loss;
 use crate::learn::ensembles::boosting::scores::Scores;
 use crate::model::{Rule, Test};
 use crate::runtime::Runtime;
-use crate::split::{Dice, for_each_member};
+use crate::split::{Dice, for_each_row_by_leaf};
 use crate::wire::{Items, decode};
 use crate::{Error, Result};
 
@@ -197,7 +197,7 @@ impl Shard {
             ((members.tree, *value), &*members.positions)
         };
         let groups: Vec<_> = step.iter().map(group).collect();
-        for_each_member(&groups, (&mut scores, width.max(1)), runtime, |&(tree, value), row| {
+        for_each_row_by_leaf(&groups, &mut scores, width.max(1), runtime, |&(tree, value), row| {
             row[tree] += value
         });
         scores

@@ -6,7 +6,7 @@ use crate::learn::trainer::Trainer;
 use crate::model::Tree;
 use crate::predict::Predictor;
 use crate::prune::WeakestLinks;
-use crate::split::{LeafRows, for_each_member};
+use crate::split::{LeafRows, for_each_row_by_leaf};
 
 /// How an ensemble's trees are made.
 pub struct Members<'a> {
@@ -48,7 +48,7 @@ impl Trainer<'_> {
             |id: u32| tree.descend(0, |feature| features.get(feature, id as usize)) as u32;
         let groups = groups.into_groups();
         let groups: Vec<_> = groups.iter().map(|ids| (leaf_of(ids[0]), &ids[..])).collect();
-        for_each_member(&groups, (leaves, 1), self.runtime, |&leaf, out| out[0] = leaf);
+        for_each_row_by_leaf(&groups, leaves, 1, self.runtime, |&leaf, out| out[0] = leaf);
         Ok(())
     }
 }

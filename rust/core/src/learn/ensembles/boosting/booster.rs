@@ -17,7 +17,7 @@ use crate::model::Tree;
 use crate::quantile::Between;
 use crate::runtime::Runtime;
 use crate::split::lineage::Lineage;
-use crate::split::{Dice, IndexedColumn, IndexedSplitter, IndexedTable, LeafRows};
+use crate::split::{BinnedColumn, BinnedTable, Dice, GradientHistogramSplitter, LeafRows};
 use crate::{Error, Result};
 
 const TASK_ROWS: usize = 1 << 13;
@@ -33,7 +33,7 @@ pub struct Booster<'a> {
     knee: f64,
     units: Units,
     /// Set if trees can be grown on it, which is fastest.
-    table: Option<IndexedTable>,
+    table: Option<BinnedTable>,
     /// For each score, by row of the table, its leaf in the latest tree.
     leaves: Vec<Vec<u32>>,
     /// For each score. Kept from round to round, as clearing fresh memory would take one thread a while.
@@ -62,13 +62,17 @@ impl<'a> Booster<'a> {
         let is_indexed = units.suit_packing()
             && boosting.newton.is_some()
             && boosting.subsample >= 1.0
-            && IndexedColumn::suit(&trainer.source);
+            && BinnedColumn::can_encode(&trainer.source);
         let table = is_indexed.then(|| {
-            let columns =
-                IndexedColumn::all(&trainer.source, &rows.ids, &trainer.min_level_rows, runtime);
+            let columns = BinnedColumn::encode_all(
+                &trainer.source,
+                &rows.ids,
+                &trainer.min_level_rows,
+                runtime,
+            );
             // A draw of features counts on those that vary, however little.
             let draws = trainer.rules().max_features < columns.len();
-            IndexedTable::new(
+            BinnedTable::new(
                 columns,
                 y.len(),
                 if draws { 1 } else { members.params.min_samples_leaf },
@@ -212,8 +216,16 @@ impl<'a> Booster<'a> {
             let rows = (in_bag(ids.clone(), bag), in_bag(derivatives.to_vec(), bag));
             return trainer.grow(context, rows, &empty, Lineage::root(seed));
         };
-        let limits = (&empty, trainer.params.max_leaf_nodes);
-        let tree = IndexedSplitter::grow(context, (table, ids, derivatives), limits, seed)?;
+        let max_leaves = trainer.params.max_leaf_nodes;
+        let tree = GradientHistogramSplitter::grow(
+            context,
+            table,
+            ids,
+            derivatives,
+            &empty,
+            max_leaves,
+            seed,
+        )?;
         Ok(trainer.source.with_real_thresholds(tree))
     }
 

@@ -3,14 +3,14 @@
 use fearless_simd::dispatch;
 
 use super::Histogram;
-use super::table::{IndexedTable, Part, Slot};
-use super::tally::Tally;
+use super::builder::Tally;
+use super::table::{BinnedTable, Part, Slot};
 use crate::criterion::{Criterion, Newton, Summary, Sums};
 use crate::split::best::{Best, Pick};
 use crate::split::draw::search_drawn;
+use crate::split::histogram::bounds::{self as screen, MARGIN, Screen};
+use crate::split::histogram::cumulative::Ladder;
 use crate::split::judge::Judge;
-use crate::split::ladder::Ladder;
-use crate::split::screen::{self, MARGIN, Screen};
 use crate::split::{Context, category};
 
 /// One feature in one node.
@@ -35,14 +35,14 @@ impl Prospect {
 /// Screens the features of a node that is to be searched.
 pub struct Surveyor<'a> {
     context: &'a Context<'a, Newton>,
-    table: &'a IndexedTable,
+    table: &'a BinnedTable,
     summary: Summary<Sums>,
 }
 
 impl<'a> Surveyor<'a> {
     pub fn new(
         context: &'a Context<'a, Newton>,
-        table: &'a IndexedTable,
+        table: &'a BinnedTable,
         summary: Summary<Sums>,
     ) -> Self {
         Self { context, table, summary }
@@ -151,7 +151,7 @@ fn hand_down_part(
 /// first, as its cut rules out most others.
 pub fn search(
     judge: &Judge<Newton>,
-    table: &IndexedTable,
+    table: &BinnedTable,
     prospects: &[Prospect],
 ) -> (Best, Vec<usize>) {
     let slots: Vec<usize> =

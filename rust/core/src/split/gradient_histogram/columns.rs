@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use fearless_simd::Level;
 
-use super::strip::Unusual;
+use super::sparse_bins::Unusual;
 use crate::binning::{Codes, Source};
 use crate::data::{Csr, Features};
 use crate::kernel::Mask;
@@ -29,7 +29,7 @@ pub struct Pooled {
 
 impl Column {
     /// Whether the search sees every feature as whole numbers, which are few or else dense levels.
-    pub fn suit(source: &Source) -> bool {
+    pub fn can_encode(source: &Source) -> bool {
         let is_dense = !matches!(source.features, Features::Sparse(_));
         let suits = |f: u32| {
             source.n_bins(f).is_some_and(|bins| bins <= 255)
@@ -39,7 +39,7 @@ impl Column {
     }
 
     /// The columns of a source that suits. Levels with fewer than their `min_level_rows` are pooled.
-    pub fn all(
+    pub fn encode_all(
         source: &Source,
         ids: &[u32],
         min_level_rows: &[u32],

@@ -1,15 +1,13 @@
 //! What the grower asks about: stopping rules, and the choice of each node's layout.
 
+pub mod binned;
+mod column;
+pub mod presorted;
+pub mod sparse;
+
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::Context;
-use super::best::{Cut, Spot};
-use super::binned::Binned;
-use super::judge::Judge;
-use super::lineage::Lineage;
-use super::listed::{Listed, Rows};
-use super::sparse::{Sparse, Table};
 use crate::Result;
 use crate::binning::{Codes, SharedCodes};
 use crate::criterion::{Criterion, Summary};
@@ -18,6 +16,13 @@ use crate::error::ensure;
 use crate::grow::{Description, Split, Splitter, grow};
 use crate::kernel::with_zeros;
 use crate::model::{Rule, Tree, threshold_between};
+use crate::split::Context;
+use crate::split::best::{Cut, Spot};
+use crate::split::exact::presorted::{Listed, Rows};
+use crate::split::judge::Judge;
+use crate::split::lineage::Lineage;
+use binned::Binned;
+use sparse::{Sparse, Table};
 
 /// Reopening a cell costs as much as carrying this many down a level in sorted order.
 const CARRIES_PER_REOPENING: usize = 5;
@@ -26,13 +31,13 @@ const CARRIES_PER_REOPENING: usize = 5;
 const SORTABLE_CELLS: usize = 1 << 23;
 
 /// What the trees of an ensemble prepare only once.
-pub enum Shared {
+pub enum SharedColumns {
     Codes(SharedCodes),
     Sparse(Arc<Table>),
 }
 
 /// Splits rows that are held in memory.
-pub struct RowSplitter<'a, 'rows, C> {
+pub struct ExactSplitter<'a, 'rows, C> {
     context: Context<'a, C>,
     rows: PhantomData<&'rows ()>,
 }
@@ -55,24 +60,27 @@ enum Layout<'rows, S> {
 type Children<'rows, C> =
     ([Summary<<C as Criterion>::Frame>; 2], [Layout<'rows, <C as Criterion>::Sample>; 2]);
 
-impl<'a, C: Criterion> RowSplitter<'a, '_, C> {
+impl<'a, C: Criterion> ExactSplitter<'a, '_, C> {
     /// Grows `empty` on the rows `ids`, which have these samples. Their columns may be `shared`.
     pub fn grow(
         context: Context<'a, C>,
-        (ids, samples): (Vec<u32>, Vec<C::Sample>),
-        shared: Option<&Shared>,
-        (empty, max_leaves): (&Tree, Option<usize>),
+        mut rows: Rows<C::Sample>,
+        shared: Option<&SharedColumns>,
+        empty: &Tree,
+        max_leaves: Option<usize>,
         lineage: Lineage,
     ) -> Result<Tree> {
         let Context { source, runtime, .. } = context;
-        let shared_codes = if let Some(Shared::Codes(codes)) = shared { Some(codes) } else { None };
-        let (mut rows, mut codes) = (Rows { ids, samples }, None);
-        let splitter = RowSplitter { context, rows: PhantomData };
+        let shared_codes =
+            if let Some(SharedColumns::Codes(codes)) = shared { Some(codes) } else { None };
+        let mut codes = None;
+        let splitter = ExactSplitter { context, rows: PhantomData };
         let summary = splitter.context.criterion.summarise(&rows.samples);
         let layout = if !splitter.may_split(&summary, lineage.depth) {
             splitter.leaf(&rows.ids)
         } else if let Features::Sparse(_) = source.features {
-            let table = if let Some(Shared::Sparse(table)) = shared { Some(table) } else { None };
+            let table =
+                if let Some(SharedColumns::Sparse(table)) = shared { Some(table) } else { None };
             Layout::Sparse(Sparse::new(rows, table).into())
         } else if C::SCREENS
             && splitter.bins_pay(rows.ids.len(), lineage.depth)
@@ -92,7 +100,7 @@ impl<'a, C: Criterion> RowSplitter<'a, '_, C> {
     }
 }
 
-impl<'rows, C: Criterion> RowSplitter<'_, 'rows, C> {
+impl<'rows, C: Criterion> ExactSplitter<'_, 'rows, C> {
     #[inline]
     fn may_split(&self, node: &Summary<C::Frame>, depth: u32) -> bool {
         !node.pure && self.context.rules.has_room(node.rows, depth)
@@ -208,7 +216,7 @@ fn ensure_unchanged(holds: bool) -> Result<()> {
     Ok(())
 }
 
-impl<'rows, C: Criterion> Splitter for RowSplitter<'_, 'rows, C> {
+impl<'rows, C: Criterion> Splitter for ExactSplitter<'_, 'rows, C> {
     type Node = Node<'rows, C>;
     type Plan = Cut;
 

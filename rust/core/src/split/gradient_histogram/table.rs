@@ -9,8 +9,8 @@ use std::sync::Arc;
 use fearless_simd::dispatch;
 
 use super::columns::Column;
-use super::panel::{Digit, GROUP, MAX_BYTES, Panel};
-use super::strip::{Strip, Unusual};
+use super::dense_bins::{Digit, GROUP, MAX_BYTES, Panel};
+use super::sparse_bins::{Strip, Unusual};
 use crate::binning::Codes;
 use crate::runtime::Runtime;
 
@@ -39,7 +39,7 @@ pub(super) enum Section {
     Strip(Strip),
 }
 
-pub struct IndexedTable {
+pub struct BinnedTable {
     pub(super) columns: Vec<Column>,
     /// Features that can never be split have none.
     pub(super) slots: Vec<Slot>,
@@ -52,7 +52,7 @@ pub struct IndexedTable {
     pub(super) cells_per_row: usize,
 }
 
-impl IndexedTable {
+impl BinnedTable {
     /// A feature is left out if it is known to have fewer than `min_rows` rows with an unusual code.
     pub fn new(columns: Vec<Column>, n_rows: usize, min_rows: usize, runtime: &Runtime) -> Self {
         let (bytes, listed) = arrange(&columns, n_rows, runtime);
@@ -130,14 +130,14 @@ impl IndexedTable {
     }
 
     /// For a shard, whose features all have bytes.
-    pub fn of_codes(codes: &Arc<Codes>, runtime: &Runtime) -> Self {
+    pub fn from_codes(codes: &Arc<Codes>, runtime: &Runtime) -> Self {
         let columns =
             (0..codes.n_columns() as u32).map(|feature| Column::Bytes(codes.clone(), feature));
         Self::new(columns.collect(), codes.n_rows(), 0, runtime)
     }
 
     /// The most bytes that a row of so many dense features takes, besides its codes by column.
-    pub fn row_bytes(features: usize) -> usize {
+    pub fn bytes_per_row(features: usize) -> usize {
         features.next_power_of_two().min(features.next_multiple_of(MAX_BYTES))
     }
 }

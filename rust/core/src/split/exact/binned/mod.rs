@@ -2,7 +2,7 @@
 //!
 //! 1. [`histogram`]: tally each feature's rows by byte code. Only the smaller child is tallied; the
 //!    larger is its parent less that.
-//! 2. [`super::screen`]: from a histogram alone, bound the gain at each edge and inside each bin.
+//! 2. [`crate::split::histogram::bounds`]: from a histogram alone, bound the gain at each edge and inside each bin.
 //! 3. [`search`]: measure the edges that could win, then reopen the bins that still could: read
 //!    their rows' values, sort them and sweep.
 //!
@@ -18,12 +18,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use fearless_simd::dispatch;
 
 use super::Context;
-use super::listed::{Listed, Rows};
-use super::tallied::Tallied;
 use crate::binning::{Bins, Codes};
 use crate::criterion::{Criterion, Summary};
 use crate::kernel::{Mask, partition, rows_with_codes};
 use crate::model::{Rule, Test};
+use crate::split::exact::presorted::{Listed, Rows};
+use crate::split::histogram::subtract::Tallied;
 
 struct Column<'a> {
     feature: u32,

@@ -3,7 +3,7 @@
 use fearless_simd::dispatch;
 
 use super::Histogram;
-use super::table::{IndexedTable, Part, Section, Slot};
+use super::table::{BinnedTable, Part, Section, Slot};
 use crate::criterion::{Derivatives, Sums, plus};
 use crate::runtime::Runtime;
 
@@ -13,7 +13,7 @@ const MAX_TASKS: usize = 32;
 /// Passing over a code's tally, as is done several times for each node, costs about this many cells.
 const CELLS_PER_CODE: usize = 6;
 
-impl IndexedTable {
+impl BinnedTable {
     /// Sums some rows' derivatives. `wanted` says by slot which histograms will be asked for; it is empty
     /// if none will.
     pub fn tally<'a>(
@@ -56,7 +56,7 @@ impl IndexedTable {
 
 /// Some rows whose sums are known. Their histograms are had a part at a time.
 pub struct Tally<'a> {
-    table: &'a IndexedTable,
+    table: &'a BinnedTable,
     rows: &'a [u32],
     derivatives: &'a [Derivatives],
     wanted: &'a [bool],
@@ -105,7 +105,7 @@ impl Tally<'_> {
 
     /// Every feature's histogram. All must be wanted, and have slots.
     pub fn by_feature(&self, runtime: &Runtime) -> Vec<Histogram> {
-        let Self { table: IndexedTable { columns, slots, parts, .. }, .. } = self;
+        let Self { table: BinnedTable { columns, slots, parts, .. }, .. } = self;
         let mut all = vec![Histogram::new(); columns.len()];
         let histograms = runtime.map(self.cells(), parts, |part| self.histograms(part, runtime));
         for (slot, mut histogram) in slots.iter().zip(histograms.into_iter().flatten()) {

@@ -4,27 +4,27 @@
 //! codes stay where they are, and a node is only a list of rows. The smaller child's rows are
 //! fetched and tallied, and the larger child is its parent less that.
 
+mod builder;
 mod columns;
-mod panel;
-mod prospect;
-mod strip;
+mod dense_bins;
+mod feature_histogram;
+mod sparse_bins;
 mod table;
-mod tally;
 
-use super::Context;
-use super::best::{Cut, Spot};
-use super::judge::Judge;
-use super::lineage::Lineage;
-use super::tallied::Tallied;
 use crate::Result;
 use crate::criterion::{Derivatives, Mergeable, Newton, Summary, Sums};
 use crate::grow::{Description, Split, Splitter, grow};
 use crate::kernel::partition;
 use crate::model::{Rule, Test, Tree};
+use crate::split::Context;
+use crate::split::best::{Cut, Spot};
+use crate::split::histogram::subtract::Tallied;
+use crate::split::judge::Judge;
+use crate::split::lineage::Lineage;
 pub use columns::Column;
-pub use panel::round_hessian;
-use prospect::{Prospect, Surveyor};
-pub use table::IndexedTable;
+pub use dense_bins::round_hessian;
+use feature_histogram::{Prospect, Surveyor};
+pub use table::BinnedTable;
 
 /// Rows are asked for from memory this long before their turn.
 const ROWS_AHEAD: usize = 32;
@@ -33,9 +33,9 @@ const ROUTED_PER_TASK: usize = 1 << 14;
 /// By code, a tally of Newton's criterion.
 type Histogram = Vec<[f64; 4]>;
 
-pub struct IndexedSplitter<'a> {
+pub struct GradientHistogramSplitter<'a> {
     context: Context<'a, Newton>,
-    table: &'a IndexedTable,
+    table: &'a BinnedTable,
     /// By row of the table.
     ids: &'a [u32],
     derivatives: &'a [Derivatives],
@@ -53,16 +53,19 @@ pub struct Node<'a> {
     tallied_at: Tallied,
 }
 
-impl IndexedSplitter<'_> {
+impl GradientHistogramSplitter<'_> {
     /// Grows `empty` on all of the table's rows. Hessians must have been through [`round_hessian`].
     pub fn grow(
         context: Context<Newton>,
-        (table, ids, derivatives): (&IndexedTable, &[u32], &[Derivatives]),
-        (empty, max_leaves): (&Tree, Option<usize>),
+        table: &BinnedTable,
+        ids: &[u32],
+        derivatives: &[Derivatives],
+        empty: &Tree,
+        max_leaves: Option<usize>,
         seed: u64,
     ) -> Result<Tree> {
         let (mut rows, runtime) = (Vec::from_iter(0..derivatives.len() as u32), context.runtime);
-        let splitter = IndexedSplitter { context, table, ids, derivatives };
+        let splitter = GradientHistogramSplitter { context, table, ids, derivatives };
         let (summary, prospects) = splitter.afresh(&rows, 0, &vec![true; table.slots.len()]);
         let (lineage, tallied_at) = (Lineage::root(seed), Tallied::at(&summary));
         let root = Node {
@@ -122,7 +125,7 @@ impl IndexedSplitter<'_> {
     }
 }
 
-impl<'a> Splitter for IndexedSplitter<'a> {
+impl<'a> Splitter for GradientHistogramSplitter<'a> {
     type Node = Node<'a>;
     /// With the test as it applies to codes.
     type Plan = (Cut, Test<Vec<u32>>);
@@ -150,7 +153,7 @@ impl<'a> Splitter for IndexedSplitter<'a> {
     fn search(&self, node: &mut Node) -> Option<Split<Self::Plan>> {
         node.prospects.first()?;
         let judge = Judge::new(&self.context, &node.summary, &node.lineage);
-        let (best, slots) = prospect::search(&judge, self.table, &node.prospects);
+        let (best, slots) = feature_histogram::search(&judge, self.table, &node.prospects);
         let Split { gain, test, plan } = judge.split(best, |cut| {
             let Spot::AfterBin(bin) = cut.spot else { unreachable!("no bin is reopened") };
             let next = node.prospects[slots[cut.pick.slot as usize]].view().next_bin(&judge, bin);
@@ -191,7 +194,7 @@ impl<'a> Splitter for IndexedSplitter<'a> {
         let small = criterion.summary(smaller.len(), tally.sums);
         let mut large = criterion.remainder(&summary, &small);
         let surveyors = [&large, &small].map(|child| self.surveyor(child, depth));
-        let small_prospects = prospect::hand_down(&tally, &mut prospects, surveyors);
+        let small_prospects = feature_histogram::hand_down(&tally, &mut prospects, surveyors);
         if !tallied_at.serves(&large) {
             (large, prospects) = self.afresh(larger, depth, &wanted);
             tallied_at = Tallied::at(&large);

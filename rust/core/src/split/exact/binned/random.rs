@@ -6,7 +6,7 @@ use super::Binned;
 use crate::criterion::Criterion;
 use crate::split::best::{Best, Pick};
 use crate::split::category;
-use crate::split::column::search_values;
+use crate::split::exact::column::search_values;
 use crate::split::judge::Judge;
 use crate::split::random::{Extent, RandomCuts};
 use crate::split::sweep::RowsRef;

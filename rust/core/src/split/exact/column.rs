@@ -1,11 +1,11 @@
 //! The best cut of one feature, given all of a node's rows.
 
-use super::best::{Best, Missing, Pick};
-use super::judge::Judge;
-use super::sweep::{RowsRef, Segment, sweep};
-use super::{Context, category, random};
 use crate::criterion::Criterion;
 use crate::kernel::{Entry, LANES, MAX_NETWORK_ROWS, sort_levels, sort_tile, sort_values};
+use crate::split::best::{Best, Missing, Pick};
+use crate::split::judge::Judge;
+use crate::split::sweep::{RowsRef, Segment, sweep};
+use crate::split::{Context, category, random};
 
 /// Sorts the rows `ids` by each of some features. A categorical feature's ranks are its level codes.
 pub fn sort_features<C>(context: &Context<C>, features: &[u32], ids: &[u32], out: &mut [Entry]) {

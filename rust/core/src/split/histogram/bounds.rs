@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use fearless_simd::dispatch;
 
-use super::best::{Best, Missing, Pick};
-use super::judge::Judge;
-use super::ladder::Ladder;
 use crate::criterion::{Ceilings, Criterion, Prefix};
+use crate::split::best::{Best, Missing, Pick};
+use crate::split::histogram::cumulative::Ladder;
+use crate::split::judge::Judge;
 
 /// Added to every ceiling, as a share of the node's cost, for rounding in the gains themselves.
 pub const MARGIN: f64 = 1e-9;

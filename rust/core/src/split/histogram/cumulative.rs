@@ -1,8 +1,8 @@
 //! The two sides of every edge between a feature's bins.
 
-use super::best::{Cut, Missing, Pick, Spot};
-use super::judge::{Judge, Part};
 use crate::criterion::Criterion;
+use crate::split::best::{Cut, Missing, Pick, Spot};
+use crate::split::judge::{Judge, Part};
 
 /// Each side is summed from its own end, so that a light side is exact beside a heavy one.
 #[derive(Default)]

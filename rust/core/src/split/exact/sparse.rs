@@ -8,20 +8,20 @@
 
 use std::sync::Arc;
 
-use super::best::{Best, Cut, Missing, Pick, Spot};
 use super::column::{is_constant, search_values};
-use super::draw::search_drawn;
-use super::judge::Judge;
-use super::ladder::Ladder;
-use super::listed::Rows;
-use super::sweep::{RowsRef, Segment, sweep};
-use super::{Context, random};
 use crate::binning::Source;
 use crate::criterion::{Criterion, Side};
 use crate::data::Features;
 use crate::kernel::{Entry, sort_entries, sort_values};
 use crate::model::{Rule, Test, threshold_between};
 use crate::runtime::Runtime;
+use crate::split::best::{Best, Cut, Missing, Pick, Spot};
+use crate::split::draw::search_drawn;
+use crate::split::exact::presorted::Rows;
+use crate::split::histogram::cumulative::Ladder;
+use crate::split::judge::Judge;
+use crate::split::sweep::{RowsRef, Segment, sweep};
+use crate::split::{Context, random};
 
 const ABSENT: u32 = u32::MAX;
 const ZERO_BIN: usize = 1;

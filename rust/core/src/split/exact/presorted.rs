@@ -5,16 +5,16 @@
 
 use smallvec::SmallVec;
 
-use super::Context;
-use super::best::{Best, Cut, Missing, Pick};
 use super::column::{features_per_sort, is_constant, search_sorted, search_values, sort_features};
-use super::draw::search_drawn;
-use super::judge::Judge;
-use super::random::RandomCuts;
-use super::sweep::RowsRef;
 use crate::criterion::Criterion;
 use crate::kernel::{Entry, LANES, partition_entries, with_zeros};
 use crate::model::{Rule, Test};
+use crate::split::Context;
+use crate::split::best::{Best, Cut, Missing, Pick};
+use crate::split::draw::search_drawn;
+use crate::split::judge::Judge;
+use crate::split::random::RandomCuts;
+use crate::split::sweep::RowsRef;
 
 /// Sorting a column costs about as much as carrying this many down a level.
 const CARRIES_PER_SORT: usize = 3;

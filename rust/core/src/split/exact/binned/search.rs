@@ -10,11 +10,11 @@ use crate::model::threshold_between;
 use crate::split::Context;
 use crate::split::best::{Best, Missing, Pick};
 use crate::split::category;
-use crate::split::column::{is_constant, search_values};
 use crate::split::draw::search_drawn;
+use crate::split::exact::column::{is_constant, search_values};
+use crate::split::histogram::bounds::{Histogram, Screen};
+use crate::split::histogram::cumulative::Ladder;
 use crate::split::judge::Judge;
-use crate::split::ladder::Ladder;
-use crate::split::screen::{Histogram, Screen};
 use crate::split::sweep::{RowsRef, Segment, sweep};
 
 /// Screening a feature costs about as much as tallying this many rows.
