@@ -92,6 +92,12 @@ def test_onnx_has_no_root_that_old_runtimes_take_for_a_leaf():
             assert trees["nodes_truenodeids"][root] != trees["nodes_falsenodeids"][root]
 
 
+@pytest.mark.parametrize("kind", ["regression tree", "id3", "c45", "forest"])
+def test_onnx_does_not_test_sets_alone_which_old_runtimes_misread(kind):
+    modes = tree_attributes(problem(kind, ["few"], 0)[0])["nodes_modes"]
+    assert set(onnx.numpy_helper.to_array(modes).tolist()) == {0, 6}
+
+
 def test_onnx_is_given_no_booleans_for_integers(monkeypatch):
     make_node, types = onnx.helper.make_node, set()
 

@@ -94,7 +94,10 @@ class _Trees:
         return len(self._nodes) - 1, False
 
     def end_tree(self, root: _Place) -> None:
-        if root[1]:  # A root must be a node.
+        # A root must be a node. And onnxruntime 1.21 and 1.22 misread an ensemble whose nodes all
+        # test sets. A first test that every row passes avoids both.
+        has_only_sets = not self._roots and all(node.mode == _BRANCH_MEMBER for node in self._nodes)
+        if root[1] or has_only_sets:
             root = self.test((0, "any", 0.0, [], "included"), root, self.leaf(self._leaves[-1][1]))
         # onnxruntime 1.21 to 1.23 takes a root for a leaf if its children have the same index,
         # even though one is among the leaves and the other among the nodes.
