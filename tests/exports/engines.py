@@ -93,6 +93,7 @@ def run_postgres(db, sql, X):
         with cursor.copy(f"COPY {quoted(TABLE)} FROM STDIN") as copy:
             for row in X.to_pylist():
                 copy.write_row(list(row.values()))
+        cursor.execute(f"ANALYZE {quoted(TABLE)}")
         return fetch(cursor.execute(sql))
 
 

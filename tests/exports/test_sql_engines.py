@@ -130,5 +130,13 @@ def test_postgresql_compiles_no_more_for_a_larger_model(make, postgres):
     assert 0 < compiled_bytes(60) < 1.2 * compiled_bytes(20)
 
 
+def test_postgresql_runs_a_large_tree_on_rows_whose_results_it_would_cache(postgres):
+    x = np.arange(2048.0)
+    model = dtrs.DecisionTreeRegressor().fit(pa.table({"x": x}), x)
+    X = pa.table({"x": np.tile([3.0, 900.0, 2000.0], 1000)})
+    result = run_postgres(postgres, model.to_sql(TABLE, "postgresql"), X)
+    assert_array_equal(result["prediction"], X["x"])
+
+
 def test_the_default_dialect_names_the_setting_that_a_long_query_needs():
     assert "SET jit = off" in problem("softmax", ["short"], 0)[0].to_sql("t").splitlines()[0]

@@ -125,15 +125,19 @@ class Query:
         """Compute the columns where PostgreSQL does not compile them.
 
         That is a row of VALUES with a subquery in it, which it also prepares only once (see its
-        nodeValuesscan.c). The second row keeps the planner from dissolving the list.
+        nodeValuesscan.c). The second row keeps the planner from dissolving the list. The list
+        reads a copy of the table's row. Given the table itself, the planner may cache results
+        with a key for every mention of a column, and then fail for having too many.
         """
         self._notes.add(_VALUES_NOTE)
         names, keep = ", ".join(columns), f"{self._prefix}keep"
         lines = [
             f"SELECT {names}",
-            f"FROM (VALUES ({_listed(['1 IN (SELECT 1)', *columns.values()])}",
+            f"FROM (SELECT {self._source}.* OFFSET 0) AS {self._prefix}row,",
+            f"LATERAL (VALUES ({_listed(['1 IN (SELECT 1)', *columns.values()])}",
             f"), (FALSE{', NULL' * len(columns)})) AS {self._prefix}values ({keep}, {names})",
             f"WHERE {keep}",
+            "OFFSET 0",
         ]
         lateral = f"LATERAL ({indent(BREAK + BREAK.join(lines))}{BREAK}) AS {self._prefix}columns"
         return f"SELECT *{BREAK}FROM {self._source}, {lateral}"
