@@ -4,10 +4,13 @@ import io
 import random
 from typing import NamedTuple
 
+import pyarrow as pa
 import pytest
 
+import dtrs
 from dtrs.cli._commands import run
 
+FIT = "-t churn --holdout 0 -s ccp_alpha=0"
 HEADER = ["code", "city", "signup", "amount", "visits", "member", "churn"]
 
 
@@ -38,6 +41,21 @@ def as_csv(spell=None, header=HEADER, **dialect):
     for row in orders():
         writer.writerow((spell or {}).get(type(cell), lambda same: same)(cell) for cell in row)
     return text.getvalue()
+
+
+def clean_tree():
+    *X, y = zip(*orders(), strict=True)
+    return dtrs.DecisionTreeClassifier().fit(pa.table(X, HEADER[:-1]), list(y)).to_text()
+
+
+def two_columns(values):
+    return "x;churn\n" + "".join(
+        f"{x};{'ab'[2 * at >= len(values)]}\n" for at, x in enumerate(values)
+    )
+
+
+def records(text, **dialect):
+    return list(csv.DictReader(io.StringIO(text), **dialect))
 
 
 @pytest.fixture

@@ -6,15 +6,17 @@ import re
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
 import dtrs
-from tests.cli.conftest import HEADER, as_csv, orders
+from dtrs.cli import _data, _text_file
+from tests.cli.conftest import FIT, HEADER, as_csv, clean_tree, orders, records, two_columns
 
-FIT = "-t churn --holdout 0 -s ccp_alpha=0"
 CLEAN = as_csv()
 NONE = type(None)
+FIRST_ACCENT = CLEAN[: CLEAN.index("ü")].count("\n") + 1
 
 
 def dates(pattern):
@@ -23,11 +25,6 @@ def dates(pattern):
 
 def german(number):
     return f"{number:,}".translate(str.maketrans(",.", ".,"))
-
-
-def clean_tree():
-    *X, y = zip(*orders(), strict=True)
-    return dtrs.DecisionTreeClassifier().fit(pa.table(X, HEADER[:-1]), list(y)).to_text()
 
 
 def with_line(number, line):
@@ -46,6 +43,7 @@ SAME = {
     "no target": with_line(9, "7,,2023-01-01,oops,2,True,NA\n"),
     "header": as_csv(header=[f" {name} " for name in HEADER[:-1]] + ["CHURN"]),
     "index and trailing separator": "".join(f",{line},\n" for line in CLEAN.splitlines()),
+    "spaces around quotes": CLEAN.replace(',"York, UK",', ', "York, UK" ,'),
     "NA": as_csv({NONE: lambda _: "N/A", bool: lambda flag: str(flag).upper()}),
     "decomposed accents": CLEAN.replace("ü", "u\u0308"),
     "decimal commas": as_csv({float: german, int: german}, delimiter=";"),
@@ -88,16 +86,11 @@ def test_other_containers(dtrs_command):
         assert clean_tree() in dtrs_command(["fit", name, *FIT.split()]).out
 
 
-def two_columns(values):
-    return "x;churn\n" + "".join(
-        f"{x};{'ab'[2 * at >= len(values)]}\n" for at, x in enumerate(values)
-    )
-
-
 @pytest.mark.parametrize(
     ("content", "message", "remedy", "shown"),
     [
         (CLEAN.encode("latin-1"), "not utf-8 text", "--encoding latin-1", "amount <="),
+        (CLEAN.encode("cp1252"), f"line {FIRST_ACCENT} is not", "--encoding cp1252", "amount <="),
         (CLEAN.encode("utf-16"), "not utf-8 text", "--encoding utf-16", "amount <="),
         (
             with_line(9, "7,,2023-01-01,tbd,2,True,no\n"),
@@ -106,13 +99,23 @@ def two_columns(values):
             "amount <=",
         ),
         (with_line(9, "7,,2023-02-30,1,2,True,no\n"), "'2023-02-30'", "--drop signup", "amount <="),
-        (two_columns(["1,200", "1,400"]), "'1,400'.*--decimal", "--decimal comma", "x <= 1.3:"),
-        (two_columns(["1,200", "1,400"]), "'1,400'.*--decimal", "--decimal point", "x <= 1300:"),
+        (
+            two_columns(["1,200", "1,400"]),
+            "Line 2, column 'x': '1,200'.*--decimal",
+            "--decimal comma",
+            "x <= 1.3:",
+        ),
+        (
+            two_columns(["1,200", "1,400"]),
+            "Line 2, column 'x': '1,200'.*--decimal",
+            "--decimal point",
+            "x <= 1300:",
+        ),
         (two_columns(["1.200", "900"]), "'1.200'.*--decimal", "--decimal comma", "x <= 1050"),
         (two_columns(["1/2/2024", "3/2/2024"]), "--dates", "--dates dmy", "x <= 2024-02-02"),
         (two_columns([f"{n} kg" for n in range(20)]), "unit", "--categorical x", "Classifier"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_doubt_stops_until_it_is_settled(dtrs_command, content, message, remedy, shown):
     assert re.search(message, dtrs_command(f"fit data.csv {FIT}", 1, data=content).err)
@@ -130,6 +133,7 @@ def test_doubt_stops_until_it_is_settled(dtrs_command, content, message, remedy,
         (["None", "None", "Brick", "Brick", "", ""], "'None'"),
         (["2024-01-01 01:00:00+01:00", "2024-01-01T02:00:00Z"], "x <= 2024-01-01T01:00Z"),
         (["1/30/2024 11:00 AM", "1/30/2024 1:00 PM"], "x <= 2024-01-30T12:00"),
+        (["2024-01-30 24:00", "2024-01-31  02:00"], "x <= 2024-01-31T01:00"),
         (["9:00", "11:00"], "x <= 10:00"),
     ],
 )
@@ -146,11 +150,11 @@ def test_values(dtrs_command, values, shown):
         ("churn\na\nb\n", "no column to predict"),
         (CLEAN.replace("churn", "churned"), "no column 'churn'. Did you mean 'churned'"),
         (CLEAN.replace("city", "code"), "several columns named 'code'"),
-        (with_line(9, "7,York, UK,2023-01-01,1,2,True,no\n"), "Row 10 .* more fields"),
-        (CLEAN + CLEAN * 120 + "7,a,2023-01-01,1,2,True,no,x,y\n", "Row 24322 .* more fields"),
-        (CLEAN + "7,a,2023-01", "Row 202 .* fewer fields"),
+        (with_line(9, "7,York, UK,2023-01-01,1,2,True,no\n"), "Line 10 .* more fields"),
+        (CLEAN + CLEAN * 120 + "7,a,2023-01-01,1,2,True,no,x,y\n", "Line 24322 .* more fields"),
+        (CLEAN + "7,a,2023-01", "Line 202 .* fewer fields"),
         (bytes(range(256)), "Cannot read"),
-        (with_line(9, '7,"York,2023-01-01,1,2,True,no\n'), "Row 10|quote"),
+        (with_line(9, '7,"York,2023-01-01,1,2,True,no\n'), "Line 10 .* quote"),
     ],
     ids=range(10),
 )
@@ -185,7 +189,7 @@ def test_serial_timestamps(dtrs_command):
 def test_a_row_of_units_is_not_predicted(dtrs_command, model, units):
     outcome = dtrs_command("predict model data.csv", data=with_line(1, units))
     assert outcome.out == dtrs_command("predict model orders.csv").out
-    assert "Skipped 1 row of units, from row 2" in outcome.err
+    assert "Skipped 1 row of units, from line 2" in outcome.err
 
 
 @pytest.mark.parametrize("row", ["7,,,tbd,,,\n", ",,,tbd,12,,\n", ",,,about 12,,,\n"])
@@ -197,3 +201,112 @@ def test_a_row_of_gaps_gets_a_note(dtrs_command, model):
     outcome = dtrs_command("predict model data.csv", data=with_line(1, ",,-,-,-,,\n"))
     assert "Predicted 1 row without a value" in outcome.err
     assert "without a value" not in dtrs_command("predict model orders.csv").err
+
+
+def boxes(**remarks):
+    """Return 1,000 rows with a last column of remarks, of which some lines' are given."""
+    lines = (f"{at},{at // 100 % 2},{remarks.get(f'line{at}', 'fine')}" for at in range(2, 1002))
+    return "x,churn,remark\n" + "".join(f"{line}\n" for line in lines)
+
+
+@pytest.mark.parametrize(
+    ("content", "line"),
+    [
+        (boxes(line502='"big box'), 502),
+        (boxes(line3='"big box'), 3),
+        (boxes(line1000='"big box'), 1000),
+        (boxes(line502='"big box', line700='"small box'), 502),
+        (boxes(line502='"big box', line700='"a, b"'), 502),
+        (boxes(line502='"big box', line700='12"'), 502),
+    ],
+    ids=["once", "at the top", "at the end", "twice", "before a quoted cell", "before inches"],
+)
+def test_a_stray_quote_loses_no_rows(dtrs_command, content, line):
+    notes = dtrs_command(f"fit data.csv {FIT} --drop remark", 1, data=content).err
+    assert f"Line {line} of data.csv has a stray quote" in notes
+
+
+def test_quotes_that_are_in_place(dtrs_command):
+    content = boxes(line5='12" box', line9='"two\nlines, ""quoted"""')
+    assert "note" not in dtrs_command(f"fit data.csv {FIT} --drop remark -a id3", data=content).err
+    dtrs_command(f"fit data.csv {FIT} --drop remark -o model")
+    written = records(dtrs_command("predict model data.csv").out)
+    assert [row["remark"] for row in written] == [row["remark"] for row in records(content)]
+    dittos = boxes(line5='"', line6='"')
+    assert "join lines" in dtrs_command(f"fit data.csv {FIT} --drop remark", data=dittos).err
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    ("row", "message"), [("7,a,,1,2,True,no,x", "more fields"), ("7,a,,tbd,2,True,no", "'tbd'")]
+)
+def test_errors_name_the_line_that_an_editor_shows(dtrs_command, model, end, row, message):
+    lines = ["Survey", "", "", ",".join(HEADER), "", '7,"two', 'lines",,1,2,True,no', row]
+    notes = dtrs_command("predict model data.csv", 1, data=end.join(lines)).err
+    assert re.search(f"Line 8.*{message}", notes)
+
+
+@pytest.mark.parametrize(
+    ("row", "target"),
+    [("0.5,{at},{label}", "low"), ("0.5,{at},{label}", "high"), ("{at},red,{label}", "churn")],
+)
+def test_a_first_row_of_data_is_no_header(dtrs_command, row, target):
+    content = "".join(row.format(at=n, label=("low", "high")[n > 5]) + "\n" for n in range(12))
+    assert "--no-header" in dtrs_command(f"fit data.csv -t {target}", 1, data=content).err
+    assert "to 12 rows" in dtrs_command("fit data.csv --no-header -t x2 --holdout 0").err
+
+
+def test_a_model_without_names_loses_no_row(dtrs_command):
+    dtrs.DecisionTreeClassifier().fit([[0, 0], [0, 2]], ["a", "b"]).save("model")
+    assert "--no-header" in dtrs_command("predict model data.csv", 1, data="0,5;0\n1,5;2\n").err
+    out = dtrs_command("predict model data.csv --no-header").out
+    assert out == 'x0,x1,prediction\n"0,5",0,a\n"1,5",2,b\n'
+    assert "Wrote 1 row." in dtrs_command("predict model data.csv --header").err
+
+
+@pytest.mark.parametrize(
+    ("content", "target"),
+    [
+        ("2019,2020,churn\n1,2,a\n3,4,b\n", "churn"),
+        ("0,1,2\n5,2,1\n3,4,0\n", "2"),
+        ("colour,y\nred,y\nblue,n\n", "y"),
+        ("size,2020\n1,2\n3,4\n", "2020"),
+    ],
+)
+def test_headers_that_resemble_data(dtrs_command, content, target):
+    assert "to 2 rows" in dtrs_command(f"fit data.csv -t {target} --holdout 0", data=content).err
+
+
+def test_numeric(dtrs_command):
+    content = two_columns([f"{5 * at:05}" for at in range(20)])
+    assert "x <= 47.5" in dtrs_command(f"fit data.csv {FIT} --numeric x", data=content).out
+    assert "both" in dtrs_command(f"fit data.csv {FIT} --numeric x --categorical x", 1).err
+    notes = dtrs_command(f"fit data.csv {FIT} --numeric x", 1, data=two_columns([1, "3+"])).err
+    assert "Line 3, column 'x': '3+' is not a number" in notes
+    pq.write_table(pa.table({"x": ["01", "03"], "churn": ["a", "b"]}), "data.parquet")
+    assert "x <= 2" in dtrs_command(f"fit data.parquet {FIT} --numeric x").out
+
+
+def test_patterns_are_matched_for_all_columns_at_once(dtrs_command, monkeypatch):
+    calls, match = [], pc.match_substring_regex
+    monkeypatch.setattr(pc, "match_substring_regex", lambda *a: calls.append(1) or match(*a))
+
+    def count(width):
+        calls.clear()
+        rows = [[*(f"c{at}" for at in range(width)), "churn"]]
+        rows += [[*(f"{at * n}.5" for at in range(width)), "ab"[n % 2]] for n in range(20)]
+        dtrs_command(f"fit data.csv {FIT} -o model", data="\n".join(map(",".join, rows)))
+        assert "Wrote 20 rows" in dtrs_command("predict model data.csv").err
+        return len(calls)
+
+    assert count(1000) == count(10) > 0
+
+
+def test_a_column_is_typed_by_all_its_batches(dtrs_command, monkeypatch):
+    monkeypatch.setattr(_data, "_BATCH_CELLS", 4)
+    monkeypatch.setattr(_text_file, "_SMALL_FILE", 0)
+    content = two_columns(["1.200", "1.300", "1.400", "1.500,5"]) + ";\n"
+    assert "x <= 1350" in dtrs_command(f"fit data.csv {FIT} -o model", data=content).out
+    outcome = dtrs_command("evaluate model data.csv")
+    assert "Accuracy 1.0000" in outcome.out
+    assert "Skipped 1 row without any value, from line 6" in outcome.err

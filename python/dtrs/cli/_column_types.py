@@ -1,317 +1,203 @@
 """Deciding what a text file's columns hold. What could be misread stops with the fix named.
 
-A sample proposes a family for each column, unless a model dictates it. One pass over all the rows
-then counts the values that each of the family's spellings can read.
+One pass counts each column's cells by their traits, for all the columns of a batch at once. The
+counts choose each column's spelling, with which a second pass reads it.
 """
-
-from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
-from unicodedata import is_normalized
+from functools import cache, partial
+from typing import NamedTuple
+from unicodedata import normalize
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from dtrs._input import Column
+from dtrs.cli._file_format import FileFormat
 from dtrs.cli._messages import listed, note
 from dtrs.cli._options import ReadOptions
-from dtrs.cli._spelling import (
-    MISSING,
-    MISSING_UNLESS_TEXT,
-    SERIAL,
-    SPELLINGS,
-    Family,
-    Spelling,
-    is_among,
-    literal,
-)
+from dtrs.cli._spelling import DAY_NUMBERS, Spelling, matches, only, read_each, spellings, traits
 
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-
-    from dtrs._input import Column
-
-_SAMPLE = 2000
-# Numbers with no more distinct values than this, among words, are labels such as 1, 2 and "3+".
-_FEW_VALUES = 10
-# More kinds of word than this among numbers are no slips: the column holds codes.
-_FEW_STRAYS = 3
-_MOSTLY = 0.8
-_EXACT_DIGITS = 15  # A double may round a longer integer.
-
-_FAMILIES: dict[str, Family] = {
-    "number": "number",
-    "integer": "number",
-    "boolean": "boolean",
-    "date": "moment",
-    "datetime": "moment",
-    "time": "time",
-}
-_NOUNS = {
-    "serial": "a spreadsheet's day number",
-    "number": "a number",
-    "boolean": "true or false",
-    "moment": "a date",
-    "time": "a time",
-}
-_CHOICES = {
-    "number": "--decimal point or --decimal comma",
-    "moment": "--dates dmy or --dates mdy",
-}
-# A number would lose its zeros, or its last digits.
-_IS_CODE = r"if(v ^@ '0' OR strlen(v) >= 20, regexp_full_match(v, '0\d+|\d{20,}'), false)"
-_IS_RECENT_SERIAL = "try_cast(v AS DOUBLE) BETWEEN 32874 AND 51136"  # From 1990 to 2040.
-_WITH_UNIT = r"^-?\d[\d.,]* ?(\pL[\pL/]{0,7})$"
-_QUANTITY = r"(?i)^\PL*\d|\d\d|^[-+]?inf"  # What a unit, even m2, never has.
-_WITH_ZONE = r":\d\d(\.\d+)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)$"
+_FEW_VALUES = 10  # So few distinct values, of which some are words, are labels: 1, 2 and "3+".
+_FEW_STRAYS = 3  # More kinds of word than this among numbers are no slips: the column holds codes.
+_CHOICES = {"number": "--decimal point or --decimal comma", "date": "--dates dmy or --dates mdy"}
+# Decimals that all have the same traits, unlike 1.234, 1.0 and a spreadsheet's 45322.5.
+_ORDINARY_DECIMAL = r"^-?(\d{1,4}|\d{6,14})\.(\d?|\d{3,})[1-9]$"
 
 
-class Reading(NamedTuple):
-    """What one spelling makes of a column."""
+class Batch(NamedTuple):
+    texts: pa.Array  # The distinct texts of some rows' cells, so that each is read once.
+    codes: NDArray[np.int32]  # Indices into `texts`: columns by rows.
+    lines: list[int]
 
-    spelling: Spelling
-    failures: int
-    strays: list[str]  # A few of the values that it cannot read.
-    fingerprint: int  # Equal for spellings that read the same values.
-    is_whole: bool  # Whether all are integers, or dates without a time.
+
+@dataclass
+class Finding:
+    where: str  # The line, the column and the text of the first cell that has some trait.
+    text: str
+    cells: int = 0
 
 
 @dataclass
 class TextColumn:
     name: str
-    cell: str  # The SQL of its text.
-    known: Column | None = None  # What it must hold, if that is not to be inferred.
-    family: Family | None = None  # Set beforehand only if the user has named it.
-    distinct: int = 0  # In the sample.
-    present: int = 0
-    longest: int = 0
-    example: str | None = None  # With a comma or else a point, if any value has one.
-    has_codes: bool = False
-    has_zone: bool = False
-    may_be_serial: bool = False
-    readings: list[Reading] = field(default_factory=list)
+    place: int
+    known: Column | None  # What it must hold, if that is not to be inferred.
+    has_day_numbers: bool
+    findings: dict[str | Spelling, Finding] = field(default_factory=dict)  # By trait.
+    spellings: list[Spelling] = field(default_factory=list)  # Those that read all of it.
 
-    def complete(self) -> list[Reading]:
-        return [reading for reading in self.readings if not reading.failures]
+    @property
+    def family(self) -> str | None:
+        kind = "date" if self.has_day_numbers else self.known.kind if self.known else None
+        return "number" if kind == "integer" else "date" if kind == "datetime" else kind
 
-    def is_ambiguous(self) -> bool:
-        return len({reading.fingerprint for reading in self.complete()}) > 1
+    def is_all(self, trait: str) -> bool:
+        return trait in self.findings and self.findings[trait].cells == self.findings["value"].cells
 
 
 class ColumnTypes:
-    """Gives SQL for the typed values of columns of the relation `rows`, which `line` numbers."""
+    def __init__(self, columns: list[TextColumn], options: ReadOptions, line_noun: str) -> None:
+        self._columns, self._options, self._line_noun = columns, options, line_noun
+        has_day_numbers = any(column.has_day_numbers for column in columns)
+        self._spellings = [DAY_NUMBERS] * has_day_numbers + spellings(options)
 
-    def __init__(self, database: DuckDBPyConnection, rows: str, options: ReadOptions) -> None:
-        self._database, self._rows, self._options = database, rows, options
-        defaults = not options.no_default_na
-        self._missing = ("", *options.na, *(MISSING if defaults else ()))
-        self._gaps = MISSING_UNLESS_TEXT if defaults else ()
+    def infer(self, batches: Iterable[Batch], trained: FileFormat) -> dict[str, str]:
+        """Choose the columns' spellings, and return their decimal marks and orders of dates."""
+        for batch in batches:
+            self._count_traits(batch)
+        for column in self._columns:
+            column.spellings = self._fitting_spellings(column, batches)
+        evident = self._conventions()
+        shown, earlier = set(evident.values()), trained.conventions_like(evident, self._options)
+        for column in self._columns:
+            if column.spellings:
+                self._settle(column, shown, earlier(column.name))
+        return self._conventions()
 
-    def query(self, columns: list[TextColumn], copied: list[str]) -> str:
-        """Return a query of the columns with their types, then of the `copied` cells."""
-        undecided = [column for column in columns if column.family is None]
-        self._propose([column for column in undecided if column.known is None])
-        for column in undecided:
-            if column.known is not None:
-                column.family = _dictated_family(column.name, column.known)
-        for family in {column.family for column in columns} - {None}:
-            self._measure([column for column in columns if column.family == family])
-        shown = {
-            column.complete()[0].spelling.convention
-            for column in columns
-            if len(column.complete()) == 1
-        }
-        selected = [*(self._typed(column, shown) for column in columns), *copied]
-        aliased = ", ".join(f"{sql} AS out{place}" for place, sql in enumerate(selected))
-        # A spelling mentions its text many times, and DuckDB would tidy it anew for each.
-        tidied = "".join(f", {self._value(c.cell)} AS tidy_{c.cell}" for c in columns if c.family)
-        return f"SELECT {aliased} FROM (SELECT *{tidied} FROM {self._rows})"
-
-    def text(self, cell: str) -> str:
-        return f"if({is_among(f'trim({cell})', self._missing)}, NULL, trim({cell}))"
-
-    def is_units(self, columns: list[TextColumn]) -> str:
-        """Return SQL for a row with words under a model's quantities, and no other value."""
-        words, rest = [], []
-        for column in columns:
-            if column.known is None:
-                return "false"
-            value = self._value(column.cell)
-            if _FAMILIES.get(column.known.kind) in ("number", "moment", "time"):
-                is_word = f"NOT regexp_matches({value}, {literal(_QUANTITY)})"
-                words.append(f"coalesce({is_word}, false)")
-                rest.append(f"coalesce({is_word}, true)")
+    def read(self, batch: Batch) -> pa.Table:
+        values = self._tidied(batch.texts)
+        read = cache(lambda spelling: spelling.read(values))
+        categories = cache(partial(self._tidied, batch.texts, as_categories=True))
+        arrays = {}
+        for column in self._columns:
+            codes = pa.array(batch.codes[column.place])
+            if column.spellings:
+                array = _narrowed(column, read(column.spellings[0]).take(codes), values, codes)
             else:
-                rest.append(f"{value} IS NULL")
-        return " AND ".join([f"({' OR '.join(words) or 'false'})", *rest])
+                array = categories().take(codes)
+            if column.known and column.known.kind == "text" and column.known.levels:
+                # A model that was fitted elsewhere may know levels that tidying would change.
+                texts, levels = batch.texts.take(codes), filter(None, column.known.levels)
+                array = pc.if_else(pc.is_in(texts, pa.array(levels, "string")), texts, array)
+            arrays[column.name] = array
+        return pa.table(arrays)
 
-    def _value(self, cell: str) -> str:
-        return f"if({is_among(f'lower(trim({cell}))', self._gaps)}, NULL, {self.text(cell)})"
+    def _conventions(self) -> dict[str, str]:
+        chosen = {c.name: c.spellings[0].convention for c in self._columns if len(c.spellings) == 1}
+        return {name: convention for name, convention in chosen.items() if convention}
 
-    def _spellings(self, family: Family | None) -> list[Spelling]:
-        if family == "serial":
-            return [SERIAL]
-        chosen = {"number": self._options.decimal, "moment": self._options.dates}
-        return [
-            spelling
-            for spelling in SPELLINGS
-            if family in (None, spelling.family)
-            and chosen.get(spelling.family) in (None, spelling.convention)
-        ]
+    def _tidied(self, texts: pa.Array, as_categories: bool = False) -> pa.Array:
+        texts = pc.utf8_trim_whitespace(texts)
+        texts = pc.if_else(pc.is_in(texts, pa.array(self._options.missing)), None, texts)
+        if as_categories:
+            accented = pc.if_else(pc.string_is_ascii(texts), None, texts)
+            return pc.coalesce(read_each(accented, partial(normalize, "NFC"), pa.string()), texts)
+        gaps = pa.array(self._options.missing_unless_text, "string")
+        return pc.if_else(pc.is_in(pc.ascii_lower(texts), gaps), None, texts)
 
-    def _propose(self, columns: list[TextColumn]) -> None:
-        """Give each column the family that reads most of a sample, if any reads half of it."""
-        if not columns:
-            return
-        spellings = self._spellings(None)
-        cells = ", ".join(column.cell for column in columns)
-        counts = ", ".join(f"count({spelling.read('v')})" for spelling in spellings)
-        unit = f"regexp_extract(v, {literal(_WITH_UNIT)}, 1)"
-        # Sampling each column on its own finds the values of one that is nearly always empty.
-        samples = self._database.sql(f"""
-            WITH cells AS (
-                SELECT unnest(range({len(columns)})) AS place, unnest([{cells}]) AS cell, line
-                FROM {self._rows}
-            ), sample AS (
-                SELECT place, unnest(list_distinct(min_by(cell, hash(line), {_SAMPLE}))) AS cell
-                FROM cells WHERE NOT {is_among("cell", self._missing)} GROUP BY place
-            )
-            SELECT place, count(v), min(v), min({unit}) = max({unit}) AND min({unit}) != '',
-                [{counts}]
-            FROM (SELECT place, {self._value("cell")} AS v FROM sample) GROUP BY place
-        """).fetchall()
-        for place, distinct, example, has_unit, readable in samples:
-            column, most = columns[place], max(readable)
-            column.distinct = distinct
-            if most and 2 * most >= distinct:
-                column.family = spellings[readable.index(most)].family
-            elif has_unit and distinct > _FEW_VALUES:
-                raise ValueError(
-                    f"Column {column.name!r} holds numbers with a unit, such as {example!r}. "
-                    f"Remove the unit, or pass --categorical {column.name!r} or --drop."
-                )
+    def _count_traits(self, batch: Batch) -> None:
+        codes, texts = batch.codes[[c.place for c in self._columns]], self._tidied(batch.texts)
+        # Most of a large table's distinct texts are ordinary decimals, and one can stand for all.
+        samples = pc.if_else(matches(texts, _ORDINARY_DECIMAL), "0.5", texts)
+        samples = samples.dictionary_encode("encode")
+        cell_samples = samples.indices.to_numpy()[codes]
+        for trait, has_trait in traits(samples.dictionary, self._spellings):
+            if not has_trait.true_count:
+                continue
+            cells = has_trait.fill_null(False).to_numpy(zero_copy_only=False)[cell_samples]
+            found = np.flatnonzero(cells.any(axis=1))
+            counts, rows = cells[found].sum(axis=1).tolist(), cells[found].argmax(axis=1)
+            firsts = texts.take(codes[found, rows]).to_pylist()
+            for at, count, row, text in zip(found, counts, rows, firsts, strict=True):
+                column, line = self._columns[at], f"{self._line_noun} {batch.lines[row]}"
+                first = Finding(f"{line}, column {column.name!r}: {text[:60]!r}", text)
+                column.findings.setdefault(trait, first).cells += count
 
-    def _measure(self, columns: list[TextColumn]) -> None:
-        """Try one family's spellings on every value of its columns."""
-        family = columns[0].family
-        spellings = self._spellings(family)
-        readings = ", ".join(f"{s.read('v')} AS r{at}" for at, s in enumerate(spellings))
-        is_whole = {
-            "number": "bool_and({r} = trunc({r}) AND abs({r}) < 9.2e18)",
-            "moment": "bool_and(NOT contains(v, ':'))",
-            "serial": "bool_and({r} = {r}::DATE)",
-        }.get(family or "", "false")
-        measures = ", ".join(
-            f"row(count(v) - count({r}), approx_top_k(v, {_FEW_STRAYS + 1}) FILTER ({r} IS NULL), "
-            f"sum(hash({r})), {is_whole.format(r=r)})"
-            for r in (f"r{at}" for at in range(len(spellings)))
-        )
-        has_codes = _IS_CODE if family == "number" else "false"
-        has_zone = f"regexp_matches(v, {literal(_WITH_ZONE)})" if family == "moment" else "false"
-        is_serial = f"coalesce({_IS_RECENT_SERIAL}, false)" if family != "serial" else "false"
-        cells = ", ".join(column.cell for column in columns)
-        measured = self._database.sql(f"""
-            WITH cells AS (
-                SELECT unnest(range({len(columns)})) AS place, unnest([{cells}]) AS cell
-                FROM {self._rows}
-            ), texts AS (SELECT place, {self._value("cell")} AS v FROM cells)
-            SELECT place, count(v), max(strlen(v)),
-                arg_max(v, (contains(v, ','), contains(v, '.'), v)),
-                bool_or({has_codes}), bool_or({has_zone}),
-                bool_and({is_serial}) FILTER (v IS NOT NULL), {measures}
-            FROM (SELECT place, v, {readings} FROM texts) GROUP BY place
-        """).fetchall()
-        for place, *facts in measured:
-            column = columns[place]
-            column.present, column.longest, column.example, *facts = facts
-            column.has_codes, column.has_zone, column.may_be_serial, *results = facts
-            column.readings = [Reading(s, *r) for s, r in zip(spellings, results, strict=True)]
+    def _fitting_spellings(self, column: TextColumn, batches: Iterable[Batch]) -> list[Spelling]:
+        """Return the spellings that read a whole column, or none if it holds categories."""
+        found, family, name = column.findings, column.family, column.name
+        tried = [s for s in self._spellings if family in (None, s.family)]
+        tried = [s for s in tried if s is not DAY_NUMBERS or column.has_day_numbers]
+        if not tried or (not family and ("code" in found or "value" not in found)):
+            return []
 
-    def _typed(self, column: TextColumn, shown: set[str | None]) -> str:
-        if column.family and not column.present:
-            return "NULL::DOUBLE"
-        if not column.family or (column.has_codes and column.known is None):
-            return self._category(column)
-        if not column.complete():
-            _object_to_strays(column)
-            return self._category(column)
-        reading = _choose(column, shown, self._options.delimiter)
-        text = f"tidy_{column.cell}"
-        value = reading.spelling.read(text)
-        if column.may_be_serial and column.known is None and column.distinct > _FEW_VALUES:
-            note(
-                f"Column {column.name!r} is read as numbers, such as {column.example}. If these "
-                f"are a spreadsheet's dates, pass --serial-dates {column.name!r}."
-            )
-        if column.family in ("moment", "serial"):
-            cast = "TIMESTAMPTZ" if column.has_zone else "DATE" if reading.is_whole else "TIMESTAMP"
-            return f"({value})::{cast}"
-        if column.family == "number" and reading.is_whole:
-            if column.longest <= _EXACT_DIGITS:
-                return f"({value})::BIGINT"
-            exact = f"if(regexp_full_match({text}, '-?[0-9]+'), try_cast({text} AS BIGINT), NULL)"
-            return f"coalesce({exact}, ({value})::BIGINT)"
-        return value
+        @cache
+        def distinct() -> pa.Array:
+            texts = [batch.texts.take(np.unique(batch.codes[column.place])) for batch in batches]
+            return self._tidied(pa.chunked_array(texts).unique()).drop_null()
 
-    def _category(self, column: TextColumn) -> str:
-        levels: Iterable[Any] = (column.known.levels if column.known else None) or ()
-        # A model that was fitted elsewhere may know levels that tidying would change.
-        untidy = [level for level in levels if level and not _is_tidy(level, self._missing)]
-        tidied = f"nfc_normalize({self.text(column.cell)})"
-        return f"if({is_among(column.cell, untidy)}, {column.cell}, {tidied})"
+        hint = f"If these are a spreadsheet's dates, pass --serial-dates {name!r}."
+        if fitting := [spelling for spelling in tried if spelling not in found]:
+            if not family and column.is_all("recent day") and len(distinct()) > _FEW_VALUES:
+                note(f"Column {name!r} is read as numbers, such as {found['value'].text}. {hint}")
+            return fitting
+        best = min(tried, key=lambda spelling: found[spelling].cells)
+        stray, fault = found[best], f"{found[best].where} is not {best.noun}."
+        remedy = f"Correct it, or pass --na {stray.text[:60]!r} if it stands for a missing value"
+        if family:
+            is_day = family == "date" and column.is_all("recent day")
+            raise ValueError(f"{fault} {hint}" if is_day else f"{fault} {remedy}.")
+        if column.is_all("unit") and len(distinct()) > _FEW_VALUES:
+            if len(pc.utf8_ltrim(distinct(), "-0123456789., ").unique()) == 1:
+                remedy = f"Remove the unit, or pass --categorical {name!r} or --drop."
+                raise ValueError(f"{stray.where} and the other numbers have a unit. {remedy}")
+        elif stray.cells < found["value"].cells:
+            strays = distinct().filter(best.read(distinct()).is_null())
+            are_slips = len(strays) <= _FEW_STRAYS and 5 * stray.cells <= found["value"].cells
+            are_labels = len(distinct()) <= _FEW_VALUES and best.family == "number"
+            if 2 * len(strays) <= len(distinct()):
+                if are_slips and not are_labels:
+                    raise ValueError(f"{fault} {remedy}, or --categorical {name!r}.")
+                note(f"Column {name!r} is read as categories, for {listed(strays[:2])}.")
+        return []
+
+    def _settle(self, column: TextColumn, shown: set[str], earlier: str | None) -> None:
+        """Pick a column's convention by its own cells, the model's file or the other columns."""
+        found, fitting, family = column.findings, column.spellings, column.spellings[0].family
+        as_earlier = [spelling for spelling in fitting if spelling.convention == earlier]
+        as_shown = [spelling for spelling in fitting if spelling.convention in shown]
+        if len(fitting) > 1 and (doubt := found.get("ambiguous")):
+            # Semicolons are a sign of a country where 1.234 is more than a thousand.
+            hints_at_commas = as_shown or self._options.delimiter == ";" or "," in doubt.text
+            if as_earlier:
+                note(f"{doubt.where} is read as in the model's own file ({earlier}).")
+            elif family == "number" and not hints_at_commas:
+                note(f"In {column.name!r}, the point is taken for a decimal mark; see --decimal.")
+                as_shown = fitting[:1]
+            elif len(as_shown) != 1:
+                raise ValueError(f"{doubt.where} can be read in two ways. Pass {_CHOICES[family]}.")
+        column.spellings = as_earlier or as_shown or fitting
+        if family == "date" and "future" in found and not self._options.years_from:
+            remedy = "--years-from and the first year that the file may hold, such as 1930"
+            if doubt := found.get("far future"):
+                raise ValueError(f"{doubt.where} may be of either century. Pass {remedy}.")
+            note(f"{found['future'].where} is taken to lie ahead. If it is past, pass {remedy}.")
 
 
-def _is_tidy(level: str, missing: tuple[str, ...]) -> bool:
-    return level == level.strip() and level not in missing and is_normalized("NFC", level)
-
-
-def _dictated_family(name: str, known: Column) -> Family | None:
-    if known.kind in ("duration", "mixed"):
-        raise ValueError(
-            f"The model's column {name!r} holds {known.kind} values, which a text file cannot "
-            "express. Predict from Python or from a Parquet file."
-        )
-    return _FAMILIES.get(known.kind)
-
-
-def _object_to_strays(column: TextColumn) -> None:
-    """Stop, or let the user know, if values keep a column from being what it looks like."""
-    best = min(column.readings, key=lambda reading: reading.failures)
-    strays = sorted(best.strays)
-    fault = f"{strays[0]!r} is not {_NOUNS[best.spelling.family]}"
-    if column.may_be_serial:
-        raise ValueError(
-            f"In column {column.name!r}, {fault}. If it is a spreadsheet's day number, pass "
-            f"--serial-dates {column.name!r}."
-        )
-    if column.known is not None or column.family == "serial":
-        need = "" if column.family == "serial" else ", as the model needs"
-        raise ValueError(
-            f"In column {column.name!r}, {fault}{need}. Correct it, or pass "
-            f"--na {strays[0]!r} if it stands for a missing value."
-        )
-    is_mostly_read = best.failures <= (1 - _MOSTLY) * column.present
-    is_labels = column.distinct <= _FEW_VALUES and column.family == "number"
-    if is_mostly_read and len(strays) <= _FEW_STRAYS and not is_labels:
-        raise ValueError(
-            f"In column {column.name!r}, {fault} like the other values. Correct it, pass --na "
-            f"{strays[0]!r} if it stands for a missing value, or --categorical {column.name!r}."
-        )
-    note(f"Column {column.name!r} is read as categories, for values like {listed(strays[:2])}.")
-
-
-def _choose(column: TextColumn, shown: set[str | None], delimiter: str | None) -> Reading:
-    """Pick among the spellings that read a whole column, by what the other columns show."""
-    readings = column.complete()
-    if not column.is_ambiguous():
-        return readings[0]
-    backed = [reading for reading in readings if reading.spelling.convention in shown]
-    if len(backed) == 1:
-        return backed[0]
-    # Semicolons are a sign of a country where 1.234 is more than a thousand.
-    hints_at_commas = backed or delimiter == ";" or "," in (column.example or "")
-    if column.family == "number" and not hints_at_commas:
-        note(f"In column {column.name!r}, the point is taken for a decimal mark; see --decimal.")
-        return readings[0]
-    raise ValueError(
-        f"In column {column.name!r}, {column.example!r} can be read in two ways. "
-        f"Pass {_CHOICES[column.family or '']}."
-    )
+def _narrowed(column: TextColumn, values: pa.Array, texts: pa.Array, codes: pa.Array) -> pa.Array:
+    """Give whole numbers, days without a clock and timestamps with a zone their own types."""
+    found, spelling = column.findings, column.spellings[0]
+    if spelling.family == "date":
+        if "zone" in found:
+            return values.cast(pa.timestamp("us", "UTC"))
+        return values if "clock" in found else values.cast(pa.date32())
+    if spelling.family != "number" or f"not whole by {spelling.convention}" in found:
+        return values
+    if "long" in found:  # A double may have rounded these.
+        exact = only(texts.take(codes), r"^-?\d+$").cast("int64")
+        return pc.coalesce(exact, values.cast("int64", safe=False))
+    return values.cast("int64")

@@ -1,5 +1,6 @@
 """The commands' arguments. Each imports its work when it runs, which keeps `--help` instant."""
 
+import codecs
 import io
 import os
 import sys
@@ -20,9 +21,28 @@ _INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 _OUTPUT = click.Path(dir_okay=False, writable=True, readable=False, path_type=Path)
 _INTERRUPTED = 130
 
+
+def _check_encoding(context: click.Context, option: click.Parameter, name: str | None) -> Any:
+    try:
+        return name and codecs.lookup(name).name
+    except LookupError:
+        raise click.BadParameter(f"there is no encoding {name!r}.") from None
+
+
+def _check_delimiter(context: click.Context, option: click.Parameter, text: str | None) -> Any:
+    delimiter = text and text.replace("\\t", "\t")
+    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+        raise click.BadParameter("it must be one character, and not a quote.")
+    return delimiter
+
+
 _READ_OPTIONS = [
     click.option("--na", multiple=True, metavar="TEXT", help="Also read TEXT as missing."),
-    click.option("--no-default-na", is_flag=True, help="Read NA, null, ? and the like as text."),
+    click.option(
+        "--default-na/--no-default-na",
+        default=None,
+        help="Read NA, null, ? and the like as missing (the default), or as text.",
+    ),
     click.option(
         "--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, if ambiguous."
     ),
@@ -30,19 +50,35 @@ _READ_OPTIONS = [
         "--dates", type=click.Choice(["dmy", "mdy"]), help="The order in 01/02/2024, if ambiguous."
     ),
     click.option(
+        "--years-from",
+        type=click.IntRange(1000, 9900),
+        metavar="YEAR",
+        help="The first year that a two-digit year may stand for, as in 1930.",
+    ),
+    click.option(
         "--serial-dates",
         multiple=True,
         metavar="COLUMNS",
         help="Columns of dates saved as a spreadsheet's day numbers, such as 45322.",
     ),
-    click.option("--delimiter", metavar="CHAR", help="The separator, if it is not recognised."),
+    click.option(
+        "--header/--no-header",
+        default=None,
+        help="Whether a row names the columns. Without one they are x0, x1 and so on.",
+    ),
+    click.option(
+        "--delimiter",
+        metavar="CHAR",
+        callback=_check_delimiter,
+        help="The separator, if it is not recognised.",
+    ),
     click.option(
         "--encoding",
-        type=click.Choice(["utf-8", "utf-16", "latin-1"], case_sensitive=False),
-        default="utf-8",
-        show_default=True,
-        help="The text's encoding.",
+        metavar="NAME",
+        callback=_check_encoding,
+        help="The text's encoding, such as cp1252, latin-1 or utf-16.  [default: utf-8]",
     ),
+    click.option("--sheet", metavar="NAME", help="A workbook's sheet.  [default: the first]"),
 ]
 
 
@@ -54,8 +90,7 @@ def _reads_data(command: _Command) -> _Command:
 
 def _read_options(arguments: dict[str, Any]) -> ReadOptions:
     """Take the options that `_reads_data` adds out of a command's arguments."""
-    for module in ("duckdb", "pyarrow"):
-        require(module, "Reading a data file")
+    require("pyarrow", "Reading a data file")
     return ReadOptions(*map(arguments.pop, ReadOptions._fields))
 
 
@@ -78,7 +113,7 @@ def _spare_inputs(output: Path | None, *inputs: Path) -> None:
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="dtrs", prog_name="dtrs")
 def dtrs() -> None:
-    """Decision trees from CSV, TSV, gzip and Parquet files.
+    """Decision trees from CSV, TSV, Parquet, Excel and ARFF files.
 
     \b
       dtrs fit customers.csv --target churn -o churn.dtrs
@@ -114,6 +149,9 @@ def dtrs() -> None:
 )
 @click.option("--drop", multiple=True, metavar="COLUMNS", help="Leave out these columns.")
 @click.option("--categorical", multiple=True, metavar="COLUMNS", help="Read these as categories.")
+@click.option(
+    "--numeric", multiple=True, metavar="COLUMNS", help="Read these as numbers, even 007."
+)
 @_output("--plot", help="Draw the model in an .svg, .png or .html file.")
 @click.option(
     "--holdout",

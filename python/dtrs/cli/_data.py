@@ -10,16 +10,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from dtrs.cli._messages import note, rows
+from dtrs.cli._file_format import FileFormat
+from dtrs.cli._messages import listed, note, rows
 from dtrs.cli._options import ReadOptions
-from dtrs.cli._text_file import TextFile
+from dtrs.cli._other_formats import ArffFile, Workbook
+from dtrs.cli._text_file import Columns, TextFile
 
 if TYPE_CHECKING:
     from dtrs._input import Column
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
-SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 _BATCH_CELLS = 1_000_000
+_NARROW = 10  # Fewer columns give no more rows, since their cells may be whole documents.
 
 
 class ParquetFile:
@@ -30,27 +33,30 @@ class ParquetFile:
             self._file = pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False)
         except pa.ArrowException as error:
             raise ValueError(f"Cannot read {path}: {error}") from error
-        names = self._file.schema_arrow.names
-        self.names = [name for name in names if not name.startswith("__index_level_")]  # pandas'.
+        self.all_names: list[str] = self._file.schema_arrow.names
+        # pandas gives this name to an index that has none.
+        self.names = [name for name in self.all_names if not name.startswith("__index_level_")]
+
+    def file_format(self, target: str) -> FileFormat:
+        return FileFormat()
 
     def batches(
-        self,
-        columns: dict[str, Column | None],
-        batch_rows: int,
-        copied: Sequence[str] = (),
-        required: str | None = None,
-    ) -> Iterator[tuple[pa.Table, pa.Table]]:
+        self, columns: Columns, size: int, copied: Sequence[int] = (), required: str | None = None
+    ) -> Iterator[tuple[pa.Table, list[pa.Array]]]:
         """Yield `columns` with their types, and `copied` as they are, for rows with `required`."""
         skipped = 0
-        needed = list(dict.fromkeys([*columns, *copied]))
-        for whole in self._file.iter_batches(batch_rows, columns=needed):
+        copied_names = [self.all_names[place] for place in copied]
+        needed = list(dict.fromkeys([*columns, *copied_names]))
+        for whole in self._file.iter_batches(size, columns=needed):
             batch = whole
             if required:
                 batch = whole.filter(pc.invert(whole[required].is_null(nan_is_null=True)))
             skipped += len(whole) - len(batch)
             if len(batch):
-                typed = {name: _as_known(batch[name], known) for name, known in columns.items()}
-                yield pa.table(typed), pa.table({name: batch[name] for name in copied})
+                typed = {
+                    name: _as_known(name, batch[name], known) for name, known in columns.items()
+                }
+                yield pa.table(typed), [batch[name] for name in copied_names]
         if skipped:
             note(f"Skipped {rows(skipped)} without a target.")
 
@@ -58,23 +64,47 @@ class ParquetFile:
 DataFile: TypeAlias = TextFile | ParquetFile
 
 
-def open_data(path: Path, wanted: Sequence[str], options: ReadOptions) -> DataFile:
+def open_data(
+    path: Path, wanted: Sequence[str], options: ReadOptions, trained: FileFormat
+) -> DataFile:
+    """Open a file that should have the `wanted` columns, and may be like a model's own."""
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if not path.is_file():
         raise ValueError(f"{path} is read more than once, so it must be a file and not a pipe.")
-    if path.suffix.lower() in SPREADSHEET_SUFFIXES:
-        raise ValueError(f"{path} is a spreadsheet. Save it as CSV.")
-    if path.suffix.lower() in PARQUET_SUFFIXES:
-        if options != ReadOptions((), False, None, None, (), None, "utf-8"):
-            raise ValueError("--na, --decimal, --dates and the like are only for text files.")
+    if suffix == ".numbers":
+        raise ValueError(f"Cannot read {path}. Save it as CSV or .xlsx.")
+    if suffix in WORKBOOK_SUFFIXES:
+        if options.delimiter or options.encoding:
+            raise ValueError("--delimiter and --encoding are only for text files.")
+        return Workbook(path, wanted, options, trained)
+    if options.sheet:
+        raise ValueError("--sheet is only for workbooks.")
+    if suffix in PARQUET_SUFFIXES:
+        if options not in (ReadOptions(), ReadOptions(encoding="utf-8")):
+            raise ValueError("--na, --decimal, --dates and the like are not for Parquet files.")
+        if trained.na:
+            note(f"The model's --na {listed(trained.na)} does not apply to a Parquet file.")
         return ParquetFile(path)
-    return TextFile(path, wanted, options)
+    if suffix == ".arff":
+        if options.delimiter or options.header is False:
+            raise ValueError("--delimiter and --no-header are not for ARFF files.")
+        return ArffFile(path, wanted, options._replace(header=True), trained)
+    return TextFile(path, wanted, options, trained)
 
 
 def batch_rows(data: DataFile) -> int:
-    return max(1, _BATCH_CELLS // max(1, len(data.names)))
+    return max(1, _BATCH_CELLS // max(_NARROW, len(data.all_names)))
 
 
-def _as_known(values: pa.Array, known: Column | None) -> pa.Array:
-    """Turn numbers into text where they are categories."""
+def _as_known(name: str, values: pa.Array, known: Column | None) -> pa.Array:
+    """Turn numbers into text where they are categories, and text into numbers where it is not."""
     is_number = pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
-    return values.cast(pa.string()) if is_number and known and known.kind == "text" else values
+    is_text = pa.types.is_string(values.type) or pa.types.is_large_string(values.type)
+    if known and known.kind == "text" and is_number:
+        return values.cast(pa.string())
+    if known and known.kind == "number" and is_text:
+        try:
+            return values.cast(pa.float64())
+        except pa.ArrowInvalid as error:
+            raise ValueError(f"Column {name!r} must hold numbers. {error}") from error
+    return values

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -15,11 +16,13 @@ from sklearn.base import clone
 import dtrs
 from dtrs._input import Column
 from dtrs.cli import _report
-from dtrs.cli._data import batch_rows, open_data
+from dtrs.cli._data import DataFile, batch_rows, open_data
+from dtrs.cli._file_format import FileFormat
 from dtrs.cli._messages import listed, note, rows, working
 from dtrs.cli._names import find_columns, find_listed
 from dtrs.cli._options import ALGORITHMS, ReadOptions
 from dtrs.cli._show import check_picture, draw
+from dtrs.cli._text_file import Columns
 
 _FOLDS = 5
 # Up to this size, one held-out part would give a noisy score, and five fits take no time.
@@ -45,6 +48,7 @@ def fit(
     settings: Sequence[str],
     drop: Sequence[str],
     categorical: Sequence[str],
+    numeric: Sequence[str],
     plot: Path | None,
     holdout: float | None,
     seed: int,
@@ -52,7 +56,9 @@ def fit(
     check_picture(plot)
     parameters = dict(map(_setting, settings))
     with working(f"Reading {data}"):
-        X, labels, target = _read(data, options, target, drop, categorical)
+        file = open_data(data, [target], options, FileFormat())
+        (target,) = find_columns([target], file.names)
+        X, labels = _read(file, target, _columns(file.names, drop, categorical, numeric))
     if task is None:
         task = "classification" if algorithm in ("id3", "c45") else _infer_task(labels)
     y = _targets(labels, target, task)
@@ -64,6 +70,7 @@ def fit(
     with working(f"Fitting {type(template).__name__} to {rows(len(y))}"):
         model = clone(template).fit(X, y)
     model.target_name_ = target
+    model.file_format_ = asdict(file.file_format(target))
     parts = [_report.summary(model)]
     if _report.is_single_tree(model):
         parts.append(_shortened(model.to_text()))
@@ -87,32 +94,37 @@ def _setting(text: str) -> tuple[str, Any]:
         return name.replace("-", "_"), _WORDS.get(value.lower(), value)
 
 
-def _read(
-    path: Path, options: ReadOptions, target: str, drop: Sequence[str], categorical: Sequence[str]
-) -> tuple[pa.Table, pa.ChunkedArray, str]:
-    """Return the features, the target, and the target's name as the file has it."""
-    data = open_data(path, [target], options)
-    (target,) = find_columns([target], data.names)
-    dropped, texts = (set(find_listed(names, data.names)) for names in (drop, categorical))
-    if target in dropped:
+def _columns(
+    names: list[str], drop: Sequence[str], categorical: Sequence[str], numeric: Sequence[str]
+) -> Columns:
+    """Return the columns to read, with the types that the user gives them."""
+    dropped, texts, numbers = (set(find_listed(o, names)) for o in (drop, categorical, numeric))
+    if both := sorted(texts & numbers):
+        raise ValueError(f"{listed(both)} cannot be both --categorical and --numeric.")
+    known = dict.fromkeys(texts, Column("text")) | dict.fromkeys(numbers, Column("number"))
+    return {name: known.get(name) for name in names if name not in dropped}
+
+
+def _read(data: DataFile, target: str, columns: Columns) -> tuple[pa.Table, pa.ChunkedArray]:
+    """Return the features and the target."""
+    if target not in columns:
         raise ValueError(f"{target!r} is the target, and cannot be dropped.")
-    columns = {n: Column("text") if n in texts else None for n in data.names if n not in dropped}
     parts = [typed for typed, _ in data.batches(columns, batch_rows(data), required=target)]
     table = pa.concat_tables(parts) if parts else None
     if table is not None and table[target].null_count:  # Such as "-" among numbers.
         note(f"Skipped {rows(table[target].null_count)} without a target.")
         table = table.filter(table[target].is_valid())
     if table is None or len(table) < 2:
-        raise ValueError(f"{path} has fewer than two rows with a value for {target!r}.")
+        raise ValueError(f"The data has fewer than two rows with a value for {target!r}.")
     if empty := [name for name in columns if table[name].null_count == len(table)]:
         note(f"Left out {listed(empty)}, for lack of any value.")
-    for name in columns:
-        if name not in texts and pa.types.is_string(table[name].type):
+    for name, known in columns.items():
+        if known is None and pa.types.is_string(table[name].type):
             _note_doubts(name, pc.unique(table[name]).drop_null())
     X = table.drop_columns([target, *empty])
     if not X.num_columns:
-        raise ValueError(f"{path} has no column to predict {target!r} from.")
-    return X, table[target], target
+        raise ValueError(f"The data has no column to predict {target!r} from.")
+    return X, table[target]
 
 
 def _note_doubts(name: str, levels: pa.Array) -> None:

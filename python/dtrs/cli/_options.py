@@ -24,14 +24,35 @@ EXPORT_SUFFIXES = {
     ".txt": "text",
 }
 
+MISSING = (
+    *("NA", "N/A", "n/a", "NaN", "nan", "NaT", "null", "NULL", "<NA>", "\\N", "?"),
+    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
+)
+# In any case, these are missing among numbers and dates. Among categories they may be real.
+MISSING_UNLESS_TEXT = ("none", "na", "n.a.", "n/a", "nan", "null", "-", "--", "\u2014", ".")
+
 
 class ReadOptions(NamedTuple):
-    """What the user says about a text file."""
+    """What the user says about a data file. None is where they say nothing."""
 
-    na: tuple[str, ...]
-    no_default_na: bool
-    decimal: str | None
-    dates: str | None
-    serial_dates: tuple[str, ...]
-    delimiter: str | None
-    encoding: str
+    na: tuple[str, ...] = ()
+    default_na: bool | None = None
+    decimal: str | None = None
+    dates: str | None = None
+    years_from: int | None = None
+    serial_dates: tuple[str, ...] = ()
+    header: bool | None = None
+    delimiter: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+    @property
+    def missing(self) -> tuple[str, ...]:
+        """The texts that are missing in any column."""
+        codes = [text for text in self.na if text.lstrip("-").isdigit()]  # -999 is also -999.0.
+        padded = [code + zeros for code in codes for zeros in (".0", ".00", ",0", ",00")]
+        return ("", *self.na, *padded, *(MISSING if self.default_na is not False else ()))
+
+    @property
+    def missing_unless_text(self) -> tuple[str, ...]:
+        return MISSING_UNLESS_TEXT if self.default_na is not False else ()

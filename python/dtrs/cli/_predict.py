@@ -15,11 +15,15 @@ from sklearn.base import is_classifier
 import dtrs
 from dtrs._input import Column
 from dtrs.cli import _report
-from dtrs.cli._data import SPREADSHEET_SUFFIXES, DataFile, batch_rows, open_data
-from dtrs.cli._messages import note, rows, working
+from dtrs.cli._data import WORKBOOK_SUFFIXES, DataFile, batch_rows, open_data
+from dtrs.cli._file_format import FileFormat
+from dtrs.cli._messages import listed, note, rows, working
 from dtrs.cli._names import find_columns, find_listed
 from dtrs.cli._options import ReadOptions
+from dtrs.cli._text_file import TextFile
 from dtrs.cli._writing import write_tables
+
+_UNWRITTEN_SUFFIXES = (*WORKBOOK_SUFFIXES, ".numbers", ".arff", ".json", ".jsonl")
 
 
 class Features:
@@ -38,6 +42,12 @@ class Features:
                 "for it."
             )
         self.columns: dict[str, Column | None] = dict(zip(names, schema.columns, strict=True))
+        for name, column in zip(names, schema.columns, strict=True):
+            if isinstance(data, TextFile) and column.kind in ("duration", "mixed"):
+                raise ValueError(
+                    f"The model's column {name!r} holds {column.kind} values, which a text file "
+                    "cannot express. Predict from Python or from a Parquet file."
+                )
         used = zip(names, schema.columns, model.feature_importances_, strict=True)
         self._levels = {
             name: pa.array(column.levels, pa.string())
@@ -81,16 +91,17 @@ def predict(
     keep: Sequence[str],
     no_escape: bool,
 ) -> None:
-    if output and output.suffix.lower() in (*SPREADSHEET_SUFFIXES, ".json", ".jsonl"):
+    if output and output.suffix.lower() in _UNWRITTEN_SUFFIXES:
         raise ValueError(f"Cannot write {output.suffix} files. Name a .csv, .tsv or .parquet file.")
     estimator = _load(model)
     if proba and not is_classifier(estimator):
         raise ValueError("--proba needs a classifier, and this model predicts numbers.")
-    file = open_data(data, getattr(estimator, "feature_names_in_", []), options)
+    file = _open_for(estimator, data, options)
     features = Features(estimator, file)
-    copied = list(dict.fromkeys(find_listed(keep, file.names))) or file.names
+    kept_names = dict.fromkeys(find_listed(keep, file.all_names))
+    copied = list(map(file.all_names.index, kept_names)) or range(len(file.all_names))
     added = [f"proba_{label}" for label in estimator.classes_] if proba else []
-    names = _without_clashes(copied, [*added, "prediction"])
+    names = _without_clashes([file.all_names[place] for place in copied], [*added, "prediction"])
     count = 0
 
     def scored() -> Iterator[pa.Table]:
@@ -99,7 +110,7 @@ def predict(
             X = features.of(typed)
             shares = estimator.predict_proba(X).T[: len(added)] if proba else []
             count += len(X)
-            yield pa.table([*kept.columns, *shares, estimator.predict(X)], names)
+            yield pa.table([*kept, *shares, estimator.predict(X)], names)
 
     with working(f"Predicting {data}"):
         write_tables(scored(), names, output, escape=not no_escape)
@@ -112,7 +123,7 @@ def evaluate(options: ReadOptions, *, model: Path, data: Path, target: str | Non
     target = target or getattr(estimator, "target_name_", None)
     if target is None:
         raise ValueError("The model does not name its target. Pass --target.")
-    file = open_data(data, [target, *getattr(estimator, "feature_names_in_", [])], options)
+    file = _open_for(estimator, data, options, target)
     (target,) = find_columns([target], file.names)
     features, score = Features(estimator, file, target), _report.new_score(estimator)
     if target in features.columns:
@@ -125,7 +136,26 @@ def evaluate(options: ReadOptions, *, model: Path, data: Path, target: str | Non
     if not score.rows:
         raise ValueError(f"{data} has no row with a value for {target!r}.")
     features.note_gaps()
+    if isinstance(score, _report.ClassScore):
+        _note_new_labels(score.actual, estimator.classes_.tolist(), target)
     print(f"{_report.summary(estimator)}\n\nScore on {rows(score.rows)}\n{score}")
+
+
+def _note_new_labels(counts: Counter[Any], classes: list[Any], target: str) -> None:
+    known = set(classes)
+    if new := [label for label, _ in counts.most_common() if label not in known]:
+        note(
+            f"Column {target!r} has labels that the model never saw, in "
+            f"{rows(sum(counts[label] for label in new))}: {listed(new)}. They count as errors. "
+            f"The model's classes are {listed(classes)}."
+        )
+
+
+def _open_for(estimator: Any, path: Path, options: ReadOptions, *targets: str) -> DataFile:
+    """Open a file to be read as the model's own was, if `dtrs fit` made the model."""
+    trained = FileFormat(**getattr(estimator, "file_format_", {}))
+    wanted = [*targets, *getattr(estimator, "feature_names_in_", [])]
+    return open_data(path, wanted, options, trained)
 
 
 def _load(path: Path) -> Any:

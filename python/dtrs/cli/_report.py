@@ -19,6 +19,8 @@ class ClassScore:
 
     def __init__(self) -> None:
         self._pairs: Counter[tuple[Any, Any]] = Counter()
+        self._predicted: Counter[Any] = Counter()
+        self.actual: Counter[Any] = Counter()
 
     @property
     def rows(self) -> int:
@@ -26,14 +28,12 @@ class ClassScore:
 
     def add(self, actual: NDArray[Any], predicted: NDArray[Any]) -> None:
         self._pairs.update(zip(actual.tolist(), predicted.tolist(), strict=True))
+        self._predicted.update(predicted.tolist())
+        self.actual.update(actual.tolist())
 
     def __str__(self) -> str:
-        actual: Counter[Any] = Counter()
-        predicted: Counter[Any] = Counter()
-        for (truth, guess), count in self._pairs.items():
-            actual[truth] += count
-            predicted[guess] += count
-        classes = sorted(actual | predicted)
+        actual, predicted = self.actual, self._predicted
+        classes = sorted(actual | predicted, key=lambda label: (isinstance(label, str), label))
         hits = np.array([self._pairs[label, label] for label in classes])
         n_actual, n_predicted = (np.array([n[c] for c in classes]) for n in (actual, predicted))
         names = list(map(str, classes))

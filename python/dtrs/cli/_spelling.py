@@ -1,118 +1,162 @@
-"""How numbers, dates and booleans are written in text files, as SQL that reads them.
+"""How numbers, dates and booleans are written in text files."""
 
-Each function takes the SQL of a trimmed text, and gives SQL that is NULL where it does not fit.
-"""
+import calendar
+import datetime as dt
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
 
-from collections.abc import Callable
-from functools import partial
-from typing import Literal, NamedTuple, TypeAlias
+import pyarrow as pa
+import pyarrow.compute as pc
 
-Family: TypeAlias = Literal["boolean", "number", "moment", "serial", "time"]
+from dtrs.cli._options import ReadOptions
 
-# These are missing in any column.
-MISSING = (
-    *("NA", "N/A", "n/a", "NaN", "nan", "NaT", "null", "NULL", "<NA>", "\\N", "?"),
-    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
-)
-# In any case, these are missing among numbers and dates. Among categories they may be real.
-MISSING_UNLESS_TEXT = ("none", "na", "n.a.", "n/a", "nan", "null", "-", "--", "\u2014", ".")
-
-_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", "T%H:%M:%S")
-_WEEKDAY = r"(?i:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-_DAY = r"(\d\d?)(?:st|nd|rd|th)?"
-_DAY_ZERO = "TIMESTAMP '1899-12-30'"
 _CURRENCIES = "$\u20ac\u00a3\u00a5\u20b9"
 _GROUPING = " '\u00a0\u2019\u202f"
+_MONTHS = {calendar.month_name[at].lower()[:n]: at for at in range(1, 13) for n in (3, 4, 9)}
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<year>\d{4}|\d\d)"
+_DAY_PATTERNS = (  # Two unnamed groups are the day and the month, in either order.
+    r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
+    r"(\d\d?)[-/.](\d\d?)[-/.](?P<year>\d{4})",
+    r"(\d\d?)/(\d\d?)/(?P<year>\d\d)",
+    r"(\d\d)\.(\d\d)\.(?P<year>\d\d)",
+    rf"{_WEEKDAY}{_DAY}[-/. ]*(?P<month>[a-z]+)[-/., ]*{_YEAR}",
+    rf"{_WEEKDAY}(?P<month>[a-z]+)[-/. ]+{_DAY}[-/, ]+{_YEAR}",
+)
+_CLOCK = re.compile(r"(\d\d?)(:\d\d(?::\d\d(?:\.\d+)?)?) ?([ap]m)? ?(z|utc|[-+][\d:]+)?")
 
 
 class Spelling(NamedTuple):
-    family: Family
-    read: Callable[[str], str]
-    convention: str | None = None  # The value of the option that chooses it among its family.
+    family: str  # The kind of column that it gives.
+    noun: str
+    read: Callable[[pa.Array], pa.Array]  # Takes trimmed texts; gives null where one does not fit.
+    convention: str | None = None  # The value of --decimal or --dates that chooses it.
 
 
-def literal(text: str) -> str:
-    return "'" + text.replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
+def matches(texts: pa.Array, pattern: str) -> pa.Array:
+    return pc.match_substring_regex(texts, pattern).fill_null(False)
 
 
-def is_among(sql: str, texts: list[str] | tuple[str, ...]) -> str:
-    return f"{sql} IN ({', '.join(map(literal, texts))})" if texts else "false"
+def only(texts: pa.Array, pattern: str) -> pa.Array:
+    return pc.if_else(matches(texts, pattern), texts, None)
 
 
-def _if_matches(text: str, pattern: str, value: str) -> str:
-    return f"CASE WHEN regexp_full_match({text}, {literal(pattern)}) THEN {value} END"
+def read_each(texts: pa.Array, read: Callable[[str], Any], kind: pa.DataType) -> pa.Array:
+    """Call a Python function once for each distinct text."""
+    encoded = texts.dictionary_encode()
+    return pa.array(map(read, encoded.dictionary.to_pylist()), kind).take(encoded.indices)
 
 
-def _boolean(text: str) -> str:
-    return f"CASE lower({text}) WHEN 'true' THEN true WHEN 'false' THEN false END"
+def _booleans(texts: pa.Array) -> pa.Array:
+    return pc.index_in(pc.ascii_lower(texts), pa.array(["false", "true"])).cast(pa.bool_())
 
 
-def _number(mark: str, group: str, text: str) -> str:
-    bare = text if mark == "." else f"replace({text}, ',', '.')"
-    # DuckDB takes 1_000 for a number, and in a file it is more likely a code.
-    is_bare = f"NOT contains({text}, '_') AND NOT contains({text}, '{group}')"
-    quick = f"CASE WHEN {is_bare} THEN try_cast({bare} AS DOUBLE) END"
-
+def _numbers(convention: str, texts: pa.Array) -> pa.Array:
+    mark, group = (".", ",") if convention == "point" else (",", ".")
     money = f"(?:[{_CURRENCIES}] ?)?"
     digits = rf"(?:[1-9]\d{{0,2}}(?:[{group}{_GROUPING}]\d{{3}})+|\d+)(?:[{mark}]\d+)?"
     amount = rf"{money}{digits}(?:[ \x{{a0}}]?[%{_CURRENCIES}])?"
-    minus = "[-\u2212]"
-    pattern = rf"(?:\+|{money}{minus})?{amount}|\({amount}\)|{amount}-"
-    sign = f"if(regexp_matches({text}, '[-\u2212(]'), '-', '')"
-    kept = f"replace(regexp_replace({text}, '[^0-9{mark}]', '', 'g'), ',', '.')"
-    scale = f"if(contains({text}, '%'), 'e-2', '')"
-    dressed = _if_matches(text, pattern, f"try_cast({sign} || {kept} || {scale} AS DOUBLE)")
-    return f"coalesce({quick}, {dressed})"
+    signed = rf"^(?:(?:\+|{money}[-\x{{2212}}])?{amount}|\({amount}\)|{amount}-)$"
+    plain = only(texts, rf"(?i)^[-+]?((\d+[{mark}]?\d*|[{mark}]\d+)(e[-+]?\d+)?|inf(inity)?)$")
+    formatted = only(pc.if_else(plain.is_valid(), None, texts), signed)
+    if formatted.null_count < len(formatted):
+        sign = pc.if_else(matches(formatted, "[-\u2212(]"), "-", "")
+        scale = pc.if_else(pc.match_substring(formatted, "%"), "e-2", "")
+        unsigned = pc.replace_substring_regex(formatted, f"[^0-9{mark}]", "")
+        plain = pc.coalesce(plain, pc.binary_join_element_wise(sign, unsigned, scale, ""))
+    return (plain if mark == "." else pc.replace_substring(plain, ",", ".")).cast("double")
 
 
-def _strptime(text: str, pattern: str, days: tuple[str, ...]) -> str:
-    formats = ", ".join(literal(day + clock) for day in days for clock in _CLOCKS)
-    return _if_matches(text, pattern, f"try_strptime({text}, [{formats}])")
+def _day(order: str, first_year: int, text: str) -> dt.datetime | None:
+    numbers = {"dmy": ("day", "month"), "mdy": ("month", "day")}[order]
+    for found in filter(None, (re.fullmatch(pattern, text) for pattern in _DAY_PATTERNS)):
+        parts = dict(zip(numbers, found.groups(), strict=False)) | found.groupdict()
+        year, month = int(parts["year"]), _MONTHS.get(parts["month"], parts["month"])
+        if len(parts["year"]) == 2:
+            year = first_year + (year - first_year) % 100
+        with suppress(ValueError):
+            return dt.datetime(year, int(month), int(parts["day"]))
+    return None
 
 
-def _named_month(text: str, pattern: str, order: str) -> str:
-    """Read a date whose `pattern` captures a day and a month's name, which `order` sorts."""
-    start = f"{_WEEKDAY}{pattern}"
-    plain = f"regexp_replace({text}, {literal(f'^{start}')}, '{order} ')"
-    readings = [
-        _strptime(plain, r"\d+ \w+ \d{4}( .*)?", ("%d %b %Y", "%d %B %Y")),
-        _strptime(plain, r"\d+ \w+ \d\d( .*)?", ("%d %b %y", "%d %B %y")),
-    ]
-    return _if_matches(text, rf"{start}\d\d.*", f"coalesce({', '.join(readings)})")
+@lru_cache(2**17)  # Every second of a day fits.
+def _since_midnight(text: str) -> dt.timedelta | None:
+    """Read a clock, less its offset from UTC."""
+    if found := _CLOCK.fullmatch(text or "0:00"):
+        hour, (rest, half, zone) = int(found[1]), found.groups("")[1:]
+        if half and hour <= 12:
+            hour = hour % 12 + (12 if half == "pm" else 0)
+        day, hour = (2, 0) if hour == 24 and not rest.strip(":.0") else (1, hour)
+        with suppress(ValueError):
+            iso = f"2000-01-0{day}T{hour:02}{rest}{zone.strip('zutc') or 'Z'}"
+            return dt.datetime.fromisoformat(iso) - dt.datetime(2000, 1, 1, tzinfo=dt.UTC)
+    return None
 
 
-def _moment(first: str, second: str, text: str) -> str:
-    iso = f"try_cast({text} AS TIMESTAMPTZ)::TIMESTAMP"
-    long_years = tuple(mark.join((first, second, "%Y")) for mark in "/.-")
-    readings = [
-        _if_matches(text, r"\d{4}[-/]\d\d?[-/]\d\d?([ T].*)?", iso),
-        _strptime(text, r"\d\d?[-/.]\d\d?[-/.]\d{4}([ T].*)?", long_years),
-        _strptime(text, r"\d\d?/\d\d?/\d\d( .*)?", (f"{first}/{second}/%y",)),
-        _strptime(text, r"\d{4}\.\d\d\.\d\d( .*)?", ("%Y.%m.%d",)),
-        _strptime(text, r"\d\d\.\d\d\.\d\d( .*)?", (f"{first}.{second}.%y",)),
-        _named_month(text, rf"{_DAY}[-/. ]*([A-Za-z]+)[-/., ]*", r"\1 \2"),
-        _named_month(text, rf"([A-Za-z]+)[-/. ]+{_DAY}[-/, ]+", r"\2 \1"),
-    ]
-    return f"coalesce({', '.join(readings)})"
+def _dates(order: str, first_year: int, texts: pa.Array) -> pa.Array:
+    shape = r"(?i)^\d+[-/.]\d+[-/.]\d|(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec).*\d\d"
+    parts = r"(?s)^(?P<day>.*?)(?:,?[ t]+(?P<clock>\d\d?:.*))?$"
+    day, clock = pc.extract_regex(pc.ascii_lower(only(texts, shape)), parts).flatten()
+    days = read_each(day, partial(_day, order, first_year), pa.timestamp("us"))
+    return pc.add(days, read_each(clock, _since_midnight, pa.duration("us")))
 
 
-def _serial(text: str) -> str:
+def _day_numbers(texts: pa.Array) -> pa.Array:
     """Read a spreadsheet's count of days. Below 61, Excel and the others disagree by one."""
-    seconds = f"round(try_cast(replace({text}, ',', '.') AS DOUBLE) * 86400)"
-    return _if_matches(text, r"[1-9]\d{2,5}([.,]\d+)?", f"{_DAY_ZERO} + to_seconds({seconds})")
+    days = pc.replace_substring(only(texts, r"^[1-9]\d{2,5}([.,]\d+)?$"), ",", ".").cast("double")
+    seconds = pc.round(pc.multiply(days, 86400))
+    return pc.add(dt.datetime(1899, 12, 30), seconds.cast("int64").cast(pa.duration("s")))
 
 
-def _time(text: str) -> str:
-    return _if_matches(text, r"\d\d?:\d\d(:\d\d(\.\d+)?)?", f"try_cast({text} AS TIME)")
+def _times(texts: pa.Array) -> pa.Array:
+    clocks = only(texts, r"^\d\d?:\d\d(:\d\d(\.\d+)?)?$")
+    return read_each(clocks, _since_midnight, pa.duration("us")).view(pa.time64("us"))
 
 
-SPELLINGS = (
-    Spelling("boolean", _boolean),
-    Spelling("number", partial(_number, ".", ","), "point"),
-    Spelling("number", partial(_number, ",", "."), "comma"),
-    Spelling("moment", partial(_moment, "%d", "%m"), "dmy"),
-    Spelling("moment", partial(_moment, "%m", "%d"), "mdy"),
-    Spelling("time", _time),
-)
 # Any number would fit this one, so it is tried only on the columns that the user names.
-SERIAL = Spelling("serial", _serial)
+DAY_NUMBERS = Spelling("date", "a spreadsheet's day number", _day_numbers)
+
+
+def spellings(options: ReadOptions) -> list[Spelling]:
+    marks = [options.decimal] if options.decimal else ["point", "comma"]
+    orders = [options.dates] if options.dates else ["dmy", "mdy"]
+    first_year = options.years_from or 1969  # As in POSIX.
+    return [
+        Spelling("boolean", "true or false", _booleans),
+        *(Spelling("number", "a number", partial(_numbers, mark), mark) for mark in marks),
+        *(Spelling("date", "a date", partial(_dates, o, first_year), o) for o in orders),
+        Spelling("time", "a time", _times),
+    ]
+
+
+def traits(texts: pa.Array, tried: list[Spelling]) -> Iterator[tuple[str | Spelling, pa.Array]]:
+    """Yield which texts have each trait. A spelling stands for the texts that it cannot read."""
+    yield "value", texts.is_valid()
+    readings = defaultdict(list)
+    for spelling in tried:
+        values = spelling.read(texts)
+        yield spelling, pc.and_not(texts.is_valid(), values.is_valid())
+        if spelling is DAY_NUMBERS:
+            yield "clock", pc.not_equal(values, pc.floor_temporal(values, unit="day"))
+        else:
+            readings[spelling.family].append(values)
+        if spelling.family == "number":
+            whole = pc.if_else(pc.less(pc.abs(values), 2.0**63), pc.trunc(values), 0)
+            yield f"not whole by {spelling.convention}", pc.not_equal(values, whole)
+    for family in ("number", "date"):
+        yield "ambiguous", pc.not_equal(readings[family][0], readings[family][-1])
+    numbers, dates = pc.coalesce(*readings["number"]), pc.coalesce(*readings["date"])
+    yield "long", pc.greater_equal(pc.abs(numbers), 2.0**53)
+    yield "recent day", pc.and_(pc.greater(numbers, 32873), pc.less(numbers, 51136))  # 1990-2039.
+    yield "code", matches(texts, r"^(0\d+|\d{20,})$")  # As a number, it would lose digits.
+    yield "unit", matches(texts, r"^-?\d[\d.,]* ?\pL[\pL/]{0,7}$")
+    yield "clock", matches(texts, ":")
+    yield "zone", matches(texts, r"(?i):\d\d.*(z|utc|[-+][\d:]+)$")
+    years_ahead = pc.subtract(pc.year(dates), dt.date.today().year)
+    years_ahead = pc.if_else(matches(texts, r"^[^:]*\d{4}"), None, years_ahead)  # Two digits only.
+    yield "future", pc.greater(years_ahead, 0)
+    yield "far future", pc.greater(years_ahead, 10)

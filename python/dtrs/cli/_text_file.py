@@ -1,191 +1,183 @@
-"""CSV and its relatives. DuckDB splits the text into cells; this finds the table among them."""
+"""CSV and its relatives. The `csv` module splits the rows; this finds the table among them."""
 
-from __future__ import annotations
-
-import glob
+import csv
+import gzip
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TypeAlias
 
-import duckdb
 import pyarrow as pa
 
-from dtrs.cli._column_types import ColumnTypes, TextColumn
+from dtrs._input import Column
+from dtrs.cli._column_types import Batch, ColumnTypes, TextColumn
+from dtrs.cli._file_format import FileFormat
+from dtrs.cli._header import Rows, find_header
 from dtrs.cli._messages import listed, note, rows
 from dtrs.cli._names import find_listed, loosely
 from dtrs.cli._options import ReadOptions
-from dtrs.cli._spelling import literal
 
-if TYPE_CHECKING:
-    from dtrs._input import Column
+Columns: TypeAlias = dict[str, Column | None]  # None where the type is to be inferred.
+Row: TypeAlias = tuple[int, list[str]]  # The line on which it starts, and its cells.
 
-_HEADER_ROWS = 100
-_DELIMITERS = ",;\t|"
-_NO_DELIMITER = "\x1f"
-_CONFIG: dict[str, str | bool | int | float | list[str]] = {
-    "autoinstall_known_extensions": False,
-    "temp_directory": "",
-}
-_TOTAL = r"(?i)\s*(grand )?totals?:?\s*"
-_SKIPPED = {
-    "blank": "without any value",
-    "remark": "with a single field",
-    "header": "repeating the header",
-    "unlabelled": "without a target",
-    "units": "of units",
-    "total": "of totals",
-}
+TOP_LINES = 100
+_SMALL_FILE = 2**24  # Up to this many bytes, keeping the cells is better than splitting them twice.
+_TOTALS = {"total", "totals", "grand total", "grand totals"}
+_QUANTITY = re.compile(r"(?i)^[\W_]*\d|\d\d|^[-+]?inf")  # What a unit, even m2, never has.
+csv.field_size_limit(2**24)
 
 
 class TextFile:
-    """A table in a text file, whose header is the row that has the most of the `wanted` names."""
+    """A table of text, whose header is the row that has the most of the `wanted` names."""
 
-    def __init__(self, path: Path, wanted: Sequence[str], options: ReadOptions) -> None:
-        self._path, self._options = path, options
-        self._database = duckdb.connect(config=_CONFIG)
-        self._database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-        with self._explaining():
-            self._delimiter, self._first_row, header = self._find_header(wanted)
-        self.names = list(filter(None, header))
-        if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
-            raise ValueError(f"{path} has several columns named {listed(repeated)}.")
-        self._cells = {name: f"c{place}" for place, name in enumerate(header) if name}
-        # Columns beyond the header's catch any longer row.
-        self._all_cells = [f"c{place}" for place in range(len(header) + 2)]
+    line_noun = "Line"
+
+    def __init__(
+        self, path: Path, wanted: Sequence[str], options: ReadOptions, trained: FileFormat
+    ) -> None:
+        self._path, self._options, self._trained = path, trained.applied_to(options), trained
+        header = find_header(self._top_rows(), wanted, options.header, trained)
+        self.all_names, self._rows_before_data = header.names, header.rows_before_data
+        self.names = list(filter(None, self.all_names))
+        self._options = self._options._replace(
+            delimiter=header.delimiter,
+            header=header.rows_before_data > 0,
+            serial_dates=tuple(find_listed(options.serial_dates, self.names)),
+        )
+        self._notes: dict[str, list[int]] = {}  # Each one's first line and number of rows.
+
+    def file_format(self, target: str) -> FileFormat:
+        return FileFormat.of(self._options, self._conventions, self.names, target)
 
     def batches(
-        self,
-        columns: dict[str, Column | None],
-        batch_rows: int,
-        copied: Sequence[str] = (),
-        required: str | None = None,
-    ) -> Iterator[tuple[pa.Table, pa.Table]]:
+        self, columns: Columns, size: int, copied: Sequence[int] = (), required: str | None = None
+    ) -> Iterator[tuple[pa.Table, list[pa.Array]]]:
         """Yield `columns` with their types, and `copied` as they are, for rows with `required`."""
-        with self._explaining():
-            options = self._options._replace(delimiter=self._delimiter)
-            types = ColumnTypes(self._database, "data", options)
-            has_required = (
-                f"{types.text(self._cells[required])} IS NOT NULL" if required else "true"
-            )
-            serial = find_listed(options.serial_dates, self.names)
-            typed = [
-                TextColumn(name, self._cells[name], known, "serial" if name in serial else None)
-                for name, known in columns.items()
-            ]
-            # Inferring types takes several passes, and is followed by a fit on all the rows anyway.
-            storage = "TABLE" if None in columns.values() else "VIEW"
-            self._define_data(storage, has_required, types.is_units(typed))
-            query = types.query(typed, [self._cells[name] for name in copied])
-            for batch in self._database.sql(query).to_arrow_reader(batch_rows):
-                yield (
-                    pa.table(batch.columns[: len(typed)], list(columns)),
-                    pa.table(batch.columns[len(typed) :], list(copied)),
-                )
-            self._database.close()
+        places = {name: place for place, name in enumerate(self.all_names)}
+        days = set(map(loosely, [*self._options.serial_dates, *self._trained.serial_dates]))
+        typed = [TextColumn(n, places[n], columns[n], loosely(n) in days) for n in columns]
 
-    def _find_header(self, wanted: Sequence[str]) -> tuple[str, int, list[str]]:
-        """Return the delimiter, the row number and the cells that show most of the wanted names.
+        def split() -> Iterator[Batch]:
+            table = self._without_totals(self._data(typed, places[required] if required else None))
+            return iter(lambda: _batch(islice(table, size)), None)
 
-        DuckDB's own guess goes by the rows' lengths, which one title or ragged row can mislead.
-        """
-        names, given = set(map(loosely, wanted)), self._options.delimiter
-        lines = [line for (line,) in self._top(_NO_DELIMITER, 1, quote="")]
-        if not any(lines):
-            raise ValueError(f"{self._path} is empty.")
-        if "\0" in lines[0]:
-            raise ValueError(f"Cannot read {self._path}: it is binary, or needs --encoding utf-16.")
-        choices: list[tuple[tuple[int, int], tuple[str, int, list[str]]]] = []
-        for delimiter in [given.replace("\\t", "\t")] if given else _DELIMITERS:
-            width = 1 + max(line.count(delimiter) for line in lines)
-            if width == 1 and choices:
-                continue
-            try:
-                top = self._top(delimiter, width)
-            except duckdb.InvalidInputException:
-                continue  # Quotes that are in place for one delimiter are astray for the others.
-            filled = [sum(map(bool, row)) for row in top]
-            found = [len(names.intersection(map(loosely, row))) for row in top]
-            if any(filled):
-                at = max(range(len(top)), key=lambda i: (found[i], 2 * filled[i] > max(filled)))
-                choices.append(((found[at], filled[at]), (delimiter, at + 1, top[at])))
-        if not choices:
-            raise ValueError(
-                f"Cannot read {self._path}: it has no header, or a quote is never closed."
-            )
-        return max(choices, key=lambda choice: choice[0])[1]
+        is_kept = None in columns.values() or self._path.stat().st_size < _SMALL_FILE
+        kept = list(split()) if is_kept else None
+        types = ColumnTypes(typed, self._options, self.line_noun)
+        self._conventions = types.infer(split() if kept is None else kept, self._trained)
+        for message, (first, count) in self._notes.items():
+            note(f"{message.format(rows(count))}, from {self.line_noun.lower()} {first}.")
+        for batch in split() if kept is None else kept:
+            yield types.read(batch), [batch.texts.take(batch.codes[place]) for place in copied]
 
-    def _top(self, delimiter: str, width: int, quote: str = '"') -> list[list[str]]:
-        query = f"FROM {self._reader(delimiter, width, quote)} LIMIT {_HEADER_ROWS}"
-        return [[(c or "").strip() for c in row] for row in self._database.sql(query).fetchall()]
-
-    def _reader(self, delimiter: str, width: int, quote: str = '"') -> str:
-        columns = ", ".join(f"c{place}: 'VARCHAR'" for place in range(width))
-        compression = "gzip" if self._path.suffix.lower() == ".gz" else "auto"
-        # Cells that a row lacks are NULL, and since none holds a lone line feed, no others are.
-        return f"""read_csv(
-            {literal(glob.escape(str(self._path.absolute())))}, hive_partitioning = false,
-            compression = '{compression}', encoding = {literal(self._options.encoding)},
-            auto_detect = false, header = false, columns = {{{columns}}},
-            delim = {literal(delimiter)}, quote = '{quote}', escape = '{quote}',
-            strict_mode = false, parallel = false,
-            null_padding = true, nullstr = chr(10), allow_quoted_nulls = false
-        )"""
-
-    def _define_data(self, storage: str, has_required: str, is_units: str) -> None:
-        """Check the rows' lengths, and make `data` the rows that belong to the table."""
-        first, *_, last = [*self._cells.values()] * 2
-        beyond = self._all_cells[self._all_cells.index(last) + 1 :]
-        is_header = " AND ".join(f"trim({c}) = {literal(n)}" for n, c in self._cells.items())
-        is_remark = "c1 IS NULL" if len(self.names) > 2 else "false"
-        self._database.execute(f"""
-            CREATE {storage} lines AS SELECT *, CASE
-                WHEN trim(concat({", ".join(self._all_cells)})) = '' THEN 'blank'
-                WHEN {is_remark} THEN 'remark'
-                WHEN {last} IS NULL THEN 'short'
-                WHEN trim(concat({", ".join(beyond)})) != '' THEN 'long'
-                WHEN {is_header} THEN 'header'
-                WHEN NOT ({has_required}) THEN 'unlabelled'
-                WHEN line = {self._first_row + 1} AND {is_units} THEN 'units'
-                WHEN regexp_full_match({first}, {literal(_TOTAL)}) THEN 'total'
-                ELSE 'data' END AS role
-            FROM (
-                SELECT row_number() OVER () AS line, *
-                FROM {self._reader(self._delimiter, len(self._all_cells))}
-            ) WHERE line > {self._first_row}
-        """)
-        summary = "SELECT role, count(*), min(line), max(line) FROM lines GROUP BY role"
-        roles = {role: facts for role, *facts in self._database.sql(summary).fetchall()}
-        for role, comparison in (("short", "fewer"), ("long", "more")):
-            if role in roles:
-                raise ValueError(
-                    f"Row {roles[role][1]} of {self._path} has {comparison} fields than its "
-                    f"header, which names {len(self.names)}: {listed(self.names)}. Look for a "
-                    "separator that is not in quotes, or pass --delimiter."
-                )
-        # Anywhere but once at the end, "Total" is a category like any other.
-        if "total" in roles and not ("data" in roles and roles["total"][1] > roles["data"][2]):
-            del roles["total"]
-        for role, reason in _SKIPPED.items():
-            if role in roles:
-                note(f"Skipped {rows(roles[role][0])} {reason}, from row {roles[role][1]}.")
-        kept = "'data'" if "total" in roles else "'data', 'total'"
-        self._database.execute(f"CREATE VIEW data AS FROM lines WHERE role IN ({kept})")
-
-    @contextmanager
-    def _explaining(self) -> Iterator[None]:
-        """Shorten DuckDB's page-long errors to their cause."""
+    def _lines(self, seen: list[str]) -> Iterator[str]:
+        """Yield the file's lines, and add each to `seen`."""
+        encoding, count = self._options.encoding or "utf-8", 0
+        opener = gzip.open if self._path.suffix.lower() == ".gz" else open
+        codec = "utf-8-sig" if encoding == "utf-8" else encoding
         try:
-            yield
-        except duckdb.InterruptException:
-            raise KeyboardInterrupt from None
-        except duckdb.Error as error:
-            cause = re.split(r"\n\s*(?:Possible|The search space|file =|LINE)", str(error))[0]
-            if "unicode" in cause.lower():
-                cause = (
-                    f"it is not {self._options.encoding} text. Save it as UTF-8 CSV, or pass "
-                    "--encoding latin-1 or --encoding utf-16."
+            with opener(self._path, "rt", encoding=codec, newline="") as file:
+                for line in file:
+                    count += 1
+                    seen.append(line)
+                    yield line
+        except UnicodeDecodeError as error:
+            count += 1 + error.object.count(b"\n", 0, error.start)
+            raise ValueError(
+                f"Cannot read {self._path}: line {count} is not {encoding} text. Save it as UTF-8 "
+                "CSV, or pass --encoding with cp1252, latin-1, utf-16 or another name."
+            ) from error
+
+    def _top_rows(self) -> dict[str, Rows]:
+        """Return the first rows as each likely delimiter splits them."""
+        lines = list(islice(self._lines([]), TOP_LINES))
+        text, given = "".join(lines), self._options.delimiter
+        if "\0" in text[:100]:
+            raise ValueError(f"Cannot read {self._path}: it is binary, or needs --encoding.")
+        likely = [d for d in ("\t", ";", "|", ",", self._trained.delimiter) if d and d in text]
+        self._dialects = {
+            d: csv.reader([], delimiter=d, skipinitialspace=f'{d} "' in text).dialect
+            for d in ([given] if given else likely or [","])
+        }
+        return {d: list(csv.reader(lines, dialect)) for d, dialect in self._dialects.items()}
+
+    def _rows(self) -> Iterator[Row]:
+        first, lines, dialect = 1, list[str](), self._dialects[self._options.delimiter or ","]
+        try:
+            for cells in csv.reader(self._lines(lines), dialect):
+                if len(lines) > 1:
+                    # Lenient parsing allows spaces after a quote, but lets a stray one eat rows.
+                    list(csv.reader(lines, dialect, strict=True))
+                    widths = {s.count(dialect.delimiter) + 1 for s in lines if s.strip()}
+                    if widths == {len(cells)} and len(cells) > 1:  # Each line looks like a row.
+                        if len(lines) > 4:
+                            raise csv.Error(f"it joins the next {len(lines) - 1} lines to this one")
+                        self._count("Quotes join lines that look like rows into {}", first)
+                yield first, cells
+                first += len(lines)
+                lines.clear()
+        except csv.Error as error:
+            raise ValueError(f"Line {first} of {self._path} has a stray quote: {error}.") from error
+
+    def _data(self, columns: list[TextColumn], target: int | None) -> Iterator[Row]:
+        """Yield the rows that belong to the table."""
+        names, width, missing = self.all_names, len(self.all_names), set(self._options.missing)
+        is_first = True
+        for line, cells in islice(self._rows(), self._rows_before_data, None):
+            if not any(map(str.strip, cells)):
+                self._count("Skipped {} without any value", line)
+            elif len(cells) == 1 and len(self.names) > 2:
+                self._count("Skipped {} with a single field", line)
+            elif len(cells) != width and (len(cells) < width or "".join(cells[width:]).strip()):
+                raise ValueError(
+                    f"{self.line_noun} {line} of {self._path} has "
+                    f"{'fewer' if len(cells) < width else 'more'} fields than its columns, "
+                    f"{listed(names)}. Look for a separator that lacks quotes, or pass --delimiter."
                 )
-            raise ValueError(f"Cannot read {self._path}: {cause[:400]}") from error
+            elif cells[0].strip() == names[0] and [c.strip() for c in cells[:width]] == names:
+                self._count("Skipped {} repeating the header", line)
+            elif target is not None and cells[target].strip() in missing:
+                self._count("Skipped {} without a target", line)
+            elif is_first and self._is_units(cells, columns):
+                self._count("Skipped {} of units", line)
+            else:
+                is_first = False
+                yield line, cells[:width]
+
+    def _is_units(self, cells: list[str], columns: list[TextColumn]) -> bool:
+        """Whether a row has words under a model's quantities, and no other value."""
+        gaps = set(map(str.lower, (*self._options.missing, *self._options.missing_unless_text)))
+        filled = [column for column in columns if cells[column.place].strip().lower() not in gaps]
+        are_words = not any(_QUANTITY.search(cells[column.place]) for column in filled)
+        families = {column.family for column in filled}
+        return bool(filled) and are_words and families <= {"number", "date", "time"}
+
+    def _without_totals(self, table: Iterator[Row]) -> Iterator[Row]:
+        """Skip totals at the end. Anywhere else, "Total" is a category like any other."""
+        place, totals = self.all_names.index(self.names[0]), list[Row]()
+        for rows_above, (line, cells) in enumerate(table):
+            is_total = cells[place].strip(" :").lower() in _TOTALS
+            if is_total and rows_above:
+                totals.append((line, cells))
+            elif is_total or totals:
+                yield from chain(totals, [(line, cells)], table)
+                return
+            else:
+                yield line, cells
+        for line, _ in totals:
+            self._count("Skipped {} of totals", line)
+
+    def _count(self, message: str, line: int) -> None:
+        self._notes.setdefault(message, [line, 0])[1] += 1
+
+
+def _batch(table: Iterable[Row]) -> Batch | None:
+    lines, cells = [], []
+    for line, row in table:
+        lines.append(line)
+        cells += row
+    if not lines:
+        return None
+    encoded = pa.array(cells, pa.string()).dictionary_encode()
+    return Batch(encoded.dictionary, encoded.indices.to_numpy().reshape(len(lines), -1).T, lines)

@@ -26,7 +26,7 @@ def write_tables(
     tables: Iterator[pa.Table], names: list[str], path: Path | None, escape: bool
 ) -> None:
     # Most faults in the data show by the first batch, before anything is written.
-    first = next(tables, pa.table({name: pa.array([], pa.string()) for name in names}))
+    first = next(tables, pa.table([pa.array([], pa.string())] * len(names), names))
     tables = chain([first], tables)
     if path is None:
         if isinstance(sys.stdout, io.TextIOWrapper):
@@ -36,9 +36,11 @@ def write_tables(
     suffixes = [suffix.lower() for suffix in path.suffixes[-2:]]
     with replacing(path) as draft:
         if path.suffix.lower() in PARQUET_SUFFIXES:
-            with pq.ParquetWriter(draft, first.schema) as writer:
+            # Parquet's readers need a name for each column. This is the one that pandas gives.
+            names = [name or f"Unnamed: {place}" for place, name in enumerate(names)]
+            with pq.ParquetWriter(draft, first.rename_columns(names).schema) as writer:
                 for table in tables:
-                    writer.write_table(table)
+                    writer.write_table(table.rename_columns(names))
             return
         opener: Any = partial(gzip.open, compresslevel=6) if suffixes[-1:] == [".gz"] else open
         with opener(draft, "wt", encoding="utf-8", newline="") as file:
@@ -48,23 +50,29 @@ def write_tables(
 def _write_text(
     tables: Iterator[pa.Table], names: list[str], file: TextIO, delimiter: str, escape: bool
 ) -> None:
-    header = pa.table([[name] for name in names], names)
-    for table in chain([header], tables):
-        columns = [_texts(column, escape) for column in table.columns]
+    header = pa.Table.from_arrays([pa.array([name]) for name in names], names)
+    for table in filter(len, chain([header], tables)):
+        # All the columns go as one, since compiling a pattern takes longer than a short column.
+        texts = pa.chunked_array([chunk for c in table.columns for chunk in _texts(c).chunks])
+        texts = texts.combine_chunks()
+        cells = (_escaped(texts) if escape else texts).to_pylist()
         # `csv` may leave a lone carriage return unquoted, where it would start a row.
-        has_returns = any(pc.any(pc.match_substring(texts, "\r")).as_py() for texts in columns)
+        has_returns = pc.any(pc.match_substring(texts, "\r")).as_py()
         quoting: Any = csv.QUOTE_ALL if has_returns else csv.QUOTE_MINIMAL
         writer = csv.writer(file, delimiter=delimiter, lineterminator="\n", quoting=quoting)
-        writer.writerows(zip(*(texts.to_pylist() for texts in columns), strict=True))
+        writer.writerows(cells[row :: len(table)] for row in range(len(table)))
 
 
-def _texts(values: pa.ChunkedArray, escape: bool) -> pa.ChunkedArray:
+def _texts(values: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_nested(values.type):
-        values = pa.array([None if item is None else str(item) for item in values.to_pylist()])
-    texts = values.cast(pa.string())
-    if escape:
-        suspects = pc.match_substring_regex(texts, _FORMULA)
-        if pc.any(suspects).as_py():
-            is_formula = pc.and_not(suspects, pc.match_substring_regex(texts, _HARMLESS))
-            texts = pc.if_else(is_formula, pc.binary_join_element_wise("'", texts, ""), texts)
-    return texts
+        items = [None if item is None else str(item) for item in values.to_pylist()]
+        return pa.chunked_array([items], pa.string())
+    return values.cast(pa.string())
+
+
+def _escaped(texts: pa.Array) -> pa.Array:
+    suspects = pc.if_else(pc.match_substring_regex(texts, _FORMULA), texts, None)
+    is_formula = pc.invert(pc.match_substring_regex(suspects, _HARMLESS)).fill_null(False)
+    if not is_formula.true_count:
+        return texts
+    return pc.if_else(is_formula, pc.binary_join_element_wise("'", texts, ""), texts)
