@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import narwhals as nw
 import numpy as np
-from narwhals.dependencies import get_pyarrow
 from numpy.typing import NDArray
 
 from dtrs._input.cells import factorize
 from dtrs._input.opening import open_table
+from dtrs._input.outcomes import decode_arrow
 from dtrs._targets import as_array, as_matrix
 from dtrs._warnings import warn
 
@@ -77,8 +77,7 @@ def _encode_outputs(y: Any, n_rows: int) -> list[_Encoded]:
     if isinstance(y, list | tuple):
         return [_encode_list(column) for column in as_matrix(np.array(y, object), n_rows).T]
     if not isinstance(getattr(y, "dtype", None), np.dtype):
-        if (pyarrow := get_pyarrow()) and isinstance(y, pyarrow.Array):
-            y = pyarrow.chunked_array([y])  # The only Arrow column that narwhals takes.
+        y = decode_arrow(y)
         table = nw.from_native(y, eager_only=True, allow_series=True, pass_through=True)
         if isinstance(table, nw.Series):
             return [_encode_series(table, n_rows)]
@@ -95,7 +94,7 @@ def _encode_list(objects: NDArray[np.object_]) -> _Encoded:
 
 
 def _encode_series(series: nw.Series[Any], n_rows: int) -> _Encoded:
-    if series.null_count():  # Arrow loses a dictionary's nulls on the way to NumPy.
+    if series.null_count():
         raise ValueError(_MISSING)
     if len(series) > _FEW_ROWS and series.dtype != nw.Object and type(series.item(0)) is str:
         # The frame's library can encode its strings without making a Python object of each.

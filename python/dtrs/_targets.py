@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn.exceptions import DataConversionWarning
 
+from dtrs._input.outcomes import decode_arrow
 from dtrs._warnings import warn
 
 _EXACT_INTEGERS = 2**53
@@ -22,7 +23,7 @@ def as_array(y: Any) -> NDArray[Any]:
         raise TypeError("y must be dense, not sparse. Convert it with y.toarray().")
     if isinstance(y, np.ma.MaskedArray) and y.mask.any():
         raise ValueError("Input y contains masked values. Drop the rows that have no target.")
-    return np.asarray(y)
+    return np.asarray(decode_arrow(y))
 
 
 def as_matrix(y: NDArray[Any], n_rows: int) -> NDArray[Any]:
@@ -41,7 +42,7 @@ def as_matrix(y: NDArray[Any], n_rows: int) -> NDArray[Any]:
 def warn_if_column(y: Any) -> None:
     """Warn as scikit-learn's estimators of one output do, if that output comes as a matrix."""
     is_list = isinstance(y, list | tuple)  # Converting all of a long one would be slow.
-    if len((y if hasattr(y, "shape") else np.asarray(y[:1] if is_list else y)).shape) == 2:
+    if len((y if hasattr(y, "shape") else as_array(y[:1] if is_list else y)).shape) == 2:
         warn(
             "A column-vector y was passed when a 1d array was expected. Please change the shape "
             "of y to (n_samples, ), for example using ravel().",

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array
 
+from dtrs._input.outcomes import decode_arrow
 from dtrs._labels import Labels
 
 _ByLabel: TypeAlias = Mapping[Any, float]
@@ -24,7 +25,7 @@ def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Weights:
     if np.ma.is_masked(sample_weight):
         raise ValueError("sample_weight has masked values. Give those rows a weight of 0.")
     weights: NDArray[np.float64] = check_array(
-        sample_weight,
+        decode_arrow(sample_weight),
         dtype=np.float64,
         ensure_2d=False,
         ensure_all_finite=False,

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from dtrs._input.arrow_encodings import distinct_values, merge_dictionaries, simplify
 from dtrs._input.cells import FEW_ROWS, Cells, Kind, category_cells, empty_cells, string_cells
 from dtrs._input.from_numpy import numpy_cells
 from dtrs._input.from_objects import list_cells
@@ -40,6 +41,8 @@ class ArrowTable(Table):
 
 def arrow_cells(column: Any) -> Cells:
     """Read a chunked array."""
+    if column.type.id not in _TEXT_IDS:  # Text is read in place, in any layout.
+        column = simplify(column)
     dtype = column.type
     if column.null_count == len(column):
         return empty_cells(len(column))
@@ -59,8 +62,8 @@ def arrow_cells(column: Any) -> Cells:
     if dtype.id in _TEXT_IDS:
         return string_cells(column)
     if pa.types.is_decimal(dtype):
-        chunks = column.dictionary_encode().chunks  # They share one dictionary.
-        return list_cells(chunks[-1].dictionary.to_pylist()).indexed(_codes(chunks))
+        levels, codes = distinct_values(column)
+        return list_cells(levels.to_pylist()).indexed(codes)
     return list_cells(column.to_pylist())
 
 
@@ -83,30 +86,11 @@ def _filled(column: Any) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
 
 
 def _dictionary_cells(column: Any) -> Cells:
-    chunks = column.unify_dictionaries().chunks
-    levels = chunks[0].dictionary
-    if levels.type == pa.string_view():  # Arrow cannot take from views.
-        levels = levels.cast(pa.large_string())
+    levels, codes = merge_dictionaries(column)
     # An unordered dictionary is mostly in order of appearance, which says nothing.
     return category_cells(
-        _codes(chunks),
+        codes,
         len(levels),
-        lambda kept: arrow_cells(pa.chunked_array([levels.take(kept)])),
+        lambda kept: arrow_cells(levels.take(kept)),
         "ranked" if column.type.ordered else "none",
     )
-
-
-def _codes(chunks: list[Any]) -> NDArray[np.int32]:
-    codes = [_chunk_codes(chunk.indices) for chunk in chunks]
-    return np.concatenate(codes, dtype=np.int32, casting="unsafe")
-
-
-def _chunk_codes(indices: Any) -> NDArray[np.integer]:
-    buffers = [None, indices.buffers()[1]]
-    unmasked = pa.Array.from_buffers(indices.type, len(indices), buffers, offset=indices.offset)
-    codes: NDArray[Any] = unmasked.to_numpy()
-    if not indices.null_count:
-        return codes
-    # Setting every bit gives -1 without a branch, several times faster than `fill_null`.
-    is_null = indices.is_null().to_numpy(zero_copy_only=False)
-    return np.asarray(codes.astype(np.int32, copy=False) | -is_null.view(np.int8))
