@@ -84,7 +84,7 @@ def test_mysql_says_what_connection_other_names_need():
 
 
 @pytest.mark.parametrize("zone", ["SYSTEM", "'+09:00'", "'-03:30'"])
-@pytest.mark.parametrize("kind", ["regression tree", "median"])
+@pytest.mark.parametrize("kind", ["regression tree", "c45", "median"])
 def test_mysql_compares_instants_in_any_time_zone(kind, zone, mariadb):
     model, X = problem(kind, ["instant"], 0)
     result = run_mysql(mariadb, model.to_sql(TABLE, "mysql"), X, f"time_zone = {zone}")

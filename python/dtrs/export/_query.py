@@ -16,7 +16,8 @@ _JIT_NOTE = "On PostgreSQL, first run SET jit = off, or export with the dialect 
 _VALUES_NOTE = (
     "Long expressions stand in VALUES beside a subquery, where the JIT leaves them alone."
 )
-_ZONE_NOTE = "If a DATETIME column holds times in UTC, first run SET time_zone = '+00:00'."
+# In a query's later steps, MySQL reads a TIMESTAMP as a local time, which may be ambiguous.
+_ZONE_NOTE = "First run SET time_zone = '+00:00', for DATETIME columns and for changes of clocks."
 _NAMES_NOTE = "Some names are not ASCII. If this is sent as UTF-8, first run SET NAMES utf8mb4."
 
 # Stands for a line break of the layout, which unlike one inside a name or a value is indented.
