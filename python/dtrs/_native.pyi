@@ -157,8 +157,8 @@ class Tree:
     def node_values(self) -> NDArray[np.float64]:
         """Return every node's value, shaped (nodes, width)."""
 
-    def category_sets(self) -> dict[int, list[int]]:
-        """Return, by node, the level codes that go to the side where missing values do not."""
+    def category_sets(self) -> dict[int, tuple[list[int], bool]]:
+        """Return, by node, the level codes that a set lists, and whether they go left."""
 
     def impurity_decreases(self, normalized: bool = False) -> NDArray[np.float64]:
         """Return the decrease in weighted impurity by feature: in shares, or per root weight."""
@@ -508,6 +508,19 @@ def take(values: NDArray[np.unsignedinteger], codes: NDArray[np.integer]) -> NDA
 
     Both are contiguous vectors, and `codes` is not `uint64`.
     """
+
+def tested_values(
+    trees: list[Tree], features: list[int]
+) -> tuple[dict[int, tuple[list[int], list[float]]], list[int]]:
+    """Return the level codes and thresholds, in order, of those `features` that the trees test.
+
+    Also return the features that have a test with a branch for each level and none for others.
+    """
+
+def recode_trees(
+    trees: list[Tree], recodings: dict[int, tuple[list[int], list[tuple[float, float]]]]
+) -> list[Tree]:
+    """Give features new level codes, by old code, and thresholds, as sorted (old, new) pairs."""
 
 def used_codes(codes: NDArray[np.integer], n_levels: int) -> NDArray[np.bool_]:
     """Return whether each of `range(n_levels)` is among `codes`, which are as for `take`."""

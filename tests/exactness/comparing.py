@@ -52,7 +52,7 @@ def replay(model, problem):
         x, left = grower.X[node.rows, feature], visits[node.rows, tree.children_left[index]]
         assert left.any() and not left.all(), f"node {index} has an empty child"
         if feature in problem.rules.categorical_features:
-            split = category_split(feature, x, left)
+            split = category_split(feature, x, left, problem.rules.min_samples_category)
         else:
             same = [s for s in grower.splits(feature, x) if (s.goes_left(x) == left).all()]
             assert same, f"node {index} is not divided by a cut at {cuts[index]}"

@@ -71,8 +71,8 @@ def test_rare_levels_are_pooled(problem, tuning):
 
 
 @examples(80)
-@given(problems(levels=(2, 40), rows=(1, 120)), tunings)
-def test_absent_and_unseen_levels_go_where_missing_values_go(problem, tuning):
+@given(problems(levels=(2, 40), rows=(1, 120), min_samples_category=st.integers(1, 5)), tunings)
+def test_absent_and_unseen_levels_go_with_the_rare_ones(problem, tuning):
     model = problem.fit(tuning)
     nodes = replay(model, problem)
     assert_same_tree(model, nodes, problem)

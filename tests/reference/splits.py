@@ -11,13 +11,16 @@ class Split:
     feature: int
     missing_left: bool
     threshold: float = np.nan
-    # For a category: the levels that part from missing values. Any other level follows those.
+    # For a category: the levels that go one way. Every other level goes the other.
     levels: frozenset | None = None
+    levels_left: bool = False
 
     def goes_left(self, x):
         if self.levels is None:
-            return np.where(np.isnan(x), self.missing_left, x <= self.threshold)
-        return np.isin(x, list(self.levels)) != self.missing_left
+            left = x <= self.threshold
+        else:
+            left = np.isin(x, list(self.levels)) == self.levels_left
+        return np.where(np.isnan(x), self.missing_left, left)
 
 
 def midpoint(a, b):
@@ -44,21 +47,35 @@ def numeric_splits(feature, x):
     ]
 
 
-def category_split(feature, x, left):
-    """Return the split on the level codes `x` that sends the rows in the mask `left` left."""
-    missing = np.isnan(x)
-    missing_left = bool(left[missing][0]) if missing.any() else is_larger(left)
-    return Split(feature, missing_left, levels=frozenset(x[left != missing_left].tolist()))
+def is_rare(x, min_samples_category):
+    _, level, counts = np.unique(x, return_inverse=True, return_counts=True, equal_nan=True)
+    return (counts[level] < min_samples_category) & ~np.isnan(x)
+
+
+def category_split(feature, x, left, min_samples_category):
+    """Return the split on the level codes `x` that sends the rows in the mask `left` left.
+
+    Other levels go with the rare ones, or with all levels of a pooled column if those stay together,
+    or else with the missing values.
+    """
+    missing, rare = np.isnan(x), is_rare(x, min_samples_category)
+    others_left = missing_left = bool(left[missing][0]) if missing.any() else is_larger(left)
+    if rare.any():
+        others_left = bool(left[rare][0])
+    elif min_samples_category > 1 and len(set(left[~missing])) == 1:
+        others_left = bool(left[~missing][0])
+    levels = frozenset(x[(left != others_left) & ~missing].tolist())
+    return Split(feature, missing_left, levels=levels, levels_left=not others_left)
 
 
 def category_splits(feature, x, min_samples_category):
     """Divide the levels in two. Missing is a level, rare levels stay together, the lowest left."""
-    _, level, counts = np.unique(x, return_inverse=True, return_counts=True, equal_nan=True)
-    pooled = np.where((counts[level] < min_samples_category) & ~np.isnan(x), -1, level)
+    level = np.unique(x, return_inverse=True, equal_nan=True)[1]
+    pooled = np.where(is_rare(x, min_samples_category), -1, level)
     groups, group = np.unique(pooled, return_inverse=True)
     masks = (np.array(sides)[group] for sides in product([True, False], repeat=len(groups)))
     return [
-        category_split(feature, x, left)
+        category_split(feature, x, left, min_samples_category)
         for left in masks
         if left[level.argmin()] and not left.all()
     ]

@@ -1,7 +1,8 @@
 """Every release opens the files of every earlier one, and predicts the same from them.
 
 These files are never rewritten. For a new format version or a new estimator, add what is missing
-with `python -m tests.serving.test_golden_files`.
+with `python -m tests.serving.test_golden_files`. `1-pooled` has models of version 1 with rare
+levels, whose unseen levels go with the missing values.
 """
 
 import json

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from dtrs import DecisionTreeRegressor
+from dtrs._input import read_training
 
 LIBRARIES = {
     "pandas": lambda table: table.to_pandas(integer_object_nulls=True),
@@ -29,7 +30,9 @@ def frame(library, **columns):
 
 def fit(X, y, **params):
     """Fit a full tree that pools no levels, so that it can reproduce any target."""
-    return DecisionTreeRegressor(**{"min_samples_category": 1, **params}).fit(X, y)
+    model = DecisionTreeRegressor(**{"min_samples_category": 1, **params}).fit(X, y)
+    model.training_table = X
+    return model
 
 
 def assert_predicts(model, X, expected):
@@ -45,6 +48,11 @@ def assert_learns(X, y, **params):
 def numbered(n_values, repeats=1):
     """Return a target that gives each of the values a number of its own."""
     return np.tile(np.arange(n_values, dtype=float), repeats)
+
+
+def levels_of(model, index=0):
+    """Return the levels that a model from `fit` chose among. It keeps only the tested ones."""
+    return read_training(model.training_table, model.categorical_features)[1].columns[index].levels
 
 
 def column_of(model, index=0):

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from dtrs._input import read_training
-from tests.tables.helpers import assert_learns, assert_predicts, column_of, fit, numbered
+from tests.tables.helpers import assert_learns, assert_predicts, fit, levels_of, numbered
 
 GRID = np.array([[0, 5], [1, 5], [0, 7], [1, 9]])
 CORE_TYPES = ["f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "q", "Q"]
@@ -93,7 +93,7 @@ def test_masked_cells_are_missing(dtype, as_rows):
 def test_string_arrays_are_categories(dtype, repeats):
     X = np.array([["oak"], ["nan"], [""], ["1"], ["1.0"]] * repeats, dtype=dtype)
     model = assert_learns(X, numbered(5, repeats))
-    assert column_of(model).levels == ("", "1", "1.0", "nan", "oak")
+    assert levels_of(model) == ("", "1", "1.0", "nan", "oak")
     assert_predicts(model, [["1.0"], ["oak"]], [4, 0])
 
 

@@ -13,7 +13,14 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from dtrs import DecisionTreeClassifier, HistGradientBoostingRegressor
-from tests.tables.helpers import assert_learns, assert_predicts, column_of, fit, frame, numbered
+from tests.tables.helpers import (
+    assert_learns,
+    assert_predicts,
+    fit,
+    frame,
+    levels_of,
+    numbered,
+)
 
 TENS = [10, 20, 30]
 DECIMALS = [
@@ -166,13 +173,13 @@ def test_ordered_dictionaries_keep_every_chunks_ranking(dictionaries, merged):
     ]
     column = pa.chunked_array([*chunks, chunks[0][:0]])
     ranks = [-1 if level is None else merged.index(level) for level in column.to_pylist()]
-    assert column_of(assert_learns(pa.table({"c": column}), ranks)).levels == tuple(merged)
+    assert levels_of(assert_learns(pa.table({"c": column}), ranks)) == tuple(merged)
 
 
 def test_rankings_that_disagree_give_way_to_the_first():
     chunks = [pa.array(pd.Categorical(levels, levels, True)) for levels in (["b", "a"], ["a", "b"])]
     model = assert_learns(pa.table({"c": pa.chunked_array(chunks)}), [0, 1, 1, 0])
-    assert column_of(model).levels == ("b", "a")
+    assert levels_of(model) == ("b", "a")
 
 
 def test_an_interval_is_a_duration_whose_months_have_thirty_days():

@@ -16,6 +16,7 @@ from tests.tables.helpers import (
     every_library,
     fit,
     frame,
+    levels_of,
     numbered,
     short_and_long,
     typed_libraries,
@@ -35,7 +36,7 @@ def dictionary(values, levels, ordered=False):
 def test_strings_that_look_missing_are_levels(library, repeats, dtype):
     labels = pa.array(["oak", "nan", "", "None", "é", None] * repeats).cast(dtype)
     model = assert_learns(frame(library, label=labels), numbered(6, repeats))
-    assert column_of(model).levels == ("", "None", "nan", "oak", "é")
+    assert levels_of(model) == ("", "None", "nan", "oak", "é")
 
 
 @short_and_long
@@ -49,7 +50,7 @@ def test_equal_strings_that_are_different_objects():
     labels = [f"shop {row % 3}" if row % 4 else None for row in range(120)]
     y = [row % 3 if row % 4 else 9 for row in range(120)]
     model = assert_learns(pd.DataFrame({"shop": labels}, dtype=object), y)
-    assert column_of(model).levels == ("shop 0", "shop 1", "shop 2")
+    assert levels_of(model) == ("shop 0", "shop 1", "shop 2")
 
 
 @every_library
@@ -62,7 +63,7 @@ def test_one_split_takes_any_subset(library):
 def test_levels_ignore_the_order_of_rows(library, repeats):
     for labels in (["b", "c", "a"], ["c", "a", "b"]):
         model = fit(frame(library, label=labels * repeats), numbered(3, repeats))
-        assert column_of(model).levels == ("a", "b", "c")
+        assert levels_of(model) == ("a", "b", "c")
 
 
 @pytest.mark.parametrize("library", ["polars", "arrow"])
@@ -70,12 +71,12 @@ def test_levels_ignore_the_order_of_rows(library, repeats):
 def test_dictionaries_without_a_declared_order_are_sorted(library, repeats):
     labels = pa.array(["b", "c", "a"] * repeats).dictionary_encode()
     model = assert_learns(frame(library, label=labels), numbered(3, repeats))
-    assert column_of(model).levels == ("a", "b", "c")
+    assert levels_of(model) == ("a", "b", "c")
 
 
 def test_pandas_levels_are_those_in_use_in_declared_order():
     X = pd.DataFrame({"size": pd.Categorical(["huge", "small", "large"], SIZES)})
-    assert column_of(assert_learns(X, numbered(3))).levels == ("small", "large", "huge")
+    assert levels_of(assert_learns(X, numbered(3))) == ("small", "large", "huge")
 
 
 @pytest.mark.parametrize("n_levels", [256, 257, 70_000])
@@ -103,7 +104,7 @@ def test_intervals_from_cut():
         return pd.DataFrame({"age": pd.cut(ages, [0, 5, 18, 120])})
 
     model = fit(binned([1, 10, 50]), numbered(3))
-    assert column_of(model).levels == ("(0, 5]", "(5, 18]", "(18, 120]")
+    assert levels_of(model) == ("(0, 5]", "(5, 18]", "(18, 120]")
     assert_predicts(model, binned([70, 2]), [2, 0])
 
 
@@ -122,7 +123,7 @@ def test_labels_of_other_types():
 
 def test_text_and_numbers_in_one_column():
     model = assert_learns(pd.DataFrame({"ticket": [7, "7", "A/5", 2.5, None]}), numbered(5))
-    assert column_of(model).levels == (2.5, 7, "7", "A/5")
+    assert levels_of(model) == (2.5, 7, "7", "A/5")
     assert_predicts(model, pd.DataFrame({"ticket": [7.0, 2.5]}), [0, 3])
     assert_predicts(model, pd.DataFrame({"ticket": ["7"]}), [1])
 
@@ -153,7 +154,7 @@ def test_integer_levels_match_floats(library, repeats):
     integers, floats = [30, 10, 20, None] * repeats, [30.0, 10.0, 20.0, None] * repeats
     for fitted, later in [(integers, floats), (floats, integers)]:
         model = fit(frame(library, zip=fitted), numbered(4, repeats), categorical_features=["zip"])
-        assert repr(column_of(model).levels) == "(10, 20, 30)"
+        assert repr(levels_of(model)) == "(10, 20, 30)"
         assert_predicts(model, frame(library, zip=later), numbered(4, repeats))
         assert_predicts(model, frame(library, zip=[0.0, 10.5]), [3, 3])
 
@@ -194,7 +195,7 @@ def test_numeric_category_that_is_not_listed_is_a_number(listed):
 
 def test_text_is_categorical_unless_nothing_is():
     X = CODES.assign(name=list("abcd"))
-    assert column_of(fit(X, numbered(4), categorical_features=["shop"]), 2).levels == tuple("abcd")
+    assert levels_of(fit(X, numbered(4), categorical_features=["shop"]), 2) == tuple("abcd")
     with pytest.raises(ValueError, match=r"column 'name' .*categorical_features is None"):
         fit(X, numbered(4), categorical_features=None)
 

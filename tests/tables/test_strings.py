@@ -12,7 +12,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dtrs import _native
-from tests.tables.helpers import assert_learns, assert_predicts, column_of, frame, numbered
+from tests.tables.helpers import (
+    assert_learns,
+    assert_predicts,
+    frame,
+    levels_of,
+    numbered,
+)
 
 TYPES = ["string", "large_string", "string_view", "binary", "large_binary", "binary_view"]
 
@@ -96,7 +102,7 @@ def test_declared_order_survives_the_encoder(n_levels):
     names = [f"{level:03}" for level in reversed(range(n_levels))]
     X = pd.DataFrame({"x": pd.Categorical(names, pd.Index(names, "string[pyarrow]"), ordered=True)})
     for table in (X, pa.table(X)):
-        assert column_of(assert_learns(table, numbered(n_levels))).levels == tuple(names)
+        assert levels_of(assert_learns(table, numbered(n_levels))) == tuple(names)
 
 
 @pytest.mark.parametrize("library", ["pandas", "polars"])

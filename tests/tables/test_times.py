@@ -128,7 +128,7 @@ def test_periods_count_from_their_start():
 def test_dates_as_categories(library, repeats):
     X, y = frame(library, day=DAYS * repeats), [0, 1, 0, 1] * repeats
     model = assert_learns(X, y, max_depth=1, categorical_features=["day"])
-    assert column_of(model).value(1) == np.datetime64("2024-02-29")
+    assert column_of(model).value(1) == np.datetime64("2024-03-01")
     assert_predicts(model, frame("pandas", day=pa.array(DAYS).cast(pa.timestamp("ns"))), y[:4])
 
 

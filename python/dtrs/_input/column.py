@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtrs._input.cells import Cells, Kind, empty_cells, take
+from dtrs._input.common_levels import checksum
 from dtrs._input.doubles import (
     MAX_EXACT_INTEGER,
     Exact,
@@ -34,6 +35,9 @@ _DESCRIPTIONS: dict[Kind, str] = {
     "time": "times of day",
 }
 
+# What stands for a missing text where there is no null, as in ONNX, unless it is a level.
+MISSING_TEXTS = ("", "<missing>")
+
 
 @dataclass(frozen=True)
 class Column:
@@ -44,7 +48,8 @@ class Column:
     kind
         What the values are.
     levels
-        A categorical column's values, in the order of their codes; otherwise None.
+        A categorical column's values, in the order of their codes; otherwise None. A fitted model
+        has only those that it tests, which may be none.
     ordered
         Whether the codes are ranks, which the core treats as numbers.
     unit
@@ -54,6 +59,12 @@ class Column:
         The time zone to show timestamps in, or None if they have none. They are counted in UTC.
     breaks
         The training values that a double could not tell from the next one: see `doubles`.
+        A fitted model has only those that are thresholds.
+    has_other
+        Whether every value that is not among the levels has the code after theirs. If not, it
+        counts as missing.
+    common_checksums
+        Those of the levels that were common in training: see `common_levels`.
     """
 
     kind: Kind
@@ -62,6 +73,8 @@ class Column:
     unit: str | None = None
     zone: str | None = None
     breaks: tuple[Exact, ...] = ()
+    has_other: bool = False
+    common_checksums: frozenset[int] = frozenset()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Column, tuple(getattr(self, field.name) for field in fields(self))
@@ -70,6 +83,16 @@ class Column:
     def n_levels(self) -> int:
         """The number of levels that the core forms sets of: 0 if it sees numbers."""
         return 0 if self.levels is None or self.ordered else len(self.levels)
+
+    @property
+    def n_codes(self) -> int:
+        """The number of codes that a categorical or boolean column's values can have."""
+        return 2 if self.levels is None else len(self.levels) + self.has_other
+
+    @property
+    def other_code(self) -> float:
+        """The core's number for a value that is not among the levels."""
+        return len(self.levels or ()) if self.has_other else math.nan
 
     @cached_property
     def is_plain(self) -> bool:
@@ -88,13 +111,12 @@ class Column:
             )
         if self.levels is not None:
             cells = cells.factorized()
-        values = cells.values
-        if self.unit and cells.unit:
-            values = convert_ticks(values, cells.unit, self.unit)
         if self.levels is None:
-            numbers = self._numbers(values)
-        elif (labels := tuple(plain_values(values))) != self.levels:
+            numbers = self._numbers(self._in_own_unit(cells))
+        elif (labels := self.as_levels(cells)) != self.levels:
             numbers = self._codes(labels)
+            if cells.values.dtype.kind == "f" and (is_nan := np.isnan(cells.values)).any():
+                numbers = np.where(is_nan, np.float32("nan"), numbers)
         elif cells.missing is None and cells.codes is not None and cells.codes.min() >= 0:
             return cells.codes  # They are the model's own.
         else:
@@ -102,6 +124,14 @@ class Column:
         if cells.missing is not None:
             numbers = np.where(cells.missing, np.float32("nan"), numbers)
         return numbers if cells.codes is None else _by_row(numbers, cells.codes)
+
+    def as_levels(self, cells: Cells) -> tuple[Any, ...]:
+        """Return the cells' values in the form that levels have."""
+        return tuple(plain_values(self._in_own_unit(cells)))
+
+    def recognises(self, level: Any) -> bool:
+        """Return whether a level is tested or, as far as its checksum tells, was common."""
+        return level in self.code_of_level or checksum(level) in self.common_checksums
 
     def value(self, number: float) -> Any:
         """Return the user's value for a level code or a finite threshold.
@@ -130,6 +160,11 @@ class Column:
         same_kind = _DESCRIPTIONS[self.kind] == _DESCRIPTIONS[cells.kind]
         return same_kind and (self.zone is None) == (cells.zone is None)
 
+    def _in_own_unit(self, cells: Cells) -> NDArray[Any]:
+        if self.unit and cells.unit:
+            return convert_ticks(cells.values, cells.unit, self.unit)
+        return cells.values
+
     def _numbers(self, values: NDArray[Any]) -> NDArray[Any]:
         if self.breaks:
             return self._spacing.numbers(values)
@@ -137,8 +172,10 @@ class Column:
 
     def _codes(self, labels: tuple[Any, ...]) -> NDArray[Any]:
         """Return each value's code, or NaN, in as few bytes as will do."""
-        known = self._code_of_level
-        narrow = np.min_scalar_type(len(known) - 1)
+        known = self.code_of_level
+        narrow = np.min_scalar_type(self.n_codes - 1)
+        if self.has_other:
+            return np.fromiter(map(known.get, labels, repeat(len(known))), narrow, len(labels))
         try:
             return np.fromiter(map(known.__getitem__, labels), narrow, len(labels))
         except KeyError:
@@ -146,7 +183,7 @@ class Column:
             return np.fromiter(codes, np.promote_types(narrow, np.float32), len(labels))
 
     @cached_property
-    def _code_of_level(self) -> dict[str | Exact, int]:
+    def code_of_level(self) -> dict[str | Exact, int]:
         levels = self.levels or ()
         return dict(zip(levels, range(len(levels)), strict=True))
 

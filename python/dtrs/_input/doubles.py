@@ -73,11 +73,30 @@ class Spacing:
 
     def value(self, number: float) -> Exact:
         """Return the break with this number, or else the double that had it before stepping."""
-        numbers = _step(self._doubles, np.arange(len(self._doubles)) - self._negative)
+        numbers = self._break_numbers()
         below = int(numbers.searchsorted(number))
         if below < len(numbers) and numbers[below] == number:
             return exact(self._breaks[below])
         return float(_step(np.array([number], np.float64), self._negative - below)[0])
+
+    def breaks_at(self, thresholds: list[float]) -> tuple[Exact, ...]:
+        """Return the breaks whose numbers are among the thresholds."""
+        return tuple(self._breaks[np.isin(self._break_numbers(), thresholds)])
+
+    def thresholds_in(
+        self, other: "Spacing", thresholds: NDArray[np.float64]
+    ) -> NDArray[np.float64]:
+        """Return thresholds that part the same values under `other`, which has `breaks_at` them."""
+        numbers = self._break_numbers()
+        below = numbers.searchsorted(thresholds)
+        doubles = _step(thresholds, self._negative - below)
+        is_break = np.isin(thresholds, numbers)
+        new_below = other._doubles.searchsorted(doubles, side="right")
+        new_below[is_break] = other._breaks.searchsorted(self._breaks[below[is_break]])
+        return _step(doubles, new_below - other._negative)
+
+    def _break_numbers(self) -> NDArray[np.float64]:
+        return _step(self._doubles, np.arange(len(self._doubles)) - self._negative)
 
 
 def last_integer(limit: float) -> int:

@@ -1,6 +1,7 @@
 """Decide, from the training cells and `categorical_features`, what each column is."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from dtrs._input.cells import Cells, Kind
 from dtrs._input.column import Column, plain_values
+from dtrs._input.common_levels import COUNTED_ROWS, sample, with_common_levels
 from dtrs._input.doubles import MAX_EXACT_INTEGER, find_breaks, fits_doubles
 from dtrs._input.ticks import convert_ticks, fitting_unit
 
@@ -42,7 +44,10 @@ def learn_column(cells: Cells, role: Role, keep_declared: bool) -> tuple[Column,
         listed = cells.declared() if keep_declared and cells.declared else cells
         values, unit = _training_values(listed)
         ordered = cells.order == "ranked" and role != "listed"
-        column = Column(cells.kind, _levels(values, cells), ordered, unit, cells.zone)
+        levels = _levels(values, cells)
+        column = Column(cells.kind, levels, ordered, unit, cells.zone, has_other=not ordered)
+        codes = column.encode(cells)
+        return with_common_levels(column, sample(codes, COUNTED_ROWS)), codes
     elif cells.unit:
         values, unit = _training_values(cells)
         column = Column(cells.kind, unit=unit, zone=cells.zone, breaks=find_breaks(values))
@@ -51,6 +56,35 @@ def learn_column(cells: Cells, role: Role, keep_declared: bool) -> tuple[Column,
     else:
         column = PLAIN[cells.kind]
     return column, column.encode(cells)
+
+
+def extend_column(column: Column, cells: Cells, keep_declared: bool) -> Column:
+    """Return a fitted model's column with the levels or breaks of later cells too."""
+    keeps_ranks = column.ordered and cells.order == "ranked"
+    role: Role = "unlisted" if column.levels is None or keeps_ranks else "listed"
+    return merge_columns(column, learn_column(cells, role, keep_declared)[0])
+
+
+def merge_columns(column: Column, later: Column) -> Column:
+    """Add the levels or breaks of a column that was learned from later rows."""
+    if column.kind == "empty" or column.unit != later.unit:
+        return column
+    if column.levels is None:
+        breaks = tuple(sorted({*column.breaks, *later.breaks}))
+        return replace(column, breaks=breaks) if later.breaks else column
+    if later.levels is None:
+        return column
+    # The same rows get the codes that they had at first, and so give the same splits.
+    shared = tuple(level for level in later.levels if level in column.code_of_level)
+    levels = later.levels if shared == column.levels else column.levels + later.levels
+    ordered = column.ordered and later.ordered
+    return replace(
+        column,
+        levels=tuple(dict.fromkeys(levels)),
+        ordered=ordered,
+        has_other=bool(column.levels) or not ordered,
+        common_checksums=column.common_checksums | later.common_checksums,
+    )
 
 
 def _is_categorical(cells: Cells, role: Role) -> bool:

@@ -85,7 +85,7 @@ def _not_a_row(row: object) -> TypeError:
 def _codes(column: Column) -> dict[Any, int] | None:
     if column.levels is None or column.unit:  # Dates' levels are counts, which no value equals.
         return None
-    return {level: code for code, level in enumerate(column.levels)}
+    return column.code_of_level
 
 
 def _quick_number(column: Column, value: Any) -> float | None:
@@ -94,8 +94,8 @@ def _quick_number(column: Column, value: Any) -> float | None:
     if cls is float and value != value:
         return nan
     if column.levels is not None:
-        # The core has looked among the levels, so this is an unseen one.
-        return nan if cls is str and column.kind == "text" else None
+        # The core has looked among the levels, so this is another value.
+        return column.other_code if cls is str and column.kind == "text" else None
     if column.breaks:
         return None
     if cls is dt.date and column.kind == "date":

@@ -1,6 +1,6 @@
 """A model's columns: learned from the training table, and applied to every later one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -10,15 +10,17 @@ from numpy.typing import NDArray
 
 from dtrs._input.cells import Cells
 from dtrs._input.column import Column
+from dtrs._input.common_levels import is_mostly_new
 from dtrs._input.doubles import fits_doubles
 from dtrs._input.from_numpy import CORE_DTYPES, NUMERIC_KINDS, numpy_cells
 from dtrs._input.from_sparse import csr_parts
-from dtrs._input.learning import PLAIN, column_roles, learn_column
+from dtrs._input.learning import PLAIN, column_roles, extend_column, learn_column
 from dtrs._input.names import Labels, match, read_labels
 from dtrs._input.opening import open_table, open_training_table
 from dtrs._input.row import row_reader
 from dtrs._input.table import Table
 from dtrs._threads import thread_count
+from dtrs._warnings import warn
 
 if TYPE_CHECKING:
     from dtrs._native import RowReader, _Features
@@ -63,8 +65,17 @@ class Schema:
     @cached_property
     def level_counts(self) -> NDArray[np.uint32]:
         """Per feature, how many codes a tree may branch on. ID3 and C4.5 do so on booleans too."""
-        counts = [len(c.levels) if c.levels else 2 * (c.kind == "boolean") for c in self.columns]
+        counts = [
+            2 * (column.kind == "boolean") if column.levels is None else len(column.levels)
+            for column in self.columns
+        ]
         return np.array(counts, np.uint32)
+
+    @cached_property
+    def features_with_values(self) -> list[int]:
+        """The features whose descriptions hold training values: levels or breaks."""
+        columns = () if self._is_plain else self.columns
+        return [at for at, column in enumerate(columns) if column.levels or column.breaks]
 
     @cached_property
     def row_reader(self) -> "RowReader":
@@ -83,22 +94,56 @@ class Schema:
         ):
             return X
 
-        table = open_table(X)
-        labels = read_labels(table.labels)
-        positions = match(self.labels, labels, self.n_features, table.n_columns, estimator_name)
+        table, positions = self._open(X, estimator_name)
         if self._is_plain and isinstance(positions, range):
             matrix = table.rounded_matrix()
             if matrix is not None:
                 return _matrix_features(matrix)
-        numbers = _map_columns(
-            lambda index, cells: self.columns[index].encode(cells),
-            table,
-            positions,
-            self.labels,
-            n_jobs,
-        )
+        mostly_new = []
+
+        def encode(index: int, cells: Cells) -> NDArray[Any]:
+            numbers = self.columns[index].encode(cells)
+            if estimator_name and is_mostly_new(self.columns[index], cells):
+                mostly_new.append(index)
+            return numbers
+
+        numbers = _map_columns(encode, table, positions, self.labels, n_jobs)
+        for index in sorted(mostly_new):
+            warn(
+                f"Nearly all values in column {_column_name(index, self.labels)} of X are "
+                f"categories that {estimator_name} seldom or never saw in training, so it cannot "
+                "tell them apart. Check their spelling, case and spaces."
+            )
         features: _Features = table.features(numbers)
         return features
+
+    def read_extending(
+        self,
+        X: Any,
+        estimator_name: str | None,
+        n_jobs: int | None,
+        fixed: Container[int],
+        *,
+        keep_declared: bool = False,
+    ) -> tuple["_Features", "Schema"]:
+        """Read `X` by a schema that has its levels and breaks too, and return that as well.
+
+        The `fixed` features stay as they are.
+        """
+        table, positions = self._open(X, estimator_name)
+        is_direct = self._is_plain and isinstance(positions, range)
+        if is_direct and (matrix := _exact_matrix(table)) is not None:
+            return _matrix_features(matrix), self
+
+        def extend(index: int, cells: Cells) -> tuple[Column, NDArray[Any]]:
+            column = self.columns[index]
+            if index not in fixed:
+                column = extend_column(column, cells, keep_declared)
+            return column, column.encode(cells)
+
+        extended = _map_columns(extend, table, positions, self.labels, n_jobs)
+        columns, numbers = zip(*extended, strict=True)
+        return table.features(list(numbers)), Schema(columns, self.labels)
 
     def read_column(self, index: int, values: NDArray[Any]) -> NDArray[Any]:
         """Return the core's numbers for some values of one feature."""
@@ -106,6 +151,12 @@ class Schema:
             return self.columns[index].encode(numpy_cells(values))
         except (TypeError, ValueError, OverflowError) as error:
             raise _column_error(error, index, self.labels) from error
+
+    def _open(self, X: Any, estimator_name: str | None) -> tuple[Table, Sequence[int]]:
+        """Return a table, and the position in it of each feature."""
+        table = open_table(X)
+        labels = read_labels(table.labels)
+        return table, match(self.labels, labels, self.n_features, table.n_columns, estimator_name)
 
 
 def read_training(
@@ -119,10 +170,8 @@ def read_training(
     labels = read_labels(table.labels)
     names = labels.texts if labels and labels.are_names else None
     roles = column_roles(categorical_features, table.n_columns, names)
-    matrix = None if "listed" in roles else table.matrix()
-    if matrix is not None and fits_doubles(
-        matrix if isinstance(matrix, np.ndarray) else matrix.data
-    ):
+    matrix = None if "listed" in roles else _exact_matrix(table)
+    if matrix is not None:
         return _matrix_features(matrix), Schema(_matrix_columns(matrix, labels), labels)
     learned = _map_columns(
         lambda index, cells: learn_column(cells, roles[index], keep_declared),
@@ -139,6 +188,15 @@ def n_rows(features: "_Features") -> int:
     if isinstance(features, np.ndarray):
         return len(features)
     return len(features[0]) if isinstance(features, list) else len(features[2]) - 1
+
+
+def _exact_matrix(table: Table) -> Any:
+    """Return the table as one matrix if doubles hold all of its values, and else None."""
+    if (matrix := table.matrix()) is None:
+        return None
+    return (
+        matrix if fits_doubles(matrix if isinstance(matrix, np.ndarray) else matrix.data) else None
+    )
 
 
 def _matrix_features(matrix: Any) -> "_Features":
@@ -183,7 +241,10 @@ def _map_columns(
     return [done[index] if index in done else apply(index) for index in indices]
 
 
+def _column_name(index: int, labels: Labels | None) -> str:
+    return repr(labels.texts[index]) if labels else str(index)
+
+
 def _column_error(error: Exception, index: int, labels: Labels | None) -> Exception:
-    name = repr(labels.texts[index]) if labels else index
     kind = TypeError if isinstance(error, TypeError) else ValueError
-    return kind(f"Cannot use column {name} of X: {error}.")
+    return kind(f"Cannot use column {_column_name(index, labels)} of X: {error}.")

@@ -11,7 +11,7 @@ from dtrs._pictures.lettering import clip, counted, measure, wrap
 from dtrs._pictures.outcomes import Outcomes
 from dtrs._pictures.outline import Outline, Spot
 from dtrs._pictures.subject import Subject
-from dtrs.tree._wording import literal, phrase
+from dtrs.tree._wording import counts_unseen_as_missing, literal, phrase
 
 _PAD = 11
 _TEXT_WIDTH = 170
@@ -104,7 +104,7 @@ class Cards:
             lines.append(Line(f"{counted(omitted, 'smaller branch', 'smaller branches')} left out"))
         if subject.highlight and node in subject.path:
             value = subject.highlight.first_value(feature)
-            unknown = "missing" if column.levels is None else "missing or unseen"
+            unknown = "missing or unseen" if counts_unseen_as_missing(column) else "missing"
             words = unknown if np.isnan(value) else labels.value_name(column, value, 7)
             lines.append(Line(clip(f"this row: {words}", _TEXT_WIDTH, 11.5), colour=colours.INK))
 

@@ -37,7 +37,7 @@ def value_name(column: Column, number: float, digits: int = 4) -> str:
         if column.is_plain:
             return rounded(number, digits, commas_from=_BEYOND_YEARS)
     elif isinstance(level := column.value(number), str):
-        misleads = "," in level or level.startswith(("all but ", "missing", "not missing"))
+        misleads = "," in level or level.startswith(("all but ", "missing", "not "))
         return visible(f'"{level}"' if misleads or not level or level != level.strip() else level)
     exact = _value(column, number)
     return exact.replace("T", " ").replace("Z", " UTC") if column.kind == "datetime" else exact
@@ -48,7 +48,7 @@ def passing(column: Column, condition: _Condition) -> set[int]:
     _, operator, threshold, codes, _ = condition
     if operator in ("in", "nothing"):
         return set(codes)
-    every = range(2 if column.levels is None else len(column.levels))
+    every = range(column.n_codes)
     if operator in ("not in", "any"):
         return set(every).difference(codes)
     return {code for code in every if (code <= threshold) == (operator == "<=")}
@@ -128,6 +128,11 @@ def _levels(column: Column, spot: Spot, condition: _Condition) -> list[str]:
     taken, others = taken & possible, possible - taken
     if not taken:
         return []
+    if column.other_code in taken:  # These have no names.
+        excluded = _listed(column, others, "not " if len(others) == 1 else "all but ")
+        return excluded if len(excluded) == 1 else ["any other"]
+    if column.other_code in others:
+        return _listed(column, taken)
     own, other = _listed(column, taken), _listed(column, others)
     if len(own) == 1 or len(taken) == 1 or not others:
         return own

@@ -10,10 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from dtrs._input import n_rows
 from dtrs._input.one_row import one_row
 from dtrs._input.subsets import take_features
 from dtrs._parameters import INTEGERS
 from dtrs._pictures.naming import name_classes, name_features, name_impurity
+from dtrs._threads import thread_count
 
 if TYPE_CHECKING:
     from dtrs._native import _Features
@@ -64,15 +66,15 @@ def read_subject(
     feature_names: Iterable[str] | None,
     class_names: Iterable[Any] | None,
 ) -> Subject:
-    tree = model._fitted_tree()
-    rows = _read_rows(model, X, y)
-    row = None
+    # The tree is extended by the values of the given rows, so that the picture can name them.
+    tree, one, row = model._fitted_tree(), None, None
+    if highlight is not None and not isinstance(highlight, INTEGERS):
+        one = one_row(highlight, tree._schema)[0]
+        tree = tree._read_extending(one)[1]
+    rows, tree = _read_rows(model, tree, X, y)
     if highlight is not None:
-        if isinstance(highlight, INTEGERS):
-            one = _one_of(rows, highlight)
-        else:
-            one = tree._schema.read(one_row(highlight, tree._schema)[0], None)
-        row = Rows(one, tree._core.apply(one, 1))
+        followed = _one_of(rows, highlight) if one is None else tree._schema.read(one, None)
+        row = Rows(followed, tree._core.apply(followed, 1))
     target = name if isinstance(name := getattr(y, "name", None), str) else None
     features = tree._schema.names if feature_names is None else feature_names
     return Subject(
@@ -99,19 +101,21 @@ def _path(tree: TreeStructure, row: Rows) -> set[int]:
     return set(path)
 
 
-def _read_rows(model: BaseTree, X: Any, y: Any) -> Rows | None:
+def _read_rows(
+    model: BaseTree, tree: TreeStructure, X: Any, y: Any
+) -> tuple[Rows | None, TreeStructure]:
     if X is None:
         if y is not None:
             raise ValueError("y colours the histograms of X, so it needs X too.")
-        return None
+        return None, tree
+    features, tree = tree._read_extending(X, type(model).__name__, model.n_jobs)
+    leaves = tree._core.apply(features, thread_count(model.n_jobs, n_rows(features)))
     if y is None:
-        features, threads = model._read(X)
-        return Rows(features, model.tree_._core.apply(features, threads))
-    features, targets, threads = model._read_labelled(X, y, None)
-    first = model._in_own_codes(targets).y[:, 0]
+        return Rows(features, leaves), tree
+    first = model._in_own_codes(model._with_targets(features, y, None)[1]).y[:, 0]
     if not np.isfinite(first).all():
         raise ValueError("Input y contains NaN or infinity. Drop the rows that have no target.")
-    return Rows(features, model.tree_._core.apply(features, threads), first)
+    return Rows(features, leaves, first), tree
 
 
 def _one_of(rows: Rows | None, position: Any) -> _Features:

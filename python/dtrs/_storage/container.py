@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from hashlib import sha256
 from typing import BinaryIO
 
-VERSION = 1
+VERSION = 2
 
 # Transfers that treat a file as text change one of these bytes.
 _SIGNATURE = b"\x89dtrs\r\n\x1a"
@@ -50,8 +50,9 @@ def unframe(file: BinaryIO) -> tuple[bytes, memoryview]:
     checksum.update(body)
     if checksum.digest() != rest[-_CHECKSUM_SIZE:]:
         raise ValueError("it is damaged or was altered: its checksum does not match")
-    if version != VERSION:
+    if not 1 <= version <= VERSION:
         raise ValueError(
-            f"it has format version {version}, and this dtrs reads version {VERSION}. Upgrade dtrs"
+            f"it has format version {version}, and this dtrs reads up to version {VERSION}. "
+            "Upgrade dtrs"
         )
     return bytes(body[:text_size]), body[text_size:]

@@ -124,18 +124,34 @@ def _interval(left: Any, right: Any, closed: Any) -> Any:
     return pandas.Interval(left, right, closed)
 
 
-def _column(kind: Any, levels: Any, ordered: Any, unit: Any, zone: Any, breaks: Any) -> Column:
+def _column_parts(column: Column) -> tuple[Any, ...]:
+    parts = attrgetter("kind", "levels", "ordered", "unit", "zone", "breaks", "has_other")(column)
+    return *parts, sorted(column.common_checksums)
+
+
+def _column(
+    kind: Any,
+    levels: Any,
+    ordered: Any,
+    unit: Any,
+    zone: Any,
+    breaks: Any,
+    has_other: Any = False,  # Version 1 has neither of the last two parts.
+    checksums: Any = (),
+) -> Column:
     numbers = (int, float, Decimal, Fraction)
     require(
         kind in get_args(Kind)
-        and (levels is None or (levels and _all_are(levels, (str, *numbers))))
+        and (levels is None or _all_are(levels, (str, *numbers)))
+        and type(has_other) is bool
+        and _all_are(checksums, int)
         and type(ordered) is bool
         and (unit is None or unit in ATTOSECONDS)
         and isinstance(zone, str | None)
         and _all_are(breaks, numbers),
         "a column's description is wrong",
     )
-    return Column(kind, levels, ordered, unit, zone, breaks)
+    return Column(kind, levels, ordered, unit, zone, breaks, has_other, frozenset(checksums))
 
 
 def _schema_parts(schema: Schema) -> tuple[Any, ...]:
@@ -206,7 +222,6 @@ def _has_plain_keys(mapping: dict[Any, Any]) -> bool:
     return _all_are(list(mapping), _KEYS)
 
 
-_COLUMN_PARTS = attrgetter("kind", "levels", "ordered", "unit", "zone", "breaks")
 _MODEL_PARTS = attrgetter("core", "schema", "members", "classes", "n_outputs")
 _ARRAY = Record("array", _array_parts, _array, True, _has_plain_dtype)
 _INTERVAL = Record("interval", attrgetter("left", "right", "closed"), _interval)
@@ -240,7 +255,7 @@ _BY_TYPE: dict[type, Record] = {
         True,
         lambda generator: generator.get_state(legacy=False)["bit_generator"] == "MT19937",
     ),
-    Column: Record("column", _COLUMN_PARTS, _column),
+    Column: Record("column", _column_parts, _column),
     Schema: Record("schema", _schema_parts, _schema, True),
     _native.Tree: Record("tree", lambda tree: [tree.to_bytes()], _native.Tree, True),
     _native.Ensemble: Record("ensemble", _native.Ensemble.__getnewargs__, _native.Ensemble),

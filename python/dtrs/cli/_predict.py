@@ -49,10 +49,12 @@ class Features:
                     "cannot express. Predict from Python or from a Parquet file."
                 )
         used = zip(names, schema.columns, model.feature_importances_, strict=True)
-        self._levels = {
-            name: pa.array(column.levels, pa.string())
+        # Where most values were rare in training, new ones are no news.
+        self._watched = {
+            name: column
             for name, column, importance in used
             if importance and column.kind == "text"
+            if column.common_checksums or not column.has_other
         }
         self._unseen: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
@@ -60,9 +62,10 @@ class Features:
 
     def of(self, batch: pa.Table) -> pa.Table:
         """Return a batch's features under the model's names, counting what the model cannot use."""
-        for name, levels in self._levels.items():
+        for name, column in self._watched.items():
             values = batch[name].drop_null().cast(pa.string())
-            if len(unseen := values.filter(pc.invert(pc.is_in(values, levels)))):
+            new = [text for text in values.unique().to_pylist() if not column.recognises(text)]
+            if len(unseen := values.filter(pc.is_in(values, pa.array(new, pa.string())))):
                 self._unseen[name] += len(unseen)
                 self._examples.setdefault(name, unseen[0].as_py())
         X = batch.select(list(self.columns))
@@ -75,9 +78,10 @@ class Features:
                 f"Predicted {rows(self._empty_rows)} without a value in any of the model's columns."
             )
         for name, count in self._unseen.items():
+            counted = "rare" if self._watched[name].has_other else "missing"
             note(
-                f"Column {name!r} has categories that the model never saw, such as "
-                f"{self._examples[name]!r}, in {rows(count)}. They count as missing."
+                f"Column {name!r} has categories that the model seldom or never saw, such as "
+                f"{self._examples[name]!r}, in {rows(count)}. They count as {counted}."
             )
 
 

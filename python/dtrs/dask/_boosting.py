@@ -53,7 +53,9 @@ class BaseBoostingOnDask(OnDask, BaseHistGradientBoosting):
 
     def _known(self) -> Known | None:
         earlier = self._earlier_model()
-        return Known(earlier.schema, self._origin.classes) if earlier else None
+        if earlier is None:
+            return None
+        return Known(earlier.schema, self._origin.classes, earlier.features_with_fixed_levels())
 
     def _fit_spread(self, rows: SpreadRows, validation: tuple[Any, Any, Any] | None = None) -> None:
         self._check_rounds("max_iter")

@@ -13,6 +13,7 @@ from sklearn.base import clone
 from sklearn.utils import check_random_state
 
 from dtrs import _native, ensemble
+from dtrs._input import Schema, read_training
 from dtrs._parameters import INTEGERS, draw_seed
 from dtrs._progress import progress
 from dtrs.dask._cluster import NO_SCORES, Cluster
@@ -46,11 +47,10 @@ class BaseForestOnDask(OnDask, BaseForest):
 
     def _known(self) -> Known | None:
         earlier = self._earlier_model()
-        return (
-            Known(earlier.schema, earlier.classes[0] if earlier.classes else None)
-            if earlier
-            else None
-        )
+        if earlier is None:
+            return None
+        classes = earlier.classes[0] if earlier.classes else None
+        return Known(earlier.schema, classes, earlier.features_with_fixed_levels())
 
     def _fit_gathered(self, team: Team, data: tuple[Any, Any, Any]) -> None:
         """Every thread grows its share of the trees that one fit would."""
@@ -78,12 +78,14 @@ class BaseForestOnDask(OnDask, BaseForest):
                 for _ in parts[-1]._samplings:
                     if advance:
                         advance()
-        trees = [tree for part in parts for tree in part._model.core.trees]
+        # Each part has kept only the values that its own trees test.
+        schema = team.submit(_training_schema, data[0], self.categorical_features).result()
+        trees = [tree for part in parts for tree in part._model.recoded(schema).core.trees]
         members = [member for part in parts for member in part._model.members]
         core = _native.Ensemble(trees, [1.0] * len(trees), "mean")
         self._adopt(parts[0])
         self._samplings = parts[0]._samplings[:1] * len(trees)
-        self._keep(Model(core, self._model.schema, members, self._model.classes))
+        self._keep(Model(core, schema, members, self._model.classes))
         return None
 
     def _fit_spread(self, rows: SpreadRows) -> None:
@@ -111,6 +113,10 @@ class BaseForestOnDask(OnDask, BaseForest):
 
     def _read_outcomes(self, rows: SpreadRows) -> None:
         rows.read_targets()
+
+
+def _training_schema(X: Any, categorical_features: Any) -> Schema:
+    return read_training(X, categorical_features)[1]
 
 
 def _total_weight(outcomes: Outcomes) -> float:

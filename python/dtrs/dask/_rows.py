@@ -23,7 +23,7 @@ from dtrs._weights import (
     weigh_classes,
 )
 from dtrs.dask._partitions import Block, Partitions, join, near, some_rows
-from dtrs.dask._schema import digest, learn_schema, merge_digests
+from dtrs.dask._schema import count_levels, digest, extend, learn_schema, merge_digests, unordered
 from dtrs.dask._team import Team
 from dtrs.ensemble._reading import read_labels, read_one_target
 
@@ -43,6 +43,8 @@ class Known(NamedTuple):
 
     schema: Schema
     classes: Classes
+    # The features that later rows cannot add values to. None if they are only to be predicted.
+    fixed: set[int] | None = None
 
 
 class SpreadRows:
@@ -59,7 +61,9 @@ class SpreadRows:
     ) -> None:
         self.team, self._categorical, self._known = team, categorical_features, known
         self._partitions = Partitions(team, *data)
-        same = {"categorical_features": "from_dtype" if known else categorical_features}
+        if known:
+            self._categorical = "from_dtype" if known.fixed is None else unordered(known.schema)
+        same = {"categorical_features": self._categorical}
         digests = team.map(digest, self._partitions.X, priority=1, **same)
         self.n_rows = self._partitions.count()
         whole = merge_digests(team.gather(team.merge(merge_digests, digests, **same)), **same)
@@ -75,11 +79,13 @@ class SpreadRows:
     def spread(self, block_bytes: int) -> None:
         """Read the features, in blocks of about this size or of one partition."""
         team, partitions = self.team, self._partitions
-        self.schema = (
-            self._known.schema
-            if self._known
-            else learn_schema(team, partitions.X, self.n_rows, self._digest, self._categorical)
-        )
+        known = self._known
+        learns = known is None or known.fixed is not None
+        if known and not learns:
+            self.schema = known.schema
+        else:
+            learned = learn_schema(team, partitions.X, self.n_rows, self._digest, self._categorical)
+            self.schema = extend(known.schema, learned, known.fixed or set()) if known else learned
         # Every thread gets as many blocks.
         per_thread = ceil(self.size / block_bytes / team.n_threads)
         blocks = partitions.blocks(per_thread * team.n_threads)
@@ -87,6 +93,8 @@ class SpreadRows:
         self.features = [
             team.submit(_read_block, schema, own.parts, **near(own.worker)) for own in blocks
         ]
+        if learns:
+            self.schema = count_levels(team, self.schema, self.features)
         self.blocks = [block._replace(parts=[]) for block in blocks]
         del self._partitions  # Dask may now forget them.
 

@@ -15,7 +15,10 @@ from numpy.typing import NDArray
 
 from dtrs._input import Column, Schema, read_training
 from dtrs._input.cells import factorize
+from dtrs._input.common_levels import COUNTED_ROWS, sample, with_common_levels
 from dtrs._input.doubles import find_breaks, fits_doubles, nearest_doubles
+from dtrs._input.learning import merge_columns
+from dtrs._input.names import match
 from dtrs._input.opening import open_table
 from dtrs._input.ticks import ATTOSECONDS, convert_ticks
 from dtrs.dask._partitions import join, some_rows
@@ -74,7 +77,11 @@ def learn_schema(
     team: Team, parts: list[Future[Any]], rows: int, whole: Digest, categorical_features: Any
 ) -> Schema:
     schema = read_training(whole.sample, categorical_features)[1]
-    columns = list(schema.columns)
+    # The digest says nothing of how common a level is.
+    columns = [
+        replace(column, common_checksums=frozenset()) if column.levels else column
+        for column in schema.columns
+    ]
     for index, unit in sorted(whole.units, key=lambda found: -ATTOSECONDS[found[1]]):
         if columns[index].levels is None:
             columns[index] = replace(columns[index], unit=unit)
@@ -90,6 +97,41 @@ def learn_schema(
                 columns[index], breaks=_breaks(team, parts, rows, index, columns[index])
             )
     return Schema(columns, schema.labels)
+
+
+def unordered(schema: Schema) -> list[Any]:
+    """Return the `categorical_features` under which later rows are read as the schema's were."""
+    keys = range(schema.n_features) if schema.names is None else schema.names
+    pairs = zip(keys, schema.columns, strict=True)
+    return [key for key, column in pairs if column.levels is not None and not column.ordered]
+
+
+def extend(schema: Schema, later: Schema, fixed: set[int]) -> Schema:
+    """Add the levels and breaks of later rows to a fitted model's schema."""
+    positions = match(schema.labels, later.labels, schema.n_features, later.n_features, None)
+    columns = [
+        column if at in fixed else merge_columns(column, later.columns[positions[at]])
+        for at, column in enumerate(schema.columns)
+    ]
+    return Schema(columns, schema.labels)
+
+
+def count_levels(team: Team, schema: Schema, blocks: list[Future[Any]]) -> Schema:
+    """Add the levels that are common in the blocks of features."""
+    features = [at for at, column in enumerate(schema.columns) if column.levels]
+    if not features:
+        return schema
+    size = ceil(COUNTED_ROWS / len(blocks))
+    samples = team.gather(team.map(_sample_codes, blocks, features=features, size=size))
+    columns = list(schema.columns)
+    for at, codes in zip(features, zip(*samples, strict=True), strict=True):
+        counted = with_common_levels(columns[at], np.concatenate(codes)).common_checksums
+        columns[at] = replace(columns[at], common_checksums=columns[at].common_checksums | counted)
+    return Schema(columns, schema.labels)
+
+
+def _sample_codes(block: list[NDArray[Any]], features: list[int], size: int) -> list[NDArray[Any]]:
+    return [sample(block[feature], size) for feature in features]
 
 
 def _fits_doubles(cells: Any, column: Column) -> bool:

@@ -16,6 +16,7 @@ from sklearn.utils.validation import validate_data
 from dtrs import _native
 from dtrs._input import read_training
 from dtrs._input.opening import open_training_table
+from dtrs._input.recoding import recode
 from dtrs._input.subsets import with_rows
 from dtrs._parameters import RandomState, check_parameters, parameters
 from dtrs._progress import progress
@@ -198,9 +199,12 @@ class BaseAdaBoost(MetaEstimatorMixin, MemberSequence):
         fitted = [done.estimator for done in rounds]
         if not is_cart_tree(template):
             return fitted, weights, errors
-        core = self._combine([tree.tree_._core for tree in fitted], weights, targets)
+        # Each tree has kept only the values that it tests.
+        schema = read_training(X, template.categorical_features, template.n_jobs)[1]
+        trees = [recode([tree.tree_._core], tree.tree_._schema, schema)[0] for tree in fitted]
+        core = self._combine(trees, weights, targets)
         members = list(map(Member, fitted, states))
-        return Model(core, fitted[0].tree_._schema, members, targets.classes), weights, errors
+        return Model(core, schema, members, targets.classes), weights, errors
 
     def _check_rounds(self, weights: list[float]) -> None:
         if not weights:

@@ -251,6 +251,7 @@ class BaseForest(MultiOutputMixin, MemberSequence):
     ) -> Model:
         """Have the trees that are lacking grown from their parameters, seeds and callback."""
         earlier, outputs = self._earlier_model(), targets.y.shape[1]
+        earlier = earlier and earlier.recoded(schema)
         trees, members = (earlier.core.trees, earlier.members) if earlier else ([], [])
         if earlier:
             check_outputs(outputs, earlier.n_outputs)

@@ -109,8 +109,9 @@ class BaseEnsemble(
         return getattr(self, "_model", None) if getattr(self, "warm_start", False) else None
 
     def _read_training(self, X: Any) -> tuple[_native._Features, Schema]:
-        if earlier := self._earlier_model():  # Its trees hold the first table's category codes.
-            return earlier.schema.read(X, type(self).__name__, self.n_jobs), earlier.schema
+        if earlier := self._earlier_model():
+            fixed = earlier.features_with_fixed_levels()
+            return earlier.schema.read_extending(X, type(self).__name__, self.n_jobs, fixed)
         return read_training(X, self.categorical_features, self.n_jobs)
 
     def _read(self, X: Any) -> tuple[_native._Features, int]:
@@ -139,6 +140,7 @@ class BaseEnsemble(
 
     def _keep(self, model: Model) -> None:
         """Set the fitted attributes. Call it last, so that a failed fit changes nothing."""
+        model = model.without_untested_values()
         keep_features(self, model.schema)
         self._model = model
 

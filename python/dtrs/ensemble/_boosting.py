@@ -76,7 +76,7 @@ class Booster:
     def __init__(self, estimator: BaseBoosting, origin: Origin, schema: Schema) -> None:
         earlier = estimator._earlier_model()
         self.estimator, self.origin, self.schema = estimator, origin, schema
-        self.trees = earlier.core.trees if earlier else []
+        self.trees = earlier.recoded(schema).core.trees if earlier else []
         self.weights = earlier.core.weights if earlier else []
         self.members = list(earlier.members) if earlier else []
         self._followed: list[tuple[Rows, Scores, int]] = []

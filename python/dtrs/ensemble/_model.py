@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
+from dtrs import _native
 from dtrs._input import Schema
+from dtrs._input.recoding import drop_untested, features_with_fixed_levels, recode
 from dtrs._parameters import INTEGERS, RandomState, draw_seed
 from dtrs.tree._base import BaseTree, Targets
 from dtrs.tree._cart import BaseCart
 from dtrs.tree._structure import TreeStructure
-
-if TYPE_CHECKING:
-    from dtrs import _native
 
 _STATES = 2**31 - 1
 # A member takes a kilobyte or so, even if it is a stump.
@@ -47,6 +46,22 @@ class Model:
     @property
     def widths(self) -> list[int]:
         return [len(labels) for labels in self.classes] or [1] * self.n_outputs
+
+    def features_with_fixed_levels(self) -> set[int]:
+        return features_with_fixed_levels(self.core.trees, self.schema)
+
+    def recoded(self, schema: Schema) -> Model:
+        """Return the same model for the rows that an extended schema reads."""
+        return self._with_trees(recode(self.core.trees, self.schema, schema), schema)
+
+    def without_untested_values(self) -> Model:
+        return self._with_trees(*drop_untested(self.core.trees, self.schema))
+
+    def _with_trees(self, trees: list[_native.Tree], schema: Schema) -> Model:
+        if schema is self.schema:
+            return self
+        core = _native.Ensemble(trees, *self.core.__getnewargs__()[1:])
+        return replace(self, core=core, schema=schema)
 
     def structures(self) -> list[TreeStructure]:
         return [TreeStructure(tree, self.schema, self.widths) for tree in self.core.trees]

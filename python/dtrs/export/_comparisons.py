@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class Comparison(NamedTuple):
-    """A test of one column. "in" always comes without `missing`, and "not in" with it."""
+    """A test of one column."""
 
     operator: Literal["any", "nothing", "<=", ">", "in", "not in"]
     values: list[Any]
@@ -26,8 +26,10 @@ def column_names(schema: Schema) -> list[str]:
 
 
 def comparison(column: Column, condition: _Condition) -> Comparison:
-    _, operator, threshold, _, gaps = condition
+    _, operator, threshold, codes, gaps = condition
     missing = gaps == "included"
+    if column.has_other:
+        return Comparison(operator, [column.value(code) for code in codes], missing)
     if column.levels is not None:
         # An unseen category counts as missing, so the levels listed are those that fare otherwise.
         codes = level_codes(condition, len(column.levels), passing=not missing)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dtrs._input import Column
+from dtrs._input.column import MISSING_TEXTS
 from dtrs._input.doubles import MAX_EXACT_INTEGER
 from dtrs.export._comparisons import column_names, comparison
 from dtrs.export._graph import Graph
@@ -55,6 +56,8 @@ def _input_type(column: Column, name: str) -> type:
         reason = "an input needs a name"
     elif column.kind == "mixed":
         reason = "no tensor holds both text and numbers"
+    elif column.has_other and set(MISSING_TEXTS).issubset(exact):
+        reason = f"a missing text is given as one of {MISSING_TEXTS}, and these are categories"
     elif column.kind == "text":
         if all(level == level.encode(errors="replace").decode() for level in exact):
             return object
@@ -72,6 +75,8 @@ def _is_double(level: Any) -> bool:
 
 
 def _description(column: Column, dtype: type) -> str:
+    if dtype is object and column.has_other:
+        return f"Text. For a missing value, give {' or '.join(map(repr, _missing_texts(column)))}."
     if dtype is object:
         return "Text. For a missing value, give any text that is not one of the categories."
     if dtype is np.float64:
@@ -79,6 +84,10 @@ def _description(column: Column, dtype: type) -> str:
     origin = _ORIGINS.get(column.kind, "") + (" in UTC" if column.zone else "")
     meaning = f"Counts of the NumPy unit {column.unit!r}{origin}" if column.unit else "Integers"
     return f"{meaning}. The lowest int64 is missing."
+
+
+def _missing_texts(column: Column) -> list[str]:
+    return [text for text in MISSING_TEXTS if text not in column.code_of_level]
 
 
 def _numbers(
@@ -100,14 +109,23 @@ def _numbers(
 
 
 def _codes(graph: Graph, column: Column, values: str, dtype: type) -> str:
-    levels: list[Any] = list(column.levels or ())
+    keys: list[Any] = list(column.levels or ())
+    numbers = [*map(float, range(len(keys)))]
     if dtype is np.float64:  # -0.0 and 0.0 are one level.
         values = graph("Where", graph("Equal", values, 0.0), 0.0, values)
-    codes = graph(
+    elif column.has_other:
+        missing: list[Any] = _missing_texts(column) if dtype is object else [_MISSING_INTEGER]
+        keys, numbers = keys + missing, numbers + [np.nan] * len(missing)
+    if not keys:  # A `LabelEncoder` needs one.
+        keys, numbers = [0.0], [column.other_code]
+    places = graph(
         "LabelEncoder",
         values,
-        keys_tensor=np.array(levels, dtype),
-        values_tensor=np.arange(len(levels)),
-        default_tensor=np.array([len(levels)]),
+        keys_tensor=np.array(keys, dtype),
+        values_tensor=np.arange(len(keys)),
+        default_tensor=np.array([len(keys)]),
     )
-    return graph("Gather", np.append(np.arange(len(levels)), np.nan), codes)
+    codes = graph("Gather", np.append(numbers, column.other_code), places)
+    if dtype is np.float64 and column.has_other:
+        return graph("Where", graph("IsNaN", values), np.nan, codes)
+    return codes

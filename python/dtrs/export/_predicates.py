@@ -54,8 +54,10 @@ class Predicates:
         if column.zone:
             name = self.dialect.in_utc.format(name)
         test = comparison(column, condition)
-        # A NaN is in no list of categories, so it needs no test of its own there.
-        may_be_nan = column.kind in ("number", "integer") and column.levels is None
+        # A NaN is in no list of categories, and needs no test if it goes with the unlisted ones.
+        goes_with_unlisted = test.missing == (test.operator in ("not in", "any"))
+        is_tested = column.levels is None or (column.has_other and not goes_with_unlisted)
+        may_be_nan = column.kind in ("number", "integer") and is_tested
         is_nan = self.dialect.is_nan.format(name) if self.dialect.is_nan and may_be_nan else None
 
         if test.operator == "any" and test.missing:
@@ -70,7 +72,7 @@ class Predicates:
             terms = [self._bound(column, name, test)]
         if test.missing:
             return _joined(" OR ", [*terms, f"{name} IS NULL", is_nan])
-        if is_nan and test.operator in (">", "any"):  # Most engines sort NaN above infinity.
+        if is_nan and test.operator in (">", "any", "not in"):  # Most engines sort NaN last.
             return _joined(" AND ", [*terms, self.dialect.is_not_nan(name)])
         return terms[0] if terms else "1 = 0"
 

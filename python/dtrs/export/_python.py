@@ -163,6 +163,8 @@ class _Writer:
         elif operator == "nothing":
             test = f"{x} is None" if missing else "False"
         elif operator in ("in", "not in"):
+            if missing == (operator == "in"):
+                operands.append("None")
             test = f"{x} {operator} {{{', '.join(operands)}}}"
         else:
             test = (

@@ -13,6 +13,7 @@ from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
 from dtrs._input import Schema, n_rows
+from dtrs._input.recoding import drop_untested
 from dtrs._labels import (
     Labels,
     decode_labels,
@@ -166,7 +167,7 @@ class BaseTree(Saveable, ExportMixin, ReadingMixin, TreePlotMixin, MultiOutputMi
             core = core.pruned_on(self._in_own_codes(targets).rows(features), threads)
         if max_leaves is not None and (needed := alpha_for_leaves(core, max_leaves)):
             core, alpha = core.pruned(needed), max(alpha, needed)
-        smaller.tree_ = TreeStructure(core, tree._schema, tree._widths)
+        smaller._keep(core, tree._schema, tree._widths)
         if X is None:
             smaller._note_pruning(alpha)
         return smaller
@@ -205,7 +206,11 @@ class BaseTree(Saveable, ExportMixin, ReadingMixin, TreePlotMixin, MultiOutputMi
         self, X: Any, y: Any, sample_weight: ArrayLike | None
     ) -> tuple[_native._Features, Targets, int]:
         """Read rows with their targets for the fitted tree, and choose a number of threads."""
-        features, _ = self._read(X)
+        return self._with_targets(self._read(X)[0], y, sample_weight)
+
+    def _with_targets(
+        self, features: _native._Features, y: Any, sample_weight: ArrayLike | None
+    ) -> tuple[_native._Features, Targets, int]:
         rows = n_rows(features)
         targets = self._read_targets(y, rows, read_weights(sample_weight, rows), warn=False)
         check_outputs(targets.y.shape[1], self.n_outputs_)
@@ -222,6 +227,7 @@ class BaseTree(Saveable, ExportMixin, ReadingMixin, TreePlotMixin, MultiOutputMi
 
     def _keep(self, core: _native.Tree, schema: Schema, widths: list[int]) -> None:
         """Set the fitted attributes. Call it last, so that a failed fit changes nothing."""
+        (core,), schema = drop_untested([core], schema)
         keep_features(self, schema)
         self.n_outputs_ = len(widths)
         self.tree_ = TreeStructure(core, schema, widths)

@@ -30,6 +30,7 @@ from dtrs._tuning import current_tuning
 from dtrs.tree._base import Targets
 from dtrs.tree._learner import BaseCostComplexity
 from dtrs.tree._pruning import PRUNING_RULES, CcpAlpha
+from dtrs.tree._structure import TreeStructure
 
 Splitter: TypeAlias = Literal["best", "random"]
 MaxFeatures: TypeAlias = float | Literal["sqrt", "log2"] | None
@@ -88,10 +89,15 @@ class BaseCart(BaseCostComplexity):
         return _native.fit_tree(*rows, params, threads)
 
     def _survey(
-        self, rows: _native._Rows, targets: Targets, node: int | None, threads: int
+        self,
+        tree: TreeStructure,
+        rows: _native._Rows,
+        targets: Targets,
+        node: int | None,
+        threads: int,
     ) -> list[_native._Offer]:
-        params = self._params(len(targets.y), self.tree_._schema, targets)
-        return _native.survey_tree(self.tree_._core, rows, params, node, threads)
+        params = self._params(len(targets.y), tree._schema, targets)
+        return _native.survey_tree(tree._core, rows, params, node, threads)
 
     def _keep_fit(self, core: _native.Tree, schema: Schema, targets: Targets) -> None:
         self.max_features_ = feature_count(self.max_features, schema.n_features)

@@ -39,7 +39,9 @@ def partial_dependence(
         missing_left = nodes["missing_go_to_left"][splits, np.newaxis].astype(bool)
         answers = np.where(np.isnan(x), missing_left, x <= threshold)
         for row in np.flatnonzero(np.isnan(threshold)):
-            answers[row] = np.isin(x[row], sets[splits[row]]) != missing_left[row]
+            codes, listed_left = sets[splits[row]]
+            by_level = np.isin(x[row], codes) == listed_left
+            answers[row] = np.where(np.isnan(x[row]), missing_left[row], by_level)
         return answers
 
     def average(points: NDArray[np.float64]) -> NDArray[np.float64]:

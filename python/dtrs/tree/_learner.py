@@ -23,6 +23,7 @@ from dtrs.tree._wording import feature_name, phrase
 
 if TYPE_CHECKING:
     from dtrs import _native
+    from dtrs.tree._structure import TreeStructure
 
 
 class BaseLearner(BaseTree, metaclass=ABCMeta):
@@ -87,7 +88,7 @@ class BaseLearner(BaseTree, metaclass=ABCMeta):
             split lowers it. `split_info` is the entropy of the branches' sizes, and `gain_ratio`
             is `gain` over that. `chosen` marks the tree's own split.
         """
-        offers, schema = self._offers(X, y, sample_weight, node), self.tree_._schema
+        offers, schema = self._offers(X, y, sample_weight, node)
         columns: list[list[Any]] = [[offer[column] for offer in offers] for column in range(7)]
         nodes, features, branches, *measures, chosen = columns
         impurity, gain, split_info = np.array(measures, np.float64)
@@ -110,7 +111,12 @@ class BaseLearner(BaseTree, metaclass=ABCMeta):
 
     @abstractmethod
     def _survey(
-        self, rows: _native._Rows, targets: Targets, node: int | None, threads: int
+        self,
+        tree: TreeStructure,
+        rows: _native._Rows,
+        targets: Targets,
+        node: int | None,
+        threads: int,
     ) -> list[_native._Offer]:
         """Ask the core what each feature offers the nodes of the fitted tree."""
 
@@ -127,13 +133,17 @@ class BaseLearner(BaseTree, metaclass=ABCMeta):
 
     def _offers(
         self, X: Any, y: Any, sample_weight: ArrayLike | None, node: int | None
-    ) -> list[_native._Offer]:
-        features, targets, threads = self._read_labelled(X, y, sample_weight)
+    ) -> tuple[list[_native._Offer], Schema]:
+        """Return the offers, and a schema that has the levels which they name."""
+        features, tree = self._fitted_tree()._read_extending(
+            X, type(self).__name__, self.n_jobs, keep_declared=self._keeps_declared_levels
+        )
+        features, targets, threads = self._with_targets(features, y, sample_weight)
         count = self.tree_.node_count
         if node is not None and not (isinstance(node, INTEGERS) and 0 <= node < count):
             raise ValueError(f"node must be None or an int from 0 to {count - 1}. Got {node!r}.")
         check_parameters(self, self._rules)
-        return self._survey(targets.rows(features), targets, node, threads)
+        return self._survey(tree, targets.rows(features), targets, node, threads), tree._schema
 
 
 class BaseCostComplexity(BaseLearner):

@@ -45,9 +45,9 @@ class Allowed(NamedTuple):
             bounds.append((feature, "<=", self.at_most, [], gaps))
         if self.only is None and not self.without and (column.levels is None or not bounds):
             return bounds or [(feature, "any", nan, [], gaps)]
-        if self.only is None and self.missing and not bounds:
+        if self.only is None and (self.missing or column.has_other) and not bounds:
             return [(feature, "not in", nan, sorted(self.without), gaps)]
-        n_levels = len(column.levels or (False, True))
+        n_levels = column.n_codes
         codes = set(range(n_levels) if self.only is None else self.only) - self.without
         for bound in bounds:
             codes.intersection_update(level_codes(bound, n_levels, passing=True))

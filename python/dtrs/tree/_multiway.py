@@ -35,6 +35,7 @@ from dtrs.tree._cart import CategoricalFeatures, reachable, row_count
 from dtrs.tree._docs import ATTRIBUTES, CLASS_ATTRIBUTES, ENTRIES, PRUNING_ATTRIBUTES
 from dtrs.tree._learner import BaseCostComplexity, BaseLearner
 from dtrs.tree._pruning import PRUNING_RULES, CcpAlpha
+from dtrs.tree._structure import TreeStructure
 
 _RULES: Rules = {
     "max_depth": (integer(1), NONE),
@@ -104,12 +105,17 @@ class BaseMultiway(BaseTreeClassifier, BaseLearner):
         return _native.fit_multiway(rows, self._params(size, schema, targets), threads)
 
     def _survey(
-        self, rows: _native._Rows, targets: Targets, node: int | None, threads: int
+        self,
+        tree: TreeStructure,
+        rows: _native._Rows,
+        targets: Targets,
+        node: int | None,
+        threads: int,
     ) -> list[_native._Offer]:
         # C4.5's limit on a cut depends on the number of classes, present in these rows or not.
         targets = targets._replace(declared_classes=max(targets.declared_classes, self.n_classes_))
-        params = self._params(len(targets.y), self.tree_._schema, targets)
-        return _native.survey_multiway(self.tree_._core, rows, params, node, threads)
+        params = self._params(len(targets.y), tree._schema, targets)
+        return _native.survey_multiway(tree._core, rows, params, node, threads)
 
     def _params(self, rows: int, schema: Schema, targets: Targets) -> _native.MultiwayParams:
         return {

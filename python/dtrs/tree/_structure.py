@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn import get_config
 
 from dtrs._input import Schema, n_rows
+from dtrs._input.recoding import features_with_fixed_levels, recode
 from dtrs._threads import thread_count
 from dtrs.tree._dependence import LEAF, partial_dependence
 
@@ -220,6 +221,22 @@ class TreeStructure:
         """Return the two arguments of the core's prediction methods."""
         features = self._schema.read(X, estimator_name, n_jobs)
         return features, thread_count(n_jobs, n_rows(features))
+
+    def _read_extending(
+        self,
+        X: Any,
+        estimator_name: str | None = None,
+        n_jobs: int | None = 1,
+        *,
+        keep_declared: bool = False,
+    ) -> tuple[_native._Features, TreeStructure]:
+        """Read rows for an equal tree that knows their untested values too, and return both."""
+        fixed = features_with_fixed_levels([self._core], self._schema)
+        features, schema = self._schema.read_extending(
+            X, estimator_name, n_jobs, fixed, keep_declared=keep_declared
+        )
+        (core,) = recode([self._core], self._schema, schema)
+        return features, TreeStructure(core, schema, self._widths)
 
     def _paths(self, features: _native._Features, threads: int) -> Any:
         nodes, offsets = self._core.decision_path(features, threads)

@@ -21,9 +21,13 @@ def feature_name(schema: Schema, feature: int) -> str:
     return f"x[{feature}]" if schema.names is None else str(schema.names[feature])
 
 
+def counts_unseen_as_missing(column: Column) -> bool:
+    return column.levels is not None and not column.has_other
+
+
 def is_missing(schema: Schema, feature: int) -> str:
-    """Word the test for a missing value, which a category that was never seen also passes."""
-    unseen = "" if schema.columns[feature].levels is None else " or unseen"
+    """Word the test for a missing value, which a category that was never seen may also pass."""
+    unseen = " or unseen" if counts_unseen_as_missing(schema.columns[feature]) else ""
     return f"{printable(feature_name(schema, feature))} is missing{unseen}"
 
 
@@ -38,7 +42,7 @@ def sentence(schema: Schema, condition: _Condition, decimals: int = 0) -> str:
     if operator == "nothing":
         return is_missing(schema, feature)
     if operator == "any":
-        unseen = "" if schema.columns[feature].levels is None else " nor unseen"
+        unseen = " nor unseen" if counts_unseen_as_missing(schema.columns[feature]) else ""
         return f"{name} is {'neither' if unseen else 'not'} missing{unseen}"
     if decimals and operator in ("<=", ">") and (number := _FIXED_POINT.fullmatch(operand)):
         operand = f"{number[1]}.{number[2] or '':0<{decimals}}"
@@ -90,7 +94,7 @@ def _comparison(column: Column, condition: _Condition) -> tuple[str, str]:
         if column.levels is None and column.kind != "boolean":
             return operator, _value(column, threshold)
         # Ordered categories have no order that a reader could know, so they are listed.
-        every = range(2 if column.levels is None else len(column.levels))
+        every = range(column.n_codes)
         first_above = int(threshold) + 1
         codes = list(every[:first_above] if operator == "<=" else every[first_above:])
         operator = "in"

@@ -37,7 +37,9 @@ pub use learn::{
     MultiwayParams, NodeSurvey, PathErrors, fit_multiway, path_errors, prune_on, survey_multiway,
     survey_tree,
 };
-pub use model::{Admits, Candidate, Condition, Gaps, Node, Route, Rule, Test, Tree};
+pub use model::{
+    Admits, Candidate, Condition, Gaps, Node, Recoding, Route, Rule, Test, Tested, Tree,
+};
 pub use predict::{Combine, Ensemble, Link, Predictor};
 pub use prune::{PruningPath, Sequence, WeakestLinks};
 pub use quinlan::Learner;

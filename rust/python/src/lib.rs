@@ -13,6 +13,7 @@ mod fit;
 mod fit_ensemble;
 mod multiway;
 mod objects;
+mod recoding;
 mod results;
 mod row;
 mod survey;
@@ -46,6 +47,8 @@ mod _native {
     use crate::multiway::{fit_multiway, survey_multiway};
     #[pymodule_export]
     use crate::objects::factorize_objects;
+    #[pymodule_export]
+    use crate::recoding::{recode_trees, tested_values};
     #[pymodule_export]
     use crate::row::RowReader;
     #[pymodule_export]

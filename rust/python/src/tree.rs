@@ -18,7 +18,7 @@ use crate::training::Rows;
 /// Predicting a row costs about as much as fitting on this many cells.
 const CELLS_PER_ROW: usize = 4;
 /// The most that work over all nodes takes for each.
-const NODE_BYTES: usize = 96;
+pub const NODE_BYTES: usize = 96;
 /// What scikit-learn stores as a leaf's children, and as its feature and threshold.
 const NO_CHILD: i64 = -1;
 const UNDEFINED: i64 = -2;
@@ -198,11 +198,11 @@ impl Tree {
         Ok(result)
     }
 
-    fn category_sets(&self) -> BTreeMap<u32, Vec<u32>> {
+    fn category_sets(&self) -> BTreeMap<u32, (Vec<u32>, bool)> {
         let tree = self.0.tree();
-        let set = |(node, &number)| match tree.test(node)?.rule {
-            Rule::Levels(levels) => Some((number, levels.to_vec())),
-            _ => None,
+        let set = |(node, &number)| {
+            let test = tree.test(node).filter(|test| test.is_binary())?;
+            Some((number, (test.rule.levels()?.to_vec(), test.listed_left())))
         };
         tree.nodes().iter().zip(self.0.numbers()).filter_map(set).collect()
     }

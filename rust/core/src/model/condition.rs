@@ -67,12 +67,15 @@ impl<L: AsRef<[u32]>> Test<L> {
             (Rule::Threshold(f64::INFINITY), _) | (Rule::Threshold(_), 2..) => Admits::Nothing,
             (Rule::Threshold(threshold), 0) => Admits::AtMost(*threshold),
             (Rule::Threshold(threshold), _) => Admits::Above(*threshold),
-            (Rule::Levels(levels), _) => match levels.as_ref() {
-                [] if self.missing == here => Admits::Any,
-                [] => Admits::Nothing,
-                levels if self.missing == here => Admits::NotIn(levels.to_vec()),
-                levels => Admits::In(levels.to_vec()),
-            },
+            (Rule::Levels(levels) | Rule::LevelsWithMissing(levels), _) => {
+                let is_listed = self.listed_left() == (branch == 0);
+                match levels.as_ref() {
+                    [] if is_listed => Admits::Nothing,
+                    [] => Admits::Any,
+                    levels if is_listed => Admits::In(levels.to_vec()),
+                    levels => Admits::NotIn(levels.to_vec()),
+                }
+            }
             (Rule::Multiway { levels, others, .. }, _) => match levels.as_ref().get(branch) {
                 Some(&level) => Admits::In(vec![level]),
                 None if *others == here => Admits::NotIn(levels.as_ref().to_vec()),

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::packing::Packed;
-use super::{Numbering, Rule, Test, Tree, Values};
+use super::{Numbering, Test, Tree, Values};
 use crate::error::ensure;
 use crate::{Error, Result};
 
@@ -84,11 +84,9 @@ impl Tree {
 
     /// Whether the tree can read a table whose columns have these numbers of levels.
     pub fn reads(&self, n_levels: &[u32]) -> bool {
-        let knows_levels = |test: Test<&[u32]>| match test.rule {
-            Rule::Threshold(_) => true,
-            Rule::Levels(levels) | Rule::Multiway { levels, .. } => {
-                levels.last().is_none_or(|&level| level < n_levels[test.feature as usize])
-            }
+        let knows_levels = |test: Test<&[u32]>| {
+            let highest = test.rule.levels().and_then(|levels| levels.last());
+            highest.is_none_or(|&level| level < n_levels[test.feature as usize])
         };
         n_levels.len() == self.n_features()
             && self.nodes.iter().filter_map(|node| self.test(node)).all(knows_levels)
@@ -103,12 +101,8 @@ impl Tree {
         let mut used_sets = vec![false; self.level_sets.len()];
         let nodes_are_sound = self.nodes.iter().all(|node| {
             let Some(test) = node.test else { return true };
-            let has_levels = match test.rule {
-                Rule::Threshold(_) => true,
-                Rule::Levels(set) | Rule::Multiway { levels: set, .. } => {
-                    claim(&mut used_sets, set as usize)
-                }
-            };
+            let has_levels =
+                test.rule.levels().is_none_or(|&set| claim(&mut used_sets, set as usize));
             has_levels
                 && self.test(node).is_some_and(|test| test.is_sound())
                 && test.feature < self.n_features

@@ -3,12 +3,14 @@
 mod condition;
 mod format;
 mod packing;
+mod recoding;
 mod routing;
 mod threshold;
 mod tree;
 mod values;
 
 pub use condition::{Admits, Candidate, Condition, Gaps};
+pub use recoding::{Recoding, Tested};
 pub use routing::{Route, Rule, Test};
 pub(crate) use threshold::threshold_between;
 pub use tree::{Node, Numbering, Tree};

@@ -42,6 +42,20 @@ pub enum Rule<L> {
         /// Where other levels go.
         others: Route,
     },
+    /// These levels go with the missing values, and every other level to the other child.
+    LevelsWithMissing(L),
+}
+
+impl<L> Rule<L> {
+    /// The levels that the rule lists; `None` for a threshold.
+    pub fn levels(&self) -> Option<&L> {
+        match self {
+            Self::Threshold(_) => None,
+            Self::Levels(levels)
+            | Self::LevelsWithMissing(levels)
+            | Self::Multiway { levels, .. } => Some(levels),
+        }
+    }
 }
 
 /// The question that a node asks of a row.
@@ -73,6 +87,12 @@ impl<L> Test<L> {
         self.missing.0 < 2 && !matches!(self.rule, Rule::Multiway { .. })
     }
 
+    /// Whether the levels that a set lists go to the first child.
+    #[inline]
+    pub fn listed_left(&self) -> bool {
+        self.missing_left() == matches!(self.rule, Rule::LevelsWithMissing(_))
+    }
+
     /// The number of children.
     #[inline]
     pub fn branches(&self) -> usize {
@@ -87,6 +107,7 @@ impl<L> Test<L> {
         let rule = match self.rule {
             Rule::Threshold(threshold) => Rule::Threshold(threshold),
             Rule::Levels(levels) => Rule::Levels(convert(levels)),
+            Rule::LevelsWithMissing(levels) => Rule::LevelsWithMissing(convert(levels)),
             Rule::Multiway { levels, branches, others } => {
                 Rule::Multiway { levels: convert(levels), branches, others }
             }
@@ -118,8 +139,18 @@ impl<L: AsRef<[u32]>> Test<L> {
             Rule::Levels(levels) => {
                 position(levels.as_ref(), value).is_some() != self.missing_left()
             }
+            Rule::LevelsWithMissing(levels) => {
+                let is_listed = position(levels.as_ref(), value).is_some();
+                (is_listed || value.is_nan()) == self.missing_left()
+            }
             Rule::Multiway { .. } => self.route(value) == Route::LEFT,
         }
+    }
+
+    /// Whether a level goes to the first child, where the code `missing` stands for NaN.
+    #[inline]
+    pub(crate) fn level_goes_left(&self, code: u32, missing: u32) -> bool {
+        if code == missing { self.missing_left() } else { self.goes_left(code.into()) }
     }
 
     /// Whether every route ends at one of the children.
@@ -127,7 +158,7 @@ impl<L: AsRef<[u32]>> Test<L> {
         let arrives = |route: Route| route.branch().is_none_or(|branch| branch < self.branches());
         match &self.rule {
             Rule::Threshold(threshold) => !threshold.is_nan() && arrives(self.missing),
-            Rule::Levels(_) => self.is_binary(),
+            Rule::Levels(_) | Rule::LevelsWithMissing(_) => self.is_binary(),
             Rule::Multiway { levels, others, .. } => {
                 self.branches() >= levels.as_ref().len().max(2)
                     && arrives(*others)

@@ -119,8 +119,8 @@ impl<T: Precision> Walker<T> {
             used[test.feature as usize] = true;
             let threshold = match test.rule {
                 Rule::Threshold(threshold) => T::round_down(threshold),
-                Rule::Levels(levels) => {
-                    right_levels[index] = level_bits(levels, test.missing_left());
+                Rule::Levels(levels) | Rule::LevelsWithMissing(levels) => {
+                    right_levels[index] = level_bits(levels, test.listed_left());
                     never
                 }
                 Rule::Multiway { .. } => unreachable!("only binary trees are walked in step"),
@@ -239,12 +239,12 @@ pub fn walk_in_step<R: Copy, S>(
     }
 }
 
-fn level_bits(levels: &[u32], missing_left: bool) -> u64 {
+fn level_bits(levels: &[u32], listed_left: bool) -> u64 {
     if levels.last().is_none_or(|&level| level >= 63) {
         return LARGE_SET;
     }
     let listed = levels.iter().fold(0, |bits, level| bits | 1 << level);
-    if missing_left { listed } else { !listed }
+    if listed_left { !listed } else { listed }
 }
 
 /// The depth by which a third of the training rows had reached their leaves.

@@ -123,16 +123,15 @@ impl Shard {
         let positions = &*members.positions;
         let (bins, codes) = match self.columns().column(test.feature) {
             Column::Bytes(bins, codes) => (bins, codes),
-            // The code of missing values is no level's, so it goes where they go.
-            Column::Words { codes, .. } => {
+            Column::Words { levels, codes } => {
                 return Mask::from_fn(positions.len(), |row| {
-                    test.goes_left(codes[positions[row] as usize].into())
+                    test.level_goes_left(codes[positions[row] as usize], levels as u32)
                 });
             }
         };
         let Rule::Threshold(threshold) = test.rule else {
             return Mask::by_code(runtime.level, codes, positions, |code| {
-                test.goes_left(code.into())
+                test.level_goes_left(code.into(), bins.n_bins().into())
             });
         };
         let cut = bins.code(threshold);

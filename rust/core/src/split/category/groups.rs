@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use crate::criterion::{Criterion, Side};
 use crate::kernel::Entry;
+use crate::model::Rule;
 use crate::split::best::{Missing, Pick};
 use crate::split::judge::{Judge, Part};
 
@@ -130,8 +131,12 @@ impl<'a, C: Criterion> Groups<'a, C> {
     }
 
     /// Parts the `chosen` groups from the rest, with the lowest level on the left. Returns where
-    /// missing values go, the rows on the left, and the levels that go the other way from missing.
-    pub fn rule(&self, chosen: &[usize], node_rows: u32) -> (Missing, u32, Vec<u32>) {
+    /// missing values go, the rows on the left, and the rule.
+    ///
+    /// The rule lists the side without the pool, so a level that the node never saw goes with the
+    /// rare ones. If there are none it goes with the missing values, unless the column is one that
+    /// has rare levels and the split only tells present from missing.
+    pub fn rule(&self, chosen: &[usize], node_rows: u32) -> (Missing, u32, Rule<Vec<u32>>) {
         let mut is_chosen = vec![false; self.len()];
         chosen.iter().for_each(|&group| is_chosen[group] = true);
         let is_left = |group: u32| is_chosen[group as usize] == is_chosen[0];
@@ -143,7 +148,14 @@ impl<'a, C: Criterion> Groups<'a, C> {
             _ => Missing::Unseen,
         };
         let missing_left = missing.goes_left(left_rows, node_rows);
-        let listed = self.levels.iter().filter(|&&(_, group)| is_left(group) != missing_left);
-        (missing, left_rows, listed.map(|&(code, _)| code).collect())
+        let present = self.levels.iter().filter(|&&(code, _)| code != Entry::MISSING);
+        let others_left = match self.pool {
+            Some(pool) => is_left(pool as u32),
+            None if self.min_rows > 1 && present.clone().all(|&(_, group)| is_left(group)) => true,
+            None => missing_left,
+        };
+        let listed = present.filter(|&&(_, group)| is_left(group) != others_left);
+        let rule = if others_left == missing_left { Rule::Levels } else { Rule::LevelsWithMissing };
+        (missing, left_rows, rule(listed.map(|&(code, _)| code).collect()))
     }
 }

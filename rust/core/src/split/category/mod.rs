@@ -14,7 +14,6 @@ use super::dice::feature_dice;
 use super::judge::{Judge, Part};
 use crate::criterion::{Criterion, Side};
 use crate::kernel::Entry;
-use crate::model::Rule;
 use groups::Groups;
 
 /// The most groups whose subsets are all tried, where sides come from tallies and where from rows.
@@ -78,8 +77,8 @@ fn search<C: Criterion>(
         }
     }
     if let Some((gain, chosen)) = search.found {
-        let (missing, left_rows, levels) = groups.rule(&chosen, judge.node.rows);
-        best.offer(Cut { gain, pick, missing, left_rows, spot: Spot::Known(Rule::Levels(levels)) });
+        let (missing, left_rows, rule) = groups.rule(&chosen, judge.node.rows);
+        best.offer(Cut { gain, pick, missing, left_rows, spot: Spot::Known(rule) });
     }
 }
 

@@ -214,10 +214,11 @@ impl<S: bytemuck::Pod + Send + Sync> Listed<S> {
         marks.fill(u32::from(!left));
         let mut send_left =
             |entries: &[Entry]| entries.iter().for_each(|entry| marks[entry.row()] = left.into());
-        if let Rule::Levels(_) = test.rule {
-            // The rank of missing values is no level's code, so it goes where they go.
+        if test.rule.levels().is_some() {
             let levels = entries.chunk_by(|a, b| a.rank() == b.rank());
-            levels.filter(|level| test.goes_left(level[0].rank().into())).for_each(send_left);
+            levels
+                .filter(|level| test.level_goes_left(level[0].rank(), Entry::MISSING))
+                .for_each(send_left);
         } else {
             let present = match cut.missing {
                 Missing::Left => entries.partition_point(|entry| !entry.is_missing()),

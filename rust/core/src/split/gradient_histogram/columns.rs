@@ -158,19 +158,9 @@ impl Pooled {
         Self { codes: values.iter().map(|value| code_of[level(value)]).collect(), levels }
     }
 
-    /// The levels that some codes stand for in a node. `level_of` reads a row's own.
-    pub fn levels(&self, codes: &[u32], rows: &[u32], level_of: impl Fn(u32) -> u32) -> Vec<u32> {
-        let pool = self.levels.len() as u32;
-        let mut levels: Vec<u32> =
-            codes.iter().filter_map(|&code| self.levels.get(code as usize).copied()).collect();
-        if codes.last() == Some(&pool) {
-            levels.extend(
-                rows.iter().copied().filter(|&row| self.codes[row as usize] == pool).map(level_of),
-            );
-            levels.sort_unstable();
-            levels.dedup();
-        }
-        levels
+    /// The levels that a set's codes stand for. No set lists the pool.
+    pub fn levels(&self, codes: &[u32]) -> Vec<u32> {
+        codes.iter().map(|&code| self.levels[code as usize]).collect()
     }
 }
 

@@ -162,13 +162,8 @@ impl<'a> Splitter for GradientHistogramSplitter<'a> {
                 next.map_or(f64::INFINITY, |next| f64::from(bin).midpoint(next.into()) - origin),
             )
         })?;
-        let level_of = |row: u32| {
-            self.context.source.features.get(test.feature, self.ids[row as usize] as usize) as u32
-        };
         let on_levels = match &self.table.columns[test.feature as usize] {
-            Column::Pooled(pooled) => {
-                test.clone().map_levels(|codes| pooled.levels(&codes, node.rows, level_of))
-            }
+            Column::Pooled(pooled) => test.clone().map_levels(|codes| pooled.levels(&codes)),
             _ => test.clone(),
         };
         Some(Split { gain, test: on_levels, plan: (plan, test) })

@@ -101,7 +101,8 @@ impl<'a, S: bytemuck::Pod + Send + Sync> Binned<'a, S> {
             return Mask::from_fn(values.len(), |row| test.goes_left(values[row]));
         };
         let Rule::Threshold(threshold) = test.rule else {
-            let is_left: [bool; 256] = std::array::from_fn(|code| test.goes_left(code as f64));
+            let is_left: [bool; 256] =
+                std::array::from_fn(|code| test.level_goes_left(code as u32, bins.n_bins().into()));
             return Mask::from_fn(codes.len(), |row| is_left[usize::from(codes[row])]);
         };
         let (bin, missing) = (bins.code(threshold), test.missing_left().then_some(bins.n_bins()));

@@ -1,0 +1,75 @@
+"""Tell a column that is spelt differently from one that has a few new levels.
+
+A model keeps only the levels that it tests, so it cannot look the others up. It keeps a short
+checksum of each common level instead. Rare levels, such as names and ids, have none.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from dtrs._input.cells import Cells
+    from dtrs._input.column import Column
+
+# Levels are counted in a sample of this many training rows.
+COUNTED_ROWS = 50_000
+# A level is common if it has so many of those rows, or a tenth of a small table's.
+_COMMON_ROWS = 5
+_CHECKSUM_BITS = 20
+# At prediction: the rows that are looked at, and the fewest values that say anything.
+_CHECKED_ROWS = 256
+_FEWEST_VALUES = 10
+# A prime, whose multiples fall evenly over any number of rows and follow no period of theirs.
+_STRIDE = 2_654_435_761
+
+
+def checksum(level: Any) -> int:
+    """Return a number that is the same for equal levels, such as 1 and 1.0, in any process."""
+    text = level if isinstance(level, str) else str(hash(level))
+    return crc32(text.encode(errors="surrogatepass")) % 2**_CHECKSUM_BITS
+
+
+def sample(values: NDArray[Any], size: int) -> NDArray[Any]:
+    """Return up to `size` values, from all over the array."""
+    if len(values) <= size:
+        return values
+    return values[np.arange(size, dtype=np.int64) * _STRIDE % len(values)]
+
+
+def with_common_levels(column: Column, codes: NDArray[Any]) -> Column:
+    """Note the levels that are common among some training rows' codes.
+
+    Where most rows have a rare level new ones are to be expected, and none is noted.
+    """
+    levels = column.levels or ()
+    codes = codes[codes < len(levels)]
+    counts = np.bincount(codes.astype(np.intp))
+    common = np.flatnonzero(counts >= np.clip(len(codes) / 10, 2, _COMMON_ROWS))
+    if 2 * counts[common].sum() < len(codes):
+        return replace(column, common_checksums=frozenset())
+    return replace(column, common_checksums=frozenset(checksum(levels[code]) for code in common))
+
+
+def is_mostly_new(column: Column, cells: Cells) -> bool:
+    """Return whether over nine in ten values are neither tested nor were common in training."""
+    if not column.common_checksums or cells.n_rows < _FEWEST_VALUES:
+        return False
+    if cells.codes is None:
+        rows = sample(cells.values, _CHECKED_ROWS)
+        missing = None if cells.missing is None else sample(cells.missing, _CHECKED_ROWS)
+        sampled = replace(cells, values=rows, missing=missing)
+    else:
+        sampled = replace(cells, codes=sample(cells.codes, _CHECKED_ROWS)).expanded()
+    levels = column.as_levels(replace(sampled, values=sampled.present(), missing=None))
+    recognised = 0
+    for level in levels:
+        recognised += column.recognises(level)
+        if 10 * recognised >= len(levels):
+            return False
+    return len(levels) >= _FEWEST_VALUES

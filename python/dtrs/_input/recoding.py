@@ -1,0 +1,83 @@
+"""Move trees from one schema to another: without the values that they do not test, or with more.
+
+A fitted model drops the levels and breaks that no split needs, so it cannot leak them. Whatever
+measures or learns from later rows first extends the schema by the values of those rows.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from dtrs import _native
+from dtrs._input.column import MISSING_TEXTS, Column
+from dtrs._input.doubles import Spacing
+from dtrs._input.schema import Schema
+
+
+def drop_untested(trees: list[_native.Tree], schema: Schema) -> tuple[list[_native.Tree], Schema]:
+    """Return trees that route as these do, with a schema of only the values that they test."""
+    if not (features := schema.features_with_values):
+        return trees, schema
+    tested, exhaustive = _native.tested_values(trees, features)
+    columns = list(schema.columns)
+    for feature in features:
+        column, (codes, thresholds) = columns[feature], tested.get(feature, ([], []))
+        if column.levels is None:
+            columns[feature] = replace(column, breaks=Spacing(column.breaks).breaks_at(thresholds))
+        elif thresholds or feature in exhaustive:
+            columns[feature] = replace(column, has_other=False)
+        else:
+            columns[feature] = _with_only(column, codes, is_tested=feature in tested)
+    smaller = Schema(columns, schema.labels)
+    return recode(trees, schema, smaller), smaller
+
+
+def features_with_fixed_levels(trees: list[_native.Tree], schema: Schema) -> set[int]:
+    """Return the categorical features whose tests have no place for another level."""
+    features = [at for at in schema.features_with_values if schema.is_categorical[at]]
+    if not features:
+        return set()
+    tested, exhaustive = _native.tested_values(trees, features)
+    return {feature for feature, (_, thresholds) in tested.items() if thresholds}.union(exhaustive)
+
+
+def recode(trees: list[_native.Tree], old: Schema, new: Schema) -> list[_native.Tree]:
+    """Return the same trees for rows that `new` reads. It must hold every value that they test."""
+    changed = [
+        feature
+        for feature in {*old.features_with_values, *new.features_with_values}
+        if old.columns[feature].levels != new.columns[feature].levels
+        or old.columns[feature].breaks != new.columns[feature].breaks
+    ]
+    if not changed:
+        return trees
+    recodings = {}
+    for feature, (codes, thresholds) in _native.tested_values(trees, changed)[0].items():
+        before, after = old.columns[feature], new.columns[feature]
+        moved = Spacing(before.breaks).thresholds_in(Spacing(after.breaks), np.array(thresholds))
+        pairs = list(zip(thresholds, moved.tolist(), strict=True))
+        recodings[feature] = _new_codes(codes, before, after), pairs
+    return _native.recode_trees(trees, recodings)
+
+
+def _with_only(column: Column, codes: Sequence[int], *, is_tested: bool) -> Column:
+    levels, kept = column.levels or (), set(codes)
+    if is_tested and column.kind == "text":  # Or an export would take them for missing values.
+        kept.update(levels.index(text) for text in MISSING_TEXTS if text in levels)
+    return replace(
+        column,
+        levels=tuple(levels[code] for code in sorted(kept)),
+        has_other=True,
+        common_checksums=column.common_checksums if codes else frozenset(),
+    )
+
+
+def _new_codes(codes: list[int], before: Column, after: Column) -> list[int]:
+    """Return the new code of each old one. Only those in `codes`, which increase, matter."""
+    if not codes or before.levels is None:
+        return []
+    new_codes = [0] * (codes[-1] + 1)
+    for code in codes:
+        new_codes[code] = after.code_of_level[before.levels[code]]
+    return new_codes

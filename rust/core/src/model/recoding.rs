@@ -1,0 +1,87 @@
+//! Which values of a feature a tree tests, and the same tree for a feature that is coded anew.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Route, Rule, Tree};
+use crate::Result;
+use crate::error::ensure;
+
+/// What some trees ask of one feature.
+#[derive(Debug, Default)]
+pub struct Tested {
+    /// The levels that any test lists.
+    pub levels: BTreeSet<u32>,
+    /// Every threshold, with repeats.
+    pub thresholds: Vec<f64>,
+    /// Whether some test has a branch for each level, and none for any other.
+    pub is_exhaustive: bool,
+}
+
+/// The numbers that take the place of one feature's in a tree's tests.
+#[derive(Debug)]
+pub struct Recoding {
+    /// The new code of each level.
+    pub levels: Vec<u32>,
+    /// Old thresholds in increasing order, each with its new value. Others stay as they are.
+    pub thresholds: Vec<(f64, f64)>,
+}
+
+impl Recoding {
+    fn threshold(&self, old: f64) -> f64 {
+        let found = self.thresholds.get(self.thresholds.partition_point(|pair| pair.0 < old));
+        found.filter(|pair| pair.0 == old).map_or(old, |pair| pair.1)
+    }
+
+    fn changes(&self, rule: &Rule<&[u32]>) -> bool {
+        let moves = |level: &u32| self.levels.get(*level as usize) != Some(level);
+        match rule {
+            Rule::Threshold(threshold) => self.threshold(*threshold) != *threshold,
+            _ => rule.levels().is_some_and(|levels| levels.iter().any(moves)),
+        }
+    }
+}
+
+impl Tree {
+    /// Adds what this tree asks of some `features`, which are in increasing order.
+    pub fn collect_tested(&self, features: &[u32], found: &mut BTreeMap<u32, Tested>) {
+        let tests = self.nodes.iter().filter_map(|node| self.test(node));
+        for test in tests.filter(|test| features.binary_search(&test.feature).is_ok()) {
+            let tested = found.entry(test.feature).or_default();
+            tested.levels.extend(test.rule.levels().copied().unwrap_or_default());
+            match test.rule {
+                Rule::Threshold(threshold) => tested.thresholds.push(threshold),
+                Rule::Multiway { others: Route::BLEND, .. } => tested.is_exhaustive = true,
+                _ => {}
+            }
+        }
+    }
+
+    /// A copy whose tests have the new numbers; `None` if it would be the same.
+    pub fn recoded(&self, recodings: &BTreeMap<u32, Recoding>) -> Result<Option<Self>> {
+        let changes = self.nodes.iter().filter_map(|node| self.test(node)).any(|test| {
+            recodings.get(&test.feature).is_some_and(|recoding| recoding.changes(&test.rule))
+        });
+        if !changes {
+            return Ok(None);
+        }
+        let mut tree = self.clone();
+        for test in tree.nodes.iter_mut().filter_map(|node| node.test.as_mut()) {
+            let Some(recoding) = recodings.get(&test.feature) else { continue };
+            if let Rule::Threshold(threshold) = &mut test.rule {
+                *threshold = recoding.threshold(*threshold);
+            }
+            let Some(&set) = test.rule.levels() else { continue };
+            let levels = &mut tree.level_sets[set as usize];
+            for level in levels.iter_mut() {
+                ensure!((*level as usize) < recoding.levels.len(), "a level has no new code");
+                *level = recoding.levels[*level as usize];
+            }
+            // A multiway test has its children in the order of its levels.
+            if !matches!(test.rule, Rule::Multiway { .. }) {
+                levels.sort_unstable();
+            }
+            ensure!(levels.is_sorted_by(|a, b| a < b), "the new codes change a test's meaning");
+        }
+        Ok(Some(tree))
+    }
+}

@@ -1,0 +1,57 @@
+//! The values that trees test, and the same trees for columns that are coded anew.
+
+use std::collections::BTreeMap;
+
+use dtrs_core::{Recoding, Tested};
+use pyo3::prelude::*;
+
+use crate::call::run_within;
+use crate::tree::{NODE_BYTES, Tree};
+
+/// A feature's levels, and its thresholds as each of the two functions needs them.
+type ByFeature<Thresholds> = BTreeMap<u32, (Vec<u32>, Thresholds)>;
+
+fn n_nodes(trees: &[Py<Tree>]) -> usize {
+    trees.iter().map(|tree| tree.get().0.tree().nodes().len()).sum()
+}
+
+#[pyfunction]
+pub fn tested_values(
+    py: Python<'_>,
+    trees: Vec<Py<Tree>>,
+    mut features: Vec<u32>,
+) -> PyResult<(ByFeature<Vec<f64>>, Vec<u32>)> {
+    features.sort_unstable();
+    run_within(py, n_nodes(&trees), size_of::<f64>(), || {
+        let mut found = BTreeMap::new();
+        trees.iter().for_each(|tree| tree.get().0.tree().collect_tested(&features, &mut found));
+        let (mut values, mut exhaustive) = (BTreeMap::new(), Vec::new());
+        for (feature, Tested { levels, mut thresholds, is_exhaustive }) in found {
+            thresholds.sort_unstable_by(f64::total_cmp);
+            thresholds.dedup();
+            values.insert(feature, (Vec::from_iter(levels), thresholds));
+            exhaustive.extend(is_exhaustive.then_some(feature));
+        }
+        Ok((values, exhaustive))
+    })
+}
+
+#[pyfunction]
+pub fn recode_trees(
+    py: Python<'_>,
+    trees: Vec<Py<Tree>>,
+    recodings: ByFeature<Vec<(f64, f64)>>,
+) -> PyResult<Vec<Py<Tree>>> {
+    let recodings: BTreeMap<_, _> = recodings
+        .into_iter()
+        .map(|(feature, (levels, thresholds))| (feature, Recoding { levels, thresholds }))
+        .collect();
+    let recoded: Vec<_> = run_within(py, n_nodes(&trees), NODE_BYTES, || {
+        trees.iter().map(|tree| tree.get().0.tree().recoded(&recodings)).collect()
+    })?;
+    let or_same = |(new, old)| match new {
+        Some::<dtrs_core::Tree>(tree) => Py::new(py, Tree::from(tree)),
+        None => Ok(old),
+    };
+    recoded.into_iter().zip(trees).map(or_same).collect()
+}
