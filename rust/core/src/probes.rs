@@ -6,8 +6,7 @@ use crate::binning::{Codes, Source};
 use crate::criterion::{Classes, Criterion, Derivatives, Gini};
 use crate::kernel::{Entry, LANES, Mask, partition, rows_with_codes, sort_tile};
 use crate::learn::trainer::Trainer;
-use crate::split::exact::binned::Binned;
-use crate::split::{BinnedTable, Dice, Rows};
+use crate::split::{BinnedNode, BinnedTable, Dice, Rows};
 use crate::{
     Features, Impurity, Matrix, Predictor, Result, Runtime, Targets, TrainingSet, TreeParams,
     fit_tree,
@@ -39,7 +38,7 @@ pub fn for_each_kernel(
         (Codes::new(&source(), &ids, runtime), context.criterion.summarise(&labels));
     let mut rows = Rows { ids: ids.clone(), samples: labels.clone() };
     time("histograms", cells + 4 * ROWS, &mut || {
-        _ = black_box(Binned::new(&context, &summary, &mut rows, &mut codes))
+        _ = black_box(BinnedNode::new(&context, &summary, &mut rows, &mut codes))
     });
 
     time("finding a bin's rows", cells, &mut || {
@@ -66,7 +65,7 @@ pub fn for_each_kernel(
     let (table, wanted) = (BinnedTable::from_codes(&codes.into(), runtime), [true; COLUMNS]);
     let derivatives = vec![Derivatives { gradient: 0.5, hessian: 0.25 }; ROWS];
     time("boosting's histograms", cells + 16 * ROWS, &mut || {
-        black_box(table.tally(&ids, &derivatives, &wanted, runtime).by_feature(runtime));
+        black_box(table.histogram_builder(&ids, &derivatives, &wanted, runtime).build_all(runtime));
     });
 
     let targets = Targets::Classes { labels: &labels, n_classes: &[2] };

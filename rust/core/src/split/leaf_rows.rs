@@ -4,9 +4,11 @@ use std::sync::{Mutex, PoisonError};
 
 use crate::runtime::Runtime;
 
-const TASK_ROWS: usize = 1 << 15;
+const MIN_BLOCK_ROWS: usize = 1 << 15;
+/// Each block searches every leaf's ids once, which must cost little beside visiting its rows.
+const MIN_BLOCK_ROWS_PER_LEAF: usize = 64;
 
-/// The ids of each leaf's rows. Ids are in increasing order, and leaves in none.
+/// The ids of each leaf's rows. A leaf's ids are in increasing order; the leaves are in no order.
 #[derive(Default)]
 pub struct LeafRows(Mutex<Vec<Vec<u32>>>);
 
@@ -20,24 +22,25 @@ impl LeafRows {
     }
 }
 
-/// Calls `visit` with what each group of increasing ids carries, and with each member's row of `out`.
+/// Calls `visit` for every row of every leaf, with the leaf's value and the row's `width` cells of `out`.
+/// Each of `leaves` is a value and the increasing ids of the leaf's rows.
 pub fn for_each_row_by_leaf<V: Sync, T: Send>(
-    groups: &[(V, &[u32])],
+    leaves: &[(V, &[u32])],
     out: &mut [T],
     width: usize,
     runtime: &Runtime,
     visit: impl Fn(&V, &mut [T]) + Sync,
 ) {
-    // A stretch of rows at a time stays in cache, which pays unless groups are tiny.
-    let task_rows = TASK_ROWS.max(64 * groups.len());
-    let (cells, tasks) =
-        (out.len() / 4, (0..).step_by(task_rows).zip(out.chunks_mut(task_rows * width)));
-    runtime.map(cells, tasks, |(start, out): (u32, &mut [T])| {
-        let end = start + (out.len() / width) as u32;
-        for (carried, ids) in groups {
-            let from = &ids[ids.partition_point(|&id| id < start)..];
-            for id in from.iter().take_while(|&&id| id < end) {
-                visit(carried, &mut out[(id - start) as usize * width..][..width]);
+    // A leaf's rows are scattered over `out`, so it is written a block at a time, which stays in cache.
+    let block_rows = MIN_BLOCK_ROWS.max(MIN_BLOCK_ROWS_PER_LEAF * leaves.len());
+    let cells = out.len() / 4;
+    let blocks = (0..).step_by(block_rows).zip(out.chunks_mut(block_rows * width));
+    runtime.map(cells, blocks, |(start, block): (u32, &mut [T])| {
+        let end = start + (block.len() / width) as u32;
+        for (value, ids) in leaves {
+            let first_in_block = ids.partition_point(|&id| id < start);
+            for id in ids[first_in_block..].iter().take_while(|&&id| id < end) {
+                visit(value, &mut block[(id - start) as usize * width..][..width]);
             }
         }
     });

@@ -12,7 +12,7 @@ pub mod category;
 mod context;
 mod dice;
 pub mod draw;
-pub mod exact;
+mod exact;
 mod gradient_histogram;
 pub mod histogram;
 pub mod judge;
@@ -20,15 +20,15 @@ mod leaf_rows;
 pub mod lineage;
 mod random;
 mod rules;
+mod siblings;
 pub mod sweep;
 
 pub use context::Context;
 pub use dice::Dice;
-pub use exact::presorted::Rows;
-pub use exact::sparse::Table as SparseTable;
-pub use exact::{ExactSplitter, SharedColumns};
-pub use gradient_histogram::{
-    BinnedTable, Column as BinnedColumn, GradientHistogramSplitter, round_hessian,
-};
+#[cfg(feature = "probes")]
+pub use exact::BinnedNode;
+pub use exact::{ExactSplitter, Rows, SharedColumns, SparseTable};
+pub use gradient_histogram::{BinnedColumn, BinnedTable, GradientHistogramSplitter, round_hessian};
 pub use leaf_rows::{LeafRows, for_each_row_by_leaf};
 pub use rules::Rules;
+pub use siblings::Siblings;

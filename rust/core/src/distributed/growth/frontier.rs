@@ -1,244 +1,218 @@
-//! Every node that the shards have been told of, and the dividing of many at once.
+//! Every node that the shards have been told of, and the choice of those to divide next.
 
-use super::search::Evidence;
+use super::fetch::{HistogramRequest, NodeHistograms};
+use super::search::Fetched;
 use super::{Leaf, Plan};
 use crate::Result;
+use crate::binning::Bins;
 use crate::criterion::{Mergeable, Summary};
 use crate::distributed::link::{Link, batches};
-use crate::distributed::protocol::Order;
 use crate::distributed::subtrees::moved_bytes;
-use crate::error::ensure;
-use crate::model::{Test, Tree};
-use crate::split::histogram::subtract::Tallied;
+use crate::grow::Split;
+use crate::model::Tree;
+use crate::split::best::Cut;
+use crate::split::histogram::LastBuild;
 use crate::split::lineage::Lineage;
 
 /// The nodes divided at once have at most this many messages' worth of histograms.
 const MESSAGES_PER_BATCH: usize = 8;
-/// About what a histogram takes on its way, once it is narrowed.
+/// About what each number of a histogram takes in a message, once it is narrowed.
 const BYTES_PER_NUMBER: usize = 3;
 
 pub struct Node<C: Mergeable> {
     pub summary: Summary<C::Frame>,
     pub lineage: Lineage,
-    pub evidence: Evidence<C::Sample>,
-    pub tallied_at: Tallied,
-    pub fate: Fate,
-    tree: usize,
+    pub fetched: Fetched<C::Sample>,
+    pub last_build: LastBuild,
+    pub outcome: Outcome,
+    /// The index of its tree, where several are grown at once.
+    pub tree: usize,
     /// The least gain among the splits above it.
-    reach: f64,
-    first_child: Option<u32>,
+    pub min_gain_above: f64,
+    /// Set once the node is divided. The right child is the next node.
+    pub left_child: Option<u32>,
 }
 
-pub enum Fate {
+/// What a node's search decided.
+pub enum Outcome {
     Leaf,
-    Moves,
-    Splits { gain: f64, test: Test<Vec<u32>>, left_rows: u32 },
+    /// Its rows are to be moved to one machine, and its subtree grown there.
+    Move,
+    Split(Split<Cut>),
+}
+
+impl<C: Mergeable> Node<C> {
+    /// A node that is a leaf until it is searched.
+    pub fn new(
+        stats: NodeHistograms<C>,
+        lineage: Lineage,
+        tree: usize,
+        min_gain_above: f64,
+    ) -> Self {
+        Self {
+            summary: stats.summary,
+            lineage,
+            fetched: Fetched { histograms: stats.histograms, contents: Default::default() },
+            last_build: stats.last_build,
+            outcome: Outcome::Leaf,
+            tree,
+            min_gain_above,
+            left_child: None,
+        }
+    }
+
+    pub fn split(&self) -> Option<&Split<Cut>> {
+        match &self.outcome {
+            Outcome::Split(split) => Some(split),
+            Outcome::Leaf | Outcome::Move => None,
+        }
+    }
 }
 
 pub struct Frontier<'a, 'link, C: Mergeable> {
     pub link: &'a mut Link<'link>,
     pub plan: Plan<'a, C>,
+    /// By id. The roots come first.
     pub nodes: Vec<Node<C>>,
-    /// By feature, the numbers in a histogram.
-    pub lengths: Vec<usize>,
+    /// By feature, how many numbers its histogram has.
+    pub histogram_lengths: Vec<usize>,
 }
 
 impl<'a, 'link, C: Mergeable> Frontier<'a, 'link, C> {
-    /// Tallies and searches the roots.
+    /// Fetches the roots' histograms and searches them.
     pub fn new(link: &'a mut Link<'link>, plan: Plan<'a, C>, seeds: &[u64]) -> Result<Self> {
-        let codes = |(feature, bins): (usize, &Option<crate::binning::Bins>)| {
-            1 + bins
-                .as_ref()
-                .map_or_else(|| link.spread.n_levels[feature] as usize, |bins| bins.n_bins().into())
+        let histogram_length = |(feature, bins): (usize, &Option<Bins>)| {
+            let n_bins = match bins {
+                Some(bins) => usize::from(bins.n_bins()),
+                None => link.spread.n_levels[feature] as usize,
+            };
+            (n_bins + 1) * plan.context.criterion.width()
         };
-        let lengths: Vec<usize> = plan
-            .bins
-            .iter()
-            .enumerate()
-            .map(|bins| codes(bins) * plan.context.criterion.width())
-            .collect();
+        let histogram_lengths = plan.bins.iter().enumerate().map(histogram_length).collect();
+        let mut frontier = Self { link, plan, nodes: Vec::new(), histogram_lengths };
         // Many levels times many classes can take far more memory than the table.
-        plan.context.runtime.afford(4 * size_of::<f64>() * lengths.iter().sum::<usize>(), 0)?;
-        link.level = Some(0);
-        let mut frontier = Self { link, plan, nodes: Vec::new(), lengths };
-        let roots: Vec<_> =
-            (0..seeds.len() as u32).map(|root| (root, frontier.undrawn_features(true))).collect();
-        for ((tree, &seed), (summary, histograms)) in
-            seeds.iter().enumerate().zip(frontier.tally(&roots)?)
-        {
-            let tallied = (histograms, Tallied::at(&summary));
-            frontier.push(summary, Lineage::root(seed), tallied, (tree, f64::INFINITY));
+        frontier
+            .plan
+            .context
+            .runtime
+            .afford(4 * size_of::<f64>() * frontier.numbers_per_node(), 0)?;
+
+        frontier.link.level = Some(0);
+        let requests: Vec<_> =
+            (0..seeds.len() as u32).map(|root| frontier.first_request(root, true)).collect();
+        for (tree, stats) in frontier.fetch_histograms(&requests)?.into_iter().enumerate() {
+            frontier.nodes.push(Node::new(stats, Lineage::root(seeds[tree]), tree, f64::INFINITY));
         }
-        frontier.search_from(0)?;
+        frontier.search_nodes_from(0)?;
         Ok(frontier)
     }
 
-    /// The features to tally before a node has drawn any.
-    fn undrawn_features(&self, wanted: bool) -> Vec<u32> {
-        let all = wanted && !self.plan.context.tallies_on_demand();
-        (0..if all { self.lengths.len() as u32 } else { 0 }).collect()
+    pub fn node(&self, id: u32) -> &Node<C> {
+        &self.nodes[id as usize]
     }
 
-    fn push(
-        &mut self,
-        summary: Summary<C::Frame>,
-        lineage: Lineage,
-        (histograms, tallied_at): (Vec<Vec<f64>>, Tallied),
-        (tree, reach): (usize, f64),
-    ) {
-        let evidence = Evidence { histograms, details: Default::default() };
-        self.nodes.push(Node {
-            summary,
-            lineage,
-            evidence,
-            tallied_at,
-            fate: Fate::Leaf,
-            tree,
-            reach,
-            first_child: None,
-        });
+    /// How many numbers all of a node's histograms have.
+    pub fn numbers_per_node(&self) -> usize {
+        self.histogram_lengths.iter().sum()
     }
 
-    /// Whether a node fits in a message, and its rows are less to send than its subtree's histograms.
-    pub fn moves(&self, rows: u32, depth: u32) -> bool {
-        let (rules, spread) = (&self.plan.context.rules, &self.link.spread);
-        let searches =
+    /// Asks for a new node's summary and, if `with_histograms`, for every feature's histogram. Where nodes
+    /// sample few features, those are asked for later instead, once the sample is known.
+    pub fn first_request(&self, node: u32, with_histograms: bool) -> HistogramRequest {
+        let features = if with_histograms && !self.plan.context.tallies_on_demand() {
+            (0..self.histogram_lengths.len() as u32).collect()
+        } else {
+            Vec::new()
+        };
+        HistogramRequest { node, features }
+    }
+
+    /// Whether a node's rows fit in a message, and are less to send than its subtree's histograms would be.
+    pub fn should_move(&self, rows: u32, depth: u32) -> bool {
+        let rules = &self.plan.context.rules;
+        let spread = &self.link.spread;
+        let max_searches =
             (rows / rules.min_leaf_rows).min(2u32.saturating_pow(rules.max_depth - depth) - 1);
-        let histograms = BYTES_PER_NUMBER * self.lengths.iter().sum::<usize>() * spread.shards;
-        let limit = spread.message_bytes.min(histograms.saturating_mul(searches as usize));
+        let bytes_per_search = BYTES_PER_NUMBER * self.numbers_per_node() * spread.shards;
+        let limit =
+            spread.message_bytes.min(bytes_per_search.saturating_mul(max_searches as usize));
         self.plan.may_move && moved_bytes(spread, rows) <= limit
     }
 
-    pub fn first_child(&mut self, node: u32) -> Result<u32> {
-        if self.nodes[node as usize].first_child.is_none() {
-            let mut wanted = self.wanted();
-            wanted.retain(|&other| other != node);
-            wanted.insert(0, node);
-            let (limit, each) =
-                (MESSAGES_PER_BATCH * self.link.capacity(), self.lengths.iter().sum());
-            self.divide(batches(&wanted, limit, |_| each).next().expect("there is a node"))?;
+    /// The id of a node's left child. If the node is not divided yet, it is now, in a batch with others.
+    pub fn left_child(&mut self, id: u32) -> Result<u32> {
+        if self.node(id).left_child.is_none() {
+            let mut queue = self.likely_to_be_divided();
+            queue.retain(|&other| other != id);
+            queue.insert(0, id);
+            let limit = MESSAGES_PER_BATCH * self.link.capacity();
+            let numbers_per_node = self.numbers_per_node();
+            let batch =
+                batches(&queue, limit, |_| numbers_per_node).next().expect("there is a node");
+            self.divide(batch)?;
         }
-        Ok(self.nodes[node as usize].first_child.expect("it was divided"))
+        Ok(self.node(id).left_child.expect("it was divided"))
     }
 
-    /// The undivided nodes that the grower may come to divide. Those that go first are the deepest, so
-    /// that few wait with their histograms, or else the likeliest.
-    fn wanted(&self) -> Vec<u32> {
-        let reach = |(id, node): (u32, &Node<C>)| match node.fate {
-            Fate::Splits { gain, .. } => Some((node.tree, gain.min(node.reach), id)),
-            _ => None,
-        };
-        let mut splits: Vec<_> = (0..).zip(&self.nodes).filter_map(reach).collect();
-        match self.plan.max_leaves {
-            None => splits.reverse(),
-            Some(_) => splits.sort_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1))),
+    /// The undivided nodes that the grower may come to divide, in the order in which to do so.
+    fn likely_to_be_divided(&self) -> Vec<u32> {
+        struct Candidate {
+            id: u32,
+            tree: usize,
+            /// Best-first growth reaches a split only after all those above it, so this is the least gain
+            /// on the way down to it.
+            priority: f64,
         }
-        let budget = self.plan.max_leaves.map_or(usize::MAX, |leaves| leaves - 1);
-        let within = splits.chunk_by(|a, b| a.0 == b.0).flat_map(|tree| tree.iter().take(budget));
-        within
-            .map(|split| split.2)
-            .filter(|&id| self.nodes[id as usize].first_child.is_none())
+        let candidate = |(id, node): (u32, &Node<C>)| {
+            let priority = node.split()?.gain.min(node.min_gain_above);
+            Some(Candidate { id, tree: node.tree, priority })
+        };
+        let mut candidates: Vec<_> = (0..).zip(&self.nodes).filter_map(candidate).collect();
+        let max_splits = if let Some(max_leaves) = self.plan.max_leaves {
+            candidates.sort_by(|a, b| a.tree.cmp(&b.tree).then(b.priority.total_cmp(&a.priority)));
+            max_leaves - 1
+        } else {
+            // The deepest go first, so that few nodes wait with their histograms in memory.
+            candidates.reverse();
+            usize::MAX
+        };
+        candidates
+            .chunk_by(|a, b| a.tree == b.tree)
+            .flat_map(|in_tree| in_tree.iter().take(max_splits))
+            .map(|candidate| candidate.id)
+            .filter(|&id| self.node(id).left_child.is_none())
             .collect()
     }
 
-    /// Divides nodes, and searches their children. Where it can, it has only the smaller child tallied.
-    fn divide(&mut self, parents: &[u32]) -> Result<()> {
-        let (context, first_new) = (self.plan.context, self.nodes.len());
-        self.link.level = Some(self.nodes[parents[0] as usize].lineage.depth + 1);
-        let (mut asked, mut plans) = (Vec::new(), Vec::new());
-        for (&id, first_child) in parents.iter().zip((first_new as u32..).step_by(2)) {
-            let node = &self.nodes[id as usize];
-            let Fate::Splits { test, left_rows, .. } = &node.fate else {
-                unreachable!("only splits are divided")
-            };
-            let (rows, depth) =
-                ([*left_rows, node.summary.rows - left_rows], node.lineage.depth + 1);
-            let wanted =
-                rows.map(|rows| context.rules.has_room(rows, depth) && !self.moves(rows, depth));
-            let larger = usize::from(rows[1] > rows[0]);
-            let subtracts =
-                wanted[larger] && node.evidence.histograms.iter().all(|own| !own.is_empty());
-            asked.push((
-                first_child + 1 - larger as u32,
-                self.undrawn_features(wanted[1 - larger] || subtracts),
-            ));
-            let asks_larger = !C::SUBTRACTS || (wanted[larger] && !subtracts);
-            if asks_larger {
-                asked.push((
-                    first_child + larger as u32,
-                    self.undrawn_features(wanted[larger] && !subtracts),
-                ));
-            }
-            plans.push((id, rows, larger, subtracts, asks_larger));
-            self.link.order(Order::Divide { node: id, test: test.clone(), first_child });
-        }
-
-        let mut answers = self.tally(&asked)?.into_iter();
-        for (id, rows, larger, subtracts, asked_larger) in plans {
-            let first_child = self.nodes.len() as u32;
-            let parent = &mut self.nodes[id as usize];
-            let mut own = std::mem::take(&mut parent.evidence.histograms);
-            let (small, small_histograms) = answers.next().expect("each question has its answer");
-            let (large, mut histograms) = match asked_larger {
-                true => answers.next().expect("each question has its answer"),
-                false => (
-                    context.criterion.remainder(&parent.summary, &small),
-                    vec![Vec::new(); self.lengths.len()],
-                ),
-            };
-            ensure!(
-                small.rows == rows[1 - larger] && large.rows == rows[larger],
-                "{}",
-                super::inquiry::CHANGED
-            );
-            let mut tallied_at = Tallied::at(&large);
-            if subtracts && parent.tallied_at.serves(&large) {
-                let frames = [&parent.summary.frame, &small.frame, &large.frame];
-                for (whole, part) in own.iter_mut().zip(&small_histograms) {
-                    context.criterion.accumulate(whole, -1.0, part, frames);
-                }
-                (histograms, tallied_at) = (own, parent.tallied_at);
-            }
-            let small_tallied = (small_histograms, Tallied::at(&small));
-            let mut children = [(large, (histograms, tallied_at)), (small, small_tallied)];
-            children.swap(0, larger);
-
-            parent.first_child = Some(first_child);
-            let Fate::Splits { gain, test, .. } = &parent.fate else {
-                unreachable!("only splits are divided")
-            };
-            let place = (parent.tree, gain.min(parent.reach));
-            let lineages = parent.lineage.children(
-                context,
-                test.feature,
-                children.each_ref().map(|child| &child.0),
-            );
-            for ((summary, tallied), lineage) in children.into_iter().zip(lineages) {
-                self.push(summary, lineage, tallied, place);
-            }
-        }
-        self.search_from(first_new)
-    }
-
-    /// The leaves of a tree that was grown from a root.
+    /// The leaves of the tree that was grown from the node `root`.
     pub fn leaves(&self, root: u32, tree: &Tree) -> Vec<Leaf> {
-        let (mut ids, mut leaves) = (vec![root; tree.nodes.len()], Vec::new());
-        for (slot, grown) in tree.nodes.iter().enumerate() {
-            let node = &self.nodes[ids[slot] as usize];
-            if let Some(first) = node.first_child.filter(|_| grown.test.is_some()) {
-                ids[grown.children()].copy_from_slice(&[first, first + 1]);
-                continue;
+        // By node of the tree, its id here. A parent comes before its children, and fills in theirs.
+        let mut ids = vec![root; tree.nodes.len()];
+        let mut leaves = Vec::new();
+        for (slot, tree_node) in tree.nodes.iter().enumerate() {
+            let node = self.node(ids[slot]);
+            if tree_node.test.is_some()
+                && let Some(left_child) = node.left_child
+            {
+                ids[tree_node.children()].copy_from_slice(&[left_child, left_child + 1]);
+            } else {
+                let lineage = matches!(node.outcome, Outcome::Move).then(|| node.lineage.clone());
+                leaves.push(Leaf { slot, nodes: self.undivided_nodes_in(ids[slot]), lineage });
             }
-            let (mut nodes, mut pending) = (Vec::new(), vec![ids[slot]]);
-            while let Some(id) = pending.pop() {
-                match self.nodes[id as usize].first_child {
-                    Some(first) => pending.extend([first, first + 1]),
-                    None => nodes.push(id),
-                }
-            }
-            let lineage = matches!(node.fate, Fate::Moves).then(|| node.lineage.clone());
-            leaves.push(Leaf { slot, nodes, lineage });
         }
         leaves
+    }
+
+    /// The nodes in which the shards now hold the rows of the node `id`.
+    fn undivided_nodes_in(&self, id: u32) -> Vec<u32> {
+        let mut undivided = Vec::new();
+        let mut pending = vec![id];
+        while let Some(id) = pending.pop() {
+            match self.node(id).left_child {
+                Some(left_child) => pending.extend([left_child, left_child + 1]),
+                None => undivided.push(id),
+            }
+        }
+        undivided
     }
 }

@@ -1,11 +1,18 @@
-//! The splitter of rows that are spread over shards.
+//! The splitter of rows that are spread over shards: data-parallel learning, as LightGBM calls it. The
+//! shards build histograms of their rows, and the leader adds them up and searches.
 //!
-//! A trip to the shards costs the same for one node as for hundreds. So when the grower divides a node,
-//! every other node that it may come to divide is divided too, and their children are searched. The
-//! grower finds those ready. Without a limit on leaves, that works out as a level at a time.
+//! A round trip to the shards costs the same for one node as for hundreds. So when the grower divides a
+//! node, every other node that it may come to divide is divided too, and their children are searched. The
+//! grower then finds those ready. Without a limit on leaves, this works out as a level at a time.
+//!
+//! - [`frontier`]: the nodes so far, and which of them to divide next.
+//! - [`divide`]: dividing a batch of nodes.
+//! - [`search`]: one node's best split, or what the shards must still be asked.
+//! - [`fetch`]: asking them.
 
+mod divide;
+mod fetch;
 mod frontier;
-mod inquiry;
 mod search;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -18,47 +25,53 @@ use crate::grow::{Description, Split, Splitter, grow};
 use crate::model::Tree;
 use crate::split::Context;
 use crate::split::lineage::Lineage;
-use frontier::{Fate, Frontier};
+use frontier::Frontier;
 
-/// How to grow the trees that the shards have planted.
+/// The error for shards whose answers count other rows than their earlier answers did.
+const PARTITION_CHANGED: &str = "a partition changed during the fit: computing it again must give the same rows in the same order";
+
+/// How to grow the trees that the shards have started.
 pub struct Plan<'a, C> {
     pub context: &'a Context<'a, C>,
+    /// By feature. A categorical feature may have none.
     pub bins: &'a [Option<Bins>],
     pub max_leaves: Option<usize>,
-    /// Whether small nodes may be left to be finished on one machine.
+    /// Whether a small node's rows may be moved to one machine, for its subtree to be grown there.
     pub may_move: bool,
 }
 
-/// A tree whose thresholds are as the search sees them, and where its leaves' rows are.
+/// A tree whose thresholds are in the units of the search, and where its leaves' rows are.
 pub struct Grown {
     pub tree: Tree,
     pub leaves: Vec<Leaf>,
 }
 
 pub struct Leaf {
+    /// Its index among the tree's nodes.
     pub slot: usize,
-    /// The shards' nodes that hold its rows.
+    /// The shards' nodes that hold its rows. There are several if it was divided ahead of the grower.
     pub nodes: Vec<u32>,
-    /// Set if it is yet to be finished.
+    /// Set if its subtree is yet to be grown on one machine.
     pub lineage: Option<Lineage>,
 }
 
-/// Grows `empty` once for each planted tree's seed.
+/// Grows `empty`, a tree without nodes, once for each tree that the shards have started. Each has a seed.
 pub fn grow_planted<C: Mergeable>(
     link: &mut Link,
     plan: Plan<C>,
     seeds: &[u64],
     empty: &Tree,
 ) -> Result<Vec<Grown>> {
-    let (max_leaves, runtime) = (plan.max_leaves, plan.context.runtime);
+    let max_leaves = plan.max_leaves;
+    let runtime = plan.context.runtime;
     let splitter = RemoteSplitter(Mutex::new(Frontier::new(link, plan, seeds)?));
-    let grown = |root: u32| {
+    let grow_from = |root: u32| {
         let tree = grow(&splitter, root, empty, max_leaves, runtime)?;
         Ok(Grown { leaves: splitter.frontier().leaves(root, &tree), tree })
     };
-    let all = (0..seeds.len() as u32).map(grown).collect();
+    let trees = (0..seeds.len() as u32).map(grow_from).collect();
     splitter.frontier().link.level = None;
-    all
+    trees
 }
 
 struct RemoteSplitter<'a, 'link, C: Mergeable>(Mutex<Frontier<'a, 'link, C>>);
@@ -70,34 +83,36 @@ impl<'a, 'link, C: Mergeable> RemoteSplitter<'a, 'link, C> {
 }
 
 impl<C: Mergeable> Splitter for RemoteSplitter<'_, '_, C> {
+    /// The number by which the shards know the node.
     type Node = u32;
     type Plan = ();
 
-    fn describe(&self, &node: &u32) -> Description {
+    fn describe(&self, &id: &u32) -> Description {
         let frontier = self.frontier();
-        frontier.plan.context.describe(&frontier.nodes[node as usize].summary)
+        frontier.plan.context.describe(&frontier.node(id).summary)
     }
 
-    fn value(&self, &node: &u32, out: &mut Vec<f64>) {
+    fn value(&self, &id: &u32, out: &mut Vec<f64>) {
         let frontier = self.frontier();
-        let node = &frontier.nodes[node as usize];
+        let node = frontier.node(id);
         node.lineage.value(frontier.plan.context, &node.summary, out);
     }
 
-    fn cells(&self, &node: &u32) -> usize {
-        matches!(self.frontier().nodes[node as usize].fate, Fate::Splits { .. }).into()
+    /// The work is the shards', so this only tells a leaf from a node that will be split.
+    fn cells(&self, &id: &u32) -> usize {
+        usize::from(self.frontier().node(id).split().is_some())
     }
 
-    fn search(&self, &mut node: &mut u32) -> Option<Split<()>> {
-        let Fate::Splits { gain, test, .. } = &self.frontier().nodes[node as usize].fate else {
-            return None;
-        };
-        Some(Split { gain: *gain, test: test.clone(), plan: () })
+    /// The node was searched when it was made.
+    fn search(&self, &mut id: &mut u32) -> Option<Split<()>> {
+        let frontier = self.frontier();
+        let split = frontier.node(id).split()?;
+        Some(Split { gain: split.gain, test: split.test.clone(), plan: () })
     }
 
-    fn divide(&self, node: u32, _split: &Split<()>, children: &mut Vec<u32>) -> Result<()> {
-        let first = self.frontier().first_child(node)?;
-        children.extend([first, first + 1]);
+    fn divide(&self, id: u32, _split: &Split<()>, children: &mut Vec<u32>) -> Result<()> {
+        let left_child = self.frontier().left_child(id)?;
+        children.extend([left_child, left_child + 1]);
         Ok(())
     }
 }

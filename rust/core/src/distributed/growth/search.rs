@@ -1,6 +1,10 @@
-//! The exact best split of one node, from what the shards have said of it so far.
+//! The exact best split of one node, from what has been fetched of it so far.
 //!
-//! A search either ends or lists what it lacks. It is then simply run again, on more evidence.
+//! This is the shared [histogram search](crate::split::histogram), except that reopening a bin takes a round
+//! trip. So a search either ends or lists what it needs, and is simply run again once that has arrived.
+//!
+//! A bin with too many rows to send comes back as a histogram of finer bins, which is searched in the same
+//! way. A *place* is a bin at any level of this refinement.
 
 use std::collections::BTreeMap;
 
@@ -11,237 +15,292 @@ use crate::grow::Split;
 use crate::kernel::Entry;
 use crate::model::{Rule, threshold_between};
 use crate::split::best::{Best, Cut, Missing, Pick};
-use crate::split::category;
 use crate::split::draw::search_drawn;
-use crate::split::histogram::bounds::{Histogram, Screen};
-use crate::split::histogram::cumulative::Ladder;
+use crate::split::histogram::{
+    FeatureBound, Histogram, HistogramSearch, Variation, search_promising_features,
+};
 use crate::split::judge::Judge;
-use crate::split::sweep::{RowsRef, Segment, sweep};
+use crate::split::sweep::RowsRef;
 
-pub struct Evidence<S> {
-    /// By feature; empty where it is lacking.
+/// What the shards have said of a node.
+pub struct Fetched<S> {
+    /// By feature; empty for one that has not been fetched.
     pub histograms: Vec<Vec<f64>>,
-    pub details: BTreeMap<Place, Detail<S>>,
+    pub contents: BTreeMap<Place, Contents<S>>,
 }
 
 /// What is inside a place.
-pub enum Detail<S> {
-    /// A tally per finer bin, with its least and greatest value.
-    Finer { tallies: Vec<f64>, extremes: Vec<[f64; 2]> },
-    /// The rows themselves, and their order.
-    Rows { values: Vec<f64>, samples: Vec<S>, entries: Vec<Entry> },
+pub enum Contents<S> {
+    Finer(FinerBins),
+    /// The rows themselves, and their order by value.
+    Rows {
+        values: Vec<f64>,
+        samples: Vec<S>,
+        sorted: Vec<Entry>,
+    },
 }
 
+/// A place, cut into [`FINER_BINS`] bins.
+pub struct FinerBins {
+    pub bin_stats: Vec<f64>,
+    /// By bin, its least and greatest value.
+    pub extremes: Vec<[f64; 2]>,
+}
+
+/// What must be fetched before a search can end.
 #[derive(Default)]
-pub struct Lacks {
+pub struct Needs {
     /// The features whose histograms are needed, in increasing order.
     pub histograms: Vec<u32>,
-    /// The places to look inside, with their numbers of rows.
+    /// The places whose contents are needed, each with its number of rows.
     pub places: BTreeMap<Place, u32>,
 }
 
+/// The node's best split, or `None` if it is to be a leaf, or else what is needed to tell.
 pub fn search<C: Criterion>(
-    judge: &Judge<C>,
+    evaluator: &Judge<C>,
     bins: &[Option<Bins>],
-    evidence: &Evidence<C::Sample>,
-) -> Result<Option<Split<Cut>>, Lacks> {
-    let screen = Screen::new(judge.context.criterion.width());
-    let (lacks, open) = (Lacks::default(), Vec::new());
-    let mut search =
-        Search { judge, bins, evidence, screen, ladder: Ladder::default(), lacks, open };
+    fetched: &Fetched<C::Sample>,
+) -> Result<Option<Split<Cut>>, Needs> {
+    let mut search = NodeSearch {
+        evaluator,
+        bins,
+        fetched,
+        histogram_search: HistogramSearch::new(evaluator),
+        needs: Needs::default(),
+        unfetched: Vec::new(),
+    };
     let features: Vec<u32> = (0..bins.len() as u32).collect();
-    let best = search_drawn(judge, &features, |picks, best| search.picks(picks, best));
+    let best =
+        search_drawn(evaluator, &features, |features, best| search.search_features(features, best));
 
-    let open = search.open.iter().filter(|&&(ceiling, ..)| ceiling > best.floor());
-    search.lacks.places.extend(open.map(|&(_, place, rows)| (place, rows)));
-    // The best cut so far is likely to stay so, and its threshold is asked for in the same trip.
-    let split = judge.split(best, |cut| Rule::Threshold(search.threshold(cut).unwrap_or(f64::NAN)));
-    let mut lacks = search.lacks;
-    lacks.histograms.sort_unstable();
-    if lacks.histograms.is_empty() && lacks.places.is_empty() { Ok(split) } else { Err(lacks) }
+    for unfetched in &search.unfetched {
+        if unfetched.bound > best.floor() {
+            search.needs.places.insert(unfetched.place, unfetched.rows);
+        }
+    }
+    // The best split so far is likely to stay the best, so what its threshold needs is asked for in the same
+    // trip. A threshold that is not known yet is never returned.
+    let split = evaluator
+        .split(best, |candidate| Rule::Threshold(search.threshold(candidate).unwrap_or(f64::NAN)));
+    let mut needs = search.needs;
+    needs.histograms.sort_unstable();
+    if needs.histograms.is_empty() && needs.places.is_empty() { Ok(split) } else { Err(needs) }
 }
 
-struct Search<'a, C: Criterion> {
-    judge: &'a Judge<'a, C>,
+struct NodeSearch<'a, C: Criterion> {
+    evaluator: &'a Judge<'a, C>,
     bins: &'a [Option<Bins>],
-    evidence: &'a Evidence<C::Sample>,
-    screen: Box<Screen>,
-    ladder: Ladder,
-    lacks: Lacks,
-    /// Places that could have held the best cut when they were met: ceiling, place and rows.
-    open: Vec<(f64, Place, u32)>,
+    fetched: &'a Fetched<C::Sample>,
+    histogram_search: HistogramSearch<'a, C>,
+    needs: Needs,
+    unfetched: Vec<UnfetchedPlace>,
 }
 
-impl<'a, C: Criterion> Search<'a, C> {
-    fn picks(&mut self, picks: &[Pick], best: &mut Best) {
-        let (judge, histograms) = (self.judge, &self.evidence.histograms);
-        let features = picks.iter().map(|pick| pick.feature);
-        self.lacks
+/// A place that could have held the best split when it was met. A later split may still rule it out.
+struct UnfetchedPlace {
+    place: Place,
+    rows: u32,
+    /// The most that a split inside it could gain.
+    bound: f64,
+}
+
+/// Where the row of some rank lies in a histogram.
+struct Position {
+    bin: usize,
+    rank_in_bin: u32,
+    rows_in_bin: u32,
+}
+
+impl<'a, C: Criterion> NodeSearch<'a, C> {
+    fn search_features(&mut self, features: &[Pick], best: &mut Best) {
+        let histograms = &self.fetched.histograms;
+        let source = self.evaluator.context.source;
+        let indices = features.iter().map(|sampled| sampled.feature);
+        self.needs
             .histograms
-            .extend(features.filter(|&feature| histograms[feature as usize].is_empty()));
-        if !self.lacks.histograms.is_empty() {
+            .extend(indices.filter(|&feature| histograms[feature as usize].is_empty()));
+        if !self.needs.histograms.is_empty() {
+            // Stops the sampling of more features until these have arrived.
             best.varied = true;
             return;
         }
-        for &pick in picks {
-            if judge.context.source.is_categorical(pick.feature) {
-                let histogram = &histograms[pick.feature as usize];
-                category::search_histogram(
-                    judge,
-                    &mut judge.side(&[]),
-                    pick,
-                    (histogram, None),
-                    best,
-                );
-                continue;
-            }
-            let histogram = self.histogram(pick.feature);
-            match histogram.only_bin(judge) {
-                None => best.varied = true,
-                Some(bin) if bin == self.bins_of(pick.feature).n_bins() => continue,
-                Some(bin) if !histogram.mixed[usize::from(bin)] => continue,
-                Some(_) => {
-                    // Until it is known, the draw goes no further.
-                    let ends =
-                        [0, judge.node.rows - 1].map(|rank| self.value_at(pick.feature, rank));
-                    best.varied |= ends[0].is_none() || ends[0] != ends[1];
+
+        let bounds: Vec<_> =
+            features.iter().filter_map(|&sampled| self.bound_feature(sampled, best)).collect();
+        search_promising_features(bounds.iter().copied(), best, |features, best| {
+            for &sampled in features {
+                let feature = sampled.feature;
+                if source.is_categorical(feature) {
+                    self.histogram_search.search_categorical(
+                        sampled,
+                        &histograms[feature as usize],
+                        None,
+                        best,
+                    );
+                } else {
+                    let place_of = |bin| Place::of_bin(feature, bin as u8);
+                    self.search_histogram(sampled, &self.histogram(feature), &place_of, best);
                 }
             }
-            self.examine(pick, histogram, &|bin| Place::of_bin(pick.feature, bin as u8), best);
+        });
+    }
+
+    /// `None` if the feature is constant in the node. Notes in `best` whether a numeric one varies.
+    fn bound_feature(&mut self, sampled: Pick, best: &mut Best) -> Option<FeatureBound> {
+        let feature = sampled.feature;
+        if self.evaluator.context.source.is_categorical(feature) {
+            return Some(FeatureBound::unbounded(sampled));
         }
+        let histogram = self.histogram(feature);
+        let node_rows = self.evaluator.node.rows;
+        match histogram.variation(node_rows) {
+            Variation::Constant => return None,
+            Variation::Varies => best.varied = true,
+            Variation::Unknown => {
+                let least = self.value_at_rank(feature, 0);
+                let greatest = self.value_at_rank(feature, node_rows - 1);
+                // Until the values arrive it is taken to vary, which stops the sampling of more features.
+                best.varied |= least.is_none() || least != greatest;
+            }
+        }
+        Some(self.histogram_search.bound_feature(sampled, &histogram))
     }
 
     fn bins_of(&self, feature: u32) -> &'a Bins {
         self.bins[feature as usize].as_ref().expect("numeric features have bins")
     }
 
-    fn histogram(&self, feature: u32) -> Histogram<'a> {
+    fn histogram(&self, feature: u32) -> Histogram<'a, C> {
         Histogram {
-            tallies: &self.evidence.histograms[feature as usize],
+            criterion: &self.evaluator.context.criterion,
+            bin_stats: &self.fetched.histograms[feature as usize],
             mixed: self.bins_of(feature).mixed(),
         }
     }
 
-    /// Offers `best` the cuts at a histogram's edges, and those inside its bins as far as they are known.
-    fn examine(
+    /// Offers `best` the splits at a histogram's edges, and those inside its bins as far as their
+    /// contents have been fetched. `place_of` gives the place of each bin.
+    fn search_histogram(
         &mut self,
-        pick: Pick,
-        histogram: Histogram,
+        sampled: Pick,
+        histogram: &Histogram<C>,
         place_of: &dyn Fn(usize) -> Place,
         best: &mut Best,
     ) {
-        let (judge, mut finer) = (self.judge, BTreeMap::new());
-        for &missing in histogram.missing_sides(judge) {
-            self.screen.measure(judge, histogram, missing);
-            if self.screen.top <= best.floor() {
-                continue;
-            }
-            self.screen.offer_edges(
-                judge,
-                &mut judge.side(&[]),
-                &mut self.ladder,
-                (histogram, pick, missing),
-                best,
-            );
-            for bin in self.screen.bins.clone() {
-                let ceiling = self.screen.inside(bin);
-                if ceiling <= best.floor() || histogram.rows_in(judge, bin) < 2 {
+        let mut refined = BTreeMap::new();
+        self.histogram_search.search_numeric(sampled, histogram, best, |open, best| {
+            for bin in open.bins.clone() {
+                let bound = open.bound_inside(bin);
+                let rows = histogram.rows_in(bin);
+                if bound <= best.floor() || rows < 2 {
                     continue;
                 }
-                match self.evidence.details.get(&place_of(bin)) {
-                    None => self.open.push((ceiling, place_of(bin), histogram.rows_in(judge, bin))),
-                    Some(Detail::Finer { tallies, extremes }) => {
-                        _ = finer.insert(bin, (tallies, extremes))
+                let place = place_of(bin);
+                match self.fetched.contents.get(&place) {
+                    None => self.unfetched.push(UnfetchedPlace { place, rows, bound }),
+                    Some(Contents::Finer(finer)) => {
+                        refined.insert(bin, finer);
                     }
-                    Some(Detail::Rows { samples, entries, .. }) => {
+                    Some(Contents::Rows { samples, sorted, .. }) => {
                         // Thresholds are found by rank, so the rows need no ids.
-                        let (ids, around) =
-                            (vec![0; samples.len()], Some(self.ladder.around(bin, bin + 1)));
-                        let segment = Segment { pick, missing, entries, around, first_cut: 1 };
-                        sweep(
-                            judge,
-                            &mut judge.side(samples),
-                            &RowsRef { ids: &ids, samples },
-                            &segment,
-                            best,
-                        );
+                        let ids = vec![0; samples.len()];
+                        open.sweep(bin..bin + 1, &RowsRef { ids: &ids, samples }, sorted, best);
                     }
                 }
             }
-        }
-        for (bin, (tallies, extremes)) in finer {
-            let tallies = &self.with_surroundings(histogram.tallies, bin, tallies);
-            let is_mixed = |bin: usize| {
-                (1..=FINER_BINS).contains(&bin) && extremes[bin - 1][0] < extremes[bin - 1][1]
-            };
-            let finer = Histogram { tallies, mixed: &std::array::from_fn(is_mixed) };
-            // Each step parts 253 ways a range of 64-bit keys, so this nests at most nine deep.
-            self.examine(pick, finer, &|finer| place_of(bin).between(extremes[finer - 1]), best);
+        });
+
+        for (bin, finer) in refined {
+            // The finer bins follow one that holds all lower rows, so they are numbered from one.
+            let bin_stats = self.zoom_in(histogram.bin_stats, bin, &finer.bin_stats);
+            let extremes_of = |finer_bin: usize| finer.extremes[finer_bin - 1];
+            let mixed = std::array::from_fn(|finer_bin| {
+                (1..=FINER_BINS).contains(&finer_bin)
+                    && matches!(extremes_of(finer_bin), [least, greatest] if least < greatest)
+            });
+            let zoomed =
+                Histogram { criterion: histogram.criterion, bin_stats: &bin_stats, mixed: &mixed };
+            // Each level cuts a range of 64-bit keys 253 ways, so this recursion is at most nine deep.
+            self.search_histogram(
+                sampled,
+                &zoomed,
+                &|finer_bin| place_of(bin).between(extremes_of(finer_bin)),
+                best,
+            );
         }
     }
 
-    /// A histogram of the whole node: all that is below a bin, its finer bins, all above, and the missing.
-    fn with_surroundings(&self, coarse: &[f64], bin: usize, finer: &[f64]) -> Vec<f64> {
-        let width = self.judge.context.criterion.width();
-        let (present, absent) = coarse.split_at(coarse.len() - width);
-        let sum = |tallies: &[f64]| {
-            Vec::from_iter(
-                (0..width)
-                    .map(|channel| tallies.chunks_exact(width).map(|tally| tally[channel]).sum()),
-            )
+    /// A histogram of the whole node in which `bin` is replaced by its finer bins. All that is below it makes
+    /// one bin, and all that is above it another.
+    fn zoom_in(&self, coarse: &[f64], bin: usize, finer: &[f64]) -> Vec<f64> {
+        let width = self.evaluator.context.criterion.width();
+        let merge = |bins: &[f64]| -> Vec<f64> {
+            (0..width)
+                .map(|channel| bins.chunks_exact(width).map(|stats| stats[channel]).sum())
+                .collect()
         };
-        [&sum(&present[..bin * width]), finer, &sum(&present[(bin + 1) * width..]), absent].concat()
+        let (bins, missing) = coarse.split_at(coarse.len() - width);
+        let below = merge(&bins[..bin * width]);
+        let above = merge(&bins[(bin + 1) * width..]);
+        [&below, finer, &above, missing].concat()
     }
 
-    fn threshold(&mut self, cut: &Cut) -> Option<f64> {
-        let feature = cut.pick.feature;
-        let absent =
-            self.histogram(feature).rows_in(self.judge, self.bins_of(feature).n_bins().into());
-        let left = cut.left_rows - if cut.missing == Missing::Left { absent } else { 0 };
-        if left + absent == self.judge.node.rows {
+    /// A candidate's threshold, or `None` if the values on either side of it are yet to be fetched.
+    fn threshold(&mut self, candidate: &Cut) -> Option<f64> {
+        let feature = candidate.pick.feature;
+        let missing_rows = self.histogram(feature).missing_rows();
+        let missing_on_left = if candidate.missing == Missing::Left { missing_rows } else { 0 };
+        let present_on_left = candidate.left_rows - missing_on_left;
+        if present_on_left + missing_rows == self.evaluator.node.rows {
             return Some(f64::INFINITY);
         }
-        let [low, high] = [left - 1, left].map(|rank| self.value_at(feature, rank));
+        // Both are looked up before either may fail, so that both are asked for in one trip.
+        let low = self.value_at_rank(feature, present_on_left - 1);
+        let high = self.value_at_rank(feature, present_on_left);
         Some(threshold_between(low?, high?))
     }
 
-    /// The value that has `rank` of the node's others below it. If that is not known, notes the lack.
-    fn value_at(&mut self, feature: u32, rank: u32) -> Option<f64> {
-        let (bin, mut rank, mut rows) =
-            self.locate(&self.evidence.histograms[feature as usize], rank);
-        if let Some(value) = self.bins_of(feature).single_value(bin as u8) {
+    /// The value that has `rank` of the node's values before it in sorted order. If that is not known
+    /// yet, the place that holds it is added to the needs.
+    fn value_at_rank(&mut self, feature: u32, rank: u32) -> Option<f64> {
+        let mut position = self.locate(&self.fetched.histograms[feature as usize], rank);
+        if let Some(value) = self.bins_of(feature).single_value(position.bin as u8) {
             return Some(value);
         }
-        let mut place = Place::of_bin(feature, bin as u8);
-        while let Some(detail) = self.evidence.details.get(&place) {
-            let (tallies, extremes) = match detail {
-                Detail::Rows { values, entries, .. } => {
-                    return Some(values[entries[rank as usize].row()]);
+        let mut place = Place::of_bin(feature, position.bin as u8);
+        while let Some(contents) = self.fetched.contents.get(&place) {
+            match contents {
+                Contents::Rows { values, sorted, .. } => {
+                    return Some(values[sorted[position.rank_in_bin as usize].row()]);
                 }
-                Detail::Finer { tallies, extremes } => (tallies, extremes),
-            };
-            let bin;
-            (bin, rank, rows) = self.locate(tallies, rank);
-            match extremes[bin] {
-                [low, high] if rank == 0 || low == high => return Some(low),
-                [_, high] if rank == rows - 1 => return Some(high),
-                range => place = place.between(range),
+                Contents::Finer(finer) => {
+                    position = self.locate(&finer.bin_stats, position.rank_in_bin);
+                    let [least, greatest] = finer.extremes[position.bin];
+                    if position.rank_in_bin == 0 || least == greatest {
+                        return Some(least);
+                    }
+                    if position.rank_in_bin == position.rows_in_bin - 1 {
+                        return Some(greatest);
+                    }
+                    place = place.between([least, greatest]);
+                }
             }
         }
-        self.lacks.places.insert(place, rows);
+        self.needs.places.insert(place, position.rows_in_bin);
         None
     }
 
-    /// The bin that holds a rank, the rank within it, and its number of rows.
-    fn locate(&self, tallies: &[f64], mut rank: u32) -> (usize, u32, u32) {
-        let criterion = &self.judge.context.criterion;
-        for (bin, tally) in tallies.chunks_exact(criterion.width()).enumerate() {
-            let rows = criterion.rows_in(tally) as u32;
-            if rank < rows {
-                return (bin, rank, rows);
+    fn locate(&self, bin_stats: &[f64], rank: u32) -> Position {
+        let criterion = &self.evaluator.context.criterion;
+        let mut rank_in_bin = rank;
+        for (bin, stats) in bin_stats.chunks_exact(criterion.width()).enumerate() {
+            let rows_in_bin = criterion.rows_in(stats) as u32;
+            if rank_in_bin < rows_in_bin {
+                return Position { bin, rank_in_bin, rows_in_bin };
             }
-            rank -= rows;
+            rank_in_bin -= rows_in_bin;
         }
-        unreachable!("the tallies count every row")
+        unreachable!("a histogram counts every row")
     }
 }

@@ -69,15 +69,19 @@ impl Shard {
         node.positions.first()?;
         let (columns, rows) = (self.columns(), &*node.positions);
         let wanted = vec![true; if features.is_empty() { 0 } else { columns.n_features }];
-        let tally =
-            columns.indexed(runtime).tally(rows, &planted.derivatives[node.tree], &wanted, runtime);
-        let all = if features.is_empty() { Vec::new() } else { tally.by_feature(runtime) };
+        let builder = columns.indexed(runtime).histogram_builder(
+            rows,
+            &planted.derivatives[node.tree],
+            &wanted,
+            runtime,
+        );
+        let all = if features.is_empty() { Vec::new() } else { builder.build_all(runtime) };
         let own: Vec<&[f64]> =
             features.iter().map(|&feature| all[feature as usize].as_flattened()).collect();
         Some(Tallies::new(
             &criterion,
             planted.measure,
-            &criterion.summary(rows.len(), tally.sums),
+            &criterion.summary(rows.len(), builder.sums),
             own.concat(),
             Vec::new(),
         ))

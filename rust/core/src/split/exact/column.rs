@@ -1,4 +1,4 @@
-//! The best cut of one feature, given all of a node's rows.
+//! The textbook search of one feature: sort all of a node's rows by it, and sweep.
 
 use crate::criterion::Criterion;
 use crate::kernel::{Entry, LANES, MAX_NETWORK_ROWS, sort_levels, sort_tile, sort_values};
@@ -7,100 +7,123 @@ use crate::split::judge::Judge;
 use crate::split::sweep::{RowsRef, Segment, sweep};
 use crate::split::{Context, category, random};
 
-/// Sorts the rows `ids` by each of some features. A categorical feature's ranks are its level codes.
+/// Sorts the rows `ids` by each of `features`, and writes the columns to `out` end to end. The ranks in a
+/// categorical feature's entries are its level codes.
 pub fn sort_features<C>(context: &Context<C>, features: &[u32], ids: &[u32], out: &mut [Entry]) {
-    let (source, level) = (context.source, context.runtime.level);
-    // The network costs the same however many lanes it fills.
-    if ids.len() <= MAX_NETWORK_ROWS >> (2 * 4usize.saturating_sub(features.len())) {
-        let of_levels =
-            features.iter().rfold(0, |bits, &own| 2 * bits + u64::from(source.is_categorical(own)));
-        return source.with_tile(features, ids, |tile| sort_tile(level, tile, of_levels, out));
-    }
-    for (&feature, out) in features.iter().zip(out.chunks_exact_mut(ids.len())) {
-        sort_gathered(context, feature, &source.gather(feature, ids), out);
+    let source = context.source;
+    // A sorting network sorts a feature in each vector lane, and costs the same however many lanes are
+    // filled. So for each feature short of four, it pays only on a quarter as many rows.
+    let features_short = 4usize.saturating_sub(features.len());
+    if ids.len() <= MAX_NETWORK_ROWS >> (2 * features_short) {
+        let categorical_lanes = features
+            .iter()
+            .rfold(0, |bits, &feature| 2 * bits + u64::from(source.is_categorical(feature)));
+        source.with_tile(features, ids, |tile| {
+            sort_tile(context.runtime.level, tile, categorical_lanes, out)
+        });
+    } else {
+        for (&feature, column) in features.iter().zip(out.chunks_exact_mut(ids.len())) {
+            sort_feature(context, feature, &source.gather(feature, ids), column);
+        }
     }
 }
 
-fn sort_gathered<C>(context: &Context<C>, feature: u32, values: &[f64], out: &mut [Entry]) {
-    let sort = if context.source.is_categorical(feature) { sort_levels } else { sort_values };
-    sort(values, out);
+fn sort_feature<C>(context: &Context<C>, feature: u32, values: &[f64], out: &mut [Entry]) {
+    if context.source.is_categorical(feature) {
+        sort_levels(values, out);
+    } else {
+        sort_values(values, out);
+    }
 }
 
 /// How many features to give [`sort_features`] at once.
-pub fn features_per_sort(rows: usize) -> usize {
-    if rows <= MAX_NETWORK_ROWS { LANES } else { 1 }
+pub fn features_per_sort(n_rows: usize) -> usize {
+    if n_rows <= MAX_NETWORK_ROWS { LANES } else { 1 }
 }
 
-pub fn is_constant(entries: &[Entry]) -> bool {
-    entries[0].rank() == entries[entries.len() - 1].rank()
+/// Whether all the rows of a sorted column have the same value.
+pub fn is_constant(sorted: &[Entry]) -> bool {
+    sorted[0].rank() == sorted[sorted.len() - 1].rank()
 }
 
-/// Searches a feature from its values, in the order of the rows.
+/// Searches a feature from its values, which are in the order of `rows`.
 pub fn search_values<C: Criterion>(
-    judge: &Judge<C>,
+    evaluator: &Judge<C>,
     side: &mut C::Side<'_>,
     rows: &RowsRef<C::Sample>,
-    pick: Pick,
+    sampled: Pick,
     values: &[f64],
     best: &mut Best,
 ) {
-    let context = judge.context;
-    if context.rules.random_cuts && !context.source.is_categorical(pick.feature) {
+    let context = evaluator.context;
+    if context.rules.random_cuts && !context.source.is_categorical(sampled.feature) {
         let column = random::Column { rows: None, values, zeros: None };
-        return random::RandomCuts::new(judge, rows.samples).search(side, pick, &column, best);
+        random::RandomCuts::new(evaluator, rows.samples).search(side, sampled, &column, best);
+    } else {
+        let mut sorted = vec![Entry::new(0, 0); values.len()];
+        sort_feature(context, sampled.feature, values, &mut sorted);
+        search_sorted(evaluator, side, rows, sampled, &sorted, best);
     }
-    let mut entries = vec![Entry::new(0, 0); values.len()];
-    sort_gathered(context, pick.feature, values, &mut entries);
-    search_sorted(judge, side, rows, pick, &entries, best);
 }
 
-/// Searches a feature from its sorted entries.
+/// Searches a feature from its sorted column, in which missing values come last.
 #[inline(always)]
 pub fn search_sorted<C: Criterion>(
-    judge: &Judge<C>,
+    evaluator: &Judge<C>,
     side: &mut C::Side<'_>,
     rows: &RowsRef<C::Sample>,
-    pick: Pick,
-    entries: &[Entry],
+    sampled: Pick,
+    sorted: &[Entry],
     best: &mut Best,
 ) {
-    if is_constant(entries) {
+    if is_constant(sorted) {
         return;
     }
-
-    if judge.context.source.is_categorical(pick.feature) {
-        return category::search_sorted(judge, side, rows.samples, pick, entries, best);
+    if evaluator.context.source.is_categorical(sampled.feature) {
+        return category::search_sorted(evaluator, side, rows.samples, sampled, sorted, best);
     }
     best.varied = true;
-    if entries[entries.len() - 1].is_missing() {
-        return search_with_missing(judge, side, rows, pick, entries, best);
+    if sorted[sorted.len() - 1].is_missing() {
+        return search_with_missing(evaluator, side, rows, sampled, sorted, best);
     }
-    let segment = Segment { pick, missing: Missing::Unseen, entries, around: None, first_cut: 1 };
-    sweep(judge, side, rows, &segment, best);
+    let segment = Segment {
+        pick: sampled,
+        missing: Missing::Unseen,
+        entries: sorted,
+        around: None,
+        first_cut: 1,
+    };
+    sweep(evaluator, side, rows, &segment, best);
 }
 
+/// Sweeps twice, with the missing rows on the right and then on the left, as XGBoost does to learn a
+/// default direction.
 #[inline(never)]
 fn search_with_missing<C: Criterion>(
-    judge: &Judge<C>,
+    evaluator: &Judge<C>,
     side: &mut C::Side<'_>,
     rows: &RowsRef<C::Sample>,
-    pick: Pick,
-    entries: &[Entry],
+    sampled: Pick,
+    sorted: &[Entry],
     best: &mut Best,
 ) {
-    // With the missing rows last, the last cut parts them from all the rest. With them first, that
-    // same cut would come first, and is skipped.
-    let (present, absent) = entries.split_at(entries.partition_point(|entry| !entry.is_missing()));
-    let rotated = [absent, present].concat();
-    for (missing, entries, first_cut) in
-        [(Missing::Right, entries, 1), (Missing::Left, &rotated, absent.len() + 1)]
-    {
-        sweep(
-            judge,
-            side,
-            rows,
-            &Segment { pick, missing, entries, around: None, first_cut },
-            best,
-        );
+    let (present, missing) = sorted.split_at(sorted.partition_point(|entry| !entry.is_missing()));
+    let missing_first = [missing, present].concat();
+    let to_right = Segment {
+        pick: sampled,
+        missing: Missing::Right,
+        entries: sorted,
+        around: None,
+        first_cut: 1,
+    };
+    // The first sweep ends with the split of the missing rows from all others, so the second skips it.
+    let to_left = Segment {
+        missing: Missing::Left,
+        entries: &missing_first,
+        first_cut: missing.len() + 1,
+        ..to_right
+    };
+    for segment in [to_right, to_left] {
+        sweep(evaluator, side, rows, &segment, best);
     }
 }

@@ -1,44 +1,41 @@
-//! What the grower asks about: stopping rules, and the choice of each node's layout.
+//! The exact splitter, for rows in memory: it finds the best of all thresholds.
+//!
+//! Each node keeps its rows in the [`layout`] that is fastest for it, and all layouts find the same split:
+//!
+//! - [`binned`]: byte codes and histograms, for large nodes;
+//! - [`presorted`]: columns in sorted order, for small nodes and for criteria without gain bounds;
+//! - [`sparse`]: only the values other than zero.
 
-pub mod binned;
+mod binned;
 mod column;
-pub mod presorted;
-pub mod sparse;
+mod layout;
+mod presorted;
+mod rows;
+mod sparse;
 
 use std::marker::PhantomData;
-use std::sync::Arc;
 
+use super::best::{Cut, Spot};
+use super::judge::Judge;
+use super::lineage::Lineage;
+use super::{Context, Siblings};
 use crate::Result;
-use crate::binning::{Codes, SharedCodes};
 use crate::criterion::{Criterion, Summary};
-use crate::data::Features;
 use crate::error::ensure;
 use crate::grow::{Description, Split, Splitter, grow};
 use crate::kernel::with_zeros;
 use crate::model::{Rule, Tree, threshold_between};
-use crate::split::Context;
-use crate::split::best::{Cut, Spot};
-use crate::split::exact::presorted::{Listed, Rows};
-use crate::split::judge::Judge;
-use crate::split::lineage::Lineage;
-use binned::Binned;
-use sparse::{Sparse, Table};
+pub use binned::BinnedNode;
+use layout::Layout;
+pub use layout::SharedColumns;
+use presorted::PresortedNode;
+pub use rows::Rows;
+use sparse::SparseNode;
+pub use sparse::SparseTable;
 
-/// Reopening a cell costs as much as carrying this many down a level in sorted order.
-const CARRIES_PER_REOPENING: usize = 5;
-/// However much it reopens, a node is only sorted if it has at most this many cells, or at most a
-/// 32nd of the table's.
-const SORTABLE_CELLS: usize = 1 << 23;
-
-/// What the trees of an ensemble prepare only once.
-pub enum SharedColumns {
-    Codes(SharedCodes),
-    Sparse(Arc<Table>),
-}
-
-/// Splits rows that are held in memory.
 pub struct ExactSplitter<'a, 'rows, C> {
     context: Context<'a, C>,
+    /// Binned nodes borrow stretches of the root's rows and codes for this long.
     rows: PhantomData<&'rows ()>,
 }
 
@@ -48,20 +45,22 @@ pub struct Node<'rows, C: Criterion> {
     layout: Layout<'rows, C::Sample>,
 }
 
-enum Layout<'rows, S> {
-    /// The node will not be split, so its rows are not kept.
-    Leaf,
-    Binned(Box<Binned<'rows, S>>),
-    Listed(Listed<S>),
-    Sparse(Box<Sparse<S>>),
+/// A split that is to be carried out, with what follows from it.
+struct Division<'a> {
+    split: &'a Split<Cut>,
+    larger_is_left: bool,
+    rows: Siblings<usize>,
+    child_depth: u32,
 }
 
-/// A node's two children: first the one with more rows.
-type Children<'rows, C> =
-    ([Summary<<C as Criterion>::Frame>; 2], [Layout<'rows, <C as Criterion>::Sample>; 2]);
+/// The outcome of a [`Division`].
+struct Children<'rows, C: Criterion> {
+    summaries: Siblings<Summary<C::Frame>>,
+    layouts: Siblings<Layout<'rows, C::Sample>>,
+}
 
 impl<'a, C: Criterion> ExactSplitter<'a, '_, C> {
-    /// Grows `empty` on the rows `ids`, which have these samples. Their columns may be `shared`.
+    /// Grows `empty`, a tree without nodes, on `rows`.
     pub fn grow(
         context: Context<'a, C>,
         mut rows: Rows<C::Sample>,
@@ -70,149 +69,152 @@ impl<'a, C: Criterion> ExactSplitter<'a, '_, C> {
         max_leaves: Option<usize>,
         lineage: Lineage,
     ) -> Result<Tree> {
-        let Context { source, runtime, .. } = context;
-        let shared_codes =
-            if let Some(SharedColumns::Codes(codes)) = shared { Some(codes) } else { None };
+        let runtime = context.runtime;
+        let summary = context.criterion.summarise(&rows.samples);
+        // Set if the root is binned. Its descendants borrow the codes, so they have to live out here.
         let mut codes = None;
+        let layout =
+            Layout::for_root(&context, &summary, lineage.depth, &mut rows, &mut codes, shared);
         let splitter = ExactSplitter { context, rows: PhantomData };
-        let summary = splitter.context.criterion.summarise(&rows.samples);
-        let layout = if !splitter.may_split(&summary, lineage.depth) {
-            splitter.leaf(&rows.ids)
-        } else if let Features::Sparse(_) = source.features {
-            let table =
-                if let Some(SharedColumns::Sparse(table)) = shared { Some(table) } else { None };
-            Layout::Sparse(Sparse::new(rows, table).into())
-        } else if C::SCREENS
-            && splitter.bins_pay(rows.ids.len(), lineage.depth)
-            && (shared_codes.is_some() || splitter.binning_pays(rows.ids.len()))
-        {
-            let lend = |shared: &SharedCodes| shared.lend(&rows.ids, runtime);
-            let codes = codes
-                .insert(shared_codes.map_or_else(|| Codes::new(source, &rows.ids, runtime), lend));
-            Layout::Binned(Binned::new(&splitter.context, &summary, &mut rows, codes).into())
-        } else {
-            Layout::Listed(Listed::new(rows, (0..source.features.n_columns() as u32).collect()))
-        };
         let root = Node { summary, lineage, layout };
         let tree = runtime.check().and_then(|()| grow(&splitter, root, empty, max_leaves, runtime));
-        shared_codes.zip(codes).into_iter().for_each(|(shared, codes)| shared.take_back(codes));
+        if let (Some(SharedColumns::Codes(shared)), Some(codes)) = (shared, codes) {
+            shared.take_back(codes);
+        }
         tree
     }
 }
 
 impl<'rows, C: Criterion> ExactSplitter<'_, 'rows, C> {
-    #[inline]
-    fn may_split(&self, node: &Summary<C::Frame>, depth: u32) -> bool {
-        !node.pure && self.context.rules.has_room(node.rows, depth)
-    }
-
-    /// The layout of a node that will not be split.
-    #[inline]
-    fn leaf(&self, ids: &[u32]) -> Layout<'rows, C::Sample> {
-        self.context.leaves.inspect(|leaves| leaves.add(ids.to_vec()));
-        Layout::Leaf
-    }
-
-    /// Whether histograms beat sorting.
-    fn bins_pay(&self, rows: usize, depth: u32) -> bool {
-        let Context { criterion, source, rules, runtime, .. } = &self.context;
-        // A sort is paid for by the levels below it, so near the last level histograms last longer.
-        let per_channel = match () {
-            () if !C::HAS_IMPURITY => 4,
-            () if rules.random_cuts => 80,
-            () if rules.max_depth - depth <= 4 => 48,
-            () if rules.max_features < source.features.n_columns() / 2 => 80,
-            () => 192,
-        };
-        // Every column is split with the node, whether or not it is drawn.
-        let columns = source.features.n_columns();
-        let for_undrawn = 32 * (columns / rules.max_features);
-        let default = per_channel * (2 + criterion.width()) + for_undrawn;
-        rules.suit_histograms(columns) && rows > runtime.tuning.sorted_rows.unwrap_or(default)
-    }
-
-    /// Whether binning every column costs less than sorting those that are drawn, level by level.
-    fn binning_pays(&self, rows: usize) -> bool {
-        // Rough costs in nanoseconds.
-        const SORT_CELL: usize = 8;
-        const BIN_CELL: usize = 3;
-        const BIN_COLUMN: usize = 100_000;
-        let Context { source, rules, runtime, .. } = &self.context;
-        let columns = source.features.n_columns();
-        let levels = rules.max_depth.min(rows.ilog2()) as usize;
-        let sorting = rules.max_features.min(columns) * levels * rows * SORT_CELL;
-        runtime.tuning.sorted_rows.is_some() || sorting > columns * (rows * BIN_CELL + BIN_COLUMN)
-    }
-
-    /// Whether a node's bounds ruled out so little, as they do on noise, that its children had
-    /// better be sorted once and for all.
-    fn bounds_failed(&self, node: &Binned<C::Sample>, depth: u32) -> bool {
-        let Context { source, rules, runtime, .. } = &self.context;
-        let cells = node.ids().len() * node.n_columns();
-        runtime.tuning.sorted_rows.is_none()
-            && node.reopened() * CARRIES_PER_REOPENING > cells
-            && cells <= SORTABLE_CELLS.max(source.features.n_cells() / 32)
-            && rules.max_depth - depth > 4
-    }
-
     fn divide_binned(
         &self,
-        node: Binned<'rows, C::Sample>,
-        (parent, depth): (&Summary<C::Frame>, u32),
-        split: &Split<Cut>,
-        (larger_is_left, n_smaller): (bool, usize),
+        node: BinnedNode<'rows, C::Sample>,
+        parent: &Summary<C::Frame>,
+        division: &Division,
     ) -> Result<Children<'rows, C>> {
-        let (context, rows) = (&self.context, parent.rows as usize);
-        let mut stay = node.route(context, split.plan.pick.slot, &split.test);
-        ensure_unchanged(stay.count() == split.plan.left_rows as usize)?;
+        let context = &self.context;
+        let &Division { split, larger_is_left, rows, child_depth } = division;
+        let mut in_larger = node.rows_going_left(context, split.plan.pick.slot, &split.test);
+        ensure_table_unchanged(in_larger.count() == split.plan.left_rows as usize)?;
         if !larger_is_left {
-            stay.invert(rows);
+            in_larger.invert(parent.rows as usize);
         }
-        let keeps_bins = !self.bounds_failed(&node, depth);
-        let large = [rows - n_smaller, n_smaller].map(|rows| {
-            keeps_bins
-                && self.context.rules.has_room(rows as u32, depth)
-                && self.bins_pay(rows, depth)
-        });
-        let (mut children, summaries) = node.split(context, (&stay, n_smaller), large[0]);
-        let binned = [0, 1].map(|child| large[child] && !summaries[child].pure);
-        Binned::tally_children(context, parent, &mut children, &summaries, binned);
-        let layout = |child: usize, node: Binned<'rows, C::Sample>| match binned[child] {
-            true => Layout::Binned(node.into()),
-            false if self.may_split(&summaries[child], depth) => {
-                context.source.features.prefetch_rows(node.ids());
-                Layout::Listed(node.to_listed())
-            }
-            false => self.leaf(node.ids()),
+
+        let suits_bins = layout::children_suit_bins(context, &node, rows, child_depth);
+        let (mut children, summaries) =
+            node.partition(context, &in_larger, rows, suits_bins.larger);
+        let stays_binned = Siblings {
+            larger: suits_bins.larger && !summaries.larger.pure,
+            smaller: suits_bins.smaller && !summaries.smaller.pure,
         };
-        let [larger, smaller] = children;
-        let layouts = [layout(0, larger), layout(1, smaller)];
-        Ok((summaries, layouts))
+        BinnedNode::update_histograms(
+            context,
+            parent,
+            &mut children,
+            summaries.as_ref(),
+            stays_binned,
+        );
+
+        let layout_of = |child: BinnedNode<'rows, C::Sample>, summary, stays_binned: bool| {
+            if stays_binned {
+                Layout::Binned(child.into())
+            } else if may_split(context, summary, child_depth) {
+                context.source.features.prefetch_rows(child.ids());
+                Layout::Presorted(child.to_presorted())
+            } else {
+                Layout::leaf(context, child.ids())
+            }
+        };
+        let layouts = Siblings {
+            larger: layout_of(children.larger, &summaries.larger, stays_binned.larger),
+            smaller: layout_of(children.smaller, &summaries.smaller, stays_binned.smaller),
+        };
+        Ok(Children { summaries, layouts })
     }
 
-    /// Splits off the rows whose mark is zero. Returns them, and both children's summaries and
-    /// whether each may be split.
+    /// The node itself becomes the larger child.
+    #[inline(always)]
+    fn divide_presorted(
+        &self,
+        mut node: PresortedNode<C::Sample>,
+        division: &Division,
+    ) -> Result<Children<'rows, C>> {
+        let context = &self.context;
+        let (smaller, summaries, splittable) = with_zeros(node.rows.len(), |marks| -> Result<_> {
+            node.mark_larger_child(context, division.split, division.larger_is_left, marks);
+            let (smaller_rows, summaries) = self.divide_rows(&mut node.rows, marks, division)?;
+            let splittable =
+                summaries.as_ref().map(|child| may_split(context, child, division.child_depth));
+            Ok((node.split_off(context, smaller_rows, marks, splittable), summaries, splittable))
+        })?;
+        let layout_of = |child: PresortedNode<_>, is_splittable: bool| {
+            if is_splittable {
+                Layout::Presorted(child)
+            } else {
+                Layout::leaf(context, &child.rows.ids)
+            }
+        };
+        let layouts = Siblings {
+            larger: layout_of(node, splittable.larger),
+            smaller: layout_of(smaller, splittable.smaller),
+        };
+        Ok(Children { summaries, layouts })
+    }
+
+    fn divide_sparse(
+        &self,
+        node: &mut SparseNode<C::Sample>,
+        division: &Division,
+    ) -> Result<Children<'rows, C>> {
+        let context = &self.context;
+        let mut marks = node.mark_larger_child(division.split, division.larger_is_left);
+        let (smaller_rows, summaries) = self.divide_rows(&mut node.rows, &mut marks, division)?;
+        let larger_rows = std::mem::take(&mut node.rows);
+        let layout_of = |rows: Rows<_>, summary| {
+            if may_split(context, summary, division.child_depth) {
+                Layout::Sparse(node.child(rows).into())
+            } else {
+                Layout::leaf(context, &rows.ids)
+            }
+        };
+        let layouts = Siblings {
+            larger: layout_of(larger_rows, &summaries.larger),
+            smaller: layout_of(smaller_rows, &summaries.smaller),
+        };
+        Ok(Children { summaries, layouts })
+    }
+
+    /// Leaves the larger child's rows in `rows`. Returns the smaller child's, and the summaries of both.
     #[inline]
-    #[expect(clippy::type_complexity, reason = "a private step shared by two layouts")]
     fn divide_rows(
         &self,
         rows: &mut Rows<C::Sample>,
         marks: &mut [u32],
-        n_smaller: usize,
-        depth: u32,
-    ) -> Result<(Rows<C::Sample>, [Summary<C::Frame>; 2], [bool; 2])> {
-        ensure_unchanged(marks.iter().sum::<u32>() as usize == marks.len() - n_smaller)?;
-        let smaller = rows.split_off(marks, n_smaller);
+        division: &Division,
+    ) -> Result<(Rows<C::Sample>, Summaries<C>)> {
+        ensure_table_unchanged(marks.iter().sum::<u32>() as usize == division.rows.larger)?;
+        let smaller_rows = rows.split_off(marks, division.rows.smaller);
         let criterion = &self.context.criterion;
-        let summaries = [criterion.summarise(&rows.samples), criterion.summarise(&smaller.samples)];
-        let splits = [self.may_split(&summaries[0], depth), self.may_split(&summaries[1], depth)];
-        Ok((smaller, summaries, splits))
+        let summaries = Siblings {
+            larger: criterion.summarise(&rows.samples),
+            smaller: criterion.summarise(&smaller_rows.samples),
+        };
+        Ok((smaller_rows, summaries))
     }
 }
 
-/// The table is borrowed, so another thread can write to it between a search and its split.
-fn ensure_unchanged(holds: bool) -> Result<()> {
-    ensure!(holds, "X was changed while the tree was being fitted");
+type Summaries<C> = Siblings<Summary<<C as Criterion>::Frame>>;
+
+/// Whether no stopping rule applies to a node.
+#[inline]
+fn may_split<C: Criterion>(context: &Context<C>, node: &Summary<C::Frame>, depth: u32) -> bool {
+    !node.pure && context.rules.has_room(node.rows, depth)
+}
+
+/// The table is borrowed from the caller, so another thread can write to it between a search and its
+/// split. That shows as a child with other than the expected number of rows.
+fn ensure_table_unchanged(counts_agree: bool) -> Result<()> {
+    ensure!(counts_agree, "X was changed while the tree was being fitted");
     Ok(())
 }
 
@@ -231,45 +233,53 @@ impl<'rows, C: Criterion> Splitter for ExactSplitter<'_, 'rows, C> {
 
     fn cells(&self, node: &Self::Node) -> usize {
         let features = self.context.source.features;
-        let per_row = match &node.layout {
+        let cells_per_row = match &node.layout {
             Layout::Leaf => 0,
             Layout::Binned(binned) => binned.n_columns(),
-            Layout::Listed(listed) => listed.features.len(),
+            Layout::Presorted(presorted) => presorted.n_columns(),
             Layout::Sparse(_) => features.n_cells() / features.n_rows(),
         };
-        per_row.min(self.context.rules.max_features) * node.summary.rows as usize
+        cells_per_row.min(self.context.rules.max_features) * node.summary.rows as usize
     }
 
     fn settle(&self, node: &Self::Node) {
-        match &node.layout {
+        let ids = match &node.layout {
+            // Its rows were recorded when it was made.
             Layout::Leaf => return,
-            Layout::Binned(binned) => self.leaf(binned.ids()),
-            Layout::Listed(listed) => self.leaf(&listed.rows.ids),
-            Layout::Sparse(sparse) => self.leaf(&sparse.rows.ids),
+            Layout::Binned(binned) => binned.ids(),
+            Layout::Presorted(presorted) => &presorted.rows.ids,
+            Layout::Sparse(sparse) => &sparse.rows.ids,
         };
+        layout::record_leaf(&self.context, ids);
     }
 
     #[inline]
     fn search(&self, node: &mut Self::Node) -> Option<Split<Cut>> {
         let context = &self.context;
-        let judge = Judge::new(context, &node.summary, &node.lineage);
+        let evaluator = Judge::new(context, &node.summary, &node.lineage);
         let best = match &mut node.layout {
-            Layout::Binned(binned) if C::SCREENS => binned.search(&judge),
-            Layout::Listed(listed) => {
-                listed.search(&judge, context.rules.max_depth - node.lineage.depth - 1)
+            // The guard is a constant, which spares compiling this arm for criteria that never reach it.
+            Layout::Binned(binned) if C::SCREENS => binned.search(&evaluator),
+            Layout::Presorted(presorted) => {
+                let levels_below = context.rules.max_depth - node.lineage.depth - 1;
+                presorted.search(&evaluator, levels_below)
             }
-            Layout::Sparse(sparse) => sparse.search(&judge),
+            Layout::Sparse(sparse) => sparse.search(&evaluator),
             _ => return None,
         };
-        judge.split(best, |cut| {
-            let (source, feature) = (context.source, cut.pick.feature);
-            let value = |id: u32| source.seen(feature, source.features.get(feature, id as usize));
-            Rule::Threshold(match (&cut.spot, &node.layout) {
-                (Spot::BetweenRows(low, high), _) => threshold_between(value(*low), value(*high)),
-                (Spot::AfterBin(bin), Layout::Binned(binned)) => {
-                    binned.threshold_after(&judge, cut.pick, *bin)
+        evaluator.split(best, |candidate| {
+            let source = context.source;
+            let feature = candidate.pick.feature;
+            let value_of =
+                |id: u32| source.seen(feature, source.features.get(feature, id as usize));
+            Rule::Threshold(match (&candidate.spot, &node.layout) {
+                (Spot::BetweenRows(low, high), _) => {
+                    threshold_between(value_of(*low), value_of(*high))
                 }
-                _ => unreachable!("only binned nodes leave a cut at a bin"),
+                (Spot::AfterBin(bin), Layout::Binned(binned)) => {
+                    binned.threshold_after(context, candidate.pick, *bin)
+                }
+                _ => unreachable!("only binned nodes leave a split at a bin"),
             })
         })
     }
@@ -281,55 +291,28 @@ impl<'rows, C: Criterion> Splitter for ExactSplitter<'_, 'rows, C> {
         split: &Split<Cut>,
         out: &mut Vec<Self::Node>,
     ) -> Result<()> {
-        let (context, depth) = (&self.context, node.lineage.depth + 1);
-        let (larger_is_left, n_smaller) = split.plan.sizes(node.summary.rows);
-        let ([larger, smaller], [larger_layout, smaller_layout]) = match node.layout {
-            Layout::Binned(binned) if C::SCREENS => self.divide_binned(
-                *binned,
-                (&node.summary, depth),
-                split,
-                (larger_is_left, n_smaller),
-            )?,
-            Layout::Listed(mut larger) => {
-                let (smaller, summaries, splits) = with_zeros(larger.rows.ids.len(), |marks| {
-                    larger.mark(context, (&split.plan, &split.test), larger_is_left, marks);
-                    let divided = self.divide_rows(&mut larger.rows, marks, n_smaller, depth);
-                    divided.map(|(rows, summaries, splits)| {
-                        (larger.split_off(context, rows, marks, splits), summaries, splits)
-                    })
-                })?;
-                let layout = |splits, node: Listed<_>| {
-                    if splits { Layout::Listed(node) } else { self.leaf(&node.rows.ids) }
-                };
-                (summaries, [layout(splits[0], larger), layout(splits[1], smaller)])
+        let (larger_is_left, smaller_rows) = split.plan.sizes(node.summary.rows);
+        let rows =
+            Siblings { larger: node.summary.rows as usize - smaller_rows, smaller: smaller_rows };
+        let division =
+            Division { split, larger_is_left, rows, child_depth: node.lineage.depth + 1 };
+        let Children { summaries, layouts } = match node.layout {
+            Layout::Binned(binned) if C::SCREENS => {
+                self.divide_binned(*binned, &node.summary, &division)?
             }
-            Layout::Sparse(mut parent) => {
-                let mut marks = parent.marks(&split.plan, &split.test, larger_is_left);
-                let (smaller, summaries, splits) =
-                    self.divide_rows(&mut parent.rows, &mut marks, n_smaller, depth)?;
-                let larger = std::mem::replace(
-                    &mut parent.rows,
-                    Rows { ids: Vec::new(), samples: Vec::new() },
-                );
-                let layout = |splits, rows: Rows<_>| {
-                    if splits {
-                        Layout::Sparse(parent.child(rows).into())
-                    } else {
-                        self.leaf(&rows.ids)
-                    }
-                };
-                (summaries, [layout(splits[0], larger), layout(splits[1], smaller)])
-            }
+            Layout::Presorted(presorted) => self.divide_presorted(presorted, &division)?,
+            Layout::Sparse(mut sparse) => self.divide_sparse(&mut sparse, &division)?,
             _ => unreachable!("a leaf has no split"),
         };
-        let by_side = if larger_is_left { [&larger, &smaller] } else { [&smaller, &larger] };
-        let [left, right] = node.lineage.children(context, split.test.feature, by_side);
+        let by_side = summaries.as_ref().left_and_right(larger_is_left);
+        let [left, right] = node.lineage.children(&self.context, split.test.feature, by_side);
+        // Nodes are large and many, so each is put together in its place rather than swapped into it.
         if larger_is_left {
-            out.push(Node { summary: larger, lineage: left, layout: larger_layout });
-            out.push(Node { summary: smaller, lineage: right, layout: smaller_layout });
+            out.push(Node { summary: summaries.larger, lineage: left, layout: layouts.larger });
+            out.push(Node { summary: summaries.smaller, lineage: right, layout: layouts.smaller });
         } else {
-            out.push(Node { summary: smaller, lineage: left, layout: smaller_layout });
-            out.push(Node { summary: larger, lineage: right, layout: larger_layout });
+            out.push(Node { summary: summaries.smaller, lineage: left, layout: layouts.smaller });
+            out.push(Node { summary: summaries.larger, lineage: right, layout: layouts.larger });
         }
         Ok(())
     }

@@ -1,100 +1,85 @@
-//! Nodes that list their rows, and sort them to search.
+//! Small nodes, which sweep sorted columns.
 //!
-//! A subtree's columns are sorted once, at its root. A stable partition then hands each child its
-//! columns in order. Where that would not pay, each column is sorted when it is searched.
+//! A subtree's columns are sorted once, at its root, and a stable partition hands each child its columns
+//! still in order. This is the presorting of SPRINT (Shafer, Agrawal and Mehta, 1996). Where it would not
+//! pay, as when a node samples few features, each column is sorted only when it is searched.
 
 use smallvec::SmallVec;
 
+use super::Rows;
 use super::column::{features_per_sort, is_constant, search_sorted, search_values, sort_features};
 use crate::criterion::Criterion;
+use crate::grow::Split;
 use crate::kernel::{Entry, LANES, partition_entries, with_zeros};
 use crate::model::{Rule, Test};
-use crate::split::Context;
 use crate::split::best::{Best, Cut, Missing, Pick};
 use crate::split::draw::search_drawn;
 use crate::split::judge::Judge;
 use crate::split::random::RandomCuts;
-use crate::split::sweep::RowsRef;
+use crate::split::{Context, Siblings};
 
-/// Sorting a column costs about as much as carrying this many down a level.
-const CARRIES_PER_SORT: usize = 3;
+/// Sorting a column costs about as much as partitioning this many sorted ones.
+const PARTITIONS_PER_SORT: usize = 3;
+/// A large node's columns are partitioned in at most this many tasks.
+const MAX_PARTITION_TASKS: usize = 16;
 
-/// Rows in increasing order of id.
-pub struct Rows<S> {
-    pub ids: Vec<u32>,
-    pub samples: Vec<S>,
-}
-
-impl<S: bytemuck::Pod> Rows<S> {
-    pub fn as_ref(&self) -> RowsRef<'_, S> {
-        RowsRef { ids: &self.ids, samples: &self.samples }
-    }
-
-    /// Keeps the rows whose mark is one, and returns the `n_others` whose mark is zero. Twice the
-    /// amount by which its index falls is added to each row's mark.
-    #[inline]
-    pub fn split_off(&mut self, marks: &mut [u32], n_others: usize) -> Self {
-        let mut others =
-            Self { ids: vec![0; n_others + 1], samples: vec![S::zeroed(); n_others + 1] };
-        let (mut kept, mut moved) = (0, 0);
-        for (row, mark) in marks.iter_mut().enumerate() {
-            let (id, sample, stays) = (self.ids[row], self.samples[row], *mark as usize);
-            (self.ids[kept], self.samples[kept]) = (id, sample);
-            (others.ids[moved], others.samples[moved]) = (id, sample);
-            *mark += 2 * std::hint::select_unpredictable(stays == 1, moved, kept) as u32;
-            (kept, moved) = (kept + stays, moved + 1 - stays);
-        }
-        self.truncate(kept);
-        others.truncate(moved);
-        others
-    }
-
-    fn truncate(&mut self, rows: usize) {
-        self.ids.truncate(rows);
-        self.samples.truncate(rows);
-    }
-}
-
-pub struct Listed<S> {
+pub struct PresortedNode<S> {
     pub rows: Rows<S>,
-    /// The features that may vary in the node, in increasing order.
-    pub features: Vec<u32>,
-    /// Those features' sorted columns end to end, or nothing.
-    entries: Vec<Entry>,
+    /// The features not known to be constant in the node, in increasing order.
+    features: Vec<u32>,
+    /// Those features' sorted columns end to end. Empty until the node is presorted, if it ever is.
+    sorted: Vec<Entry>,
 }
 
-impl<S: bytemuck::Pod + Send + Sync> Listed<S> {
+impl<S: bytemuck::Pod + Send + Sync> PresortedNode<S> {
     pub fn new(rows: Rows<S>, features: Vec<u32>) -> Self {
-        Self { rows, features, entries: Vec::new() }
+        Self { rows, features, sorted: Vec::new() }
     }
 
-    fn column(&self, slot: u32) -> &[Entry] {
-        let rows = self.rows.ids.len();
-        &self.entries[slot as usize * rows..][..rows]
-    }
-
-    /// Searches a node below which `levels` more levels may be split.
     #[inline]
-    pub fn search<C: Criterion<Sample = S>>(&mut self, judge: &Judge<C>, levels: u32) -> Best {
-        let context = judge.context;
-        if self.entries.is_empty() && levels > 0 && self.carrying_pays(context) {
-            self.sort(context);
+    pub fn n_columns(&self) -> usize {
+        self.features.len()
+    }
+
+    #[inline]
+    fn is_sorted(&self) -> bool {
+        !self.sorted.is_empty()
+    }
+
+    fn sorted_column(&self, slot: u32) -> &[Entry] {
+        let n_rows = self.rows.len();
+        &self.sorted[slot as usize * n_rows..][..n_rows]
+    }
+
+    /// Finds the best split. Below the node, `levels_below` more levels may be split.
+    #[inline]
+    pub fn search<C: Criterion<Sample = S>>(
+        &mut self,
+        evaluator: &Judge<C>,
+        levels_below: u32,
+    ) -> Best {
+        let context = evaluator.context;
+        if !self.is_sorted() && levels_below > 0 && self.is_worth_presorting(context) {
+            self.presort(context);
         }
-        let rows = self.rows.ids.len();
-        let mut best = search_drawn(judge, &self.features, |picks, best| {
-            // A batch of features shares its reading of the rows, so it is only parted when very large.
-            let is_batch = self.entries.is_empty() && picks.len() <= LANES;
-            judge.search_all(
-                picks,
-                picks.len() * rows / if is_batch { 64 } else { 1 },
-                best,
-                |picks, best| match self.entries.is_empty() {
-                    false => self.search_carried(judge, picks, best),
-                    true if context.rules.random_cuts => self.search_unsorted(judge, picks, best),
-                    true => self.sort_and_search(judge, picks, best),
-                },
-            );
+        let mut best = search_drawn(evaluator, &self.features, |features, best| {
+            let mut cells = features.len() * self.rows.len();
+            if !self.is_sorted() && features.len() <= LANES {
+                // One pass over the rows reads all these features, so only a very large node gains from
+                // sharing them between threads.
+                cells /= 64;
+            }
+            evaluator.search_all(features, cells, best, |features, best| {
+                if self.is_sorted() {
+                    self.search_presorted(evaluator, features, best);
+                } else if context.rules.random_cuts {
+                    self.search_random(evaluator, features, best);
+                } else {
+                    self.sort_and_search(evaluator, features, best);
+                }
+            });
         });
+        // A feature that is constant here is so in the whole subtree.
         if !best.constants.is_empty() {
             best.constants.sort_unstable();
             self.features.retain(|feature| best.constants.binary_search(feature).is_err());
@@ -102,40 +87,52 @@ impl<S: bytemuck::Pod + Send + Sync> Listed<S> {
         best
     }
 
-    fn search_carried<C: Criterion<Sample = S>>(
+    fn search_presorted<C: Criterion<Sample = S>>(
         &self,
-        judge: &Judge<C>,
-        picks: &[Pick],
+        evaluator: &Judge<C>,
+        features: &[Pick],
         best: &mut Best,
     ) {
-        let (rows, mut side) = (self.rows.as_ref(), judge.side(&self.rows.samples));
-        for &pick in picks {
-            search_sorted(judge, &mut side, &rows, pick, self.column(pick.slot), best);
-            if judge.is_settled(best) {
-                break;
+        let rows = self.rows.as_ref();
+        let mut side = evaluator.side(rows.samples);
+        for &sampled in features {
+            search_sorted(
+                evaluator,
+                &mut side,
+                &rows,
+                sampled,
+                self.sorted_column(sampled.slot),
+                best,
+            );
+            if evaluator.is_settled(best) {
+                return;
             }
         }
     }
 
-    fn search_unsorted<C: Criterion<Sample = S>>(
+    /// Tries one random threshold of each feature, which needs no sorting.
+    fn search_random<C: Criterion<Sample = S>>(
         &self,
-        judge: &Judge<C>,
-        picks: &[Pick],
+        evaluator: &Judge<C>,
+        features: &[Pick],
         best: &mut Best,
     ) {
-        let (rows, mut side) = (self.rows.as_ref(), judge.side(&self.rows.samples));
-        let (source, mut cuts) = (judge.context.source, RandomCuts::new(judge, rows.samples));
-        for picks in picks.chunks(LANES) {
-            let features: SmallVec<[u32; LANES]> = picks.iter().map(|pick| pick.feature).collect();
-            source.with_tile(&features, rows.ids, |tile| {
-                let is_drawn = |pick: Pick| C::ADDITIVE && !source.is_categorical(pick.feature);
-                cuts.search_tile(&mut side, (picks, is_drawn), tile, best);
-                for (lane, &pick) in picks.iter().enumerate().filter(|own| !is_drawn(*own.1)) {
-                    let values = Vec::from_iter(tile.iter().map(|row| row[lane]));
-                    search_values(judge, &mut side, &rows, pick, &values, best);
+        let source = evaluator.context.source;
+        let rows = self.rows.as_ref();
+        let mut side = evaluator.side(rows.samples);
+        let mut random_cuts = RandomCuts::new(evaluator, rows.samples);
+        let is_vectorised = |sampled: Pick| C::ADDITIVE && !source.is_categorical(sampled.feature);
+        for batch in features.chunks(LANES) {
+            source.with_tile(&feature_indices(batch), rows.ids, |tile| {
+                random_cuts.search_tile(&mut side, (batch, is_vectorised), tile, best);
+                for (lane, &sampled) in batch.iter().enumerate() {
+                    if !is_vectorised(sampled) {
+                        let values: Vec<f64> = tile.iter().map(|row| row[lane]).collect();
+                        search_values(evaluator, &mut side, &rows, sampled, &values, best);
+                    }
                 }
             });
-            if judge.is_settled(best) {
+            if evaluator.is_settled(best) {
                 return;
             }
         }
@@ -143,22 +140,27 @@ impl<S: bytemuck::Pod + Send + Sync> Listed<S> {
 
     fn sort_and_search<C: Criterion<Sample = S>>(
         &self,
-        judge: &Judge<C>,
-        picks: &[Pick],
+        evaluator: &Judge<C>,
+        features: &[Pick],
         best: &mut Best,
     ) {
-        let (rows, mut side) = (self.rows.as_ref(), judge.side(&self.rows.samples));
-        for picks in picks.chunks(features_per_sort(rows.ids.len())) {
-            let features: SmallVec<[u32; LANES]> = picks.iter().map(|pick| pick.feature).collect();
-            let is_settled = with_zeros(picks.len() * rows.ids.len(), |entries| {
-                sort_features(judge.context, &features, rows.ids, entries);
-                picks.iter().zip(entries.chunks_exact(rows.ids.len())).any(|(&pick, entries)| {
-                    if is_constant(entries) {
-                        best.constants.push(pick.feature);
+        let rows = self.rows.as_ref();
+        let n_rows = self.rows.len();
+        let mut side = evaluator.side(rows.samples);
+        for batch in features.chunks(features_per_sort(n_rows)) {
+            let indices = feature_indices(batch);
+            let is_settled = with_zeros(batch.len() * n_rows, |columns| {
+                sort_features(evaluator.context, &indices, rows.ids, columns);
+                for (&sampled, sorted) in batch.iter().zip(columns.chunks_exact(n_rows)) {
+                    if is_constant(sorted) {
+                        best.constants.push(sampled.feature);
                     }
-                    search_sorted(judge, &mut side, &rows, pick, entries, best);
-                    judge.is_settled(best)
-                })
+                    search_sorted(evaluator, &mut side, &rows, sampled, sorted, best);
+                    if evaluator.is_settled(best) {
+                        return true;
+                    }
+                }
+                false
             });
             if is_settled {
                 return;
@@ -166,137 +168,179 @@ impl<S: bytemuck::Pod + Send + Sync> Listed<S> {
         }
     }
 
-    fn carrying_pays<C>(&self, context: &Context<C>) -> bool {
-        let drawn = context.rules.max_features.saturating_mul(CARRIES_PER_SORT);
+    /// Whether partitioning every column at each level beats sorting the sampled ones, and fits in memory.
+    fn is_worth_presorting<C>(&self, context: &Context<C>) -> bool {
+        let cost_of_sorting = context.rules.max_features.saturating_mul(PARTITIONS_PER_SORT);
         !context.rules.random_cuts
-            && drawn >= context.source.features.n_columns()
-            && self.features.len() * self.rows.ids.len() <= context.runtime.tuning.carried_cells
+            && cost_of_sorting >= context.source.features.n_columns()
+            && self.features.len() * self.rows.len() <= context.runtime.tuning.carried_cells
     }
 
-    fn sort<C: Sync>(&mut self, context: &Context<C>) {
+    fn presort<C: Sync>(&mut self, context: &Context<C>) {
         let ids = &self.rows.ids;
         let cells = self.features.len() * ids.len();
-        self.entries = bytemuck::zeroed_vec(cells);
-        let batch = features_per_sort(ids.len());
-        let batches = self.features.chunks(batch).zip(self.entries.chunks_mut(batch * ids.len()));
-        context.runtime.map(cells, batches, |(features, entries)| {
+        self.sorted = bytemuck::zeroed_vec(cells);
+        let batch_size = features_per_sort(ids.len());
+        let batches =
+            self.features.chunks(batch_size).zip(self.sorted.chunks_mut(batch_size * ids.len()));
+        context.runtime.map(cells, batches, |(features, columns)| {
             if !context.runtime.stopped() {
-                sort_features(context, features, ids, entries);
+                sort_features(context, features, ids, columns);
             }
         });
     }
 
-    /// Marks with one each row that a cut sends to the side `left`, and with zero the others.
+    /// Marks with one each row that `split` sends to the larger child, and with zero the others.
     #[inline]
-    pub fn mark<C>(
+    pub fn mark_larger_child<C>(
         &self,
         context: &Context<C>,
-        (cut, test): (&Cut, &Test<Vec<u32>>),
-        left: bool,
+        split: &Split<Cut>,
+        larger_is_left: bool,
         marks: &mut [u32],
     ) {
-        if self.entries.is_empty() {
-            return with_zeros(marks.len(), |values| {
-                context.source.gather_into(test.feature, &self.rows.ids, values);
-                let marks = marks.iter_mut().zip(&*values);
-                let Rule::Threshold(threshold) = test.rule else {
-                    return marks.for_each(|(mark, &value)| {
-                        *mark = u32::from(test.goes_left(value) == left)
-                    });
-                };
-                // A test of known kind makes a loop without branches.
-                let test =
-                    Test::<[u32; 0]>::binary(0, test.missing_left(), Rule::Threshold(threshold));
-                marks.for_each(|(mark, &value)| *mark = u32::from(test.goes_left(value) == left));
-            });
-        }
-        let entries = self.column(cut.pick.slot);
-        marks.fill(u32::from(!left));
-        let mut send_left =
-            |entries: &[Entry]| entries.iter().for_each(|entry| marks[entry.row()] = left.into());
-        if test.rule.levels().is_some() {
-            let levels = entries.chunk_by(|a, b| a.rank() == b.rank());
-            levels
-                .filter(|level| test.level_goes_left(level[0].rank(), Entry::MISSING))
-                .for_each(send_left);
+        if self.is_sorted() {
+            self.mark_by_order(split, larger_is_left, marks);
         } else {
-            let present = match cut.missing {
-                Missing::Left => entries.partition_point(|entry| !entry.is_missing()),
-                _ => entries.len(),
-            };
-            send_left(&entries[present..]);
-            send_left(&entries[..cut.left_rows as usize - (entries.len() - present)]);
+            self.mark_by_values(context, &split.test, larger_is_left, marks);
         }
     }
 
-    /// After [`Rows::split_off`] has taken `others` by `marks`, narrows the columns to the rows
-    /// that stayed, and returns a node of the others. Only the `wanted` nodes get their columns.
+    /// Marks the rows from their places in the feature's sorted column, without reading the table.
+    #[inline]
+    fn mark_by_order(&self, split: &Split<Cut>, larger_is_left: bool, marks: &mut [u32]) {
+        let Split { test, plan: candidate, .. } = split;
+        let sorted = self.sorted_column(candidate.pick.slot);
+        marks.fill(u32::from(!larger_is_left));
+        let mut send_left = |entries: &[Entry]| {
+            for entry in entries {
+                marks[entry.row()] = u32::from(larger_is_left);
+            }
+        };
+        if test.rule.levels().is_some() {
+            for level in sorted.chunk_by(|a, b| a.rank() == b.rank()) {
+                if test.level_goes_left(level[0].rank(), Entry::MISSING) {
+                    send_left(level);
+                }
+            }
+        } else {
+            let missing_on_left = match candidate.missing {
+                Missing::Left => &sorted[sorted.partition_point(|entry| !entry.is_missing())..],
+                Missing::Right | Missing::Unseen => &[],
+            };
+            send_left(missing_on_left);
+            send_left(&sorted[..candidate.left_rows as usize - missing_on_left.len()]);
+        }
+    }
+
+    #[inline]
+    fn mark_by_values<C>(
+        &self,
+        context: &Context<C>,
+        test: &Test<Vec<u32>>,
+        larger_is_left: bool,
+        marks: &mut [u32],
+    ) {
+        with_zeros(marks.len(), |values| {
+            context.source.gather_into(test.feature, &self.rows.ids, values);
+            if let Rule::Threshold(threshold) = test.rule {
+                // With a test whose kind the compiler can see, the loop has no branches.
+                let test =
+                    Test::<[u32; 0]>::binary(0, test.missing_left(), Rule::Threshold(threshold));
+                for (mark, &value) in marks.iter_mut().zip(&*values) {
+                    *mark = u32::from(test.goes_left(value) == larger_is_left);
+                }
+            } else {
+                for (mark, &value) in marks.iter_mut().zip(&*values) {
+                    *mark = u32::from(test.goes_left(value) == larger_is_left);
+                }
+            }
+        });
+    }
+
+    /// Makes this node its larger child and returns the smaller, once [`Rows::split_off`] has taken
+    /// `smaller_rows` from it and filled in `marks`. Columns are only kept for a child that is `splittable`.
     #[inline]
     pub fn split_off<C>(
         &mut self,
         context: &Context<C>,
-        others: Rows<S>,
+        smaller_rows: Rows<S>,
         marks: &[u32],
-        wanted: [bool; 2],
+        splittable: Siblings<bool>,
     ) -> Self {
-        let mut others = Self::new(others, Vec::new());
-        if !self.entries.is_empty() && wanted != [false; 2] {
+        let mut smaller = Self::new(smaller_rows, Vec::new());
+        if self.is_sorted() && (splittable.larger || splittable.smaller) {
             self.drop_constant_columns(marks.len());
-            let columns = self.features.len();
-            others.entries =
-                partition_columns(context, &mut self.entries, marks, others.rows.ids.len());
-            self.entries.truncate(columns * self.rows.ids.len());
+            smaller.sorted =
+                partition_columns(context, &mut self.sorted, marks, smaller.rows.len());
+            self.sorted.truncate(self.features.len() * self.rows.len());
         }
-        if wanted[1] {
-            others.features.clone_from(&self.features);
+        if splittable.smaller {
+            smaller.features.clone_from(&self.features);
         }
-        others
+        smaller
     }
 
-    fn drop_constant_columns(&mut self, rows: usize) {
-        let mut kept = 0;
+    /// Each sorted column is `n_rows` long.
+    fn drop_constant_columns(&mut self, n_rows: usize) {
+        let mut n_kept = 0;
         for slot in 0..self.features.len() {
-            let column = slot * rows..(slot + 1) * rows;
-            if !is_constant(&self.entries[column.clone()]) {
-                if kept < slot {
-                    self.entries.copy_within(column, kept * rows);
-                    self.features[kept] = self.features[slot];
-                }
-                kept += 1;
+            let column = slot * n_rows..(slot + 1) * n_rows;
+            if is_constant(&self.sorted[column.clone()]) {
+                continue;
             }
+            if n_kept < slot {
+                self.sorted.copy_within(column, n_kept * n_rows);
+                self.features[n_kept] = self.features[slot];
+            }
+            n_kept += 1;
         }
-        self.features.truncate(kept);
-        self.entries.truncate(kept * rows);
+        self.features.truncate(n_kept);
+        self.sorted.truncate(n_kept * n_rows);
     }
 }
 
-/// Packs the entries of the rows that stay at the front, and returns those of the `n_others` others.
+#[inline(always)]
+fn feature_indices(batch: &[Pick]) -> SmallVec<[u32; LANES]> {
+    batch.iter().map(|sampled| sampled.feature).collect()
+}
+
+/// Packs the larger child's columns at the front of `sorted`, and returns those of the smaller child, which
+/// has `smaller_rows` rows.
 #[inline]
 fn partition_columns<C>(
     context: &Context<C>,
-    entries: &mut [Entry],
+    sorted: &mut [Entry],
     marks: &[u32],
-    n_others: usize,
+    smaller_rows: usize,
 ) -> Vec<Entry> {
-    let (rows, columns) = (marks.len(), entries.len() / marks.len());
-    let mut others = bytemuck::zeroed_vec(columns * n_others + LANES);
-    let level = context.runtime.level;
-    if !context.runtime.is_large(entries.len() / 4) {
-        partition_entries(level, entries, marks, (&mut others, n_others * columns));
-        others.truncate(columns * n_others);
-        return others;
+    let runtime = context.runtime;
+    let level = runtime.level;
+    let n_rows = marks.len();
+    let n_columns = sorted.len() / n_rows;
+    let smaller_cells = n_columns * smaller_rows;
+    // The kernel is faster if it may store a whole vector past the end.
+    let mut smaller = bytemuck::zeroed_vec(smaller_cells + LANES);
+    if !runtime.is_large(sorted.len() / 4) {
+        partition_entries(level, sorted, marks, (&mut smaller, smaller_cells));
+        smaller.truncate(smaller_cells);
+        return smaller;
     }
-    others.truncate(columns * n_others);
-    let group = columns.div_ceil(16);
-    let tasks = entries.chunks_mut(group * rows).zip(others.chunks_mut(group * n_others));
-    let kept = context.runtime.map(rows * columns, tasks, |(entries, others)| {
-        let count = others.len();
-        partition_entries(level, entries, marks, (others, count))
+
+    // Each task packs its columns at the front of its share of `sorted`, and the gaps are closed afterwards.
+    smaller.truncate(smaller_cells);
+    let task_columns = n_columns.div_ceil(MAX_PARTITION_TASKS);
+    let tasks = sorted
+        .chunks_mut(task_columns * n_rows)
+        .zip(smaller.chunks_mut(task_columns * smaller_rows));
+    let kept_by_task = runtime.map(n_rows * n_columns, tasks, |(sorted, smaller)| {
+        let smaller_cells = smaller.len();
+        partition_entries(level, sorted, marks, (smaller, smaller_cells))
     });
-    let mut end = 0;
-    for (start, kept) in (0..).step_by(group * rows).zip(kept) {
-        entries.copy_within(start..start + kept, end);
-        end += kept;
+    let mut packed_end = 0;
+    for (start, n_kept) in (0..).step_by(task_columns * n_rows).zip(kept_by_task) {
+        sorted.copy_within(start..start + n_kept, packed_end);
+        packed_end += n_kept;
     }
-    others
+    smaller
 }

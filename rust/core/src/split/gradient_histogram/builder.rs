@@ -1,29 +1,44 @@
 //! The sums and histograms of a list of a table's rows.
+//!
+//! Threads share the work in one of two ways, like LightGBM's column-wise and row-wise modes. For a small
+//! node, each task takes a group of features over all the rows. For a large one, each takes a block of
+//! rows, and the blocks' histograms are added up.
 
 use fearless_simd::dispatch;
 
-use super::Histogram;
-use super::table::{BinnedTable, Part, Section, Slot};
+use super::table::{BinnedTable, FeatureGroup, Storage};
+use super::{BinStats, BuiltHistograms, EMPTY_BIN};
 use crate::criterion::{Derivatives, Sums, plus};
 use crate::runtime::Runtime;
 
-/// Rows are only shared between tasks if each then has this many, and more if there are many codes.
+/// Rows are only cut into blocks if each then has this many, or more if the histograms are large.
 const MIN_BLOCK_ROWS: usize = 1 << 13;
 const MAX_TASKS: usize = 32;
-/// Passing over a code's tally, as is done several times for each node, costs about this many cells.
-const CELLS_PER_CODE: usize = 6;
+/// A node passes over each bin several times, which costs about as much as adding this many rows to bins.
+const CELLS_PER_BIN: usize = 6;
+
+/// Some rows whose sums are known. Their histograms are then asked for a group of features at a time.
+pub struct HistogramBuilder<'a> {
+    table: &'a BinnedTable,
+    rows: &'a [u32],
+    derivatives: &'a [Derivatives],
+    wanted: &'a [bool],
+    pub sums: Sums,
+    /// If the rows were cut into blocks, the histograms that are built already: by block, then by section.
+    blocks: Vec<BuiltHistograms>,
+}
 
 impl BinnedTable {
-    /// Sums some rows' derivatives. `wanted` says by slot which histograms will be asked for; it is empty
+    /// Sums some rows' derivatives. `wanted` says by slot which histograms will be asked for, and is empty
     /// if none will.
-    pub fn tally<'a>(
+    pub fn histogram_builder<'a>(
         &'a self,
         rows: &'a [u32],
         derivatives: &'a [Derivatives],
         wanted: &'a [bool],
         runtime: &Runtime,
-    ) -> Tally<'a> {
-        let mut tally = Tally {
+    ) -> HistogramBuilder<'a> {
+        let mut builder = HistogramBuilder {
             table: self,
             rows,
             derivatives,
@@ -31,100 +46,109 @@ impl BinnedTable {
             sums: Sums::default(),
             blocks: Vec::new(),
         };
-        let least_rows =
-            MIN_BLOCK_ROWS.max(4 * CELLS_PER_CODE * self.n_codes / self.cells_per_row.max(1));
-        // Each block has histograms of its own to clear and add up, so more than two must be larger.
-        let blocks = (rows.len() / least_rows).min(2).max(rows.len() / (8 * least_rows));
-        let blocks = blocks.min(MAX_TASKS.div_ceil(self.sections.len().max(1)));
-        if blocks < 2 || wanted.is_empty() {
-            let sum = |rows: &[u32]| Sums::of_rows(derivatives, rows);
-            let sums = runtime.map(rows.len(), rows.chunks(MIN_BLOCK_ROWS), sum);
-            tally.sums = sums.into_iter().fold(tally.sums, |all, own| all + own);
-            return tally;
+        let n_blocks = self.n_row_blocks(rows.len());
+        if n_blocks < 2 || wanted.is_empty() {
+            let sum_block = |block: &[u32]| Sums::of_rows(derivatives, block);
+            let by_block = runtime.map(rows.len(), rows.chunks(MIN_BLOCK_ROWS), sum_block);
+            builder.sums = by_block.into_iter().fold(Sums::default(), |total, sums| total + sums);
+            return builder;
         }
-        let blocks = rows.chunks(rows.len().div_ceil(blocks.next_multiple_of(2)));
+
+        let blocks = rows.chunks(rows.len().div_ceil(n_blocks.next_multiple_of(2)));
         let tasks =
-            blocks.flat_map(|rows| self.sections.iter().map(move |(_, whole)| (whole, rows)));
-        let done =
-            runtime.map(usize::MAX, tasks, |(whole, rows)| tally.of_part(whole, rows, runtime));
-        tally.sums =
-            done.iter().step_by(self.sections.len()).fold(tally.sums, |all, own| all + own.0);
-        tally.blocks = done.into_iter().map(|own| own.1).collect();
-        tally
+            blocks.flat_map(|block| self.sections.iter().map(move |section| (section, block)));
+        builder.blocks = runtime.map(usize::MAX, tasks, |(section, block)| {
+            builder.add_rows(&section.all_features, block, runtime)
+        });
+        // Every section sums its block's derivatives, so the first one's sums will do.
+        let of_first_section = builder.blocks.iter().step_by(self.sections.len());
+        builder.sums = of_first_section.fold(Sums::default(), |total, block| total + block.sums);
+        builder
+    }
+
+    /// How many blocks to cut a node's rows into.
+    fn n_row_blocks(&self, n_rows: usize) -> usize {
+        // Each block has histograms to clear and add up, which must cost little beside its rows. Going
+        // beyond two blocks gains less, so it takes blocks eight times as large.
+        let min_rows =
+            MIN_BLOCK_ROWS.max(4 * CELLS_PER_BIN * self.n_codes / self.cells_per_row.max(1));
+        let n_blocks = (n_rows / min_rows).min(2).max(n_rows / (8 * min_rows));
+        n_blocks.min(MAX_TASKS.div_ceil(self.sections.len().max(1)))
     }
 }
 
-/// Some rows whose sums are known. Their histograms are had a part at a time.
-pub struct Tally<'a> {
-    table: &'a BinnedTable,
-    rows: &'a [u32],
-    derivatives: &'a [Derivatives],
-    wanted: &'a [bool],
-    pub sums: Sums,
-    /// If the rows were shared between tasks: for each block of them, each section's histograms.
-    blocks: Vec<Vec<Histogram>>,
-}
-
-impl Tally<'_> {
-    /// The size of the work on all parts.
-    pub fn cells(&self) -> usize {
-        CELLS_PER_CODE * self.table.n_codes + self.rows.len() * self.table.cells_per_row
+impl HistogramBuilder<'_> {
+    /// The size of the work of building and bounding all groups.
+    pub(super) fn cells(&self) -> usize {
+        CELLS_PER_BIN * self.table.n_codes + self.rows.len() * self.table.cells_per_row
     }
 
-    /// By slot of a part. A histogram that is not wanted may be empty, and so is one whose rows all have
-    /// the usual code.
-    pub fn histograms(&self, part: &Part, runtime: &Runtime) -> Vec<Histogram> {
+    /// The stats of all the rows together.
+    #[inline(always)]
+    pub(super) fn total_stats(&self) -> BinStats {
+        self.sums.tally(self.rows.len())
+    }
+
+    /// The histogram of each slot in a group. That of a sparse feature is empty if it is not wanted, or if
+    /// all the rows have its default code.
+    pub(super) fn build_group(
+        &self,
+        group: &FeatureGroup,
+        runtime: &Runtime,
+    ) -> Vec<Vec<BinStats>> {
         let table = self.table;
-        let mut histograms = match self.blocks.is_empty() {
-            true => self.of_part(part, self.rows, runtime).1,
-            false => vec![Histogram::new(); part.slots.len()],
+        let mut histograms = if self.blocks.is_empty() {
+            self.add_rows(group, self.rows, runtime).histograms
+        } else {
+            vec![Vec::new(); group.slots.len()]
         };
+        let offset_in_section =
+            group.slots.start - table.sections[group.section].all_features.slots.start;
         dispatch!(runtime.level, _ => {
-            let first = part.slots.start - table.sections[part.section].1.slots.start;
-            for block in self.blocks.iter().skip(part.section).step_by(table.sections.len()) {
-                for (sums, terms) in histograms.iter_mut().zip(&block[first..]) {
-                    sums.resize(sums.len().max(terms.len()), [0.0; 4]);
+            for block in self.blocks.iter().skip(group.section).step_by(table.sections.len()) {
+                for (sums, terms) in histograms.iter_mut().zip(&block.histograms[offset_in_section..]) {
+                    sums.resize(sums.len().max(terms.len()), EMPTY_BIN);
                     sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum = plus(*sum, *term));
                 }
             }
-            for (histogram, slot) in histograms.iter_mut().zip(&table.slots[part.slots.clone()]) {
-                if let Some(usual) = slot.usual.filter(|_| !histogram.is_empty()) {
-                    let others = histogram.iter().copied().fold([0.0; 4], plus);
-                    histogram[usual] = plus(self.sums.tally(self.rows.len()), others.map(|sum| -sum));
+            // A default code's stats are what the other codes leave of the total: LightGBM's `FixHistogram`.
+            for (histogram, slot) in histograms.iter_mut().zip(&table.slots[group.slots.clone()]) {
+                if let Some(default_code) = slot.default_code && !histogram.is_empty() {
+                    let others = histogram.iter().copied().fold(EMPTY_BIN, plus);
+                    histogram[default_code] = plus(self.total_stats(), others.map(|sum| -sum));
                 }
             }
         });
         histograms
     }
 
-    /// Adds the rows, times a sign, to a histogram of a slot in which they all have the usual code.
-    pub fn add_usual(&self, slot: &Slot, sign: f64, histogram: &mut Histogram) {
-        let sum = &mut histogram[slot.usual.expect("only a strip's histograms are left empty")];
-        *sum = plus(*sum, self.sums.tally(self.rows.len()).map(|term| sign * term));
-    }
-
-    /// Every feature's histogram. All must be wanted, and have slots.
-    pub fn by_feature(&self, runtime: &Runtime) -> Vec<Histogram> {
-        let Self { table: BinnedTable { columns, slots, parts, .. }, .. } = self;
-        let mut all = vec![Histogram::new(); columns.len()];
-        let histograms = runtime.map(self.cells(), parts, |part| self.histograms(part, runtime));
-        for (slot, mut histogram) in slots.iter().zip(histograms.into_iter().flatten()) {
+    /// By feature, its whole histogram. Every feature must have a slot, and be wanted.
+    pub fn build_all(&self, runtime: &Runtime) -> Vec<Vec<BinStats>> {
+        let BinnedTable { columns, slots, groups, .. } = self.table;
+        let mut by_feature = vec![Vec::new(); columns.len()];
+        let by_group = runtime.map(self.cells(), groups, |group| self.build_group(group, runtime));
+        for (slot, mut histogram) in slots.iter().zip(by_group.into_iter().flatten()) {
             if histogram.is_empty() {
-                histogram.resize(columns[slot.feature as usize].n_codes(), [0.0; 4]);
-                self.add_usual(slot, 1.0, &mut histogram);
+                let default_code =
+                    slot.default_code.expect("only sparse histograms are left empty");
+                histogram.resize(columns[slot.feature as usize].n_codes(), EMPTY_BIN);
+                histogram[default_code] = self.total_stats();
             }
-            all[slot.feature as usize] = histogram;
+            by_feature[slot.feature as usize] = histogram;
         }
-        all
+        by_feature
     }
 
-    fn of_part(&self, part: &Part, rows: &[u32], runtime: &Runtime) -> (Sums, Vec<Histogram>) {
-        let wanted = &self.wanted[part.slots.clone()];
+    /// One pass over `rows` for the features of a group. Default codes are left out.
+    fn add_rows(&self, group: &FeatureGroup, rows: &[u32], runtime: &Runtime) -> BuiltHistograms {
+        let wanted = &self.wanted[group.slots.clone()];
         // Whatever is returned after a stop is discarded.
         let rows = if runtime.stopped() { &rows[..1] } else { rows };
-        dispatch!(runtime.level, simd => match &self.table.sections[part.section].0 {
-            Section::Panel(panel) => panel.tally(simd, part.bytes.clone(), rows, self.derivatives),
-            Section::Strip(strip) => strip.tally(wanted, rows, self.derivatives),
+        dispatch!(runtime.level, simd => match &self.table.sections[group.section].storage {
+            Storage::Dense(bins) => {
+                bins.build_histograms(simd, group.bundles.clone(), rows, self.derivatives)
+            }
+            Storage::Sparse(bins) => bins.build_histograms(wanted, rows, self.derivatives),
         })
     }
 }

@@ -4,41 +4,46 @@ use std::sync::Arc;
 
 use fearless_simd::Level;
 
-use super::sparse_bins::Unusual;
+use super::sparse_bins::{RowCode, SparseCodes};
 use crate::binning::{Codes, Source};
 use crate::data::{Csr, Features};
 use crate::kernel::Mask;
 use crate::model::Test;
 use crate::runtime::Runtime;
 
-/// A feature's last code is for missing values.
-pub enum Column {
-    Bytes(Arc<Codes>, u32),
-    Pooled(Pooled),
-    /// The code of zero is the usual one. The search sees codes less that.
-    Sparse(Unusual),
+/// One feature's codes. The last code is always that of missing values.
+pub enum BinnedColumn {
+    /// A byte for each row, in one column of `codes`.
+    Bytes {
+        codes: Arc<Codes>,
+        feature: u32,
+    },
+    Pooled(PooledCodes),
+    /// A column of a sparse table, whose default code is that of zero.
+    Sparse(SparseCodes),
 }
 
-/// A feature with more levels than a byte holds. Those that are rare in the whole table are pooled in
-/// every node, so they share the code that follows the others'.
-pub struct Pooled {
+/// A categorical feature with more levels than a byte holds. Levels that are rare in the whole table are
+/// pooled in every node, so they share one code, which follows those of the common levels.
+pub struct PooledCodes {
     /// By code.
-    levels: Vec<u32>,
+    common_levels: Vec<u32>,
+    /// By row.
     codes: Vec<u32>,
 }
 
-impl Column {
-    /// Whether the search sees every feature as whole numbers, which are few or else dense levels.
+impl BinnedColumn {
+    /// Whether every feature either has at most 255 bins or levels, or is categorical in a dense table.
     pub fn can_encode(source: &Source) -> bool {
         let is_dense = !matches!(source.features, Features::Sparse(_));
-        let suits = |f: u32| {
-            source.n_bins(f).is_some_and(|bins| bins <= 255)
-                || (is_dense && source.is_categorical(f))
-        };
-        (0..source.features.n_columns() as u32).all(suits)
+        (0..source.features.n_columns() as u32).all(|feature| {
+            let fits_in_byte = source.n_bins(feature).is_some_and(|n_bins| n_bins <= 255);
+            fits_in_byte || (is_dense && source.is_categorical(feature))
+        })
     }
 
-    /// The columns of a source that suits. Levels with fewer than their `min_level_rows` are pooled.
+    /// Every feature's codes for the rows `ids`, given [`Self::can_encode`]. `min_level_rows` says by feature
+    /// how many rows a level needs not to be pooled.
     pub fn encode_all(
         source: &Source,
         ids: &[u32],
@@ -46,141 +51,191 @@ impl Column {
         runtime: &Runtime,
     ) -> Vec<Self> {
         if let Features::Sparse(sparse) = source.features {
-            return sparse_columns(source, sparse, ids, runtime);
+            return encode_sparse(source, sparse, ids, runtime);
         }
-        let (codes, features) =
-            (Arc::new(Codes::new(source, ids, runtime)), 0..source.features.n_columns() as u32);
+        let codes = Arc::new(Codes::new(source, ids, runtime));
+        let features = 0..source.features.n_columns() as u32;
         runtime.map(ids.len(), features, |feature| match codes.of(feature) {
-            Some(_) => Self::Bytes(codes.clone(), feature),
-            None => {
-                Self::Pooled(Pooled::new(source, feature, ids, min_level_rows[feature as usize]))
-            }
+            Some(_) => Self::Bytes { codes: codes.clone(), feature },
+            None => Self::Pooled(PooledCodes::new(
+                source,
+                feature,
+                ids,
+                min_level_rows[feature as usize],
+            )),
         })
     }
 
-    pub fn n_codes(&self) -> usize {
+    /// The length of the feature's histogram.
+    pub(super) fn n_codes(&self) -> usize {
         match self {
-            Self::Bytes(codes, feature) => {
-                codes.of(*feature).map_or(0, |own| usize::from(own.0.n_bins())) + 1
+            Self::Bytes { codes, feature } => {
+                codes.of(*feature).map_or(0, |(bins, _)| usize::from(bins.n_bins())) + 1
             }
-            Self::Pooled(pooled) => pooled.levels.len() + 2,
+            Self::Pooled(pooled) => pooled.common_levels.len() + 2,
             Self::Sparse(sparse) => sparse.n_codes,
         }
     }
 
-    /// Empty unless each row has a byte.
-    pub fn bytes(&self) -> &[u8] {
-        let Self::Bytes(codes, feature) = self else { return &[] };
-        codes.of(*feature).map_or(&[], |own| own.1)
+    /// Each row's code if that is a byte, and otherwise nothing.
+    pub(super) fn bytes(&self) -> &[u8] {
+        let Self::Bytes { codes, feature } = self else { return &[] };
+        codes.of(*feature).map_or(&[], |(_, bytes)| bytes)
     }
 
-    /// The code of levels that are pooled whatever their rows.
-    pub fn pool(&self) -> Option<u32> {
-        if let Self::Pooled(pooled) = self { Some(pooled.levels.len() as u32) } else { None }
-    }
-
-    /// The code that the search sees as zero.
-    pub fn origin(&self) -> f64 {
-        if let Self::Sparse(sparse) = self { sparse.usual as f64 } else { 0.0 }
-    }
-
-    /// The codes other than `usual`, or than those of a pool or of zero.
-    pub fn unusual(&self, feature: u32, usual: u8) -> Unusual {
-        fn other_than(codes: impl Iterator<Item = u32>, usual: u32) -> (usize, Vec<[u32; 2]>) {
-            (
-                usual as usize,
-                (0..).zip(codes).filter(|cell| cell.1 != usual).map(Into::into).collect(),
-            )
+    /// The code that rare levels share, if they share one.
+    pub(super) fn pooled_code(&self) -> Option<u32> {
+        match self {
+            Self::Pooled(pooled) => Some(pooled.pooled_code()),
+            _ => None,
         }
-        let (usual, cells) = match self {
-            Self::Bytes(..) => {
-                other_than(self.bytes().iter().map(|&code| code.into()), usual.into())
+    }
+
+    /// Thresholds are stated in codes minus this, so that a sparse table's zeros stay zero.
+    pub(super) fn origin(&self) -> f64 {
+        match self {
+            Self::Sparse(sparse) => sparse.default_code as f64,
+            _ => 0.0,
+        }
+    }
+
+    /// The column without its default code. That is `commonest_byte` for a column of bytes, the code of rare
+    /// levels for a pooled one, and that of zero for a sparse one.
+    pub(super) fn to_sparse(&self, feature: u32, commonest_byte: u8) -> SparseCodes {
+        fn other_than(default_code: u32, codes: impl Iterator<Item = u32>) -> Vec<RowCode> {
+            let all = (0..).zip(codes).map(|(row, code)| RowCode { row, code });
+            all.filter(|stored| stored.code != default_code).collect()
+        }
+        let (default_code, stored) = match self {
+            Self::Bytes { .. } => {
+                let codes = self.bytes().iter().map(|&code| code.into());
+                (commonest_byte.into(), other_than(commonest_byte.into(), codes))
             }
             Self::Pooled(pooled) => {
-                other_than(pooled.codes.iter().copied(), pooled.levels.len() as u32)
+                let pooled_code = pooled.pooled_code();
+                (pooled_code as usize, other_than(pooled_code, pooled.codes.iter().copied()))
             }
-            Self::Sparse(sparse) => (sparse.usual, sparse.cells.clone()),
+            Self::Sparse(sparse) => (sparse.default_code, sparse.stored.clone()),
         };
-        Unusual { feature, n_codes: self.n_codes(), usual, cells }
+        SparseCodes { feature, n_codes: self.n_codes(), default_code, stored }
     }
 
-    /// By code, one if a test on the codes does not send it to the side `left`.
-    pub fn departures(&self, test: &Test<Vec<u32>>, left: bool) -> Vec<u8> {
+    /// By code, one if a test on the codes sends it to the smaller child and zero if to the larger. Padded so
+    /// that any byte can index it.
+    pub(super) fn codes_to_smaller_child(
+        &self,
+        test: &Test<Vec<u32>>,
+        larger_is_left: bool,
+    ) -> Vec<u8> {
         let origin = self.origin();
-        let seen = (0..self.n_codes() - 1).map(|code| code as f64 - origin).chain([f64::NAN]);
-        let mut departures: Vec<u8> =
-            seen.map(|value| u8::from(test.goes_left(value) != left)).collect();
-        departures.resize(departures.len().max(256), 0);
-        departures
+        let values = (0..self.n_codes() - 1).map(|code| code as f64 - origin).chain([f64::NAN]);
+        let mut to_smaller: Vec<u8> =
+            values.map(|value| u8::from(test.goes_left(value) != larger_is_left)).collect();
+        to_smaller.resize(to_smaller.len().max(256), 0);
+        to_smaller
     }
 
-    /// Those of some increasing rows that do not depart.
-    pub fn staying(&self, rows: &[u32], departures: &[u8], level: Level) -> Mask {
-        let flags: Vec<u8> = match self {
-            Self::Bytes(..) => {
+    /// Which of `rows`, in increasing order, go to the larger child, given [`Self::codes_to_smaller_child`].
+    pub(super) fn rows_in_larger_child(
+        &self,
+        rows: &[u32],
+        to_smaller: &[u8],
+        level: Level,
+    ) -> Mask {
+        let row_to_smaller: Vec<u8> = match self {
+            Self::Bytes { .. } => {
                 return Mask::by_code(level, self.bytes(), rows, |code| {
-                    departures[usize::from(code)] == 0
+                    to_smaller[usize::from(code)] == 0
                 });
             }
             Self::Pooled(pooled) => {
-                rows.iter().map(|&row| departures[pooled.codes[row as usize] as usize]).collect()
+                rows.iter().map(|&row| to_smaller[pooled.codes[row as usize] as usize]).collect()
             }
-            Self::Sparse(Unusual { usual, cells, .. }) => {
-                let mut flags = vec![departures[*usual]; rows.len()];
-                let first = cells.partition_point(|cell| cell[0] < rows[0]);
-                let others =
-                    cells[first..].iter().take_while(|cell| cell[0] <= rows[rows.len() - 1]);
-                for [row, code] in
-                    others.filter(|cell| departures[cell[1] as usize] != departures[*usual])
-                {
-                    rows.binary_search(row)
-                        .into_iter()
-                        .for_each(|at| flags[at] = departures[*code as usize]);
+            Self::Sparse(SparseCodes { default_code, stored, .. }) => {
+                // All rows go where the default code does, but for the stored ones that go the other way.
+                let default_side = to_smaller[*default_code];
+                let mut row_to_smaller = vec![default_side; rows.len()];
+                let (first_row, last_row) = (rows[0], rows[rows.len() - 1]);
+                let from_first_row = &stored[stored.partition_point(|cell| cell.row < first_row)..];
+                for cell in from_first_row.iter().take_while(|cell| cell.row <= last_row) {
+                    let side = to_smaller[cell.code as usize];
+                    if side != default_side
+                        && let Ok(index) = rows.binary_search(&cell.row)
+                    {
+                        row_to_smaller[index] = side;
+                    }
                 }
-                flags
+                row_to_smaller
             }
         };
-        Mask::of_codes(level, &flags, 1, None)
+        // The rows whose flag is below one.
+        Mask::of_codes(level, &row_to_smaller, 1, None)
     }
 }
 
-impl Pooled {
+impl PooledCodes {
     fn new(source: &Source, feature: u32, ids: &[u32], min_rows: u32) -> Self {
-        let (values, n_levels) = (source.gather(feature, ids), source.n_levels[feature as usize]);
-        let level = |&value: &f64| if value >= 0.0 { n_levels.min(value as u32) } else { n_levels } as usize;
-        let mut counts = vec![0; n_levels as usize + 1];
-        values.iter().for_each(|value| counts[level(value)] += 1);
-        let levels: Vec<u32> =
+        let values = source.gather(feature, ids);
+        let n_levels = source.n_levels[feature as usize];
+        // Any value that is not a level's code counts as missing, which comes after the levels.
+        let missing = n_levels as usize;
+        let level_of =
+            |value: f64| if value >= 0.0 { n_levels.min(value as u32) as usize } else { missing };
+
+        let mut counts = vec![0; missing + 1];
+        for &value in &values {
+            counts[level_of(value)] += 1;
+        }
+        let common_levels: Vec<u32> =
             (0..n_levels).filter(|&level| counts[level as usize] >= min_rows.max(1)).collect();
-        let mut code_of = vec![levels.len() as u32; counts.len()];
-        code_of[n_levels as usize] += 1;
-        (0..).zip(&levels).for_each(|(code, &level)| code_of[level as usize] = code);
-        Self { codes: values.iter().map(|value| code_of[level(value)]).collect(), levels }
+
+        let pooled_code = common_levels.len() as u32;
+        let mut code_of_level = vec![pooled_code; missing + 1];
+        code_of_level[missing] = pooled_code + 1;
+        for (code, &level) in (0..).zip(&common_levels) {
+            code_of_level[level as usize] = code;
+        }
+        let codes = values.iter().map(|&value| code_of_level[level_of(value)]).collect();
+        Self { common_levels, codes }
     }
 
-    /// The levels that a set's codes stand for. No set lists the pool.
-    pub fn levels(&self, codes: &[u32]) -> Vec<u32> {
-        codes.iter().map(|&code| self.levels[code as usize]).collect()
+    fn pooled_code(&self) -> u32 {
+        self.common_levels.len() as u32
+    }
+
+    /// The levels that a set's codes stand for. No set lists the pooled code.
+    pub(super) fn levels(&self, codes: &[u32]) -> Vec<u32> {
+        codes.iter().map(|&code| self.common_levels[code as usize]).collect()
     }
 }
 
-fn sparse_columns(source: &Source, sparse: &Csr, ids: &[u32], runtime: &Runtime) -> Vec<Column> {
-    runtime.map(
-        sparse.n_stored(),
-        (0..).zip(sparse.by_column(ids)),
-        |(feature, (rows, mut values))| {
-            source.see(feature, &mut values);
-            let (usual, missing) = (source.origin(feature), source.n_bins(feature).unwrap_or(0));
-            let code = |value: f64| {
-                if value.is_nan() {
-                    missing
-                } else {
-                    ((value + usual as f64) as usize).min(missing)
-                }
-            };
-            let cells = rows.into_iter().zip(values).filter(|cell| cell.1 != 0.0);
-            let cells = cells.map(|(row, value)| [row, code(value) as u32]).collect();
-            Column::Sparse(Unusual { feature, n_codes: missing + 1, usual, cells })
-        },
-    )
+fn encode_sparse(
+    source: &Source,
+    sparse: &Csr,
+    ids: &[u32],
+    runtime: &Runtime,
+) -> Vec<BinnedColumn> {
+    let columns = (0..).zip(sparse.by_column(ids));
+    runtime.map(sparse.n_stored(), columns, |(feature, (rows, mut values))| {
+        // Each value becomes the number of its bin, counted from the bin of zero.
+        source.see(feature, &mut values);
+        let default_code = source.origin(feature);
+        let missing_code = source.n_bins(feature).unwrap_or(0);
+        let code_of = |value: f64| {
+            if value.is_nan() {
+                missing_code
+            } else {
+                ((value + default_code as f64) as usize).min(missing_code)
+            }
+        };
+        let non_zero = rows.into_iter().zip(values).filter(|&(_, value)| value != 0.0);
+        let stored =
+            non_zero.map(|(row, value)| RowCode { row, code: code_of(value) as u32 }).collect();
+        BinnedColumn::Sparse(SparseCodes {
+            feature,
+            n_codes: missing_code + 1,
+            default_code,
+            stored,
+        })
+    })
 }

@@ -1,35 +1,41 @@
-//! Up to 32 bytes of codes for each row, and their tallying.
+//! Up to 32 bytes of codes for each row, and the building of their histograms.
 //!
-//! The processor stores about one sum a cycle, so a tally costs a cycle for each byte:
+//! The processor stores about one sum a cycle, so a row costs a cycle for each of its bytes. Three things
+//! get close to that and keep the bytes few:
 //!
-//! - A row's codes lie together, so fetching it takes one cache line, which is asked for in advance.
-//! - Features with few bins share a byte, as digits of one number. That byte is tallied, and each
-//!   feature's histogram is summed out of the result.
-//! - A row's count rides above its hessian in one double, so a cell is one 128-bit addition.
+//! 1. Row-major codes, as in LightGBM's `MultiValDenseBin`. Fetching a row takes one cache line, which is
+//!    prefetched.
+//! 2. Feature bundling. Features with few bins share a byte, a *bundle*, whose joint histogram is built and
+//!    then summed down to each feature's. LightGBM's exclusive feature bundling needs features that are
+//!    seldom non-zero together. Here the codes are the digits of a mixed-radix number, so any will do.
+//! 3. Packed counts. A bin's number of rows is kept in the high bits of its hessian's double, so adding a
+//!    row is one 128-bit addition.
 
 use std::ops::Range;
 
 use fearless_simd::{f64x4, prelude::*};
 
-use super::{Histogram, ROWS_AHEAD};
+use super::{BinStats, BuiltHistograms, EMPTY_BIN, PREFETCH_DISTANCE};
 use crate::criterion::{Derivatives, Sums, plus};
 use crate::kernel::prefetch;
 use crate::runtime::Runtime;
 
-/// Bytes are tallied this many at a time.
-pub const GROUP: usize = 4;
-pub const MAX_BYTES: usize = 32;
-/// A cell's packed sum is exact up to so many rows.
-const BLOCK_ROWS: usize = 1 << 13;
+/// Bundles are stored and read this many at a time, as a *word*.
+pub const BUNDLES_PER_WORD: usize = 4;
+pub const MAX_BUNDLES: usize = 32;
+/// A packed bin is exact while it holds at most this many rows.
+const MAX_PACKED_ROWS: usize = 1 << 13;
 /// For no more rows than this, packing saves less than unpacking costs.
-const UNPACKED_ROWS: usize = 256;
+const MAX_UNPACKED_ROWS: usize = 256;
+/// Columns of codes are transposed this many rows at a time.
 const TILE_ROWS: usize = 1 << 10;
-/// What a row adds to count itself. Hessians are below two, so a cell's add up to half of this.
-const ONE_ROW: f64 = (4 * BLOCK_ROWS) as f64;
+/// What a row adds to its hessian to count itself. Hessians are below two, so those in a packed bin add up
+/// to less than half of this.
+const ONE_ROW: f64 = (4 * MAX_PACKED_ROWS) as f64;
 /// No packed sum reaches this.
-const PACKED_LIMIT: f64 = 2.0 * ONE_ROW * BLOCK_ROWS as f64;
+const PACKED_LIMIT: f64 = 2.0 * ONE_ROW * MAX_PACKED_ROWS as f64;
 
-/// A hessian below two, rounded to the places that a packed sum has left for it: about 1e-7.
+/// Rounds a hessian below two to the places that a packed sum has left for it, about 1e-7, but not to zero.
 #[inline(always)]
 pub fn round_hessian(hessian: f64) -> f64 {
     let rounded = (hessian + PACKED_LIMIT / 2.0) - PACKED_LIMIT / 2.0;
@@ -37,176 +43,198 @@ pub fn round_hessian(hessian: f64) -> f64 {
     if rounded > least { rounded } else { least }
 }
 
-/// A feature in a shared byte.
+/// One of the features that share a byte.
 #[derive(Clone, Copy)]
-pub struct Digit {
+pub struct BundledFeature {
     pub feature: u32,
-    /// The codes that occur are below this.
-    pub base: usize,
+    /// Every code that occurs is below this.
+    pub radix: usize,
     /// The length of its histogram.
     pub n_codes: usize,
 }
 
-/// A histogram of packed hessians and of gradients.
+/// The features in one byte, the most significant first.
+pub type Bundle = Vec<BundledFeature>;
+
+/// [`ONE_ROW`] for each row plus the sum of the hessians, and the sum of the gradients.
+type PackedBin = [f64; 2];
+
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 #[repr(align(64))]
-struct Packed {
-    cells: [[f64; 2]; 256],
-    /// Keeps neighbours in different cache sets.
-    _line: [f64; 8],
+struct PackedHistogram {
+    bins: [PackedBin; 256],
+    /// One cache line, which keeps the same bin of neighbouring bundles in different cache sets.
+    _padding: [f64; 8],
 }
 
-pub struct Panel {
-    /// Each byte's digits, the most significant first.
-    pub bytes: Vec<Vec<Digit>>,
-    /// Row by row. The stride is a power of two, so that no row straddles cache lines.
-    groups: Vec<[u8; GROUP]>,
-    stride: usize,
+pub struct DenseBins {
+    bundles: Vec<Bundle>,
+    /// Row by row, each bundle's byte.
+    words: Vec<[u8; BUNDLES_PER_WORD]>,
+    /// A power of two, so that no row straddles cache lines.
+    words_per_row: usize,
 }
 
-impl Panel {
+impl DenseBins {
+    /// `codes_of` gives a feature's code in every row.
     pub fn new<'a>(
-        bytes: Vec<Vec<Digit>>,
+        bundles: Vec<Bundle>,
         n_rows: usize,
         codes_of: impl Fn(u32) -> &'a [u8] + Sync,
         runtime: &Runtime,
     ) -> Self {
-        let stride = bytes.len().div_ceil(GROUP).next_power_of_two();
-        let mut groups = vec![[0; GROUP]; n_rows * stride];
-        let tasks = (0..).step_by(TILE_ROWS).zip(groups.chunks_mut(TILE_ROWS * stride));
-        runtime.map(n_rows * bytes.len(), tasks, |(start, rows)| {
-            for (index, digits) in bytes.iter().enumerate() {
-                let mut joint = [0u8; TILE_ROWS];
-                for digit in digits {
-                    for (joint, code) in joint.iter_mut().zip(&codes_of(digit.feature)[start..]) {
-                        *joint = joint.wrapping_mul(digit.base as u8) + code;
+        let words_per_row = bundles.len().div_ceil(BUNDLES_PER_WORD).next_power_of_two();
+        let mut words = vec![[0; BUNDLES_PER_WORD]; n_rows * words_per_row];
+        let tiles = (0..).step_by(TILE_ROWS).zip(words.chunks_mut(TILE_ROWS * words_per_row));
+        runtime.map(n_rows * bundles.len(), tiles, |(first_row, tile)| {
+            for (index, bundle) in bundles.iter().enumerate() {
+                let mut bytes = [0u8; TILE_ROWS];
+                for member in bundle {
+                    for (byte, code) in bytes.iter_mut().zip(&codes_of(member.feature)[first_row..])
+                    {
+                        *byte = byte.wrapping_mul(member.radix as u8) + code;
                     }
                 }
-                for (row, joint) in rows.chunks_exact_mut(stride).zip(joint) {
-                    row.as_flattened_mut()[index] = joint;
+                for (row, byte) in tile.chunks_exact_mut(words_per_row).zip(bytes) {
+                    row.as_flattened_mut()[index] = byte;
                 }
             }
         });
-        Self { bytes, groups, stride }
+        Self { bundles, words, words_per_row }
     }
 
-    /// The rows' sums, and the histogram of each feature in some bytes. Those start a group.
+    /// The histogram over `rows` of each feature in some `bundles`, the first of which must start a word.
     #[inline(always)]
-    pub fn tally<S: Simd>(
+    pub(super) fn build_histograms<S: Simd>(
         &self,
         simd: S,
-        bytes: Range<usize>,
+        bundles: Range<usize>,
         rows: &[u32],
         derivatives: &[Derivatives],
-    ) -> (Sums, Vec<Histogram>) {
-        let (sums, joints) = match rows.len() {
-            ..=UNPACKED_ROWS => self.tally_unpacked(bytes.clone(), rows, derivatives),
-            _ => self.tally_packed(simd, bytes.clone(), rows, derivatives),
+    ) -> BuiltHistograms {
+        let by_bundle = if rows.len() <= MAX_UNPACKED_ROWS {
+            self.build_unpacked(bundles.clone(), rows, derivatives)
+        } else {
+            self.build_packed(simd, bundles.clone(), rows, derivatives)
         };
-        let mut histograms = Vec::with_capacity(bytes.len());
-        for (joint, digits) in joints.into_iter().zip(&self.bytes[bytes]) {
-            match digits.len() {
-                1 => histograms.push(joint),
-                _ => sum_out(digits, joint, &mut histograms),
+        let mut histograms = Vec::with_capacity(bundles.len());
+        for (joint, bundle) in by_bundle.histograms.into_iter().zip(&self.bundles[bundles]) {
+            if bundle.len() == 1 {
+                histograms.push(joint);
+            } else {
+                push_marginals(bundle, joint, &mut histograms);
             }
         }
-        (sums, histograms)
+        BuiltHistograms { sums: by_bundle.sums, histograms }
     }
 
-    /// The rows' sums, and each byte's histogram.
+    /// Each bundle's joint histogram.
     #[inline(always)]
-    fn tally_unpacked(
+    fn build_unpacked(
         &self,
-        bytes: Range<usize>,
+        bundles: Range<usize>,
         rows: &[u32],
         derivatives: &[Derivatives],
-    ) -> (Sums, Vec<Histogram>) {
-        let (codes, mut sums) = (self.groups.as_flattened(), Sums::default());
-        let mut terms = Vec::with_capacity(rows.len());
+    ) -> BuiltHistograms {
+        let bytes = self.words.as_flattened();
+        let mut sums = Sums::default();
+        let mut gathered = Vec::with_capacity(rows.len());
         for &row in rows {
             let sample = derivatives[row as usize];
             sums.take_in(sample);
-            terms.push((row as usize * self.stride * GROUP, sample.tally()));
+            let row_start = row as usize * self.words_per_row * BUNDLES_PER_WORD;
+            gathered.push((row_start, sample.tally()));
         }
-        let mut joints = Vec::with_capacity(bytes.len());
-        for byte in bytes {
-            let mut joint: Histogram = bytemuck::zeroed_vec(joint_length(&self.bytes[byte]));
-            for &(start, term) in &terms {
-                let sum = &mut joint[usize::from(codes[start + byte])];
-                *sum = plus(*sum, term);
+        let mut histograms = Vec::with_capacity(bundles.len());
+        for bundle in bundles {
+            let mut joint: Vec<BinStats> =
+                bytemuck::zeroed_vec(joint_length(&self.bundles[bundle]));
+            for &(row_start, row_stats) in &gathered {
+                let bin = &mut joint[usize::from(bytes[row_start + bundle])];
+                *bin = plus(*bin, row_stats);
             }
-            joints.push(joint);
+            histograms.push(joint);
         }
-        (sums, joints)
+        BuiltHistograms { sums, histograms }
     }
 
-    /// The same, to the last bit.
+    /// Each bundle's joint histogram, by way of packed ones that are unpacked before they can overflow.
     #[inline(always)]
-    fn tally_packed<S: Simd>(
+    fn build_packed<S: Simd>(
         &self,
         simd: S,
-        bytes: Range<usize>,
-        rows: &[u32],
+        bundles: Range<usize>,
+        mut rows: &[u32],
         derivatives: &[Derivatives],
-    ) -> (Sums, Vec<Histogram>) {
-        let (first_group, bytes) = (bytes.start / GROUP, &self.bytes[bytes]);
-        let mut packed = bytemuck::zeroed_vec::<[Packed; GROUP]>(bytes.len().div_ceil(GROUP));
-        let (mut sums, mut joints) = (Sums::default(), vec![Histogram::new(); bytes.len()]);
-        let (mut rows, mut room) = (rows, BLOCK_ROWS);
+    ) -> BuiltHistograms {
+        let first_word = bundles.start / BUNDLES_PER_WORD;
+        let bundles = &self.bundles[bundles];
+        let n_words = bundles.len().div_ceil(BUNDLES_PER_WORD);
+        let mut packed = bytemuck::zeroed_vec::<[PackedHistogram; BUNDLES_PER_WORD]>(n_words);
+        let mut sums = Sums::default();
+        let mut histograms = vec![Vec::new(); bundles.len()];
+        // With the number of words known at compile time, a row's additions are one straight run.
+        let add_rows = match n_words {
+            1 => Self::add_rows::<1>,
+            2 => Self::add_rows::<2>,
+            3 => Self::add_rows::<3>,
+            4 => Self::add_rows::<4>,
+            5 => Self::add_rows::<5>,
+            6 => Self::add_rows::<6>,
+            7 => Self::add_rows::<7>,
+            _ => Self::add_rows::<{ MAX_BUNDLES / BUNDLES_PER_WORD }>,
+        };
+        // The number of rows that no packed bin can overflow on.
+        let mut safe_rows = MAX_PACKED_ROWS;
         while !rows.is_empty() {
-            // With a number of groups that is known, a row's additions are one straight run.
-            let add_rows = match packed.len() {
-                1 => Self::add_rows::<1>,
-                2 => Self::add_rows::<2>,
-                3 => Self::add_rows::<3>,
-                4 => Self::add_rows::<4>,
-                5 => Self::add_rows::<5>,
-                6 => Self::add_rows::<6>,
-                7 => Self::add_rows::<7>,
-                _ => Self::add_rows::<{ MAX_BYTES / GROUP }>,
-            };
-            sums = sums + add_rows(self, &mut packed, first_group, (rows, room), derivatives);
-            (rows, room) = (rows.get(room..).unwrap_or_default(), BLOCK_ROWS);
-            for ((joint, packed), digits) in
-                joints.iter_mut().zip(packed.as_flattened_mut()).zip(bytes)
+            sums = sums + add_rows(self, &mut packed, first_word, rows, safe_rows, derivatives);
+            rows = rows.get(safe_rows..).unwrap_or_default();
+            safe_rows = MAX_PACKED_ROWS;
+            for ((joint, packed), bundle) in
+                histograms.iter_mut().zip(packed.as_flattened_mut()).zip(bundles)
             {
-                let cells = &mut packed.cells[..joint_length(digits)];
-                // Rows spread over many cells, so these are seldom near their limit.
-                match if rows.is_empty() { BLOCK_ROWS } else { most_rows(cells) } {
-                    held if held <= BLOCK_ROWS / 4 => room = room.min(BLOCK_ROWS - held),
-                    _ => unpack(simd, cells, joint),
+                let bins = &mut packed.bins[..joint_length(bundle)];
+                // Rows spread over many bins, so unpacking can usually wait. After the last row it cannot.
+                let fullest = if rows.is_empty() { MAX_PACKED_ROWS } else { rows_in_fullest(bins) };
+                if fullest <= MAX_PACKED_ROWS / 4 {
+                    safe_rows = safe_rows.min(MAX_PACKED_ROWS - fullest);
+                } else {
+                    unpack(simd, bins, joint);
                 }
             }
         }
-        (sums, joints)
+        BuiltHistograms { sums, histograms }
     }
 
-    /// Adds the first `count` rows. On its own, so that its few variables stay in registers.
+    /// Adds the first `count` of `rows`; the later ones are only prefetched. Never inlined, so that its
+    /// few variables stay in registers.
     #[inline(never)]
-    fn add_rows<const GROUPS: usize>(
+    fn add_rows<const WORDS: usize>(
         &self,
-        packed: &mut [[Packed; GROUP]],
-        first_group: usize,
-        (rows, count): (&[u32], usize),
+        packed: &mut [[PackedHistogram; BUNDLES_PER_WORD]],
+        first_word: usize,
+        rows: &[u32],
+        count: usize,
         derivatives: &[Derivatives],
     ) -> Sums {
-        let (groups, stride, mut sums) =
-            (&self.groups[first_group..], self.stride, Sums::default());
-        let packed = &mut packed[..GROUPS];
+        let words = &self.words[first_word..];
+        let words_per_row = self.words_per_row;
+        let packed = &mut packed[..WORDS];
+        let mut sums = Sums::default();
         for (index, &row) in rows.iter().enumerate().take(count) {
-            if let Some(&coming) = rows.get(index + ROWS_AHEAD) {
-                prefetch(groups, coming as usize * stride);
+            if let Some(&coming) = rows.get(index + PREFETCH_DISTANCE) {
+                prefetch(words, coming as usize * words_per_row);
                 prefetch(derivatives, coming as usize);
             }
-            let (sample, codes) =
-                (derivatives[row as usize], &groups[row as usize * stride..][..GROUPS]);
+            let sample = derivatives[row as usize];
+            let row_words = &words[row as usize * words_per_row..][..WORDS];
             sums.take_in(sample);
             // Adding zero to the gradient makes the pair one vector operation.
             let terms = [sample.hessian + ONE_ROW, sample.gradient + 0.0];
-            for (packed, codes) in packed.iter_mut().zip(codes) {
-                for (packed, &code) in packed.iter_mut().zip(codes) {
-                    let cell = &mut packed.cells[usize::from(code)];
-                    *cell = [cell[0] + terms[0], cell[1] + terms[1]];
+            for (histograms, word) in packed.iter_mut().zip(row_words) {
+                for (histogram, &byte) in histograms.iter_mut().zip(word) {
+                    let bin = &mut histogram.bins[usize::from(byte)];
+                    *bin = [bin[0] + terms[0], bin[1] + terms[1]];
                 }
             }
         }
@@ -214,51 +242,61 @@ impl Panel {
     }
 }
 
-/// The length of a byte's histogram.
+/// The length of a bundle's joint histogram.
 #[inline(always)]
-fn joint_length(digits: &[Digit]) -> usize {
-    match digits {
+fn joint_length(bundle: &[BundledFeature]) -> usize {
+    match bundle {
         [only] => only.n_codes,
-        _ => digits.iter().map(|digit| digit.base).product(),
+        _ => bundle.iter().map(|member| member.radix).product(),
     }
 }
 
-/// The number of rows in the fullest cell.
+/// The number of rows in the fullest bin.
 #[inline(always)]
-fn most_rows(cells: &[[f64; 2]]) -> usize {
-    // Positive numbers order as their bits do, whose maximum vectorises.
-    let most = cells.iter().fold(0, |most, cell| most.max(cell[0].to_bits() as i64));
-    (f64::from_bits(most as u64) / ONE_ROW) as usize
+fn rows_in_fullest(bins: &[PackedBin]) -> usize {
+    // Positive doubles order as their bits do, and a maximum of integers vectorises.
+    let greatest = bins.iter().fold(0, |greatest, bin| greatest.max(bin[0].to_bits() as i64));
+    (f64::from_bits(greatest as u64) / ONE_ROW) as usize
 }
 
-/// Moves packed sums to a histogram, which may be empty.
+/// Adds packed bins to a histogram, which may be empty, and clears them.
 #[inline(always)]
-fn unpack<S: Simd>(simd: S, cells: &mut [[f64; 2]], histogram: &mut Histogram) {
+fn unpack<S: Simd>(simd: S, packed: &mut [PackedBin], histogram: &mut Vec<BinStats>) {
     let vector = |lanes: [f64; 4]| f64x4::from_slice(simd, &lanes);
-    let (of_rows, of_packed) = (vector([1.0, -ONE_ROW, 0.0, 0.0]), vector([0.0, 1.0, 1.0, 0.0]));
-    histogram.resize(cells.len(), [0.0; 4]);
-    for (sum, cell) in histogram.iter_mut().zip(cells) {
-        let [both, gradient] = std::mem::take(cell);
-        let rows = (f64x4::splat(simd, both) * (1.0 / ONE_ROW)).floor();
-        let tally = rows * of_rows + vector([both, both, gradient, gradient]) * of_packed;
-        *sum = (vector(*sum) + tally).to_array();
+    // In vectors, this works out `[rows, rows_and_hessian - rows * ONE_ROW, gradient, 0]`.
+    let rows_factors = vector([1.0, -ONE_ROW, 0.0, 0.0]);
+    let packed_factors = vector([0.0, 1.0, 1.0, 0.0]);
+    histogram.resize(packed.len(), EMPTY_BIN);
+    for (bin, packed_bin) in histogram.iter_mut().zip(packed) {
+        let [rows_and_hessian, gradient] = std::mem::take(packed_bin);
+        let rows = (f64x4::splat(simd, rows_and_hessian) * (1.0 / ONE_ROW)).floor();
+        let stats = rows * rows_factors
+            + vector([rows_and_hessian, rows_and_hessian, gradient, gradient]) * packed_factors;
+        *bin = (vector(*bin) + stats).to_array();
     }
 }
 
-/// Appends each digit's histogram. Each is summed out in turn, and leaves the joint one of the rest.
+/// Appends the histogram of each feature in a bundle, given their joint one.
 #[inline(always)]
-fn sum_out(digits: &[Digit], mut joint: Histogram, histograms: &mut Vec<Histogram>) {
-    for digit in digits {
-        let mut histogram = vec![[0.0; 4]; digit.n_codes];
-        let place = joint.len() / digit.base;
-        for (sum, slice) in histogram.iter_mut().zip(joint.chunks_exact(place)) {
-            *sum = slice.iter().copied().fold(*sum, plus);
+fn push_marginals(
+    bundle: &[BundledFeature],
+    mut joint: Vec<BinStats>,
+    histograms: &mut Vec<Vec<BinStats>>,
+) {
+    for member in bundle {
+        // The leading feature's code picks a slice of the joint histogram.
+        let slice_length = joint.len() / member.radix;
+        let mut histogram = vec![EMPTY_BIN; member.n_codes];
+        for (bin, slice) in histogram.iter_mut().zip(joint.chunks_exact(slice_length)) {
+            *bin = slice.iter().copied().fold(*bin, plus);
         }
-        let (rest, others) = joint.split_at_mut(place);
-        for slice in others.chunks_exact(place) {
-            rest.iter_mut().zip(slice).for_each(|(sum, term)| *sum = plus(*sum, *term));
-        }
-        joint.truncate(place);
         histograms.push(histogram);
+
+        // The sum of the slices is the joint histogram of the features that remain.
+        let (first_slice, other_slices) = joint.split_at_mut(slice_length);
+        for slice in other_slices.chunks_exact(slice_length) {
+            first_slice.iter_mut().zip(slice).for_each(|(sum, term)| *sum = plus(*sum, *term));
+        }
+        joint.truncate(slice_length);
     }
 }

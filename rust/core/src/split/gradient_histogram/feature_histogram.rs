@@ -1,197 +1,239 @@
-//! A node's histograms, each screened as soon as it is made, and the search among them.
+//! A node's histograms, each with a bound on its gain, and the search among them.
+//!
+//! A histogram is bounded by the task that builds or subtracts it, while it is still in cache. That is the
+//! first step of the shared [histogram search](crate::split::histogram), which does the rest.
 
 use fearless_simd::dispatch;
 
-use super::Histogram;
-use super::builder::Tally;
-use super::table::{BinnedTable, Part, Slot};
-use crate::criterion::{Criterion, Newton, Summary, Sums};
+use super::builder::HistogramBuilder;
+use super::table::{BinnedTable, Slot};
+use super::{BinStats, EMPTY_BIN, ROWS};
+use crate::criterion::{Newton, Summary, Sums};
 use crate::split::best::{Best, Pick};
 use crate::split::draw::search_drawn;
-use crate::split::histogram::bounds::{self as screen, MARGIN, Screen};
-use crate::split::histogram::cumulative::Ladder;
+use crate::split::histogram::{
+    BOUND_MARGIN, FeatureBound, Histogram, HistogramSearch, Subtraction, search_promising_features,
+};
 use crate::split::judge::Judge;
-use crate::split::{Context, category};
+use crate::split::{Context, Siblings};
 
 /// One feature in one node.
 #[derive(Default)]
-pub struct Prospect {
-    /// Empty if neither the node nor any below it can be split on the feature.
-    histogram: Histogram,
-    /// The most that a cut could gain.
-    top: f64,
+pub struct FeatureHistogram {
+    /// By code. Empty if neither the node nor any below it can be split on the feature.
+    bin_stats: Vec<BinStats>,
+    /// The most that a split on the feature could gain.
+    max_gain: f64,
 }
 
-impl Prospect {
-    pub fn is_open(&self) -> bool {
-        !self.histogram.is_empty()
+impl FeatureHistogram {
+    pub fn is_splittable(&self) -> bool {
+        !self.bin_stats.is_empty()
     }
 
-    pub fn view(&self) -> screen::Histogram<'_> {
-        screen::Histogram { tallies: self.histogram.as_flattened(), mixed: &[false; 256] }
+    pub fn view<'h>(&'h self, criterion: &'h Newton) -> Histogram<'h, Newton> {
+        // A bin counts as one value here, so none is mixed.
+        Histogram { criterion, bin_stats: self.bin_stats.as_flattened(), mixed: &[false; 256] }
     }
 }
 
-/// Screens the features of a node that is to be searched.
-pub struct Surveyor<'a> {
-    context: &'a Context<'a, Newton>,
-    table: &'a BinnedTable,
-    summary: Summary<Sums>,
+/// Bounds the features of one node.
+pub struct NodeBounder<'a> {
+    pub context: &'a Context<'a, Newton>,
+    pub table: &'a BinnedTable,
+    pub summary: &'a Summary<Sums>,
 }
 
-impl<'a> Surveyor<'a> {
-    pub fn new(
-        context: &'a Context<'a, Newton>,
-        table: &'a BinnedTable,
-        summary: Summary<Sums>,
-    ) -> Self {
-        Self { context, table, summary }
-    }
-
-    pub fn survey(&self, tally: &Tally) -> Vec<Prospect> {
-        let (table, runtime) = (self.table, self.context.runtime);
-        let parts = runtime.map(tally.cells(), &table.parts, |part| {
-            let (mut room, slots) = (Histogram::new(), &table.slots[part.slots.clone()]);
-            let (histograms, mut prospects) = (tally.histograms(part, runtime), Vec::with_capacity(slots.len()));
-            dispatch!(runtime.level, _ => for (histogram, slot) in histograms.into_iter().zip(slots) {
-                prospects.push(self.appraise(&mut room, slot, histogram));
+impl NodeBounder<'_> {
+    /// By slot, the histograms of the node whose rows `builder` has.
+    pub fn build_and_bound(&self, builder: &HistogramBuilder) -> Vec<FeatureHistogram> {
+        let runtime = self.context.runtime;
+        let by_group = runtime.map(builder.cells(), &self.table.groups, |group| {
+            let slots = &self.table.slots[group.slots.clone()];
+            let built = builder.build_group(group, runtime);
+            let mut scratch = Vec::new();
+            let mut histograms = Vec::with_capacity(slots.len());
+            dispatch!(runtime.level, _ => for (slot, bin_stats) in slots.iter().zip(built) {
+                histograms.push(self.bound(slot, bin_stats, &mut scratch));
             });
-            prospects
+            histograms
         });
-        joined(parts)
+        concatenate(by_group)
     }
 
+    /// Attaches its bound to a histogram, or drops the histogram if no split on it is allowed.
     #[inline(always)]
-    fn appraise(&self, room: &mut Histogram, slot: &Slot, histogram: Histogram) -> Prospect {
+    fn bound(
+        &self,
+        slot: &Slot,
+        bin_stats: Vec<BinStats>,
+        scratch: &mut Vec<BinStats>,
+    ) -> FeatureHistogram {
         let Context { criterion, rules, source, .. } = self.context;
-        let Some((absent, bins)) =
-            histogram.split_last().filter(|_| !source.is_categorical(slot.feature))
-        else {
-            return Prospect { histogram, top: f64::INFINITY };
+        let (missing, bins) = match bin_stats.split_last() {
+            Some(parts) if !source.is_categorical(slot.feature) => parts,
+            _ => return FeatureHistogram { bin_stats, max_gain: f64::INFINITY },
         };
-        let (mut top, min_rows) = (f64::NEG_INFINITY, rules.min_leaf_rows.into());
-        for &before in &[[0.0; 4], *absent][..1 + usize::from(absent[0] > 0.0)] {
-            // A flag's loops unroll, and starting them would cost more than running them.
-            top = top.max(if let Ok(flag) = <&[_; 2]>::try_from(bins) {
-                criterion.top_gain(&self.summary, (before, flag), min_rows, &mut [[0.0; 4]; 2])
+
+        // What lies left of the first bin: nothing if missing values go right, and them if they go left.
+        let left_starts = [EMPTY_BIN, *missing];
+        let n_sides = if missing[ROWS] > 0.0 { 2 } else { 1 };
+        let min_rows = f64::from(rules.min_leaf_rows);
+        let mut max_gain = f64::NEG_INFINITY;
+        for &left in &left_starts[..n_sides] {
+            let gain = if let Ok(two_bins) = <&[_; 2]>::try_from(bins) {
+                // For a binary feature the loops unroll. Starting them would cost more than running them.
+                criterion.top_gain(self.summary, (left, two_bins), min_rows, &mut [EMPTY_BIN; 2])
             } else {
-                room.resize(room.len().max(bins.len()), [0.0; 4]);
-                criterion.top_gain(&self.summary, (before, bins), min_rows, &mut room[..bins.len()])
-            });
+                scratch.resize(scratch.len().max(bins.len()), EMPTY_BIN);
+                criterion.top_gain(self.summary, (left, bins), min_rows, &mut scratch[..bins.len()])
+            };
+            max_gain = max_gain.max(gain);
         }
-        let prospect = Prospect { histogram, top: top + MARGIN * self.summary.cost };
-        // A draw of features goes on past constant ones only, so it needs the others kept.
-        let draws = rules.max_features < self.table.columns.len();
-        let is_spent = prospect.top == f64::NEG_INFINITY
-            && (!draws
-                || prospect.histogram.iter().any(|bin| bin[0] == f64::from(self.summary.rows)));
-        if is_spent { Prospect::default() } else { prospect }
+
+        if max_gain == f64::NEG_INFINITY {
+            // No split leaves enough rows on both sides, here or below. But sampling goes on until it
+            // meets a feature that varies, so where features are sampled only a constant one may be dropped.
+            let samples_features = rules.max_features < self.table.columns.len();
+            let node_rows = f64::from(self.summary.rows);
+            if !samples_features || bin_stats.iter().any(|bin| bin[ROWS] == node_rows) {
+                return FeatureHistogram::default();
+            }
+        }
+        FeatureHistogram { bin_stats, max_gain: max_gain + BOUND_MARGIN * self.summary.cost }
     }
 }
 
-fn joined(parts: Vec<Vec<Prospect>>) -> Vec<Prospect> {
-    let mut all = Vec::with_capacity(parts.iter().map(Vec::len).sum());
-    parts.into_iter().for_each(|mut part| all.append(&mut part));
+fn concatenate(by_group: Vec<Vec<FeatureHistogram>>) -> Vec<FeatureHistogram> {
+    let mut all = Vec::with_capacity(by_group.iter().map(Vec::len).sum());
+    for mut group in by_group {
+        all.append(&mut group);
+    }
     all
 }
 
-/// Turns a parent's prospects into its larger child's, given the tally of the smaller, and returns the
-/// smaller's. A child without a surveyor gets none.
-pub fn hand_down(
-    tally: &Tally,
-    prospects: &mut Vec<Prospect>,
-    [larger, smaller]: [Option<Surveyor>; 2],
-) -> Vec<Prospect> {
-    let Some(any) = larger.as_ref().or(smaller.as_ref()).filter(|_| !prospects.is_empty()) else {
-        prospects.clear();
-        return Vec::new();
-    };
-    let (table, runtime, mut rest) = (any.table, any.context.runtime, &mut prospects[..]);
-    let tasks = table
-        .parts
-        .iter()
-        .map(|part| (part, rest.split_off_mut(..part.slots.len()).expect("parts cover the slots")));
-    let parts = runtime.map(tally.cells(), tasks, |(part, inherited): (&Part, &mut [Prospect])| {
-        let histograms = tally.histograms(part, runtime);
-        let slots = &table.slots[part.slots.clone()];
-        dispatch!(runtime.level, _ => hand_down_part(tally, (slots, histograms), inherited, [&larger, &smaller]))
-    });
-    prospects.truncate(if larger.is_some() { usize::MAX } else { 0 });
-    joined(parts)
+/// A larger child that is to get its histograms by subtraction.
+pub struct LargerChild<'a> {
+    pub subtraction: Subtraction<'a, Newton>,
+    pub bounder: NodeBounder<'a>,
 }
 
+/// Builds the smaller child's histograms with `builder`, and turns the parent's into the larger child's.
+/// A child that is `None` gets none.
+pub fn for_children(
+    mut parent: Vec<FeatureHistogram>,
+    builder: &HistogramBuilder,
+    larger: Option<LargerChild>,
+    smaller: Option<NodeBounder>,
+) -> Siblings<Vec<FeatureHistogram>> {
+    let either_child = smaller.as_ref().or(larger.as_ref().map(|larger| &larger.bounder));
+    let (table, runtime) = match either_child {
+        Some(child) if !parent.is_empty() => (child.table, child.context.runtime),
+        _ => return Siblings { larger: Vec::new(), smaller: Vec::new() },
+    };
+
+    let mut remaining = &mut parent[..];
+    let tasks = table.groups.iter().map(|group| {
+        (group, remaining.split_off_mut(..group.slots.len()).expect("the groups cover the slots"))
+    });
+    let smaller_by_group = runtime.map(builder.cells(), tasks, |(group, parent)| {
+        let slots = &table.slots[group.slots.clone()];
+        let built = builder.build_group(group, runtime);
+        dispatch!(runtime.level, _ => {
+            subtract_and_bound(slots, parent, built, builder, larger.as_ref(), smaller.as_ref())
+        })
+    });
+    Siblings {
+        larger: if larger.is_some() { parent } else { Vec::new() },
+        smaller: concatenate(smaller_by_group),
+    }
+}
+
+/// [`for_children`] on one group of slots, for which the smaller child's stats have been `built`. Changes
+/// `parent` in place, and returns the smaller child's histograms.
 #[inline(always)]
-fn hand_down_part(
-    tally: &Tally,
-    (slots, histograms): (&[Slot], Vec<Histogram>),
-    inherited: &mut [Prospect],
-    [larger, smaller]: [&Option<Surveyor>; 2],
-) -> Vec<Prospect> {
-    let (mut room, mut prospects) = (Histogram::new(), Vec::with_capacity(slots.len()));
-    for ((prospect, slot), own) in inherited.iter_mut().zip(slots).zip(histograms) {
-        let own = if prospect.is_open() { own } else { Histogram::new() };
-        if let Some(larger) = larger.as_ref().filter(|_| prospect.is_open()) {
-            let mut whole = std::mem::take(&mut prospect.histogram);
-            if own.is_empty() {
-                tally.add_usual(slot, -1.0, &mut whole);
+fn subtract_and_bound(
+    slots: &[Slot],
+    parent: &mut [FeatureHistogram],
+    built: Vec<Vec<BinStats>>,
+    builder: &HistogramBuilder,
+    larger: Option<&LargerChild>,
+    smaller: Option<&NodeBounder>,
+) -> Vec<FeatureHistogram> {
+    let mut scratch = Vec::new();
+    let mut smaller_histograms = Vec::with_capacity(slots.len());
+    for ((slot, histogram), mut smaller_stats) in slots.iter().zip(parent).zip(built) {
+        if !histogram.is_splittable() {
+            // Dense features are built whether they are wanted or not.
+            smaller_stats = Vec::new();
+        } else if let Some(LargerChild { subtraction, bounder }) = larger {
+            let mut bin_stats = std::mem::take(&mut histogram.bin_stats);
+            if smaller_stats.is_empty() {
+                // All of the smaller child's rows have the default code.
+                let default_code =
+                    slot.default_code.expect("only sparse histograms are left empty");
+                subtraction.apply(&mut bin_stats[default_code], &builder.total_stats());
+            } else {
+                subtraction.apply(bin_stats.as_flattened_mut(), smaller_stats.as_flattened());
             }
-            for (sum, term) in whole.iter_mut().zip(&own) {
-                *sum = std::array::from_fn(|channel| sum[channel] - term[channel]);
-            }
-            *prospect = larger.appraise(&mut room, slot, whole);
+            *histogram = bounder.bound(slot, bin_stats, &mut scratch);
         }
-        if let Some(smaller) = smaller {
-            prospects.push(smaller.appraise(&mut room, slot, own));
+        if let Some(bounder) = smaller {
+            smaller_histograms.push(bounder.bound(slot, smaller_stats, &mut scratch));
         }
     }
-    prospects
+    smaller_histograms
 }
 
-/// Returns the best cut, and the table's slot of each of the picks' slots. The likeliest feature goes
-/// first, as its cut rules out most others.
-pub fn search(
-    judge: &Judge<Newton>,
-    table: &BinnedTable,
-    prospects: &[Prospect],
-) -> (Best, Vec<usize>) {
-    let slots: Vec<usize> =
-        table.by_feature.iter().copied().filter(|&slot| prospects[slot].is_open()).collect();
-    let features: Vec<u32> = slots.iter().map(|&slot| table.slots[slot].feature).collect();
-    let (mut screen, mut ladder) =
-        (Screen::new(judge.context.criterion.width()), Ladder::default());
-    let best = search_drawn(judge, &features, |picks, best| {
-        let mut side = judge.side(&[]);
-        let prospect_of = |pick: &Pick| &prospects[slots[pick.slot as usize]];
-        let is_numeric = |pick: &Pick| !judge.context.source.is_categorical(pick.feature);
-        best.varied |= picks.iter().any(is_numeric);
-        let numeric = picks.iter().filter(|pick| is_numeric(pick));
-        let likeliest = numeric.max_by_key(|pick| prospect_of(pick).top.to_bits() as i64);
-        for pick in likeliest.into_iter().chain(
-            picks.iter().filter(|pick| likeliest.is_none_or(|first| first.slot != pick.slot)),
-        ) {
-            let (Prospect { top, .. }, histogram) = (prospect_of(pick), prospect_of(pick).view());
-            if !is_numeric(pick) {
-                let pool = table.columns[pick.feature as usize].pool();
-                category::search_histogram(
-                    judge,
-                    &mut side,
-                    *pick,
-                    (histogram.tallies, pool),
-                    best,
-                );
-            } else if *top > best.floor() {
-                for &missing in histogram.missing_sides(judge) {
-                    screen.measure(judge, histogram, missing);
-                    screen.offer_edges(
-                        judge,
-                        &mut side,
-                        &mut ladder,
-                        (histogram, *pick, missing),
-                        best,
-                    );
-                }
+/// The features that a node may yet be split on, which are those that it samples from.
+pub struct SplittableFeatures<'a> {
+    table: &'a BinnedTable,
+    /// In increasing order.
+    features: Vec<u32>,
+    /// In the same order.
+    histograms: Vec<&'a FeatureHistogram>,
+}
+
+impl<'a> SplittableFeatures<'a> {
+    pub fn new(table: &'a BinnedTable, by_slot: &'a [FeatureHistogram]) -> Self {
+        let slots =
+            table.slots_in_feature_order.iter().filter(|&&slot| by_slot[slot].is_splittable());
+        let (features, histograms) =
+            slots.map(|&slot| (table.slots[slot].feature, &by_slot[slot])).unzip();
+        Self { table, features, histograms }
+    }
+
+    pub fn histogram(&self, sampled: Pick) -> &'a FeatureHistogram {
+        self.histograms[sampled.slot as usize]
+    }
+
+    pub fn search(&self, evaluator: &Judge<Newton>) -> Best {
+        let Context { criterion, source, .. } = evaluator.context;
+        let bound_of = |&sampled: &Pick| {
+            if source.is_categorical(sampled.feature) {
+                return FeatureBound::unbounded(sampled);
             }
-        }
-    });
-    (best, slots)
+            let max_gain = self.histogram(sampled).max_gain;
+            FeatureBound { sampled, at_edges: max_gain, overall: max_gain }
+        };
+        let mut search = HistogramSearch::new(evaluator);
+        search_drawn(evaluator, &self.features, |features, best| {
+            best.varied |= features.iter().any(|sampled| !source.is_categorical(sampled.feature));
+            search_promising_features(features.iter().map(bound_of), best, |features, best| {
+                for &sampled in features {
+                    let histogram = self.histogram(sampled);
+                    let view = histogram.view(criterion);
+                    if source.is_categorical(sampled.feature) {
+                        let pooled_code =
+                            self.table.columns[sampled.feature as usize].pooled_code();
+                        search.search_categorical(sampled, view.bin_stats, pooled_code, best);
+                    } else if histogram.max_gain > best.floor() {
+                        search.search_numeric(sampled, &view, best, |_, _| {
+                            unreachable!("no bin is mixed")
+                        });
+                    }
+                }
+            });
+        })
+    }
 }

@@ -1,8 +1,13 @@
-//! Newton trees on a table whose features are all binned already.
+//! The splitter of histogram boosting, which works as LightGBM's does (Ke et al., 2017).
 //!
-//! Boosting grows hundreds of small trees on the same codes, and never looks inside a bin. So the
-//! codes stay where they are, and a node is only a list of rows. The smaller child's rows are
-//! fetched and tallied, and the larger child is its parent less that.
+//! Boosting grows hundreds of small trees on the same binned features, and never looks inside a bin. So
+//! the codes stay where they are, in a [`BinnedTable`], and a node is only a list of rows. The smaller
+//! child's histograms are built from its rows, and the larger child's come by subtraction.
+//!
+//! - [`columns`]: each feature's codes, by which rows are routed.
+//! - [`table`], [`dense_bins`], [`sparse_bins`]: the same codes row by row, for building histograms.
+//! - [`builder`]: the histograms of a list of rows.
+//! - [`feature_histogram`]: a node's histograms with their bounds, and the search among them.
 
 mod builder;
 mod columns;
@@ -11,50 +16,76 @@ mod feature_histogram;
 mod sparse_bins;
 mod table;
 
+use super::best::{Cut, Spot};
+use super::histogram::{LastBuild, Subtraction};
+use super::judge::Judge;
+use super::lineage::Lineage;
+use super::{Context, Siblings};
 use crate::Result;
 use crate::criterion::{Derivatives, Mergeable, Newton, Summary, Sums};
 use crate::grow::{Description, Split, Splitter, grow};
 use crate::kernel::partition;
 use crate::model::{Rule, Test, Tree};
-use crate::split::Context;
-use crate::split::best::{Cut, Spot};
-use crate::split::histogram::subtract::Tallied;
-use crate::split::judge::Judge;
-use crate::split::lineage::Lineage;
-pub use columns::Column;
+pub use columns::BinnedColumn;
 pub use dense_bins::round_hessian;
-use feature_histogram::{Prospect, Surveyor};
+use feature_histogram::{FeatureHistogram, LargerChild, NodeBounder};
 pub use table::BinnedTable;
 
-/// Rows are asked for from memory this long before their turn.
-const ROWS_AHEAD: usize = 32;
-const ROUTED_PER_TASK: usize = 1 << 14;
+/// A row's data are prefetched this many rows before its turn.
+const PREFETCH_DISTANCE: usize = 32;
+const PARTITION_BLOCK_ROWS: usize = 1 << 14;
 
-/// By code, a tally of Newton's criterion.
-type Histogram = Vec<[f64; 4]>;
+/// The stats of one bin: its rows, hessian and gradient, and padding that fills a vector.
+type BinStats = [f64; 4];
+const EMPTY_BIN: BinStats = [0.0; 4];
+/// The index of the number of rows in [`BinStats`].
+const ROWS: usize = 0;
+
+/// What one pass over some rows gives.
+struct BuiltHistograms {
+    sums: Sums,
+    /// For each of some features, the stats of each of its codes.
+    histograms: Vec<Vec<BinStats>>,
+}
 
 pub struct GradientHistogramSplitter<'a> {
     context: Context<'a, Newton>,
     table: &'a BinnedTable,
-    /// By row of the table.
+    /// For each row of the table, its id in the training set. These increase.
     ids: &'a [u32],
+    /// By row of the table.
     derivatives: &'a [Derivatives],
 }
 
 pub struct Node<'a> {
-    /// In increasing order.
-    rows: &'a mut [u32],
-    /// As long, for a partition to move the rows to.
-    spare: &'a mut [u32],
-    summary: Summary<Sums>,
+    rows: RowBuffers<'a>,
+    stats: NodeStats,
     lineage: Lineage,
-    /// By slot; empty if the node is not to be split.
-    prospects: Vec<Prospect>,
-    tallied_at: Tallied,
+}
+
+struct RowBuffers<'a> {
+    /// The node's rows in the table, in increasing order.
+    current: &'a mut [u32],
+    /// As long as `current`, for a partition to move the rows to.
+    spare: &'a mut [u32],
+}
+
+struct NodeStats {
+    summary: Summary<Sums>,
+    /// By slot of the table. Empty if the node is not to be split.
+    histograms: Vec<FeatureHistogram>,
+    last_build: LastBuild,
+}
+
+pub struct Plan {
+    candidate: Cut,
+    /// The split's test as it applies to codes, which for a pooled feature are not its levels.
+    test_on_codes: Test<Vec<u32>>,
 }
 
 impl GradientHistogramSplitter<'_> {
-    /// Grows `empty` on all of the table's rows. Hessians must have been through [`round_hessian`].
+    /// Grows `empty`, a tree without nodes, on all of the table's rows. Hessians must have been through
+    /// [`round_hessian`].
     pub fn grow(
         context: Context<Newton>,
         table: &BinnedTable,
@@ -64,152 +95,214 @@ impl GradientHistogramSplitter<'_> {
         max_leaves: Option<usize>,
         seed: u64,
     ) -> Result<Tree> {
-        let (mut rows, runtime) = (Vec::from_iter(0..derivatives.len() as u32), context.runtime);
+        let runtime = context.runtime;
         let splitter = GradientHistogramSplitter { context, table, ids, derivatives };
-        let (summary, prospects) = splitter.afresh(&rows, 0, &vec![true; table.slots.len()]);
-        let (lineage, tallied_at) = (Lineage::root(seed), Tallied::at(&summary));
-        let root = Node {
-            spare: &mut vec![0; rows.len()],
-            rows: &mut rows,
-            summary,
-            lineage,
-            prospects,
-            tallied_at,
-        };
+        let mut rows = Vec::from_iter(0..derivatives.len() as u32);
+        let stats = splitter.build_from_rows(&rows, 0, &vec![true; table.slots.len()]);
+        let mut spare = vec![0; rows.len()];
+        let rows = RowBuffers { current: &mut rows, spare: &mut spare };
+        let root = Node { rows, stats, lineage: Lineage::root(seed) };
         grow(&splitter, root, empty, max_leaves, runtime)
     }
 
-    fn surveyor(&self, summary: &Summary<Sums>, depth: u32) -> Option<Surveyor<'_>> {
-        let splits = !summary.pure && self.context.rules.has_room(summary.rows, depth);
-        splits.then(|| Surveyor::new(&self.context, self.table, summary.clone()))
+    /// `None` if a stopping rule applies to the node, so that it needs no histograms.
+    fn bounder<'n>(&'n self, summary: &'n Summary<Sums>, depth: u32) -> Option<NodeBounder<'n>> {
+        let may_split = !summary.pure && self.context.rules.has_room(summary.rows, depth);
+        may_split.then_some(NodeBounder { context: &self.context, table: self.table, summary })
     }
 
-    /// Tallies and screens the `wanted` slots of a node from its own rows.
-    fn afresh(&self, rows: &[u32], depth: u32, wanted: &[bool]) -> (Summary<Sums>, Vec<Prospect>) {
+    /// Sums a node's rows, and builds its histograms of the slots that are `wanted`.
+    fn build_from_rows(&self, rows: &[u32], depth: u32, wanted: &[bool]) -> NodeStats {
         let Context { criterion, runtime, .. } = &self.context;
-        let tally = self.table.tally(rows, self.derivatives, wanted, runtime);
-        let summary = criterion.summary(rows.len(), tally.sums);
-        let surveyor = self.surveyor(&summary, depth).filter(|_| !wanted.is_empty());
-        (summary, surveyor.map_or(Vec::new(), |surveyor| surveyor.survey(&tally)))
+        let builder = self.table.histogram_builder(rows, self.derivatives, wanted, runtime);
+        let summary = criterion.summary(rows.len(), builder.sums);
+        let histograms = match self.bounder(&summary, depth) {
+            Some(bounder) if !wanted.is_empty() => bounder.build_and_bound(&builder),
+            _ => Vec::new(),
+        };
+        NodeStats { last_build: LastBuild::at(&summary), summary, histograms }
     }
 
-    /// Puts the `n_staying` rows that a test on the codes sends to the side `left` first. Returns the
-    /// rows, and whichever slice is now spare.
+    /// The stats of a node's children, which have these rows and are at `depth`.
+    fn child_stats(
+        &self,
+        parent: NodeStats,
+        rows: Siblings<&[u32]>,
+        depth: u32,
+    ) -> Siblings<NodeStats> {
+        let Context { criterion, rules, runtime, .. } = &self.context;
+        let mut histograms = parent.histograms;
+        if !rules.has_room(rows.larger.len() as u32, depth) {
+            // Both children are leaves, so only their sums are needed.
+            histograms.clear();
+        }
+        let wanted: Vec<bool> = histograms.iter().map(FeatureHistogram::is_splittable).collect();
+        let builder =
+            self.table.histogram_builder(rows.smaller, self.derivatives, &wanted, runtime);
+        let smaller = criterion.summary(rows.smaller.len(), builder.sums);
+        let larger = criterion.remainder(&parent.summary, &smaller);
+
+        let summaries = Siblings { larger: &larger, smaller: &smaller };
+        let subtraction =
+            Subtraction::if_precise(&self.context, parent.last_build, &parent.summary, summaries);
+        let must_rebuild = subtraction.is_none();
+        let larger_child = subtraction
+            .zip(self.bounder(&larger, depth))
+            .map(|(subtraction, bounder)| LargerChild { subtraction, bounder });
+        let histograms = feature_histogram::for_children(
+            histograms,
+            &builder,
+            larger_child,
+            self.bounder(&smaller, depth),
+        );
+
+        Siblings {
+            larger: if must_rebuild {
+                self.build_from_rows(rows.larger, depth, &wanted)
+            } else {
+                NodeStats {
+                    summary: larger,
+                    histograms: histograms.larger,
+                    last_build: parent.last_build,
+                }
+            },
+            smaller: NodeStats {
+                last_build: LastBuild::at(&smaller),
+                summary: smaller,
+                histograms: histograms.smaller,
+            },
+        }
+    }
+
+    /// A stable partition of a node's rows between its children, of which the larger has `larger_rows`.
     fn partition<'r>(
         &self,
-        [rows, spare]: [&'r mut [u32]; 2],
-        test: &Test<Vec<u32>>,
-        (left, n_staying): (bool, usize),
-    ) -> [&'r mut [u32]; 2] {
-        let (runtime, column) = (self.context.runtime, &self.table.columns[test.feature as usize]);
-        let (departures, cells) = (column.departures(test, left), rows.len());
-        let staying = runtime.map(cells, rows.chunks_mut(ROUTED_PER_TASK), |rows| {
-            let stay = column.staying(rows, &departures, runtime.level);
-            partition(runtime.level, rows, &stay, rows.len() - stay.count());
-            stay.count()
-        });
-        if staying.len() == 1 {
-            return [rows, spare];
+        rows: RowBuffers<'r>,
+        test_on_codes: &Test<Vec<u32>>,
+        larger_is_left: bool,
+        larger_rows: usize,
+    ) -> Siblings<RowBuffers<'r>> {
+        let runtime = self.context.runtime;
+        let RowBuffers { mut current, mut spare } = rows;
+        let n_rows = current.len();
+        let column = &self.table.columns[test_on_codes.feature as usize];
+        let to_smaller = column.codes_to_smaller_child(test_on_codes, larger_is_left);
+
+        // Each block is partitioned in place, with the larger child's rows first.
+        let larger_by_block =
+            runtime.map(n_rows, current.chunks_mut(PARTITION_BLOCK_ROWS), |block| {
+                let in_larger = column.rows_in_larger_child(block, &to_smaller, runtime.level);
+                let n_larger = in_larger.count();
+                partition(runtime.level, block, &in_larger, block.len() - n_larger);
+                n_larger
+            });
+        // The parts of several blocks are then joined in the spare buffer, and the buffers change roles.
+        if larger_by_block.len() > 1 {
+            let (mut larger_out, mut smaller_out) = spare.split_at_mut(larger_rows);
+            let copies = current.chunks(PARTITION_BLOCK_ROWS).zip(larger_by_block).map(
+                |(block, n_larger)| {
+                    let (larger, smaller) = block.split_at(n_larger);
+                    [
+                        (larger, larger_out.split_off_mut(..larger.len())),
+                        (smaller, smaller_out.split_off_mut(..smaller.len())),
+                    ]
+                },
+            );
+            runtime.map(n_rows, copies, |copies| {
+                for (from, to) in copies {
+                    to.expect("the search counted the rows").copy_from_slice(from);
+                }
+            });
+            std::mem::swap(&mut current, &mut spare);
         }
-        let (mut front, mut back) = spare.split_at_mut(n_staying);
-        let moves = rows.chunks(ROUTED_PER_TASK).zip(staying).map(|(rows, staying)| {
-            let (stay, leave) = rows.split_at(staying);
-            [(stay, front.split_off_mut(..staying)), (leave, back.split_off_mut(..leave.len()))]
-        });
-        runtime.map(cells, moves, |moves| {
-            for (from, to) in moves {
-                to.expect("the cut counted the rows").copy_from_slice(from);
-            }
-        });
-        [spare, rows]
+
+        let (larger, smaller) = current.split_at_mut(larger_rows);
+        let (larger_spare, smaller_spare) = spare.split_at_mut(larger_rows);
+        Siblings {
+            larger: RowBuffers { current: larger, spare: larger_spare },
+            smaller: RowBuffers { current: smaller, spare: smaller_spare },
+        }
+    }
+
+    /// The threshold of a split between bins: halfway to the next bin that has rows, in the units of the
+    /// search. It is infinite if only missing values follow.
+    fn threshold(&self, candidate: &Cut, histogram: &FeatureHistogram) -> f64 {
+        let Spot::AfterBin(bin) = candidate.spot else { unreachable!("no bin is reopened") };
+        let Some(next_bin) = histogram.view(&self.context.criterion).next_filled_bin(bin) else {
+            return f64::INFINITY;
+        };
+        let origin = self.table.columns[candidate.pick.feature as usize].origin();
+        f64::from(bin).midpoint(next_bin.into()) - origin
     }
 }
 
 impl<'a> Splitter for GradientHistogramSplitter<'a> {
     type Node = Node<'a>;
-    /// With the test as it applies to codes.
-    type Plan = (Cut, Test<Vec<u32>>);
+    type Plan = Plan;
 
     fn describe(&self, node: &Node) -> Description {
-        self.context.describe(&node.summary)
+        self.context.describe(&node.stats.summary)
     }
 
     fn value(&self, node: &Node, out: &mut Vec<f64>) {
-        node.lineage.value(&self.context, &node.summary, out);
+        node.lineage.value(&self.context, &node.stats.summary, out);
     }
 
     fn cells(&self, node: &Node) -> usize {
-        node.rows.len() * node.prospects.len()
+        node.rows.current.len() * node.stats.histograms.len()
     }
 
     fn settle(&self, node: &Node) {
-        let ids = || match self.ids.last() {
-            Some(&last) if last as usize + 1 == self.ids.len() => node.rows.to_vec(),
-            _ => node.rows.iter().map(|&row| self.ids[row as usize]).collect(),
-        };
-        self.context.leaves.inspect(|leaves| leaves.add(ids()));
+        let Some(leaves) = self.context.leaves else { return };
+        let rows = &*node.rows.current;
+        let rows_are_ids = self.ids.last().is_some_and(|&last| last as usize + 1 == self.ids.len());
+        if rows_are_ids {
+            leaves.add(rows.to_vec());
+        } else {
+            leaves.add(rows.iter().map(|&row| self.ids[row as usize]).collect());
+        }
     }
 
-    fn search(&self, node: &mut Node) -> Option<Split<Self::Plan>> {
-        node.prospects.first()?;
-        let judge = Judge::new(&self.context, &node.summary, &node.lineage);
-        let (best, slots) = feature_histogram::search(&judge, self.table, &node.prospects);
-        let Split { gain, test, plan } = judge.split(best, |cut| {
-            let Spot::AfterBin(bin) = cut.spot else { unreachable!("no bin is reopened") };
-            let next = node.prospects[slots[cut.pick.slot as usize]].view().next_bin(&judge, bin);
-            let origin = self.table.columns[cut.pick.feature as usize].origin();
-            Rule::Threshold(
-                next.map_or(f64::INFINITY, |next| f64::from(bin).midpoint(next.into()) - origin),
-            )
+    fn search(&self, node: &mut Node) -> Option<Split<Plan>> {
+        let NodeStats { summary, histograms, .. } = &node.stats;
+        if histograms.is_empty() {
+            return None;
+        }
+        let evaluator = Judge::new(&self.context, summary, &node.lineage);
+        let splittable = feature_histogram::SplittableFeatures::new(self.table, histograms);
+        let best = splittable.search(&evaluator);
+        let split = evaluator.split(best, |candidate| {
+            Rule::Threshold(self.threshold(candidate, splittable.histogram(candidate.pick)))
         })?;
-        let on_levels = match &self.table.columns[test.feature as usize] {
-            Column::Pooled(pooled) => test.clone().map_levels(|codes| pooled.levels(&codes)),
-            _ => test.clone(),
+
+        let test_on_codes = split.test;
+        let test = match &self.table.columns[test_on_codes.feature as usize] {
+            BinnedColumn::Pooled(pooled) => {
+                test_on_codes.clone().map_levels(|codes| pooled.levels(&codes))
+            }
+            _ => test_on_codes.clone(),
         };
-        Some(Split { gain, test: on_levels, plan: (plan, test) })
+        Some(Split { gain: split.gain, test, plan: Plan { candidate: split.plan, test_on_codes } })
     }
 
-    fn divide(
-        &self,
-        node: Node<'a>,
-        split: &Split<Self::Plan>,
-        out: &mut Vec<Node<'a>>,
-    ) -> Result<()> {
-        let (Context { criterion, rules, runtime, .. }, (cut, test)) = (&self.context, &split.plan);
-        let Node { rows, spare, summary, lineage, mut prospects, mut tallied_at } = node;
-        let ((larger_is_left, n_smaller), depth) = (cut.sizes(summary.rows), lineage.depth + 1);
-        let n_larger = rows.len() - n_smaller;
-        let [(larger, smaller), spares] = self
-            .partition([rows, spare], test, (larger_is_left, n_larger))
-            .map(|rows| rows.split_at_mut(n_larger));
-
-        prospects.truncate(if rules.has_room(larger.len() as u32, depth) { usize::MAX } else { 0 });
-        let wanted: Vec<bool> = prospects.iter().map(Prospect::is_open).collect();
-        let tally = self.table.tally(smaller, self.derivatives, &wanted, runtime);
-        let small = criterion.summary(smaller.len(), tally.sums);
-        let mut large = criterion.remainder(&summary, &small);
-        let surveyors = [&large, &small].map(|child| self.surveyor(child, depth));
-        let small_prospects = feature_histogram::hand_down(&tally, &mut prospects, surveyors);
-        if !tallied_at.serves(&large) {
-            (large, prospects) = self.afresh(larger, depth, &wanted);
-            tallied_at = Tallied::at(&large);
-        }
-
-        let mut children = [
-            ((larger, spares.0), large, prospects, tallied_at),
-            ((smaller, spares.1), small.clone(), small_prospects, Tallied::at(&small)),
-        ];
-        children.swap(0, usize::from(!larger_is_left));
-        let lineages = lineage.children(
-            &self.context,
-            test.feature,
-            children.each_ref().map(|child| &child.1),
+    fn divide(&self, node: Node<'a>, split: &Split<Plan>, out: &mut Vec<Node<'a>>) -> Result<()> {
+        let Plan { candidate, test_on_codes } = &split.plan;
+        let (larger_is_left, smaller_rows) = candidate.sizes(node.stats.summary.rows);
+        let larger_rows = node.rows.current.len() - smaller_rows;
+        let rows = self.partition(node.rows, test_on_codes, larger_is_left, larger_rows);
+        let stats = self.child_stats(
+            node.stats,
+            rows.as_ref().map(|rows| &*rows.current),
+            node.lineage.depth + 1,
         );
-        for (((rows, spare), summary, prospects, tallied_at), lineage) in
-            children.into_iter().zip(lineages)
-        {
-            out.push(Node { rows, spare, summary, lineage, prospects, tallied_at });
-        }
+
+        let [left_rows, right_rows] = rows.left_and_right(larger_is_left);
+        let [left_stats, right_stats] = stats.left_and_right(larger_is_left);
+        let summaries = [&left_stats.summary, &right_stats.summary];
+        let [left_lineage, right_lineage] =
+            node.lineage.children(&self.context, test_on_codes.feature, summaries);
+        out.push(Node { rows: left_rows, stats: left_stats, lineage: left_lineage });
+        out.push(Node { rows: right_rows, stats: right_stats, lineage: right_lineage });
         Ok(())
     }
 }

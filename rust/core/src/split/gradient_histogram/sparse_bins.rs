@@ -1,76 +1,96 @@
-//! Features that mostly have one code. Each row lists only its other codes, and the usual one's tally is
-//! what they leave of the node.
+//! Features in which most rows have the same code, the *default*. Each row lists only its other codes, as
+//! in LightGBM's `MultiValSparseBin`.
 
-use super::{Histogram, ROWS_AHEAD};
+use super::{BinStats, BuiltHistograms, PREFETCH_DISTANCE};
 use crate::criterion::{Derivatives, Sums, plus};
 use crate::kernel::prefetch;
 
-/// A feature's codes other than its usual one.
-pub struct Unusual {
+/// One feature's codes other than its default.
+pub struct SparseCodes {
     pub feature: u32,
     pub n_codes: usize,
-    pub usual: usize,
-    /// Rows in increasing order, each with its code.
-    pub cells: Vec<[u32; 2]>,
+    pub default_code: usize,
+    /// In increasing order of row.
+    pub stored: Vec<RowCode>,
 }
 
-pub struct Strip {
-    /// By feature of the strip, the length of its histogram.
-    lengths: Vec<usize>,
-    starts: Vec<usize>,
-    /// Row by row, features of the strip and their codes.
-    cells: Vec<[u32; 2]>,
+#[derive(Clone, Copy)]
+pub struct RowCode {
+    pub row: u32,
+    pub code: u32,
 }
 
-impl Strip {
-    pub fn new(columns: &[Unusual], n_rows: usize) -> Self {
-        let mut starts = vec![0; n_rows + 2];
-        columns
-            .iter()
-            .flat_map(|column| &column.cells)
-            .for_each(|&[row, _]| starts[row as usize + 2] += 1);
-        (1..starts.len()).for_each(|row| starts[row] += starts[row - 1]);
-        let mut cells = vec![[0; 2]; starts[n_rows + 1]];
-        for (index, column) in (0..).zip(columns) {
-            for &[row, code] in &column.cells {
-                let next = &mut starts[row as usize + 1];
-                cells[*next] = [index, code];
+/// The codes of several sparse features, in compressed sparse row form.
+pub struct SparseBins {
+    /// By column, the length of its histogram.
+    n_codes: Vec<usize>,
+    /// Where each row starts in `cells`, and where the last one ends.
+    row_starts: Vec<usize>,
+    cells: Vec<Cell>,
+}
+
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+struct Cell {
+    /// The feature's index among those that are stored here.
+    column: u32,
+    code: u32,
+}
+
+impl SparseBins {
+    pub fn new(columns: &[SparseCodes], n_rows: usize) -> Self {
+        // A counting sort by row. Row `r` is counted at `r + 2`, so the running sum leaves its start at
+        // `r + 1`. Placing its cells moves that on to its end, which is the start of row `r + 1`.
+        let mut row_starts = vec![0; n_rows + 2];
+        for stored in columns.iter().flat_map(|column| &column.stored) {
+            row_starts[stored.row as usize + 2] += 1;
+        }
+        for index in 1..row_starts.len() {
+            row_starts[index] += row_starts[index - 1];
+        }
+        let mut cells = bytemuck::zeroed_vec(row_starts[n_rows + 1]);
+        for (column, codes) in (0..).zip(columns) {
+            for &RowCode { row, code } in &codes.stored {
+                let next = &mut row_starts[row as usize + 1];
+                cells[*next] = Cell { column, code };
                 *next += 1;
             }
         }
-        Self { lengths: columns.iter().map(|column| column.n_codes).collect(), starts, cells }
+        Self { n_codes: columns.iter().map(|column| column.n_codes).collect(), row_starts, cells }
     }
 
-    /// The rows' sums, and each feature's histogram without its usual code. One that is not wanted, or
-    /// has no other code, is empty.
+    /// Each column's histogram over `rows`, without its default code. A histogram stays empty if it is not
+    /// `wanted`, or if the rows have no other code.
     #[inline(always)]
-    pub fn tally(
+    pub(super) fn build_histograms(
         &self,
-        is_wanted: &[bool],
+        wanted: &[bool],
         rows: &[u32],
         derivatives: &[Derivatives],
-    ) -> (Sums, Vec<Histogram>) {
-        let (mut sums, mut histograms) =
-            (Sums::default(), vec![Histogram::new(); self.lengths.len()]);
-        let (starts, cells) = (&self.starts[..], &self.cells[..]);
+    ) -> BuiltHistograms {
+        let mut sums = Sums::default();
+        let mut histograms = vec![Vec::<BinStats>::new(); self.n_codes.len()];
+        let (row_starts, cells) = (&self.row_starts[..], &self.cells[..]);
         for (index, &row) in rows.iter().enumerate() {
-            if let Some(&coming) = rows.get(index + ROWS_AHEAD) {
-                prefetch(starts, coming as usize);
+            if let Some(&coming) = rows.get(index + PREFETCH_DISTANCE) {
+                prefetch(row_starts, coming as usize);
                 prefetch(derivatives, coming as usize);
-                prefetch(cells, starts[rows[index + ROWS_AHEAD / 2] as usize]);
+                // A row's cells can only be prefetched once its start has arrived.
+                prefetch(cells, row_starts[rows[index + PREFETCH_DISTANCE / 2] as usize]);
             }
             let sample = derivatives[row as usize];
             sums.take_in(sample);
-            for &[feature, code] in &cells[starts[row as usize]..starts[row as usize + 1]] {
-                let histogram = &mut histograms[feature as usize];
-                if histogram.is_empty() && is_wanted[feature as usize] {
-                    *histogram = bytemuck::zeroed_vec(self.lengths[feature as usize]);
+            for &Cell { column, code } in
+                &cells[row_starts[row as usize]..row_starts[row as usize + 1]]
+            {
+                let histogram = &mut histograms[column as usize];
+                if histogram.is_empty() && wanted[column as usize] {
+                    *histogram = bytemuck::zeroed_vec(self.n_codes[column as usize]);
                 }
-                if let Some(sum) = histogram.get_mut(code as usize) {
-                    *sum = plus(*sum, sample.tally());
+                if let Some(bin) = histogram.get_mut(code as usize) {
+                    *bin = plus(*bin, sample.tally());
                 }
             }
         }
-        (sums, histograms)
+        BuiltHistograms { sums, histograms }
     }
 }

@@ -1,14 +1,16 @@
-//! Large nodes, which use histograms to find the exact split.
+//! Large nodes, which find the exact split from histograms.
 //!
-//! 1. [`histogram`]: tally each feature's rows by byte code. Only the smaller child is tallied; the
-//!    larger is its parent less that.
-//! 2. [`crate::split::histogram::bounds`]: from a histogram alone, bound the gain at each edge and inside each bin.
-//! 3. [`search`]: measure the edges that could win, then reopen the bins that still could: read
-//!    their rows' values, sort them and sweep.
+//! Every value has a one-byte *code*: the number of its bin. Codes are stored by column and partitioned
+//! in place, so a node is a stretch of each column and every pass over it is sequential.
 //!
-//! Codes are stored by column and partitioned in place, so every pass over a node is sequential.
+//! - [`builder`] builds histograms from the codes.
+//! - [`search`] runs the shared [histogram search](crate::split::histogram), and reads the values in the
+//!   bins that it reopens.
+//! - [`random`] tries the random thresholds of extra trees instead.
+//! - [`partition`] divides a node's rows between its children.
 
-mod histogram;
+mod builder;
+mod partition;
 mod random;
 mod search;
 
@@ -17,38 +19,53 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fearless_simd::dispatch;
 
-use super::Context;
+use super::{PresortedNode, Rows};
 use crate::binning::{Bins, Codes};
 use crate::criterion::{Criterion, Summary};
-use crate::kernel::{Mask, partition, rows_with_codes};
-use crate::model::{Rule, Test};
-use crate::split::exact::presorted::{Listed, Rows};
-use crate::split::histogram::subtract::Tallied;
+use crate::split::best::Pick;
+use crate::split::histogram::{Histogram, LastBuild, Subtraction};
+use crate::split::judge::Judge;
+use crate::split::{Context, Siblings};
 
-struct Column<'a> {
-    feature: u32,
-    /// `None` for a categorical feature with more levels than a byte holds.
-    coded: Option<Coded<'a>>,
-    /// Set once the feature is seen to have one value in the node.
-    constant: bool,
-}
-
-struct Coded<'a> {
-    bins: Arc<Bins>,
-    codes: &'a mut [u8],
-    /// A tally per bin, then one of the missing rows.
-    histogram: Vec<f64>,
-}
-
-pub struct Binned<'a, S> {
+pub struct BinnedNode<'a, S> {
     ids: &'a mut [u32],
     samples: &'a mut [S],
-    columns: Vec<Column<'a>>,
-    tallied_at: Tallied,
-    reopened: AtomicUsize,
+    /// By slot, in increasing order of feature.
+    columns: Vec<NodeColumn<'a>>,
+    last_build: LastBuild,
+    /// The number of values that the search has had to read and sort.
+    reopened_cells: AtomicUsize,
 }
 
-impl<'a, S: bytemuck::Pod + Send + Sync> Binned<'a, S> {
+/// One feature in one node.
+struct NodeColumn<'a> {
+    feature: u32,
+    /// `None` for a categorical feature with more levels than a byte holds.
+    coded: Option<CodedColumn<'a>>,
+    /// Set once the feature is seen to have one value in the node. The children then drop it.
+    is_constant: bool,
+}
+
+struct CodedColumn<'a> {
+    bins: Arc<Bins>,
+    /// By row of the node. A missing value's code is the number of bins.
+    codes: &'a mut [u8],
+    /// The histogram: the stats of each code. Empty until it is built.
+    bin_stats: Vec<f64>,
+}
+
+impl CodedColumn<'_> {
+    /// The number of bins, and one for missing values.
+    fn n_codes(&self) -> usize {
+        usize::from(self.bins.n_bins()) + 1
+    }
+
+    fn histogram<'h, C>(&'h self, criterion: &'h C) -> Histogram<'h, C> {
+        Histogram { criterion, bin_stats: &self.bin_stats, mixed: self.bins.mixed() }
+    }
+}
+
+impl<'a, S: bytemuck::Pod + Send + Sync> BinnedNode<'a, S> {
     /// The root, whose rows have these codes.
     pub fn new<C: Criterion<Sample = S>>(
         context: &Context<C>,
@@ -57,161 +74,121 @@ impl<'a, S: bytemuck::Pod + Send + Sync> Binned<'a, S> {
         codes: &'a mut Codes,
     ) -> Self {
         let features = 0..context.source.features.n_columns() as u32;
-        let mut columns: Vec<_> =
-            features.map(|feature| Column { feature, coded: None, constant: false }).collect();
+        let mut columns: Vec<_> = features
+            .map(|feature| NodeColumn { feature, coded: None, is_constant: false })
+            .collect();
         for (feature, bins, codes) in codes.columns() {
-            columns[feature as usize].coded = Some(Coded { bins, codes, histogram: Vec::new() });
+            columns[feature as usize].coded =
+                Some(CodedColumn { bins, codes, bin_stats: Vec::new() });
         }
-        let (ids, samples) = (&mut *rows.ids, &mut *rows.samples);
-        let mut root =
-            Self { ids, samples, columns, tallied_at: Tallied::default(), reopened: 0.into() };
+        let mut root = Self {
+            ids: &mut rows.ids,
+            samples: &mut rows.samples,
+            columns,
+            last_build: LastBuild::default(),
+            reopened_cells: AtomicUsize::new(0),
+        };
         if !context.tallies_on_demand() {
-            root.tally(context, summary);
+            root.build_all_histograms(context, summary);
         }
         root
     }
 
-    pub fn ids(&self) -> &[u32] {
+    pub(super) fn ids(&self) -> &[u32] {
         self.ids
     }
 
-    /// The number of cells that the search had to sort.
-    pub fn reopened(&self) -> usize {
-        self.reopened.load(Ordering::Relaxed)
-    }
-
-    pub fn n_columns(&self) -> usize {
+    pub(super) fn n_columns(&self) -> usize {
         self.columns.len()
     }
 
-    fn coded(&mut self) -> impl Iterator<Item = &mut Coded<'a>> {
-        self.columns.iter_mut().filter_map(|column| column.coded.as_mut())
+    pub(super) fn reopened_cells(&self) -> usize {
+        self.reopened_cells.load(Ordering::Relaxed)
     }
 
-    pub fn to_listed(&self) -> Listed<S> {
+    pub(super) fn to_presorted(&self) -> PresortedNode<S> {
         let rows = Rows { ids: self.ids.to_vec(), samples: self.samples.to_vec() };
-        Listed::new(rows, self.columns.iter().map(|column| column.feature).collect())
+        PresortedNode::new(rows, self.columns.iter().map(|column| column.feature).collect())
     }
 
-    /// The rows that a test on the column in `slot` sends left.
-    pub fn route<C>(&self, context: &Context<C>, slot: u32, test: &Test<Vec<u32>>) -> Mask {
-        let level = context.runtime.level;
-        let Some(Coded { bins, codes, .. }) = &self.columns[slot as usize].coded else {
-            let values = context.source.gather(test.feature, self.ids);
-            return Mask::from_fn(values.len(), |row| test.goes_left(values[row]));
-        };
-        let Rule::Threshold(threshold) = test.rule else {
-            let is_left: [bool; 256] =
-                std::array::from_fn(|code| test.level_goes_left(code as u32, bins.n_bins().into()));
-            return Mask::from_fn(codes.len(), |row| is_left[usize::from(codes[row])]);
-        };
-        let (bin, missing) = (bins.code(threshold), test.missing_left().then_some(bins.n_bins()));
-        if let Some(value) = bins.single_value(bin) {
-            return Mask::of_codes(level, codes, bin + u8::from(test.goes_left(value)), missing);
-        }
-        let mut mask = Mask::of_codes(level, codes, bin, missing);
-        let rows = rows_with_codes(level, codes, bin..=bin);
-        let values = context.source.gather(test.feature, &self.ids_of(&rows));
-        for (&row, value) in rows.iter().zip(values) {
-            mask.set(row as usize, test.goes_left(value));
-        }
-        mask
+    fn coded_column(&self, slot: u32) -> Option<&CodedColumn<'a>> {
+        self.columns[slot as usize].coded.as_ref()
     }
 
+    fn numeric_column(&self, slot: u32) -> &CodedColumn<'a> {
+        self.coded_column(slot).expect("numeric features have codes")
+    }
+
+    /// The ids of the rows at some indices in the node.
     fn ids_of(&self, rows: &[u32]) -> Vec<u32> {
         rows.iter().map(|&row| self.ids[row as usize]).collect()
     }
 
-    /// Returns the node of the rows that `stay` and that of the `n_others` others, and their
-    /// summaries. The first has this node's histograms. Codes are only moved if `with_codes`.
-    pub fn split<C: Criterion<Sample = S>>(
-        mut self,
-        context: &Context<C>,
-        (stay, n_others): (&Mask, usize),
-        with_codes: bool,
-    ) -> ([Self; 2], [Summary<C::Frame>; 2]) {
-        enum Task<'a, S> {
-            Samples(&'a mut [S]),
-            Ids(&'a mut [u32]),
-            Codes(&'a mut [u8]),
-        }
-        let (runtime, rows) = (context.runtime, self.ids.len());
-        self.columns.retain(|column| !column.constant);
-        let columns = self.columns.iter_mut().filter_map(|column| column.coded.as_mut());
-        let mut tasks = vec![Task::Samples(self.samples)];
-        tasks.extend(columns.filter(|_| with_codes).map(|coded| Task::Codes(coded.codes)));
-        tasks.push(Task::Ids(self.ids));
-        let done = runtime.map(rows * tasks.len() / 8, tasks, |task| {
-            match task {
-                Task::Samples(samples) => {
-                    partition(runtime.level, samples, stay, n_others);
-                    let parts: [&[S]; 2] = samples.split_at(rows - n_others).into();
-                    return Some(Box::new(
-                        parts.map(|samples| context.criterion.summarise(samples)),
-                    ));
-                }
-                Task::Ids(ids) => partition(runtime.level, ids, stay, n_others),
-                Task::Codes(codes) => partition(runtime.level, codes, stay, n_others),
-            }
-            None
-        });
-        let summaries = done.into_iter().flatten().next().expect("one task summarises");
-
-        let split_off = |column: &mut Column<'a>| {
-            let coded = column.coded.as_mut().map(|coded| Coded {
-                bins: coded.bins.clone(),
-                codes: coded.codes.split_off_mut(rows - n_others..).expect("a code per row"),
-                histogram: Vec::new(),
-            });
-            Column { coded, ..*column }
-        };
-        let others = Self {
-            ids: self.ids.split_off_mut(rows - n_others..).expect("an id per row"),
-            samples: self.samples.split_off_mut(rows - n_others..).expect("a sample per row"),
-            columns: self.columns.iter_mut().map(split_off).collect(),
-            tallied_at: self.tallied_at,
-            reopened: 0.into(),
-        };
-        ([Self { reopened: 0.into(), ..self }, others], *summaries)
-    }
-
-    /// Gives the `wanted` ones of two children their histograms. The first is the larger, and holds
-    /// those of the parent.
-    pub fn tally_children<C: Criterion<Sample = S>>(
+    /// Gives histograms to the children that will stay binned. The larger comes holding its parent's.
+    pub(super) fn update_histograms<C: Criterion<Sample = S>>(
         context: &Context<C>,
         parent: &Summary<C::Frame>,
-        [larger, smaller]: &mut [Self; 2],
-        summaries: &[Summary<C::Frame>; 2],
-        wanted: [bool; 2],
+        children: &mut Siblings<Self>,
+        summaries: Siblings<&Summary<C::Frame>>,
+        stays_binned: Siblings<bool>,
     ) {
+        let Siblings { larger, smaller } = children;
         if context.tallies_on_demand() {
-            return larger.coded().for_each(|column| column.histogram = Vec::new());
+            // Each child will build the histograms of the few features that it samples.
+            coded_columns(&mut larger.columns).for_each(|column| column.bin_stats = Vec::new());
+            return;
         }
-        let subtract =
-            wanted[0] && context.rules.subtractable && larger.tallied_at.serves(&summaries[0]);
-        if wanted[1] || subtract {
-            smaller.tally(context, &summaries[1]);
-        }
-        if subtract {
-            let frames = [&parent.frame, &summaries[1].frame, &summaries[0].frame];
-            for (whole, part) in larger.coded().zip(smaller.coded()) {
+        if stays_binned.larger
+            && let Some(subtraction) =
+                Subtraction::if_precise(context, larger.last_build, parent, summaries)
+        {
+            smaller.build_all_histograms(context, summaries.smaller);
+            let pairs = coded_columns(&mut larger.columns).zip(coded_columns(&mut smaller.columns));
+            for (larger, smaller) in pairs {
                 dispatch!(context.runtime.level, _ => {
-                    context.criterion.accumulate(&mut whole.histogram, -1.0, &part.histogram, frames)
+                    subtraction.apply(&mut larger.bin_stats, &smaller.bin_stats)
                 });
             }
-        } else if wanted[0] {
-            larger.tally(context, &summaries[0]);
+            return;
+        }
+        if stays_binned.smaller {
+            smaller.build_all_histograms(context, summaries.smaller);
+        }
+        if stays_binned.larger {
+            larger.build_all_histograms(context, summaries.larger);
         }
     }
 
-    fn tally<C: Criterion<Sample = S>>(
+    fn build_all_histograms<C: Criterion<Sample = S>>(
         &mut self,
         context: &Context<C>,
         summary: &Summary<C::Frame>,
     ) {
-        self.tallied_at = Tallied::at(summary);
-        let mut columns: Vec<_> =
-            self.columns.iter_mut().filter_map(|c| c.coded.as_mut()).collect();
-        histogram::fill(context, &summary.frame, self.samples, &mut columns);
+        self.last_build = LastBuild::at(summary);
+        let mut columns: Vec<_> = coded_columns(&mut self.columns).collect();
+        builder::build_histograms(context, &summary.frame, self.samples, &mut columns);
     }
+
+    fn build_histograms_of<C: Criterion<Sample = S>>(
+        &mut self,
+        evaluator: &Judge<C>,
+        features: &[Pick],
+    ) {
+        let mut by_slot: Vec<_> =
+            self.columns.iter_mut().map(|column| column.coded.as_mut()).collect();
+        let mut columns: Vec<_> =
+            features.iter().filter_map(|sampled| by_slot[sampled.slot as usize].take()).collect();
+        builder::build_histograms(
+            evaluator.context,
+            &evaluator.node.frame,
+            self.samples,
+            &mut columns,
+        );
+    }
+}
+
+fn coded_columns<'c, 'a>(
+    columns: &'c mut [NodeColumn<'a>],
+) -> impl Iterator<Item = &'c mut CodedColumn<'a>> {
+    columns.iter_mut().filter_map(|column| column.coded.as_mut())
 }

@@ -1,80 +1,94 @@
-//! Random cuts in a large node. Codes tell nearly every row's side, so few values are read.
+//! The random thresholds of extra trees (Geurts, Ernst and Wehenkel, 2006) in a binned node.
+//!
+//! The codes tell nearly every row's side, so values are only read in the threshold's bin and in the bins
+//! at the feature's two ends.
 
 use fearless_simd::dispatch;
 
-use super::Binned;
+use super::BinnedNode;
 use crate::criterion::Criterion;
 use crate::split::best::{Best, Pick};
-use crate::split::category;
-use crate::split::exact::column::search_values;
 use crate::split::judge::Judge;
 use crate::split::random::{Extent, RandomCuts};
-use crate::split::sweep::RowsRef;
+use crate::split::{Context, category};
 
-impl<S: bytemuck::Pod + Send + Sync> Binned<'_, S> {
+impl<S: bytemuck::Pod + Send + Sync> BinnedNode<'_, S> {
     pub(super) fn search_random<C: Criterion<Sample = S>>(
         &mut self,
-        judge: &Judge<C>,
-        picks: &[Pick],
+        evaluator: &Judge<C>,
+        features: &[Pick],
         best: &mut Best,
     ) {
-        let context = judge.context;
-        let categorical: Vec<Pick> = picks
-            .iter()
-            .copied()
-            .filter(|pick| context.source.is_categorical(pick.feature))
-            .collect();
+        let context = evaluator.context;
+        let is_categorical = |sampled: &Pick| context.source.is_categorical(sampled.feature);
+        let categorical: Vec<Pick> = features.iter().copied().filter(is_categorical).collect();
         if !categorical.is_empty() {
-            self.tally_picks(judge, &categorical);
+            self.build_histograms_of(evaluator, &categorical);
         }
-        let (mut side, mut cuts) = (judge.side(&[]), RandomCuts::new(judge, self.samples));
-        for &pick in picks {
-            let coded = self.columns[pick.slot as usize].coded.as_ref();
-            if let Some(column) = coded.filter(|_| context.source.is_categorical(pick.feature)) {
-                category::search_histogram(judge, &mut side, pick, (&column.histogram, None), best);
-            } else if let Some(range) = self.finite_range(judge, pick) {
-                cuts.search_routed(
+
+        let mut side = evaluator.side(&[]);
+        let mut random_cuts = RandomCuts::new(evaluator, self.samples);
+        for &sampled in features {
+            if is_categorical(&sampled)
+                && let Some(column) = self.coded_column(sampled.slot)
+            {
+                category::search_histogram(
+                    evaluator,
                     &mut side,
-                    (pick, range),
-                    |test| self.route(context, pick.slot, test),
+                    sampled,
+                    (&column.bin_stats, None),
                     best,
                 );
+            } else if let Some(extent) = self.finite_extent(context, sampled) {
+                let rows_going_left = |test: &_| self.rows_going_left(context, sampled.slot, test);
+                random_cuts.search_routed(&mut side, (sampled, extent), rows_going_left, best);
             } else {
-                let (rows, values) = (
-                    RowsRef { ids: self.ids, samples: self.samples },
-                    context.source.gather(pick.feature, self.ids),
-                );
-                search_values(judge, &mut side, &rows, pick, &values, best);
+                self.search_from_table(evaluator, &mut side, sampled, best);
             }
         }
         for feature in best.constants.drain(..) {
             let slot = self.columns.partition_point(|column| column.feature < feature);
-            self.columns[slot].constant = true;
+            self.columns[slot].is_constant = true;
         }
     }
 
-    /// `None` unless the feature has codes and values, none of them infinite.
-    fn finite_range<C: Criterion>(&self, judge: &Judge<C>, pick: Pick) -> Option<Extent> {
-        let column = self.columns[pick.slot as usize].coded.as_ref()?;
-        let (missing, codes) = (column.bins.n_bins(), &*column.codes);
-        let [least, greatest_present, greatest] =
-            dispatch!(judge.context.runtime.level, _ => extremes(codes, missing));
-        (least < missing).then_some(())?;
-        let low = self.extreme(judge.context, pick, least, f64::min);
-        let high = self.extreme(judge.context, pick, greatest_present, f64::max);
-        Some(Extent { low, high, any_missing: greatest == missing })
-            .filter(|range| range.is_finite())
+    /// The range of a feature's values in the node. `None` if the feature has no codes, if all its values
+    /// are missing, or if one is infinite.
+    fn finite_extent<C>(&self, context: &Context<C>, sampled: Pick) -> Option<Extent> {
+        let column = self.coded_column(sampled.slot)?;
+        let missing_code = column.bins.n_bins();
+        let codes = &*column.codes;
+        let range = dispatch!(context.runtime.level, _ => CodeRange::of(codes, missing_code));
+        if range.least >= missing_code {
+            return None;
+        }
+        let extent = Extent {
+            low: self.reduce_bin(context, sampled, range.least, f64::min),
+            high: self.reduce_bin(context, sampled, range.greatest_present, f64::max),
+            any_missing: range.greatest == missing_code,
+        };
+        extent.is_finite().then_some(extent)
     }
 }
 
-/// The least code, the greatest other than `missing`, and the greatest of all.
-#[inline(always)]
-fn extremes(codes: &[u8], missing: u8) -> [u8; 3] {
-    let (mut least, mut present, mut greatest) = (u8::MAX, 0, 0);
-    for &code in codes {
-        least = least.min(code);
-        present = present.max(code & u8::from(code == missing).wrapping_sub(1));
-        greatest = greatest.max(code);
+struct CodeRange {
+    least: u8,
+    /// The greatest code other than that of missing values.
+    greatest_present: u8,
+    greatest: u8,
+}
+
+impl CodeRange {
+    #[inline(always)]
+    fn of(codes: &[u8], missing_code: u8) -> Self {
+        let (mut least, mut greatest_present, mut greatest) = (u8::MAX, 0, 0);
+        for &code in codes {
+            // All ones unless the value is missing. A mask vectorises where a branch would not.
+            let present_mask = u8::from(code == missing_code).wrapping_sub(1);
+            least = least.min(code);
+            greatest_present = greatest_present.max(code & present_mask);
+            greatest = greatest.max(code);
+        }
+        Self { least, greatest_present, greatest }
     }
-    [least, present, greatest]
 }

@@ -1,232 +1,197 @@
-//! The exact best cut, from ceilings: only what could beat the best so far is looked at.
+//! The exact best split of a binned node: the shared histogram search, with bins reopened from the table.
 
-use std::ops::Range;
 use std::sync::atomic::Ordering;
 
-use super::{Binned, Coded, histogram};
+use super::BinnedNode;
 use crate::criterion::Criterion;
 use crate::kernel::{rows_with_codes, sort_values};
 use crate::model::threshold_between;
 use crate::split::Context;
-use crate::split::best::{Best, Missing, Pick};
-use crate::split::category;
+use crate::split::best::{Best, Pick};
 use crate::split::draw::search_drawn;
 use crate::split::exact::column::{is_constant, search_values};
-use crate::split::histogram::bounds::{Histogram, Screen};
-use crate::split::histogram::cumulative::Ladder;
+use crate::split::histogram::{
+    FeatureBound, HistogramSearch, OpenBins, Variation, search_promising_features,
+};
 use crate::split::judge::Judge;
-use crate::split::sweep::{RowsRef, Segment, sweep};
+use crate::split::sweep::RowsRef;
 
-/// Screening a feature costs about as much as tallying this many rows.
-const SCREEN_CELLS: usize = 1024;
-const SCREENS_PER_TASK: usize = 32;
+/// Bounding a feature costs about as much as adding this many rows to a histogram.
+const CELLS_PER_BOUND: usize = 1024;
+const BOUNDS_PER_TASK: usize = 32;
 
-/// What a first look at a feature found.
+/// What a feature's histogram says before any split is evaluated.
 #[derive(Clone, Copy)]
-struct Outlook {
-    pick: Pick,
-    /// The greatest ceiling at an edge, and the greatest of all.
-    top_edge: f64,
-    top: f64,
-    /// Whether the feature is sure to vary in the node, and whether it is sure not to.
-    varies: bool,
-    constant: bool,
+struct FirstPass {
+    bound: FeatureBound,
+    variation: Variation,
 }
 
-impl<S: bytemuck::Pod + Send + Sync> Binned<'_, S> {
-    pub fn search<C: Criterion<Sample = S>>(&mut self, judge: &Judge<C>) -> Best {
+impl<S: bytemuck::Pod + Send + Sync> BinnedNode<'_, S> {
+    pub(in crate::split::exact) fn search<C: Criterion<Sample = S>>(
+        &mut self,
+        evaluator: &Judge<C>,
+    ) -> Best {
         let features: Vec<u32> = self.columns.iter().map(|column| column.feature).collect();
-        search_drawn(judge, &features, |picks, best| {
-            if judge.context.rules.random_cuts {
-                return self.search_random(judge, picks, best);
-            }
-            if judge.context.tallies_on_demand() {
-                self.tally_picks(judge, picks);
-            }
-            let runtime = judge.context.runtime;
-            let outlooks =
-                runtime.map(picks.len() * SCREEN_CELLS, picks.chunks(SCREENS_PER_TASK), |picks| {
-                    let mut screen = Screen::new(judge.context.criterion.width());
-                    picks
-                        .iter()
-                        .map(|&pick| self.outlook(judge, pick, &mut screen))
-                        .collect::<Vec<_>>()
-                });
-            let mut outlooks = outlooks.concat();
-            for outlook in &outlooks {
-                self.columns[outlook.pick.slot as usize].constant = outlook.constant;
-                best.varied |= outlook.varies;
-            }
-            outlooks.retain(|outlook| !outlook.constant);
-            outlooks.sort_by(|a, b| b.top_edge.total_cmp(&a.top_edge));
-
-            // The likeliest feature goes first and alone, as its best cut rules out most others.
-            let (first, rest) = outlooks.split_at(outlooks.len().min(1));
-            for outlooks in [first, rest] {
-                let open = outlooks.iter().filter(|outlook| outlook.top > best.floor());
-                let picks: Vec<Pick> = open.map(|outlook| outlook.pick).collect();
-                judge.search_all(&picks, picks.len() * self.ids.len() / 8, best, |picks, best| {
-                    self.examine(judge, picks, best);
-                });
+        search_drawn(evaluator, &features, |features, best| {
+            if evaluator.context.rules.random_cuts {
+                self.search_random(evaluator, features, best);
+            } else {
+                self.search_histograms(evaluator, features, best);
             }
         })
     }
 
-    pub(super) fn tally_picks<C: Criterion<Sample = S>>(
+    fn search_histograms<C: Criterion<Sample = S>>(
         &mut self,
-        judge: &Judge<C>,
-        picks: &[Pick],
-    ) {
-        let mut columns: Vec<_> =
-            self.columns.iter_mut().map(|column| column.coded.as_mut()).collect();
-        let picked = picks.iter().filter_map(|pick| columns[pick.slot as usize].take());
-        histogram::fill(
-            judge.context,
-            &judge.node.frame,
-            self.samples,
-            &mut picked.collect::<Vec<_>>(),
-        );
-    }
-
-    fn outlook<C: Criterion<Sample = S>>(
-        &self,
-        judge: &Judge<C>,
-        pick: Pick,
-        screen: &mut Screen,
-    ) -> Outlook {
-        let (top_edge, top) = (f64::NEG_INFINITY, f64::INFINITY);
-        let mut outlook = Outlook { pick, top_edge, top, varies: false, constant: false };
-        let Some(column) = &self.columns[pick.slot as usize].coded else { return outlook };
-        let only_bin = column.view().only_bin(judge);
-        outlook.varies = only_bin.is_none() && !judge.context.source.is_categorical(pick.feature);
-        outlook.constant = only_bin.is_some_and(|bin| {
-            bin == column.bins.n_bins() || column.bins.single_value(bin).is_some()
-        });
-        if !outlook.constant && !judge.context.source.is_categorical(pick.feature) {
-            outlook.top = f64::NEG_INFINITY;
-            for &missing in column.view().missing_sides(judge) {
-                screen.measure(judge, column.view(), missing);
-                outlook.top_edge = outlook.top_edge.max(screen.top_edge);
-                outlook.top = outlook.top.max(screen.top);
-            }
-        }
-        outlook
-    }
-
-    fn examine<C: Criterion<Sample = S>>(&self, judge: &Judge<C>, picks: &[Pick], best: &mut Best) {
-        let (context, width) = (judge.context, judge.context.criterion.width());
-        let (mut screen, mut ladder, mut side) =
-            (Screen::new(width), Ladder::default(), judge.side(&[]));
-        for &pick in picks.iter().take_while(|_| !context.runtime.stopped()) {
-            let Some(column) = &self.columns[pick.slot as usize].coded else {
-                let rows = RowsRef { ids: self.ids, samples: self.samples };
-                let values = context.source.gather(pick.feature, self.ids);
-                search_values(judge, &mut side, &rows, pick, &values, best);
-                continue;
-            };
-            if context.source.is_categorical(pick.feature) {
-                category::search_histogram(judge, &mut side, pick, (&column.histogram, None), best);
-                continue;
-            }
-            for &missing in column.view().missing_sides(judge) {
-                screen.measure(judge, column.view(), missing);
-                if screen.top <= best.floor() {
-                    continue;
-                }
-                screen.offer_edges(
-                    judge,
-                    &mut side,
-                    &mut ladder,
-                    (column.view(), pick, missing),
-                    best,
-                );
-                let mut next = screen.bins.start;
-                loop {
-                    let floor = best.floor();
-                    let is_open = |&bin: &usize| screen.inside(bin) > floor;
-                    let opens =
-                        |bin: &usize| is_open(bin) && column.view().rows_in(judge, *bin) > 1;
-                    let Some(start) = (next..screen.bins.end).find(opens) else { break };
-                    next = (start..screen.bins.end)
-                        .find(|bin| !is_open(bin))
-                        .unwrap_or(screen.bins.end);
-                    self.reopen(judge, pick, missing, &ladder, start..next, best);
-                }
-            }
-        }
-    }
-
-    /// Offers `best` the best cut among the rows of some consecutive bins.
-    fn reopen<C: Criterion<Sample = S>>(
-        &self,
-        judge: &Judge<C>,
-        pick: Pick,
-        missing: Missing,
-        ladder: &Ladder,
-        bins: Range<usize>,
+        evaluator: &Judge<C>,
+        features: &[Pick],
         best: &mut Best,
     ) {
-        let context = judge.context;
+        let context = evaluator.context;
+        if context.tallies_on_demand() {
+            self.build_histograms_of(evaluator, features);
+        }
+
+        let tasks = features.chunks(BOUNDS_PER_TASK);
+        let by_task = context.runtime.map(features.len() * CELLS_PER_BOUND, tasks, |features| {
+            let mut search = HistogramSearch::new(evaluator);
+            let first_pass = |&sampled: &Pick| self.first_pass(evaluator, &mut search, sampled);
+            features.iter().map(first_pass).collect::<Vec<_>>()
+        });
+        let first_passes = by_task.iter().flatten();
+        for pass in first_passes.clone() {
+            self.columns[pass.bound.sampled.slot as usize].is_constant =
+                pass.variation == Variation::Constant;
+            best.varied |= pass.variation == Variation::Varies;
+        }
+
+        let bounds = first_passes
+            .filter(|pass| pass.variation != Variation::Constant)
+            .map(|pass| pass.bound);
+        search_promising_features(bounds, best, |features, best| {
+            let cells = features.len() * self.ids.len() / 8;
+            evaluator.search_all(features, cells, best, |features, best| {
+                self.search_features(evaluator, features, best)
+            });
+        });
+    }
+
+    fn first_pass<C: Criterion<Sample = S>>(
+        &self,
+        evaluator: &Judge<C>,
+        search: &mut HistogramSearch<C>,
+        sampled: Pick,
+    ) -> FirstPass {
+        let context = evaluator.context;
+        let unbounded = FeatureBound::unbounded(sampled);
+        let Some(column) = self.coded_column(sampled.slot) else {
+            return FirstPass { bound: unbounded, variation: Variation::Unknown };
+        };
+        let histogram = column.histogram(&context.criterion);
+        let variation = histogram.variation(evaluator.node.rows);
+        if variation == Variation::Constant {
+            FirstPass { bound: unbounded, variation }
+        } else if context.source.is_categorical(sampled.feature) {
+            // Its levels may all be pooled as rare, so only its search can tell that it varies.
+            FirstPass { bound: unbounded, variation: Variation::Unknown }
+        } else {
+            FirstPass { bound: search.bound_feature(sampled, &histogram), variation }
+        }
+    }
+
+    fn search_features<C: Criterion<Sample = S>>(
+        &self,
+        evaluator: &Judge<C>,
+        features: &[Pick],
+        best: &mut Best,
+    ) {
+        let context = evaluator.context;
+        let mut search = HistogramSearch::new(evaluator);
+        for &sampled in features {
+            if context.runtime.stopped() {
+                return;
+            }
+            match self.coded_column(sampled.slot) {
+                None => self.search_from_table(evaluator, &mut search.side, sampled, best),
+                Some(column) if context.source.is_categorical(sampled.feature) => {
+                    search.search_categorical(sampled, &column.bin_stats, None, best);
+                }
+                Some(column) => {
+                    let histogram = column.histogram(&context.criterion);
+                    search.search_numeric(sampled, &histogram, best, |open, best| {
+                        self.reopen(context, open, best)
+                    });
+                }
+            }
+        }
+    }
+
+    /// Searches a feature whose codes are of no use, by reading all of its values.
+    pub(super) fn search_from_table<C: Criterion<Sample = S>>(
+        &self,
+        evaluator: &Judge<C>,
+        side: &mut C::Side<'_>,
+        sampled: Pick,
+        best: &mut Best,
+    ) {
+        let rows = RowsRef { ids: self.ids, samples: self.samples };
+        let values = evaluator.context.source.gather(sampled.feature, self.ids);
+        search_values(evaluator, side, &rows, sampled, &values, best);
+    }
+
+    /// Reads the values of the rows in some bins, sorts them and sweeps.
+    fn reopen<C: Criterion<Sample = S>>(
+        &self,
+        context: &Context<C>,
+        open: &OpenBins<C>,
+        best: &mut Best,
+    ) {
         if context.runtime.stopped() {
             return;
         }
-        let codes = &self.coded_at(pick.slot).codes;
-        let rows =
-            rows_with_codes(context.runtime.level, codes, bins.start as u8..=(bins.end - 1) as u8);
-        self.reopened.fetch_add(rows.len(), Ordering::Relaxed);
+        let column = self.numeric_column(open.sampled.slot);
+        let open_codes = open.bins.start as u8..=(open.bins.end - 1) as u8;
+        let rows = rows_with_codes(context.runtime.level, column.codes, open_codes);
+        self.reopened_cells.fetch_add(rows.len(), Ordering::Relaxed);
+
         let ids = self.ids_of(&rows);
         let samples: Vec<S> = rows.iter().map(|&row| self.samples[row as usize]).collect();
-        let mut entries = bytemuck::zeroed_vec(rows.len());
-        sort_values(&context.source.gather(pick.feature, &ids), &mut entries);
-        best.varied |= !is_constant(&entries);
-
-        let around = Some(ladder.around(bins.start, bins.end));
-        let segment = Segment { pick, missing, entries: &entries, around, first_cut: 1 };
-        sweep(
-            judge,
-            &mut judge.side(&samples),
-            &RowsRef { ids: &ids, samples: &samples },
-            &segment,
-            best,
-        );
+        let mut sorted = bytemuck::zeroed_vec(rows.len());
+        sort_values(&context.source.gather(open.sampled.feature, &ids), &mut sorted);
+        best.varied |= !is_constant(&sorted);
+        open.sweep(open.bins.clone(), &RowsRef { ids: &ids, samples: &samples }, &sorted, best);
     }
 
-    fn coded_at(&self, slot: u32) -> &Coded<'_> {
-        self.columns[slot as usize].coded.as_ref().expect("numeric features have codes")
-    }
-
-    /// The threshold between a bin and the next that has rows.
-    pub fn threshold_after<C: Criterion>(&self, judge: &Judge<C>, pick: Pick, bin: u8) -> f64 {
-        let next = self.coded_at(pick.slot).view().next_bin(judge, bin);
-        let Some(next) = next else { return f64::INFINITY };
-        let low = self.extreme(judge.context, pick, bin, f64::max);
-        threshold_between(low, self.extreme(judge.context, pick, next, f64::min))
-    }
-
-    pub(super) fn extreme<C>(
+    /// The threshold between `bin` and the next bin that has rows. It is infinite if only missing
+    /// values follow.
+    pub(in crate::split::exact) fn threshold_after<C: Criterion>(
         &self,
         context: &Context<C>,
-        pick: Pick,
+        sampled: Pick,
         bin: u8,
-        pick_of: fn(f64, f64) -> f64,
     ) -> f64 {
-        let column = self.coded_at(pick.slot);
-        column.bins.single_value(bin).unwrap_or_else(|| {
-            let rows = rows_with_codes(context.runtime.level, column.codes, bin..=bin);
-            context
-                .source
-                .gather(pick.feature, &self.ids_of(&rows))
-                .into_iter()
-                .fold(f64::NAN, pick_of)
-        })
+        let histogram = self.numeric_column(sampled.slot).histogram(&context.criterion);
+        let Some(next_bin) = histogram.next_filled_bin(bin) else { return f64::INFINITY };
+        let low = self.reduce_bin(context, sampled, bin, f64::max);
+        let high = self.reduce_bin(context, sampled, next_bin, f64::min);
+        threshold_between(low, high)
     }
-}
 
-impl Coded<'_> {
-    pub(super) fn n_tallies(&self) -> usize {
-        usize::from(self.bins.n_bins()) + 1
-    }
-    fn view(&self) -> Histogram<'_> {
-        Histogram { tallies: &self.histogram, mixed: self.bins.mixed() }
+    /// The least or the greatest of the node's values in a bin, as `reduce` is `f64::min` or `f64::max`.
+    pub(super) fn reduce_bin<C>(
+        &self,
+        context: &Context<C>,
+        sampled: Pick,
+        bin: u8,
+        reduce: fn(f64, f64) -> f64,
+    ) -> f64 {
+        let column = self.numeric_column(sampled.slot);
+        if let Some(value) = column.bins.single_value(bin) {
+            return value;
+        }
+        let rows = rows_with_codes(context.runtime.level, column.codes, bin..=bin);
+        let values = context.source.gather(sampled.feature, &self.ids_of(&rows));
+        values.into_iter().fold(f64::NAN, reduce)
     }
 }
