@@ -5,12 +5,14 @@ unshare -rn sh -c "ip link set lo up && python -m benchmarks dask"
 """
 
 import logging
+import os
 import tempfile
 import time
 from collections import Counter
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import dask
 import dask.array as da
@@ -49,8 +51,12 @@ BOOSTING = {
 @contextmanager
 def two_workers(memory_limit):
     settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.ERROR}
-    cluster = LocalCluster(2, threads_per_worker=1, memory_limit=memory_limit, **settings)
-    with cluster, Client(cluster) as client:
+    # Dask leaves OMP_NUM_THREADS=1 and more in this process, which would slow the later cases.
+    with (
+        patch.dict(os.environ),
+        LocalCluster(2, threads_per_worker=1, memory_limit=memory_limit, **settings) as cluster,
+        Client(cluster) as client,
+    ):
         yield client
 
 
