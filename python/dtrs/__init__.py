@@ -68,7 +68,8 @@ _EXPORTS = {
 
 def _load(name: str) -> object:
     if name == "__version__":
-        return import_module("importlib.metadata").version(__name__)
+        globals()[name] = import_module("importlib.metadata").version(__name__)
+        return globals()[name]
     for module, names in _EXPORTS.items():
         if name == module:
             return import_module(f"{__name__}.{module}")

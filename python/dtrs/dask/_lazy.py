@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from dtrs.dask._estimator import Method, OnDask
 from dtrs.dask._partitions import as_collection, check_table
+from dtrs.dask._versions import VersionChecked
 
 
 def lazy(local: Method) -> Method:
@@ -34,11 +35,21 @@ def lazy(local: Method) -> Method:
         call = delayed(_Call(self._for_workers(), local.__name__, blank), traverse=False)
         if not isinstance(X, da.Array):
             meta = _labelled(blank, make_meta(X).index, self, local.__name__)
-            return X.map_partitions(_on_frame, call, meta=meta, enforce_metadata=False)
+            return X.map_partitions(
+                VersionChecked(_on_frame), call, meta=meta, enforce_metadata=False
+            )
         axes = "ikl"[: blank.ndim]
         new_axes = dict(zip(axes[1:], blank.shape[1:], strict=True))
         return da.blockwise(
-            _on_array, axes, X, "ij", call, None, new_axes=new_axes, concatenate=True, meta=blank
+            VersionChecked(_on_array),
+            axes,
+            X,
+            "ij",
+            call,
+            None,
+            new_axes=new_axes,
+            concatenate=True,
+            meta=blank,
         )
 
     return cast(Method, method)

@@ -17,6 +17,7 @@ from dask.dataframe.dispatch import concat
 from distributed import Future
 from scipy.sparse import issparse
 
+from dtrs._input.outcomes import decode_arrow
 from dtrs.dask._team import Team
 
 
@@ -34,35 +35,35 @@ class Block(NamedTuple):
 class Partitions:
     """Starts computing the collections, together so that they share what they have in common."""
 
-    def __init__(self, team: Team, X: Any, y: Any, weights: Any) -> None:
+    def __init__(self, workers: Team, X: Any, y: Any, weights: Any) -> None:
         if y is None:
             raise ValueError("This estimator requires y to be passed, but the target y is None.")
-        self._same_weight = weights if isinstance(weights, Real) else None
-        weights = weights if self._same_weight is None else None
-        given = [None if own is None else as_collection(own) for own in (X, y, weights)]
-        check_table(given[0])
-        futures: list[list[Future[Any]] | None] = [None] * len(given)
-        for kind in (da.Array, dd.DataFrame | dd.Series):  # Dask cannot optimise a mixture.
-            if alike := {at: own for at, own in enumerate(given) if isinstance(own, kind)}:
-                for at, own in zip(alike, team.persist([*alike.values()]), strict=True):
-                    futures[at] = own
-        self._team = team
-        self.X: list[Future[Any]] = futures[0] or []
-        self._lengths = [
-            None if own is None else team.map(_length, own, priority=1) for own in futures
-        ]
-        self._others = futures[1:]
+        self._workers = workers
+        self._constant_weight = weights if isinstance(weights, Real) else None
+        collections = {"X": as_collection(X), "y": as_collection(decode_arrow(y))}
+        if weights is not None and self._constant_weight is None:
+            collections["sample_weight"] = as_collection(decode_arrow(weights))
+        check_table(collections["X"])
+        self._parts = workers.persist(collections)
+        self._pending_lengths = {
+            name: workers.map(_length, parts, priority=1) for name, parts in self._parts.items()
+        }
+        self.X = self._parts["X"]
 
     def count(self) -> int:
         """Wait for the partitions, leave out the empty ones, and return the number of rows."""
-        own, *self._other_lengths = [self._team.gather(own or []) for own in self._lengths]
-        self.X = [part for part, length in zip(self.X, own, strict=True) if length]
-        self._starts: list[int] = list(accumulate(filter(None, own), initial=0))
+        self._lengths: dict[str, list[int]] = {
+            name: self._workers.gather(lengths) for name, lengths in self._pending_lengths.items()
+        }
+        self._workers.refresh()  # An adaptive cluster has grown to compute the partitions.
+        lengths = self._lengths["X"]
+        self.X = [part for part, length in zip(self.X, lengths, strict=True) if length]
+        self._starts: list[int] = list(accumulate(filter(None, lengths), initial=0))
         rows = self._starts[-1]
         if not rows:
             raise ValueError("X has 0 samples, while a minimum of 1 is required.")
-        for name, lengths in zip(("y", "sample_weight"), self._other_lengths, strict=True):
-            if lengths and sum(lengths) != rows:
+        for name, lengths in self._lengths.items():
+            if sum(lengths) != rows:
                 raise ValueError(f"{name} has {sum(lengths)} rows, and X has {rows}.")
         return rows
 
@@ -76,22 +77,22 @@ class Partitions:
         blocks = []
         for group, worker in zip(groups, self._homes(groups), strict=True):
             start, stop = starts[group[0]], starts[group[-1] + 1]
-            y, weights = (
-                parts and self._rows(parts, lengths, (start, stop), worker)
-                for parts, lengths in zip(self._others, self._other_lengths, strict=True)
-            )
-            assert isinstance(y, Future)
+            y = self._rows("y", start, stop, worker)
+            weights: Future[Any] | Real | None = self._constant_weight
+            if "sample_weight" in self._parts:
+                weights = self._rows("sample_weight", start, stop, worker)
             parts = [self.X[index] for index in group]
-            blocks.append(
-                Block(start, stop - start, parts, y, weights or self._same_weight, worker)
-            )
+            blocks.append(Block(start, stop - start, parts, y, weights, worker))
         return blocks
 
     def _homes(self, groups: list[list[int]]) -> list[str]:
         """Keep each block where most of its partitions are, unless that worker has its share."""
-        threads, where = self._team.threads, self._team.client.who_has(self.X)
+        threads, where = self._workers.threads, self._workers.client.who_has(self.X)
         room = Counter(
-            {name: ceil(len(groups) * own / self._team.n_threads) for name, own in threads.items()}
+            {
+                name: ceil(len(groups) * own / self._workers.n_threads)
+                for name, own in threads.items()
+            }
         )
         homes = []
         for group in groups:
@@ -100,16 +101,16 @@ class Partitions:
             room[homes[-1]] -= 1
         return homes
 
-    def _rows(
-        self, parts: list[Future[Any]], lengths: list[int], span: tuple[int, int], worker: str
-    ) -> Future[Any]:
-        starts = pairwise(accumulate(lengths, initial=0))
-        pieces = [
-            (part, max(span[0] - low, 0), min(span[1], high) - low)
-            for part, (low, high) in zip(parts, starts, strict=True)
-            if max(low, span[0]) < min(high, span[1])
-        ]
-        return self._team.submit(_cut, *map(list, zip(*pieces, strict=True)), **near(worker))
+    def _rows(self, name: str, start: int, stop: int, worker: str) -> Future[Any]:
+        """Bring a range of the rows of y or of the weights to a worker."""
+        parts, slices = [], []
+        bounds = pairwise(accumulate(self._lengths[name], initial=0))
+        for part, (part_start, part_stop) in zip(self._parts[name], bounds, strict=True):
+            first, end = max(start, part_start), min(stop, part_stop)
+            if first < end:
+                parts.append(part)
+                slices.append(slice(first - part_start, end - part_start))
+        return self._workers.submit(_join_slices, parts, slices, **near(worker))
 
 
 def check_table(X: Any) -> None:
@@ -136,10 +137,8 @@ def some_rows(part: Any, rows: Any) -> Any:
     return getattr(part, "iloc", part)[rows]
 
 
-def _cut(parts: list[Any], starts: list[int], stops: list[int]) -> Any:
-    return join(
-        [some_rows(part, slice(*span)) for part, *span in zip(parts, starts, stops, strict=True)]
-    )
+def _join_slices(parts: list[Any], slices: list[slice]) -> Any:
+    return join([some_rows(part, rows) for part, rows in zip(parts, slices, strict=True)])
 
 
 def _length(part: Any) -> int:
@@ -155,7 +154,7 @@ def as_collection(data: Any) -> Any:
         return data
     if is_dask_collection(data):
         raise TypeError(f"dtrs.dask takes Dask arrays and frames, not a {type(data).__name__}.")
-    if hasattr(data, "to_pandas"):  # Arrow loses a dictionary's nulls on the way to NumPy.
+    if hasattr(data, "to_pandas"):
         data = data.to_pandas()
     if isinstance(data, pd.DataFrame | pd.Series):
         with dask.config.set({"dataframe.convert-string": False}):

@@ -12,6 +12,8 @@ from dask.utils import parse_bytes
 from distributed import Future, futures_of, get_client
 
 from dtrs._threads import thread_count
+from dtrs.dask._pairing import in_one_graph
+from dtrs.dask._versions import VersionChecked, check_workers
 
 FAN_IN = 16
 _SHARED_BYTES = 50_000
@@ -29,19 +31,32 @@ class Team:
                 "Dask collections are fitted and scored on a cluster, and there is none. Start one "
                 "first, for example with `client = distributed.Client()`."
             ) from None
-        self.client.wait_for_workers(1)
-        workers = self.client.scheduler_info(n_workers=-1)["workers"]
-        self.threads: dict[str, int] = {name: own["nthreads"] for name, own in workers.items()}
         self.message_bytes = parse_bytes(dask.config.get("dtrs.message-size", "32 MiB"))
         if self.message_bytes < 1:
             raise ValueError(f"dtrs.message-size must be positive. It is {self.message_bytes}.")
-        shares = [own["memory_limit"] // own["nthreads"] for own in workers.values()]
+        self.n_jobs = n_jobs
+        self.threads: dict[str, int] = {}  # By worker's address.
+        self._futures: WeakSet[Future[Any]] = WeakSet()
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Read the workers' threads and memory limits, and check the versions of new workers."""
+        while not (workers := self.client.scheduler_info(n_workers=-1)["workers"]):
+            # An adaptive cluster starts a worker only when a task is waiting for one.
+            first_task = self.client.submit(int, pure=False)
+            first_task.result()
+        if new := [address for address in workers if address not in self.threads]:
+            check_workers(self.client, new)
+        self.threads = {address: worker["nthreads"] for address, worker in workers.items()}
+        memory_per_thread = [
+            worker["memory_limit"] // worker["nthreads"]
+            for worker in workers.values()
+            if worker["memory_limit"]
+        ]
         self.block_bytes: int = min(
             [_MESSAGES_PER_BLOCK * self.message_bytes]
-            + [share // _BLOCKS_PER_MEMORY for share in shares if share]
+            + [memory // _BLOCKS_PER_MEMORY for memory in memory_per_thread]
         )
-        self.n_jobs = n_jobs
-        self._futures: WeakSet[Future[Any]] = WeakSet()
 
     def __enter__(self) -> Self:
         return self
@@ -59,25 +74,29 @@ class Team:
     def tree_block_bytes(self) -> int:
         return min(self.message_bytes, self.block_bytes)
 
-    def persist(self, collections: list[Any]) -> list[list[Future[Any]]]:
-        """Start computing collections, and return each one's partitions in order."""
-        return [
-            self._own(sorted(futures_of(own), key=_position))
-            for own in self.client.persist(collections)
-        ]
+    def persist(self, collections: dict[str, Any]) -> dict[str, list[Future[Any]]]:
+        """Start computing collections as one, and return each one's partitions in order."""
+        persisted = self.client.persist(in_one_graph(collections))
+        return {
+            name: self._track(sorted(futures_of(collection), key=_position))
+            for name, collection in zip(collections, persisted, strict=True)
+        }
 
     def submit(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Future[Any]:
-        return self._own([self.client.submit(function, *arguments, pure=False, **options)])[0]
+        future = self.client.submit(VersionChecked(function), *arguments, pure=False, **options)
+        return self._track([future])[0]
 
     def map(
-        self, function: Callable[..., Any], *lists: Sequence[Any], **same: Any
+        self, function: Callable[..., Any], *lists: Sequence[Any], **keywords: Any
     ) -> list[Future[Any]]:
-        """Every task is given the `same` keywords. A large one is sent once for each worker."""
-        same = {
-            name: self.share(own) if sizeof(own) > _SHARED_BYTES else own
-            for name, own in same.items()
+        """Every task is given the same `keywords`. A large one is sent once for each worker."""
+        keywords = {
+            name: self.share(value) if sizeof(value) > _SHARED_BYTES else value
+            for name, value in keywords.items()
         }
-        return self._own(self.client.map(function, *lists, pure=False, **same))
+        return self._track(
+            self.client.map(VersionChecked(function), *lists, pure=False, **keywords)
+        )
 
     def share(self, value: Any) -> Future[Any]:
         """Unlike a scattered value, the result of a task comes back if its worker is lost."""
@@ -99,7 +118,8 @@ class Team:
             futures = self.map(merge, groups, priority=2, **same)
         return futures
 
-    def _own(self, futures: list[Future[Any]]) -> list[Future[Any]]:
+    def _track(self, futures: list[Future[Any]]) -> list[Future[Any]]:
+        """Note futures, so that they are released on exit."""
         self._futures.update(futures)
         return futures
 
