@@ -1,6 +1,6 @@
 """Carrying the core's messages, as plain tasks.
 
-A shard is a pure function of the one before it and of some orders. So when a worker is lost, Dask
+A shard is a pure function of the one before it and of some commands. So when a worker is lost, Dask
 computes its shards again like any other results, and the fit goes on.
 """
 
@@ -10,7 +10,7 @@ import logging
 from collections import deque
 from collections.abc import Callable
 from dataclasses import astuple, dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from distributed import Future
@@ -20,52 +20,63 @@ from dtrs import _native
 from dtrs._input.subsets import take_features
 from dtrs.dask._partitions import near
 from dtrs.dask._rows import Outcomes, SpreadRows, join_features
+from dtrs.dask._shard import ShardState
 from dtrs.dask._shuffle import shuffle
-from dtrs.dask._stage import Stage
 from dtrs.dask._team import aligned, task_threads
 
 if TYPE_CHECKING:
     from dtrs._native import _Features, _Message, _Parcel
-
-# Each moved row's features, node, target and weight.
-Piece: TypeAlias = (
-    "tuple[_Features, NDArray[np.uint32], NDArray[np.float64], NDArray[np.float64] | None]"
-)
 
 NO_SCORES = np.empty((1, 0))
 
 _log = logging.getLogger("dtrs.dask")
 
 
+class Message(NamedTuple):
+    """Commands or queries, as the core has encoded them for every shard."""
+
+    data: bytes
+    reads_table: bool  # Whether a shard needs its block's features for them.
+
+
 class Reply(NamedTuple):
-    message: _Message
-    sent: int  # The bytes of this message and of all that were merged into it.
-    largest: int
+    data: _Message
+    total_bytes: int  # Of this reply and of all that were merged into it.
+    largest_bytes: int
+
+
+class MovedRows(NamedTuple):
+    """One shard's rows of the nodes that a worker will finish as local fits."""
+
+    features: _Features
+    nodes: NDArray[np.uint32]
+    y: NDArray[np.float64]
+    weights: NDArray[np.float64] | None
 
 
 @dataclass
 class Traffic:
-    """The bytes of one trip."""
+    """The bytes of one round trip to the workers."""
 
     level: int | str | None
-    sent: int = 0
-    largest: int = 0
+    total_bytes: int = 0
+    largest_bytes: int = 0
 
-    def add(self, replies: list[Reply]) -> Self:
-        self.sent += sum(own.sent for own in replies)
-        self.largest = max(self.largest, *(own.largest for own in replies))
-        return self
+    def add(self, replies: list[Reply]) -> None:
+        for reply in replies:
+            self.total_bytes += reply.total_bytes
+            self.largest_bytes = max(self.largest_bytes, reply.largest_bytes)
 
     def log(self) -> None:
         _log.debug("level %s: %d bytes sent, at most %d at once", *astuple(self))
 
 
 class Cluster:
-    """The shards of one fit, as the core's leader reaches them."""
+    """The shards of one fit, as the core's grower in this process reaches them."""
 
     def __init__(self, rows: SpreadRows, starts: list[Any]) -> None:
-        """`starts` holds each block's first scores."""
-        self._team, self._features = rows.team, rows.features
+        """`starts` holds each block's initial scores."""
+        self._workers, self._features = rows.team, rows.features
         self._shards = [
             rows.team.submit(
                 _new_shard, index, block.first_row, outcomes, start, **near(block.worker)
@@ -81,79 +92,104 @@ class Cluster:
         self._received: list[Future[Any]] = []
         rows.features, rows.outcomes, rows.blocks = [], [], []
 
-    def send(self, orders: _Parcel | None, questions: list[_Parcel], level: int | None) -> None:
-        # Dask holds back a message that follows another closely. So the first questions take the
-        # orders along, and the last replies are only let go of when the next are awaited.
-        replies = [self._ask(orders, questions[0])]
-        if orders:
-            self._shards = self._each(Stage.after, [orders], orders=orders[0])
-        replies += [self._ask(None, parcel) for parcel in questions[1:]]
-        if orders and orders[1] and not self.rereads_table:
+    def send(self, commands: _Parcel | None, queries: list[_Parcel], level: int | None) -> None:
+        """Have every shard apply the commands, and then answer each of the queries."""
+        command = None if commands is None else Message(*commands)
+        first_query, *later_queries = [Message(*query) for query in queries]
+        # Dask delays a submission that closely follows another. So the first query takes the
+        # commands along, and the last replies are only released when the next are awaited.
+        replies = [self._submit_query(first_query, command)]
+        if command is not None:
+            self._shards = self._map_shards(
+                ShardState.after, command.reads_table, commands=command.data
+            )
+        replies += [self._submit_query(query) for query in later_queries]
+        if command is not None and command.reads_table and not self.rereads_table:
             self._features = []
-        self._awaited = deque(self._team.merge(_merge, own) for own in replies)
-        told = self.n_shards * sum(len(parcel[0]) for parcel in [orders, *questions] if parcel)
-        self._traffic = Traffic(level, told)
+        self._awaited = deque(self._workers.merge(_merge, futures) for futures in replies)
+        messages = [command, first_query, *later_queries]
+        bytes_per_shard = sum(len(message.data) for message in messages if message is not None)
+        self._traffic = Traffic(level, self.n_shards * bytes_per_shard)
 
     def receive(self) -> list[_Message]:
+        """Return the replies to the next query."""
         self._received = self._awaited.popleft()
-        replies: list[Reply] = self._team.gather(self._received)
+        replies: list[Reply] = self._workers.gather(self._received)
         self._traffic.add(replies)
         if not self._awaited:
             self._traffic.log()
-        return [reply.message for reply in replies]
+        return [reply.data for reply in replies]
 
     def finish(self, batches: list[tuple[list[int], bytes]]) -> list[_Message]:
-        team, (nodes, jobs) = self._team, zip(*batches, strict=True)
-        pieces = shuffle(
-            team, team.map(_depart, self._shards, self._features, batches=nodes), len(jobs)
+        """Move each batch of nodes' rows to one worker, and return the subtrees grown there."""
+        workers = self._workers
+        nodes, jobs = zip(*batches, strict=True)
+        by_shard = workers.map(_take_node_rows, self._shards, self._features, batches=nodes)
+        by_batch = shuffle(workers, by_shard, len(jobs))
+        replies: list[Reply] = workers.gather(
+            workers.map(_grow_subtrees, jobs, by_batch, n_jobs=workers.n_jobs)
         )
-        finished: list[Reply] = team.gather(team.map(_finish, jobs, pieces, n_jobs=team.n_jobs))
-        Traffic("subtrees").add(finished).log()
-        return [own.message for own in finished]
+        traffic = Traffic("subtrees")
+        traffic.add(replies)
+        traffic.log()
+        return [reply.data for reply in replies]
 
-    def _ask(self, orders: _Parcel | None, questions: _Parcel) -> list[Future[Any]]:
-        parcels = [orders, questions]
-        return self._each(_answer, parcels, orders=orders and orders[0], questions=questions[0])
+    def _submit_query(self, query: Message, command: Message | None = None) -> list[Future[Any]]:
+        if command is None:
+            return self._map_shards(_answer, query.reads_table, commands=None, query=query.data)
+        reads_table = query.reads_table or command.reads_table
+        return self._map_shards(_answer, reads_table, commands=command.data, query=query.data)
 
-    def _each(
-        self, function: Callable[..., Any], parcels: list[_Parcel | None], **same: Any
+    def _map_shards(
+        self, function: Callable[..., Any], reads_table: bool, **keywords: Any
     ) -> list[Future[Any]]:
-        reads_table = any(own and own[1] for own in parcels)
         tables = self._features if reads_table else [None] * self.n_shards
-        # Tasks that are as old as each other run shard by shard, so a spilled shard is loaded once.
-        same |= {"n_jobs": self._team.n_jobs, "fifo_timeout": "1 day"}
-        return self._team.map(function, self._shards, tables, **same)
+        # With a long `fifo_timeout`, Dask ranks all tasks as submitted together and runs them shard
+        # by shard, so that a shard that was spilled to disk is loaded only once.
+        keywords |= {"n_jobs": self._workers.n_jobs, "fifo_timeout": "1 day"}
+        return self._workers.map(function, self._shards, tables, **keywords)
 
 
-def _new_shard(index: int, first_row: int, outcomes: Outcomes, start: NDArray[np.float64]) -> Stage:
-    return Stage(_native.Shard.of_rows(index, first_row, *map(aligned, (*outcomes, start))))
+def _new_shard(
+    index: int, first_row: int, outcomes: Outcomes, start: NDArray[np.float64]
+) -> ShardState:
+    return ShardState(_native.Shard.of_rows(index, first_row, *map(aligned, (*outcomes, start))))
 
 
 def _answer(
-    stage: Stage, X: _Features | None, orders: bytes | None, questions: bytes, n_jobs: int | None
+    state: ShardState, X: _Features | None, commands: bytes | None, query: bytes, n_jobs: int | None
 ) -> Reply:
-    stage = stage.after(X, orders, n_jobs) if orders else stage
-    message = stage.shard.answer(questions, X, task_threads(n_jobs))
-    return Reply(message, len(message), len(message))
+    if commands:
+        state = state.after(X, commands, n_jobs)
+    data = state.shard.answer(query, X, task_threads(n_jobs))
+    return Reply(data, total_bytes=len(data), largest_bytes=len(data))
 
 
 def _merge(replies: list[Reply]) -> Reply:
-    messages, sent, largest = zip(*replies, strict=True)
-    message = _native.merge_answers(list(messages))
-    return Reply(message, sum(sent) + len(message), max(len(message), *largest))
+    data = _native.merge_answers([reply.data for reply in replies])
+    return Reply(
+        data,
+        total_bytes=len(data) + sum(reply.total_bytes for reply in replies),
+        largest_bytes=max(len(data), *(reply.largest_bytes for reply in replies)),
+    )
 
 
-def _depart(stage: Stage, X: _Features, batches: tuple[list[int], ...]) -> list[Piece]:
-    departures = map(stage.shard.departure, batches)
-    return [(take_features(X, own[0].astype(np.intp)), *own[1:]) for own in departures]
+def _take_node_rows(
+    state: ShardState, X: _Features, batches: tuple[list[int], ...]
+) -> list[MovedRows]:
+    return [
+        MovedRows(take_features(X, rows.astype(np.intp)), nodes, y, weights)
+        for rows, nodes, y, weights in map(state.shard.departure, batches)
+    ]
 
 
-def _finish(job: bytes, pieces: list[Piece], n_jobs: int | None) -> Reply:
-    tables, *others = zip(*pieces, strict=True)
-    X = join_features(list(tables))
-    owners, y, weights = (None if own[0] is None else np.concatenate(own) for own in others)
-    assert owners is not None and y is not None
-    message = _native.finish_subtrees(job, X, owners, y, weights, task_threads(n_jobs))
-    arrays = [*(X if isinstance(X, list) else [X]), owners, y, weights]
+def _grow_subtrees(job: bytes, parts: list[MovedRows], n_jobs: int | None) -> Reply:
+    X = join_features([part.features for part in parts])
+    nodes = np.concatenate([part.nodes for part in parts])
+    y = np.concatenate([part.y for part in parts])
+    given_weights = [part.weights for part in parts if part.weights is not None]
+    weights = np.concatenate(given_weights) if given_weights else None
+    data = _native.finish_subtrees(job, X, nodes, y, weights, task_threads(n_jobs))
+    arrays = [*(X if isinstance(X, list) else [X]), nodes, y, weights]
     moved = sum(array.nbytes for array in arrays if isinstance(array, np.ndarray))
-    return Reply(message, moved + len(message), max(moved, len(message)))
+    return Reply(data, total_bytes=moved + len(data), largest_bytes=max(moved, len(data)))

@@ -34,10 +34,13 @@ class OnDask:
             raise ValueError(
                 f"{name}={getattr(self, name)!r} needs all rows in one place. {instead}"
             )
-        with Team(self.n_jobs) as team:
-            rows = SpreadRows(team, (X, y, sample_weight), self.categorical_features, self._known())
-            if rows.size <= self._movable_bytes(team) and all(own is None for own in more.values()):
-                self._fit_gathered(team, rows.gathered())
+        with Team(self.n_jobs) as workers:
+            rows = SpreadRows(
+                workers, (X, y, sample_weight), self.categorical_features, self._known()
+            )
+            has_validation_rows = any(value is not None for value in more.values())
+            if rows.size <= self._movable_bytes(workers) and not has_validation_rows:
+                self._fit_gathered(workers, rows.gathered())
             else:
                 self._fit_spread(rows, **more)
         return self
@@ -49,16 +52,17 @@ class OnDask:
     def _known(self) -> Known | None:
         return None
 
-    def _movable_bytes(self, team: Team) -> int:
+    def _movable_bytes(self, workers: Team) -> int:
         """Return the size up to which the whole table moves to one worker."""
-        return team.block_bytes
+        return workers.block_bytes
 
-    def _fit_gathered(self, team: Team, data: tuple[Any, Any, Any]) -> None:
-        model = self._for_workers(min(team.threads.values()))
-        if not isinstance(self.random_state, INTEGERS):  # A task that is run again must agree.
+    def _fit_gathered(self, workers: Team, data: tuple[Any, Any, Any]) -> None:
+        model = self._for_workers(min(workers.threads.values()))
+        if not isinstance(self.random_state, INTEGERS):
+            # A fixed seed gives the same model if Dask has to run the task again.
             model.random_state = draw_seed(self.random_state) % 2**32
         with progress(self.verbose, "Fitting on one worker", 1) as advance:
-            self._adopt(team.submit(fit_here, model, *data).result())
+            self._adopt(workers.submit(fit_here, model, *data).result())
             if advance:
                 advance()
 
@@ -67,7 +71,7 @@ class OnDask:
         pass
 
     def _for_workers(self, threads: int = 1) -> Any:
-        """Return a copy, which a later fit cannot change."""
+        """Return a copy to send to the workers, which a later fit cannot change."""
         model = copy(self)
         model.n_jobs = threads if self.n_jobs is None else self.n_jobs
         model.verbose = 0  # Nobody watches a worker's stderr.
@@ -77,7 +81,7 @@ class OnDask:
         for name in list(filter(is_fitted_state, vars(self))):
             delattr(self, name)
         vars(self).update(
-            {name: own for name, own in vars(fitted).items() if is_fitted_state(name)}
+            {name: value for name, value in vars(fitted).items() if is_fitted_state(name)}
         )
 
 

@@ -17,57 +17,59 @@ from dtrs.dask._partitions import as_collection, check_table
 from dtrs.dask._versions import VersionChecked
 
 
-def lazy(local: Method) -> Method:
+def lazy(local_method: Method) -> Method:
     """Make a method answer a Dask array with an array, and a frame with a series or a frame."""
 
-    @wraps(local)
+    @wraps(local_method)
     def method(self: OnDask, X: Any, *more: Any, **named: Any) -> Any:
         if not is_dask_collection(X):
-            return local(self, X, *more, **named)
+            return local_method(self, X, *more, **named)
         check_is_fitted(self)
         check_table(X := as_collection(X))
-        # A row of gaps shows the result's type and shape, and that the columns are the right ones.
-        gaps = np.full((1, self.n_features_in_ if np.isnan(X.shape[1]) else X.shape[1]), np.nan)
-        row = gaps if isinstance(X, da.Array) else pd.DataFrame(gaps, columns=X.columns)
-        blank = local(self, row, *more, **named)[:0]
-        if isinstance(blank, list):
-            raise ValueError(f"On Dask, {local.__name__} needs a model of one output.")
-        call = delayed(_Call(self._for_workers(), local.__name__, blank), traverse=False)
+        # A row of missing values shows the result's type and shape, and checks the columns.
+        missing = np.full((1, self.n_features_in_ if np.isnan(X.shape[1]) else X.shape[1]), np.nan)
+        row = missing if isinstance(X, da.Array) else pd.DataFrame(missing, columns=X.columns)
+        empty_result = local_method(self, row, *more, **named)[:0]
+        if isinstance(empty_result, list):
+            raise ValueError(f"On Dask, {local_method.__name__} needs a model of one output.")
+        bound = delayed(
+            _BoundMethod(self._for_workers(), local_method.__name__, empty_result), traverse=False
+        )
         if not isinstance(X, da.Array):
-            meta = _labelled(blank, make_meta(X).index, self, local.__name__)
+            meta = _labelled(empty_result, make_meta(X).index, self, local_method.__name__)
             return X.map_partitions(
-                VersionChecked(_on_frame), call, meta=meta, enforce_metadata=False
+                VersionChecked(_on_frame), bound, meta=meta, enforce_metadata=False
             )
-        axes = "ikl"[: blank.ndim]
-        new_axes = dict(zip(axes[1:], blank.shape[1:], strict=True))
+        axes = "ikl"[: empty_result.ndim]
+        new_axes = dict(zip(axes[1:], empty_result.shape[1:], strict=True))
         return da.blockwise(
             VersionChecked(_on_array),
             axes,
             X,
             "ij",
-            call,
+            bound,
             None,
             new_axes=new_axes,
             concatenate=True,
-            meta=blank,
+            meta=empty_result,
         )
 
     return cast(Method, method)
 
 
-class _Call:
-    """A model's method, for partitions that may be empty."""
+class _BoundMethod:
+    """A model's method, and its result for an empty partition, which the method would refuse."""
 
-    def __init__(self, model: Any, name: str, blank: NDArray[Any]) -> None:
-        self.model, self.name, self.blank = model, name, blank
-
-
-def _on_array(part: Any, call: _Call) -> Any:
-    return getattr(call.model, call.name)(part) if len(part) else call.blank
+    def __init__(self, model: Any, name: str, empty_result: NDArray[Any]) -> None:
+        self.model, self.name, self.empty_result = model, name, empty_result
 
 
-def _on_frame(part: Any, call: _Call) -> Any:
-    return _labelled(_on_array(part, call), part.index, call.model, call.name)
+def _on_array(part: Any, bound: _BoundMethod) -> Any:
+    return getattr(bound.model, bound.name)(part) if len(part) else bound.empty_result
+
+
+def _on_frame(part: Any, bound: _BoundMethod) -> Any:
+    return _labelled(_on_array(part, bound), part.index, bound.model, bound.name)
 
 
 def _labelled(values: NDArray[Any], index: Any, model: Any, name: str) -> Any:

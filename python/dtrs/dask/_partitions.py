@@ -70,12 +70,15 @@ class Partitions:
     def blocks(self, count: int) -> list[Block]:
         """Join neighbouring partitions into `count` blocks at most, of about equal size."""
         starts, rows = self._starts, self._starts[-1]
-        spans = [(low + high) * count // (2 * rows) for low, high in pairwise(starts)]
+        # A partition goes to the block that its middle row falls in.
+        block_of_part = [(low + high) * count // (2 * rows) for low, high in pairwise(starts)]
         if count >= len(self.X):
-            spans = list(range(len(self.X)))
-        groups = [list(group) for _, group in groupby(range(len(self.X)), spans.__getitem__)]
+            block_of_part = list(range(len(self.X)))
+        groups = [
+            list(group) for _, group in groupby(range(len(self.X)), block_of_part.__getitem__)
+        ]
         blocks = []
-        for group, worker in zip(groups, self._homes(groups), strict=True):
+        for group, worker in zip(groups, self._choose_workers(groups), strict=True):
             start, stop = starts[group[0]], starts[group[-1] + 1]
             y = self._rows("y", start, stop, worker)
             weights: Future[Any] | Real | None = self._constant_weight
@@ -85,21 +88,22 @@ class Partitions:
             blocks.append(Block(start, stop - start, parts, y, weights, worker))
         return blocks
 
-    def _homes(self, groups: list[list[int]]) -> list[str]:
+    def _choose_workers(self, groups: list[list[int]]) -> list[str]:
         """Keep each block where most of its partitions are, unless that worker has its share."""
-        threads, where = self._workers.threads, self._workers.client.who_has(self.X)
+        threads, holders = self._workers.threads, self._workers.client.who_has(self.X)
         room = Counter(
             {
-                name: ceil(len(groups) * own / self._workers.n_threads)
-                for name, own in threads.items()
+                name: ceil(len(groups) * count / self._workers.n_threads)
+                for name, count in threads.items()
             }
         )
-        homes = []
+        addresses = []
         for group in groups:
-            held = Counter(name for index in group for name in where.get(self.X[index].key, ()))
-            homes.append(max(+room, key=lambda name: (held[name], room[name])))
-            room[homes[-1]] -= 1
-        return homes
+            held = Counter(name for index in group for name in holders.get(self.X[index].key, ()))
+            with_room = [address for address, free in room.items() if free > 0]
+            addresses.append(max(with_room, key=lambda name: (held[name], room[name])))
+            room[addresses[-1]] -= 1
+        return addresses
 
     def _rows(self, name: str, start: int, stop: int, worker: str) -> Future[Any]:
         """Bring a range of the rows of y or of the weights to a worker."""

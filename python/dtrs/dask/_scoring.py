@@ -1,7 +1,7 @@
 """`score` on Dask collections."""
 
 from functools import wraps
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from dask.base import is_dask_collection
@@ -13,6 +13,13 @@ from dtrs.dask._estimator import Method, OnDask
 from dtrs.dask._partitions import Partitions, join
 from dtrs.dask._rows import block_targets, block_weights
 from dtrs.dask._team import Team
+
+
+class BlockScore(NamedTuple):
+    weight: float
+    error: float  # The share of wrong labels, or the root mean squared error.
+    target_mean: float = 0.0
+    target_deviation: float = 0.0
 
 
 def scored(local: Method) -> Method:
@@ -29,33 +36,42 @@ def scored(local: Method) -> Method:
 
 def _score(estimator: OnDask, X: Any, y: Any, sample_weight: Any) -> float:
     check_is_fitted(estimator)
-    with Team(estimator.n_jobs) as team:
-        partitions = Partitions(team, X, y, sample_weight)
+    with Team(estimator.n_jobs) as workers:
+        partitions = Partitions(workers, X, y, sample_weight)
         partitions.count()
-        blocks, model = partitions.blocks(len(partitions.X)), team.share(estimator._for_workers())
-        lists = zip(*((block.parts, block.y, block.weights) for block in blocks), strict=True)
-        found = team.gather(team.map(_errors, *lists, model=model))
-    weights, errors, means, spreads = np.array(found).T
+        blocks = partitions.blocks(len(partitions.X))
+        scores = workers.map(
+            _score_block,
+            [block.parts for block in blocks],
+            [block.y for block in blocks],
+            [block.weights for block in blocks],
+            model=workers.share(estimator._for_workers()),
+        )
+        weights, errors, means, deviations = np.array(workers.gather(scores)).T
     if not weights.any():
         raise ValueError("sample_weight must be finite, and not all zero.")
     if is_classifier(estimator):
         return float(1 - np.average(errors, weights=weights))
     offsets = means - np.average(means, weights=weights)
-    error, spread = (_rms(own, weights) for own in (errors, np.hypot(spreads, offsets)))
-    return float(1 - np.square(error / spread) if spread else error == 0)
+    error = _rms(errors, weights)
+    deviation = _rms(np.hypot(deviations, offsets), weights)  # By the law of total variance.
+    if deviation == 0:  # Constant targets score 1 or 0, as in scikit-learn.
+        return float(error == 0)
+    return float(1 - np.square(error / deviation))
 
 
-def _errors(parts: list[Any], y: Any, sample_weight: Any, model: Any) -> tuple[Any, ...]:
-    """Return some rows' weight, their error, and their targets' mean and standard deviation."""
+def _score_block(parts: list[Any], y: Any, sample_weight: Any, model: Any) -> BlockScore:
     X, weights = join(parts), block_weights(sample_weight, len(y))
-    if not (weight := len(y) if weights is None else weights.sum()):
-        return 0, 0, 0, 0
+    weight = len(y) if weights is None else weights.sum()
+    if weight == 0:
+        return BlockScore(weight, error=0.0)
     if is_classifier(model):
-        return weight, 1 - model.score(X, y, weights), 0, 0
+        return BlockScore(weight, error=1 - model.score(X, y, weights))
     targets, _ = block_targets(y, None)
     check_outputs(1, getattr(model, "n_outputs_", 1))
-    mean = np.average(targets, weights=weights)
-    return weight, _rms(targets - model.predict(X), weights), mean, _rms(targets - mean, weights)
+    mean = float(np.average(targets, weights=weights))
+    error = _rms(targets - model.predict(X), weights)
+    return BlockScore(weight, error, mean, _rms(targets - mean, weights))
 
 
 def _rms(values: Any, weights: Any) -> float:

@@ -1,4 +1,4 @@
-"""Dealing pieces of every block out to new tasks."""
+"""An all-to-all exchange: each new task gets one item from every block."""
 
 from operator import getitem
 from typing import Any
@@ -8,11 +8,12 @@ from distributed import Future
 from dtrs.dask._team import Team
 
 
-def shuffle(team: Team, lists: list[Future[Any]], count: int) -> list[list[Future[Any]]]:
-    """Return, for each of `count` places in the lists, every list's item there.
+def shuffle(workers: Team, lists: list[Future[Any]], count: int) -> list[list[Future[Any]]]:
+    """Return, for each of `count` positions in the lists, every list's item there.
 
-    Each item is a task of its own, so that only it travels. Those go first, to free their list.
+    Each item is a task of its own, so that only it is sent. These tasks have priority, so that the
+    lists are soon freed.
     """
-    places = [place for place in range(count) for _ in lists]
-    items = team.map(getitem, lists * count, places, priority=2)
-    return [items[at : at + len(lists)] for at in range(0, len(items), len(lists))]
+    positions = [position for position in range(count) for _ in lists]
+    items = workers.map(getitem, lists * count, positions, priority=2)
+    return [items[start : start + len(lists)] for start in range(0, len(items), len(lists))]

@@ -62,7 +62,7 @@ class Team:
         return self
 
     def __exit__(self, *error: object) -> None:
-        """A notebook keeps the last traceback, which would keep the rows on the cluster."""
+        """Release all results, which a traceback kept by a notebook would hold on the cluster."""
         for future in list(self._futures):
             future.release()
 
@@ -110,12 +110,12 @@ class Team:
         return list(self.client.gather(futures))
 
     def merge(
-        self, merge: Callable[..., Any], futures: list[Future[Any]], **same: Any
+        self, merge: Callable[..., Any], futures: list[Future[Any]], **keywords: Any
     ) -> list[Future[Any]]:
         """Merge consecutive results on the workers until few are left."""
         while len(futures) > FAN_IN:
-            groups = [futures[at : at + FAN_IN] for at in range(0, len(futures), FAN_IN)]
-            futures = self.map(merge, groups, priority=2, **same)
+            groups = [futures[start : start + FAN_IN] for start in range(0, len(futures), FAN_IN)]
+            futures = self.map(merge, groups, priority=2, **keywords)
         return futures
 
     def _track(self, futures: list[Future[Any]]) -> list[Future[Any]]:
@@ -134,5 +134,5 @@ def task_threads(n_jobs: int | None) -> int:
 
 
 def aligned(array: Any) -> Any:
-    """Return an array, or None, as the core borrows it: one that has travelled may lie anywhere."""
+    """Return an array, or None, as the core borrows it. Dask may deliver one unaligned."""
     return None if array is None else np.require(array, requirements=["C", "ALIGNED"])

@@ -58,12 +58,12 @@ class BaseTreeOnDask(OnDask, BaseCart):
         self._read_outcomes(rows)
         targets = no_targets(rows)
         params = self._params(rows.n_rows, rows.schema, targets)
-        draws = params["max_features"] < rows.schema.n_features
+        samples_features = params["max_features"] < rows.schema.n_features
         with progress(self.verbose, "Growing trees", 1) as advance:
             (core,) = _native.fit_spread_trees(
                 Cluster(rows, [NO_SCORES] * len(rows.blocks)),
                 params,
-                seeds=[draw_seed(self.random_state) if draws else 0],
+                seeds=[draw_seed(self.random_state) if samples_features else 0],
                 ccp_alpha=float(self.ccp_alpha),
                 resampling=None,
                 on_tree=advance,
