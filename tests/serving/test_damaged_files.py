@@ -59,7 +59,7 @@ def test_every_truncation_and_every_altered_byte_is_refused(load):
         (b"a,b\n1,2\n", "not a dtrs model file"),
         (pickle.dumps(print), "may be a pickle"),
         (forged(b"0") + b"\n", "damaged"),
-        (forged(b"0", version=2), "version 2.*Upgrade dtrs"),
+        (forged(b"0", version=3), "version 3.*Upgrade dtrs"),
         (forged(b"0"), "no fitted model"),
         (forged(b"[" * 200_000), "invalid"),
         (forged(b'{"estimator":["load",{"dict":[]}]}'), "'load', which this release does not"),
