@@ -3,9 +3,13 @@
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+# In seconds, about five in all.
+_PAUSES = (0.001, 0.003, 0.01, 0.03, *[0.05] * 100)
 
 
 @contextmanager
@@ -26,6 +30,21 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         yield draft
         with draft.open("rb+") as written:
             os.fsync(written.fileno())
-        draft.replace(target)
+        _replace(draft, target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _replace(draft: Path, target: Path) -> None:
+    """Windows refuses while a reader or a virus scanner has either file open, so wait for it."""
+    for pause in _PAUSES:
+        try:
+            draft.replace(target)
+            return
+        except PermissionError:
+            time.sleep(pause)
+    try:
+        draft.replace(target)
+    except PermissionError as error:
+        reason = "Cannot replace the file, which is protected or open in another program"
+        raise PermissionError(error.errno, reason, os.fspath(target)) from error

@@ -5,6 +5,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from dtrs._fitted_parameters import as_fitted
 from dtrs._pictures.lettering import visible
 from dtrs.tree._wording import literal
 
@@ -37,8 +38,12 @@ def name_classes(
     return [_checked("class_names", given, len(classes[0]))]
 
 
+def criterion_of(model: Any) -> str:
+    return str(getattr(as_fitted(model), "criterion", "entropy"))  # C4.5 has no choice.
+
+
 def name_impurity(model: Any) -> str:
-    return str(getattr(model, "criterion", "entropy")).replace("_", " ")  # C4.5 has no choice.
+    return criterion_of(model).replace("_", " ")
 
 
 def _checked(parameter: str, names: Iterable[Any], count: int) -> list[str]:

@@ -9,6 +9,7 @@ from string import Template
 from typing import TypeAlias
 from xml.etree.ElementTree import Element
 
+from dtrs._files import replacing
 from dtrs._optional import require
 from dtrs._pictures.svg import markup
 
@@ -34,17 +35,19 @@ class Picture:
         self._explorable = explorable  # A page holds more of a tree, so it is drawn on demand.
 
     def save(self, path: Destination) -> None:
-        """Write a file in the format that its name ends in: .svg, .png or .html."""
+        """Write a file, whole or not at all, in the format of its ending: .svg, .png or .html."""
         path = Path(path)
         match path.suffix.lower():
             case ".svg":
-                path.write_bytes(self.to_svg().encode())
+                content = self.to_svg().encode()
             case ".png":
-                path.write_bytes(self.to_png())
+                content = self.to_png()
             case ".html" | ".htm":
-                path.write_bytes(self.to_html().encode())
+                content = self.to_html().encode()
             case _:
                 raise ValueError(f"path must end in .svg, .png or .html. Got {str(path)!r}.")
+        with replacing(path) as draft:
+            draft.write_bytes(content)
 
     def to_svg(self) -> str:
         """Return the picture as an SVG document."""

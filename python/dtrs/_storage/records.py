@@ -196,7 +196,11 @@ def _estimator(name: str, state: dict[str, Any]) -> Any:
     require(name in _ESTIMATORS, f"it holds a {name!r:.40}, which this release does not know")
     require(type(state) is dict and _all_are(list(state), str), "an estimator has no attributes")
     estimator = _ESTIMATORS[name]()  # A parameter that is not in the file keeps its default.
-    vars(estimator).update(state)
+    estimator.__setstate__(state)
+    if "_foreign" in state:
+        members = state["_foreign"]
+        is_sound = _all_are(members, tuple(_ESTIMATORS.values())) and len(members) > 0
+        require(is_sound and estimator.__sklearn_is_fitted__(), "its rounds are not estimators")
     fitted: Any = state.get("tree_" if isinstance(estimator, BaseTree) else "_model")
     if fitted is not None:
         is_tree = isinstance(estimator, BaseTree)

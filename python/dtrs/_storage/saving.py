@@ -8,7 +8,11 @@ from typing import Any, BinaryIO, SupportsIndex
 from sklearn.utils.validation import check_is_fitted
 
 from dtrs._files import replacing
+from dtrs._fitted_parameters import keep_parameters
 from dtrs._storage.container import frame, unframe
+
+# A fitted estimator has one of these attributes.
+_MODEL_ATTRIBUTES = {"tree_", "_model", "_foreign"}
 
 # `values` is imported where it is used: it needs the estimators, and they need this module.
 
@@ -46,6 +50,11 @@ class Saveable:
         if len(reduced) < 3 or type(reduced[2]) is not dict:  # A subclass has its own way.
             return reduced
         return *reduced[:2], _State(reduced[2], self), *reduced[3:]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)  # type: ignore[misc]
+        if state.keys() & _MODEL_ATTRIBUTES and "_fitted_parameters" not in state:
+            keep_parameters(self)  # Version 0.1.0 saved only the latest parameters.
 
 
 class _State(dict[str, Any]):
@@ -99,7 +108,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     name = repr(os.fspath(path))
     with Path(path).open("rb") as file:
         estimator = _read(file, name, [])
-    if not (isinstance(estimator, Saveable) and vars(estimator).keys() & {"tree_", "_model"}):
+    if not (isinstance(estimator, Saveable) and vars(estimator).keys() & _MODEL_ATTRIBUTES):
         raise ValueError(f"Cannot load {name}: it holds no fitted model.")
     return estimator
 

@@ -69,7 +69,10 @@ class Writer:
             self._open.discard(id(owner))
 
     def _encode_record(self, value: Any, record: Record, parts: Iterable[Any]) -> Any:
+        parts = list(parts)
         encoded = {record.tag: self._encode_parts(value, parts)}
+        if self._outside is None and record.tag != "tree":  # The core alone makes trees.
+            _check_readable(record, parts)
         if record.is_shared:
             self._shared[id(value)] = len(self._shared), value
         return encoded
@@ -77,13 +80,7 @@ class Writer:
     def _encode_estimator(self, estimator: Any, name: str) -> Any:
         if not records.is_own(type(estimator)):
             _warn(f"{type(estimator).__name__} is saved as a {name}, without its own methods.")
-        state = {
-            attribute: value
-            for attribute, value in vars(estimator).items()
-            if self._outside is not None
-            or is_fitted_state(attribute)
-            or _can_store(attribute, value, estimator)
-        }
+        state = _storable_state(estimator) if self._outside is None else dict(vars(estimator))
         return self._encode_record(estimator, records.ESTIMATOR, (name, state))
 
     def _leave_outside(self, value: Any, description: str) -> Any:
@@ -93,16 +90,34 @@ class Writer:
         return {"outside": [len(self._outside) - 1]}
 
 
-def _can_store(attribute: str, value: Any, owner: Any) -> bool:
-    """Try an attribute that predictions do not need, and warn if it must be left out."""
-    unstorable: list[Any] = []
-    Writer(unstorable, owner).text(value)
-    if unstorable:
-        _warn(
-            f"{attribute} is not saved, because a model file cannot hold its "
-            f"{type(unstorable[0]).__name__}. Predictions do not depend on it."
-        )
-    return not unstorable
+def _check_readable(record: Record, parts: list[Any]) -> None:
+    """Refuse what the reader would, such as a `classes_` that was edited to another length."""
+    try:
+        record.build(*parts)
+    except (AttributeError, TypeError, ValueError) as error:
+        raise ValueError(f"Cannot save a model that could not be loaded: {error}.") from error
+
+
+def _storable_state(estimator: Any) -> dict[str, Any]:
+    """Return the attributes, less those that predictions do not need and a file cannot hold."""
+    state = {}
+    for name, value in vars(estimator).items():
+        if name == "_fitted_parameters":  # The parameters themselves give the warning.
+            state[name] = {k: v for k, v in value.items() if not _unstorable_parts(v, estimator)}
+        elif is_fitted_state(name) or not (parts := _unstorable_parts(value, estimator)):
+            state[name] = value
+        else:
+            _warn(
+                f"{name} is not saved, because a model file cannot hold its "
+                f"{type(parts[0]).__name__}. Predictions do not depend on it."
+            )
+    return state
+
+
+def _unstorable_parts(value: Any, owner: Any) -> list[Any]:
+    parts: list[Any] = []
+    Writer(parts, owner).text(value)
+    return parts
 
 
 def _warn(message: str) -> None:

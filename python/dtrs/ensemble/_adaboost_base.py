@@ -14,6 +14,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import validate_data
 
 from dtrs import _native
+from dtrs._fitted_parameters import keep_parameters
 from dtrs._input import read_training
 from dtrs._input.opening import open_training_table
 from dtrs._input.recoding import recode
@@ -95,6 +96,7 @@ class BaseAdaBoost(MetaEstimatorMixin, MemberSequence):
             self._keep(members)
         else:
             validate_data(self, X, skip_check_array=True)
+            keep_parameters(self)
             self._foreign = members
         return self
 

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from dtrs._fitted_parameters import keep_parameters
 from dtrs._input import Schema, n_rows, read_training
 from dtrs._labels import decode_labels
 from dtrs._parameters import (
@@ -142,6 +143,7 @@ class BaseEnsemble(
         """Set the fitted attributes. Call it last, so that a failed fit changes nothing."""
         model = model.without_untested_values()
         keep_features(self, model.schema)
+        keep_parameters(self)
         self._model = model
 
     def _forget(self, *attributes: str) -> None:

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 
+from dtrs._fitted_parameters import as_fitted
 from dtrs._input import Column
 from dtrs.export._comparisons import column_names
 from dtrs.export._plan import Plan, plan_of
@@ -30,7 +31,11 @@ _SKLEARN = {
 
 
 def to_sklearn(model: Any, X: Any) -> Any:
-    plan = plan_of(model)
+    plan, model = plan_of(model), as_fitted(model)
+    if plan.combine == "sum":  # The loss decides the link, and every model file has it here.
+        model.loss = model._origin.objective.name
+        if model.loss == "quantile" and hasattr(model, "quantile"):
+            model.quantile = model._origin.objective.parameter
     for column, name in zip(plan.schema.columns, column_names(plan.schema), strict=True):
         if not column.is_plain:
             raise ValueError(
@@ -110,8 +115,7 @@ def _fill_members(twin: Any, model: Any, plan: Plan) -> None:
         return
     twin.estimator_weights_ = model.estimator_weights_.copy()
     twin.estimator_errors_ = model.estimator_errors_.copy()
-    twin.estimator_ = clone(twin.estimators_[0])
-    twin.estimator = None if model.estimator is None else twin.estimator_
+    twin.estimator = twin.estimator_ = clone(twin.estimators_[0])
 
 
 def _fill_gradient_boosting(twin: Any, model: Any, plan: Plan) -> None:

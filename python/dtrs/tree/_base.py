@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
+from dtrs._fitted_parameters import as_fitted, keep_parameters
 from dtrs._input import Schema, n_rows
 from dtrs._input.recoding import drop_untested
 from dtrs._labels import (
@@ -212,7 +213,8 @@ class BaseTree(Saveable, ExportMixin, ReadingMixin, TreePlotMixin, MultiOutputMi
         self, features: _native._Features, y: Any, sample_weight: ArrayLike | None
     ) -> tuple[_native._Features, Targets, int]:
         rows = n_rows(features)
-        targets = self._read_targets(y, rows, read_weights(sample_weight, rows), warn=False)
+        weights = read_weights(sample_weight, rows)
+        targets = as_fitted(self)._read_targets(y, rows, weights, warn=False)
         check_outputs(targets.y.shape[1], self.n_outputs_)
         return features, targets, thread_count(self.n_jobs, rows * self.n_features_in_)
 
@@ -224,6 +226,7 @@ class BaseTree(Saveable, ExportMixin, ReadingMixin, TreePlotMixin, MultiOutputMi
 
     def _keep_fit(self, core: _native.Tree, schema: Schema, targets: Targets) -> None:
         self._keep(core, schema, targets.n_classes or [1] * targets.y.shape[1])
+        keep_parameters(self)
 
     def _keep(self, core: _native.Tree, schema: Schema, widths: list[int]) -> None:
         """Set the fitted attributes. Call it last, so that a failed fit changes nothing."""

@@ -11,6 +11,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils import Bunch
 from sklearn.utils.metadata_routing import UNUSED
 
+from dtrs._fitted_parameters import as_fitted
 from dtrs._input import Schema, n_rows, read_training
 from dtrs._parameters import INTEGERS, Rules, check_parameters
 from dtrs._progress import progress
@@ -142,8 +143,8 @@ class BaseLearner(BaseTree, metaclass=ABCMeta):
         count = self.tree_.node_count
         if node is not None and not (isinstance(node, INTEGERS) and 0 <= node < count):
             raise ValueError(f"node must be None or an int from 0 to {count - 1}. Got {node!r}.")
-        check_parameters(self, self._rules)
-        return self._survey(tree, targets.rows(features), targets, node, threads), tree._schema
+        rows = targets.rows(features)
+        return as_fitted(self)._survey(tree, rows, targets, node, threads), tree._schema
 
 
 class BaseCostComplexity(BaseLearner):
