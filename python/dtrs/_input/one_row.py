@@ -15,7 +15,7 @@ def one_row(row: Any, schema: Schema) -> tuple[Any, list[Any]]:
     labels = schema.labels.texts if schema.labels else None
     if issparse(row):
         row = row.toarray()
-    if len(getattr(row, "shape", ())) == 2:
+    if isinstance(shape := getattr(row, "shape", None), tuple) and len(shape) == 2:
         if (rows := n_rows(schema.read(row, None))) != 1:
             raise ValueError(f"Expected one row, but got a table of {rows:,}.")
         frame = nw.from_native(row, eager_only=True, pass_through=True)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import datetime as dt
 from collections.abc import Iterable, Sequence, Set
+from keyword import iskeyword
 from math import nan
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dtrs import _native
+from dtrs.export._runtime import _fields
 
 if TYPE_CHECKING:
     from dtrs._input.column import Column
@@ -40,10 +42,12 @@ def row_reader(schema: Schema) -> _native.RowReader:
 
 def row_values(row: Any, names: Sequence[str] | None, n_features: int) -> list[Any]:
     """Return the values of a mapping or a sequence, in the order of the model's features."""
+    if (fields := _fields(row)) is not None:
+        if names and are_names(names):
+            return _field_values(fields, names)
+        row = list(fields.values())
     if getattr(row, "ndim", 1) != 1 or isinstance(row, str | bytes | Set):
         raise _not_a_row(row)
-    if hasattr(row, "_asdict") and names and set(row._fields).issuperset(names):
-        row = row._asdict()
     if hasattr(row, "keys"):
         given = {str(key): row[key] for key in row.keys()}  # noqa: SIM118 (a Series yields values)
         if names and (given.keys() != set(map(str, range(n_features))) or names[0] in given):
@@ -55,6 +59,24 @@ def row_values(row: Any, names: Sequence[str] | None, n_features: int) -> list[A
     if len(values) != n_features:
         raise ValueError(f"The row has {len(values)} values, but the model takes {n_features}.")
     return values
+
+
+def are_names(labels: Sequence[str] | None) -> bool:
+    """Tell whether there are column labels that say more than the positions 0, 1, 2 do."""
+    return any(label != str(position) for position, label in enumerate(labels or ()))
+
+
+def _field_values(fields: dict[str, Any], names: Sequence[str]) -> list[Any]:
+    if renamed := [name for name in names if name not in fields and not _is_field_name(name)]:
+        raise ValueError(
+            f"The row lacks {renamed[0]!r}, which is no name that a named tuple can have. Give "
+            "dicts, such as those of df.to_dict('records')."
+        )
+    return _named_values(fields, names)
+
+
+def _is_field_name(name: str) -> bool:
+    return name.isidentifier() and not iskeyword(name) and not name.startswith("_")
 
 
 def _named_values(given: dict[str, Any], names: Sequence[str]) -> list[Any]:

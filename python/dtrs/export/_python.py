@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dtrs._input import Column
+from dtrs._input.row import are_names
 from dtrs._input.ticks import ATTOSECONDS
 from dtrs.export import _runtime
 from dtrs.export._blending import node_blends
@@ -67,11 +68,14 @@ class _Writer:
                 (f"[{at}]", f"[{own.start}:{own.stop}]") for at, own in enumerate(plan.outputs)
             ]
 
+        has_names = are_names(plan.schema.labels.texts if plan.schema.labels else None)
+        read = f"_read(row, _COLUMNS, has_names={has_names})"
+
         def function(name: str, summary: str, results: list[str]) -> str:
             result = results[0] if single else f"[{', '.join(results)}]"
             return _function(
                 f"{name}(row: dict)",
-                [f'"""{summary}"""', "scores = _scores(_read(row, _COLUMNS))", f"return {result}"],
+                [f'"""{summary}"""', f"scores = _scores({read})", f"return {result}"],
             )
 
         if not plan.classes:
@@ -196,7 +200,7 @@ def _reader(column: Column) -> str:
 def _helpers(source: str) -> list[str]:
     """Return the source of the functions in `_runtime` that `source` needs."""
     available = {
-        name: inspect.getsource(function).rstrip().replace("  # noqa: UP017", "")
+        name: re.sub(r"  # noqa: .*", "", inspect.getsource(function).rstrip())
         for name, function in vars(_runtime).items()
         if inspect.isfunction(function)
     }

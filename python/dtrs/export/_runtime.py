@@ -65,13 +65,36 @@ def _ticks(value: Any, kind: str, zoned: bool, attoseconds: int) -> int:
     return exact // attoseconds if kind == "date" else -(-exact // attoseconds)
 
 
-def _read(row: Any, columns: dict[str, Any]) -> dict[str, Any]:
+def _fields(row: Any) -> Any:
+    """Return a dict of a named tuple, a NumPy record or a database's row. Others give None."""
+    if type(row).__name__ in ("void", "record"):
+        names = row.dtype.names
+    elif hasattr(type(row), "_fields"):
+        names = row._fields
+    elif isinstance(row, tuple):
+        names = getattr(row, "__fields__", None)  # Spark's rows.
+    elif hasattr(type(row), "cursor_description"):  # pyodbc's rows.
+        names = [column[0] for column in row.cursor_description]
+    else:
+        names = None
+    return {name: row[at] for at, name in enumerate(names)} if names else None
+
+
+def _read(row: Any, columns: dict[str, Any], has_names: bool) -> dict[str, Any]:
     """Return the values that the trees test, with None for a missing one."""
+    if has_names:
+        row = _fields(row) or row
+    is_mapping = hasattr(type(row), "keys") and not isinstance(row, tuple)
+    if is_mapping:
+        row = {str(key): row[key] for key in row.keys()}  # noqa: SIM118 (a Series yields values)
+    is_numbered = is_mapping and all(str(at) in row for at in range(len(row)))
     values = {}
     for name, (position, read) in columns.items():
-        key = name if hasattr(row, "keys") and (name in row or position not in row) else position
-        if hasattr(row, "keys") and key not in row:
-            raise KeyError(f"The row has no {name!r}. Give None for a missing value.")
+        key = name if is_mapping else position
+        if is_mapping and name not in row:
+            key = str(position)
+            if key not in row or (has_names and not is_numbered):
+                raise KeyError(f"The row has no {name!r}. Give None for a missing value.")
         try:
             values[name] = None if _is_missing(row[key]) else read(row[key])
         except TypeError as error:
