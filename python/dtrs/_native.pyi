@@ -152,6 +152,14 @@ class Tree:
     def branches(self) -> list[list[tuple[int, _Condition]]]:
         """Return, by node, each child's number and condition."""
 
+    def branches_of(self, node: int) -> list[tuple[int, _Condition]]: ...
+    def value_of(self, node: int) -> NDArray[np.float64]: ...
+    def leaf_values(self) -> tuple[NDArray[np.float64], NDArray[np.uint32], NDArray[np.uint32]]:
+        """Return the numbers in the leaves' values, their nodes and positions. Zeros may lack."""
+
+    def subtrees(self) -> tuple[NDArray[np.uint32], NDArray[np.uint32], NDArray[np.uint32]]:
+        """Return, by node, its parent (0 at the root), its subtree's leaves and its levels."""
+
     def node_depths(self) -> NDArray[np.int64]: ...
     def node_arrays(self) -> NodeArrays: ...
     def node_values(self) -> NDArray[np.float64]:

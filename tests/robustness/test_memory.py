@@ -77,3 +77,31 @@ with pytest.raises(MemoryError, match=r"needs about \\d+ MB"):
     dtrs.DecisionTreeClassifier(max_depth=1, categorical_features=[0]).fit(y[:, np.newaxis], y)
 """
     )
+
+
+@linux_only
+def test_reading_a_tree_under_a_cap_never_panics():
+    run_child("""
+        import contextlib, resource
+        X, y = noisy(6000, 2)
+        tree = dtrs.DecisionTreeRegressor(n_jobs=1).fit(X, y)
+        calls = [
+            lambda: tree.to_text(3),
+            lambda: tree.to_dot(3),
+            lambda: tree.plot(max_depth=1),
+            lambda: tree.tree_._core.branches(),
+            lambda: tree.feature_importances_,
+            lambda: tree.predict_one([0.0, 0.0]),
+        ]
+        for call in calls:
+            call()
+        size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (size + 30 * 2**20, resource.RLIM_INFINITY))
+        held = []  # Each round leaves less room than the last.
+        for _ in range(40):
+            for call in calls:
+                with contextlib.suppress(MemoryError):
+                    held.append(call())
+        resource.setrlimit(resource.RLIMIT_AS, (resource.RLIM_INFINITY,) * 2)
+        assert 0 < len(held) < 40 * len(calls)
+    """)

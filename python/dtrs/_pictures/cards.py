@@ -91,7 +91,7 @@ class Cards:
 
     def _question(self, spot: Spot, rows: NDArray[np.intp] | None) -> Box:
         subject, node = self._subject, spot.node
-        conditions = [condition for _, condition in self._outline.branches[node]]
+        conditions = [condition for _, condition in self._outline.branches_of(node)]
         feature = conditions[0][0]
         column = self._schema.columns[feature]
         name = wrap(subject.feature_names[feature], _TEXT_WIDTH, 13.5, bold=True)
@@ -141,7 +141,7 @@ class Cards:
         has_rows = self._outline.weights[node] > 0
         support = self._outcomes.support(node) if has_rows else "no training rows"
         lines.append(Line(clip(support, _TEXT_WIDTH, 12), 12, "#3d4754"))
-        is_cut = bool(self._outline.branches[node])
+        is_cut = bool(self._outline.branches_of(node))
         inner = max(96, *(line.width for line in lines))
         width, height = inner + 2 * _PAD, sum(line.size + 3 for line in lines) + 23
 
@@ -154,6 +154,6 @@ class Cards:
         if has_rows:
             self._outcomes.draw_bar(element, node, _PAD, y + 3, inner)
         if is_cut:
-            rest = counted(self._outline.leaves[node], "leaf", "leaves")
+            rest = counted(int(self._outline.leaves[node]), "leaf", "leaves")
             width += 15 + svg.text(element, width + 15, height / 2 + 4, rest, 11, colours.MUTED)
         return Box(element, width, height)

@@ -51,7 +51,8 @@ def passing(column: Column, condition: _Condition) -> set[int]:
     every = range(column.n_codes)
     if operator in ("not in", "any"):
         return set(every).difference(codes)
-    return {code for code in every if (code <= threshold) == (operator == "<=")}
+    first_above = int(threshold) + 1
+    return set(every[:first_above] if operator == "<=" else every[first_above:])
 
 
 class Labeller:

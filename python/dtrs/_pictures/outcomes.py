@@ -1,6 +1,7 @@
 """What nodes predict, in words and colours. With several outputs, colours follow the first."""
 
 from abc import ABC, abstractmethod
+from functools import lru_cache
 from typing import Any, TypeAlias
 from xml.etree.ElementTree import Element
 
@@ -24,11 +25,12 @@ from dtrs.tree._wording import literal
 Stripes: TypeAlias = list[tuple[str, float]]
 
 _HINTED_CLASSES = 12
+_CACHED_VALUES = 64
 
 
 class Outcomes(ABC):
     def __init__(self, tree: TreeStructure) -> None:
-        self._values = tree.value
+        self._value_of = lru_cache(_CACHED_VALUES)(tree._value_of)
         self._weights = tree.weighted_n_node_samples
 
     @abstractmethod
@@ -72,23 +74,26 @@ class Classes(Outcomes):
         self._coloured = list(range(count))
         if count > len(colours.CLASSES):
             # More colours could not be told apart, so they go to the classes that stand out.
-            shares = self._values[ends, 0, :count]
-            won = np.bincount(shares.argmax(1), shares.max(1) * self._weights[ends], count)
-            ranked = np.lexsort((-self._values[0, 0, :count], -won))
+            won = np.zeros(count)
+            for end in ends:
+                shares = self._value_of(end)[0]
+                won[shares.argmax()] += shares.max() * self._weights[end]
+            ranked = np.lexsort((-self._value_of(0)[0, :count], -won))
             self._coloured = sorted(ranked[: len(colours.CLASSES)].tolist())
         self._colours = dict(zip(self._coloured, colours.CLASSES, strict=False))
 
     def predictions(self, node: int) -> list[str]:
-        pairs = zip(self._names, self._values[node], strict=True)
+        pairs = zip(self._names, self._value_of(node), strict=True)
         return [names[shares.argmax()] for names, shares in pairs]
 
     def support(self, node: int) -> str:
-        shares = ", ".join(percent(shares.max()) for shares in self._values[node])
+        shares = ", ".join(percent(shares.max()) for shares in self._value_of(node))
         return f"{shares} of {amount(self._weights[node])}"
 
     def details(self, node: int) -> list[str]:
         lines = []
-        for output, (names, shares) in enumerate(zip(self._names, self._values[node], strict=True)):
+        outputs = zip(self._names, self._value_of(node), strict=True)
+        for output, (names, shares) in enumerate(outputs):
             prefix = f"output {output}, " if len(self._names) > 1 else ""
             ranked = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
             for code in ranked[:_HINTED_CLASSES]:
@@ -99,10 +104,10 @@ class Classes(Outcomes):
         return lines
 
     def colour(self, node: int) -> str:
-        return self._colours.get(int(self._values[node, 0].argmax()), colours.OTHER)
+        return self._colours.get(int(self._value_of(node)[0].argmax()), colours.OTHER)
 
     def stripes(self, node: int) -> Stripes:
-        return self._stripes(self._values[node, 0])
+        return self._stripes(self._value_of(node)[0])
 
     def stripes_of(self, targets: NDArray[Any]) -> Stripes:
         return self._stripes(np.bincount(targets, minlength=len(self._names[0])) / len(targets))
@@ -110,7 +115,7 @@ class Classes(Outcomes):
     def draw_bar(self, parent: Element, node: int, x: float, y: float, width: float) -> None:
         stripes = self.stripes(node)
         if self.colour(node) == colours.OTHER:  # The winner must not merge with the other greys.
-            won = float(self._values[node, 0].max())
+            won = float(self._value_of(node)[0].max())
             rest = (colours.OTHER, max(0.0, stripes[-1][1] - won))
             stripes = [(colours.MUTED, won), *stripes[:-1], rest]
         for colour, share in stripes:
@@ -139,22 +144,22 @@ class Classes(Outcomes):
 class Quantities(Outcomes):
     def __init__(self, tree: TreeStructure, shown: list[int]) -> None:
         super().__init__(tree)
-        values = self._values[shown, :, 0]
+        values = np.array([self._value_of(node)[:, 0] for node in shown])
         self._digits = list(map(digits_between, values.min(0), values.max(0)))
         self._low, self._high = float(values[:, 0].min()), float(values[:, 0].max())
-        self._overall = float(self._values[0, 0, 0])
+        self._overall = float(self._value_of(0)[0, 0])
 
     def predictions(self, node: int) -> list[str]:
-        return list(map(rounded, self._values[node, :, 0], self._digits))
+        return list(map(rounded, self._value_of(node)[:, 0], self._digits))
 
     def support(self, node: int) -> str:
         return counted(self._weights[node], "row")
 
     def details(self, node: int) -> list[str]:
-        return [f"value: {', '.join(map(literal, self._values[node, :, 0]))}"]
+        return [f"value: {', '.join(map(literal, self._value_of(node)[:, 0]))}"]
 
     def colour(self, node: int) -> str:
-        return self._colour(self._values[node, 0, 0])
+        return self._colour(self._value_of(node)[0, 0])
 
     def stripes(self, node: int) -> Stripes:
         return [(self.colour(node), 1.0)]
@@ -164,7 +169,7 @@ class Quantities(Outcomes):
 
     def draw_bar(self, parent: Element, node: int, x: float, y: float, width: float) -> None:
         svg.rect(parent, x, y + 1.5, width, 2, colours.RULE)
-        centre = x + 4 + (width - 8) * self._position(self._values[node, 0, 0])
+        centre = x + 4 + (width - 8) * self._position(self._value_of(node)[0, 0])
         svg.add(parent, "circle", cx=centre, cy=y + 2.5, r=4, fill=self.colour(node))
 
     def draw_legend(self, parent: Element, y: float, width: float) -> float:

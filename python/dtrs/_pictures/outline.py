@@ -35,15 +35,15 @@ class Outline:
     """Chooses sets of nodes. Each set holds the ancestors of its members."""
 
     def __init__(self, tree: TreeStructure) -> None:
-        self.branches = tree._core.branches()
+        self._core = tree._core
         self.weights = tree.weighted_n_node_samples
         self._is_small = tree.n_leaves <= _WHOLE_LEAVES and tree.max_depth <= _WHOLE_DEPTH
         self._depths = tree._core.node_depths()
         self._depths -= self._depths[0]
-        self.leaves = [1] * tree.node_count
-        for node in reversed(range(tree.node_count)):  # Children have higher numbers.
-            if self.branches[node]:
-                self.leaves[node] = sum(self.leaves[child] for child, _ in self.branches[node])
+        self._parents, self.leaves, _ = tree._core.subtrees()
+
+    def branches_of(self, node: int) -> list[tuple[int, _Condition]]:
+        return self._core.branches_of(node)
 
     def down_to(self, depth: int) -> set[int]:
         return set(np.flatnonzero(self._depths <= depth).tolist())
@@ -60,7 +60,7 @@ class Outline:
                 break
             chosen.update(ends)
         for node in path:
-            if self._depths[node] < _PATH_DEPTH and self.branches[node]:
+            if self._depths[node] < _PATH_DEPTH and self.branches_of(node):
                 chosen.update(self._heaviest_children(node))
             if self._depths[node] <= _PATH_DEPTH:
                 chosen.add(node)
@@ -83,7 +83,7 @@ class Outline:
             spots.append(spot := pending.pop())
             spot.children = [
                 Spot(child, spot.depth + 1, spot, condition)
-                for child, condition in self.branches[spot.node]
+                for child, condition in self.branches_of(spot.node)
                 if child in chosen
             ]
             pending.extend(reversed(spot.children))
@@ -91,13 +91,16 @@ class Outline:
 
     def rows(self, spots: list[Spot], leaves: NDArray[np.int64]) -> dict[Spot, NDArray[np.intp]]:
         """Return the rows that pass each spot, given the leaf that each row reaches."""
-        ranks = {spot.node: rank for rank, spot in enumerate(spots)}
-        last_passed = [0] * len(self.branches)
-        for node, branches in enumerate(self.branches):
-            for child, _ in branches:
-                last_passed[child] = ranks.get(child, last_passed[node])
+        nodes = [spot.node for spot in spots]
+        # Each node points to itself if it is a spot, and else ever higher up until it finds one.
+        last_passed = self._parents.copy()
+        last_passed[nodes] = nodes
+        while not np.array_equal(higher := last_passed[last_passed], last_passed):
+            last_passed = higher
+        ranks = np.zeros(len(last_passed), np.min_scalar_type(len(spots)))
+        ranks[nodes] = np.arange(len(spots))
         # In preorder, a subtree's rows are consecutive.
-        keys = np.array(last_passed, np.min_scalar_type(len(spots)))[leaves]
+        keys = ranks[last_passed][leaves]
         order = np.argsort(keys, kind="stable")
         starts = np.append(0, np.bincount(keys, minlength=len(spots)).cumsum())
         ends: dict[Spot, int] = {}
@@ -106,7 +109,7 @@ class Outline:
         return {spot: order[starts[rank] : ends[spot]] for rank, spot in enumerate(spots)}
 
     def _children(self, node: int) -> list[int]:
-        return [child for child, _ in self.branches[node]]
+        return [child for child, _ in self.branches_of(node)]
 
     def _heaviest_children(self, node: int, count: int = _CUT_LEAVES) -> list[int]:
         return sorted(self._children(node), key=lambda child: -self.weights[child])[:count]

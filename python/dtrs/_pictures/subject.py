@@ -93,9 +93,8 @@ def _path(tree: TreeStructure, row: Rows) -> set[int]:
     """Return the nodes that a row visits, down to its leaf or to where it is blended."""
     path = tree._core.decision_path(row.features, 1)[0].tolist()
     if not tree._is_binary:
-        branches = tree._core.branches()
         for depth, node in enumerate(path[:-1]):
-            _, (feature, *_, gaps) = branches[node][0]
+            _, (feature, *_, gaps) = tree._core.branches_of(node)[0]
             if gaps == "blended" and np.isnan(row.first_value(feature)):
                 return set(path[: depth + 1])
     return set(path)

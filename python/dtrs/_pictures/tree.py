@@ -173,7 +173,7 @@ def _notes(
         notes.append("A row with a missing value takes every branch, in proportion to its width.")
     if subject.highlight:
         end = max(subject.path)
-        if outline.branches[end]:
+        if outline.branches_of(end):
             shares = tree._core.predict_values(subject.highlight.features, 1)[0]
             likeliest = f"{subject.class_names[0][shares.argmax()]} ({percent(shares.max())})"
             name = subject.feature_names[tree.feature[end]]

@@ -50,9 +50,9 @@ def node_blends(member: Member) -> dict[int, Blend]:
         shares = {child: weights[child] / weights[node] for child in children if weights[child]}
         leaves = None
         if len(children) > _FEW_CHILDREN:
-            leaves = np.zeros(member.values.shape[1])
+            leaves = np.zeros(member.width)
             for child in [child for child in shares if not member.branches[child]]:
-                leaves += shares.pop(child) * member.values[child]
+                leaves += shares.pop(child) * member.value_of(child)
         heaviest = max(children, key=weights.__getitem__)
         blends[node] = Blend(_none_of([test for _, test in branches]), shares, leaves, heaviest)
     return blends
@@ -67,7 +67,7 @@ def blend_steps(member: Member) -> list[Step]:
         for child, taken in member.branches[node]:
             share = blend.shares.get(child, 0.0) if blend else 0.0
             blended = blend.condition if blend and share else None
-            value = None if member.branches[child] else member.values[child]
+            value = None if member.branches[child] else member.value_of(child)
             steps.append(Step(child, parent, depth, taken, blended, share, value))
         if blend and blend.leaves is not None:
             steps.append(Step(node, parent, depth, None, blend.condition, 1.0, blend.leaves))

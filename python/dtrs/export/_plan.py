@@ -7,10 +7,11 @@ differently between classes that are tied.
 from __future__ import annotations
 
 import operator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,18 +19,49 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from dtrs._input import Schema
+from dtrs.tree._leaf_values import leaf_columns, likeliest_classes
 
 if TYPE_CHECKING:
     from dtrs import _native
 
     Branches = list[list[tuple[int, _native._Condition]]]
 
+_MOST_LISTED_LEVELS = 32
 
-class Member(NamedTuple):
+
+@dataclass
+class Member:
+    """A tree, and what it adds to the scores from `first` on."""
+
     tree: _native.Tree
-    branches: Branches
-    values: NDArray[np.float64]  # By node, what the tree adds to the scores from `first` on.
     first: int
+    width: int
+    weight: float
+    votes: bool  # Whether it adds its whole weight to its likeliest class.
+
+    @cached_property
+    def branches(self) -> Branches:
+        return self.tree.branches()
+
+    @cached_property
+    def values(self) -> NDArray[np.float64]:
+        """What each node adds. With many classes this is huge, unlike `columns` and `value_of`."""
+        return self._scaled(self.tree.node_values())
+
+    def value_of(self, node: int) -> NDArray[np.float64]:
+        return self._scaled(self.tree.value_of(node))
+
+    def columns(self) -> Iterator[NDArray[np.float64]]:
+        """Yield, for one score at a time, what each leaf adds to it, by node."""
+        if not self.votes:
+            return (column * self.weight for column in leaf_columns(self.tree, self.width))
+        (codes,) = likeliest_classes(self.tree, [self.width]).codes
+        return ((codes == code) * self.weight for code in range(self.width))
+
+    def _scaled(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        if self.votes:
+            values = (values.argmax(axis=-1, keepdims=True) == np.arange(self.width)) * 1.0
+        return values * self.weight
 
 
 @dataclass
@@ -74,19 +106,37 @@ class Plan:
         nodes = self.members[0].branches if self.combine == "tree" else []
         return any(branches[0][1][-1] == "blended" for branches in nodes if branches)
 
+    @cached_property
+    def rank_cuts(self) -> dict[int, list[int]]:
+        """The ordered categories to compare by rank, each with the last ranks before its cuts.
+
+        Listing the levels at each of their many tests would cost nodes times levels.
+        """
+        tests: dict[int, list[_native._Condition]] = {
+            feature: []
+            for feature, column in enumerate(self.schema.columns)
+            if column.ordered and len(column.levels or ()) > _MOST_LISTED_LEVELS
+        }
+        for member in self.members if tests else []:
+            for branches in filter(None, member.branches):
+                _, condition = branches[0]
+                if condition[0] in tests:
+                    tests[condition[0]].append(condition)
+        return {
+            feature: sorted({int(cut) for _, kind, cut, *_ in own if kind == "<="})
+            for feature, own in tests.items()
+            if len(own) > 1 and not any(codes for *_, codes, _ in own)
+        }
+
     def output_names(self, stem: str) -> list[str]:
         count = len(self.widths)
         return [stem] if count == 1 else [f"{stem}_{output}" for output in range(count)]
 
     def _member(self, index: int) -> Member:
         tree = self.trees[index]
-        values = tree.node_values()
-        width = values.shape[1]
-        if self.combine == "vote":
-            values = (values.argmax(axis=1, keepdims=True) == np.arange(width)).astype(np.float64)
-        if self.combine != "median":
-            values = values * self.weights[index]
-        return Member(tree, tree.branches(), values, index * width % self.n_scores)
+        width = 1 if self.combine == "sum" else sum(self.widths)
+        weight = 1.0 if self.combine == "median" else self.weights[index]
+        return Member(tree, index * width % self.n_scores, width, weight, self.combine == "vote")
 
 
 def plan_of(model: Any) -> Plan:

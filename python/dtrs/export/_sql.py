@@ -6,6 +6,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
@@ -16,6 +17,7 @@ from dtrs.export._comparisons import column_names
 from dtrs.export._plan import Member, Plan
 from dtrs.export._predicates import Predicates, chained
 from dtrs.export._query import BREAK, Query, indent
+from dtrs.tree._leaf_values import likeliest_classes
 
 if TYPE_CHECKING:
     from dtrs._native import _Condition
@@ -55,9 +57,13 @@ class _Writer:
         has_zones = any(column.zone for column in plan.schema.columns)
         self.query = Query(table, self.dialect, names, has_zones)
         self._predicate_characters = 0
+        self._ranks: dict[int, str] = {}  # The working columns of `plan.rank_cuts`.
 
     def write(self, output: str) -> str:
         plan = self.plan
+        if plan.rank_cuts:
+            ranks = {f"rank_{feature}": self._rank(feature) for feature in plan.rank_cuts}
+            self._ranks = dict(zip(plan.rank_cuts, self.query.add(ranks), strict=True))
         if output == "leaf" and plan.combine == "tree":
             return self.query.finish({"prediction": self._tree(plan.members[0], str)})
         # Writing the trees takes long, so first refuse what is sure to be too wide.
@@ -83,10 +89,20 @@ class _Writer:
 
     def _predicate(self, condition: _Condition) -> str:
         """Write a predicate, and give up as soon as the predicates alone are too long."""
-        predicate = self.predicates.one(condition)
+        rank = self._ranks.get(condition[0])
+        predicate = _rank_test(rank, condition) if rank else self.predicates.one(condition)
         self._predicate_characters += len(predicate)
         self.dialect.check_length(self._predicate_characters)
         return predicate
+
+    def _rank(self, feature: int) -> str:
+        """Write an ordered level's rank, as finely as the cuts need. Other values have none."""
+        last = len(self.plan.schema.columns[feature].levels or ()) - 1
+        whens = []
+        for low, high in pairwise(sorted({-1, *self.plan.rank_cuts[feature], last})):
+            codes = list(range(low + 1, high + 1))
+            whens.append((self._predicate((feature, "in", math.nan, codes, "excluded")), str(high)))
+        return _case(whens, "NULL")
 
     def _cases(self, cases: Cases) -> str:
         whens = [
@@ -99,22 +115,24 @@ class _Writer:
         return self._tree(member, lambda leaf: write(by_node[leaf]))
 
     def _terms(self, member: Member) -> list[str]:
-        lookups = [self._lookup(member, values, self._number) for values in member.values.T]
+        lookups = [self._lookup(member, values, self._number) for values in member.columns()]
         return list(map(self.dialect.as_double.format, lookups))
 
     def _leaf_predictions(self) -> list[str]:
         (member,) = self.plan.members
         if not self.plan.classes:
             return self._terms(member)
+        likeliest = likeliest_classes(member.tree, self.plan.widths)
         return [
-            self._lookup(member, labels[member.values[:, own].argmax(axis=1)], self.dialect.literal)
-            for labels, own in zip(self.plan.classes, self.plan.outputs, strict=True)
+            self._lookup(member, labels[codes], self.dialect.literal)
+            for labels, codes in zip(self.plan.classes, likeliest.codes, strict=True)
         ]
 
     def _scores(self) -> list[str]:
         plan = self.plan
         if plan.combine == "median":
             return self._median()
+        self.query.check_room(plan.n_scores)
         if plan.blends:
             return self._blended()
         terms = [[self._number(start)] for start in plan.base or [0.0] * plan.n_scores]
@@ -229,6 +247,15 @@ def _case(whens: list[tuple[str, str]], otherwise: str) -> str:
     lines = [f"WHEN {condition} THEN {result}" for condition, result in whens]
     body = indent(BREAK.join(["", *lines, f"ELSE {otherwise}"]))
     return f"CASE{body}{BREAK}END" if whens else otherwise
+
+
+def _rank_test(rank: str, condition: _Condition) -> str:
+    _, operator, threshold, _, gaps = condition
+    if operator in ("<=", ">"):
+        test = f"{rank} {operator} {int(threshold)}"
+    else:
+        test = f"{rank} IS NOT NULL" if operator == "any" else "1 = 0"
+    return f"({test} OR {rank} IS NULL)" if gaps == "included" else test
 
 
 def _of_highest(scores: list[str], labels: list[str]) -> str:

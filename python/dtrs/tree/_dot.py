@@ -65,15 +65,15 @@ def digraph(
     style: Style,
 ) -> str:
     """Write a graph, given the lines of each node's label and the text on each of its branches."""
-    branches, depths = tree._core.branches(), tree._core.node_depths()
+    depths = tree._core.node_depths()
     colours = colours_of(tree, is_classifier) if style.filled else None
     lines, ends, pending = list(_header(style)), [], [0]
     while pending:
         node = pending.pop()
         is_cut = max_depth is not None and depths[node] > max_depth
-        below = [] if is_cut else branches[node]
+        below = [] if is_cut else tree._core.branches_of(node)
         text = _label(["(...)"] if is_cut else label(node, below), style)
-        colour = "c0c0c0" if is_cut or colours is None else bytes(colours[node]).hex()
+        colour = "c0c0c0" if is_cut or colours is None else bytes(colours(node)).hex()
         fill = f', fillcolor="#{colour}"' if style.filled else ""
         lines.append(f"{node} [label={text}{fill}] ;")
         if not below:
@@ -117,15 +117,21 @@ def _escaped(text: str) -> str:
     return text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
 
 
-def colours_of(tree: TreeStructure, is_classifier: bool) -> NDArray[np.uint8]:
-    """Tint each node by its class and that class's lead, its value, or else its purity."""
-    values, hues = tree.value[:, 0], np.zeros(tree.node_count, np.intp)
+def colours_of(tree: TreeStructure, is_classifier: bool) -> Callable[[int], NDArray[np.uint8]]:
+    """Tint a node by its class and that class's lead, its value, or else its purity."""
+
+    def by_class(node: int) -> NDArray[np.uint8]:
+        shares = tree._value_of(node)[0]
+        second, first = np.partition(np.append(shares, 0), -2)[-2:]
+        return _tint(int(shares.argmax()), (first - second) / (1 - second))
+
     if is_classifier and tree.n_outputs == 1:
-        second, first = np.sort(np.pad(values, [(0, 0), (1, 0)]))[:, -2:].T
-        hues, strength = values.argmax(axis=1), (first - second) / (1 - second)
-    else:
-        level = values[:, 0] if tree.n_outputs == 1 else -tree.impurity
-        strength = np.nan_to_num(np.interp(level, [level.min(), level.max()], [0, 1]))
-    palette = np.array([list(bytes.fromhex(colour[1:])) for colour in CLASSES])
-    ink = (255 - palette[hues % len(palette)]) * (_DEEPEST_TINT * strength[:, np.newaxis])
-    return np.asarray(np.round(255 - ink), np.uint8)
+        return by_class
+    level = tree.value[:, 0, 0] if tree.n_outputs == 1 else -tree.impurity
+    strengths = np.nan_to_num(np.interp(level, [level.min(), level.max()], [0, 1]))
+    return lambda node: _tint(0, strengths[node])
+
+
+def _tint(hue: int, strength: float) -> NDArray[np.uint8]:
+    colour = np.array(list(bytes.fromhex(CLASSES[hue % len(CLASSES)][1:])))
+    return np.asarray(np.round(255 - (255 - colour) * (_DEEPEST_TINT * strength)), np.uint8)

@@ -5,14 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from copy import copy
-from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dtrs._files import replacing
 from dtrs._input import Schema
 from dtrs._parameters import BOOLEAN, NONE, Rules, check_values, instance_of, integer, one_of
+from dtrs._pictures.naming import criterion_of
 from dtrs._table import printable
 from dtrs.tree._base import BaseTree
 from dtrs.tree._dot import BLENDS, Branches, Style, digraph
@@ -95,23 +96,24 @@ def export_text(
         return f"weights: {weights} " * show_weights + f"class: {', '.join(answers)}"
 
     def lines() -> Iterator[tuple[int, str]]:
-        branches, pending = tree._core.branches(), [(0, 0, "")]
-        heights = _heights(branches)
+        *_, heights = tree._core.subtrees()
+        pending = [(0, 0, "")]
         while pending:
             node, depth, heading = pending.pop()
             if heading:
                 yield depth - 1, heading
-            if not branches[node]:
+            branches = tree._core.branches_of(node)
+            if not branches:
                 yield depth, leaf(node)
             elif max_depth is not None and depth > max_depth:
                 yield depth, f"truncated branch of depth {heights[node]}"
             else:
-                feature, *_, gaps = branches[node][0][1]
+                feature, *_, gaps = branches[0][1]
                 if gaps == "blended":
                     yield depth, is_missing(schema, feature)
                     yield depth + 1, "blend the branches below by their rows"
                 name = printable(feature_name(schema, feature))
-                for child, condition in reversed(branches[node]):
+                for child, condition in reversed(branches):
                     test = sentence(schema, condition, decimals)
                     pending.append((child, depth + 1, _swap(test, name, "> ", ">  ")))
 
@@ -197,7 +199,8 @@ def export_graphviz(
     if out_file is None:
         return dot
     if isinstance(out_file, str | os.PathLike):
-        Path(out_file).write_text(dot, encoding="utf-8")
+        with replacing(out_file) as draft:
+            draft.write_text(dot, encoding="utf-8")
     else:
         out_file.write(dot)
     return None
@@ -224,7 +227,7 @@ class Boxes:
         self.classes = _class_names(estimator, given)
         self._schema = _renamed(self.tree._schema, feature_names)
         self._names_classes = class_names is True or given is not None
-        self._criterion = getattr(estimator, "criterion", "entropy") if impurity else None
+        self._criterion = criterion_of(estimator) if impurity else None
         self._label, self._node_ids, self._proportion = label, node_ids, proportion
         self._precision, self._at_most = precision, "≤ " if special_characters else "<= "
 
@@ -258,7 +261,7 @@ class Boxes:
 
     def _value(self, node: int) -> str:
         if not self.classes:
-            return ", ".join(str(self._short(value)) for value in self.tree.value[node, :, 0])
+            return ", ".join(str(self._short(value)) for value in self.tree._value_of(node)[:, 0])
         whole = 1.0 if self._proportion else self.tree.weighted_n_node_samples[node]
         # Weights are recovered from fractions, which leaves an error in the last digit.
         outputs = (
@@ -307,15 +310,8 @@ def _names(parameter: str, names: Iterable[str], count: int) -> NDArray[np.objec
 
 
 def _class_shares(tree: TreeStructure, node: int, whole: float) -> list[NDArray[np.float64]]:
-    return [row[:width] * whole for row, width in zip(tree.value[node], tree._widths, strict=True)]
-
-
-def _heights(branches: list[Branches]) -> list[int]:
-    """Return the number of nodes on each node's longest way down."""
-    heights = [1] * len(branches)
-    for node in reversed(range(len(branches))):
-        heights[node] += max((heights[child] for child, _ in branches[node]), default=0)
-    return heights
+    outputs = zip(tree._value_of(node), tree._widths, strict=True)
+    return [row[:width] * whole for row, width in outputs]
 
 
 def _is_yes_or_no(branches: Branches) -> bool:

@@ -20,10 +20,9 @@ BLENDED = -1
 
 def path_of(tree: Tree, schema: Schema, row: _Features) -> list[str]:
     """Word the conditions that one row meets, down to its leaf or to the node that blends it."""
-    branches = tree.branches()
     steps: list[str] = []
     for node, child in pairwise(tree.decision_path(row, 1)[0].tolist()):
-        condition = dict(branches[node])[child]
+        condition = dict(tree.branches_of(node))[child]
         if _is_blended(condition, row, np.arange(1))[0]:
             return [*steps, f"{is_missing(schema, condition[0])}: the branches below are blended"]
         steps.append(sentence(schema, condition))

@@ -48,6 +48,10 @@ class Allowed(NamedTuple):
         if self.only is None and (self.missing or column.has_other) and not bounds:
             return [(feature, "not in", nan, sorted(self.without), gaps)]
         n_levels = column.n_codes
+        if self.only is None and not self.without:  # A run of ordered levels.
+            first = 0 if self.above is None else int(self.above) + 1
+            run = list(range(first, n_levels if self.at_most is None else int(self.at_most) + 1))
+            return [(feature, "in" if run else "nothing", nan, run, gaps)]
         codes = set(range(n_levels) if self.only is None else self.only) - self.without
         for bound in bounds:
             codes.intersection_update(level_codes(bound, n_levels, passing=True))

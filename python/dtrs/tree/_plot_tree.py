@@ -116,7 +116,7 @@ def plot_tree(
     outline = Outline(boxes.tree)
     deepest = boxes.tree.max_depth if max_depth is None else max_depth
     spots = outline.spots(outline.down_to(deepest + 1))
-    fills = colours_of(boxes.tree, bool(boxes.classes)) / 255 if filled else None
+    fills = colours_of(boxes.tree, bool(boxes.classes)) if filled else None
 
     def write(lines: list[str], **style: Any) -> Annotation:
         short = (wrap(line, _LINE_WIDTH, max_lines=_LINES, placeholder=" ...") for line in lines)
@@ -135,8 +135,10 @@ def plot_tree(
     edges: dict[Spot, str] = {}
     shape = "round" if rounded else "square"
     for spot in spots:
-        branches, is_cut = outline.branches[spot.node], spot.depth > deepest
-        fill = axes.get_facecolor() if fills is None else "silver" if is_cut else fills[spot.node]
+        branches, is_cut = outline.branches_of(spot.node), spot.depth > deepest
+        fill: Any = axes.get_facecolor()
+        if fills is not None:
+            fill = "silver" if is_cut else fills(spot.node) / 255
         lines = ["(...)"] if is_cut else boxes.lines(spot.node, branches)
         drawn[spot] = [write(lines, va="top", bbox={"boxstyle": shape, "facecolor": fill})]
         if edges.get(spot):

@@ -12,6 +12,7 @@ from dtrs._input import Schema
 from dtrs._table import Table
 from dtrs.export._predicates import Predicates, chained
 from dtrs.tree._following import BLENDED
+from dtrs.tree._leaf_values import likeliest_classes
 from dtrs.tree._merging import Allowed, leaf_regions
 from dtrs.tree._structure import TreeStructure
 from dtrs.tree._wording import between, plain, sentence
@@ -49,13 +50,17 @@ def rules(
 ) -> Rules:
     """Tabulate the leaves. `held_out` has other rows' leaves, and targets in the tree's codes."""
     nodes, texts, predicates = _conditions(tree, dialect)
-    values = tree.value[nodes].transpose(1, 0, 2)
-    chosen = values.argmax(axis=2) if classes else None
-    figures = _observed(tree, nodes, chosen, *held_out) if held_out else _own(tree, nodes, chosen)
-    if chosen is None:
-        predictions = list(values[:, :, 0])
-    else:
+    chosen = shares = None
+    if classes:
+        likeliest = likeliest_classes(tree._core, tree._widths)
+        chosen, shares = likeliest.codes[:, nodes], likeliest.shares[:, nodes]
         predictions = [labels[codes] for labels, codes in zip(classes, chosen, strict=True)]
+    else:
+        predictions = list(tree.value[nodes, :, 0].T)
+    if held_out:
+        figures = _observed(tree, nodes, chosen, *held_out)
+    else:
+        figures = _own(tree, nodes, chosen, shares)
     table = Rules(node=nodes, rule=texts, prediction=_column(predictions))
     table.update(n=figures.n, support=figures.support)
     if classes:
@@ -104,15 +109,20 @@ def _words(schema: Schema, conditions: list[_Condition]) -> str:
     return "never" if is_empty else sentence(schema, conditions[0])
 
 
-def _own(tree: TreeStructure, nodes: NDArray[np.int64], chosen: NDArray[np.intp] | None) -> Figures:
+def _own(
+    tree: TreeStructure,
+    nodes: NDArray[np.int64],
+    chosen: NDArray[np.intp] | None,
+    shares: NDArray[np.float64] | None,
+) -> Figures:
     n: NDArray[Any] = tree.n_node_samples[nodes]
     support = tree.weighted_n_node_samples[nodes] / tree.weighted_n_node_samples[0]
     if n.sum() != tree.n_node_samples[0]:  # C4.5 gave parts of some rows to several leaves.
         n = support * tree.n_node_samples[0]
-    if chosen is None:
+    if chosen is None or shares is None:
         return Figures(n, support, [], [])
-    shares = [np.where(n, tree.value[nodes, at, codes], np.nan) for at, codes in enumerate(chosen)]
-    return Figures(n, support, shares, [tree.value[0, at, c] for at, c in enumerate(chosen)])
+    priors = np.take_along_axis(tree._value_of(0), chosen, axis=1)
+    return Figures(n, support, list(np.where(n, shares, np.nan)), list(priors))
 
 
 def _observed(

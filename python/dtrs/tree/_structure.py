@@ -199,6 +199,11 @@ class TreeStructure:
         """Add to `out` the first output's partial dependence at each grid point in `X`."""
         out += self._partial_dependence(X, target_features)[0]
 
+    def _value_of(self, node: int) -> NDArray[np.float64]:
+        """Return `value[node]` without the whole table, which many classes make huge."""
+        value = self._core.value_of(node)[np.newaxis]
+        return value if self.n_outputs == 1 else self._by_output(value)[0]
+
     def _require_two_way_nodes(self) -> None:
         if not self._has_two_way_nodes:
             raise ValueError(

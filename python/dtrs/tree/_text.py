@@ -20,21 +20,22 @@ def to_text(tree: TreeStructure, classes: list[NDArray[Any]], max_depth: int | N
 def _lines(
     tree: TreeStructure, classes: list[NDArray[Any]], max_depth: int | None
 ) -> Iterator[tuple[int, str]]:
-    schema, branches = tree._schema, tree._core.branches()
+    schema = tree._schema
     # Each node waits with its depth and the line that leads to it.
     pending = [(0, 0, "")]
     while pending:
         node, depth, heading = pending.pop()
         if heading:
             yield depth - 1, heading
-        if not branches[node]:
+        branches = tree._core.branches_of(node)
+        if not branches:
             answer = ", ".join(map(literal, predictions(tree, node, classes)))
             yield depth, f"predict {answer}  # {support(tree, node, classes)}"
             continue
         if depth == max_depth:
             yield depth, f"...  # more tests, on {support(tree, node, [])}"
             continue
-        children, conditions = zip(*branches[node], strict=True)
+        children, conditions = zip(*branches, strict=True)
         *tests, last = (sentence(schema, condition) for condition in conditions)
         headings = [*(f"elif {test}:" for test in tests), f"else:  # {last}"]
         feature, *_, gaps = conditions[0]
@@ -49,9 +50,10 @@ def _lines(
 
 def predictions(tree: TreeStructure, node: int, classes: list[NDArray[Any]]) -> list[Any]:
     """Return what a node predicts for each output."""
+    value = tree._value_of(node)
     if not classes:
-        return list(tree.value[node, :, 0])
-    return [labels[row.argmax()] for labels, row in zip(classes, tree.value[node], strict=True)]
+        return list(value[:, 0])
+    return [labels[row.argmax()] for labels, row in zip(classes, value, strict=True)]
 
 
 def support(tree: TreeStructure, node: int, classes: list[NDArray[Any]]) -> str:
@@ -61,5 +63,7 @@ def support(tree: TreeStructure, node: int, classes: list[NDArray[Any]]) -> str:
         return "no training rows"
     size = f"{weight:,.0f}" if 999.5 <= weight < 1e15 else f"{weight:.4g}"
     rows = f"{size} row{'' if weight == 1 else 's'}"
-    shares = ", ".join(percent(row.max()) for row in tree.value[node])
-    return f"{shares} of {rows}" if classes else rows
+    if not classes:
+        return rows
+    shares = ", ".join(percent(row.max()) for row in tree._value_of(node))
+    return f"{shares} of {rows}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from dtrs._native import _Condition
 
 _FIXED_POINT = re.compile(r"(-?\d+)(?:\.(\d+))?")
+# A longer run of ordered levels is written as its two ends.
+_LONGEST_LISTED_RUN = 12
 
 
 def feature_name(schema: Schema, feature: int) -> str:
@@ -87,6 +90,7 @@ def _or_missing(schema: Schema, condition: _Condition) -> str:
 
 
 def _comparison(column: Column, condition: _Condition) -> tuple[str, str]:
+    codes: Sequence[int]
     _, operator, threshold, codes, _ = condition
     if operator in ("any", "nothing"):
         return operator, ""
@@ -96,8 +100,11 @@ def _comparison(column: Column, condition: _Condition) -> tuple[str, str]:
         # Ordered categories have no order that a reader could know, so they are listed.
         every = range(column.n_codes)
         first_above = int(threshold) + 1
-        codes = list(every[:first_above] if operator == "<=" else every[first_above:])
+        codes = every[:first_above] if operator == "<=" else every[first_above:]
         operator = "in"
+    is_long = column.ordered and len(codes) > _LONGEST_LISTED_RUN
+    if is_long and codes[-1] - codes[0] + 1 == len(codes):
+        return operator, f"{{{_value(column, codes[0])}, ..., {_value(column, codes[-1])}}}"
     values = [_value(column, code) for code in codes]
     if len(values) == 1:
         return "==" if operator == "in" else "!=", values[0]

@@ -6,6 +6,8 @@ use dtrs_core::{Error, Runtime, Tuning};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
+use crate::results::afford_objects;
+
 /// Below this many cells, releasing the GIL would cost more than the work.
 const BRIEF_CELLS: usize = 256;
 
@@ -36,7 +38,11 @@ pub fn run<R: Send>(
             }
         }
     };
-    if cells < BRIEF_CELLS.min(tuning.parallel_cells) { work() } else { py.detach(work) }
+    if cells < BRIEF_CELLS.min(tuning.parallel_cells) {
+        return work();
+    }
+    // The job may have taken the last of the memory, and its result is yet to be handed over.
+    py.detach(work).and_then(|result| afford_objects(0).map(|()| result))
 }
 
 /// Runs a single quick pass over about `cells` values, on the calling thread.

@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 
 use crate::call::to_exception;
 use crate::fit_ensemble::Bootstrap;
-use crate::results::zeros;
+use crate::results::{Objects, zeros};
 use crate::tree::{Tree, predict};
 
 type Rows<'py> = Bound<'py, PyArray2<f64>>;
@@ -59,31 +59,34 @@ impl Ensemble {
         Ok(Self { core: core.map_err(to_exception)?, arguments })
     }
 
-    fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, pyo3::types::PyTuple>> {
-        (&self.arguments).into_pyobject(py)
+    fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Objects(&self.arguments).into_pyobject(py)
     }
 
     #[getter]
-    fn trees(&self) -> &[Py<Tree>] {
-        &self.arguments.0
+    fn trees(&self) -> Objects<&[Py<Tree>]> {
+        Objects(&self.arguments.0)
     }
 
     #[getter]
-    fn weights(&self) -> &[f64] {
-        &self.arguments.1
+    fn weights(&self) -> Objects<&[f64]> {
+        Objects(&self.arguments.1)
     }
 
     fn scores<'py>(&self, X: &Bound<'py, PyAny>, threads: usize) -> PyResult<Rows<'py>> {
-        predict(X, threads, (self.trees().len(), self.core.n_scores()), |features, out, runtime| {
-            self.core.scores(features, out, runtime)
-        })
+        predict(
+            X,
+            threads,
+            (self.core.n_trees(), self.core.n_scores()),
+            |features, out, runtime| self.core.scores(features, out, runtime),
+        )
     }
 
     fn predict<'py>(&self, X: &Bound<'py, PyAny>, threads: usize) -> PyResult<Rows<'py>> {
         predict(
             X,
             threads,
-            (self.trees().len(), self.core.n_predictions()),
+            (self.core.n_trees(), self.core.n_predictions()),
             |features, out, runtime| self.core.predict(features, out, runtime),
         )
     }
@@ -107,8 +110,13 @@ impl Ensemble {
         seeds: Vec<u64>,
         threads: usize,
     ) -> PyResult<Rows<'py>> {
-        predict(X, threads, (self.trees().len(), self.core.n_scores()), |features, out, runtime| {
-            bootstrap.core.out_of_bag(&self.core, &seeds, features, out, runtime)
-        })
+        predict(
+            X,
+            threads,
+            (self.core.n_trees(), self.core.n_scores()),
+            |features, out, runtime| {
+                bootstrap.core.out_of_bag(&self.core, &seeds, features, out, runtime)
+            },
+        )
     }
 }

@@ -5,6 +5,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::fit::read_tuning;
+use crate::results::Objects;
 use crate::survey::{Row, to_rows};
 use crate::training::Rows;
 use crate::tree::Tree;
@@ -61,7 +62,7 @@ pub fn survey_multiway(
     params: Params<'_>,
     node: Option<usize>,
     threads: usize,
-) -> PyResult<Vec<Row>> {
+) -> PyResult<Objects<Vec<Row>>> {
     let (settings, tuning) = (params.for_tree(), read_tuning(&params.tuning)?);
     rows.lend((&params.categorical, &params.n_classes), threads, tuning, |data, runtime| {
         dtrs_core::survey_multiway(tree.0.tree(), data, &settings, node, runtime).map(to_rows)

@@ -6,6 +6,7 @@ use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple, PyT
 
 use crate::call::run;
 use crate::ensemble::Ensemble;
+use crate::results::Objects;
 use crate::tree::Tree;
 
 /// Getting the GIL back from a busy thread takes milliseconds, so it is kept for all but the largest
@@ -82,13 +83,13 @@ impl RowReader {
         row: &Bound<'_, PyAny>,
         (trees, width): (usize, usize),
         fill: impl FnOnce(&Features, &mut [f64], &Runtime) -> dtrs_core::Result<()> + Send,
-    ) -> PyResult<Option<Vec<f64>>> {
+    ) -> PyResult<Option<Objects<Vec<f64>>>> {
         let Some(numbers) = self.read(row)? else { return Ok(None) };
         let features = Features::Matrix(Matrix::from_rows(&numbers, numbers.len()));
         let mut out = vec![0.0; width];
         let job = |runtime: &Runtime| fill(&features, &mut out, runtime);
         run(row.py(), 1, trees / TREES_PER_CELL, Tuning::default(), job)?;
-        Ok(Some(out))
+        Ok(Some(Objects(out)))
     }
 }
 
@@ -111,7 +112,7 @@ impl RowReader {
         &self,
         model: &Bound<'_, PyAny>,
         row: &Bound<'_, PyAny>,
-    ) -> PyResult<Option<Vec<f64>>> {
+    ) -> PyResult<Option<Objects<Vec<f64>>>> {
         if let Ok(tree) = model.cast::<Tree>() {
             let predictor = &tree.get().0;
             let shape = (1, predictor.tree().value_width());
@@ -127,7 +128,7 @@ impl RowReader {
         &self,
         model: &Bound<'_, PyAny>,
         row: &Bound<'_, PyAny>,
-    ) -> PyResult<Option<Vec<f64>>> {
+    ) -> PyResult<Option<Objects<Vec<f64>>>> {
         let Ok(ensemble) = model.cast::<Ensemble>() else { return self.scores(model, row) };
         let core = &ensemble.get().core;
         let shape = (core.n_trees(), core.n_predictions());

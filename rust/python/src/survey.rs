@@ -5,13 +5,14 @@ use pyo3::prelude::*;
 
 use crate::branches::{Plain, plain};
 use crate::fit::{Params, read_tuning};
+use crate::results::Objects;
 use crate::training::Rows;
 use crate::tree::Tree;
 
 /// Node, feature, the branches' conditions, impurity, gain, split information, and whether chosen.
 pub type Row = (u32, u32, Vec<Plain>, f64, f64, f64, bool);
 
-pub fn to_rows(nodes: Vec<NodeSurvey>) -> Vec<Row> {
+pub fn to_rows(nodes: Vec<NodeSurvey>) -> Objects<Vec<Row>> {
     let mut rows = Vec::new();
     for NodeSurvey { number, chosen, candidates } in nodes {
         for (feature, offer) in (0..).zip(candidates) {
@@ -29,7 +30,7 @@ pub fn to_rows(nodes: Vec<NodeSurvey>) -> Vec<Row> {
             ));
         }
     }
-    rows
+    Objects(rows)
 }
 
 #[pyfunction]
@@ -39,7 +40,7 @@ pub fn survey_tree(
     params: Params<'_>,
     node: Option<usize>,
     threads: usize,
-) -> PyResult<Vec<Row>> {
+) -> PyResult<Objects<Vec<Row>>> {
     let (settings, tuning) = (params.for_tree()?, read_tuning(&params.tuning)?);
     rows.lend((&params.categorical, &params.n_classes), threads, tuning, |data, runtime| {
         dtrs_core::survey_tree(tree.0.tree(), data, &settings, node, runtime).map(to_rows)

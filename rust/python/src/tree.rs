@@ -5,25 +5,32 @@ use std::sync::Arc;
 
 use dtrs_core::{Features, Node, Predictor, Rule, Runtime, Tuning, WeakestLinks};
 use numpy::{Element, IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyType};
 
 use crate::branches::{Plain, plain};
 use crate::call::{run, run_within};
 use crate::features::Arrays;
-use crate::results::{to_python_bytes, zeros};
+use crate::results::{Objects, afford_objects, to_python_bytes, zeros};
 use crate::training::Rows;
 
 /// Predicting a row costs about as much as fitting on this many cells.
 const CELLS_PER_ROW: usize = 4;
 /// The most that work over all nodes takes for each.
 pub const NODE_BYTES: usize = 96;
+/// What a branch and each of its levels take, in Rust and as Python's objects together.
+const BRANCH_BYTES: usize = 512;
+const LEVEL_BYTES: usize = 48;
 /// What scikit-learn stores as a leaf's children, and as its feature and threshold.
 const NO_CHILD: i64 = -1;
 const UNDEFINED: i64 = -2;
 
 type Vector<'py, T> = Bound<'py, PyArray1<T>>;
+/// Each child's number and condition.
+type Branches = Vec<(u32, Plain)>;
+/// By node, the listed levels and whether they go left.
+type CategorySets = BTreeMap<u32, (Vec<u32>, bool)>;
 
 #[pyclass(frozen, module = "dtrs._native")]
 pub struct Tree(pub Arc<Predictor>);
@@ -60,6 +67,42 @@ impl Tree {
         work: impl FnOnce(&dtrs_core::Tree) -> R + Send,
     ) -> PyResult<R> {
         run_within(py, self.node_count(), NODE_BYTES, || Ok(work(self.0.tree())))
+    }
+
+    /// Where the node with this number is stored.
+    fn index_of(&self, number: usize) -> PyResult<usize> {
+        let (nodes, numbers) = (self.0.tree().nodes(), self.0.numbers());
+        match numbers.get(number) {
+            None => return Err(PyIndexError::new_err("the tree has no such node")),
+            Some(&own) if own as usize == number => return Ok(number),
+            Some(_) => {}
+        }
+        // In preorder, a node is below the last child whose number is no higher than its own.
+        let mut index = 0;
+        while numbers[index] as usize != number {
+            let children = nodes[index].children();
+            let passed = numbers[children.clone()].partition_point(|&own| own as usize <= number);
+            index = children.start + passed - 1;
+        }
+        Ok(index)
+    }
+
+    fn branches_at(&self, node: &Node) -> Branches {
+        let Some(test) = self.0.tree().test(node) else { return Vec::new() };
+        let children = self.0.numbers()[node.children()].iter().copied();
+        children.zip(test.conditions().map(plain)).collect()
+    }
+
+    /// Refuses unless the branches of these nodes can be handed to Python.
+    fn afford_branches(&self, py: Python<'_>, nodes: &[Node]) -> PyResult<()> {
+        let levels = |node: &Node| {
+            let count = || Some(self.0.tree().test(node)?.rule.levels()?.len());
+            2 * count().unwrap_or(0)
+        };
+        let size = |node: &Node| node.children().len() * BRANCH_BYTES + levels(node) * LEVEL_BYTES;
+        let bytes = nodes.iter().map(size).sum();
+        run_within(py, 1, bytes, || Ok(()))?;
+        afford_objects(bytes)
     }
 
     /// Something of each node, in the order of their numbers.
@@ -123,8 +166,9 @@ impl Tree {
     }
 
     #[getter]
-    fn max_depth(&self) -> u32 {
-        self.0.tree().depths().into_iter().max().unwrap_or(0)
+    fn max_depth(&self, py: Python<'_>) -> PyResult<u32> {
+        let depths = run_within(py, self.node_count(), 4, || Ok(self.0.tree().depths()))?;
+        Ok(depths.into_iter().max().unwrap_or(0))
     }
 
     #[getter]
@@ -137,25 +181,80 @@ impl Tree {
         self.0.tree().is_binary()
     }
 
-    fn branches(&self, py: Python<'_>) -> PyResult<Vec<Vec<(u32, Plain)>>> {
-        run_within(py, self.node_count(), 2 * NODE_BYTES, || Ok(()))?;
-        let (tree, numbers) = (self.0.tree(), self.0.numbers());
-        let mut branches = vec![Vec::new(); numbers.len()];
-        for (node, &number) in tree.nodes().iter().zip(numbers) {
-            if let Some(test) = tree.test(node) {
-                let children = numbers[node.children()].iter().copied();
-                branches[number as usize].extend(children.zip(test.conditions().map(plain)));
-            }
+    fn branches(&self, py: Python<'_>) -> PyResult<Objects<Vec<Branches>>> {
+        let nodes = self.0.tree().nodes();
+        self.afford_branches(py, nodes)?;
+        let mut branches = vec![Vec::new(); nodes.len()];
+        for (node, &number) in nodes.iter().zip(self.0.numbers()) {
+            branches[number as usize] = self.branches_at(node);
         }
-        Ok(branches)
+        Ok(Objects(branches))
     }
 
-    fn node_depths<'py>(&self, py: Python<'py>) -> Vector<'py, i64> {
-        let mut depths = vec![0; self.node_count()];
-        for (depth, &number) in self.0.tree().depths().into_iter().zip(self.0.numbers()) {
-            depths[number as usize] = depth.into();
-        }
-        depths.into_pyarray(py)
+    fn branches_of(&self, py: Python<'_>, node: usize) -> PyResult<Objects<Branches>> {
+        let node = &self.0.tree().nodes()[self.index_of(node)?];
+        self.afford_branches(py, std::slice::from_ref(node))?;
+        Ok(Objects(self.branches_at(node)))
+    }
+
+    fn value_of<'py>(&self, py: Python<'py>, node: usize) -> PyResult<Vector<'py, f64>> {
+        let (tree, index) = (self.0.tree(), self.index_of(node)?);
+        let value = run_within(py, tree.value_width(), 8, || Ok(tree.value(index)))?;
+        afford_objects(0)?;
+        Ok(value.into_pyarray(py))
+    }
+
+    fn leaf_values<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> PyResult<(Vector<'py, f64>, Vector<'py, u32>, Vector<'py, u32>)> {
+        let (tree, numbers) = (self.0.tree(), self.0.numbers());
+        let leaves = || (0..numbers.len()).filter(|&at| tree.nodes()[at].children().is_empty());
+        let mut count = 0;
+        leaves().for_each(|leaf| tree.for_each_in_leaf(leaf, |_, _| count += 1));
+        let (values, nodes, positions) = run_within(py, count, 16, || {
+            let mut parts =
+                (Vec::with_capacity(count), Vec::with_capacity(count), Vec::with_capacity(count));
+            for leaf in leaves() {
+                tree.for_each_in_leaf(leaf, |position, value| {
+                    parts.0.push(value);
+                    parts.1.push(numbers[leaf]);
+                    parts.2.push(position);
+                });
+            }
+            Ok(parts)
+        })?;
+        Ok((values.into_pyarray(py), nodes.into_pyarray(py), positions.into_pyarray(py)))
+    }
+
+    fn subtrees<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> PyResult<(Vector<'py, u32>, Vector<'py, u32>, Vector<'py, u32>)> {
+        let (parents, leaves, heights) = self.over_nodes(py, |tree| {
+            let numbers = self.0.numbers();
+            let [mut parents, mut leaves, mut heights] = [0; 3].map(|_| vec![0u32; numbers.len()]);
+            for (node, &number) in tree.nodes().iter().zip(numbers).rev() {
+                let children = || numbers[node.children()].iter().map(|&child| child as usize);
+                children().for_each(|child| parents[child] = number);
+                leaves[number as usize] = children().map(|child| leaves[child]).sum::<u32>().max(1);
+                heights[number as usize] =
+                    1 + children().map(|child| heights[child]).max().unwrap_or(0);
+            }
+            (parents, leaves, heights)
+        })?;
+        Ok((parents.into_pyarray(py), leaves.into_pyarray(py), heights.into_pyarray(py)))
+    }
+
+    fn node_depths<'py>(&self, py: Python<'py>) -> PyResult<Vector<'py, i64>> {
+        let depths = self.over_nodes(py, |tree| {
+            let mut depths = vec![0; self.node_count()];
+            for (depth, &number) in tree.depths().into_iter().zip(self.0.numbers()) {
+                depths[number as usize] = depth.into();
+            }
+            depths
+        })?;
+        Ok(depths.into_pyarray(py))
     }
 
     fn node_arrays<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
@@ -171,6 +270,8 @@ impl Tree {
         let missing_left =
             |node: &Node| u8::from(tree.test(node).is_some_and(|test| test.missing_left()));
         self.over_nodes(py, |_| ())?;
+        // The arrays take their memory from the same system as the objects that hold them.
+        afford_objects(self.node_count() * NODE_BYTES)?;
         let arrays = PyDict::new(py);
         arrays.set_item("children_left", self.by_number(py, |node| child(node, 0)))?;
         arrays.set_item("children_right", self.by_number(py, |node| child(node, 1)))?;
@@ -198,18 +299,25 @@ impl Tree {
         Ok(result)
     }
 
-    fn category_sets(&self) -> BTreeMap<u32, (Vec<u32>, bool)> {
+    fn category_sets(&self, py: Python<'_>) -> PyResult<Objects<CategorySets>> {
         let tree = self.0.tree();
+        self.afford_branches(py, tree.nodes())?;
         let set = |(node, &number)| {
             let test = tree.test(node).filter(|test| test.is_binary())?;
             Some((number, (test.rule.levels()?.to_vec(), test.listed_left())))
         };
-        tree.nodes().iter().zip(self.0.numbers()).filter_map(set).collect()
+        Ok(Objects(tree.nodes().iter().zip(self.0.numbers()).filter_map(set).collect()))
     }
 
     #[pyo3(signature = (normalized = false))]
-    fn impurity_decreases<'py>(&self, py: Python<'py>, normalized: bool) -> Vector<'py, f64> {
-        self.0.tree().importances(normalized).into_pyarray(py)
+    fn impurity_decreases<'py>(
+        &self,
+        py: Python<'py>,
+        normalized: bool,
+    ) -> PyResult<Vector<'py, f64>> {
+        let tree = self.0.tree();
+        let decreases = run_within(py, tree.n_features(), 16, || Ok(tree.importances(normalized)))?;
+        Ok(decreases.into_pyarray(py))
     }
 
     fn predict_values<'py>(

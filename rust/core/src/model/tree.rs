@@ -132,6 +132,16 @@ impl Tree {
         self.values.for_each(&self.nodes, visit);
     }
 
+    /// One node's value.
+    pub fn value(&self, index: usize) -> Vec<f64> {
+        self.values.of_subtree(&self.nodes, index, true)
+    }
+
+    /// Calls `visit` with each position in a leaf's value and its number. Zeros may be left out.
+    pub fn for_each_in_leaf(&self, leaf: usize, visit: impl FnMut(u32, f64)) {
+        self.values.for_each_in_leaf(leaf, visit);
+    }
+
     /// The number of leaves.
     pub fn n_leaves(&self) -> usize {
         self.nodes.iter().filter(|node| node.test.is_none()).count()

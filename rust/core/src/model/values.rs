@@ -146,6 +146,21 @@ impl Values {
         }
     }
 
+    /// Calls `visit` with the position and size of each number of a leaf's value that is stored.
+    pub fn for_each_in_leaf(&self, leaf: usize, mut visit: impl FnMut(u32, f64)) {
+        match &self.storage {
+            Storage::Dense(values) => {
+                let value = &values[leaf * self.width()..][..self.width()];
+                (0..).zip(value).for_each(|(position, &number)| visit(position, number));
+            }
+            Storage::Sparse { spans, fractions } => {
+                let (start, len) = spans[leaf];
+                let stored = &fractions[start..][..len as usize];
+                stored.iter().for_each(|&(class, fraction)| visit(class, fraction));
+            }
+        }
+    }
+
     /// Adds a leaf's value, times `share`.
     pub fn add_leaf(&self, leaf: usize, share: f64, sum: &mut [f64]) {
         match &self.storage {

@@ -94,8 +94,9 @@ pub fn stand_by() -> Result<()> {
     Ok(())
 }
 
-/// Threads' stacks come from the system, which may have no room where the allocator still has.
-pub fn afford_stacks(bytes: usize) -> Result<()> {
+/// Threads' stacks and Python's objects come from the system, which may have no room where the
+/// allocator still has.
+pub fn afford_from_system(bytes: usize) -> Result<()> {
     let fits = !is_address_space_limited() || system_has(bytes);
     if fits { Ok(()) } else { Err(Error::Memory(bytes)) }
 }
@@ -163,15 +164,13 @@ impl Drop for Budget {
     }
 }
 
-/// What the machine has left, or the control group if that has less. Caches count as free.
+/// What the machine has left, or a control group if that has less. Caches count as free.
 fn available_bytes() -> u64 {
     let mut system = sysinfo::System::new();
     system.refresh_memory();
     let machine = if system.total_memory() > 0 { system.available_memory() } else { u64::MAX };
-    let group = system
-        .cgroup_limits()
-        .map_or(u64::MAX, |group| group.total_memory.saturating_sub(group.rss));
-    machine.min(group).saturating_add(system.free_swap())
+    let swap = system.free_swap();
+    machine.saturating_add(swap).min(super::cgroup::available_bytes(swap))
 }
 
 #[cfg(unix)]

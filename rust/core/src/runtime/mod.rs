@@ -3,6 +3,7 @@
 //! Work is cut into pieces by its size alone and the pieces' results are combined in order, so
 //! nothing that is computed depends on the number of threads.
 
+mod cgroup;
 mod memory;
 mod pool;
 mod tuning;
@@ -122,7 +123,12 @@ impl Runtime {
         }
     }
 
-    /// The same for a step that cannot fail: stops the job and returns false.
+    /// Refuses unless the system's allocator, which Python uses, has so many bytes to give.
+    pub fn afford_from_system(bytes: usize) -> Result<()> {
+        memory::afford_from_system(bytes)
+    }
+
+    /// [`Self::afford`] for a step that cannot fail: stops the job and returns false.
     pub(crate) fn afford_or_stop(&self, need: usize) -> bool {
         let refusal = self.afford(need, 0).is_err();
         if refusal {
