@@ -4,14 +4,16 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from functools import cache
 
 from dtrs.cli._messages import listed
 
 
+@cache
 def loosely(name: str) -> str:
     """Drop what people vary in a name: case, spaces, underscores and hyphens."""
     folded = unicodedata.normalize("NFKC", name).casefold()
-    return "".join(c for c in folded if not (c.isspace() or c in "_-"))
+    return "".join(folded.split()).replace("_", "").replace("-", "")
 
 
 def find_columns(wanted: Iterable[str], names: Sequence[str]) -> list[str]:
