@@ -4,10 +4,10 @@ import pickle
 from functools import partial
 
 import numpy as np
-from sklearn.model_selection import KFold, cross_val_score
+from sklearn.model_selection import KFold
 
 from benchmarks import tables, workloads
-from benchmarks.accuracy import difference
+from benchmarks.accuracy import difference, fold_scores, native_against_ordinal
 from benchmarks.ensemble_libraries import BUILDERS, namesakes
 from benchmarks.libraries import QUANTISED
 from benchmarks.measure import extra_peak_bytes, in_a_new_process
@@ -125,8 +125,7 @@ def training_memory(family, size, **params):
 def cross_validated(family, library, kind, X, y):
     # Without early stopping, whose different draws of held-out rows would only add noise.
     model = BUILDERS[family][library](kind)
-    folds = KFold(5, shuffle=True, random_state=0)
-    return cross_val_score(model, X, y, cv=folds, error_score="raise").mean()
+    return fold_scores(model, X, y, KFold(5, shuffle=True, random_state=0))
 
 
 def accuracy_tables(run):
@@ -142,19 +141,19 @@ def against_scikit_learn(family, run):
         X = tables.as_numbers(table)
         if family in ("AdaBoost", "GradientBoosting"):  # scikit-learn's refuse gaps.
             X = np.nan_to_num(X, nan=-1)
-        scores.append([cross_validated(family, lib, kind, X, y) for lib in ("dtrs", SKLEARN)])
+        scores.append([cross_validated(family, lib, kind, X, y).score for lib in ("dtrs", SKLEARN)])
         yield difference(name, *scores[-1], at_least(-0.01))
     yield difference("mean", *np.mean(scores, axis=0), at_least(-0.002))
 
 
 def against_ordinal_codes(family, run):
-    scores = []
-    for name, table, y, kind in accuracy_tables(run):
-        if tables.string_columns(table):
-            inputs = table, tables.as_numbers(table, np.float64)
-            scores.append([cross_validated(family, "dtrs", kind, X, y) for X in inputs])
-            yield difference(name, *scores[-1])
-    yield difference("mean", *np.mean(scores, axis=0), at_least(0))
+    def results():
+        for name, table, y, kind in accuracy_tables(run):
+            if tables.string_columns(table):
+                inputs = table, tables.as_numbers(table, np.float64)
+                yield name, *(cross_validated(family, "dtrs", kind, X, y) for X in inputs)
+
+    return native_against_ordinal(results(), at_least(0), at_most(0))
 
 
 GROUPS = {
@@ -186,8 +185,8 @@ GROUPS = {
     ),
     "ensemble-accuracy": Group(
         "Five-fold accuracy or R2 with default settings, on at most 20,000 rows of each table:"
-        " against scikit-learn on the same numbers, and native categories against ordinal codes."
-        " The result is the difference.",
+        " against scikit-learn on the same numbers, and native categories against ordinal codes,"
+        " there by Brier score too, where lower is better. The result is the difference.",
         {f"{short}-accuracy": case for short, case in by_family(against_scikit_learn).items()}
         | {f"{short}-categories": case for short, case in by_family(against_ordinal_codes).items()},
     ),

@@ -145,3 +145,24 @@ def test_counts_are_poisson(mean):
 def test_a_draw_of_one_row_is_never_empty():
     forest = dtrs.dask.RandomForestRegressor(20, max_samples=1, random_state=0)
     assert np.isfinite(fit_in_blocks(forest, X, SCORE, cuts=CUTS).predict(X)).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "params"),
+    [
+        ("RandomForest", {"n_estimators": 3, "bootstrap": False}),
+        ("HistGradientBoosting", {"max_iter": 4}),
+    ],
+)
+def test_many_levels_are_judged_as_in_memory(name, params):
+    rng = np.random.default_rng(0)
+    noise, decisive = rng.integers(30, size=len(X)), rng.integers(1500, size=len(X))
+    table = np.column_stack([SCORE, noise, decisive])
+    y = SCORE / 4 + rng.normal(size=1500)[decisive] + rng.normal(size=len(X)) / 4
+    params = params | {"random_state": 0, "categorical_features": [1, 2], "min_samples_leaf": 20}
+    spread, local = (getattr(library, f"{name}Regressor")(**params) for library in (dtrs.dask, dtrs))
+    fit_in_blocks(spread, table, y, WEIGHTS, CUTS, 60_000)
+    local.fit(table, y, WEIGHTS)
+    new_levels = table + np.array([0, 0, 750])
+    assert_allclose(spread.predict(new_levels), local.predict(new_levels), atol=1e-7)
+    assert_allclose(spread.feature_importances_, local.feature_importances_, atol=1e-6)

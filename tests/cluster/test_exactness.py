@@ -84,6 +84,19 @@ def test_categories(problem, tuning, seed, message_bytes):
     assert_equal_trees(fit(problem, tuning, seed, message_bytes), problem.fit(tuning))
 
 
+@examples(40)
+@given(
+    spreadable(rows=(100, 200), levels=(11, 30), min_samples_category=st.just(3)),
+    tunings,
+    seeds,
+    message_sizes,
+)
+def test_gains_beyond_chance(problem, tuning, seed, message_bytes):
+    spread, local = fit(problem, tuning, seed, message_bytes), problem.fit(tuning)
+    assert_equal_trees(spread, local)
+    assert_allclose(spread.feature_importances_, local.feature_importances_, atol=1e-6)
+
+
 @examples(60)
 @given(
     spreadable(features=(2, 8)), tunings, seeds, message_sizes, st.sampled_from([None, 2, 5, 300])

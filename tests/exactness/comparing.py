@@ -88,7 +88,6 @@ def assert_best_decisions(model, problem, tie=TIE, ordered_ties=True):
         margin = tie * node.cost
         if not node.children:
             wanted = best[node] > grower.least_gain() + 2 * margin
-            wanted |= bool(options[node]) and grower.least_gain() == 0
             assert not wanted or model.get_n_leaves() == leaf_limit, f"node {index} is not split"
             continue
         allowed = grower.gains(node, slack) if slack else options[node]

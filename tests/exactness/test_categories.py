@@ -119,6 +119,5 @@ def test_titanic_names_and_tickets_do_no_harm():
 
 @needs_shared
 def test_categories_score_as_well_as_ordinal_codes():
-    scores = [pair for _, *pair in native_and_ordinal_scores(10_000, max_depth=6)]
-    native, ordinal = np.mean(scores, axis=0)
-    assert native >= ordinal
+    results = native_and_ordinal_scores(10_000, max_depth=6)
+    assert np.mean([native.score - ordinal.score for _, native, ordinal in results]) >= 0.005

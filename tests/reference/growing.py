@@ -7,8 +7,8 @@ from math import ceil
 
 import numpy as np
 
-from tests.reference import criteria
-from tests.reference.splits import Split, category_splits, numeric_splits
+from tests.reference import chance, criteria
+from tests.reference.splits import Split, category_splits, level_groups, numeric_splits
 
 # Gains that differ by less than this share of the node's cost are equal.
 TIE = 2.0**-42
@@ -72,7 +72,7 @@ class Grower:
         return plans
 
     def gains(self, node, slack=0.0):
-        """Return the fall in cost for each legal split. `slack` loosens monotonic constraints."""
+        """Return each legal split's gain beyond chance. `slack` loosens monotonic constraints."""
         if self.must_stop(node):
             return {}
         Y, weights = self.Y[node.rows], self.weights[node.rows]
@@ -86,8 +86,21 @@ class Grower:
             gain = node.cost - sum(criteria.cost(self.rules.criterion, Y, W) for W in sides)
             legal = np.isfinite(gain) & self.is_large_enough(sides[0])
             legal &= self.is_large_enough(sides[1]) & self.is_monotonic(node, feature, sides, slack)
+            # A feature offers its best subset, and pays for chance by that one's gain.
+            gain -= self.chance_share(node, feature) * gain[legal].max(initial=0)
             gains |= {splits[i]: gain[i] for i in np.flatnonzero(legal)}
         return gains
+
+    def chance_share(self, node, feature):
+        column, min_rows = self.X[:, feature], self.rules.min_samples_category
+        if feature not in self.rules.categorical_features or min_rows == 1:
+            return 0.0
+        if len(np.unique(column[~np.isnan(column)])) <= chance.FEW_LEVELS:
+            return 0.0
+        groups = level_groups(column[node.rows], min_rows)
+        return chance.share(
+            self.rules.criterion, self.Y[node.rows], self.weights[node.rows], groups
+        )
 
     def splits(self, feature, x):
         if feature in self.rules.categorical_features:
@@ -149,7 +162,8 @@ class Grower:
         return self.rules.monotonic_cst[feature] if self.rules.monotonic_cst else 0
 
     def least_gain(self):
-        return self.rules.min_impurity_decrease * self.weights.sum()
+        """Without a limit, a split is taken even if it gains less than chance would."""
+        return self.rules.min_impurity_decrease * self.weights.sum() or -np.inf
 
     def as_rows(self, limit):
         return ceil(limit * len(self.X)) if isinstance(limit, float) else limit

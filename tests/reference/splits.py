@@ -52,6 +52,12 @@ def is_rare(x, min_samples_category):
     return (counts[level] < min_samples_category) & ~np.isnan(x)
 
 
+def level_groups(x, min_samples_category):
+    """Number each row's group from 0. Missing is a level, and rare levels are one group."""
+    level = np.unique(x, return_inverse=True, equal_nan=True)[1]
+    return np.unique(np.where(is_rare(x, min_samples_category), -1, level), return_inverse=True)[1]
+
+
 def category_split(feature, x, left, min_samples_category):
     """Return the split on the level codes `x` that sends the rows in the mask `left` left.
 
@@ -71,9 +77,8 @@ def category_split(feature, x, left, min_samples_category):
 def category_splits(feature, x, min_samples_category):
     """Divide the levels in two. Missing is a level, rare levels stay together, the lowest left."""
     level = np.unique(x, return_inverse=True, equal_nan=True)[1]
-    pooled = np.where(is_rare(x, min_samples_category), -1, level)
-    groups, group = np.unique(pooled, return_inverse=True)
-    masks = (np.array(sides)[group] for sides in product([True, False], repeat=len(groups)))
+    group = level_groups(x, min_samples_category)
+    masks = (np.array(sides)[group] for sides in product([True, False], repeat=group.max() + 1))
     return [
         category_split(feature, x, left, min_samples_category)
         for left in masks

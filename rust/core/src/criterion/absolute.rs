@@ -3,6 +3,8 @@
 //! A median does not come from sums. So a side marks its rows among the ranks of the node's targets
 //! and keeps a cursor on the median, which each new row moves by a rank or so.
 
+use std::f64::consts::FRAC_PI_4;
+
 use super::{Criterion, Side, Summary, Target, WeightedTarget};
 
 /// Two halves whose weights agree to this share are equal, and the median lies midway.
@@ -10,15 +12,21 @@ const BALANCE: f64 = 1.0 + 1e-13;
 
 pub struct AbsoluteError;
 
+#[derive(Clone, Copy)]
+pub struct Median {
+    value: f64,
+    /// The sum of the rows' squared weights.
+    squared_weights: f64,
+}
+
 impl Criterion for AbsoluteError {
     type Sample = WeightedTarget;
-    /// The median.
-    type Frame = f64;
+    type Frame = Median;
     type Side<'a> = MedianSide;
 
     const ADDITIVE: bool = false;
 
-    fn summarise(&self, samples: &[WeightedTarget]) -> Summary<f64> {
+    fn summarise(&self, samples: &[WeightedTarget]) -> Summary<Median> {
         let mut sorted = samples.to_vec();
         sorted.sort_by(|a, b| a.y().total_cmp(&b.y()));
         let pure = sorted[0].y() == sorted[sorted.len() - 1].y();
@@ -42,24 +50,27 @@ impl Criterion for AbsoluteError {
         };
         let weight = samples.iter().map(|sample| sample.weight()).sum();
         let cost = samples.iter().map(|sample| sample.weight() * (sample.y() - median).abs()).sum();
-        Summary { rows: samples.len() as u32, weight, cost, pure, frame: median }
+        let squared_weights = samples.iter().map(|sample| sample.weight().powi(2)).sum();
+        let frame = Median { value: median, squared_weights };
+        Summary { rows: samples.len() as u32, weight, cost, pure, frame }
     }
 
-    fn value(&self, node: &Summary<f64>, out: &mut Vec<f64>) {
-        out.push(node.frame);
+    fn value(&self, node: &Summary<Median>, out: &mut Vec<f64>) {
+        out.push(node.frame.value);
     }
 
-    fn side(&self, node: &Summary<f64>, samples: &[WeightedTarget]) -> MedianSide {
+    fn side(&self, node: &Summary<Median>, samples: &[WeightedTarget]) -> MedianSide {
         let mut order: Vec<_> = samples.iter().map(|sample| sample.y()).zip(0..).collect();
         order.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
         let (mut ranks, mut deviations) = (vec![0; samples.len()], Vec::new());
         for tied in order.chunk_by(|a, b| a.0 == b.0) {
             tied.iter().for_each(|&(_, row): &(f64, usize)| ranks[row] = deviations.len() as u32);
-            deviations.push(tied[0].0 - node.frame);
+            deviations.push(tied[0].0 - node.frame.value);
         }
         MedianSide {
-            median: node.frame,
+            median: node.frame.value,
             half_cost: node.cost / 2.0,
+            node_impurity: node.cost / node.weight,
             ranks,
             weights: vec![0.0; deviations.len()],
             present: vec![0; deviations.len().div_ceil(64)],
@@ -69,11 +80,17 @@ impl Criterion for AbsoluteError {
         }
     }
 
+    /// A row's worth is a quarter over the targets' density at the median. That is taken to be the
+    /// density of a normal distribution with the node's mean absolute error.
+    fn null_gain(&self, node: &Summary<Median>) -> f64 {
+        FRAC_PI_4 * (node.cost / node.weight) * (node.frame.squared_weights / node.weight)
+    }
+
     fn width(&self) -> usize {
         unreachable!("absolute error has no tallies")
     }
 
-    fn tallier(&self, _median: &f64) -> impl Fn(&mut [f64], usize, WeightedTarget) {
+    fn tallier(&self, _median: &Median) -> impl Fn(&mut [f64], usize, WeightedTarget) {
         |_, _, _| unreachable!("absolute error has no tallies")
     }
 }
@@ -81,6 +98,7 @@ impl Criterion for AbsoluteError {
 pub struct MedianSide {
     median: f64,
     half_cost: f64,
+    node_impurity: f64,
     ranks: Vec<u32>,
     /// By rank, from the node's median.
     deviations: Vec<f64>,
@@ -176,6 +194,11 @@ impl Side<WeightedTarget> for MedianSide {
     fn merit(&self) -> f64 {
         let ([below, _, above], median) = (self.sums, self.deviations[self.cursor.unwrap_or(0)]);
         self.half_cost - ((above[1] - below[1]) + median * (below[0] - above[0]))
+    }
+
+    fn separation(&self) -> f64 {
+        let cost = self.half_cost - self.merit();
+        self.node_impurity * self.weight() - cost
     }
 
     fn value(&self) -> f64 {

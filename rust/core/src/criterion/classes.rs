@@ -11,6 +11,8 @@ use crate::kernel::indicator;
 #[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Counts {
     pub(super) weights: SmallVec<[f64; 2]>,
+    /// The sum of each class's squared row weights; empty if rows are not weighted.
+    pub(super) squared_weights: SmallVec<[f64; 2]>,
     /// The heaviest class. Sides keep it apart from the rest, which it might otherwise drown.
     pub(super) major: usize,
     /// The number of classes that have rows.
@@ -34,6 +36,10 @@ pub trait Impurity: Sync + Sized {
     fn spread_growth(held: f64, weight: f64, others: f64, is_major: bool) -> f64;
 
     fn cost(mixture: Mixture) -> f64;
+
+    /// What a small cut gains for each unit of squared error that it removes from the indicator of a
+    /// class with this share of the node.
+    fn gain_per_squared_error(share: f64) -> f64;
 
     fn screen(node: &Summary<Counts>, prefix: &Prefix, out: &mut Ceilings);
 
@@ -76,7 +82,8 @@ impl<I: Impurity, L> Classes<I, L> {
         }
         let pure = present == 1;
         let cost = if pure { 0.0 } else { I::cost(mixture) / unit };
-        Summary { rows, weight, cost, pure, frame: Counts { weights, major, present } }
+        let frame = Counts { weights, squared_weights: SmallVec::new(), major, present };
+        Summary { rows, weight, cost, pure, frame }
     }
 }
 
@@ -122,7 +129,11 @@ impl<I: Impurity, L: Label> Criterion for Classes<I, L> {
             let weights = weights.as_mut_slice();
             samples.iter().for_each(|sample| weights[sample.class()] += sample.weight());
         }
-        self.summary(samples.len() as u32, weights)
+        let mut node = self.summary(samples.len() as u32, weights);
+        if L::WEIGHTED {
+            node.frame.squared_weights = squared_weights(samples, self.n_classes);
+        }
+        node
     }
 
     fn value(&self, node: &Summary<Counts>, out: &mut Vec<f64>) {
@@ -145,6 +156,18 @@ impl<I: Impurity, L: Label> Criterion for Classes<I, L> {
 
     fn sliding_scale(&self, node: &Summary<Counts>) -> f64 {
         node.weight.max(node.cost)
+    }
+
+    fn null_gain(&self, node: &Summary<Counts>) -> f64 {
+        let Counts { weights, squared_weights, .. } = &node.frame;
+        let squares = if L::WEIGHTED { squared_weights } else { weights };
+        let total_squares: f64 = squares.iter().sum();
+        let of_class = |(&weight, &square): (&f64, &f64)| {
+            let share = weight / node.weight;
+            let error = square * (1.0 - share).powi(2) + (total_squares - square) * share.powi(2);
+            error / node.weight * I::gain_per_squared_error(share)
+        };
+        weights.iter().zip(squares).filter(|&(_, &square)| square > 0.0).map(of_class).sum()
     }
 
     fn screened(&self) -> std::ops::Range<usize> {
@@ -189,6 +212,24 @@ impl<I: Impurity, L: Label> Criterion for Classes<I, L> {
     fn screen(&self, node: &Summary<Counts>, prefix: &Prefix, out: &mut Ceilings) {
         I::screen(node, prefix, out);
     }
+}
+
+/// The sum of each class's squared weights.
+#[inline]
+fn squared_weights<L: Label>(samples: &[L], n_classes: usize) -> SmallVec<[f64; 2]> {
+    let square = |sample: &L| sample.weight() * sample.weight();
+    if n_classes == 2 {
+        // In registers, as a sum in memory would wait for the store before it.
+        let sums = samples.iter().fold([0.0; 2], |[first, second], sample| {
+            let of_second = indicator(sample.class() == 1) * square(sample);
+            [first + (square(sample) - of_second), second + of_second]
+        });
+        return sums.into();
+    }
+    let mut sums: SmallVec<[f64; 2]> = smallvec![0.0; n_classes];
+    let by_class = sums.as_mut_slice();
+    samples.iter().for_each(|sample| by_class[sample.class()] += square(sample));
+    sums
 }
 
 /// The power of two that brings `weight` close to one.
@@ -286,6 +327,10 @@ impl<I: Impurity, L: Label> Side<L> for ClassSide<'_, I> {
     #[inline(always)]
     fn merit(&self) -> f64 {
         self.node.cost / 2.0 - self.cost()
+    }
+
+    fn separation(&self) -> f64 {
+        self.node.cost * (Side::<L>::weight(self) / self.node.weight) - self.cost()
     }
 
     fn value(&self) -> f64 {

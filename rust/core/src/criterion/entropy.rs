@@ -1,5 +1,7 @@
 //! Entropy in bits. With `f(x) = x log2(x)`, a side costs `f(weight) - sum of f(class weight)`.
 
+use std::f64::consts::LN_2;
+
 use super::classes::{ClassSide, Counts, Impurity, Mixture, unit_for};
 use super::logarithm::{log2, log2_1p, x_log2_x};
 use super::screen::{max, rounding};
@@ -41,6 +43,11 @@ impl Impurity for Entropy {
     fn cost(Mixture { major, rest, spread }: Mixture) -> f64 {
         let of_major = major * log2_1p(rest / max(major, 1e-300));
         of_major + (rest * log2(major + rest) - spread)
+    }
+
+    /// A small gain in nats is half of Pearson's chi-squared statistic.
+    fn gain_per_squared_error(share: f64) -> f64 {
+        1.0 / (2.0 * LN_2 * share)
     }
 
     /// The two sides' `f(weight)` lie above their tangent at the middle of the bin. With that

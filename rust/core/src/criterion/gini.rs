@@ -22,6 +22,10 @@ impl Impurity for Gini {
         2.0 * spread / (major + rest)
     }
 
+    fn gain_per_squared_error(_share: f64) -> f64 {
+        1.0
+    }
+
     /// Within a bin, a class's left sum of deviations is greatest if just that class's rows go
     /// left, and least if all others do.
     #[inline(always)]
@@ -67,7 +71,7 @@ impl Impurity for Gini {
         samples: &[L],
         slide: &Slide,
     ) -> Option<(usize, f64)> {
-        let Summary { weight: total, cost, frame: Counts { weights, major, present }, .. } =
+        let Summary { weight: total, cost, frame: Counts { weights, major, present, .. }, .. } =
             side.node;
         // Deep nodes often hold just two of the classes.
         if *present == 2 {

@@ -51,7 +51,12 @@ impl<I: Impurity, L: Label> Mergeable for Classes<I, L> {
 
     fn merge(&self, parts: &[Summary<Counts>]) -> Summary<Counts> {
         let total = |class: usize| parts.iter().map(|part| part.frame.weights[class]).sum();
-        self.summary(rows(parts), (0..parts[0].frame.weights.len()).map(total).collect())
+        let squares =
+            |class: usize| parts.iter().map(|part| part.frame.squared_weights[class]).sum();
+        let first = &parts[0].frame;
+        let mut node = self.summary(rows(parts), (0..first.weights.len()).map(total).collect());
+        node.frame.squared_weights = (0..first.squared_weights.len()).map(squares).collect();
+        node
     }
 }
 
@@ -73,7 +78,15 @@ impl Mergeable for SquaredError<WeightedTarget> {
         let cost = within + sum(&|mean| (offset(mean) - shift).powi(2));
         let moments = [weight, sum(&|mean| mean.value), cost + weight * shift * shift];
         let pure = parts.iter().all(|part| part.pure && part.frame.anchor == anchor);
-        Summary { rows: rows(parts), weight, cost, pure, frame: Mean::new(anchor, shift, moments) }
+        let mut frame = Mean::new(anchor, shift, moments);
+        for part in parts {
+            let [weights, sum, squares] = part.frame.squared_weight_moments;
+            let moved = part.frame.less(&frame);
+            let new_sum = sum + weights * moved;
+            let terms = [weights, new_sum, squares + moved * (sum + new_sum)];
+            frame.squared_weight_moments.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+        }
+        Summary { rows: rows(parts), weight, cost, pure, frame }
     }
 }
 

@@ -97,6 +97,10 @@ pub trait Criterion: Sync + Sized {
         0.0
     }
 
+    /// The mean gain of one cut that is chosen without regard to the targets. Parting the node
+    /// into `k` such groups gains `k - 1` times as much.
+    fn null_gain(&self, node: &Summary<Self::Frame>) -> f64;
+
     /// Whether the best subset of levels is a prefix in the order of their profiles.
     fn orders_levels(&self) -> bool {
         false
@@ -157,6 +161,10 @@ pub trait Side<S> {
 
     /// The merits of a cut's two sides add up to its gain.
     fn merit(&self) -> f64;
+
+    /// The separations of any number of groups that make up the node add up to the gain of parting them
+    /// all, with no regularisation and no limit on leaves.
+    fn separation(&self) -> f64;
 
     /// The prediction that monotonic constraints apply to.
     fn value(&self) -> f64;

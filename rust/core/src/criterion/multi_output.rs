@@ -60,6 +60,12 @@ impl<C: Criterion> Criterion for MultiOutput<C> {
         MultiSide { criterion: self, sides: sides.collect() }
     }
 
+    fn null_gain(&self, node: &Summary<Self::Frame>) -> f64 {
+        let outputs = self.outputs.iter().zip(&node.frame).filter(|(_, node)| !node.pure);
+        outputs.map(|(output, node)| output.null_gain(node)).sum::<f64>()
+            / self.outputs.len() as f64
+    }
+
     fn width(&self) -> usize {
         self.outputs.iter().map(C::width).sum()
     }
@@ -112,6 +118,10 @@ impl<C: Criterion> Side<u32> for MultiSide<'_, C> {
     #[inline(always)]
     fn merit(&self) -> f64 {
         self.sides.iter().map(Side::merit).sum::<f64>() / self.sides.len() as f64
+    }
+
+    fn separation(&self) -> f64 {
+        self.sides.iter().map(Side::separation).sum::<f64>() / self.sides.len() as f64
     }
 
     fn value(&self) -> f64 {

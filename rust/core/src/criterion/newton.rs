@@ -190,7 +190,12 @@ impl Criterion for Newton {
 
     fn side(&self, node: &Summary<Sums>, _samples: &[Derivatives]) -> NewtonSide<'_> {
         let half_unsplit = self.fall(node.frame.gradient, node.weight) / 2.0;
-        NewtonSide { criterion: self, half_unsplit, hessian: 0.0, gradient: 0.0 }
+        let node_slope = node.frame.gradient / node.weight;
+        NewtonSide { criterion: self, half_unsplit, node_slope, hessian: 0.0, gradient: 0.0 }
+    }
+
+    fn null_gain(&self, node: &Summary<Sums>) -> f64 {
+        node.frame.squares / node.weight
     }
 
     fn screened(&self) -> std::ops::Range<usize> {
@@ -234,6 +239,8 @@ impl Criterion for Newton {
 pub struct NewtonSide<'a> {
     criterion: &'a Newton,
     half_unsplit: f64,
+    /// The node's gradient over its hessian.
+    node_slope: f64,
     hessian: f64,
     gradient: f64,
 }
@@ -262,6 +269,11 @@ impl Side<Derivatives> for NewtonSide<'_> {
     #[inline(always)]
     fn merit(&self) -> f64 {
         self.criterion.fall(self.gradient, self.hessian) - self.half_unsplit
+    }
+
+    fn separation(&self) -> f64 {
+        let excess = self.gradient - self.node_slope * self.hessian;
+        excess * excess / max(self.hessian, f64::MIN_POSITIVE)
     }
 
     fn value(&self) -> f64 {

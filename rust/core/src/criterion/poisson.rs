@@ -38,7 +38,7 @@ impl Criterion for Poisson {
             && anchor.abs() > 1024.0 * value
         {
             let excess: f64 = samples.iter().map(|row| row.weight() * (row.y() - value)).sum();
-            node.frame = Mean { anchor: value, shift: excess / node.weight, value };
+            node.frame = Mean { anchor: value, shift: excess / node.weight, ..node.frame };
         }
         let mean = node.frame;
         let cost = |sample: &WeightedTarget| {
@@ -53,6 +53,12 @@ impl Criterion for Poisson {
 
     fn side(&self, node: &Summary<Mean>, _samples: &[WeightedTarget]) -> PoissonSide {
         PoissonSide { mean: node.frame, weight: 0.0, excess: 0.0, observed: 0.0 }
+    }
+
+    /// Near the mean, half the deviance is the squared error over twice the mean. The variance is
+    /// measured, as real counts vary more than Poisson's.
+    fn null_gain(&self, node: &Summary<Mean>) -> f64 {
+        SquaredError::<WeightedTarget>::new().null_gain(node) / (2.0 * node.frame.value)
     }
 
     fn width(&self) -> usize {
@@ -145,6 +151,10 @@ impl Side<WeightedTarget> for PoissonSide {
         } else {
             f64::NEG_INFINITY
         }
+    }
+
+    fn separation(&self) -> f64 {
+        if self.observed > 0.0 { self.merit() } else { self.weight * self.mean.value }
     }
 
     fn value(&self) -> f64 {

@@ -12,6 +12,7 @@ pub trait Label: Pod + Send + Sync {
 
 /// A row of a regression.
 pub trait Target: Pod + Send + Sync {
+    const WEIGHTED: bool;
     fn new(y: f64, weight: f64) -> Self;
     fn y(self) -> f64;
     fn weight(self) -> f64;
@@ -64,6 +65,8 @@ impl Label for WeightedLabel {
 }
 
 impl Target for f64 {
+    const WEIGHTED: bool = false;
+
     fn new(y: f64, _weight: f64) -> Self {
         y
     }
@@ -78,6 +81,8 @@ impl Target for f64 {
 }
 
 impl Target for WeightedTarget {
+    const WEIGHTED: bool = true;
+
     fn new(y: f64, weight: f64) -> Self {
         Self { y, weight }
     }

@@ -25,6 +25,8 @@ pub struct Mean {
     pub(super) anchor: f64,
     pub(super) shift: f64,
     pub(super) value: f64,
+    /// Sums of 1, the deviation and its square, each times the row's squared weight.
+    pub(super) squared_weight_moments: [f64; 3],
 }
 
 impl Mean {
@@ -42,7 +44,8 @@ impl Mean {
     #[inline(always)]
     pub(super) fn new(anchor: f64, shift: f64, [weight, sum, squares]: [f64; 3]) -> Self {
         let clustered = weight * anchor * anchor >= 256.0 * squares;
-        Self { anchor, shift, value: if clustered { anchor + shift } else { sum / weight } }
+        let value = if clustered { anchor + shift } else { sum / weight };
+        Self { anchor, shift, value, squared_weight_moments: [0.0; 3] }
     }
 }
 
@@ -61,6 +64,14 @@ fn moments<T: Target>(samples: &[T], anchor: f64) -> [f64; 4] {
     let blocks =
         samples.chunks(BLOCK_ROWS).map(|block| block.iter().map(terms).fold([0.0; 4], add));
     blocks.fold([0.0; 4], add)
+}
+
+#[inline(always)]
+fn squared_weight_moments<T: Target>(samples: &[T], mean: &Mean) -> [f64; 3] {
+    samples.iter().fold([0.0; 3], |[weights, sum, squares], sample| {
+        let (weight, error) = (sample.weight(), sample.weight() * mean.deviation(sample.y()));
+        [weights + weight * weight, sum + weight * error, squares + error * error]
+    })
 }
 
 impl<T: Target> Criterion for SquaredError<T> {
@@ -85,7 +96,11 @@ impl<T: Target> Criterion for SquaredError<T> {
             }
 
             let pure = squares == 0.0 && samples.iter().all(|sample| sample.y() == anchor);
-            let frame = Mean::new(anchor, shift, [weight, sum, squares]);
+            let mut frame = Mean::new(anchor, shift, [weight, sum, squares]);
+            frame.squared_weight_moments = match T::WEIGHTED {
+                true => squared_weight_moments(samples, &frame),
+                false => [weight, 0.0, cost],
+            };
             return Summary { rows: samples.len() as u32, weight, cost, pure, frame };
         }
     }
@@ -108,6 +123,10 @@ impl<T: Target> Criterion for SquaredError<T> {
 
     fn spread(&self, node: &Summary<Mean>) -> f64 {
         (node.cost / node.weight).sqrt()
+    }
+
+    fn null_gain(&self, node: &Summary<Mean>) -> f64 {
+        node.frame.squared_weight_moments[2] / node.weight
     }
 
     fn orders_levels(&self) -> bool {
@@ -209,6 +228,10 @@ impl<T: Target> Side<T> for SquaredSide {
     #[inline(always)]
     fn merit(&self) -> f64 {
         self.sum * (self.sum / self.weight)
+    }
+
+    fn separation(&self) -> f64 {
+        Side::<T>::merit(self)
     }
 
     fn value(&self) -> f64 {

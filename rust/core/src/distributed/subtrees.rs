@@ -32,6 +32,7 @@ struct Job {
     quantisers: Vec<Quantiser>,
     min_level_rows: Vec<u32>,
     in_ensemble: bool,
+    in_forest: bool,
     scale: Scale,
     lineages: Vec<Lineage>,
 }
@@ -59,6 +60,7 @@ pub fn complete(spread: &Spread, trainer: &Trainer, scale: Scale, grown: Grown) 
             quantisers: trainer.source.quantisers.clone(),
             min_level_rows: trainer.min_level_rows.clone(),
             in_ensemble: trainer.in_ensemble,
+            in_forest: trainer.in_forest,
             scale,
             lineages: batch.iter().filter_map(|leaf| leaf.lineage.clone()).collect(),
         };
@@ -93,12 +95,14 @@ pub fn finish_subtrees(
         quantisers,
         min_level_rows,
         in_ensemble,
+        in_forest,
         scale,
         lineages,
     } = decode(job)?;
     let source = Source { features, n_levels: &n_levels, quantisers };
     let mut trainer = Trainer::prepared(&params, source, min_level_rows, runtime);
     trainer.in_ensemble = in_ensemble;
+    trainer.in_forest = in_forest;
     let labels: Vec<u32> = if n_classes.is_empty() {
         Vec::new()
     } else {

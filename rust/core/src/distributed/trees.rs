@@ -56,6 +56,7 @@ pub fn fit_trees(
     };
     let (mut trainer, bins) = survey.encode(link, params, runtime)?;
     trainer.in_ensemble = resampling.is_some();
+    trainer.in_forest = resampling.is_some();
     let planter =
         Planter { survey: &survey, measure, classes, target_exponent: target_exponent(&survey.y)? };
 

@@ -17,7 +17,10 @@ pub fn graft(
     let mut moves = vec![(0, 0, 0)];
     let mut total = tree.nodes.len();
     for (parent, slot, part) in &mut parts {
-        moves.push((moves[*parent].1 + *slot, total - 1, tree.level_sets.len() as u32));
+        let first_set = tree.level_sets.len() as u32;
+        moves.push((moves[*parent].1 + *slot, total - 1, first_set));
+        let chance_shares = part.chance_shares.iter();
+        tree.chance_shares.extend(chance_shares.map(|(set, &share)| (first_set + set, share)));
         total += part.nodes.len() - 1;
         tree.level_sets.append(&mut part.level_sets);
     }

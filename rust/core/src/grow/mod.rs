@@ -19,7 +19,9 @@ pub struct Description {
 
 /// A node's chosen split. `plan` is whatever the splitter needs to carry it out.
 pub struct Split<P> {
+    /// What it gains beyond chance, and the share of its whole gain that is left out as chance.
     pub gain: f64,
+    pub chance_share: f64,
     pub test: Test<Vec<u32>>,
     pub plan: P,
 }

@@ -37,6 +37,7 @@ impl Sapling {
         splitter.divide(node, &split, children)?;
         let first_child = self.tree.nodes.len();
         self.tree.nodes[slot].test = Some(split.test.map_levels(|set| self.tree.add_levels(set)));
+        self.tree.set_chance_share(slot, split.chance_share);
         self.tree.nodes[slot].first_child = first_child as u32;
         self.tree.nodes.extend(children.iter().map(|_| Node::default()));
         Ok(first_child)

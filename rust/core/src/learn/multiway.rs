@@ -109,6 +109,7 @@ impl<'a> Fit<'a> {
             impurity_exponent: 0,
             nodes: Vec::new(),
             level_sets: Vec::new(),
+            chance_shares: Default::default(),
             values: Values::for_classes(&[self.n_classes]),
         };
         let splitter = self.splitter(impurity);

@@ -1,12 +1,15 @@
-//! How many rows a level needs, by default, to be told from the rest.
+//! How far a column's levels are trusted: the rows that one needs to be told from the rest, and what a
+//! set of them must gain beyond chance.
 
+use super::trainer::Trainer;
 use super::training_set::{scaler, target_exponent};
 use super::{Targets, TrainingSet};
+use crate::split::LevelRules;
 
 /// Columns with at most this many levels, each with a few rows, are not pooled.
 const FEW_LEVELS: usize = 32;
 const ROWS_PER_LEVEL: usize = 3;
-/// Nor are columns with at most this many, however small the table.
+/// Nor are columns with at most this many, however small the table. Their gains count in full.
 const VERY_FEW_LEVELS: usize = 10;
 /// The rows that a level needs in other columns, and in those whose levels all but decide the target.
 pub const MIN_ROWS: u32 = 10;
@@ -17,6 +20,42 @@ const MAX_DISAGREEMENT: f64 = 0.5;
 const MIN_PAIRS: usize = 500;
 /// A row's unrelated partner is at this multiple of its index, wrapping around.
 const FAR_APART: usize = 2_654_435_761;
+/// A lone tree pays for fitted noise twice, as Mallows's Cp has it: the gain is not real, and the
+/// predictions are off by as much. An ensemble averages or shrinks the second away.
+const CHANCE_FACTOR: f64 = 2.0;
+const CHANCE_FACTOR_IN_ENSEMBLE: f64 = 1.0;
+/// The noise within a decisive column's levels is known to be at most this share of the variance,
+/// though a large pool hides that from a node.
+const CHANCE_FACTOR_IF_DECISIVE: f64 = MAX_DISAGREEMENT;
+
+impl Trainer<'_> {
+    /// By feature.
+    pub(super) fn level_rules(&self) -> Vec<LevelRules> {
+        let params = self.params;
+        let of_feature = |(&levels, &min_rows): (&u32, &u32)| {
+            let is_decisive =
+                params.min_samples_category.is_none() && min_rows == MIN_ROWS_IF_DECISIVE;
+            let is_textbook =
+                levels as usize <= VERY_FEW_LEVELS || params.min_samples_category == Some(1);
+            // A random subset is not chosen for its gain.
+            let chance_factor = if is_textbook || params.random_splits {
+                0.0
+            } else if is_decisive {
+                CHANCE_FACTOR_IF_DECISIVE
+            } else if self.in_ensemble {
+                CHANCE_FACTOR_IN_ENSEMBLE
+            } else {
+                CHANCE_FACTOR
+            };
+            // One row says much of a decisive level. Other models need the pool to predict new
+            // levels by, but a forest whose trees each draw a side for them averages to the node's mean.
+            let is_unpooled = is_decisive && self.in_forest;
+            let min_rows = if is_unpooled { 1 } else { min_rows };
+            LevelRules { min_rows, chance_factor, draws_unseen_side: is_unpooled }
+        };
+        self.source.n_levels.iter().zip(&self.min_level_rows).map(of_feature).collect()
+    }
+}
 
 /// The number of rows below which a level of a feature is pooled, when fitting on the rows `ids`.
 pub(super) fn min_level_rows(data: &TrainingSet, feature: usize, ids: &[u32]) -> u32 {

@@ -19,6 +19,8 @@ pub struct Trainer<'a> {
     pub source: Source<'a>,
     pub min_level_rows: Vec<u32>,
     pub in_ensemble: bool,
+    /// Whether the ensemble averages its trees.
+    pub in_forest: bool,
     shared: Option<SharedColumns>,
 }
 
@@ -51,7 +53,15 @@ impl<'a> Trainer<'a> {
         min_level_rows: Vec<u32>,
         runtime: &'a Runtime,
     ) -> Self {
-        Self { params, runtime, source, min_level_rows, in_ensemble: false, shared: None }
+        Self {
+            params,
+            runtime,
+            source,
+            min_level_rows,
+            in_ensemble: false,
+            in_forest: false,
+            shared: None,
+        }
     }
 
     /// As [`Self::new`], for many trees. They share their codes, and break ties by seed.
@@ -96,7 +106,7 @@ impl<'a> Trainer<'a> {
             random_cuts: params.random_splits,
             monotonic: params.monotonic.clone(),
             interactions: Vec::new(),
-            min_level_rows: self.min_level_rows.clone(),
+            levels: self.level_rules(),
             subtractable: false,
             sliding: false,
             weight_ratio: f64::INFINITY,
@@ -112,6 +122,7 @@ impl<'a> Trainer<'a> {
             impurity_exponent,
             nodes: Vec::new(),
             level_sets: Vec::new(),
+            chance_shares: Default::default(),
             values,
         }
     }

@@ -1,7 +1,10 @@
-//! A tree as bytes: a signature, a version byte, then [`Stored`] in postcard's encoding.
+//! A tree as bytes: a signature, a version byte, then [`Stored`] and the set splits' shares of
+//! chance in postcard's encoding.
 //!
 //! The encoding follows the order of fields and variants, and the guesses of [`super::packing`], so
 //! changing either needs a new version and a migration from this one.
+
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +14,7 @@ use crate::error::ensure;
 use crate::{Error, Result};
 
 const SIGNATURE: &[u8] = b"dtrs-tree";
-/// Version 2 added a rule, so the trees of version 1 are read as they are.
+/// Version 2 added a rule and the shares of chance, so the trees of version 1 are read as they are.
 const VERSION: u8 = 2;
 
 #[derive(Serialize, Deserialize)]
@@ -43,7 +46,7 @@ impl Stored {
         }
     }
 
-    fn into_tree(self) -> Option<Tree> {
+    fn into_tree(self, chance_shares: BTreeMap<u32, f32>) -> Option<Tree> {
         let (nodes, dense) = self.packed.unpack()?;
         let shape = (self.n_classes.as_slice(), self.width);
         let tree = Tree {
@@ -53,6 +56,7 @@ impl Stored {
             impurity_exponent: self.impurity_exponent,
             values: Values::restore(shape, &nodes, dense, &self.sparse_words)?,
             level_sets: self.level_sets,
+            chance_shares,
             nodes,
         };
         tree.is_well_formed().then_some(tree)
@@ -63,7 +67,8 @@ impl Tree {
     /// Encodes the tree, in the same way on every platform.
     pub fn to_bytes(&self) -> Vec<u8> {
         let header = [SIGNATURE, &[VERSION]].concat();
-        postcard::to_extend(&Stored::new(self), header).expect("a vector takes any number of bytes")
+        let body = (Stored::new(self), &self.chance_shares);
+        postcard::to_extend(&body, header).expect("a vector takes any number of bytes")
     }
 
     /// Decodes a tree and checks that it is safe to use.
@@ -76,10 +81,17 @@ impl Tree {
             "the tree has format version {version}, and this dtrs reads up to version {VERSION}: \
              upgrade dtrs"
         );
-        let stored =
-            postcard::take_from_bytes::<Stored>(body).ok().filter(|(_, rest)| rest.is_empty());
-        let tree = stored.and_then(|(stored, _)| stored.into_tree());
-        tree.ok_or_else(|| Error::Invalid("the saved tree is damaged".into()))
+        Self::decode(*version, body)
+            .ok_or_else(|| Error::Invalid("the saved tree is damaged".into()))
+    }
+
+    fn decode(version: u8, body: &[u8]) -> Option<Self> {
+        let (stored, rest) = postcard::take_from_bytes::<Stored>(body).ok()?;
+        let (chance_shares, rest) = match version {
+            1 => (BTreeMap::new(), rest),
+            _ => postcard::take_from_bytes(rest).ok()?,
+        };
+        stored.into_tree(chance_shares).filter(|_| rest.is_empty())
     }
 
     /// Whether the tree can read a table whose columns have these numbers of levels.
@@ -111,6 +123,9 @@ impl Tree {
         nodes_are_sound
             && reached.split_first().is_some_and(|(_, rest)| !rest.contains(&false))
             && self.level_sets.iter().all(|levels| levels.is_sorted_by(|a, b| a < b))
+            && self.chance_shares.iter().all(|(&set, share)| {
+                used_sets.get(set as usize) == Some(&true) && (0.0..=1.0).contains(share)
+            })
             && self.n_features > 0
     }
 }

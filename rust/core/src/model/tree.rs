@@ -1,5 +1,6 @@
 //! A tree's nodes, and what can be read off them.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -25,6 +26,11 @@ impl Node {
     pub fn children(&self) -> Range<usize> {
         let first = self.first_child as usize;
         self.test.as_ref().map_or(0..0, |test| first..first + test.branches())
+    }
+
+    /// The index of the set of levels that the node tests, if any.
+    fn level_set(&self) -> Option<u32> {
+        self.test?.rule.levels().copied()
     }
 
     /// The weighted impurity, in the tree's units.
@@ -53,6 +59,8 @@ pub struct Tree {
     pub(crate) impurity_exponent: i32,
     pub(crate) nodes: Vec<Node>,
     pub(crate) level_sets: Vec<Vec<u32>>,
+    /// By index of a set of levels, the share of its split's gain that chance explains, if any.
+    pub(crate) chance_shares: BTreeMap<u32, f32>,
     pub(crate) values: Values,
 }
 
@@ -168,13 +176,14 @@ impl Tree {
         numbers
     }
 
-    /// Each feature's total decrease in weighted impurity: as a share of all features' if
+    /// Each feature's total decrease in weighted impurity beyond chance: as a share of all features' if
     /// `normalized`, and else over the root's weight.
     pub fn importances(&self, normalized: bool) -> Vec<f64> {
         let mut decreases = vec![0.0; self.n_features()];
         for node in &self.nodes {
             if let Some(test) = node.test {
-                decreases[test.feature as usize] += self.gain(node);
+                decreases[test.feature as usize] +=
+                    self.gain(node) * (1.0 - self.chance_share(node));
             }
         }
         let total: f64 = decreases.iter().sum();
@@ -191,6 +200,21 @@ impl Tree {
         if gain > node.cost() * 8.0 * f64::EPSILON { gain } else { 0.0 }
     }
 
+    /// The share of a node's gain that chance explains. Only a set of levels has any.
+    fn chance_share(&self, node: &Node) -> f64 {
+        let share = node.level_set().and_then(|set| self.chance_shares.get(&set));
+        share.map_or(0.0, |&share| share.into())
+    }
+
+    /// Records [`Self::chance_share`] for a node that has its test.
+    pub(crate) fn set_chance_share(&mut self, index: usize, share: f64) {
+        if share > 0.0
+            && let Some(set) = self.nodes[index].level_set()
+        {
+            self.chance_shares.insert(set, share.min(1.0) as f32);
+        }
+    }
+
     /// A cost over the root's weight, in the user's units.
     pub(crate) fn cost_to_impurity(&self, cost: f64) -> f64 {
         libm::scalbn(cost / self.nodes[0].weight, self.impurity_exponent)
@@ -202,6 +226,7 @@ impl Tree {
             numbering: Numbering::Preorder,
             nodes: vec![Node::default()],
             level_sets: Vec::new(),
+            chance_shares: BTreeMap::new(),
             values: self.values.empty_like(),
             ..*self
         };
@@ -217,6 +242,7 @@ impl Tree {
                 pending.extend(children.zip(node.children()).rev());
             }
             tree.nodes[to] = node;
+            tree.set_chance_share(to, self.chance_share(&self.nodes[from]));
             tree.values.set(to, &self.values.of_subtree(&self.nodes, from, test.is_none()));
         }
         tree

@@ -160,7 +160,7 @@ impl<C: Criterion<Sample = WeightedLabel>> Splitter for MultiwaySplitter<'_, C> 
         let slot = self.choose(&columns.features, &offers, search.tolerance())?;
         let (offer, entries) = (offers[slot]?, columns.get(slot, source, &cases.ids));
         let test = search.test(columns.features[slot], &entries, &offer);
-        Some(Split { gain: offer.gain * search.node.weight, test, plan: () })
+        Some(Split { gain: offer.gain * search.node.weight, chance_share: 0.0, test, plan: () })
     }
 
     fn divide(&self, mut node: Node, split: &Split<()>, children: &mut Vec<Node>) -> Result<()> {

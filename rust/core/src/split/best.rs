@@ -40,6 +40,11 @@ pub enum Spot {
     /// Between this bin and the next that has rows.
     AfterBin(u8),
     Known(Rule<Vec<u32>>),
+    /// A set of levels, and the share of its gain that chance explains, which the cut's gain omits.
+    Levels {
+        rule: Rule<Vec<u32>>,
+        chance_share: f64,
+    },
 }
 
 #[derive(Clone)]

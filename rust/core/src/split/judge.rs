@@ -72,13 +72,16 @@ impl<'a, C: Criterion> Judge<'a, C> {
             false => cut.gain > self.tolerance(),
         };
         let mut cut = best.cut.filter(is_enough)?;
-        let rule = match &mut cut.spot {
-            Spot::Known(rule) => std::mem::replace(rule, Rule::Threshold(f64::NAN)),
-            _ => locate(&cut),
+        let take = |rule: &mut _| std::mem::replace(rule, Rule::Threshold(f64::NAN));
+        let (rule, chance_share) = match &mut cut.spot {
+            Spot::Known(rule) => (take(rule), 0.0),
+            Spot::Levels { rule, chance_share } => (take(rule), *chance_share),
+            _ => (locate(&cut), 0.0),
         };
         let missing_left = cut.missing.goes_left(cut.left_rows, self.node.rows);
         Some(Split {
             gain: cut.gain,
+            chance_share,
             test: Test::binary(cut.pick.feature, missing_left, rule),
             plan: cut,
         })
@@ -104,10 +107,10 @@ impl<'a, C: Criterion> Judge<'a, C> {
         if allowed { left.merit + right.merit - lost } else { f64::NEG_INFINITY }
     }
 
-    /// What choosing among the subsets of so many groups gains on noise alone. Boosting, which would
-    /// otherwise spend its rounds on many-level columns, does not count that.
+    /// What Newton's criterion takes off a set split of so many groups, in a column that is not charged
+    /// for chance otherwise. Boosting would fit the noise in even a few levels, round after round.
     #[inline(always)]
-    pub fn chance_gain(&self, groups: usize) -> f64 {
+    pub fn subset_penalty(&self, groups: usize) -> f64 {
         let per_group = self.node.cost / f64::from(self.node.rows);
         if C::HAS_IMPURITY { 0.0 } else { 0.5 * per_group * (groups - 2) as f64 }
     }

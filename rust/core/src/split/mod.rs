@@ -30,5 +30,5 @@ pub use exact::BinnedNode;
 pub use exact::{ExactSplitter, Rows, SharedColumns, SparseTable};
 pub use gradient_histogram::{BinnedColumn, BinnedTable, GradientHistogramSplitter, round_hessian};
 pub use leaf_rows::{LeafRows, for_each_row_by_leaf};
-pub use rules::Rules;
+pub use rules::{LevelRules, Rules};
 pub use siblings::Siblings;

@@ -4,6 +4,17 @@
 /// many.
 const MOVES_PER_SORT: usize = 64;
 
+/// How far a categorical feature's levels are trusted.
+#[derive(Clone, Copy)]
+pub struct LevelRules {
+    /// Levels with fewer rows in a node are pooled there.
+    pub min_rows: u32,
+    /// How many times the gain of noise is taken off a set split's.
+    pub chance_factor: f64,
+    /// Whether levels that a node never saw take a side at random, in proportion to the sides' weights.
+    pub draws_unseen_side: bool,
+}
+
 /// The limits on growth. Weights and gains are in the units of the samples.
 pub struct Rules {
     pub max_depth: u32,
@@ -21,8 +32,8 @@ pub struct Rules {
     pub monotonic: Vec<i8>,
     /// The groups of features that one branch may combine; empty for no limit.
     pub interactions: Vec<Vec<u32>>,
-    /// Per feature, the number of rows below which a level is pooled in a node. May be empty.
-    pub min_level_rows: Vec<u32>,
+    /// Per feature. May be empty if none is categorical.
+    pub levels: Vec<LevelRules>,
     /// Whether weights are even enough for a sum of some rows to be had by subtracting the others.
     pub subtractable: bool,
     /// Whether weights are even enough for a slider, and no limit on them is left for it to check.

@@ -107,7 +107,12 @@ impl<C: Mergeable> Splitter for RemoteSplitter<'_, '_, C> {
     fn search(&self, &mut id: &mut u32) -> Option<Split<()>> {
         let frontier = self.frontier();
         let split = frontier.node(id).split()?;
-        Some(Split { gain: split.gain, test: split.test.clone(), plan: () })
+        Some(Split {
+            gain: split.gain,
+            chance_share: split.chance_share,
+            test: split.test.clone(),
+            plan: (),
+        })
     }
 
     fn divide(&self, id: u32, _split: &Split<()>, children: &mut Vec<u32>) -> Result<()> {

@@ -34,7 +34,9 @@ fn grow_forest(
     runtime: &Runtime,
     on_tree: impl Fn() -> Result<()> + Sync,
 ) -> Result<Vec<Tree>> {
-    let (trainer, _) = Trainer::for_ensemble(data, members.params, members.seeds.len(), runtime)?;
+    let (mut trainer, _) =
+        Trainer::for_ensemble(data, members.params, members.seeds.len(), runtime)?;
+    trainer.in_forest = true;
     let n_rows = data.features.n_rows();
     ensure!(
         bootstrap.is_none_or(|draws| draws.n_rows() == n_rows),

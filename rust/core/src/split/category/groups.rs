@@ -31,7 +31,7 @@ impl<'a, C: Criterion> Groups<'a, C> {
         Self {
             levels: SmallVec::new(),
             rows: SmallVec::new(),
-            min_rows: judge.context.rules.min_level_rows[pick.feature as usize],
+            min_rows: judge.context.rules.levels[pick.feature as usize].min_rows,
             pool: None,
             width,
             tallies: Vec::with_capacity(width * levels.min(16)),
@@ -136,23 +136,34 @@ impl<'a, C: Criterion> Groups<'a, C> {
     /// The rule lists the side without the pool, so a level that the node never saw goes with the
     /// rare ones. If there are none it goes with the missing values, unless the column is one that
     /// has rare levels and the split only tells present from missing.
-    pub fn rule(&self, chosen: &[usize], node_rows: u32) -> (Missing, u32, Rule<Vec<u32>>) {
+    /// `unseen_is_chosen` names their side instead, and that of missing values if the node has none.
+    pub fn rule(
+        &self,
+        chosen: &[usize],
+        node_rows: u32,
+        unseen_is_chosen: Option<bool>,
+    ) -> (Missing, u32, Rule<Vec<u32>>) {
         let mut is_chosen = vec![false; self.len()];
         chosen.iter().for_each(|&group| is_chosen[group] = true);
         let is_left = |group: u32| is_chosen[group as usize] == is_chosen[0];
         let left_rows =
             (0..).zip(&self.rows).filter(|&(g, _)| is_left(g)).map(|(_, rows)| rows).sum();
+        let unseen_left = unseen_is_chosen.map(|unseen| unseen == is_chosen[0]);
         let missing = match self.levels.last() {
             Some(&(Entry::MISSING, group)) if is_left(group) => Missing::Left,
             Some((Entry::MISSING, _)) => Missing::Right,
-            _ => Missing::Unseen,
+            _ => match unseen_left {
+                Some(true) => Missing::Left,
+                Some(false) => Missing::Right,
+                None => Missing::Unseen,
+            },
         };
         let missing_left = missing.goes_left(left_rows, node_rows);
         let present = self.levels.iter().filter(|&&(code, _)| code != Entry::MISSING);
         let others_left = match self.pool {
             Some(pool) => is_left(pool as u32),
             None if self.min_rows > 1 && present.clone().all(|&(_, group)| is_left(group)) => true,
-            None => missing_left,
+            None => unseen_left.unwrap_or(missing_left),
         };
         let listed = present.filter(|&&(_, group)| is_left(group) != others_left);
         let rule = if others_left == missing_left { Rule::Levels } else { Rule::LevelsWithMissing };

@@ -5,12 +5,14 @@
 //! 2. The groups are put in order of what they predict, and each prefix of that order is tried.
 //!    With two classes, or with squared error, no other subset can do better.
 //! 3. Otherwise every subset is tried, if there are few.
+//! 4. The best subset competes with other features by what it gains beyond [`chance`].
 
+mod chance;
 mod groups;
 mod order;
 
 use super::best::{Best, Cut, Missing, Pick, Spot};
-use super::dice::feature_dice;
+use super::dice::{Dice, feature_dice};
 use super::judge::{Judge, Part};
 use crate::criterion::{Criterion, Side};
 use crate::kernel::Entry;
@@ -19,6 +21,8 @@ use groups::Groups;
 /// The most groups whose subsets are all tried, where sides come from tallies and where from rows.
 const MAX_EXHAUSTIVE: usize = 10;
 const MAX_EXHAUSTIVE_BY_ROWS: usize = 6;
+/// Tells the stream that draws a side for unseen levels from a node's others.
+const UNSEEN_SIDE: u64 = 1 << 41;
 
 /// Searches a feature whose entries are ranked by level code.
 #[inline(never)]
@@ -57,8 +61,17 @@ fn search<C: Criterion>(
     }
     // A feature whose levels are all pooled counts as constant.
     best.varied = true;
-    let bar = best.bar(pick, Missing::Right, 0);
-    let mut search = Search { judge, groups, bar, found: None, unconstrained: f64::NEG_INFINITY };
+    let rules = judge.context.rules.levels[pick.feature as usize];
+    let chance_share = chance::share(judge, side, groups, rules.chance_factor);
+    // The search is by whole gains. A split that chance explains can only beat a worse one of its kind.
+    let bar = match best.bar(pick, Missing::Right, 0) {
+        bar if chance_share < 1.0 => bar / (1.0 - chance_share),
+        bar if bar < 0.0 => f64::NEG_INFINITY,
+        _ => return,
+    };
+    let penalty = if rules.chance_factor == 0.0 { judge.subset_penalty(groups.len()) } else { 0.0 };
+    let mut search =
+        Search { judge, groups, penalty, bar, found: None, unconstrained: f64::NEG_INFINITY };
     let few = groups.len() <= if C::ADDITIVE { MAX_EXHAUSTIVE } else { MAX_EXHAUSTIVE_BY_ROWS };
     if judge.context.rules.random_cuts {
         let mut dice = feature_dice(judge.seed, pick.feature);
@@ -77,14 +90,21 @@ fn search<C: Criterion>(
         }
     }
     if let Some((gain, chosen)) = search.found {
-        let (missing, left_rows, rule) = groups.rule(&chosen, judge.node.rows);
-        best.offer(Cut { gain, pick, missing, left_rows, spot: Spot::Known(rule) });
+        let unseen_is_chosen = rules.draws_unseen_side.then(|| {
+            let chosen_weight = groups.part(side, chosen.iter().copied()).weight;
+            Dice::new(judge.seed, UNSEEN_SIDE).share() * judge.node.weight < chosen_weight
+        });
+        let (missing, left_rows, rule) = groups.rule(&chosen, judge.node.rows, unseen_is_chosen);
+        let spot = Spot::Levels { rule, chance_share };
+        best.offer(Cut { gain: gain * (1.0 - chance_share), pick, missing, left_rows, spot });
     }
 }
 
 struct Search<'a, C: Criterion> {
     judge: &'a Judge<'a, C>,
     groups: &'a Groups<'a, C>,
+    /// Taken off every gain.
+    penalty: f64,
     bar: f64,
     /// The best gain, and the groups on one side.
     found: Option<(f64, Vec<usize>)>,
@@ -95,9 +115,8 @@ struct Search<'a, C: Criterion> {
 impl<C: Criterion> Search<'_, C> {
     /// Returns the gain if it is the best so far.
     fn consider(&mut self, first: Part, second: Part, first_rows: u32) -> Option<f64> {
-        let by_chance = self.judge.chance_gain(self.groups.len());
-        self.unconstrained = self.unconstrained.max(first.merit + second.merit - by_chance);
-        let gain = Some(self.judge.gain(first, second, first_rows, 0) - by_chance)
+        self.unconstrained = self.unconstrained.max(first.merit + second.merit - self.penalty);
+        let gain = Some(self.judge.gain(first, second, first_rows, 0) - self.penalty)
             .filter(|&gain| gain > self.bar)?;
         self.bar = gain + self.judge.tolerance();
         Some(gain)

@@ -282,7 +282,12 @@ impl<'a> Splitter for GradientHistogramSplitter<'a> {
             }
             _ => test_on_codes.clone(),
         };
-        Some(Split { gain: split.gain, test, plan: Plan { candidate: split.plan, test_on_codes } })
+        Some(Split {
+            gain: split.gain,
+            chance_share: split.chance_share,
+            test,
+            plan: Plan { candidate: split.plan, test_on_codes },
+        })
     }
 
     fn divide(&self, node: Node<'a>, split: &Split<Plan>, out: &mut Vec<Node<'a>>) -> Result<()> {

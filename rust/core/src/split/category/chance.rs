@@ -1,0 +1,45 @@
+//! How much of a set split's gain is chance.
+//!
+//! Parting a node into `k` groups at random gains `k - 1` times what one such cut does, and the best
+//! subset of the groups keeps much of that. So on noise a column of many levels beats honest features.
+//! As in Mallows's Cp, the groups beyond the two that any split has are charged for.
+//!
+//! The charge is a share of what the groups gain when all are kept apart. The best subset loses the same
+//! share, which makes the estimate hold for any number of classes or outputs, correlated or not.
+
+use super::groups::Groups;
+use crate::criterion::{Criterion, Side};
+use crate::split::judge::Judge;
+
+/// The noise within groups is estimated as if so many more rows had the node's whole variance. A few rows
+/// a group would otherwise look free of noise by luck.
+const PRIOR_ROWS: f64 = 10.0;
+
+/// The share to take off the gain of any subset of the groups: `factor` times the share that noise
+/// explains. It is above one if the groups differ less than that.
+pub fn share<C: Criterion>(
+    judge: &Judge<C>,
+    side: &mut C::Side<'_>,
+    groups: &Groups<C>,
+    factor: f64,
+) -> f64 {
+    if factor == 0.0 || groups.len() == 2 {
+        return 0.0;
+    }
+    let mut between = 0.0;
+    for group in 0..groups.len() {
+        side.clear();
+        groups.add_to(side, group);
+        between += side.separation();
+    }
+    let (cost, count) = (judge.node.cost, groups.len() as f64);
+    let null_gain = judge.context.criterion.null_gain(judge.node);
+    if between <= judge.tolerance() || null_gain <= 0.0 {
+        return 0.0;
+    }
+    // What the groups explain is no noise.
+    let within = (cost - between).max(0.0) + PRIOR_ROWS * null_gain;
+    let within_on_noise = (cost - (count - 1.0) * null_gain).max(0.0) + PRIOR_ROWS * null_gain;
+    let noise = null_gain * (within / within_on_noise).min(1.0);
+    factor * (count - 2.0) * noise / between
+}
