@@ -160,7 +160,9 @@ def test_many_levels_are_judged_as_in_memory(name, params):
     table = np.column_stack([SCORE, noise, decisive])
     y = SCORE / 4 + rng.normal(size=1500)[decisive] + rng.normal(size=len(X)) / 4
     params = params | {"random_state": 0, "categorical_features": [1, 2], "min_samples_leaf": 20}
-    spread, local = (getattr(library, f"{name}Regressor")(**params) for library in (dtrs.dask, dtrs))
+    spread, local = (
+        getattr(library, f"{name}Regressor")(**params) for library in (dtrs.dask, dtrs)
+    )
     fit_in_blocks(spread, table, y, WEIGHTS, CUTS, 60_000)
     local.fit(table, y, WEIGHTS)
     new_levels = table + np.array([0, 0, 750])

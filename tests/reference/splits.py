@@ -61,8 +61,8 @@ def level_groups(x, min_samples_category):
 def category_split(feature, x, left, min_samples_category):
     """Return the split on the level codes `x` that sends the rows in the mask `left` left.
 
-    Other levels go with the rare ones, or with all levels of a pooled column if those stay together,
-    or else with the missing values.
+    Other levels go with the rare ones, or with all levels of a pooled column if those stay
+    together, or else with the missing values.
     """
     missing, rare = np.isnan(x), is_rare(x, min_samples_category)
     others_left = missing_left = bool(left[missing][0]) if missing.any() else is_larger(left)

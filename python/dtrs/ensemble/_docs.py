@@ -18,7 +18,7 @@ verbose : int
 warm_start : bool
     Keep the fitted trees and add to them. On the same data, this gives the model of one fit.
 feature_importances_ : ndarray of shape (n_features,)
-    Each feature's share of the trees' impurity decrease.
+    Each feature's share of the trees' impurity decrease, less what many categories gain by chance.
 """
 
 

@@ -40,7 +40,8 @@ categorical_features : "from_dtype", array-like or None
     columns, of which ordered ones keep their order. Otherwise give names, indices or a mask.
 min_samples_category : int or "auto"
     Categories with fewer rows than this in a node are pooled there. "auto" leaves columns of
-    few categories alone and keeps names and ids from being memorised. 1 pools nothing.
+    few categories alone and keeps names and ids from being memorised. 1 pools nothing,
+    and also counts the gain that a column of many categories owes to chance.
 max_bins : int
     None finds exact splits. An integer allows cuts only between that many bins per feature.
 cv : int, splitter or iterable of (train, test) indices
@@ -56,7 +57,7 @@ verbose : int
 ccp_alpha_ : float
     The price that the tree was pruned at.
 feature_importances_ : ndarray of shape (n_features,)
-    Each feature's share of the total impurity decrease.
+    Each feature's share of the total impurity decrease, less what many categories gain by chance.
 feature_names_in_ : ndarray of shape (n_features,)
     The column names, if `X` had them and all were strings.
 is_categorical_ : ndarray of bool of shape (n_features,), or None
