@@ -32,7 +32,7 @@ _STRIDE = 2_654_435_761
 def checksum(level: Any) -> int:
     """Return a number that is the same for equal levels, such as 1 and 1.0, in any process."""
     text = level if isinstance(level, str) else str(hash(level))
-    return crc32(text.encode(errors="surrogatepass")) % 2**_CHECKSUM_BITS
+    return crc32(text.encode(errors="surrogatepass")) % (1 << _CHECKSUM_BITS)
 
 
 def sample(values: NDArray[Any], size: int) -> NDArray[Any]:
