@@ -117,7 +117,12 @@ def test_a_set_too_long_to_list_counts_the_rest():
 def test_a_set_leaves_out_levels_that_cannot_reach_it():
     X = pd.DataFrame({"x": list("aaaabbc")})
     model = dtrs.DecisionTreeClassifier(min_samples_category=1).fit(X, X.x)
-    assert sorted(labels(model.plot()).values()) == ["all but b, c or missing", "b or missing", "b, c", "c"]
+    assert sorted(labels(model.plot()).values()) == [
+        "all but b, c or missing",
+        "b or missing",
+        "b, c",
+        "c",
+    ]
 
 
 def test_branches_are_as_wide_as_their_rows_and_striped_by_class():
