@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.utils import estimator_checks
 
@@ -174,3 +175,27 @@ def test_what_cannot_be_fitted_is_refused(cls):
 def test_confidence_out_of_range(value):
     with pytest.raises(ValueError, match="confidence_factor"):
         dtrs.C45Classifier(value).fit(column(ROWS), STEP)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [dtrs.C45Classifier(), dtrs.ID3Classifier(), dtrs.ID3Classifier(ccp_alpha="cv-1se")],
+    ids=repr,
+)
+@pytest.mark.parametrize("total", [1e-300, 1e-9, 1, 2, 10, 100])
+@pytest.mark.parametrize("balanced", [False, True])
+def test_weights_that_add_up_to_little_give_the_tree_of_weights_that_average_one(
+    model, total, balanced
+):
+    X, y = mixed_table(3, 300)
+    weights = 1 / np.bincount(y)[y] if balanced else np.ones(300)
+    shares = weights / weights.sum()
+    expected = clone(model).fit(X, y, shares * 300)
+    assert expected.get_n_leaves() > 2
+    assert_array_equal(clone(model).fit(X, y, shares * total).apply(X), expected.apply(X))
+
+
+def test_shares_in_single_precision():
+    x = np.arange(300)
+    model = dtrs.C45Classifier().fit(column(x), x < 100, np.full(300, 1 / 300, np.float32))
+    assert model.get_n_leaves() == 2

@@ -16,6 +16,7 @@ WEIGHTS = {
     "none": lambda rng, n: np.ones(n),
     "counts": lambda rng, n: np.append(1, rng.integers(0, 5, n - 1)),
     "eighths": lambda rng, n: np.append(2, rng.integers(1, 25, n - 1) / 8),
+    "shares": lambda rng, n: np.append(2, rng.integers(1, 25, n - 1)) / 1024,
 }
 TUNINGS = [{}, {"parallel_cells": 1}, {"carried_cells": 0}, {"carried_cells": 60}]
 
@@ -85,4 +86,4 @@ def test_c45(problem, confidence, min_leaf, raising, max_depth):
     learner = quinlan.C45(levels, y.max() + 1, max_depth or np.inf, min_leaf, confidence, raising)
     prune = confidence is not None
     model = dtrs.C45Classifier(confidence or 0.25, min_leaf, prune, raising, max_depth, n_jobs=2)
-    assert_matches(model, problem, learner.fit(cases_of(X, y, weights)))
+    assert_matches(model, problem, learner.fit(cases_of(X, y, quinlan.as_counts(weights))))

@@ -242,3 +242,9 @@ class C45(Learner):
         if self.estimate(leaf, cases) <= min(as_tree, as_branch) + 0.1 + SLACK:
             return leaf
         return self.prune(largest, cases) if as_branch <= as_tree + 0.1 + SLACK else node
+
+
+def as_counts(weights):
+    """C4.5 counts a weight as rows, having scaled weights that average less than 1 up to that."""
+    mean = sum(weights) / sum(weight > 0 for weight in weights)
+    return [weight / min(mean, 1) for weight in weights]

@@ -189,8 +189,8 @@ class C45Classifier(BaseMultiway):
     with a share of its weight, in training and in prediction; `apply` and `decision_path` follow
     its largest share.
 
-    A sample weight counts as that many rows. Weights that add up to 1 or less are taken to be
-    shares, and are scaled to average 1.
+    A sample weight counts as that many rows. Weights that average less than 1 cannot be counts,
+    and are scaled to average 1.
 
     Parameters
     ----------
@@ -234,9 +234,10 @@ class C45Classifier(BaseMultiway):
         }
 
     def _read_targets(self, y: Any, rows: int, weights: Weights, warn: bool) -> Targets:
-        # Boosting passes shares. Counted as rows, they could never fill two branches.
-        if weights is not None and 0 < (total := weights.sum()) <= 1 + 1e-9:
-            weights = weights / total * np.count_nonzero(weights)
+        # Counted as rows, small weights would fill no branches, and make every leaf look doubtful.
+        if weights is not None and 0 < weights.sum() < (counted := np.count_nonzero(weights)):
+            weights = weights / weights.max()  # Equal weights become exactly 1.
+            weights *= counted / weights.sum()
         targets = super()._read_targets(y, rows, weights, warn)
         if str(getattr(y, "dtype", "")) == "category":
             return targets._replace(declared_classes=len(y.dtype.categories))
