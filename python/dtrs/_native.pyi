@@ -197,6 +197,14 @@ class Tree:
         A loss is a squared error or a Brier score, averaged over outputs.
         """
 
+    def path_differences(
+        self, rows: _Rows, alphas: NDArray[np.float64], reference_alpha: float, threads: int
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Return the mean and standard error of a row's loss less that at `reference_alpha`."""
+
+    def with_means_of(self, rows: _Rows, threads: int) -> Tree:
+        """Return the same regression tree, in which each node predicts the mean of these rows."""
+
     def pruned(self, alpha: float) -> Tree: ...
     def pruned_on(self, rows: _Rows, threads: int) -> Tree:
         """Prune by reduced error. An unknown class has an index beyond the tree's."""
@@ -330,7 +338,9 @@ class Loss:
 
     `parameter` is the quantile of "quantile" and "huber", and the number of classes of
     "log_loss", which has one score for two classes and else one per class. Losses are per row:
-    (y - score)**2 / 2, the negative log likelihood, half the deviance, and so on.
+    (y - score)**2 / 2, the negative log likelihood, half the deviance, and so on. With
+    `tied_start`, the gradients of "absolute_error" and "quantile" fade out over the last part of
+    each row's way from that score to its target.
     """
 
     def __new__(
@@ -346,6 +356,7 @@ class Loss:
             "exponential",
         ],
         parameter: float = 0.0,
+        tied_start: float | None = None,
     ) -> Loss: ...
     def baseline(self, y: NDArray[np.float64], weights: NDArray[np.float64] | None) -> list[float]:
         """Check `y`, and return the best constant scores (for "huber", the median)."""

@@ -10,6 +10,7 @@ from sklearn.base import clone, is_classifier
 
 import dtrs
 from tests.learners.helpers import mixed_table
+from tests.reference.pruning import one_standard_error
 from tests.shared_data import needs_shared, reference_result, reference_table
 from tests.support import ROWS, STEP, classifier, column, noisy, regressor
 
@@ -72,9 +73,33 @@ def test_the_two_rules():
     best = table.loc[table.cv_error[::-1].idxmin()]
     within = table[table.cv_error <= best.cv_error + best.cv_se].iloc[-1]
     assert (least.ccp_alpha_, least.get_n_leaves()) == (best.alpha, best.leaves)
-    assert (simplest.ccp_alpha_, simplest.get_n_leaves()) == (within.alpha, within.leaves)
-    assert 1 < within.leaves < best.leaves < table.leaves[0] / 10
-    assert_array_equal(regressor(ccp_alpha=least.ccp_alpha_).fit(X, y).apply(X), least.apply(X))
+    assert 1 < within.leaves <= simplest.get_n_leaves() < best.leaves < table.leaves[0] / 10
+    for model in (least, simplest):
+        assert_array_equal(regressor(ccp_alpha=model.ccp_alpha_).fit(X, y).apply(X), model.apply(X))
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("kind", ["classes", "two class columns", "id3", "numbers"])
+def test_the_one_standard_error_rule_is_the_references(kind, seed):
+    """Every subtree misses the same rows by far, so the textbook rule prunes too much."""
+    random = np.random.default_rng(seed)
+    X = random.integers(0, 4, (6000, 2))
+    y = random.random((6000, 2)) < np.where(X[:, :1] == 3, 0.15, 0.002) + X[:, 1:] / 100
+    y = y.astype(int) if kind == "two class columns" else y[:, 0].astype(int)
+    model = {"id3": dtrs.ID3Classifier(), "numbers": regressor()}.get(kind, classifier())
+    if kind == "numbers":
+        y = 0.3 * (X[:, 0] == 3) + X[:, 1] / 20 + random.exponential(size=6000)
+    weights, folds = random.uniform(0.5, 2, 6000), list(selection.KFold(3).split(X))
+    chosen = clone(model).set_params(ccp_alpha="cv-1se", cv=folds).fit(X, y, weights)
+
+    alphas = chosen.pruning_table_["alpha"]
+    held_out = np.zeros((len(alphas), len(y)))
+    for train, test in folds:
+        grown = clone(model).fit(X[train], y[train], weights[train])
+        for step, between in enumerate(np.append(np.sqrt(alphas[:-1] * alphas[1:]), 1e9)):
+            held_out[step, test] = losses(grown.pruned(between), X[test], y[test])
+    assert chosen.ccp_alpha_ == alphas[one_standard_error(held_out.tolist(), weights.tolist())]
+    assert chosen.get_n_leaves() > 1
 
 
 def test_a_rare_class_that_is_never_the_majority_gets_a_tree():
@@ -104,14 +129,6 @@ def test_any_splitter(cv):
 
 def cv_column(model, y, name="cv_error", **fit_params):
     return model.set_params(ccp_alpha="cv").fit(X, y, **fit_params).pruning_table_[name]
-
-
-def test_an_int_means_scikit_learns_folds():
-    stratified, plain = selection.StratifiedKFold(4), selection.KFold(5)
-    assert_allclose(
-        cv_column(classifier(cv=4), LABELS), cv_column(classifier(cv=stratified), LABELS)
-    )
-    assert_allclose(cv_column(regressor(), Y), cv_column(regressor(cv=plain), Y))
 
 
 def test_groups_reach_the_splitter():

@@ -1,6 +1,7 @@
 """Minimal cost-complexity pruning. Costs and alphas are per unit of the root's weight."""
 
 from dataclasses import replace
+from math import hypot, sqrt
 
 from tests.reference.growing import preorder
 
@@ -47,3 +48,30 @@ def pruning_path(root, tie):
         weakest.split, weakest.children = None, ()
         costs[-1] = leaf_cost(root) / root.weight
     return alphas, costs
+
+
+def one_standard_error(losses, weights):
+    """Choose a subtree, given each one's held-out loss on each row, the largest first.
+
+    Take the smallest within a standard error of the best. While larger ones, up to the best, are
+    clearly better, move to the smallest of them that is not clearly worse than the best of them.
+    """
+    total = sum(weights)
+
+    def mean(values):
+        return sum(weight * value for weight, value in zip(weights, values, strict=True)) / total
+
+    def is_clearly_better(one, other):
+        terms = [w * (b - a) for w, a, b in zip(weights, losses[one], losses[other], strict=True)]
+        return sum(terms) > 3 * hypot(*terms)
+
+    errors = [mean(row) for row in losses]
+    steps = range(len(losses))
+    best = max(step for step in steps if errors[step] <= min(errors) * (1 + 1e-12))
+    variance = mean((loss - errors[best]) ** 2 for loss in losses[best])
+    limit = errors[best] + sqrt(variance) * hypot(*weights) / total
+    chosen = max(step for step in steps if errors[step] <= limit)
+    while better := [step for step in range(best, chosen) if is_clearly_better(step, chosen)]:
+        least = min(better, key=errors.__getitem__)
+        chosen = max(step for step in better if not is_clearly_better(least, step))
+    return chosen

@@ -21,7 +21,8 @@ max_features : int, float, {"sqrt", "log2"} or None
     of the number of features. None takes all. Drawing goes on while all drawn are constant.
 random_state : int, RandomState or None
     Seeds the draws of `max_features` and of random cuts. Without those the tree needs no
-    seed: ties go to the lowest feature, then the lowest threshold.
+    seed: ties go to the lowest feature, then the lowest threshold. It also replaces the fixed
+    seed that shuffles the folds of `cv`.
 max_leaf_nodes : int
     Grow best split first, and stop at this many leaves. None sets no limit.
 min_impurity_decrease : float
@@ -30,7 +31,7 @@ ccp_alpha : float, "cv" or "cv-1se"
     The price of a leaf in cost-complexity pruning. A subtree that lowers the impurity by no
     more than this per added leaf is pruned. 0 prunes nothing. "cv" takes the price with the least
     cross-validated Brier score or squared error, and "cv-1se" the highest price within one
-    standard error of that.
+    standard error of that, unless a larger tree is clearly better row by row.
 monotonic_cst : array-like of int of shape (n_features,)
     1 if the prediction must not fall as the feature rises, -1 if it must not rise, 0 if it
     is free. Needs a single output and, in classification, two classes: the constraint is
@@ -45,8 +46,8 @@ min_samples_category : int or "auto"
 max_bins : int
     None finds exact splits. An integer allows cuts only between that many bins per feature.
 cv : int, splitter or iterable of (train, test) indices
-    The folds for "cv" and "cv-1se". As in scikit-learn, an int means unshuffled folds, which are
-    stratified for a classifier.
+    The folds for "cv" and "cv-1se". An int means shuffled folds, which are stratified for a
+    classifier. For rows in time order, give a splitter such as `TimeSeriesSplit`.
 n_jobs : int
     Threads for fitting and predicting. None or -1 uses the available cores, within
     `OMP_NUM_THREADS` and a joblib worker's share; -2 spares one. The model does not depend

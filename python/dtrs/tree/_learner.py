@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 from sklearn.utils import Bunch
 from sklearn.utils.metadata_routing import UNUSED
 
@@ -19,7 +19,8 @@ from dtrs._table import Table
 from dtrs._threads import thread_count
 from dtrs._weights import read_weights
 from dtrs.tree._base import BaseTree, Targets
-from dtrs.tree._pruning import CcpAlpha, choose_alpha, cross_validate
+from dtrs.tree._folds import make_folds
+from dtrs.tree._pruning import CcpAlpha, cross_validate
 from dtrs.tree._wording import feature_name, phrase
 
 if TYPE_CHECKING:
@@ -178,7 +179,7 @@ class BaseCostComplexity(BaseLearner):
             False silences the warning about labels that look like a regression target.
             Input that cannot be fitted is refused either way.
         groups : array-like of shape (n_samples,), default=None
-            Passed to `cv`, for splitters such as `GroupKFold`.
+            Rows of one group stay in one fold. If `cv` is a splitter, it is given them.
 
         Returns
         -------
@@ -189,7 +190,8 @@ class BaseCostComplexity(BaseLearner):
         rows, alpha, table = targets.rows(features), self.ccp_alpha, None
         if groups is not None and not isinstance(alpha, str):
             raise ValueError('groups is only for the folds of ccp_alpha="cv" or "cv-1se".')
-        folds = self._folds(X, targets, groups) if isinstance(alpha, str) else ()
+        seed = getattr(self, "random_state", None)  # ID3 has none.
+        folds = make_folds(self.cv, X, targets, groups, seed) if isinstance(alpha, str) else ()
         n_trees = 1
         if self.verbose:  # Otherwise the folds are made one at a time, and never counted.
             folds = list(folds)
@@ -205,8 +207,7 @@ class BaseCostComplexity(BaseLearner):
 
             core = grow(rows, len(targets.y))
             if isinstance(alpha, str):
-                table = cross_validate(core, rows, folds, grow, threads)
-                alpha = choose_alpha(table, alpha)
+                alpha, table = cross_validate(core, rows, folds, grow, alpha, threads)
         self._keep_fit(core.pruned(float(alpha)) if alpha > 0 else core, schema, targets)
         self._keep_pruning(float(alpha), table)
         return self
@@ -236,14 +237,6 @@ class BaseCostComplexity(BaseLearner):
         unpruned = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight=sample_weight)
         alphas, impurities = unpruned.tree_._core.pruning_path()
         return Bunch(ccp_alphas=alphas, impurities=impurities)
-
-    def _folds(self, X: Any, targets: Targets, groups: ArrayLike | None) -> Any:
-        from sklearn.model_selection import check_cv  # Slow to import, and seldom needed.
-
-        y = targets.y[:, 0] if targets.y.shape[1] == 1 else targets.y
-        if targets.classes:  # Stratifying sorts the labels, and narrow ones sort much faster.
-            y = y.astype(np.min_scalar_type(max(targets.n_classes)))
-        return check_cv(self.cv, y, classifier=is_classifier(self)).split(X, y, groups)
 
     def _keep_pruning(self, alpha: float, table: Table | None) -> None:
         self.ccp_alpha_ = alpha

@@ -11,14 +11,13 @@ from numpy.typing import NDArray
 
 from dtrs._parameters import NONE, VERBOSE, Option, Rules, integer, number, one_of
 from dtrs._table import Table
+from dtrs.tree._folds import Fold, only_rows
+from dtrs.tree._paired import FoldTree, PairedComparison
 
 if TYPE_CHECKING:
     from dtrs import _native
 
-    _WeightedRows: TypeAlias = tuple[_native._Features, NDArray[Any], NDArray[np.float64]]
-
 CcpAlpha: TypeAlias = float | Literal["cv", "cv-1se"]
-Fold: TypeAlias = tuple[NDArray[Any], NDArray[Any]]
 
 PRUNING_RULES: Rules = {
     "ccp_alpha": (number(0.0), one_of("cv", "cv-1se")),
@@ -35,6 +34,8 @@ PRUNING_RULES: Rules = {
 
 # Errors that differ by less than this share are equal, and the smaller tree is taken.
 _ROUNDING = 1e-12
+# A best error that is uncertain by more than this share of itself is ruled by a few targets.
+_UNCERTAIN = 0.05
 
 
 def cross_validate(
@@ -42,25 +43,54 @@ def cross_validate(
     rows: _native._Rows,
     folds: Iterable[Fold],
     grow: Callable[[_native._Rows, int], _native.Tree],
+    rule: Literal["cv", "cv-1se"],
     threads: int,
-) -> Table:
-    """Estimate the error of every subtree in a tree's pruning sequence.
+) -> tuple[float, Table]:
+    """Estimate the error of every subtree in a tree's pruning sequence, and choose an alpha.
 
     `grow` is given a fold's rows and their number. Rows outside a fold get weight zero, so that
     the table is never copied.
     """
-    scores = _Scores(tree, rows, threads)
+    scores, fold_trees = _Scores(tree, rows, threads), []
     # Much of scoring is serial, so it goes on beside the growth of the next fold's tree.
     with ThreadPoolExecutor(1) as helper:
         scoring = helper.submit(scores.start)
         for train, test in folds:
             if threads == 1:
                 scoring.result()
-            grown = grow(*_only(rows, train))
+            grown = grow(*only_rows(rows, train))
             scoring.result()
             scoring = helper.submit(scores.add, grown, test)
+            if rule == "cv-1se":
+                fold_trees.append(FoldTree(grown, train, test))
         scoring.result()
-    return scores.table()
+    table = scores.table()
+    step = _least_error(table)
+    if rule == "cv-1se":
+        comparison = PairedComparison(fold_trees, rows, scores.typical, threads)
+        step = _one_standard_error(table, step, comparison)
+    return float(table["alpha"][step]), table
+
+
+def _least_error(table: Table) -> int:
+    """Return the step of the smallest subtree that errs least."""
+    errors = table["cv_error"]
+    if not np.isfinite(errors).all():
+        raise ValueError("The squared errors of y overflow. Rescale y to cross-validate.")
+    return int(np.flatnonzero(errors <= errors.min() * (1 + _ROUNDING))[-1])
+
+
+def _one_standard_error(table: Table, best: int, comparison: PairedComparison) -> int:
+    """Return the smallest subtree within a standard error of the best, or one clearly better."""
+    error, standard_error = table["cv_error"][best], table["cv_se"][best]
+    step = int(np.flatnonzero(table["cv_error"] <= error + standard_error)[-1])
+    if step > best:
+        step = comparison.from_step(best).improve(step)
+    # An outlier gets a leaf, and one held-out row in that leaf can outweigh every real split.
+    is_regression = comparison.rows[1].dtype.kind == "f"
+    if is_regression and standard_error > _UNCERTAIN * error:
+        step = comparison.winsorised().improve(step)
+    return step
 
 
 class _Scores:
@@ -86,7 +116,7 @@ class _Scores:
         self.sums, self.tested = np.zeros((2, len(alphas))), np.zeros(len(y))
 
     def add(self, grown: _native.Tree, test: NDArray[Any]) -> None:
-        rows, _ = _only(self.rows, test)
+        rows, _ = only_rows(self.rows, test)
         weights = rows[2] / self.heaviest
         if share := weights.sum():
             mean, root = grown.path_errors(rows, self.typical, self.threads)
@@ -101,28 +131,6 @@ class _Scores:
         evidence = total**2 / np.square(self.tested).sum()
         spread = np.sqrt(np.maximum(mean_square - mean**2, 0) / evidence)
         return Table(**self.known, cv_error=mean * self.unit, cv_se=spread * self.unit)
-
-
-def _only(rows: _native._Rows, indices: NDArray[Any]) -> tuple[_WeightedRows, int]:
-    """Give weight zero to all but some rows, which may repeat. Return their number too."""
-    (features, y, weights), listed = rows, np.asarray(indices)
-    listed = np.flatnonzero(listed) if listed.dtype == bool else listed.astype(np.intp, copy=False)
-    counts = np.bincount(listed, minlength=len(y))
-    if len(counts) > len(y):
-        raise ValueError(f"cv names row {len(counts) - 1}, but X has only {len(y)} rows.")
-    masked = counts.astype(np.float64)
-    return (features, y, masked if weights is None else masked * weights), len(listed)
-
-
-def choose_alpha(table: Table, rule: str) -> float:
-    """Return the alpha of the smallest tree that errs least, or within a standard error of that."""
-    errors = table["cv_error"]
-    if not np.isfinite(errors).all():
-        raise ValueError("The squared errors of y overflow. Rescale y to cross-validate.")
-    best = np.flatnonzero(errors <= errors.min() * (1 + _ROUNDING))[-1]
-    if rule == "cv-1se":
-        best = np.flatnonzero(errors <= errors[best] + table["cv_se"][best])[-1]
-    return float(table["alpha"][best])
 
 
 def alpha_for_leaves(tree: _native.Tree, max_leaves: int) -> float:

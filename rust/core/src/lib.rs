@@ -34,8 +34,8 @@ pub use explain::{Cover, Explainer};
 pub use learn::ensembles::*;
 pub use learn::{Impurity, Targets, TrainingSet, TreeParams, fit_tree};
 pub use learn::{
-    MultiwayParams, NodeSurvey, PathErrors, fit_multiway, path_errors, prune_on, survey_multiway,
-    survey_tree,
+    MultiwayParams, NodeSurvey, PathDifferences, PathErrors, fit_multiway, path_differences,
+    path_errors, prune_on, survey_multiway, survey_tree, with_means_of,
 };
 pub use model::{
     Admits, Candidate, Condition, Gaps, Node, Recoding, Route, Rule, Test, Tested, Tree,

@@ -386,6 +386,26 @@ impl Tree {
         Ok((errors.means.into_pyarray(py), errors.root_mean_squares.into_pyarray(py)))
     }
 
+    fn path_differences<'py>(
+        &self,
+        rows: Rows<'py>,
+        alphas: PyReadonlyArray1<'py, f64>,
+        reference_alpha: f64,
+        threads: usize,
+    ) -> PyResult<(Vector<'py, f64>, Vector<'py, f64>)> {
+        let (py, alphas, n_classes) = (alphas.py(), alphas.as_slice()?, self.0.tree().n_classes());
+        let found = rows.lend((&[], n_classes), threads, Tuning::default(), |data, runtime| {
+            dtrs_core::path_differences(&self.0, data, alphas, reference_alpha, runtime)
+        })?;
+        Ok((found.means.into_pyarray(py), found.standard_errors.into_pyarray(py)))
+    }
+
+    fn with_means_of(&self, rows: Rows<'_>, threads: usize) -> PyResult<Self> {
+        rows.lend((&[], &[]), threads, Tuning::default(), |data, runtime| {
+            dtrs_core::with_means_of(&self.0, data, runtime).map(Self::from)
+        })
+    }
+
     fn pruned_on(&self, rows: Rows<'_>, threads: usize) -> PyResult<Self> {
         rows.lend((&[], self.0.tree().n_classes()), threads, Tuning::default(), |data, runtime| {
             dtrs_core::prune_on(&self.0, data, runtime).map(Self::from)

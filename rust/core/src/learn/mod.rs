@@ -18,4 +18,6 @@ pub use multiway::{MultiwayParams, fit_multiway, survey_multiway};
 pub use params::{Impurity, TreeParams};
 pub use survey::{NodeSurvey, survey_tree};
 pub use training_set::{Targets, TrainingSet};
-pub use validation::{PathErrors, path_errors, prune_on};
+pub use validation::{
+    PathDifferences, PathErrors, path_differences, path_errors, prune_on, with_means_of,
+};

@@ -65,6 +65,19 @@ impl Sequence<'_> {
         (1..self.len).for_each(|step| changes[step] += changes[step - 1]);
         changes
     }
+
+    /// By node, whether it is a leaf of the first subtree.
+    pub fn first_leaves(&self) -> Vec<bool> {
+        let mut is_leaf = vec![false; self.ends.len()];
+        is_leaf[0] = true;
+        for (index, node) in self.tree.nodes().iter().enumerate() {
+            if self.ends[index] > 0 {
+                is_leaf[index] = false;
+                is_leaf[node.children()].fill(true);
+            }
+        }
+        is_leaf
+    }
 }
 
 impl<'a> WeakestLinks<'a> {
