@@ -7,7 +7,7 @@ import pytest
 import sklearn.ensemble
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.metrics import accuracy_score, balanced_accuracy_score, r2_score, roc_auc_score
 
 import dtrs
 from tests.ensembles.helpers import assert_same_model, every_forest, make, outputs, problem
@@ -199,3 +199,48 @@ def test_a_column_of_rare_levels_does_not_end_growth(forest, rows, ids):
     X, y = np.column_stack([x, np.arange(rows) % ids]), x[:, 0] * x[:, 1] > 0
     model = forest(8, bootstrap=False, max_features=1, categorical_features=[2], random_state=0)
     assert_array_equal(model.fit(X, y).predict_proba(X)[:, 1], y)
+
+
+# Rows that nearly every tree draws
+
+RARE = np.arange(2000) < 60
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("class_weight", "weights"),
+    [("balanced", None), ({True: 50, False: 1}, None), (None, np.where(RARE, 100.0, 1.0))],
+    ids=["balanced", "by class", "by row"],
+)
+def test_a_heavy_rare_class_is_scored_out_of_bag(class_weight, weights):
+    X = np.random.default_rng(0).normal(size=(2000, 4))
+    forest = dtrs.RandomForestClassifier(
+        class_weight=class_weight, oob_score=balanced_accuracy_score, random_state=0
+    )
+    assert forest.fit(X, RARE, weights).oob_score_ == pytest.approx(0.5, abs=0.05)
+    assert roc_auc_score(RARE, forest.oob_decision_function_[:, 1]) == pytest.approx(0.5, abs=0.1)
+
+
+def test_a_balanced_forests_out_of_bag_score_is_its_score_on_new_rows():
+    y = np.arange(24_000) % 30 == 0
+    X = np.random.default_rng(0).normal(size=(len(y), 3)) + 1.3 * y[:, np.newaxis]
+    params = {"class_weight": "balanced", "min_samples_leaf": 5}
+    forest = make("RandomForestClassifier", 50, oob_score=balanced_accuracy_score, **params)
+    forest.fit(X[:6000], y[:6000])
+    fresh = balanced_accuracy_score(y[6000:], forest.predict(X[6000:]))
+    assert forest.oob_score_ == pytest.approx(fresh, abs=0.04)
+    plain = make("RandomForestClassifier", 50, **params).fit(X[:6000], y[:6000])
+    assert_same_model(forest, plain, X)
+
+
+def test_heavy_rows_of_a_regressor_are_predicted_without_themselves():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(2000, 3)), random.normal(size=2000)
+    forest = make("RandomForestRegressor", 40, oob_score=True).fit(X, y, np.where(RARE, 50, 1))
+    assert r2_score(y[RARE], forest.oob_prediction_[RARE]) < 0.1
+
+
+def test_no_score_forgets_a_class():
+    forest = make("RandomForestClassifier", 2, oob_score=True, max_samples=400)
+    with pytest.warns(UserWarning, match="whole class"):
+        assert np.isnan(forest.fit(column(ROWS), STEP).oob_score_)

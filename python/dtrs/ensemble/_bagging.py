@@ -54,6 +54,7 @@ from dtrs.ensemble._base import (
     tree_rules,
 )
 from dtrs.ensemble._model import MAX_MEMBERS, Member, Model, core_seeds, draw_states
+from dtrs.ensemble._out_of_bag import cross_validate_heavy_rows
 from dtrs.ensemble._reading import read_labels
 from dtrs.ensemble._sampling import Sampling, bootstrap_sampling
 from dtrs.tree import DecisionTreeClassifier, DecisionTreeRegressor, _classifiers, _regressors
@@ -153,7 +154,10 @@ class BaseForest(MultiOutputMixin, MemberSequence):
             self._check_out_of_bag(targets, sampling, self._samplings if earlier else [])
 
         def grow(
-            params: _native.TreeParams, seeds: list[int], on_tree: Callable[[], None] | None
+            params: _native.TreeParams,
+            seeds: list[int],
+            on_tree: Callable[[], None] | None = None,
+            sampling: Sampling = sampling,
         ) -> list[_native.Tree]:
             return _native.fit_forest(
                 features,
@@ -169,7 +173,7 @@ class BaseForest(MultiOutputMixin, MemberSequence):
             )
 
         model = self._grow(grow, rows, schema, targets)
-        out_of_bag = self._out_of_bag(model, features, targets.y, weights, sampling)
+        out_of_bag = self._out_of_bag(model, features, targets, weights, sampling, grow)
         self._keep_trees(model, sampling)
         self.__dict__.update(out_of_bag)
         return self
@@ -269,21 +273,36 @@ class BaseForest(MultiOutputMixin, MemberSequence):
         self,
         model: Model,
         features: _native._Features,
-        y: NDArray[Any],
+        targets: Targets,
         weights: Weights,
         sampling: Sampling,
+        grow: Callable[..., list[_native.Tree]],
     ) -> dict[str, Any]:
         if not (self.oob_score and (bootstrap := sampling.bootstrap())):
             return {}
-        threads = thread_count(self.n_jobs, len(y) * len(model.members))
-        values = model.core.out_of_bag(features, bootstrap, _seeds(model), threads)
-        scored = ~np.isnan(values[:, 0])
-        if not scored.all():
+        y, seeds = targets.y, _seeds(model)
+        threads = thread_count(self.n_jobs, len(y) * len(seeds))
+        values = model.core.out_of_bag(features, bootstrap, seeds, threads)
+        params = model.members[-1].template._params(len(y), model.schema, targets)
+
+        def regrow(sampling: Sampling, seeds: list[int]) -> list[_native.Tree]:
+            return grow(params, seeds, sampling=sampling)
+
+        cross_validate_heavy_rows(values, features, targets, sampling, seeds, regrow, threads)
+        counted = np.ones(len(y), bool) if weights is None else weights > 0
+        scored = counted & ~np.isnan(values[:, 0])
+        if targets.classes and any(np.setdiff1d(y_k[counted], y_k[scored]).size for y_k in y.T):
+            warn(
+                "Some inputs do not have OOB scores, because every tree drew them. A whole class "
+                "is among them, so oob_score_ is NaN; more trees would cover them."
+            )
+            scored[:] = False
+        elif (counted != scored).any():
             warn(
                 "Some inputs do not have OOB scores, because every tree drew them. They are left "
                 "out of oob_score_; more trees would cover them."
             )
-        return self._judge(model, values, y, scored if weights is None else scored & (weights > 0))
+        return self._judge(model, values, y, scored)
 
     def _score_out_of_bag(
         self, y: NDArray[Any], predicted: NDArray[Any], default: Callable[[Any, Any], float]
