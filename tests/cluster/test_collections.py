@@ -146,9 +146,10 @@ def test_rows_and_targets_stay_paired_through_a_shuffle():
     assert model.get_n_leaves() == 2
 
 
-def test_boosting_goes_on_and_watches_given_rows():
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_boosting_goes_on_and_watches_given_rows(class_weight):
     parts = da.from_array(X[:2000], (700, -1))
-    params = {"warm_start": True, "early_stopping": True}
+    params = {"warm_start": True, "early_stopping": True, "class_weight": class_weight}
     spread, local = (
         small("HistGradientBoostingClassifier", own, **params) for own in (dtrs.dask, dtrs)
     )

@@ -299,3 +299,21 @@ def test_a_column_of_rare_levels_does_not_end_growth():
         max_iter=10, max_features=0.5, categorical_features=[1], random_state=0
     )
     assert min(tree.get_n_leaves() for tree in model.fit(X, X[:, 0]).estimators_.flat) > 1
+
+
+@pytest.mark.parametrize("scoring", ["loss", "accuracy"])
+@pytest.mark.parametrize("class_weight", [{"no": 0.625, "yes": 2.5}, "balanced"], ids=str)
+def test_class_weight_reaches_the_given_validation_rows(class_weight, scoring):
+    """A fifth of the training rows say yes, and half of the others."""
+    X, _ = problem(CLASSIFIER)
+    is_yes = np.append(np.arange(400) % 5 == 0, np.arange(200) % 2 == 0)
+    X, y = X + is_yes[:, np.newaxis], np.where(is_yes, "yes", "no")
+    weights, given = np.where(is_yes, 2.5, 0.625), 1 + np.arange(200) % 3
+    validation = {"X_val": X[400:], "y_val": y[400:]}
+    by_class = make(CLASSIFIER, scoring=scoring, class_weight=class_weight)
+    by_class.fit(X[:400], y[:400], **validation, sample_weight_val=given)
+    by_row = make(CLASSIFIER, scoring=scoring)
+    by_row.fit(
+        X[:400], y[:400], weights[:400], **validation, sample_weight_val=weights[400:] * given
+    )
+    assert_allclose(by_class.validation_score_, by_row.validation_score_)

@@ -16,7 +16,7 @@ from dtrs.dask._estimator import OnDask
 from dtrs.dask._lazy import lazy
 from dtrs.dask._rows import Known, SpreadRows
 from dtrs.dask._scoring import scored
-from dtrs.dask._watching import Watch, baseline, first_scores, hold_out
+from dtrs.dask._watching import Watch, first_scores, hold_out, stand_ins
 from dtrs.ensemble._boosting import Booster
 from dtrs.ensemble._hist_gradient_boosting import BaseHistGradientBoosting
 from dtrs.ensemble._model import MAX_MEMBERS
@@ -68,14 +68,15 @@ class BaseBoostingOnDask(OnDask, BaseHistGradientBoosting):
         stops, watched = self._stops(weighted, validation is not None), None
         if validation:
             given = SpreadRows(team, validation, None, Known(rows.schema, rows.classes))
-            self._read_blocks(given, None)
+            self._read_blocks(given, rows.class_weight)
             watched = given.features, given.outcomes
         elif stops and (size := self.validation_fraction) is not None:
             share = size / weighted if isinstance(size, INTEGERS) else size
             if share >= 1:
                 raise ValueError(f"validation_fraction={size} would leave no rows to train on.")
             watched = hold_out(rows, share, origin.split_seed)
-        origin = origin._replace(base=origin.base or baseline(rows, origin.objective))
+        objective, sample = origin.objective, stand_ins(rows, origin.objective)
+        origin = origin._replace(base=origin.base or objective.loss().baseline(*sample))
 
         booster = Booster(self, origin, rows.schema)
         history, should_stop = self._history(booster, stops), None
@@ -97,7 +98,7 @@ class BaseBoostingOnDask(OnDask, BaseHistGradientBoosting):
                 cluster,
                 params,
                 seeds=seeds,
-                loss=origin.objective.loss(),
+                loss=objective.training_loss(*sample, origin.base[0]),
                 learning_rate=float(self.learning_rate),
                 newton=newton,
                 measure=stops,

@@ -55,6 +55,7 @@ class SpreadRows:
     features: list[Future[Any]]
     outcomes: list[Future[Any]]
     classes: Classes = None
+    class_weight: ClassWeight = None  # With "balanced" worked out.
 
     def __init__(
         self, team: Team, data: tuple[Any, Any, Any], categorical_features: Any, known: Known | None
@@ -113,7 +114,7 @@ class SpreadRows:
         )
         if isinstance(class_weight, str):
             class_weight = balanced_weights(labels, np.concatenate(sizes[balance_weights]))
-        (self.classes,) = labels.classes
+        (self.classes,), self.class_weight = labels.classes, class_weight
         each = Labels(labels.classes, np.arange(len(self.classes), dtype=np.uint32)[:, np.newaxis])
         self.outcomes = self._each(
             _read_labels, classes=self.classes, factors=weigh_classes(None, class_weight, each)

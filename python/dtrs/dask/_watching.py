@@ -20,17 +20,17 @@ from dtrs.ensemble._stopping import Positions, Rows, spread_sample
 if TYPE_CHECKING:
     from dtrs._native import _Features
 
-# The first quantile is that of an even sample of about this many rows.
+# The first quantile is that of a sample of about this many rows.
 _QUANTILE_ROWS = 2**18
 
 
-def baseline(rows: SpreadRows, objective: Objective) -> list[float]:
-    """Return the best constant scores, from a few weighted targets that stand for each block's."""
+def stand_ins(rows: SpreadRows, objective: Objective) -> Outcomes:
+    """Return a few weighted targets that have the best constant scores of all the rows."""
     same = {"objective": objective, "stride": ceil(rows.n_rows / _QUANTILE_ROWS)}
     y, weights = zip(
         *rows.team.gather(rows.team.map(_stand_ins, rows.outcomes, **same)), strict=True
     )
-    return objective.loss().baseline(np.concatenate(y), np.concatenate(weights))
+    return np.concatenate(y), np.concatenate(weights)
 
 
 def _stand_ins(outcomes: Outcomes, objective: Objective, stride: int) -> Outcomes:
@@ -42,8 +42,9 @@ def _stand_ins(outcomes: Outcomes, objective: Objective, stride: int) -> Outcome
         totals = np.bincount(y.astype(np.intp), weights).astype(np.float64)
         return np.arange(len(totals), dtype=np.float64), totals
     weights = np.ones(len(y)) if weights is None else weights
-    if objective.name in ("absolute_error", "quantile"):
-        kept = np.flatnonzero(weights)[::stride]
+    if objective.is_quantile:
+        # Shuffled, since stored rows may repeat a pattern.
+        kept = np.sort(np.random.RandomState(0).permutation(np.flatnonzero(weights))[::stride])
         return y[kept], weights[kept]
     mean = Objective("squared_error").loss().baseline(aligned(y), aligned(weights))
     return np.array(mean), weights.sum(keepdims=True)

@@ -14,6 +14,7 @@ from sklearn.base import clone
 
 from dtrs import _native
 from dtrs._input import Schema
+from dtrs._labels import Labels
 from dtrs._parameters import (
     ARRAY_LIKE,
     BOOLEAN,
@@ -31,6 +32,7 @@ from dtrs._parameters import (
     positive,
 )
 from dtrs._shap import TreeSum
+from dtrs._weights import balanced_weights
 from dtrs.ensemble._base import (
     ENSEMBLE_RULES,
     Scores,
@@ -101,8 +103,8 @@ tol : float
 quantile : float
     The quantile of the target that loss="quantile" predicts.
 class_weight : dict or "balanced"
-    Weights by label, which multiply `sample_weight`. "balanced" weighs each class in inverse
-    proportion to its number of rows.
+    Weights by label, which multiply `sample_weight` and `sample_weight_val`. "balanced" weighs
+    each class in inverse proportion to its number of rows in `y`.
 do_early_stopping_ : bool
     Whether scores were watched.
 estimators_ : ndarray of DecisionTreeRegressor of shape (n_iter_, n_trees_per_iteration_)
@@ -187,9 +189,13 @@ class BaseHistGradientBoosting(WatchedBoosting):
         validation = None
         if self._has_validation(X_val, y_val, sample_weight_val):
             features = schema.read(X_val, type(self).__name__, self.n_jobs)
-            validation = self._read_rows(X_val, features, y_val, sample_weight_val, origin.classes)[
-                0
-            ]
+            if class_weight == "balanced" and origin.classes is not None:
+                # The classes weigh what they do in training, whatever their shares of X_val.
+                codes = training.y.astype(np.uint32)[:, np.newaxis]
+                class_weight = balanced_weights(Labels([origin.classes], codes), None)
+            validation, _ = self._read_rows(
+                X_val, features, y_val, sample_weight_val, origin.classes, class_weight
+            )
         stops = self._stops(len(training.weighted()), validation is not None)
         if stops and validation is None and self.validation_fraction is not None:
             held = sample_rows(training, self.validation_fraction, origin)

@@ -9,8 +9,12 @@ from numpy.typing import NDArray
 from scipy.special import logit
 
 from dtrs import _native
+from dtrs._weights import Weights
 
 _Link: TypeAlias = Literal["identity", "exp", "logistic", "softmax"]
+
+# A target that holds this share of the weight can be the quantile of whole leaves.
+_COMMON_SHARE = 0.05
 
 
 class Objective(NamedTuple):
@@ -34,6 +38,31 @@ class Objective(NamedTuple):
 
     def loss(self) -> _native.Loss:
         return _native.Loss(self.name, float(self.parameter))
+
+    @property
+    def is_quantile(self) -> bool:
+        return self.name in ("absolute_error", "quantile")
+
+    def training_loss(
+        self, y: NDArray[np.float64], weights: Weights, start: float | None
+    ) -> _native.Loss:
+        """Return the loss to boost these targets by, which guards against ties if they have any.
+
+        `start` is the score that all rows start from, if there is one.
+        """
+        if not self.is_quantile:
+            return self.loss()
+        if weights is None:
+            totals = np.unique(y, return_counts=True)[1]
+        else:
+            totals = np.bincount(np.unique(y, return_inverse=True)[1], weights / weights.max())
+        # An extreme quantile is caught in a tie by a smaller share.
+        quantile = self.parameter if self.name == "quantile" else 0.5
+        if totals.max() / totals.sum() < min(_COMMON_SHARE, quantile, 1 - quantile):
+            return self.loss()
+        if start is None:
+            (start,) = self.loss().baseline(y, weights)
+        return _native.Loss(self.name, float(self.parameter), tied_start=start)
 
     def check(self, y: NDArray[np.float64]) -> None:
         if self.name == "gamma" and y.min() <= 0:

@@ -54,15 +54,16 @@ pub struct Loss(pub dtrs_core::Loss);
 #[pymethods]
 impl Loss {
     #[new]
-    #[pyo3(signature = (name, parameter = 0.0))]
-    fn new(name: &str, parameter: f64) -> PyResult<Self> {
-        use dtrs_core::Loss as Core;
+    #[pyo3(signature = (name, parameter = 0.0, tied_start = None))]
+    fn new(name: &str, parameter: f64, tied_start: Option<f64>) -> PyResult<Self> {
+        use dtrs_core::{Loss as Core, Ties};
+        let ties = tied_start.map_or(Ties::Rare, |start| Ties::Common { start });
         let is_share = (0.0..=1.0).contains(&parameter);
         Ok(Self(match name {
             "squared_error" => Core::SquaredError,
-            "absolute_error" => Core::AbsoluteError,
+            "absolute_error" => Core::AbsoluteError(ties),
             "huber" if is_share => Core::Huber(parameter),
-            "quantile" if is_share => Core::Quantile(parameter),
+            "quantile" if is_share => Core::Quantile(parameter, ties),
             "poisson" => Core::Poisson,
             "gamma" => Core::Gamma,
             "log_loss" if parameter > 2.0 => Core::Multinomial(parameter as usize),

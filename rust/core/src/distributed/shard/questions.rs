@@ -10,6 +10,7 @@ use crate::kernel::prefetch_all;
 use crate::learn::ensembles::boosting::newton::moments;
 use crate::learn::pooling::first_rows;
 use crate::runtime::Runtime;
+use crate::split::Dice;
 use crate::wire::decode;
 use crate::{Error, Result};
 
@@ -120,9 +121,10 @@ impl Shard {
                             self.weights.as_ref().map_or(1.0, |all| all[at]),
                         )
                     };
-                    Answer::of(
-                        <(Vec<_>, Vec<_>)>::from_iter(positions.step_by(*stride).map(row)).into(),
-                    )
+                    // One row at random from each run, since stored rows may repeat a pattern.
+                    let (positions, mut dice) = (Vec::from_iter(positions), Dice::new(0, 0));
+                    let sample = positions.chunks(*stride).map(|run| run[dice.below(run.len())]);
+                    Answer::of(<(Vec<_>, Vec<_>)>::from_iter(sample.map(row)).into())
                 }
             })
         };

@@ -13,6 +13,8 @@ use crate::quantile::{Between, quantile};
 
 /// A class without rows starts from this probability, so that its score is finite.
 const MIN_PRIOR: f64 = f64::EPSILON;
+/// The last share of the way to a tied target, over which a row's gradient fades to zero.
+const FADE: f64 = 0.1;
 const POISSON_TARGETS: &str = "loss='poisson' requires non-negative y and sum(y) > 0.";
 
 /// A loss of one row, given its target `y` and its score.
@@ -21,11 +23,11 @@ pub enum Loss {
     /// Half the squared residual.
     SquaredError,
     /// The size of the residual.
-    AbsoluteError,
+    AbsoluteError(Ties),
     /// Squared up to this quantile of the residuals' sizes, and linear beyond.
     Huber(f64),
     /// The pinball loss, whose minimum is at this quantile.
-    Quantile(f64),
+    Quantile(f64, Ties),
     /// Half the Poisson deviance. The score is the logarithm of the prediction.
     Poisson,
     /// Half the gamma deviance. The score is the logarithm of the prediction.
@@ -36,6 +38,34 @@ pub enum Loss {
     Multinomial(usize),
     /// AdaBoost's loss of two classes. The score is half the log odds.
     Exponential,
+}
+
+/// How a loss with a kink at the target treats the rows that have reached it.
+///
+/// Its gradient is only a sign, and a leaf moves by a quantile of its residuals. If that quantile is
+/// a target that many rows share, they sit on it, or approach it for ever, with the sign of the rows
+/// that have further to go. No split then parts the two, and boosting stalls.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub enum Ties {
+    /// No target is common. A row on its target counts as above its score, as in scikit-learn.
+    Rare,
+    /// A row's gradient fades out as it nears its target, and is zero there.
+    Common {
+        /// The score that rows set out from, which gives "near" its scale.
+        start: f64,
+    },
+}
+
+impl Ties {
+    /// The share of its gradient that a row keeps.
+    #[inline(always)]
+    fn strength(self, y: f64, score: f64) -> f64 {
+        match self {
+            Self::Rare => 1.0,
+            Self::Common { .. } if score == y => 0.0,
+            Self::Common { start } => ((score - y) / (FADE * (start - y))).abs().min(1.0),
+        }
+    }
 }
 
 /// Consecutive rows: their targets, and their scores row by row.
@@ -55,7 +85,7 @@ impl Loss {
     pub(crate) fn has_link(self) -> bool {
         !matches!(
             self,
-            Self::SquaredError | Self::AbsoluteError | Self::Huber(_) | Self::Quantile(_)
+            Self::SquaredError | Self::AbsoluteError(_) | Self::Huber(_) | Self::Quantile(..)
         )
     }
 
@@ -87,8 +117,8 @@ impl Loss {
     /// The quantile of its residuals that a leaf starts from, if it does.
     pub(crate) fn leaf_quantile(self) -> Option<f64> {
         match self {
-            Self::AbsoluteError | Self::Huber(_) => Some(0.5),
-            Self::Quantile(share) => Some(share),
+            Self::AbsoluteError(_) | Self::Huber(_) => Some(0.5),
+            Self::Quantile(share, _) => Some(share),
             _ => None,
         }
     }
@@ -122,8 +152,8 @@ impl Loss {
             || log_priors(2).into_iter().reduce(|first, second| second - first).unwrap_or(0.0);
         Ok(match self {
             Self::SquaredError => vec![mean()],
-            Self::AbsoluteError | Self::Huber(_) => vec![quantile(0.5)],
-            Self::Quantile(share) => vec![quantile(share)],
+            Self::AbsoluteError(_) | Self::Huber(_) => vec![quantile(0.5)],
+            Self::Quantile(share, _) => vec![quantile(share)],
             Self::Poisson | Self::Gamma => vec![libm::log(mean())],
             Self::Binomial => vec![log_odds()],
             Self::Exponential => vec![log_odds() / 2.0],
@@ -151,7 +181,14 @@ impl Loss {
         let Self::Huber(share) = self else { return f64::INFINITY };
         let size =
             |(row, weight): (usize, f64)| ((scored.y[row] - scored.scores[row]).abs(), weight);
-        quantile(&mut rows.map(size).collect::<Vec<_>>(), share, Between::Lower)
+        let mut sizes: Vec<_> = rows.map(size).collect();
+        let knee = quantile(&mut sizes, share, Between::Lower);
+        if knee > 0.0 {
+            return knee;
+        }
+        // At zero the loss would be flat, so only the rows that are not fitted exactly count.
+        sizes.retain(|&(size, _)| size > 0.0);
+        if sizes.is_empty() { 0.0 } else { quantile(&mut sizes, share, Between::Lower) }
     }
 
     #[inline(always)]
@@ -162,8 +199,8 @@ impl Loss {
                 let (size, quadratic) = ((y - score).abs(), (y - score).abs().min(knee));
                 quadratic * (size - quadratic / 2.0)
             }),
-            Self::AbsoluteError => scored.map(out, |y, score| (y - score).abs()),
-            Self::Quantile(share) => {
+            Self::AbsoluteError(_) => scored.map(out, |y, score| (y - score).abs()),
+            Self::Quantile(share, _) => {
                 scored.map(out, |y, score| (share * (y - score)).max((1.0 - share) * (score - y)))
             }
             Self::Poisson => scored.map(out, |y, score| exp(score) - y + y * (ln(y) - score)),
@@ -198,12 +235,12 @@ impl Loss {
         match self {
             Self::SquaredError => scored.map(first, |y, score| flat(score - y)),
             Self::Huber(_) => scored.map(first, |y, score| flat((score - y).min(knee).max(-knee))),
-            Self::AbsoluteError => {
-                scored.map(first, |y, score| flat(if score > y { 1.0 } else { -1.0 }))
-            }
-            Self::Quantile(share) => {
-                scored.map(first, |y, score| flat(if score > y { 1.0 - share } else { -share }))
-            }
+            Self::AbsoluteError(ties) => scored.map(first, |y, score| {
+                flat(ties.strength(y, score) * if score > y { 1.0 } else { -1.0 })
+            }),
+            Self::Quantile(share, ties) => scored.map(first, |y, score| {
+                flat(ties.strength(y, score) * if score > y { 1.0 - share } else { -share })
+            }),
             Self::Poisson => scored.map(first, |y, score| of(exp(score) - y, exp(score))),
             Self::Gamma => scored.map(first, |y, score| of(1.0 - y * exp(-score), y * exp(-score))),
             Self::Binomial => scored.map(first, |y, score| {

@@ -18,7 +18,7 @@ use crate::learn::TrainingSet;
 use crate::model::Tree;
 use crate::runtime::Runtime;
 use booster::Booster;
-pub use loss::Loss;
+pub use loss::{Loss, Ties};
 pub use newton::NewtonParams;
 
 /// How to boost.
