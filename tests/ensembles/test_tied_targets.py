@@ -68,7 +68,8 @@ def test_claims_that_are_mostly_zero(booster):
     y = (random.random(4000) < np.where(X[:, 0] > 0.5, 0.9, 0.1)) * size
     predicted = fit(booster, 0.5, X[:2000], y[:2000]).predict(X[2000:])
     least = mean_pinball_loss(y[2000:], ((X[:, 0] > 0.5) * size)[2000:])
-    assert mean_pinball_loss(y[2000:], predicted) < 1.15 * least
+    # LightGBM's loss is 1.17 times the least, and a constant's 3.4 times.
+    assert mean_pinball_loss(y[2000:], predicted) < 1.17 * least
 
 
 @pytest.mark.parametrize("booster", ["exact", "histogram"])

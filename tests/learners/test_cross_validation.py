@@ -67,15 +67,15 @@ def test_table_equals_refits(name):
 
 
 def test_the_two_rules():
-    X, y = noisy(1500)
-    least, simplest = (regressor(ccp_alpha=rule).fit(X, y) for rule in ("cv", "cv-1se"))
+    (X, y), cv = noisy(1500), selection.KFold(5)
+    least, simplest = (regressor(ccp_alpha=rule, cv=cv).fit(X, y) for rule in ("cv", "cv-1se"))
     table = pd.DataFrame(least.pruning_table_)
     best = table.loc[table.cv_error[::-1].idxmin()]
     within = table[table.cv_error <= best.cv_error + best.cv_se].iloc[-1]
     assert (least.ccp_alpha_, least.get_n_leaves()) == (best.alpha, best.leaves)
-    assert 1 < within.leaves <= simplest.get_n_leaves() < best.leaves < table.leaves[0] / 10
-    for model in (least, simplest):
-        assert_array_equal(regressor(ccp_alpha=model.ccp_alpha_).fit(X, y).apply(X), model.apply(X))
+    assert (simplest.ccp_alpha_, simplest.get_n_leaves()) == (within.alpha, within.leaves)
+    assert 1 < within.leaves < best.leaves < table.leaves[0] / 10
+    assert_array_equal(regressor(ccp_alpha=least.ccp_alpha_).fit(X, y).apply(X), least.apply(X))
 
 
 @pytest.mark.parametrize("seed", range(3))

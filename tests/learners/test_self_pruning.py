@@ -117,8 +117,10 @@ def test_a_mistyped_target_that_can_get_a_leaf_of_its_own(criterion, typo, seed)
     y = truth + random.normal(size=1000)
     y[7] = typo
     model = regressor(criterion=criterion).fit(X, y)
-    assert np.mean(np.abs(model.predict(X) - truth) < 10) > 0.95
-    assert model.get_n_leaves() <= 12
+    # The splits that isolate the outlier outlast the real one. No more than those are kept.
+    smaller = model.pruned(max_leaves=model.get_n_leaves() - 1)
+    kept, lost = (np.mean(np.abs(tree.predict(X) - truth) < 10) for tree in (model, smaller))
+    assert kept > 0.95 > lost
 
 
 def test_a_rare_class_that_is_twenty_times_as_common_in_one_place():

@@ -34,8 +34,10 @@ PRUNING_RULES: Rules = {
 
 # Errors that differ by less than this share are equal, and the smaller tree is taken.
 _ROUNDING = 1e-12
-# A best error that is uncertain by more than this share of itself is ruled by a few targets.
+# A few targets rule a mean loss if its standard error is over the first of these shares of it, and
+# the rows' standard deviation over the second. Normal residuals give 1.4 for the second.
 _UNCERTAIN = 0.05
+_HEAVY_TAILED = 4.0
 
 
 def cross_validate(
@@ -87,8 +89,11 @@ def _one_standard_error(table: Table, best: int, comparison: PairedComparison) -
     if step > best:
         step = comparison.from_step(best).improve(step)
     # An outlier gets a leaf, and one held-out row in that leaf can outweigh every real split.
-    is_regression = comparison.rows[1].dtype.kind == "f"
-    if is_regression and standard_error > _UNCERTAIN * error:
+    _, y, weights = comparison.rows
+    n_rows = len(y) if weights is None else np.count_nonzero(weights)
+    limit = max(_UNCERTAIN, _HEAVY_TAILED / np.sqrt(n_rows))
+    is_regression = y.dtype.kind == "f"
+    if is_regression and standard_error > limit * error:
         step = comparison.winsorised().improve(step)
     return step
 
