@@ -1,18 +1,21 @@
 //! One column's map from values to byte codes.
 
+use std::ops::Range;
+
 use fearless_simd::{f32x16, i32x16, prelude::*};
 use serde::{Deserialize, Serialize};
 use serde_big_array::BigArray;
 
-use super::edges::{bin_starts, frequencies};
+use super::edges::{bin_ranges, bin_starts, frequencies};
 use crate::kernel::unlikely;
 
-/// Codes rise with values. The code after the last bin's is for NaN.
+/// Codes rise with values. The code after the last bin's is for NaN. A bin is *mixed* if it may hold
+/// more than one value, so that a cut inside it is possible.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Bins {
     n_bins: u8,
     /// `None` where the values are their own codes.
-    search: Option<Search>,
+    search: Option<EdgeSearch>,
     /// The value that each bin is expected to hold alone; NaN if none is.
     #[serde(with = "BigArray")]
     expected: [f64; 256],
@@ -20,14 +23,14 @@ pub struct Bins {
     #[serde(with = "BigArray")]
     mixed: [bool; 256],
     /// Whether any bin was expected to hold one value.
-    any_single: bool,
+    has_single_value_bins: bool,
 }
 
 /// A value's code is the number of edges below its key.
 #[derive(Clone, Serialize, Deserialize)]
-struct Search {
-    /// Keys are single precision, and are measured from the middle of the column to make the most
-    /// of it. Values that share a key share a bin, which is all the harm that does.
+struct EdgeSearch {
+    /// A key is `(value - origin) * scale` in single precision, centred on the column to keep the most
+    /// digits. Values that share a key merely share a bin, so the rounding never changes a tree.
     origin: f64,
     scale: f64,
     /// In increasing order, padded with infinity.
@@ -36,7 +39,7 @@ struct Search {
     group_ends: [f32; 16],
 }
 
-impl Search {
+impl EdgeSearch {
     #[inline(always)]
     fn key(&self, value: f64) -> f32 {
         ((value - self.origin) * self.scale) as f32
@@ -47,41 +50,54 @@ impl Bins {
     /// Bins for a column that holds 0, 1, ... up to but not including `n_values`, and NaN.
     pub fn identity(n_values: u8) -> Self {
         let expected = std::array::from_fn(|code| code as f64);
-        Self { n_bins: n_values, search: None, expected, mixed: [false; 256], any_single: true }
+        Self {
+            n_bins: n_values,
+            search: None,
+            expected,
+            mixed: [false; 256],
+            has_single_value_bins: true,
+        }
     }
 
-    /// At most `limit` bins that suit a sample. Only after [`Self::note_mixed`] has been told what
-    /// encoding found do they know which are mixed.
+    /// At most `limit` bins that suit a sample. Rows outside the sample may make more bins mixed, so
+    /// pass what [`Self::encode`] finds to [`Self::note_mixed`].
     pub fn from_sample(sample: &[f64], limit: usize) -> Self {
         let values = frequencies(sample);
-        let finite = || values.iter().map(|value| value.0).filter(|value| value.is_finite());
+        let finite = || values.iter().map(|&(value, _)| value).filter(|value| value.is_finite());
         let quartile = |which: usize| finite().nth(finite().count() * which / 4).unwrap_or(0.0);
         let spread = quartile(3) / 2.0 - quartile(1) / 2.0;
         let scale = if spread.is_normal() { 1.0 / spread } else { 1.0 };
         let unset = [f32::INFINITY; 16];
         let mut search =
-            Search { origin: quartile(2), scale, edges: [unset; 16], group_ends: unset };
+            EdgeSearch { origin: quartile(2), scale, edges: [unset; 16], group_ends: unset };
 
-        // Bounds are loosest at a column's two ends, so bins are narrowest there.
+        // Upper bounds on the gain are loosest at a column's two ends, so bins are narrowest there.
+        // The curve is mostly a smoothstep.
         let spacing = |share: f64| 0.2 * share + 0.8 * share * share * (3.0 - 2.0 * share);
         let starts = bin_starts(&values, limit, spacing);
-        let mut spare = limit - 1 - starts.len();
+        let mut unused_edges = limit - 1 - starts.len();
         let mut edges = Vec::with_capacity(limit);
-        let mut singles = Vec::new();
-        let ends = starts.iter().copied().chain([values.len()]);
-        for (start, end) in [0].into_iter().chain(starts.iter().copied()).zip(ends) {
+        let mut single_values = Vec::new();
+        for Range { start, end } in bin_ranges(&starts, values.len()) {
             let Some(&(last, count)) = values[start..end].last() else { break };
             let key = search.key(last);
+            let is_last_bin = end == values.len();
             if end - start == 1 && (count > 2 || values.len() <= limit) {
-                singles.push(last);
-                // Fence a frequent value in, lest one rare neighbour make its whole bin mixed.
-                if count * 32 >= sample.len() && spare >= 2 {
+                single_values.push(last);
+                // A frequent value gets an edge on each side. Otherwise one rare neighbour that the
+                // sample missed would make its whole bin mixed.
+                if count * 32 >= sample.len() && unused_edges >= 2 {
                     edges.push(key.next_down());
-                    edges.extend((end == values.len()).then_some(key));
-                    spare -= 1 + usize::from(end == values.len());
+                    unused_edges -= 1;
+                    if is_last_bin {
+                        edges.push(key);
+                        unused_edges -= 1;
+                    }
                 }
             }
-            edges.extend((end < values.len()).then_some(key));
+            if !is_last_bin {
+                edges.push(key);
+            }
         }
         edges.sort_by(f32::total_cmp);
         edges.dedup();
@@ -93,9 +109,9 @@ impl Bins {
             search: Some(search),
             expected: [f64::NAN; 256],
             mixed: [true; 256],
-            any_single: !singles.is_empty(),
+            has_single_value_bins: !single_values.is_empty(),
         };
-        for value in singles {
+        for value in single_values {
             let code = usize::from(bins.code(value));
             (bins.expected[code], bins.mixed[code]) = (value, false);
         }
@@ -127,7 +143,7 @@ impl Bins {
         }
     }
 
-    /// Writes the values' codes, and marks in `mixed` the bins that held an unexpected value.
+    /// Writes the values' codes, and marks in `mixed` the bins that code_as_float an unexpected value.
     #[inline(always)]
     pub fn encode<S: Simd>(
         &self,
@@ -141,25 +157,27 @@ impl Bins {
         let Some(search) = &self.search else {
             for (code, &value) in codes.iter_mut().zip(values) {
                 // Adding 2^52 leaves a whole number in the low bits, and vectorises as a cast does not.
-                let held = if (0.0..=f64::from(missing)).contains(&value) {
+                let code_as_float = if (0.0..=f64::from(missing)).contains(&value) {
                     value
                 } else {
                     missing.into()
                 };
-                *code = (held + (1u64 << 52) as f64).to_bits() as u8;
+                *code = (code_as_float + (1u64 << 52) as f64).to_bits() as u8;
             }
             return;
         };
         padded_keys.iter_mut().zip(values).for_each(|(key, &value)| *key = search.key(value));
         // A first pass finds each key's group of sixteen bins, or its bin if there are no more.
-        let (coarse, count) = match usize::from(self.n_bins) {
-            bins @ ..=16 => (&search.edges[0], bins - 1),
-            bins => (&search.group_ends, (bins - 1) / 16),
+        let n_edges = usize::from(self.n_bins) - 1;
+        let coarse_edges = if self.n_bins <= 16 {
+            &search.edges[0][..n_edges]
+        } else {
+            &search.group_ends[..n_edges / 16]
         };
         for (codes, keys) in codes.chunks_mut(16).zip(padded_keys.as_chunks::<16>().0) {
             let keys = f32x16::from_slice(simd, keys);
             let mut below = i32x16::splat(simd, 0);
-            for &edge in &coarse[..count] {
+            for &edge in coarse_edges {
                 below = keys.simd_gt(edge).select(below + 1, below);
             }
             match codes.first_chunk_mut::<16>() {
@@ -170,6 +188,7 @@ impl Bins {
             }
         }
         let keys = &padded_keys[..values.len()];
+        // A second pass finds the bin within the group.
         if self.n_bins > 16 {
             for (code, &key) in codes.iter_mut().zip(keys) {
                 let edges = f32x16::from_slice(simd, &search.edges[usize::from(*code % 16)]);
@@ -179,7 +198,7 @@ impl Bins {
         for (code, key) in codes.iter_mut().zip(keys) {
             *code = if key.is_nan() { missing } else { *code };
         }
-        if self.any_single {
+        if self.has_single_value_bins {
             for (&code, &value) in codes.iter().zip(values) {
                 let code = usize::from(code);
                 if (value != self.expected[code]) & !mixed[code] {
@@ -190,7 +209,10 @@ impl Bins {
         }
     }
 
+    /// Marks these bins as mixed, beside those that already are.
     pub fn note_mixed(&mut self, mixed: &[bool; 256]) {
-        self.mixed.iter_mut().zip(mixed).for_each(|(own, found)| *own |= found);
+        for (is_mixed, found_mixed) in self.mixed.iter_mut().zip(mixed) {
+            *is_mixed |= found_mixed;
+        }
     }
 }

@@ -1,4 +1,5 @@
-//! A table's byte codes, which a tree uses up and an ensemble keeps.
+//! A table's bin codes, a byte per cell. A tree partitions its codes in place as it grows, so an
+//! ensemble bins the table once and lends each tree a copy.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -19,6 +20,7 @@ pub struct Codes {
 }
 
 impl Codes {
+    /// Chooses bins from a sample of the rows `ids`, and encodes those rows.
     pub fn new(source: &Source, ids: &[u32], runtime: &Runtime) -> Self {
         let sample: Vec<u32> = binning_sample(ids.len()).map(|position| ids[position]).collect();
         let features = 0..source.features.n_columns() as u32;
@@ -51,13 +53,16 @@ impl Codes {
 
     /// A feature's bins and codes, if it has them.
     pub fn of(&self, feature: u32) -> Option<(&Bins, &[u8])> {
-        let index = self.columns.binary_search_by_key(&feature, |column| column.0).ok()?;
-        Some((&self.columns[index].1, self.column(index).0))
+        let index = self.columns.binary_search_by_key(&feature, |&(feature, _)| feature).ok()?;
+        let (_, bins) = &self.columns[index];
+        let (codes, _) = self.column(index);
+        Some((bins, codes))
     }
 
     /// The codes and the number of bins of the column at an index.
     pub fn column(&self, index: usize) -> (&[u8], usize) {
-        (&self.bytes[index * self.stride..][..self.rows], self.columns[index].1.n_bins().into())
+        let (_, bins) = &self.columns[index];
+        (&self.bytes[index * self.stride..][..self.rows], bins.n_bins().into())
     }
 
     /// Each feature with its bins and its codes.
@@ -81,7 +86,7 @@ impl SharedCodes {
         Self { ids: ids.to_vec(), codes: Codes::new(source, ids, runtime), spare: Mutex::default() }
     }
 
-    /// The codes of some of the rows, in increasing order of id.
+    /// A copy of the codes of the rows `ids`, which are in increasing order.
     pub fn lend(&self, ids: &[u32], runtime: &Runtime) -> Codes {
         let Codes { columns, bytes, stride, .. } = &self.codes;
         let spare = self.spare.lock().unwrap_or_else(PoisonError::into_inner).pop();
@@ -99,13 +104,14 @@ impl SharedCodes {
         let columns = copy.bytes.chunks_mut(*stride).zip(bytes.chunks(*stride));
         runtime.map(bytes.len() / 8, columns, |(copy, codes)| {
             copy.copy_from_slice(codes);
-            wanted
-                .iter()
-                .for_each(|wanted| partition(runtime.level, copy, wanted, stride - ids.len()));
+            if let Some(wanted) = &wanted {
+                partition(runtime.level, copy, wanted, stride - ids.len());
+            }
         });
         copy
     }
 
+    /// Keeps a lent copy's memory for the next tree.
     pub fn take_back(&self, codes: Codes) {
         self.spare.lock().unwrap_or_else(PoisonError::into_inner).push(codes);
     }

@@ -36,12 +36,11 @@ pub fn encode_columns<'a>(
     let task_rows = (TASK_CELLS / bins.len().max(1)).max(1).next_multiple_of(TILE_ROWS);
     let mut tasks: Vec<_> = ids.chunks(task_rows).map(|ids| (ids, Vec::new())).collect();
     for codes in columns {
-        tasks
-            .iter_mut()
-            .zip(codes.chunks_mut(task_rows))
-            .for_each(|(task, codes)| task.1.push(codes));
+        for ((_, task_columns), codes) in tasks.iter_mut().zip(codes.chunks_mut(task_rows)) {
+            task_columns.push(codes);
+        }
     }
-    let found = runtime.map(cells, tasks, |(ids, mut codes)| {
+    let mixed_by_task = runtime.map(cells, tasks, |(ids, mut codes)| {
         let mut mixed: Vec<_> = bins.iter().map(|(_, bins)| *bins.mixed()).collect();
         let (mut values, mut keys) = ([0.0; TILE_ROWS], [0.0; TILE_ROWS]);
         let tiles = (0..).step_by(TILE_ROWS).zip(ids.chunks(TILE_ROWS));
@@ -55,7 +54,7 @@ pub fn encode_columns<'a>(
         }
         mixed
     });
-    for mixed in found {
+    for mixed in mixed_by_task {
         bins.iter_mut().zip(&mixed).for_each(|((_, bins), mixed)| bins.note_mixed(mixed));
     }
 }

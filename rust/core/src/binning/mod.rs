@@ -1,7 +1,7 @@
 //! Reducing a column's values to a few bins.
 //!
-//! There are two uses, which share only the choice of edges. [`Bins`] are private to the search,
-//! which looks inside them, so any monotone binning gives the same tree. [`Quantiser`] is what
+//! There are two uses, which share only the choice of edges. [`Bins`] only speed up the search,
+//! which also tries the cuts inside a bin, so any monotone binning gives the same tree. [`Quantiser`] is what
 //! `max_bins` asks for: it changes the values that the search sees.
 
 mod bins;

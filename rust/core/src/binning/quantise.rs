@@ -1,19 +1,22 @@
 //! `max_bins`: the search sees each value's bin in its place, and so can only cut between bins.
 //!
 //! Edges are quantiles of a sample, which alone would lose what is rare. So the whole column is
-//! searched for values unlike the sample's, and some bins are kept for where values are far apart.
+//! scanned for values that the sample does not cover, and some spare bins are kept for splitting the
+//! bins whose values are far apart.
 
-use super::edges::{Frequency, bin_starts, even_sample, frequencies, weighted_sample};
+use std::ops::Range;
+
+use super::edges::{Frequency, bin_ranges, bin_starts, even_sample, frequencies, weighted_sample};
 use crate::data::Features;
 use crate::model::threshold_between;
 use crate::runtime::Runtime;
 
 const SAMPLE_ROWS_PER_BIN: usize = 128;
 const MIN_SAMPLE_ROWS: usize = 1 << 14;
-/// One bin in this many goes to parting the widest ones.
+/// One bin in this many is spare, and goes to splitting the widest bins.
 const BINS_PER_SPARE: usize = 8;
 const MAX_SPARE_BINS: usize = 64;
-/// Neighbouring columns share cache lines.
+/// Columns that one task samples, since neighbouring columns share cache lines.
 const SAMPLED_AT_ONCE: usize = 8;
 const TILE_ROWS: usize = 256;
 const TASK_ROWS: usize = 1 << 15;
@@ -79,13 +82,13 @@ impl Quantiser {
         runtime.map(cells, columns, |(sampled, unlike)| Self::from_sample(sampled, &unlike, bins))
     }
 
-    /// How many of so many rows to sample: by weight, or else evenly.
+    /// How many of `rows` rows to sample for `bins` bins.
     pub fn sample_size(rows: usize, bins: usize, by_weight: bool) -> usize {
         let size = bins.saturating_mul(SAMPLE_ROWS_PER_BIN).max(MIN_SAMPLE_ROWS);
         if by_weight { size.min(16 * rows) } else { size }
     }
 
-    /// From a sample's frequencies, and the values that are unlike them.
+    /// From a sample's frequencies, and the column's values that the sample does not cover.
     pub fn from_sample(sampled: Vec<Frequency>, unlike: &[f64], bins: usize) -> Self {
         let once = frequencies(unlike).into_iter().map(|(value, _)| (value, 1));
         Self::new(&merged(sampled, once), bins)
@@ -95,8 +98,11 @@ impl Quantiser {
         let spare =
             if values.len() > bins { (bins / BINS_PER_SPARE).min(MAX_SPARE_BINS) } else { 0 };
         let mut starts = bin_starts(values, bins - spare, |share| share);
-        part_widest(values, &mut starts, spare);
-        let edge = |start: usize| threshold_between(values[start - 1].0, values[start].0);
+        split_widest_bins(values, &mut starts, spare);
+        let edge = |start: usize| {
+            let ((below, _), (above, _)) = (values[start - 1], values[start]);
+            threshold_between(below, above)
+        };
         Self { edges: starts.into_iter().map(edge).collect(), origin: 0 }
     }
 
@@ -109,6 +115,7 @@ impl Quantiser {
         self.edges.partition_point(|&edge| edge < value)
     }
 
+    /// What the search sees in place of a value in this bin.
     #[inline(always)]
     fn number(&self, bin: usize, value: f64) -> f64 {
         if value.is_nan() { value } else { (bin as i64 - self.origin as i64) as f64 }
@@ -119,24 +126,24 @@ impl Quantiser {
         self.number(self.bin(value), value)
     }
 
-    /// Several binary searches run in step, as each one's loads wait for one another.
+    /// Quantises in place. Branchless binary searches are interleaved, which hides their loads' latency.
     pub(super) fn quantise_all(&self, values: &mut [f64]) {
-        const IN_STEP: usize = 8;
-        const BYTE_EDGES: std::ops::Range<usize> = 32..256;
+        const INTERLEAVED: usize = 8;
+        const BYTE_EDGES: Range<usize> = 32..256;
         let is_long = values.len() >= 128;
-        let (blocks, tail) = values.as_chunks_mut::<IN_STEP>();
+        let (blocks, tail) = values.as_chunks_mut::<INTERLEAVED>();
         tail.iter_mut().for_each(|value| *value = self.quantise(*value));
         if is_long && BYTE_EDGES.contains(&self.edges.len()) {
             // With a length that is known, the searches unroll and need no checks.
             let mut padded = [f64::INFINITY; 255];
             padded[..self.edges.len()].copy_from_slice(&self.edges);
-            return blocks.iter_mut().for_each(|block| self.search_in_step(&padded, block));
+            return blocks.iter_mut().for_each(|block| self.search_interleaved(&padded, block));
         }
-        blocks.iter_mut().for_each(|block| self.search_in_step(&self.edges, block));
+        blocks.iter_mut().for_each(|block| self.search_interleaved(&self.edges, block));
     }
 
     #[inline(always)]
-    fn search_in_step<const N: usize>(&self, edges: &[f64], values: &mut [f64; N]) {
+    fn search_interleaved<const N: usize>(&self, edges: &[f64], values: &mut [f64; N]) {
         let (mut bins, mut span) = ([0; N], edges.len() + 1);
         while span > 1 {
             let half = span / 2;
@@ -153,25 +160,29 @@ impl Quantiser {
 }
 
 /// Adds up to `spare` bins, each time halving the range of the bin whose values are most spread out.
-fn part_widest(values: &[Frequency], starts: &mut Vec<usize>, spare: usize) {
+fn split_widest_bins(values: &[Frequency], starts: &mut Vec<usize>, spare: usize) {
+    let extremes = |bin: &Range<usize>| {
+        let ((lowest, _), (highest, _)) = (values[bin.start], values[bin.end - 1]);
+        (lowest, highest)
+    };
+    let spread = |bin: &Range<usize>| {
+        let (lowest, highest) = extremes(bin);
+        // Halving first keeps the difference from overflowing.
+        (highest / 2.0 - lowest / 2.0) * (bin.len() as f64).sqrt()
+    };
     for _ in 0..spare {
-        let ends = starts.iter().copied().chain([values.len()]);
-        let bins = [0].into_iter().chain(starts.iter().copied()).zip(ends).enumerate();
-        let spread = |&(_, (start, end)): &(usize, (usize, usize))| {
-            (values[end - 1].0 / 2.0 - values[start].0 / 2.0) * ((end - start) as f64).sqrt()
-        };
-        let divisible = bins.filter(|(_, (start, end))| end - start > 1);
-        let Some((index, (start, end))) = divisible.max_by(|a, b| spread(a).total_cmp(&spread(b)))
-        else {
-            return;
-        };
-        let middle = values[start].0.midpoint(values[end - 1].0);
-        let lower = values[start..end].partition_point(|value| value.0 <= middle);
-        starts.insert(index, start + lower.clamp(1, end - start - 1));
+        let divisible =
+            bin_ranges(starts, values.len()).enumerate().filter(|(_, bin)| bin.len() > 1);
+        let widest = divisible.max_by(|(_, a), (_, b)| spread(a).total_cmp(&spread(b)));
+        let Some((index, bin)) = widest else { return };
+        let (lowest, highest) = extremes(&bin);
+        let middle = lowest.midpoint(highest);
+        let n_below = values[bin.clone()].partition_point(|&(value, _)| value <= middle);
+        starts.insert(index, bin.start + n_below.clamp(1, bin.len() - 1));
     }
 }
 
-/// What a sample shows of a column, so that the values which it should not have missed can be found.
+/// The values of a column that a sample covers. Any other value must be added before bins are chosen.
 #[derive(serde::Serialize, serde::Deserialize)]
 pub enum Known {
     /// So few values that each is to get a bin.
@@ -184,11 +195,11 @@ impl Known {
     pub fn new(sampled: &[Frequency], bins: usize) -> Self {
         match sampled {
             [(low, _), .., (high, _)] if sampled.len() > bins => Self::Range(*low, *high),
-            _ => Self::Values(sampled.iter().map(|value| value.0).collect()),
+            _ => Self::Values(sampled.iter().map(|&(value, _)| value).collect()),
         }
     }
 
-    fn note_unlike(&self, values: &[f64], found: &mut Vec<f64>) {
+    fn push_uncovered(&self, values: &[f64], found: &mut Vec<f64>) {
         let values = values.iter().copied();
         match self {
             Self::Range(low, high) => {
@@ -203,7 +214,7 @@ impl Known {
         }
     }
 
-    /// For each of some features, the values of the rows `ids` that are unlike the known ones.
+    /// For each of some features, the values of the rows `ids` that its sample does not cover.
     pub fn unlike(
         features: &Features,
         ids: &[u32],
@@ -219,7 +230,7 @@ impl Known {
                         tile.iter().map(|&id| id as usize),
                         &mut values,
                     );
-                    known.note_unlike(&values[..tile.len()], found);
+                    known.push_uncovered(&values[..tile.len()], found);
                 }
             }
             found
@@ -229,9 +240,13 @@ impl Known {
     }
 }
 
+/// Adds more frequencies to some, summing the counts of equal values.
 fn merged(mut values: Vec<Frequency>, more: impl IntoIterator<Item = Frequency>) -> Vec<Frequency> {
     values.extend(more);
-    values.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let runs = values.chunk_by(|a, b| a.0 == b.0);
-    runs.map(|run| (run[0].0, run.iter().map(|value| value.1).sum())).collect()
+    values.sort_by(|(a, _), (b, _)| a.total_cmp(b));
+    let total = |run: &[Frequency]| {
+        let (value, _) = run[0];
+        (value, run.iter().map(|&(_, count)| count).sum())
+    };
+    values.chunk_by(|(a, _), (b, _)| a == b).map(total).collect()
 }

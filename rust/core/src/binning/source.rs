@@ -5,6 +5,7 @@ use crate::data::Features;
 use crate::kernel::{LANES, with_room};
 use crate::model::{Rule, Tree};
 
+/// The training table's features, read through the quantisers of `max_bins` if there are any.
 pub struct Source<'a> {
     pub features: &'a Features<'a>,
     /// Each feature's number of levels, or zero if it is numeric. May be empty.
@@ -31,7 +32,7 @@ impl Source<'_> {
         self.quantiser(feature).map(Quantiser::n_bins).or_else(levels)
     }
 
-    /// The bin that is seen as zero.
+    /// The bin whose number is zero: the one that holds a sparse column's zeros, or else the first.
     pub fn origin(&self, feature: u32) -> usize {
         self.quantiser(feature).map_or(0, |quantiser| quantiser.origin)
     }
@@ -44,7 +45,9 @@ impl Source<'_> {
     /// Replaces stored values with what the search sees.
     #[inline]
     pub fn see(&self, feature: u32, values: &mut [f64]) {
-        self.quantiser(feature).inspect(|quantiser| quantiser.quantise_all(values));
+        if let Some(quantiser) = self.quantiser(feature) {
+            quantiser.quantise_all(values);
+        }
     }
 
     /// What the search sees in place of a stored value.
@@ -75,9 +78,10 @@ impl Source<'_> {
     ) -> R {
         with_room(ids.len(), |tile| {
             self.features.read_tile(features, ids, tile);
-            // There are either no quantisers or enough.
-            for (lane, &feature) in features.iter().enumerate().take(self.quantisers.len()) {
-                tile.iter_mut().for_each(|row| row[lane] = self.seen(feature, row[lane]));
+            if !self.quantisers.is_empty() {
+                for (lane, &feature) in features.iter().enumerate() {
+                    tile.iter_mut().for_each(|row| row[lane] = self.seen(feature, row[lane]));
+                }
             }
             read(tile)
         })

@@ -1,4 +1,4 @@
-//! Picking rows by their byte codes.
+//! Bit masks of rows, and selecting rows by their bin codes.
 
 use std::ops::RangeInclusive;
 
@@ -11,6 +11,7 @@ pub struct Mask {
 }
 
 impl Mask {
+    /// The rows, of `0..rows`, for which `is_set` holds. It is called in order.
     pub fn from_fn(rows: usize, mut is_set: impl FnMut(usize) -> bool) -> Self {
         let word = |start: usize| {
             let bits =
@@ -29,7 +30,7 @@ impl Mask {
         Self { words }
     }
 
-    /// Of some `rows`, those whose code is picked.
+    /// A bit per item of `rows`, set where that row's code is picked.
     pub fn by_code(
         level: Level,
         codes: &[u8],
@@ -48,6 +49,7 @@ impl Mask {
         (self.words[index / 8] >> (index % 8 * 8)) as u8
     }
 
+    /// Sets a row's bit if `value`. A bit that is set stays set.
     pub fn set(&mut self, row: usize, value: bool) {
         self.words[row / 64] |= u64::from(value) << (row % 64);
     }
@@ -66,14 +68,19 @@ impl Mask {
         self.words.iter().map(|word| word.count_ones() as usize).sum()
     }
 
+    /// Flips the bits of all `rows` rows.
     pub fn invert(&mut self, rows: usize) {
         self.words.iter_mut().for_each(|word| *word = !*word);
-        if let (Some(last), 1..) = (self.words.last_mut(), rows % 64) {
-            *last &= (1 << (rows % 64)) - 1;
+        let rows_in_last_word = rows % 64;
+        if rows_in_last_word > 0
+            && let Some(last) = self.words.last_mut()
+        {
+            *last &= (1 << rows_in_last_word) - 1;
         }
     }
 }
 
+/// A mask's words, from a function that tests 64 codes at once.
 #[inline(always)]
 fn words_of<S: Simd>(simd: S, codes: &[u8], bits: impl Fn(u8x64<S>) -> u64) -> Vec<u64> {
     let (blocks, tail) = codes.as_chunks::<64>();
@@ -101,7 +108,8 @@ pub fn rows_with_codes(level: Level, codes: &[u8], range: RangeInclusive<u8>) ->
 /// The indices of the bits that are set.
 #[inline(always)]
 pub fn set_bits(words: &[u64]) -> Vec<u32> {
-    // Most words have few bits. Writing that many regardless saves a mispredicted branch on each.
+    // Most words have few bits set. Always writing a batch of indices, and overwriting those that
+    // were not needed, saves a mispredicted branch per bit. simdjson decodes its bit sets so.
     const BATCH: usize = 3;
     let count: usize = words.iter().map(|word| word.count_ones() as usize).sum();
     let mut rows = vec![0; count + BATCH];

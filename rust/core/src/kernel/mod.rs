@@ -1,50 +1,52 @@
 //! Tight loops over rows, which know nothing of trees.
 //!
 //! Each is written once against `fearless_simd`, which compiles it for every instruction set and
-//! picks one at run time. None rounds, so all give the same result.
+//! picks one at run time. No kernel rounds a number, so every instruction set gives the same result.
 
-mod carry;
 mod mask;
-mod network;
 mod partition;
+mod presorted;
 mod sort;
+mod sorting_network;
 
 use std::cell::RefCell;
 
-pub use carry::partition_entries;
 pub use mask::{Mask, rows_with_codes, set_bits};
-pub use network::MAX_ROWS as MAX_NETWORK_ROWS;
 pub use partition::partition;
+pub use presorted::partition_entries;
 pub use sort::{Entry, sort_entries, sort_levels, sort_tile, sort_values, sortable};
+pub use sorting_network::MAX_ROWS as MAX_NETWORK_ROWS;
 
 /// Small nodes take this many features at a time, one in each lane of a vector.
 pub const LANES: usize = 8;
 
-/// Marks a branch as rare, so that it stays a branch and out of the way.
+/// Marks the calling branch as rare, so that the compiler keeps it out of the hot loop.
 #[cold]
 #[inline(always)]
 pub fn unlikely() {}
 
-/// Lends `work` so many zeros: from the stack if they are few, as they are in most nodes of a tree.
+/// Calls `work` with `len` zeros. They are on the stack if they are few, as in most nodes of a tree.
 #[inline(always)]
 pub fn with_zeros<T: bytemuck::Pod, R>(len: usize, work: impl FnOnce(&mut [T]) -> R) -> R {
-    let (mut few, mut many);
+    let (mut on_stack, mut on_heap);
     work(if len <= 64 {
-        few = [T::zeroed(); 64];
-        &mut few[..len]
+        on_stack = [T::zeroed(); 64];
+        &mut on_stack[..len]
     } else {
-        many = bytemuck::zeroed_vec(len);
-        &mut many
+        on_heap = bytemuck::zeroed_vec(len);
+        &mut on_heap
     })
 }
 
-/// Lends `work` a tile of so many rows, which hold anything. A thread keeps its tiles unless they are large.
+/// Calls `work` with a scratch tile: `rows` rows of [`LANES`] features, with arbitrary contents.
+///
+/// Each thread keeps its small tiles, so that most nodes allocate nothing.
 #[inline(always)]
 pub fn with_room<R>(rows: usize, work: impl FnOnce(&mut [[f64; LANES]]) -> R) -> R {
     #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
     #[repr(C, align(64))]
-    struct Line([f64; LANES]);
-    thread_local!(static TILES: RefCell<Vec<Vec<Line>>> = const { RefCell::new(Vec::new()) });
+    struct CacheLine([f64; LANES]);
+    thread_local!(static TILES: RefCell<Vec<Vec<CacheLine>>> = const { RefCell::new(Vec::new()) });
 
     let mut lines = TILES.with_borrow_mut(Vec::pop).unwrap_or_default();
     if lines.len() < rows {
@@ -57,24 +59,26 @@ pub fn with_room<R>(rows: usize, work: impl FnOnce(&mut [[f64; LANES]]) -> R) ->
     result
 }
 
-/// One or zero, by a load: the compiler turns a conversion into a branch, which rows mispredict.
+/// 1.0 if `holds`, else 0.0. It is a table lookup because the compiler turns a cast into a branch,
+/// which is mispredicted on row data.
 #[inline(always)]
 pub fn indicator(holds: bool) -> f64 {
     static VALUES: [f64; 2] = [0.0, 1.0];
     std::hint::black_box(&VALUES)[usize::from(holds)]
 }
 
-/// Asks for an item to be brought near, where the processor has a way to ask. Any index will do.
+/// Prefetches an item into the cache, on processors that can. The index may be out of bounds.
 #[inline(always)]
 pub fn prefetch<T>(items: &[T], index: usize) {
     prefetch_at(items.as_ptr().wrapping_add(index).cast());
 }
 
-/// Asks for all of them, in order.
+/// Prefetches every cache line of a slice, in order.
 pub fn prefetch_all<T>(items: &[T]) {
     (0..items.len()).step_by(64 / size_of::<T>()).for_each(|index| prefetch(items, index));
 }
 
+/// Prefetches the cache line at an address, which need not be valid.
 #[inline(always)]
 pub fn prefetch_at(_address: *const u8) {
     #[cfg(target_arch = "x86_64")]

@@ -9,21 +9,21 @@ use super::Mask;
 const SLACK: usize = 64;
 
 /// Moves the items picked by `mask` to the front, keeping the order of both parts. The others,
-/// `n_others` of them, pass through a buffer, so they had better be the fewer.
+/// `n_others` of them, pass through a buffer, so it is fastest to pick the larger part.
 pub fn partition<T: Pod>(level: Level, items: &mut [T], mask: &Mask, n_others: usize) {
     let mut others = bytemuck::zeroed_vec::<T>(n_others + SLACK);
     match size_of::<T>() {
-        1 => bytes(level, cast_slice_mut(items), mask, cast_slice_mut(&mut others)),
-        4 => words(level, cast_slice_mut(items), mask, cast_slice_mut(&mut others)),
-        8 => doubles::<1>(level, cast_slice_mut(items), mask, cast_slice_mut(&mut others)),
-        16 => doubles::<2>(level, cast_slice_mut(items), mask, cast_slice_mut(&mut others)),
+        1 => partition_u8(level, cast_slice_mut(items), mask, cast_slice_mut(&mut others)),
+        4 => partition_u32(level, cast_slice_mut(items), mask, cast_slice_mut(&mut others)),
+        8 => partition_u64::<1>(level, cast_slice_mut(items), mask, cast_slice_mut(&mut others)),
+        16 => partition_u64::<2>(level, cast_slice_mut(items), mask, cast_slice_mut(&mut others)),
         size => unreachable!("no item has {size} bytes"),
     }
     let n_picked = items.len() - n_others;
     items[n_picked..].copy_from_slice(&others[..n_others]);
 }
 
-fn bytes(level: Level, items: &mut [u8], mask: &Mask, others: &mut [u8]) {
+fn partition_u8(level: Level, items: &mut [u8], mask: &Mask, others: &mut [u8]) {
     #[inline(always)]
     fn run<S: Simd>(simd: S, items: &mut [u8], mask: &Mask, others: &mut [u8]) {
         // Only AVX-512 compresses bytes across 128-bit lanes in one step.
@@ -35,7 +35,7 @@ fn bytes(level: Level, items: &mut [u8], mask: &Mask, others: &mut [u8]) {
     dispatch!(level, simd => run(simd, items, mask, others));
 }
 
-fn words(level: Level, items: &mut [u32], mask: &Mask, others: &mut [u32]) {
+fn partition_u32(level: Level, items: &mut [u32], mask: &Mask, others: &mut [u32]) {
     #[inline(always)]
     fn run<S: Simd>(simd: S, items: &mut [u32], mask: &Mask, others: &mut [u32]) {
         compress::<S, S::u32s, 1>(simd, items, mask, others);
@@ -43,7 +43,13 @@ fn words(level: Level, items: &mut [u32], mask: &Mask, others: &mut [u32]) {
     dispatch!(level, simd => run(simd, items, mask, others));
 }
 
-fn doubles<const LANES: usize>(level: Level, items: &mut [u64], mask: &Mask, others: &mut [u64]) {
+/// An item is `LANES` numbers.
+fn partition_u64<const LANES: usize>(
+    level: Level,
+    items: &mut [u64],
+    mask: &Mask,
+    others: &mut [u64],
+) {
     #[inline(always)]
     fn run<S: Simd, const LANES: usize>(
         simd: S,
@@ -65,15 +71,17 @@ fn compress<S: Simd, V: SimdBase<S, Element: Copy>, const LANES: usize>(
     others: &mut [V::Element],
 ) {
     let (mut n_picked, mut n_others) = (0, 0);
-    let whole = lanes.len() - lanes.len() % V::LEN;
-    for start in (0..whole).step_by(V::LEN) {
+    let vectors_end = lanes.len() - lanes.len() % V::LEN;
+    for start in (0..vectors_end).step_by(V::LEN) {
         let item = start / LANES;
-        let mut bits = mask.words[item / 64] >> (item % 64) & u64::MAX >> (64 - V::LEN / LANES);
+        let vector_bits = u64::MAX >> (64 - V::LEN / LANES);
+        let mut bits = (mask.words[item / 64] >> (item % 64)) & vector_bits;
         if LANES == 2 {
+            // Doubles each item's bit, for its two lanes.
             bits = (bits & 1 | (bits & 2) << 1 | (bits & 4) << 2 | (bits & 8) << 3) * 3;
         }
         let vector = V::from_slice(simd, &lanes[start..start + V::LEN]);
-        // The first store ends within the vector that was just read.
+        // This store ends within the vector that was just read, so it overwrites no unread item.
         let picked = vector.compress(V::Mask::from_bitmask(simd, bits));
         picked.store_slice(&mut lanes[n_picked..n_picked + V::LEN]);
         let unpicked = vector.compress(V::Mask::from_bitmask(simd, !bits));
@@ -81,10 +89,14 @@ fn compress<S: Simd, V: SimdBase<S, Element: Copy>, const LANES: usize>(
         n_picked += bits.count_ones() as usize;
         n_others += V::LEN - bits.count_ones() as usize;
     }
-    for lane in whole..lanes.len() {
-        let (value, picked) = (lanes[lane], usize::from(mask.get(lane / LANES)));
-        (lanes[n_picked], others[n_others]) = (value, value);
-        (n_picked, n_others) = (n_picked + picked, n_others + 1 - picked);
+    // Without a branch: each value is written to both sides, and only one side advances.
+    for lane in vectors_end..lanes.len() {
+        let value = lanes[lane];
+        let picked = usize::from(mask.get(lane / LANES));
+        lanes[n_picked] = value;
+        others[n_others] = value;
+        n_picked += picked;
+        n_others += 1 - picked;
     }
 }
 

@@ -2,9 +2,10 @@
 
 use fearless_simd::{Level, dispatch};
 
-use super::{LANES, network};
+use super::{LANES, sorting_network};
 
-/// A row in a sorted column: a rank, which is equal for equal values, above the row's index.
+/// A row in a sorted column. The high half is its rank, which is equal for equal values, and the lowest_bit
+/// half is its index, so entries compare by value and then by row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(transparent)]
 pub struct Entry(pub(super) u64);
@@ -58,11 +59,11 @@ pub fn sort_values(values: &[f64], out: &mut [Entry]) {
     let exact = write_keys(values, out);
     sort_entries(out);
     if !exact {
-        refine(|row| values[row], out);
+        break_key_ties(|row| values[row], out);
     }
 }
 
-/// Does the same for level codes, which become the ranks.
+/// Fills `out` with the rows in increasing order of level code. The codes become the ranks.
 pub fn sort_levels(codes: &[f64], out: &mut [Entry]) {
     for (row, (entry, &code)) in out.iter_mut().zip(codes).enumerate() {
         *entry = Entry::of_level(code, row);
@@ -70,21 +71,22 @@ pub fn sort_levels(codes: &[f64], out: &mut [Entry]) {
     sort_entries(out);
 }
 
-/// Does either to as many of a short tile's columns as `out` has room for. `of_levels` has a bit for
-/// each lane of level codes.
+/// Sorts as many of a short tile's columns as `out` has room for, each as [`sort_values`] would, or as
+/// [`sort_levels`] would if its lane's bit is set in `category_lanes`.
 #[inline]
-pub fn sort_tile(level: Level, tile: &[[f64; LANES]], of_levels: u64, out: &mut [Entry]) {
-    let unsure = dispatch!(level, simd => network::sort_tile(simd, tile, of_levels, out));
-    if unsure | of_levels == 0 {
+pub fn sort_tile(level: Level, tile: &[[f64; LANES]], category_lanes: u64, out: &mut [Entry]) {
+    let inexact_lanes =
+        dispatch!(level, simd => sorting_network::sort_tile(simd, tile, category_lanes, out));
+    if inexact_lanes | category_lanes == 0 {
         return;
     }
     for (lane, entries) in (0..LANES).zip(out.chunks_exact_mut(tile.len())) {
-        if of_levels >> lane & 1 == 1 {
-            entries
-                .iter_mut()
-                .for_each(|own| *own = Entry::of_level(tile[own.row()][lane], own.row()));
-        } else if unsure >> lane & 1 == 1 {
-            refine(|row| tile[row][lane], entries);
+        if category_lanes >> lane & 1 == 1 {
+            for entry in entries {
+                *entry = Entry::of_level(tile[entry.row()][lane], entry.row());
+            }
+        } else if inexact_lanes >> lane & 1 == 1 {
+            break_key_ties(|row| tile[row][lane], entries);
         }
     }
 }
@@ -106,13 +108,13 @@ fn write_keys(values: &[f64], out: &mut [Entry]) -> bool {
 }
 
 /// Orders the rows that share a key by their full values, and ranks all rows anew.
-fn refine(value_of: impl Fn(usize) -> f64, entries: &mut [Entry]) {
+fn break_key_ties(value_of: impl Fn(usize) -> f64, entries: &mut [Entry]) {
     let value = |entry: &Entry| value_of(entry.row());
-    // Nearly always they are equal, which a pass without branches can tell.
-    let hides = |pair: &[Entry]| {
+    // Rows that share a key nearly always have equal values, which a branchless pass can confirm.
+    let hides_difference = |pair: &[Entry]| {
         (pair[0].rank() == pair[1].rank()) & ((value(&pair[0]) - value(&pair[1])).abs() > 0.0)
     };
-    if !entries.windows(2).fold(false, |any, pair| any | hides(pair)) {
+    if !entries.windows(2).fold(false, |any, pair| any | hides_difference(pair)) {
         return;
     }
     let mut rank = 0;
@@ -131,30 +133,34 @@ fn refine(value_of: impl Fn(usize) -> f64, entries: &mut [Entry]) {
     }
 }
 
-/// Sorts entries that are in the order of their rows.
+/// Sorts entries that start in the order of their rows, by a stable LSD radix sort of their ranks.
 pub fn sort_entries(entries: &mut [Entry]) {
     let Some(first) = entries.first().map(|entry| entry.rank()) else { return };
-    let varying = entries.iter().fold(0, |bits, entry| bits | (entry.rank() ^ first));
-    if varying == 0 {
+    let varying_bits = entries.iter().fold(0, |bits, entry| bits | (entry.rank() ^ first));
+    if varying_bits == 0 {
         return;
     }
-    let low = varying.trailing_zeros();
-    let passes = (32 - varying.leading_zeros() - low).div_ceil(8);
+    let lowest_bit = varying_bits.trailing_zeros();
+    let passes = (32 - varying_bits.leading_zeros() - lowest_bit).div_ceil(8);
     if entries.len() < 32 * passes as usize {
         return entries.sort_unstable();
     }
-    // Least significant byte first, over the bits that vary.
-    let mut spare = vec![Entry(0); entries.len()];
-    let (mut from, mut to) = (&mut *entries, spare.as_mut_slice());
+    // A pass per byte of the ranks' bits that vary.
+    let mut buffer = vec![Entry(0); entries.len()];
+    let (mut from, mut to) = (&mut *entries, buffer.as_mut_slice());
     let mut counts = [[0u32; 256]; 4];
     let counts = &mut counts[..passes as usize];
     for entry in from.iter() {
-        for (counts, byte) in counts.iter_mut().zip((entry.rank() >> low).to_le_bytes()) {
+        for (counts, byte) in counts.iter_mut().zip((entry.rank() >> lowest_bit).to_le_bytes()) {
             counts[usize::from(byte)] += 1;
         }
     }
-    for (shift, starts) in (32 + low..).step_by(8).zip(counts) {
-        starts.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+    for (shift, starts) in (32 + lowest_bit..).step_by(8).zip(counts) {
+        // Each bucket's count becomes the position where it starts.
+        let mut position = 0;
+        for start in starts.iter_mut() {
+            position += std::mem::replace(start, position);
+        }
         for entry in from.iter() {
             let start = &mut starts[usize::from((entry.0 >> shift) as u8)];
             to[*start as usize] = *entry;
@@ -185,7 +191,7 @@ mod tests {
 
     #[test]
     fn the_longest_tiles_tell_apart_values_that_differ_in_any_one_bit() {
-        for rows in [network::MAX_ROWS - 9, network::MAX_ROWS] {
+        for rows in [sorting_network::MAX_ROWS - 9, sorting_network::MAX_ROWS] {
             let starts = [0.0, -0.0, 1.0, -1.0, 1.7e18, -1.7e18, f64::MIN_POSITIVE, -1e308];
             let flipped =
                 |row: usize, start: f64| f64::from_bits(start.to_bits() ^ 1 << (row * 7 % 52));
@@ -241,14 +247,14 @@ mod tests {
             }
             let runs = |entries: &[Entry]| -> Vec<Vec<_>> {
                 let runs = entries.chunk_by(|a, b| a.rank() == b.rank());
-                runs.map(|run| run.iter().map(|own| (own.row(), own.is_missing())).collect()).collect()
+                runs.map(|run| run.iter().map(|entry| (entry.row(), entry.is_missing())).collect()).collect()
             };
             for cpu in [crate::Cpu::Portable, crate::Cpu::Avx2, crate::Cpu::Avx512] {
                 let mut together = vec![Entry(0); alone.len()];
                 sort_tile(cpu.level(), &tile, 0b10, &mut together);
-                for (lane, (own, other)) in together.chunks(tile.len()).zip(alone.chunks(tile.len())).enumerate() {
-                    prop_assert_eq!(runs(own), runs(other));
-                    prop_assert!(own.is_sorted() && (lane != 1 || own == other));
+                for (lane, (in_tile, by_itself)) in together.chunks(tile.len()).zip(alone.chunks(tile.len())).enumerate() {
+                    prop_assert_eq!(runs(in_tile), runs(by_itself));
+                    prop_assert!(in_tile.is_sorted() && (lane != 1 || in_tile == by_itself));
                 }
             }
         }
