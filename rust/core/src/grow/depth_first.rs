@@ -1,4 +1,4 @@
-//! Growth of whole subtrees, side by side.
+//! Depth-first growth, with subtrees grown in parallel.
 //!
 //! A task follows the largest child of each node itself, and hands other children that are large
 //! enough to new tasks. Each task grows a fragment, and the fragments are grafted together at the
@@ -11,7 +11,7 @@ use rayon::Scope;
 
 use super::Splitter;
 use super::graft;
-use super::sapling::Sapling;
+use super::growing_tree::GrowingTree;
 use crate::model::Tree;
 use crate::runtime::Runtime;
 use crate::{Error, Result};
@@ -38,17 +38,18 @@ pub fn grow<S: Splitter>(
     runtime: &Runtime,
 ) -> Result<Tree> {
     let grower = Grower { splitter, empty, runtime };
-    let fragment = match runtime.in_pool {
-        true => rayon::scope(|scope| grower.grow_fragment(root, Some(scope))),
-        false => grower.grow_fragment(root, None),
-    }?;
+    let fragment = if runtime.in_pool {
+        rayon::scope(|scope| grower.grow_fragment(root, Some(scope)))?
+    } else {
+        grower.grow_fragment(root, None)?
+    };
     assemble(fragment, runtime)
 }
 
 impl<S: Splitter> Grower<'_, S> {
     fn grow_fragment<'s>(&'s self, root: S::Node, scope: Option<&Scope<'s>>) -> Result<Fragment> {
         let Self { splitter, runtime, .. } = *self;
-        let mut sapling = Sapling::new(self.empty);
+        let mut growing = GrowingTree::new(self.empty);
         let mut subtrees = Vec::new();
         let mut pending = vec![(0, root)];
         let mut children = Vec::new();
@@ -56,33 +57,42 @@ impl<S: Splitter> Grower<'_, S> {
             let split = splitter.search(&mut node);
             runtime.check()?;
             let Some(split) = split else {
-                sapling.set_leaf(slot, splitter, &node);
+                growing.set_leaf(slot, splitter, &node);
                 continue;
             };
-            let first_slot = sapling.set_inner(slot, splitter, node, split, &mut children)?;
+            let first_slot = growing.set_inner(slot, splitter, node, split, &mut children)?;
             let largest = (0..children.len()).max_by_key(|&child| splitter.cells(&children[child]));
             for (index, child) in children.drain(..).enumerate() {
+                let slot = first_slot + index;
                 let cells = splitter.cells(&child);
-                match scope {
-                    _ if cells == 0 => sapling.set_leaf(first_slot + index, splitter, &child),
-                    Some(scope)
-                        if Some(index) != largest && runtime.is_large(cells * SUBTREE_PASSES) =>
-                    {
-                        let (sender, receiver) = channel();
-                        subtrees.push((first_slot + index, receiver));
-                        scope.spawn(move |scope| {
-                            // A copy has no room to spare, and the next fragment grows in this one's.
-                            let fragment = self.grow_fragment(child, Some(scope));
-                            drop(sender.send(
-                                fragment.map(|own| Fragment { tree: own.tree.clone(), ..own }),
-                            ));
-                        });
-                    }
-                    _ => pending.push((first_slot + index, child)),
+                if cells == 0 {
+                    growing.set_leaf(slot, splitter, &child);
+                } else if let Some(scope) = scope
+                    && Some(index) != largest
+                    && runtime.is_large(cells * SUBTREE_PASSES)
+                {
+                    subtrees.push((slot, self.spawn_fragment(child, scope)));
+                } else {
+                    pending.push((slot, child));
                 }
             }
         }
-        Ok(Fragment { tree: sapling.finish(), subtrees })
+        Ok(Fragment { tree: growing.finish(), subtrees })
+    }
+
+    fn spawn_fragment<'s>(
+        &'s self,
+        root: S::Node,
+        scope: &Scope<'s>,
+    ) -> Receiver<Result<Fragment>> {
+        let (sender, receiver) = channel();
+        scope.spawn(move |scope| {
+            // Cloning drops the tree's spare capacity, which the next fragment can then reuse.
+            let compact = |fragment: Fragment| Fragment { tree: fragment.tree.clone(), ..fragment };
+            // Sending fails only if the fit has failed already, and nobody waits for the fragment.
+            let _ = sender.send(self.grow_fragment(root, Some(scope)).map(compact));
+        });
+        receiver
     }
 }
 

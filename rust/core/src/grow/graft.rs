@@ -3,8 +3,37 @@
 use rayon::prelude::*;
 
 use crate::Result;
-use crate::model::{Node, Tree};
+use crate::model::{Node, Tree, Values};
 use crate::runtime::Runtime;
+
+/// Where a subtree's pieces go in the joined tree.
+#[derive(Clone, Copy, Default)]
+struct Placement {
+    root: usize,
+    /// What to add to the indices of its other nodes.
+    node_offset: usize,
+    /// What to add to the indices of its level sets.
+    set_offset: u32,
+}
+
+impl Placement {
+    fn relocate(&self, node: &Node) -> Node {
+        let first_child = node.first_child + self.node_offset as u32;
+        Node {
+            test: node.test.map(|test| test.map_levels(|set| set + self.set_offset)),
+            first_child: if node.test.is_some() { first_child } else { 0 },
+            ..*node
+        }
+    }
+}
+
+/// One thread's share of the copying.
+enum CopyTask<'a> {
+    /// Every subtree's values.
+    Values(&'a mut Values),
+    /// One subtree's nodes, but for its root.
+    Nodes { subtree: &'a Tree, placement: Placement, destination: &'a mut [Node] },
+}
 
 /// Joins subtrees to a tree. Each comes with its parent's place, which is zero for `tree` and then
 /// counts along `parts`, and with the slot in that parent that its root fills.
@@ -13,54 +42,59 @@ pub fn graft(
     mut parts: Vec<(usize, usize, Tree)>,
     runtime: &Runtime,
 ) -> Result<Tree> {
-    // For each part: where its root goes, and what to add to the indices of its other nodes and sets.
-    let mut moves = vec![(0, 0, 0)];
-    let mut total = tree.nodes.len();
-    for (parent, slot, part) in &mut parts {
-        let first_set = tree.level_sets.len() as u32;
-        moves.push((moves[*parent].1 + *slot, total - 1, first_set));
-        let chance_shares = part.chance_shares.iter();
-        tree.chance_shares.extend(chance_shares.map(|(set, &share)| (first_set + set, share)));
-        total += part.nodes.len() - 1;
-        tree.level_sets.append(&mut part.level_sets);
+    let mut placements = vec![Placement::default()];
+    let mut n_nodes = tree.nodes.len();
+    for (parent, slot, subtree) in &mut parts {
+        let set_offset = tree.level_sets.len() as u32;
+        placements.push(Placement {
+            root: placements[*parent].node_offset + *slot,
+            node_offset: n_nodes - 1,
+            set_offset,
+        });
+        let chance_shares = subtree.chance_shares.iter();
+        tree.chance_shares.extend(chance_shares.map(|(set, &share)| (set_offset + set, share)));
+        n_nodes += subtree.nodes.len() - 1;
+        tree.level_sets.append(&mut subtree.level_sets);
     }
-    let added = total - tree.nodes.len();
-    let value_bytes = 8 * tree.values.dense().map_or(4, |_| tree.value_width());
-    runtime.afford(added * (size_of::<Node>() + value_bytes), 0)?;
+    let first_added = tree.nodes.len();
+    let n_added = n_nodes - first_added;
+    // Sparse values are taken to need about four numbers a node.
+    let value_width = if tree.values.dense().is_some() { tree.value_width() } else { 4 };
+    runtime.afford(n_added * (size_of::<Node>() + value_width * size_of::<f64>()), 0)?;
 
     // Touching fresh memory takes longer than copying to it, so the threads share that.
-    let first = tree.nodes.len();
-    tree.nodes.reserve_exact(added);
-    match runtime.in_pool && runtime.is_large(added) {
-        true => tree.nodes.par_extend(rayon::iter::repeat_n(Node::default(), added)),
-        false => tree.nodes.resize(total, Node::default()),
+    tree.nodes.reserve_exact(n_added);
+    if runtime.in_pool && runtime.is_large(n_added) {
+        tree.nodes.par_extend(rayon::iter::repeat_n(Node::default(), n_added));
+    } else {
+        tree.nodes.resize(n_nodes, Node::default());
     }
-    let parts: Vec<_> = parts.iter().map(|(_, _, part)| part).zip(&moves[1..]).collect();
-    let moved = |node: &Node, &(_, offset, sets): &(usize, usize, u32)| Node {
-        test: node.test.map(|test| test.map_levels(|set| set + sets)),
-        first_child: if node.test.is_some() { node.first_child + offset as u32 } else { 0 },
-        ..*node
-    };
-    let mut room = &mut tree.nodes[first..];
-    let mut tasks = vec![Err(&mut tree.values)];
-    tasks.extend(parts.iter().map(|part| {
-        Ok((part, room.split_off_mut(..part.0.nodes.len() - 1).expect("counted above")))
-    }));
-    runtime.map(added, tasks, |task| match task {
-        Ok(((part, moves), room)) => room
-            .iter_mut()
-            .zip(&part.nodes[1..])
-            .for_each(|(slot, node)| *slot = moved(node, moves)),
-        Err(values) => {
-            values
-                .dense_mut()
-                .into_iter()
-                .for_each(|dense| dense.reserve_exact(added * value_bytes / 8));
-            parts.iter().for_each(|(part, moves)| values.graft(moves.0, &part.values));
+
+    let subtrees = parts.iter().map(|(_, _, subtree)| subtree);
+    let placed: Vec<(&Tree, Placement)> = subtrees.zip(placements.into_iter().skip(1)).collect();
+    let mut unfilled = &mut tree.nodes[first_added..];
+    let mut tasks = vec![CopyTask::Values(&mut tree.values)];
+    for &(subtree, placement) in &placed {
+        let destination = unfilled.split_off_mut(..subtree.nodes.len() - 1).expect("counted above");
+        tasks.push(CopyTask::Nodes { subtree, placement, destination });
+    }
+    runtime.map(n_added, tasks, |task| match task {
+        CopyTask::Nodes { subtree, placement, destination } => {
+            for (slot, node) in destination.iter_mut().zip(&subtree.nodes[1..]) {
+                *slot = placement.relocate(node);
+            }
+        }
+        CopyTask::Values(values) => {
+            if let Some(dense) = values.dense_mut() {
+                dense.reserve_exact(n_added * value_width);
+            }
+            for (subtree, placement) in &placed {
+                values.graft(placement.root, &subtree.values);
+            }
         }
     });
-    for (part, moves) in parts {
-        tree.nodes[moves.0] = moved(&part.nodes[0], moves);
+    for (subtree, placement) in placed {
+        tree.nodes[placement.root] = placement.relocate(&subtree.nodes[0]);
     }
     Ok(tree)
 }

@@ -3,7 +3,7 @@
 mod best_first;
 mod depth_first;
 mod graft;
-mod sapling;
+mod growing_tree;
 
 use crate::Result;
 use crate::model::{Test, Tree};
@@ -30,8 +30,10 @@ pub struct Split<P> {
 pub trait Splitter: Sync {
     /// The rows in a node.
     type Node: Send;
+    /// What `search` hands to `divide`, beside the test.
     type Plan;
 
+    /// The node's rows, weight and impurity.
     fn describe(&self, node: &Self::Node) -> Description;
 
     /// Appends what the node predicts.
@@ -43,7 +45,7 @@ pub trait Splitter: Sync {
     /// The best split, or `None` if the node is to be a leaf.
     fn search(&self, node: &mut Self::Node) -> Option<Split<Self::Plan>>;
 
-    /// Told of each node that stays a leaf.
+    /// Called for each node that stays a leaf.
     fn settle(&self, _node: &Self::Node) {}
 
     /// Appends the node's children, in the order of the test's branches.

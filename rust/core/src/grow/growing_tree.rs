@@ -5,12 +5,12 @@ use crate::Result;
 use crate::model::{Node, Tree};
 
 /// A tree some of whose slots still wait for their nodes.
-pub struct Sapling {
+pub struct GrowingTree {
     tree: Tree,
     value: Vec<f64>,
 }
 
-impl Sapling {
+impl GrowingTree {
     /// A tree with a slot for its root.
     pub fn new(empty: &Tree) -> Self {
         let mut tree = empty.clone();
