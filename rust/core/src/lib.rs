@@ -13,16 +13,15 @@ mod data;
 pub mod distributed;
 mod error;
 mod explain;
-mod exponential;
 mod grow;
 mod kernel;
 mod learn;
+mod math;
 mod model;
 mod predict;
 #[cfg(feature = "probes")]
 pub mod probes;
 mod prune;
-mod quantile;
 mod quinlan;
 mod runtime;
 mod split;

@@ -6,7 +6,8 @@ use crate::binning::{Codes, Source};
 use crate::criterion::{Classes, Criterion, Derivatives, Gini};
 use crate::kernel::{Entry, LANES, Mask, partition, rows_with_codes, sort_tile};
 use crate::learn::trainer::Trainer;
-use crate::split::{BinnedNode, BinnedTable, Dice, Rows};
+use crate::math::rng::Rng;
+use crate::split::{BinnedNode, BinnedTable, Rows};
 use crate::{
     Features, Impurity, Matrix, Predictor, Result, Runtime, Targets, TrainingSet, TreeParams,
     fit_tree,
@@ -21,9 +22,9 @@ pub fn for_each_kernel(
     runtime: &Runtime,
     mut time: impl FnMut(&str, usize, &mut dyn FnMut()),
 ) -> Result<()> {
-    let (mut dice, cells, level) = (Dice::new(0, 0), ROWS * COLUMNS, runtime.level);
-    let values: Vec<f32> = (0..cells).map(|_| dice.share() as f32).collect();
-    let label = |row: &[f32]| u32::from(f64::from(row[0] * row[1] + row[2]) > 1.5 * dice.share());
+    let (mut rng, cells, level) = (Rng::new(0, 0), ROWS * COLUMNS, runtime.level);
+    let values: Vec<f32> = (0..cells).map(|_| rng.share() as f32).collect();
+    let label = |row: &[f32]| u32::from(f64::from(row[0] * row[1] + row[2]) > 1.5 * rng.share());
     let labels: Vec<u32> = values.chunks(COLUMNS).map(label).collect();
     let (features, ids) =
         (&Features::Matrix(Matrix::from_rows(&values, COLUMNS)), Vec::from_iter(0..ROWS as u32));
@@ -33,7 +34,7 @@ pub fn for_each_kernel(
 
     let params = TreeParams { max_depth: Some(10), ..TreeParams::new(Impurity::Gini) };
     let trainer = Trainer::prepared(&params, source(), Vec::new(), runtime);
-    let context = trainer.context(Classes::<_, u32>::new(Gini, 2), trainer.rules(), 0, None);
+    let context = trainer.context(Classes::<_, u32>::new(Gini, 2), trainer.limits(), 0, None);
     let (mut codes, summary) =
         (Codes::new(&source(), &ids, runtime), context.criterion.summarise(&labels));
     let mut rows = Rows { ids: ids.clone(), samples: labels.clone() };

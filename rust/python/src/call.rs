@@ -6,7 +6,7 @@ use dtrs_core::{Error, Runtime, Tuning};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
-use crate::results::afford_objects;
+use crate::results::check_memory_for_objects;
 
 /// Below this many cells, releasing the GIL would cost more than the work.
 const BRIEF_CELLS: usize = 256;
@@ -42,7 +42,7 @@ pub fn run<R: Send>(
         return work();
     }
     // The job may have taken the last of the memory, and its result is yet to be handed over.
-    py.detach(work).and_then(|result| afford_objects(0).map(|()| result))
+    py.detach(work).and_then(|result| check_memory_for_objects(0).map(|()| result))
 }
 
 /// Runs a single quick pass over about `cells` values, on the calling thread.
@@ -63,7 +63,7 @@ pub fn run_within<R: Send>(
 ) -> PyResult<R> {
     let tuning = Tuning::default().on_this_thread();
     run(py, 1, items, tuning, |runtime| {
-        runtime.afford(items.saturating_mul(bytes), 0).and_then(|()| job())
+        runtime.check_memory(items.saturating_mul(bytes), 0).and_then(|()| job())
     })
 }
 

@@ -15,8 +15,8 @@ use crate::call::to_exception;
 const SMALL_OBJECTS_BYTES: usize = 2 << 20;
 
 /// Refuses unless Python can make objects of so many bytes, and a few small ones.
-pub fn afford_objects(bytes: usize) -> PyResult<()> {
-    Runtime::afford_from_system(bytes.saturating_add(SMALL_OBJECTS_BYTES)).map_err(to_exception)
+pub fn check_memory_for_objects(bytes: usize) -> PyResult<()> {
+    Runtime::check_system_memory(bytes.saturating_add(SMALL_OBJECTS_BYTES)).map_err(to_exception)
 }
 
 /// PyO3 and the `numpy` crate panic where Python has no memory for a new object.

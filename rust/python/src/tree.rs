@@ -12,7 +12,7 @@ use pyo3::types::{PyBytes, PyDict, PyType};
 use crate::branches::{Plain, plain};
 use crate::call::{run, run_within};
 use crate::features::Arrays;
-use crate::results::{Objects, afford_objects, to_python_bytes, zeros};
+use crate::results::{Objects, check_memory_for_objects, to_python_bytes, zeros};
 use crate::training::Rows;
 
 /// Predicting a row costs about as much as fitting on this many cells.
@@ -94,7 +94,7 @@ impl Tree {
     }
 
     /// Refuses unless the branches of these nodes can be handed to Python.
-    fn afford_branches(&self, py: Python<'_>, nodes: &[Node]) -> PyResult<()> {
+    fn check_memory_for_branches(&self, py: Python<'_>, nodes: &[Node]) -> PyResult<()> {
         let levels = |node: &Node| {
             let count = || Some(self.0.tree().test(node)?.rule.levels()?.len());
             2 * count().unwrap_or(0)
@@ -102,7 +102,7 @@ impl Tree {
         let size = |node: &Node| node.children().len() * BRANCH_BYTES + levels(node) * LEVEL_BYTES;
         let bytes = nodes.iter().map(size).sum();
         run_within(py, 1, bytes, || Ok(()))?;
-        afford_objects(bytes)
+        check_memory_for_objects(bytes)
     }
 
     /// Something of each node, in the order of their numbers.
@@ -183,7 +183,7 @@ impl Tree {
 
     fn branches(&self, py: Python<'_>) -> PyResult<Objects<Vec<Branches>>> {
         let nodes = self.0.tree().nodes();
-        self.afford_branches(py, nodes)?;
+        self.check_memory_for_branches(py, nodes)?;
         let mut branches = vec![Vec::new(); nodes.len()];
         for (node, &number) in nodes.iter().zip(self.0.numbers()) {
             branches[number as usize] = self.branches_at(node);
@@ -193,14 +193,14 @@ impl Tree {
 
     fn branches_of(&self, py: Python<'_>, node: usize) -> PyResult<Objects<Branches>> {
         let node = &self.0.tree().nodes()[self.index_of(node)?];
-        self.afford_branches(py, std::slice::from_ref(node))?;
+        self.check_memory_for_branches(py, std::slice::from_ref(node))?;
         Ok(Objects(self.branches_at(node)))
     }
 
     fn value_of<'py>(&self, py: Python<'py>, node: usize) -> PyResult<Vector<'py, f64>> {
         let (tree, index) = (self.0.tree(), self.index_of(node)?);
         let value = run_within(py, tree.value_width(), 8, || Ok(tree.value(index)))?;
-        afford_objects(0)?;
+        check_memory_for_objects(0)?;
         Ok(value.into_pyarray(py))
     }
 
@@ -271,7 +271,7 @@ impl Tree {
             |node: &Node| u8::from(tree.test(node).is_some_and(|test| test.missing_left()));
         self.over_nodes(py, |_| ())?;
         // The arrays take their memory from the same system as the objects that hold them.
-        afford_objects(self.node_count() * NODE_BYTES)?;
+        check_memory_for_objects(self.node_count() * NODE_BYTES)?;
         let arrays = PyDict::new(py);
         arrays.set_item("children_left", self.by_number(py, |node| child(node, 0)))?;
         arrays.set_item("children_right", self.by_number(py, |node| child(node, 1)))?;
@@ -301,7 +301,7 @@ impl Tree {
 
     fn category_sets(&self, py: Python<'_>) -> PyResult<Objects<CategorySets>> {
         let tree = self.0.tree();
-        self.afford_branches(py, tree.nodes())?;
+        self.check_memory_for_branches(py, tree.nodes())?;
         let set = |(node, &number)| {
             let test = tree.test(node).filter(|test| test.is_binary())?;
             Some((number, (test.rule.levels()?.to_vec(), test.listed_left())))

@@ -90,7 +90,7 @@ impl Criterion for AbsoluteError {
         unreachable!("absolute error has no tallies")
     }
 
-    fn tallier(&self, _median: &Median) -> impl Fn(&mut [f64], usize, WeightedTarget) {
+    fn stats_accumulator(&self, _median: &Median) -> impl Fn(&mut [f64], usize, WeightedTarget) {
         |_, _, _| unreachable!("absolute error has no tallies")
     }
 }
@@ -182,7 +182,7 @@ impl Side<WeightedTarget> for MedianSide {
         self.cursor = Some(cursor);
     }
 
-    fn absorb(&mut self, _tally: &[f64]) {
+    fn add_stats(&mut self, _tally: &[f64]) {
         unreachable!("absolute error has no tallies")
     }
 
@@ -191,13 +191,13 @@ impl Side<WeightedTarget> for MedianSide {
     }
 
     #[inline(always)]
-    fn merit(&self) -> f64 {
+    fn gain_term(&self) -> f64 {
         let ([below, _, above], median) = (self.sums, self.deviations[self.cursor.unwrap_or(0)]);
         self.half_cost - ((above[1] - below[1]) + median * (below[0] - above[0]))
     }
 
     fn separation(&self) -> f64 {
-        let cost = self.half_cost - self.merit();
+        let cost = self.half_cost - self.gain_term();
         self.node_impurity * self.weight() - cost
     }
 

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Ceilings, Criterion, Label, Prefix, Side, Slide, Summary};
+use super::{BinBounds, Criterion, Label, PrefixSums, Side, Summary, SweepInput};
 use crate::kernel::indicator;
 
 /// The weight of each class in a node.
@@ -29,7 +29,7 @@ pub struct Mixture {
 
 /// A measure of how mixed classes are.
 pub trait Impurity: Sync + Sized {
-    /// Whether [`Self::slide`] takes weights other than one.
+    /// Whether [`Self::sweep_uniform`] takes weights other than one.
     const SLIDES_WEIGHTED: bool;
     /// What is added to the spread when a class of weight `held` gains `weight`. The other classes
     /// weigh `others`.
@@ -41,12 +41,12 @@ pub trait Impurity: Sync + Sized {
     /// class with this share of the node.
     fn gain_per_squared_error(share: f64) -> f64;
 
-    fn screen(node: &Summary<Counts>, prefix: &Prefix, out: &mut Ceilings);
+    fn bound_gains(node: &Summary<Counts>, prefix: &PrefixSums, out: &mut BinBounds);
 
-    fn slide<L: Label>(
+    fn sweep_uniform<L: Label>(
         side: &mut ClassSide<'_, Self>,
         samples: &[L],
-        slide: &Slide,
+        sweep_uniform: &SweepInput,
     ) -> Option<(usize, f64)>;
 }
 
@@ -95,8 +95,8 @@ impl<I: Impurity, L: Label> Criterion for Classes<I, L> {
     where
         Self: 'a;
 
-    const SCREENS: bool = true;
-    const SLIDES: bool = I::SLIDES_WEIGHTED || !L::WEIGHTED;
+    const HAS_GAIN_BOUNDS: bool = true;
+    const HAS_UNIFORM_SWEEP: bool = I::SLIDES_WEIGHTED || !L::WEIGHTED;
 
     #[inline]
     fn summarise(&self, samples: &[L]) -> Summary<Counts> {
@@ -154,7 +154,7 @@ impl<I: Impurity, L: Label> Criterion for Classes<I, L> {
         }
     }
 
-    fn sliding_scale(&self, node: &Summary<Counts>) -> f64 {
+    fn uniform_sweep_scale(&self, node: &Summary<Counts>) -> f64 {
         node.weight.max(node.cost)
     }
 
@@ -170,7 +170,7 @@ impl<I: Impurity, L: Label> Criterion for Classes<I, L> {
         weights.iter().zip(squares).filter(|&(_, &square)| square > 0.0).map(of_class).sum()
     }
 
-    fn screened(&self) -> std::ops::Range<usize> {
+    fn bounded_channels(&self) -> std::ops::Range<usize> {
         0..self.n_classes
     }
 
@@ -184,7 +184,7 @@ impl<I: Impurity, L: Label> Criterion for Classes<I, L> {
     }
 
     #[inline(always)]
-    fn tallier(&self, _counts: &Counts) -> impl Fn(&mut [f64], usize, L) {
+    fn stats_accumulator(&self, _counts: &Counts) -> impl Fn(&mut [f64], usize, L) {
         let width = self.width();
         #[inline(always)]
         move |tallies, index, sample| {
@@ -209,8 +209,8 @@ impl<I: Impurity, L: Label> Criterion for Classes<I, L> {
     }
 
     #[inline(always)]
-    fn screen(&self, node: &Summary<Counts>, prefix: &Prefix, out: &mut Ceilings) {
-        I::screen(node, prefix, out);
+    fn bound_gains(&self, node: &Summary<Counts>, prefix: &PrefixSums, out: &mut BinBounds) {
+        I::bound_gains(node, prefix, out);
     }
 }
 
@@ -311,7 +311,7 @@ impl<I: Impurity, L: Label> Side<L> for ClassSide<'_, I> {
         self.add_class(sample.class(), sample.weight());
     }
 
-    fn absorb(&mut self, tally: &[f64]) {
+    fn add_stats(&mut self, tally: &[f64]) {
         for (class, &weight) in tally[..self.node.frame.weights.len()].iter().enumerate() {
             if weight > 0.0 {
                 self.add_class(class, weight);
@@ -325,7 +325,7 @@ impl<I: Impurity, L: Label> Side<L> for ClassSide<'_, I> {
     }
 
     #[inline(always)]
-    fn merit(&self) -> f64 {
+    fn gain_term(&self) -> f64 {
         self.node.cost / 2.0 - self.cost()
     }
 
@@ -347,7 +347,7 @@ impl<I: Impurity, L: Label> Side<L> for ClassSide<'_, I> {
     }
 
     #[inline(always)]
-    fn slide(&mut self, samples: &[L], slide: &Slide) -> Option<(usize, f64)> {
-        I::slide(self, samples, slide)
+    fn sweep_uniform(&mut self, samples: &[L], sweep_uniform: &SweepInput) -> Option<(usize, f64)> {
+        I::sweep_uniform(self, samples, sweep_uniform)
     }
 }

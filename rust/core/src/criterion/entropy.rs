@@ -2,10 +2,10 @@
 
 use std::f64::consts::LN_2;
 
+use super::bounds::{max, rounding};
 use super::classes::{ClassSide, Counts, Impurity, Mixture, unit_for};
-use super::logarithm::{log2, log2_1p, x_log2_x};
-use super::screen::{max, rounding};
-use super::{Ceilings, Label, Prefix, Slide, Slider, Summary};
+use super::{BinBounds, Label, PrefixSums, Summary, SweepInput, UniformSweep};
+use crate::math::logarithm::{log2, log2_1p, x_log2_x};
 
 const MAX_TABULATED: usize = 1 << 18;
 
@@ -54,9 +54,9 @@ impl Impurity for Entropy {
     /// tangent in their place the gain is convex and separate in each class, so each class does best
     /// with all of the bin's rows on one side.
     #[inline(always)]
-    fn screen(node: &Summary<Counts>, prefix: &Prefix, out: &mut Ceilings) {
+    fn bound_gains(node: &Summary<Counts>, prefix: &PrefixSums, out: &mut BinBounds) {
         let (edges, unit) = (prefix.edges(), unit_for(node.weight));
-        let Ceilings { edge, inside, scratch: [weights, slopes, terms] } = out;
+        let BinBounds { edge, inside, scratch: [weights, slopes, terms] } = out;
         let (weights, terms) = (&mut weights[..edges], &mut terms[..edges]);
         let classes = node.frame.weights.iter().enumerate().filter(|&(_, &total)| total > 0.0);
         let total = node.weight * unit;
@@ -97,25 +97,25 @@ impl Impurity for Entropy {
     }
 
     #[inline(always)]
-    fn slide<L: Label>(
+    fn sweep_uniform<L: Label>(
         side: &mut ClassSide<'_, Self>,
         samples: &[L],
-        slide: &Slide,
+        sweep_uniform: &SweepInput,
     ) -> Option<(usize, f64)> {
-        side.start_weights(slide.before);
-        let [(left, left_cost), (right, right_cost)] = match slide.before {
+        side.start_weights(sweep_uniform.before);
+        let [(left, left_cost), (right, right_cost)] = match sweep_uniform.before {
             None => [(0.0, 0.0), (side.node.weight, side.node.cost)],
             Some(_) => [side.measure_start(0), side.measure_start(1)],
         };
         side.counts.clear();
         side.counts.extend(side.weights.iter().map(|weights| weights.map(|weight| weight as u32)));
-        slide.run(Steps {
+        sweep_uniform.run(Steps {
             samples,
             steps: &side.impurity.steps,
             counts: &mut side.counts,
             rows: [left as u32, right as u32],
             gain: side.node.cost - (left_cost + right_cost),
-            bar: 0.0,
+            gain_to_beat: 0.0,
         })
     }
 }
@@ -127,10 +127,10 @@ struct Steps<'a, L> {
     counts: &'a mut [[u32; 2]],
     rows: [u32; 2],
     gain: f64,
-    bar: f64,
+    gain_to_beat: f64,
 }
 
-impl<L: Label> Slider for Steps<'_, L> {
+impl<L: Label> UniformSweep for Steps<'_, L> {
     #[inline(always)]
     fn shift(&mut self, row: usize) {
         #[cold]
@@ -148,13 +148,13 @@ impl<L: Label> Slider for Steps<'_, L> {
     }
 
     #[inline(always)]
-    fn set_bar(&mut self, bar: f64) {
-        self.bar = bar;
+    fn set_bar(&mut self, gain_to_beat: f64) {
+        self.gain_to_beat = gain_to_beat;
     }
 
     #[inline(always)]
     fn beats_bar(&self) -> bool {
-        self.gain > self.bar
+        self.gain > self.gain_to_beat
     }
 
     #[inline(always)]

@@ -1,10 +1,10 @@
 //! Gini impurity: the chance that two rows differ in class, and also the squared error of one-hot
 //! targets.
 
+use super::bounds::{gains_from_deviations, max};
 use super::classes::{ClassSide, Counts, Impurity, Mixture};
-use super::screen::{gains_from_deviations, max};
-use super::slider::Deviations;
-use super::{Ceilings, Label, Prefix, Slide, Slider, Summary};
+use super::uniform_sweep::Deviations;
+use super::{BinBounds, Label, PrefixSums, Summary, SweepInput, UniformSweep};
 use crate::kernel::indicator;
 
 /// The spread is the weight of the pairs of rows that differ in class.
@@ -29,9 +29,9 @@ impl Impurity for Gini {
     /// Within a bin, a class's left sum of deviations is greatest if just that class's rows go
     /// left, and least if all others do.
     #[inline(always)]
-    fn screen(node: &Summary<Counts>, prefix: &Prefix, out: &mut Ceilings) {
+    fn bound_gains(node: &Summary<Counts>, prefix: &PrefixSums, out: &mut BinBounds) {
         let edges = prefix.edges();
-        let Ceilings { edge, inside, scratch: [weights, squares, factors] } = out;
+        let BinBounds { edge, inside, scratch: [weights, squares, factors] } = out;
         let (weights, squares) = (&mut weights[..edges], &mut squares[..edges]);
         let shares = node.frame.weights.iter().map(|weight| weight / node.weight).enumerate();
         let shares = shares.filter(|&(_, share)| share > 0.0);
@@ -66,10 +66,10 @@ impl Impurity for Gini {
     }
 
     #[inline(always)]
-    fn slide<L: Label>(
+    fn sweep_uniform<L: Label>(
         side: &mut ClassSide<'_, Self>,
         samples: &[L],
-        slide: &Slide,
+        sweep_uniform: &SweepInput,
     ) -> Option<(usize, f64)> {
         let Summary { weight: total, cost, frame: Counts { weights, major, present, .. }, .. } =
             side.node;
@@ -85,13 +85,13 @@ impl Impurity for Gini {
                     samples.iter().map(|row| [row.weight() * deviation(row), row.weight()]),
                 );
             }
-            let left = slide.before.map_or([0.0; 2], |tally| {
+            let left = sweep_uniform.before.map_or([0.0; 2], |tally| {
                 let weight = rest(tally) + tally[*major];
                 [rest(tally) - rest(weights) / total * weight, weight]
             });
-            return slide.run(Deviations::new(&side.terms, left, *total, 2.0 * total));
+            return sweep_uniform.run(Deviations::new(&side.terms, left, *total, 2.0 * total));
         }
-        side.start_weights(slide.before);
+        side.start_weights(sweep_uniform.before);
         let (mut weights, mut pairs) = ([0.0; 2], [0.0; 2]);
         for class in &side.weights {
             for side in 0..2 {
@@ -99,7 +99,7 @@ impl Impurity for Gini {
                 weights[side] += class[side];
             }
         }
-        slide.run(Pairs {
+        sweep_uniform.run(Pairs {
             samples,
             classes: &mut side.weights,
             totals: &side.node.frame.weights,
@@ -124,7 +124,7 @@ struct Pairs<'a, L> {
     budget: f64,
 }
 
-impl<L: Label> Slider for Pairs<'_, L> {
+impl<L: Label> UniformSweep for Pairs<'_, L> {
     #[inline(always)]
     fn shift(&mut self, row: usize) {
         let sample = self.samples[row];
@@ -139,8 +139,8 @@ impl<L: Label> Slider for Pairs<'_, L> {
     }
 
     #[inline(always)]
-    fn set_bar(&mut self, bar: f64) {
-        self.budget = self.half_cost - bar / 2.0;
+    fn set_bar(&mut self, gain_to_beat: f64) {
+        self.budget = self.half_cost - gain_to_beat / 2.0;
     }
 
     #[inline(always)]

@@ -3,36 +3,34 @@
 //! A node's *cost* is its weight times its impurity, and a cut's *gain* is the cost that it
 //! removes. Every criterion can measure a [`Side`] of a cut as rows join it, to within rounding of
 //! the node's cost however uneven the weights. That is all that an exact search needs. The common
-//! criteria add two shortcuts: a [`Slider`] for evenly weighted rows, and a screen that bounds
+//! criteria add two shortcuts: a [`UniformSweep`] for evenly weighted rows, and a screen that bounds
 //! the gain of every cut from a histogram alone.
 
 mod absolute;
+mod bounds;
 mod classes;
 mod entropy;
 mod gini;
-pub mod logarithm;
 mod merge;
 mod multi_output;
 mod newton;
 mod poisson;
 mod sample;
-mod screen;
-mod slider;
 mod squared;
+mod uniform_sweep;
 
 pub use absolute::AbsoluteError;
+pub use bounds::{BinBounds, PrefixSums};
 pub use classes::{Classes, Impurity};
 pub use entropy::Entropy;
 pub use gini::Gini;
-pub use logarithm::x_log2_x;
 pub use merge::Mergeable;
 pub use multi_output::MultiOutput;
 pub use newton::{Derivatives, Newton, Sums, plus};
 pub use poisson::Poisson;
 pub use sample::{Label, Target, WeightedLabel, WeightedTarget};
-pub use screen::{Ceilings, Prefix};
-pub use slider::{Slide, Slider};
 pub use squared::SquaredError;
+pub use uniform_sweep::{SweepInput, UniformSweep};
 
 /// With tallies no wider than this, it can pay to hold every row's and sum them by vectors.
 pub const MAX_NARROW: usize = 4;
@@ -62,10 +60,10 @@ pub trait Criterion: Sync + Sized {
 
     /// Whether a side can be measured from tallies.
     const ADDITIVE: bool = true;
-    /// Whether [`Self::screen`] is there, and tight enough for histograms to beat sorting.
-    const SCREENS: bool = false;
-    /// Whether [`Side::slide`] is there.
-    const SLIDES: bool = false;
+    /// Whether [`Self::bound_gains`] is there, and tight enough for histograms to beat sorting.
+    const HAS_GAIN_BOUNDS: bool = false;
+    /// Whether [`Side::sweep_uniform`] is there.
+    const HAS_UNIFORM_SWEEP: bool = false;
     /// Whether the cost is a true impurity. Then no gain exceeds it, and a cut that gains nothing is
     /// still taken, as the cuts below it may gain.
     const HAS_IMPURITY: bool = true;
@@ -88,7 +86,7 @@ pub trait Criterion: Sync + Sized {
     ) -> Self::Side<'a>;
 
     /// The size of the sums whose rounding a slider's gains carry.
-    fn sliding_scale(&self, node: &Summary<Self::Frame>) -> f64 {
+    fn uniform_sweep_scale(&self, node: &Summary<Self::Frame>) -> f64 {
         node.cost
     }
 
@@ -109,13 +107,13 @@ pub trait Criterion: Sync + Sized {
     fn width(&self) -> usize;
 
     /// Returns a function that adds a row to one of some consecutive tallies, given by its index.
-    fn tallier(&self, frame: &Self::Frame) -> impl Fn(&mut [f64], usize, Self::Sample);
+    fn stats_accumulator(&self, frame: &Self::Frame) -> impl Fn(&mut [f64], usize, Self::Sample);
 
     /// One channel of a single row's tally, which is at most [`MAX_NARROW`] wide.
     #[inline(always)]
     fn term(&self, frame: &Self::Frame, sample: Self::Sample, channel: usize) -> f64 {
         let mut tally = [0.0; MAX_NARROW];
-        self.tallier(frame)(&mut tally, 0, sample);
+        self.stats_accumulator(frame)(&mut tally, 0, sample);
         tally[channel]
     }
 
@@ -134,12 +132,17 @@ pub trait Criterion: Sync + Sized {
     }
 
     /// The channels of a tally that the screen reads.
-    fn screened(&self) -> std::ops::Range<usize> {
+    fn bounded_channels(&self) -> std::ops::Range<usize> {
         0..self.width()
     }
 
     /// Bounds the gain at each edge between bins and inside each bin.
-    fn screen(&self, _node: &Summary<Self::Frame>, _prefix: &Prefix, _out: &mut Ceilings) {
+    fn bound_gains(
+        &self,
+        _node: &Summary<Self::Frame>,
+        _prefix: &PrefixSums,
+        _out: &mut BinBounds,
+    ) {
         unreachable!("the criterion has no screen")
     }
 }
@@ -155,12 +158,12 @@ pub trait Side<S> {
     fn add(&mut self, row: usize, sample: S);
 
     /// Adds the rows of a tally.
-    fn absorb(&mut self, tally: &[f64]);
+    fn add_stats(&mut self, tally: &[f64]);
 
     fn weight(&self) -> f64;
 
     /// The merits of a cut's two sides add up to its gain.
-    fn merit(&self) -> f64;
+    fn gain_term(&self) -> f64;
 
     /// The separations of any number of groups that make up the node add up to the gain of parting them
     /// all, with no regularisation and no limit on leaves.
@@ -173,7 +176,7 @@ pub trait Side<S> {
     fn profile(&self, out: &mut Vec<f64>);
 
     /// Finds the best cut of sorted, evenly weighted rows in one pass.
-    fn slide(&mut self, _samples: &[S], _slide: &Slide) -> Option<(usize, f64)> {
+    fn sweep_uniform(&mut self, _samples: &[S], _slide: &SweepInput) -> Option<(usize, f64)> {
         unreachable!("the criterion has no slider")
     }
 }

@@ -70,12 +70,12 @@ impl<C: Criterion> Criterion for MultiOutput<C> {
         self.outputs.iter().map(C::width).sum()
     }
 
-    fn tallier(&self, frame: &Self::Frame) -> impl Fn(&mut [f64], usize, u32) {
+    fn stats_accumulator(&self, frame: &Self::Frame) -> impl Fn(&mut [f64], usize, u32) {
         let width = self.width();
         move |tallies, index, row| {
             let mut rest = &mut tallies[index * width..];
             for ((output, node), &sample) in self.outputs.iter().zip(frame).zip(self.row(row)) {
-                output.tallier(&node.frame)(rest, 0, sample);
+                output.stats_accumulator(&node.frame)(rest, 0, sample);
                 rest = &mut rest[output.width()..];
             }
         }
@@ -103,10 +103,10 @@ impl<C: Criterion> Side<u32> for MultiSide<'_, C> {
         }
     }
 
-    fn absorb(&mut self, mut tally: &[f64]) {
+    fn add_stats(&mut self, mut tally: &[f64]) {
         for (side, output) in self.sides.iter_mut().zip(&self.criterion.outputs) {
             let (own, rest) = tally.split_at(output.width());
-            side.absorb(own);
+            side.add_stats(own);
             tally = rest;
         }
     }
@@ -116,8 +116,8 @@ impl<C: Criterion> Side<u32> for MultiSide<'_, C> {
     }
 
     #[inline(always)]
-    fn merit(&self) -> f64 {
-        self.sides.iter().map(Side::merit).sum::<f64>() / self.sides.len() as f64
+    fn gain_term(&self) -> f64 {
+        self.sides.iter().map(Side::gain_term).sum::<f64>() / self.sides.len() as f64
     }
 
     fn separation(&self) -> f64 {

@@ -3,8 +3,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::screen::{max, rounding};
-use super::{Ceilings, Criterion, Prefix, Side, Summary};
+use super::bounds::{max, rounding};
+use super::{BinBounds, Criterion, PrefixSums, Side, Summary};
 
 /// The tally is rows, hessian, gradient and padding, which one vector addition updates.
 const WIDTH: usize = 4;
@@ -169,7 +169,7 @@ impl Criterion for Newton {
     type Frame = Sums;
     type Side<'a> = NewtonSide<'a>;
 
-    const SCREENS: bool = true;
+    const HAS_GAIN_BOUNDS: bool = true;
     const HAS_IMPURITY: bool = false;
 
     fn summarise(&self, samples: &[Derivatives]) -> Summary<Sums> {
@@ -198,7 +198,7 @@ impl Criterion for Newton {
         node.frame.squares / node.weight
     }
 
-    fn screened(&self) -> std::ops::Range<usize> {
+    fn bounded_channels(&self) -> std::ops::Range<usize> {
         1..3
     }
 
@@ -212,7 +212,7 @@ impl Criterion for Newton {
     }
 
     #[inline(always)]
-    fn tallier(&self, _sums: &Sums) -> impl Fn(&mut [f64], usize, Derivatives) {
+    fn stats_accumulator(&self, _sums: &Sums) -> impl Fn(&mut [f64], usize, Derivatives) {
         #[inline(always)]
         |tallies, index, sample| {
             let terms = sample.tally();
@@ -224,7 +224,7 @@ impl Criterion for Newton {
     /// Sums of derivatives say nothing of cuts inside a bin, so this suits features that are binned
     /// already.
     #[inline(always)]
-    fn screen(&self, node: &Summary<Sums>, prefix: &Prefix, out: &mut Ceilings) {
+    fn bound_gains(&self, node: &Summary<Sums>, prefix: &PrefixSums, out: &mut BinBounds) {
         let (hessians, gradients) = (prefix.channel(1), prefix.channel(2));
         let least_total = node.weight * (1.0 - rounding(node));
         let unsplit = self.fall(node.frame.gradient, node.weight);
@@ -257,7 +257,7 @@ impl Side<Derivatives> for NewtonSide<'_> {
         self.gradient += sample.gradient;
     }
 
-    fn absorb(&mut self, tally: &[f64]) {
+    fn add_stats(&mut self, tally: &[f64]) {
         self.hessian += tally[1];
         self.gradient += tally[2];
     }
@@ -267,7 +267,7 @@ impl Side<Derivatives> for NewtonSide<'_> {
     }
 
     #[inline(always)]
-    fn merit(&self) -> f64 {
+    fn gain_term(&self) -> f64 {
         self.criterion.fall(self.gradient, self.hessian) - self.half_unsplit
     }
 

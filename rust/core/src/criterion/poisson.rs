@@ -2,10 +2,12 @@
 
 use std::f64::consts::LN_2;
 
-use super::logarithm::{atanh_excess, log2};
-use super::screen::{max, rounding};
+use super::bounds::{max, rounding};
 use super::squared::Mean;
-use super::{Ceilings, Criterion, Prefix, Side, SquaredError, Summary, Target, WeightedTarget};
+use super::{
+    BinBounds, Criterion, PrefixSums, Side, SquaredError, Summary, Target, WeightedTarget,
+};
+use crate::math::logarithm::{atanh_excess, log2};
 
 /// The tally is rows, weight, the weighted sums of deviations and of targets, and the number of
 /// targets above zero, which stays exact when tallies are subtracted.
@@ -65,7 +67,7 @@ impl Criterion for Poisson {
         WIDTH
     }
 
-    fn tallier(&self, &mean: &Mean) -> impl Fn(&mut [f64], usize, WeightedTarget) {
+    fn stats_accumulator(&self, &mean: &Mean) -> impl Fn(&mut [f64], usize, WeightedTarget) {
         move |tallies, index, sample| {
             let (weight, y) = (sample.weight(), sample.y());
             let terms = [1.0, weight, weight * mean.deviation(y), weight * y, f64::from(y > 0.0)];
@@ -88,7 +90,7 @@ impl Criterion for Poisson {
 
     /// The gain grows as the left side's targets and its weight part ways. So no cut inside a bin beats
     /// giving the bin's targets to one side and its weight to the other. No edge is ruled out.
-    fn screen(&self, node: &Summary<Mean>, prefix: &Prefix, out: &mut Ceilings) {
+    fn bound_gains(&self, node: &Summary<Mean>, prefix: &PrefixSums, out: &mut BinBounds) {
         let (weights, observed, mean) = (prefix.channel(1), prefix.channel(3), node.frame.value);
         // Tallies had by subtraction carry the rounding of a much heavier node.
         let (total, error) = (node.weight * mean, 1024.0 * rounding(node) * node.weight * mean);
@@ -131,7 +133,7 @@ impl Side<WeightedTarget> for PoissonSide {
         self.observed += sample.weight() * sample.y();
     }
 
-    fn absorb(&mut self, tally: &[f64]) {
+    fn add_stats(&mut self, tally: &[f64]) {
         self.weight += tally[1];
         self.excess += tally[2];
         if tally[4] > 0.0 {
@@ -145,7 +147,7 @@ impl Side<WeightedTarget> for PoissonSide {
 
     /// A leaf may not predict zero, which has no finite deviance from any other count.
     #[inline(always)]
-    fn merit(&self) -> f64 {
+    fn gain_term(&self) -> f64 {
         if self.observed > 0.0 {
             half_deviance(self.observed, self.weight * self.mean.value, self.excess)
         } else {
@@ -154,7 +156,7 @@ impl Side<WeightedTarget> for PoissonSide {
     }
 
     fn separation(&self) -> f64 {
-        if self.observed > 0.0 { self.merit() } else { self.weight * self.mean.value }
+        if self.observed > 0.0 { self.gain_term() } else { self.weight * self.mean.value }
     }
 
     fn value(&self) -> f64 {

@@ -2,9 +2,9 @@
 
 use std::marker::PhantomData;
 
-use super::screen::{gains_from_deviations, max, rounding};
-use super::slider::Deviations;
-use super::{Ceilings, Criterion, Prefix, Side, Slide, Summary, Target};
+use super::bounds::{gains_from_deviations, max, rounding};
+use super::uniform_sweep::Deviations;
+use super::{BinBounds, Criterion, PrefixSums, Side, Summary, SweepInput, Target};
 
 /// The tally is rows, weight, and the weighted sums of deviations and of their squares.
 const WIDTH: usize = 4;
@@ -79,8 +79,8 @@ impl<T: Target> Criterion for SquaredError<T> {
     type Frame = Mean;
     type Side<'a> = SquaredSide;
 
-    const SCREENS: bool = true;
-    const SLIDES: bool = true;
+    const HAS_GAIN_BOUNDS: bool = true;
+    const HAS_UNIFORM_SWEEP: bool = true;
 
     #[inline]
     fn summarise(&self, samples: &[T]) -> Summary<Mean> {
@@ -139,7 +139,7 @@ impl<T: Target> Criterion for SquaredError<T> {
     }
 
     #[inline(always)]
-    fn tallier(&self, &mean: &Mean) -> impl Fn(&mut [f64], usize, T) {
+    fn stats_accumulator(&self, &mean: &Mean) -> impl Fn(&mut [f64], usize, T) {
         #[inline(always)]
         move |tallies, index, sample| {
             let (weight, deviation) = (sample.weight(), mean.deviation(sample.y()));
@@ -177,9 +177,9 @@ impl<T: Target> Criterion for SquaredError<T> {
     /// Within a bin of weight `c`, whose own squared deviations add up to `SS`, the left sum strays
     /// at most `sqrt(SS c) / 2` from the line between its values at the two edges.
     #[inline(always)]
-    fn screen(&self, node: &Summary<Mean>, prefix: &Prefix, out: &mut Ceilings) {
+    fn bound_gains(&self, node: &Summary<Mean>, prefix: &PrefixSums, out: &mut BinBounds) {
         let (weights, sums, squares) = (prefix.channel(1), prefix.channel(2), prefix.channel(3));
-        let Ceilings { edge, inside, scratch: [factors, ..] } = out;
+        let BinBounds { edge, inside, scratch: [factors, ..] } = out;
         let (weight_error, cost_error) = (rounding(node) * node.weight, rounding(node) * node.cost);
         for j in 0..prefix.edges() {
             edge[j] = sums[j] * sums[j];
@@ -216,7 +216,7 @@ impl<T: Target> Side<T> for SquaredSide {
         self.sum += sample.weight() * self.mean.deviation(sample.y());
     }
 
-    fn absorb(&mut self, tally: &[f64]) {
+    fn add_stats(&mut self, tally: &[f64]) {
         self.weight += tally[1];
         self.sum += tally[2];
     }
@@ -226,12 +226,12 @@ impl<T: Target> Side<T> for SquaredSide {
     }
 
     #[inline(always)]
-    fn merit(&self) -> f64 {
+    fn gain_term(&self) -> f64 {
         self.sum * (self.sum / self.weight)
     }
 
     fn separation(&self) -> f64 {
-        Side::<T>::merit(self)
+        Side::<T>::gain_term(self)
     }
 
     fn value(&self) -> f64 {
@@ -247,12 +247,12 @@ impl<T: Target> Side<T> for SquaredSide {
     }
 
     #[inline(always)]
-    fn slide(&mut self, samples: &[T], slide: &Slide) -> Option<(usize, f64)> {
+    fn sweep_uniform(&mut self, samples: &[T], sweep_uniform: &SweepInput) -> Option<(usize, f64)> {
         if self.terms.is_empty() {
             let terms = |row: &T| [row.weight() * self.mean.deviation(row.y()), row.weight()];
             self.terms = samples.iter().map(terms).collect();
         }
-        let left = slide.before.map_or([0.0; 2], |tally| [tally[2], tally[1]]);
-        slide.run(Deviations::new(&self.terms, left, self.total_weight, self.total_weight))
+        let left = sweep_uniform.before.map_or([0.0; 2], |tally| [tally[2], tally[1]]);
+        sweep_uniform.run(Deviations::new(&self.terms, left, self.total_weight, self.total_weight))
     }
 }

@@ -215,7 +215,7 @@ mod tests {
             shape in [1..6usize, 1..6],
             strides in [-9..=40isize, -9..=9],
             middle in 256..264usize,
-            picks in prop::collection::vec(0..60u32, 1..=LANES),
+            sampled_features in prop::collection::vec(0..60u32, 1..=LANES),
             ids in prop::collection::vec(0..60u32, 0..10),
         ) {
             let bytes: Vec<u8> = (0..600u32).map(|index| (index * index / 3) as u8).collect();
@@ -231,7 +231,7 @@ mod tests {
                 prop_assert_eq!(read, Vec::from_iter((0..shape[0]).map(|row| f64::from(at(row, column)))));
             }
 
-            let columns = Vec::from_iter(picks.iter().map(|pick| pick % shape[1] as u32));
+            let columns = Vec::from_iter(sampled_features.iter().map(|sampled| sampled % shape[1] as u32));
             let ids = Vec::from_iter(ids.iter().map(|id| id % shape[0] as u32));
             let mut tile = vec![[f64::NAN; LANES]; ids.len()];
             // From another thread, as a fit does.

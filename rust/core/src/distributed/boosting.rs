@@ -9,10 +9,10 @@ use crate::learn::ensembles::boosting::leaves::restore_monotonicity;
 use crate::learn::ensembles::boosting::newton::Units;
 use crate::learn::ensembles::boosting::step::shorten;
 use crate::learn::ensembles::{Loss, Members, NewtonParams, Round};
+use crate::math::quantile::{Between, quantile};
+use crate::math::rng::Rng;
 use crate::model::Tree;
-use crate::quantile::{Between, quantile};
 use crate::runtime::Runtime;
-use crate::split::Dice;
 
 /// A larger leaf's quantile is that of an even sample of about this many of its rows.
 const QUANTILE_ROWS: usize = 1 << 14;
@@ -42,7 +42,7 @@ pub fn fit_boosting(
     for &seed in members.seeds {
         link.order(Order::PlantRound { criterion: context.criterion, loss, gradient_unit, packs });
         let seeds: Vec<u64> =
-            (0..loss.n_scores() as u64).map(|score| Dice::new(seed, score).bits()).collect();
+            (0..loss.n_scores() as u64).map(|score| Rng::new(seed, score).bits()).collect();
         let plan = Plan {
             context: &context,
             bins: &bins,

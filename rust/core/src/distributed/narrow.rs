@@ -121,8 +121,8 @@ mod tests {
     proptest! {
         #![proptest_config(crate::seeded_cases(500))]
         #[test]
-        fn nothing_is_lost(few in [number(), number()], picks in prop::collection::vec([0..3usize, 0..3], 0..150)) {
-            let sums: Vec<f64> = picks.iter().flatten().map(|&pick| *few.get(pick).unwrap_or(&0.0)).collect();
+        fn nothing_is_lost(few in [number(), number()], sampled_features in prop::collection::vec([0..3usize, 0..3], 0..150)) {
+            let sums: Vec<f64> = sampled_features.iter().flatten().map(|&sampled| *few.get(sampled).unwrap_or(&0.0)).collect();
             prop_assert_eq!(Squeezed::new(&sums, 2).expand(), sums);
         }
     }

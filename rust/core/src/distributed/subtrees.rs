@@ -15,7 +15,7 @@ use crate::learn::weighing::Weighing;
 use crate::learn::{Targets, TreeParams};
 use crate::model::Tree;
 use crate::runtime::Runtime;
-use crate::split::lineage::Lineage;
+use crate::split::node_context::NodeContext;
 use crate::wire::{Items, decode, encode};
 
 /// A row travels with its node, target and weight, and may come back as two nodes.
@@ -34,7 +34,7 @@ struct Job {
     in_ensemble: bool,
     in_forest: bool,
     scale: Scale,
-    lineages: Vec<Lineage>,
+    node_contexts: Vec<NodeContext>,
 }
 
 pub fn moved_bytes(spread: &Spread, rows: u32) -> usize {
@@ -45,7 +45,7 @@ pub fn moved_bytes(spread: &Spread, rows: u32) -> usize {
 pub fn complete(spread: &Spread, trainer: &Trainer, scale: Scale, grown: Grown) -> Result<Tree> {
     let tree = trainer.source.with_real_thresholds(grown.tree);
     let moving: Vec<Leaf> =
-        grown.leaves.into_iter().filter(|leaf| leaf.lineage.is_some()).collect();
+        grown.leaves.into_iter().filter(|leaf| leaf.node_context.is_some()).collect();
     if moving.is_empty() {
         return Ok(tree);
     }
@@ -62,7 +62,7 @@ pub fn complete(spread: &Spread, trainer: &Trainer, scale: Scale, grown: Grown) 
             in_ensemble: trainer.in_ensemble,
             in_forest: trainer.in_forest,
             scale,
-            lineages: batch.iter().filter_map(|leaf| leaf.lineage.clone()).collect(),
+            node_contexts: batch.iter().filter_map(|leaf| leaf.node_context.clone()).collect(),
         };
         (batch.iter().map(|leaf| leaf.nodes[0]).collect(), encode(&job))
     };
@@ -97,7 +97,7 @@ pub fn finish_subtrees(
         in_ensemble,
         in_forest,
         scale,
-        lineages,
+        node_contexts,
     } = decode(job)?;
     let source = Source { features, n_levels: &n_levels, quantisers };
     let mut trainer = Trainer::prepared(&params, source, min_level_rows, runtime);
@@ -112,14 +112,16 @@ pub fn finish_subtrees(
         [] => Targets::Numbers { values: y, n_outputs: 1 },
         n_classes => Targets::Classes { labels: &labels, n_classes },
     };
-    let mut ids = vec![Vec::new(); lineages.len()];
+    let mut ids = vec![Vec::new(); node_contexts.len()];
     (0..).zip(owners).for_each(|(id, &owner)| ids[owner as usize].push(id));
     let subtrees = runtime.map_large(
-        Vec::from_iter(ids.into_iter().zip(lineages)),
-        |(ids, lineage): (Vec<u32>, _)| {
+        Vec::from_iter(ids.into_iter().zip(node_contexts)),
+        |(ids, node_context): (Vec<u32>, _)| {
             let weights = weights.map(|all| ids.iter().map(|&id| all[id as usize]).collect());
             let rows = Weighing { ids, weights, range: scale.range };
-            Ok(Items::from(trainer.fit_subtree(targets, rows, (scale, lineage), None)?.to_bytes()))
+            Ok(Items::from(
+                trainer.fit_subtree(targets, rows, (scale, node_context), None)?.to_bytes(),
+            ))
         },
     )?;
     Ok(encode(&subtrees))

@@ -12,9 +12,9 @@ use crate::learn::ensembles::Members;
 use crate::learn::ensembles::forest::balancing_factors;
 use crate::learn::training_set::target_exponent;
 use crate::learn::weighing::WeightRange;
+use crate::math::rng::Rng;
 use crate::model::Tree;
 use crate::runtime::Runtime;
-use crate::split::Dice;
 use crate::{Error, Result};
 
 /// No count is more than this many times the greatest mean, or one.
@@ -62,10 +62,10 @@ pub fn fit_trees(
 
     let fit = |&seed: &u64| {
         let scale = planter.plant(link, resampling, seed)?;
-        let (rules, empty) = trainer.begin(survey.targets(spread.n_classes), scale);
+        let (limits, empty) = trainer.begin(survey.targets(spread.n_classes), scale);
         let (max_leaves, may_move) = (params.max_leaf_nodes, params.max_leaf_nodes.is_none());
         let mut grown = with_criterion!(measure, criterion => {
-            let context = &trainer.context(criterion, rules, scale.target_exponent, None);
+            let context = &trainer.context(criterion, limits, scale.target_exponent, None);
             grow_planted(link, Plan { context, bins: &bins, max_leaves, may_move }, &[seed], &empty)
         })?;
         let tree = members.pruned(complete(&spread, &trainer, scale, grown.remove(0))?);
@@ -96,7 +96,7 @@ impl Planter<'_> {
         let mut totals = self.plant_draw(link, &draw)?;
         // A very small draw may come out empty.
         while totals.iter().all(|&total| total == 0.0) {
-            draw.seed = Dice::new(draw.seed, 0).bits();
+            draw.seed = Rng::new(draw.seed, 0).bits();
             totals = self.plant_draw(link, &draw)?;
         }
         if balances {

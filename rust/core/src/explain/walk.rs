@@ -97,7 +97,7 @@ impl<const ROWS: usize> Level<ROWS> {
     }
 
     #[inline(always)]
-    fn absorb(&mut self, score: usize, factor: f64, more: &[[f64; ROWS]]) {
+    fn add_stats(&mut self, score: usize, factor: f64, more: &[[f64; ROWS]]) {
         if self.starts[score] == ABSENT {
             self.starts[score] = self.sums.len();
             self.scores.push(score);
@@ -193,7 +193,7 @@ impl<const ROWS: usize> Walk<ROWS> {
                 let first = feature(plan, parent.node) * self.n_scores;
                 for (&score, sums) in level.scores.iter().zip(level.sums.chunks(points.len())) {
                     add(&mut self.gains[first + score], 1.0, &level.gain(sums));
-                    parent.absorb(score, 1.0, sums);
+                    parent.add_stats(score, 1.0, sums);
                 }
                 depth -= 1;
                 continue;
@@ -213,7 +213,7 @@ impl<const ROWS: usize> Walk<ROWS> {
             for (score, &value) in term.scores().zip(&*value) {
                 if value != 0.0 {
                     add(&mut self.gains[first + score], value, &gain);
-                    path[depth].absorb(score, value, reach);
+                    path[depth].add_stats(score, value, reach);
                 }
             }
         }

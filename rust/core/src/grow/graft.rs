@@ -60,7 +60,7 @@ pub fn graft(
     let n_added = n_nodes - first_added;
     // Sparse values are taken to need about four numbers a node.
     let value_width = if tree.values.dense().is_some() { tree.value_width() } else { 4 };
-    runtime.afford(n_added * (size_of::<Node>() + value_width * size_of::<f64>()), 0)?;
+    runtime.check_memory(n_added * (size_of::<Node>() + value_width * size_of::<f64>()), 0)?;
 
     // Touching fresh memory takes longer than copying to it, so the threads share that.
     tree.nodes.reserve_exact(n_added);

@@ -1,6 +1,6 @@
 //! Fitting one CART tree: the choice of criterion and of what is kept of each row.
 
-use super::appetite::Work;
+use super::memory_estimate::Work;
 use super::params::saturate;
 use super::sparsify::with_best_layout;
 use super::trainer::Trainer;
@@ -14,8 +14,8 @@ use crate::criterion::{
 };
 use crate::model::{Tree, Values};
 use crate::runtime::Runtime;
-use crate::split::lineage::Lineage;
-use crate::split::{LeafRows, Rules};
+use crate::split::node_context::NodeContext;
+use crate::split::{GrowthLimits, LeafRows};
 
 /// A slider finds the weight of the right side by subtraction, whose rounding stays below a tie
 /// if no weight is more than this many times another.
@@ -53,7 +53,7 @@ impl Trainer<'_> {
             Targets::Numbers { values, .. } => target_exponent(values)?,
         };
         let scale = Scale { range: rows.range, weight: rows.total(), target_exponent };
-        self.fit_subtree(targets, rows, (scale, Lineage::root(seed)), leaves)
+        self.fit_subtree(targets, rows, (scale, NodeContext::root(seed)), leaves)
     }
 
     /// Grows what is below a node that has these rows.
@@ -61,10 +61,10 @@ impl Trainer<'_> {
         &self,
         targets: Targets,
         rows: Weighing,
-        (scale, lineage): (Scale, Lineage),
+        (scale, node_context): (Scale, NodeContext),
         leaves: Option<&LeafRows>,
     ) -> Result<Tree> {
-        let fit = Fit { trainer: self, targets, rows, scale, lineage, leaves };
+        let fit = Fit { trainer: self, targets, rows, scale, node_context, leaves };
         match targets {
             Targets::Classes { labels, n_classes } => {
                 let sliding_rows = if fit.is_plain() { fit.rows.ids.len() } else { 0 };
@@ -87,8 +87,8 @@ impl Trainer<'_> {
     }
 
     /// The limits in the units of the samples, and a tree without nodes.
-    pub fn begin(&self, targets: Targets, scale: Scale) -> (Rules, Tree) {
-        let (params, rules, Scale { range, weight, .. }) = (self.params, self.rules(), scale);
+    pub fn begin(&self, targets: Targets, scale: Scale) -> (GrowthLimits, Tree) {
+        let (params, limits, Scale { range, weight, .. }) = (self.params, self.limits(), scale);
         let values = match targets {
             Targets::Classes { n_classes, .. } => Values::for_classes(n_classes),
             Targets::Numbers { n_outputs, .. } => Values::for_regression(n_outputs),
@@ -101,15 +101,15 @@ impl Trainer<'_> {
             true => (saturate(min_leaf_weight.ceil() as usize), 0.0),
             false => (0, min_leaf_weight),
         };
-        let rules = Rules {
-            min_leaf_rows: rules.min_leaf_rows.max(rows_by_weight),
+        let limits = GrowthLimits {
+            min_leaf_rows: limits.min_leaf_rows.max(rows_by_weight),
             min_leaf_weight,
             min_gain: libm::scalbn(params.min_impurity_decrease, -empty.impurity_exponent) * weight,
             subtractable: range.is_subtractable(),
             weight_ratio: range.ratio(),
-            ..rules
+            ..limits
         };
-        (rules, empty)
+        (limits, empty)
     }
 }
 
@@ -118,7 +118,7 @@ struct Fit<'a> {
     targets: Targets<'a>,
     rows: Weighing,
     scale: Scale,
-    lineage: Lineage,
+    node_context: NodeContext,
     leaves: Option<&'a LeafRows>,
 }
 
@@ -184,15 +184,15 @@ impl Fit<'_> {
 
     fn grow<C: Criterion>(self, criterion: C, samples: Vec<C::Sample>) -> Result<Tree> {
         let Self { trainer, targets, rows: Weighing { ids, weights, range }, scale, .. } = self;
-        let (mut rules, empty) = trainer.begin(targets, scale);
+        let (mut limits, empty) = trainer.begin(targets, scale);
         // Many classes' sliders subtract each class as well, which needs weights that add exactly.
         let is_short = |weight: f64| f64::from(weight as f32) == weight;
         let adds_exactly = weights.into_iter().flatten().all(is_short);
         let many_classes = matches!(targets, Targets::Classes { n_classes: [(3..)], .. });
-        rules.sliding = range.ratio() <= MAX_SLIDING_RATIO
-            && rules.min_leaf_weight == 0.0
+        limits.uniform_sweep = range.ratio() <= MAX_SLIDING_RATIO
+            && limits.min_leaf_weight == 0.0
             && (adds_exactly || !many_classes);
-        let context = trainer.context(criterion, rules, scale.target_exponent, self.leaves);
-        trainer.grow(context, (ids, samples), &empty, self.lineage)
+        let context = trainer.context(criterion, limits, scale.target_exponent, self.leaves);
+        trainer.grow(context, (ids, samples), &empty, self.node_context)
     }
 }

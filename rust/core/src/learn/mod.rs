@@ -1,8 +1,8 @@
 //! From a table and parameters to a model.
 
-mod appetite;
 pub mod cart;
 pub mod ensembles;
+mod memory_estimate;
 mod multiway;
 pub mod params;
 pub mod pooling;

@@ -70,7 +70,7 @@ impl<'a> Fit<'a> {
             return Err(Error::Invalid("ID3 and C4.5 need one column of classes".into()));
         };
         ensure!(labels.iter().all(|&label| label < n_classes), "y has a class index out of range");
-        super::appetite::afford_multiway(data, runtime)?;
+        super::memory_estimate::check_memory_for_multiway(data, runtime)?;
         let rows = data.weigh()?;
         if let Learner::C45 { confidence, .. } = params.learner {
             let in_range = confidence.is_none_or(|level| 0.0 < level && level <= 0.5);

@@ -4,7 +4,7 @@
 use super::trainer::Trainer;
 use super::training_set::{scaler, target_exponent};
 use super::{Targets, TrainingSet};
-use crate::split::LevelRules;
+use crate::split::LevelLimits;
 
 /// Columns with at most this many levels, each with a few rows, are not pooled.
 const FEW_LEVELS: usize = 32;
@@ -30,7 +30,7 @@ const CHANCE_FACTOR_IF_DECISIVE: f64 = MAX_DISAGREEMENT;
 
 impl Trainer<'_> {
     /// By feature.
-    pub(super) fn level_rules(&self) -> Vec<LevelRules> {
+    pub(super) fn level_rules(&self) -> Vec<LevelLimits> {
         let params = self.params;
         let of_feature = |(&levels, &min_rows): (&u32, &u32)| {
             let is_decisive =
@@ -51,7 +51,7 @@ impl Trainer<'_> {
             // levels by, but a forest whose trees each draw a side for them averages to the node's mean.
             let is_unpooled = is_decisive && self.in_forest;
             let min_rows = if is_unpooled { 1 } else { min_rows };
-            LevelRules { min_rows, chance_factor, draws_unseen_side: is_unpooled }
+            LevelLimits { min_rows, chance_factor, draws_unseen_side: is_unpooled }
         };
         self.source.n_levels.iter().zip(&self.min_level_rows).map(of_feature).collect()
     }

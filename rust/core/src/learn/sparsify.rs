@@ -46,7 +46,7 @@ pub fn with_best_layout<R>(
     }
 
     let expected = 32 * (features.n_cells() / CELLS_PER_VALUE);
-    runtime.afford(expected, expected / 2)?;
+    runtime.check_memory(expected, expected / 2)?;
     let (all, ids) = (Vec::from_iter(0..width as u32), Vec::from_iter(0..rows as u32));
     let tiles = runtime.map(features.n_cells(), ids.chunks(TILE_CELLS.div_ceil(width)), |ids| {
         let mut cells = if runtime.stopped() { Vec::new() } else { nonzero(features, &all, ids) };

@@ -1,13 +1,14 @@
 //! The splits that a learner weighs at each node of a fitted tree.
 
-use super::appetite::Work;
+use super::memory_estimate::Work;
 use super::trainer::Trainer;
 use super::{Targets, TrainingSet, TreeParams, fit_tree};
 use crate::Result;
 use crate::binning::Source;
-use crate::criterion::{Label, WeightedLabel, x_log2_x};
+use crate::criterion::{Label, WeightedLabel};
 use crate::data::{Features, Matrix};
 use crate::error::ensure;
+use crate::math::logarithm::x_log2_x;
 use crate::model::{Candidate, Test, Tree};
 use crate::quinlan::{Cases, Division, Portion};
 use crate::runtime::Runtime;

@@ -1,6 +1,6 @@
 //! What is prepared once for a table, however many trees are grown on it.
 
-use super::appetite::{Work, afford_fit};
+use super::memory_estimate::{Work, check_memory_for_fit};
 use super::params::saturate;
 use super::weighing::Weighing;
 use super::{Impurity, TrainingSet, TreeParams};
@@ -10,8 +10,10 @@ use crate::criterion::Criterion;
 use crate::data::Features;
 use crate::model::{Numbering, Tree, Values};
 use crate::runtime::Runtime;
-use crate::split::lineage::Lineage;
-use crate::split::{Context, ExactSplitter, LeafRows, Rows, Rules, SharedColumns, SparseTable};
+use crate::split::node_context::NodeContext;
+use crate::split::{
+    ExactSplitter, GrowthLimits, LeafRows, Rows, SharedColumns, SparseTable, TreeContext,
+};
 
 pub struct Trainer<'a> {
     pub params: &'a TreeParams,
@@ -34,7 +36,7 @@ impl<'a> Trainer<'a> {
     ) -> Result<(Self, Weighing)> {
         data.check_shapes()?;
         params.check(data)?;
-        afford_fit(data, params, work, runtime)?;
+        check_memory_for_fit(data, params, work, runtime)?;
         let (&TrainingSet { features, n_levels, .. }, rows) = (data, data.weigh()?);
         data.check_targets(params.criterion, &rows.ids)?;
         let quantise = |bins| {
@@ -81,7 +83,7 @@ impl<'a> Trainer<'a> {
         let (params, runtime) = (self.params, self.runtime);
         let uses_codes = !matches!(params.criterion, Impurity::AbsoluteError | Impurity::Poisson)
             && data.targets.n_outputs() == 1
-            && self.rules().suit_histograms(data.features.n_columns());
+            && self.limits().suit_histograms(data.features.n_columns());
         self.shared = match data.features {
             Features::Sparse(_) => Some(SharedColumns::Sparse(
                 SparseTable::new(&self.source, &rows.ids, runtime).into(),
@@ -93,9 +95,9 @@ impl<'a> Trainer<'a> {
     }
 
     /// The rules that do not depend on targets or weights.
-    pub fn rules(&self) -> Rules {
+    pub fn limits(&self) -> GrowthLimits {
         let params = self.params;
-        Rules {
+        GrowthLimits {
             max_depth: params.max_depth.map_or(u32::MAX, saturate),
             min_split_rows: saturate(params.min_samples_split),
             min_leaf_rows: saturate(params.min_samples_leaf).max(1),
@@ -108,7 +110,7 @@ impl<'a> Trainer<'a> {
             interactions: Vec::new(),
             levels: self.level_rules(),
             subtractable: false,
-            sliding: false,
+            uniform_sweep: false,
             weight_ratio: f64::INFINITY,
         }
     }
@@ -132,14 +134,14 @@ impl<'a> Trainer<'a> {
     pub fn context<'c, C>(
         &'c self,
         criterion: C,
-        rules: Rules,
+        limits: GrowthLimits,
         value_exponent: i32,
         leaves: Option<&'c LeafRows>,
-    ) -> Context<'c, C> {
-        Context {
+    ) -> TreeContext<'c, C> {
+        TreeContext {
             criterion,
             source: &self.source,
-            rules,
+            limits,
             runtime: self.runtime,
             value_exponent,
             leaves,
@@ -149,10 +151,10 @@ impl<'a> Trainer<'a> {
     /// Grows `empty` on the rows with these ids and samples.
     pub fn grow<C: Criterion>(
         &self,
-        context: Context<C>,
+        context: TreeContext<C>,
         (ids, samples): (Vec<u32>, Vec<C::Sample>),
         empty: &Tree,
-        lineage: Lineage,
+        node_context: NodeContext,
     ) -> Result<Tree> {
         let tree = ExactSplitter::grow(
             context,
@@ -160,7 +162,7 @@ impl<'a> Trainer<'a> {
             self.shared.as_ref(),
             empty,
             self.params.max_leaf_nodes,
-            lineage,
+            node_context,
         )?;
         Ok(self.source.with_real_thresholds(tree))
     }

@@ -8,8 +8,8 @@ use super::grove::Grove;
 use crate::Result;
 use crate::data::Features;
 use crate::error::ensure;
-use crate::exponential::{exp, logistic, softmax};
-use crate::quantile::{Between, quantile};
+use crate::math::exponential::{exp, logistic, softmax};
+use crate::math::quantile::{Between, quantile};
 use crate::runtime::Runtime;
 
 /// How trees' values make a row of scores.
@@ -163,7 +163,9 @@ impl Ensemble {
     ) -> Result<()> {
         self.trees.first().map_or(Ok(()), |tree| tree.check_columns(features))?;
         assert_eq!(out.len(), features.n_rows() * width);
-        self.trees.first().map_or(Ok(()), |tree| tree.afford_layouts(features, runtime))?;
+        self.trees
+            .first()
+            .map_or(Ok(()), |tree| tree.check_memory_for_layouts(features, runtime))?;
         let grove = Grove::new(&self.trees, features, runtime);
         let tasks = (0..).step_by(grove.task_rows).zip(out.chunks_mut(grove.task_rows * width));
         runtime.map(usize::MAX, tasks, |(start, out)| {

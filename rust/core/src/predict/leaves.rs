@@ -19,7 +19,7 @@ impl Predictor {
     ) -> Result<()> {
         self.check_columns(features)?;
         assert_eq!(out.len(), features.n_rows() * width);
-        self.afford_layouts(features, runtime)?;
+        self.check_memory_for_layouts(features, runtime)?;
         let tasks = (0..).step_by(TASK_ROWS).zip(out.chunks_mut(TASK_ROWS * width));
         runtime.map(usize::MAX, tasks, |(start, out)| {
             let (mut leaves, mut room) = ([0; BLOCK_ROWS], Vec::new());

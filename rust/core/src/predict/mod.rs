@@ -134,7 +134,7 @@ impl Predictor {
 
     /// The numbers of the nodes that each row visits, end to end, and where each row's start.
     pub fn paths(&self, features: &Features, runtime: &Runtime) -> Result<(Vec<i64>, Vec<i64>)> {
-        runtime.afford(12 * features.n_rows(), 0)?;
+        runtime.check_memory(12 * features.n_rows(), 0)?;
         let mut leaves = vec![0; features.n_rows()];
         self.for_each_leaf(features, &mut leaves, 1, runtime, |leaf, out| out[0] = leaf as u32)?;
         let (depths, numbers) = (self.tree.depths(), self.numbers());
@@ -146,7 +146,7 @@ impl Predictor {
             *end += i64::from(depths[leaf as usize]) + 1;
             Some(*end)
         }));
-        runtime.afford(8 * starts[leaves.len()] as usize, 0)?;
+        runtime.check_memory(8 * starts[leaves.len()] as usize, 0)?;
         let mut visits = vec![0; starts[leaves.len()] as usize];
         for (mut node, span) in leaves.into_iter().zip(starts.windows(2)) {
             runtime.check()?;
@@ -158,10 +158,10 @@ impl Predictor {
     }
 
     /// Makes sure that the forms of the tree can be made, if the rows are many enough to want them.
-    fn afford_layouts(&self, features: &Features, runtime: &Runtime) -> Result<()> {
+    fn check_memory_for_layouts(&self, features: &Features, runtime: &Runtime) -> Result<()> {
         const LAYOUT_BYTES: usize = 16;
         let nodes = if features.n_rows() < MIN_BATCH_ROWS { 0 } else { self.tree.nodes.len() };
-        runtime.afford(0, LAYOUT_BYTES * nodes)
+        runtime.check_memory(0, LAYOUT_BYTES * nodes)
     }
 
     pub(crate) fn check_columns(&self, features: &Features) -> Result<()> {

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use super::columns::is_constant;
 use super::{Cases, Learner, MultiwaySplitter, SLACK};
-use crate::criterion::{Criterion, Label, Side, Slide, Summary, WeightedLabel, x_log2_x};
+use crate::criterion::{Criterion, Label, Side, Summary, SweepInput, WeightedLabel};
 use crate::kernel::Entry;
+use crate::math::logarithm::x_log2_x;
 use crate::model::{Route, Rule, Test, threshold_between};
 
 /// ID3 takes gains that differ by less than this share of the node's cost to be equal.
@@ -78,7 +79,8 @@ impl<'a, C: Criterion<Sample = WeightedLabel>> Search<'a, C> {
 
     fn by_level(&self, known: &Summary<C::Frame>, present: &[Entry]) -> Option<Offer> {
         let (criterion, samples) = (&self.splitter.criterion, &self.cases.samples);
-        let (mut side, add) = (criterion.side(known, samples), criterion.tallier(&known.frame));
+        let (mut side, add) =
+            (criterion.side(known, samples), criterion.stats_accumulator(&known.frame));
         let mut tally = vec![0.0; criterion.width()];
         let (mut cost, mut split_info, mut heavy_branches) = (0.0, 0.0, 0);
         let min_weight = self.splitter.min_leaf_weight() - SLACK * self.splitter.row_weight;
@@ -86,8 +88,8 @@ impl<'a, C: Criterion<Sample = WeightedLabel>> Search<'a, C> {
             tally.fill(0.0);
             level.iter().for_each(|entry| add(&mut tally, 0, samples[entry.row()]));
             side.clear();
-            side.absorb(&tally);
-            cost += known.cost / 2.0 - side.merit();
+            side.add_stats(&tally);
+            cost += known.cost / 2.0 - side.gain_term();
             split_info += self.information(side.weight());
             heavy_branches += usize::from(side.weight() >= min_weight);
         }
@@ -104,15 +106,17 @@ impl<'a, C: Criterion<Sample = WeightedLabel>> Search<'a, C> {
     ) -> Option<Offer> {
         let (allowed, tolerance) = (self.allowed_cuts(known, present), self.tolerance());
         let is_c45 = matches!(self.splitter.learner, Learner::C45 { .. });
-        let (cuts, bar) = match given {
+        let (cuts, gain_to_beat) = match given {
             Some(cut) => (cut.max(1)..present.len().min(cut + 1), f64::NEG_INFINITY),
             None => (allowed.clone(), tolerance),
         };
-        let (bar, tolerance) = (bar * self.node.weight, tolerance * self.node.weight);
-        let slide = Slide { entries: present, before: None, cuts, bar, tolerance };
+        let (gain_to_beat, tolerance) =
+            (gain_to_beat * self.node.weight, tolerance * self.node.weight);
+        let sweep_uniform =
+            SweepInput { entries: present, before: None, cuts, gain_to_beat, tolerance };
         // ID3 can still part the missing rows from all the rest.
         let uncut = (!is_c45 && known.rows < self.node.rows).then_some((present.len(), 0.0));
-        let (cut, gain) = self.best_cut(known, &slide).or(uncut)?;
+        let (cut, gain) = self.best_cut(known, &sweep_uniform).or(uncut)?;
 
         let mut gain = gain / self.node.weight;
         if is_c45 {
@@ -147,32 +151,36 @@ impl<'a, C: Criterion<Sample = WeightedLabel>> Search<'a, C> {
     }
 
     /// The first best of the cuts that beat the bar, and the cost that it removes.
-    fn best_cut(&self, known: &Summary<C::Frame>, slide: &Slide) -> Option<(usize, f64)> {
-        let (samples, entries) = (&self.cases.samples, slide.entries);
+    fn best_cut(
+        &self,
+        known: &Summary<C::Frame>,
+        sweep_uniform: &SweepInput,
+    ) -> Option<(usize, f64)> {
+        let (samples, entries) = (&self.cases.samples, sweep_uniform.entries);
         let mut side = self.splitter.criterion.side(known, samples);
-        if slide.cuts.is_empty() {
+        if sweep_uniform.cuts.is_empty() {
             return None;
         } else if self.unweighted {
-            return side.slide(samples, slide);
+            return side.sweep_uniform(samples, sweep_uniform);
         }
         // Each side is summed from its own end, so that a light side is exact beside a heavy one.
         let mut rights = Vec::new();
-        for cut in (slide.cuts.start..entries.len()).rev() {
+        for cut in (sweep_uniform.cuts.start..entries.len()).rev() {
             side.add(entries[cut].row(), samples[entries[cut].row()]);
-            if cut < slide.cuts.end && parts_values(entries, cut) {
-                rights.push((cut, side.merit()));
+            if cut < sweep_uniform.cuts.end && parts_values(entries, cut) {
+                rights.push((cut, side.gain_term()));
             }
         }
         side.clear();
-        let (mut bar, mut found, mut added) = (slide.bar, None, 0);
+        let (mut gain_to_beat, mut found, mut added) = (sweep_uniform.gain_to_beat, None, 0);
         for &(cut, right) in rights.iter().rev() {
             entries[added..cut]
                 .iter()
                 .for_each(|entry| side.add(entry.row(), samples[entry.row()]));
             added = cut;
-            let gain = side.merit() + right;
-            if gain > bar {
-                (bar, found) = (gain + slide.tolerance, Some((cut, gain)));
+            let gain = side.gain_term() + right;
+            if gain > gain_to_beat {
+                (gain_to_beat, found) = (gain + sweep_uniform.tolerance, Some((cut, gain)));
             }
         }
         found

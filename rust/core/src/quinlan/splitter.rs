@@ -99,11 +99,11 @@ impl<C: Criterion<Sample = WeightedLabel>> MultiwaySplitter<'_, C> {
     /// The position of the offer that the learner takes. The earlier one wins a tie.
     fn choose(&self, features: &[u32], offers: &[Option<Offer>], tolerance: f64) -> Option<usize> {
         let offers = offers.iter().enumerate().filter_map(|(slot, offer)| Some((slot, (*offer)?)));
-        let first_best = |mut bar: f64, scores: &mut dyn Iterator<Item = (usize, f64)>| {
+        let first_best = |mut gain_to_beat: f64, scores: &mut dyn Iterator<Item = (usize, f64)>| {
             let mut best = None;
             for (slot, score) in scores {
-                if score > bar + tolerance {
-                    (bar, best) = (score, Some(slot));
+                if score > gain_to_beat + tolerance {
+                    (gain_to_beat, best) = (score, Some(slot));
                 }
             }
             best

@@ -96,7 +96,7 @@ pub fn stand_by() -> Result<()> {
 
 /// Threads' stacks and Python's objects come from the system, which may have no room where the
 /// allocator still has.
-pub fn afford_from_system(bytes: usize) -> Result<()> {
+pub fn check_system_memory(bytes: usize) -> Result<()> {
     let fits = !is_address_space_limited() || system_has(bytes);
     if fits { Ok(()) } else { Err(Error::Memory(bytes)) }
 }
@@ -130,7 +130,7 @@ impl Budget {
 
     /// Refuses unless `need` more bytes can be had now. Any later allocation, together with what follows
     /// it until the job next checks whether to stop, must be within `cushion`.
-    pub fn afford(&self, need: usize, cushion: usize) -> Result<()> {
+    pub fn check_memory(&self, need: usize, cushion: usize) -> Result<()> {
         if need >= CHECKED_BYTES && need as u64 > available_bytes() {
             return Err(Error::Memory(need));
         }

@@ -67,7 +67,7 @@ impl Runtime {
             if cells >= MIN_CUSHIONED_CELLS {
                 runtime
                     .budget
-                    .afford(0, cells.saturating_mul(CUSHION_PER_CELL).min(PLAIN_CUSHION))?;
+                    .check_memory(0, cells.saturating_mul(CUSHION_PER_CELL).min(PLAIN_CUSHION))?;
             }
             match catch_unwind(AssertUnwindSafe(|| job(runtime))) {
                 Ok(Err(refusal @ Error::Memory(_))) => Err(refusal),
@@ -114,23 +114,23 @@ impl Runtime {
     }
 
     /// Refuses unless `need` more bytes can be had. `largest` is the most that is later asked for at once.
-    pub fn afford(&self, need: usize, largest: usize) -> Result<()> {
+    pub fn check_memory(&self, need: usize, largest: usize) -> Result<()> {
         match need.max(largest) < PLAIN_CUSHION / 16 {
             true => Ok(()),
-            false => {
-                self.budget.afford(need, largest.saturating_mul(2).saturating_add(PLAIN_CUSHION))
-            }
+            false => self
+                .budget
+                .check_memory(need, largest.saturating_mul(2).saturating_add(PLAIN_CUSHION)),
         }
     }
 
     /// Refuses unless the system's allocator, which Python uses, has so many bytes to give.
-    pub fn afford_from_system(bytes: usize) -> Result<()> {
-        memory::afford_from_system(bytes)
+    pub fn check_system_memory(bytes: usize) -> Result<()> {
+        memory::check_system_memory(bytes)
     }
 
-    /// [`Self::afford`] for a step that cannot fail: stops the job and returns false.
-    pub(crate) fn afford_or_stop(&self, need: usize) -> bool {
-        let refusal = self.afford(need, 0).is_err();
+    /// [`Self::check_memory`] for a step that cannot fail: stops the job and returns false.
+    pub(crate) fn check_memory_or_stop(&self, need: usize) -> bool {
+        let refusal = self.check_memory(need, 0).is_err();
         if refusal {
             self.refused.store(need, Ordering::Relaxed);
             self.stop.store(true, Ordering::Release);

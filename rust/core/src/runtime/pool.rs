@@ -8,7 +8,7 @@ use std::sync::Mutex;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::memory::{afford_from_system, is_address_space_limited};
+use super::memory::{check_system_memory, is_address_space_limited};
 use crate::{Error, Result};
 
 const MAX_IDLE: usize = 4;
@@ -22,7 +22,7 @@ pub fn with<R>(threads: usize, work: impl FnOnce(&ThreadPool) -> R) -> Result<R>
     let (process, threads) = (std::process::id(), threads.max(1));
     let pool = match take_idle(process, threads) {
         Some(pool) => pool,
-        None => afford_from_system((threads + 1) * STACK_BYTES)
+        None => check_system_memory((threads + 1) * STACK_BYTES)
             .map(|()| ThreadPoolBuilder::new())?
             .num_threads(threads)
             .stack_size(STACK_BYTES)

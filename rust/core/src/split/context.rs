@@ -1,15 +1,15 @@
 //! What stays the same throughout the growth of a tree.
 
-use super::{LeafRows, Rules};
+use super::{GrowthLimits, LeafRows};
 use crate::binning::Source;
 use crate::criterion::{Criterion, Summary};
 use crate::grow::Description;
 use crate::runtime::Runtime;
 
-pub struct Context<'a, C> {
+pub struct TreeContext<'a, C> {
     pub criterion: C,
     pub source: &'a Source<'a>,
-    pub rules: Rules,
+    pub limits: GrowthLimits,
     pub runtime: &'a Runtime,
     /// Predictions are the criterion's times two to this power.
     pub value_exponent: i32,
@@ -17,11 +17,11 @@ pub struct Context<'a, C> {
     pub leaves: Option<&'a LeafRows>,
 }
 
-impl<C: Criterion> Context<'_, C> {
+impl<C: Criterion> TreeContext<'_, C> {
     /// Whether nodes draw so few features that tallying those beats having all by subtraction.
-    pub fn tallies_on_demand(&self) -> bool {
-        self.rules.random_cuts
-            || self.rules.max_features.saturating_mul(3) <= self.source.features.n_columns()
+    pub fn builds_on_demand(&self) -> bool {
+        self.limits.random_cuts
+            || self.limits.max_features.saturating_mul(3) <= self.source.features.n_columns()
     }
 
     pub fn describe(&self, node: &Summary<C::Frame>) -> Description {

@@ -7,28 +7,26 @@
 //!
 //! Both search histograms with [`histogram`], and so does the splitter in [`crate::distributed`].
 
-pub mod best;
+pub mod candidate;
 pub mod category;
 mod context;
-mod dice;
-pub mod draw;
+pub mod evaluator;
 mod exact;
 mod gradient_histogram;
 pub mod histogram;
-pub mod judge;
 mod leaf_rows;
-pub mod lineage;
+mod limits;
+pub mod node_context;
 mod random;
-mod rules;
+pub mod sampling;
 mod siblings;
 pub mod sweep;
 
-pub use context::Context;
-pub use dice::Dice;
+pub use context::TreeContext;
 #[cfg(feature = "probes")]
 pub use exact::BinnedNode;
 pub use exact::{ExactSplitter, Rows, SharedColumns, SparseTable};
 pub use gradient_histogram::{BinnedColumn, BinnedTable, GradientHistogramSplitter, round_hessian};
 pub use leaf_rows::{LeafRows, for_each_row_by_leaf};
-pub use rules::{LevelRules, Rules};
+pub use limits::{GrowthLimits, LevelLimits};
 pub use siblings::Siblings;

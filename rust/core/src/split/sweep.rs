@@ -1,8 +1,8 @@
 //! The best cut among sorted rows.
 
-use super::best::{Best, Cut, Missing, Pick, Spot};
-use super::judge::{Judge, Part};
-use crate::criterion::{Criterion, Side, Slide};
+use super::candidate::{BestSplit, Missing, SampledFeature, SplitCandidate, SplitPosition};
+use super::evaluator::{Part, SplitEvaluator};
+use crate::criterion::{Criterion, Side, SweepInput};
 use crate::kernel::Entry;
 
 /// Rows that entries refer to by index.
@@ -13,7 +13,7 @@ pub struct RowsRef<'a, S> {
 
 /// Some of a node's rows, consecutive in the order of one feature.
 pub struct Segment<'a> {
-    pub pick: Pick,
+    pub sampled: SampledFeature,
     pub missing: Missing,
     pub entries: &'a [Entry],
     /// The tallies of the node's rows before and after these; `None` if these are all.
@@ -25,37 +25,46 @@ pub struct Segment<'a> {
 /// Offers `best` the best cut between two of a segment's entries.
 #[inline(always)]
 pub fn sweep<C: Criterion>(
-    judge: &Judge<C>,
+    evaluator: &SplitEvaluator<C>,
     side: &mut C::Side<'_>,
     rows: &RowsRef<C::Sample>,
     segment: &Segment,
-    best: &mut Best,
+    best: &mut BestSplit,
 ) {
-    let Segment { pick, missing, entries, .. } = *segment;
-    let (criterion, rules) = (&judge.context.criterion, &judge.context.rules);
+    let Segment { sampled, missing, entries, .. } = *segment;
+    let (criterion, limits) = (&evaluator.context.criterion, &evaluator.context.limits);
     let before = segment.around.map(|(before, _)| before);
     let rows_before = before.map_or(0, |tally| criterion.rows_in(tally) as usize);
-    let min_rows = rules.min_leaf_rows as usize;
-    let last_cut = (judge.node.rows as usize - rows_before).saturating_sub(min_rows);
+    let min_rows = limits.min_leaf_rows as usize;
+    let last_cut = (evaluator.node.rows as usize - rows_before).saturating_sub(min_rows);
     let first_cut = segment.first_cut.max(min_rows.saturating_sub(rows_before));
     let cuts = first_cut..entries.len().min(last_cut + 1);
     if cuts.is_empty() {
         return;
     }
-    let bar = best.bar(pick, missing, (rows_before + first_cut) as u32);
-    let slide = Slide { entries, before, cuts, bar, tolerance: judge.tolerance() };
-    let direction = rules.direction(pick.feature);
-    let found = if C::SLIDES && rules.sliding && direction == 0 {
-        side.slide(rows.samples, &slide)
-    } else if C::SLIDES && is_ruled_out(judge, side, rows.samples, &slide) {
+    let gain_to_beat = best.gain_to_beat(sampled, missing, (rows_before + first_cut) as u32);
+    let sweep_uniform =
+        SweepInput { entries, before, cuts, gain_to_beat, tolerance: evaluator.tolerance() };
+    let direction = limits.direction(sampled.feature);
+    let found = if C::HAS_UNIFORM_SWEEP && limits.uniform_sweep && direction == 0 {
+        side.sweep_uniform(rows.samples, &sweep_uniform)
+    } else if C::HAS_UNIFORM_SWEEP && is_ruled_out(evaluator, side, rows.samples, &sweep_uniform) {
         None
     } else {
-        from_both_ends(judge, side, rows.samples, segment, &slide, rows_before)
+        from_both_ends(evaluator, side, rows.samples, segment, &sweep_uniform, rows_before)
     };
     if let Some((cut, gain)) = found {
-        let spot =
-            Spot::BetweenRows(rows.ids[entries[cut - 1].row()], rows.ids[entries[cut].row()]);
-        best.offer(Cut { gain, pick, missing, left_rows: (rows_before + cut) as u32, spot });
+        let position = SplitPosition::BetweenRows(
+            rows.ids[entries[cut - 1].row()],
+            rows.ids[entries[cut].row()],
+        );
+        best.offer(SplitCandidate {
+            gain,
+            sampled,
+            missing,
+            left_rows: (rows_before + cut) as u32,
+            position,
+        });
     }
 }
 
@@ -63,62 +72,64 @@ pub fn sweep<C: Criterion>(
 /// the weights are, so it can only rule out.
 #[inline(always)]
 fn is_ruled_out<C: Criterion>(
-    judge: &Judge<C>,
+    evaluator: &SplitEvaluator<C>,
     side: &mut C::Side<'_>,
     samples: &[C::Sample],
-    slide: &Slide,
+    sweep_uniform: &SweepInput,
 ) -> bool {
     const MAX_ERROR: f64 = 1.0 / 128.0;
     // A right side's weight is off by the rounding of the node's, and may be only that of the lightest row.
-    let rows = f64::from(judge.node.rows);
-    let error = 8.0 * f64::EPSILON * rows * rows * judge.context.rules.weight_ratio;
-    let bar = slide.bar - error * judge.context.criterion.sliding_scale(judge.node);
-    let lowered = Slide { bar, cuts: slide.cuts.clone(), ..*slide };
-    error <= MAX_ERROR && bar > 0.0 && side.slide(samples, &lowered).is_none()
+    let rows = f64::from(evaluator.node.rows);
+    let error = 8.0 * f64::EPSILON * rows * rows * evaluator.context.limits.weight_ratio;
+    let gain_to_beat = sweep_uniform.gain_to_beat
+        - error * evaluator.context.criterion.uniform_sweep_scale(evaluator.node);
+    let lowered = SweepInput { gain_to_beat, cuts: sweep_uniform.cuts.clone(), ..*sweep_uniform };
+    error <= MAX_ERROR && gain_to_beat > 0.0 && side.sweep_uniform(samples, &lowered).is_none()
 }
 
 /// Measures every right side in a pass from the right, then every left side in a pass from the
 /// left. Nothing is subtracted, so a light side is exact beside a heavy one.
 #[inline(never)]
 fn from_both_ends<C: Criterion>(
-    judge: &Judge<C>,
+    evaluator: &SplitEvaluator<C>,
     side: &mut C::Side<'_>,
     samples: &[C::Sample],
     segment: &Segment,
-    slide: &Slide,
+    sweep_uniform: &SweepInput,
     rows_before: usize,
 ) -> Option<(usize, f64)> {
-    let (entries, direction) = (slide.entries, judge.context.rules.direction(segment.pick.feature));
+    let (entries, direction) =
+        (sweep_uniform.entries, evaluator.context.limits.direction(segment.sampled.feature));
     let add = |side: &mut C::Side<'_>, entry: &Entry| side.add(entry.row(), samples[entry.row()]);
 
     side.clear();
-    segment.around.inspect(|(_, after)| side.absorb(after));
-    entries[slide.cuts.end..].iter().rev().for_each(|entry| add(side, entry));
-    let mut rights = Vec::with_capacity(slide.cuts.len());
-    for cut in slide.cuts.clone().rev() {
+    segment.around.inspect(|(_, after)| side.add_stats(after));
+    entries[sweep_uniform.cuts.end..].iter().rev().for_each(|entry| add(side, entry));
+    let mut rights = Vec::with_capacity(sweep_uniform.cuts.len());
+    for cut in sweep_uniform.cuts.clone().rev() {
         add(side, &entries[cut]);
         if entries[cut - 1].rank() != entries[cut].rank() {
             rights.push((cut, Part::of(side, direction)));
         }
-        if cut % (1 << 16) == 0 && judge.context.runtime.stopped() {
+        if cut % (1 << 16) == 0 && evaluator.context.runtime.stopped() {
             return None;
         }
     }
 
     side.clear();
-    slide.before.inspect(|before| side.absorb(before));
-    let (mut bar, mut found, mut added) = (slide.bar, None, 0);
+    sweep_uniform.before.inspect(|before| side.add_stats(before));
+    let (mut gain_to_beat, mut found, mut added) = (sweep_uniform.gain_to_beat, None, 0);
     for &(cut, right) in rights.iter().rev() {
         entries[added..cut].iter().for_each(|entry| add(side, entry));
         added = cut;
         let left = Part::of(side, direction);
-        if left.merit + right.merit > bar {
-            let gain = judge.gain(left, right, (rows_before + cut) as u32, direction);
-            if gain > bar {
-                (bar, found) = (gain + slide.tolerance, Some((cut, gain)));
+        if left.gain_term + right.gain_term > gain_to_beat {
+            let gain = evaluator.gain(left, right, (rows_before + cut) as u32, direction);
+            if gain > gain_to_beat {
+                (gain_to_beat, found) = (gain + sweep_uniform.tolerance, Some((cut, gain)));
             }
         }
-        if cut % (1 << 16) == 0 && judge.context.runtime.stopped() {
+        if cut % (1 << 16) == 0 && evaluator.context.runtime.stopped() {
             return None;
         }
     }

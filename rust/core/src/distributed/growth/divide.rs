@@ -26,7 +26,7 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
     /// Divides nodes, and searches their children.
     pub fn divide(&mut self, parents: &[u32]) -> Result<()> {
         let first_new = self.nodes.len();
-        self.link.level = Some(self.node(parents[0]).lineage.depth + 1);
+        self.link.level = Some(self.node(parents[0]).node_context.depth + 1);
         let mut requests = Vec::new();
         let mut divisions = Vec::new();
         for (&parent, left_child) in parents.iter().zip((first_new as u32..).step_by(2)) {
@@ -62,9 +62,9 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
             larger: left_child + u32::from(!larger_is_left),
             smaller: left_child + u32::from(larger_is_left),
         };
-        let depth = node.lineage.depth + 1;
+        let depth = node.node_context.depth + 1;
         let will_be_searched = rows.map(|rows| {
-            self.plan.context.rules.has_room(rows, depth) && !self.should_move(rows, depth)
+            self.plan.context.limits.has_room(rows, depth) && !self.should_move(rows, depth)
         });
 
         let has_all_histograms =
@@ -130,9 +130,10 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
         let tree = parent.tree;
         let min_gain_above = split.gain.min(parent.min_gain_above);
         let summaries = children.each_ref().map(|child| &child.summary);
-        let lineages = parent.lineage.children(self.plan.context, split.test.feature, summaries);
-        for (stats, lineage) in children.into_iter().zip(lineages) {
-            self.nodes.push(Node::new(stats, lineage, tree, min_gain_above));
+        let node_contexts =
+            parent.node_context.children(self.plan.context, split.test.feature, summaries);
+        for (stats, node_context) in children.into_iter().zip(node_contexts) {
+            self.nodes.push(Node::new(stats, node_context, tree, min_gain_above));
         }
     }
 }

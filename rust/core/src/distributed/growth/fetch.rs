@@ -11,8 +11,8 @@ use crate::distributed::link::batches;
 use crate::distributed::protocol::{FINER_BINS, Order, Place, Question};
 use crate::error::ensure;
 use crate::kernel::sort_values;
+use crate::split::evaluator::SplitEvaluator;
 use crate::split::histogram::LastBuild;
-use crate::split::judge::Judge;
 use crate::{Error, Result};
 
 /// A place's rows are sent if there are at most this many, plus the next figure for each shard. Any more
@@ -56,8 +56,8 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
         let mut undecided = Vec::new();
         for id in first as u32..self.nodes.len() as u32 {
             let node = self.node(id);
-            let (rows, depth) = (node.summary.rows, node.lineage.depth);
-            if node.summary.pure || !context.rules.has_room(rows, depth) {
+            let (rows, depth) = (node.summary.rows, node.node_context.depth);
+            if node.summary.pure || !context.limits.has_room(rows, depth) {
                 continue;
             }
             if self.should_move(rows, depth) {
@@ -73,7 +73,7 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
             let mut contents_requests = Vec::new();
             for id in std::mem::take(&mut undecided) {
                 let node = &mut self.nodes[id as usize];
-                let evaluator = Judge::new(context, &node.summary, &node.lineage);
+                let evaluator = SplitEvaluator::new(context, &node.summary, &node.node_context);
                 match search(&evaluator, self.plan.bins, &node.fetched) {
                     Ok(split) => {
                         node.outcome = split.map_or(Outcome::Leaf, Outcome::Split);
@@ -106,7 +106,7 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
     /// Frees the histograms of the nodes from the id `first` on, but for those needed for subtraction.
     fn drop_unneeded_histograms(&mut self, first: usize) {
         let context = self.plan.context;
-        let may_subtract = context.rules.subtractable && !context.tallies_on_demand();
+        let may_subtract = context.limits.subtractable && !context.builds_on_demand();
         let mean_length = self.numbers_per_node() as f64 / self.histogram_lengths.len() as f64;
         for node in &mut self.nodes[first..] {
             let is_large = f64::from(node.summary.rows) >= MIN_ROWS_PER_KEPT_NUMBER * mean_length;

@@ -10,9 +10,9 @@ use crate::distributed::link::{Link, batches};
 use crate::distributed::subtrees::moved_bytes;
 use crate::grow::Split;
 use crate::model::Tree;
-use crate::split::best::Cut;
+use crate::split::candidate::SplitCandidate;
 use crate::split::histogram::LastBuild;
-use crate::split::lineage::Lineage;
+use crate::split::node_context::NodeContext;
 
 /// The nodes divided at once have at most this many messages' worth of histograms.
 const MESSAGES_PER_BATCH: usize = 8;
@@ -21,7 +21,7 @@ const BYTES_PER_NUMBER: usize = 3;
 
 pub struct Node<C: Mergeable> {
     pub summary: Summary<C::Frame>,
-    pub lineage: Lineage,
+    pub node_context: NodeContext,
     pub fetched: Fetched<C::Sample>,
     pub last_build: LastBuild,
     pub outcome: Outcome,
@@ -38,20 +38,20 @@ pub enum Outcome {
     Leaf,
     /// Its rows are to be moved to one machine, and its subtree grown there.
     Move,
-    Split(Split<Cut>),
+    Split(Split<SplitCandidate>),
 }
 
 impl<C: Mergeable> Node<C> {
     /// A node that is a leaf until it is searched.
     pub fn new(
         stats: NodeHistograms<C>,
-        lineage: Lineage,
+        node_context: NodeContext,
         tree: usize,
         min_gain_above: f64,
     ) -> Self {
         Self {
             summary: stats.summary,
-            lineage,
+            node_context,
             fetched: Fetched { histograms: stats.histograms, contents: Default::default() },
             last_build: stats.last_build,
             outcome: Outcome::Leaf,
@@ -61,7 +61,7 @@ impl<C: Mergeable> Node<C> {
         }
     }
 
-    pub fn split(&self) -> Option<&Split<Cut>> {
+    pub fn split(&self) -> Option<&Split<SplitCandidate>> {
         match &self.outcome {
             Outcome::Split(split) => Some(split),
             Outcome::Leaf | Outcome::Move => None,
@@ -95,13 +95,18 @@ impl<'a, 'link, C: Mergeable> Frontier<'a, 'link, C> {
             .plan
             .context
             .runtime
-            .afford(4 * size_of::<f64>() * frontier.numbers_per_node(), 0)?;
+            .check_memory(4 * size_of::<f64>() * frontier.numbers_per_node(), 0)?;
 
         frontier.link.level = Some(0);
         let requests: Vec<_> =
             (0..seeds.len() as u32).map(|root| frontier.first_request(root, true)).collect();
         for (tree, stats) in frontier.fetch_histograms(&requests)?.into_iter().enumerate() {
-            frontier.nodes.push(Node::new(stats, Lineage::root(seeds[tree]), tree, f64::INFINITY));
+            frontier.nodes.push(Node::new(
+                stats,
+                NodeContext::root(seeds[tree]),
+                tree,
+                f64::INFINITY,
+            ));
         }
         frontier.search_nodes_from(0)?;
         Ok(frontier)
@@ -119,7 +124,7 @@ impl<'a, 'link, C: Mergeable> Frontier<'a, 'link, C> {
     /// Asks for a new node's summary and, if `with_histograms`, for every feature's histogram. Where nodes
     /// sample few features, those are asked for later instead, once the sample is known.
     pub fn first_request(&self, node: u32, with_histograms: bool) -> HistogramRequest {
-        let features = if with_histograms && !self.plan.context.tallies_on_demand() {
+        let features = if with_histograms && !self.plan.context.builds_on_demand() {
             (0..self.histogram_lengths.len() as u32).collect()
         } else {
             Vec::new()
@@ -129,10 +134,10 @@ impl<'a, 'link, C: Mergeable> Frontier<'a, 'link, C> {
 
     /// Whether a node's rows fit in a message, and are less to send than its subtree's histograms would be.
     pub fn should_move(&self, rows: u32, depth: u32) -> bool {
-        let rules = &self.plan.context.rules;
+        let limits = &self.plan.context.limits;
         let spread = &self.link.spread;
         let max_searches =
-            (rows / rules.min_leaf_rows).min(2u32.saturating_pow(rules.max_depth - depth) - 1);
+            (rows / limits.min_leaf_rows).min(2u32.saturating_pow(limits.max_depth - depth) - 1);
         let bytes_per_search = BYTES_PER_NUMBER * self.numbers_per_node() * spread.shards;
         let limit =
             spread.message_bytes.min(bytes_per_search.saturating_mul(max_searches as usize));
@@ -196,8 +201,9 @@ impl<'a, 'link, C: Mergeable> Frontier<'a, 'link, C> {
             {
                 ids[tree_node.children()].copy_from_slice(&[left_child, left_child + 1]);
             } else {
-                let lineage = matches!(node.outcome, Outcome::Move).then(|| node.lineage.clone());
-                leaves.push(Leaf { slot, nodes: self.undivided_nodes_in(ids[slot]), lineage });
+                let node_context =
+                    matches!(node.outcome, Outcome::Move).then(|| node.node_context.clone());
+                leaves.push(Leaf { slot, nodes: self.undivided_nodes_in(ids[slot]), node_context });
             }
         }
         leaves

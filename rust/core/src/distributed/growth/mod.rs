@@ -23,8 +23,8 @@ use crate::binning::Bins;
 use crate::criterion::Mergeable;
 use crate::grow::{Description, Split, Splitter, grow};
 use crate::model::Tree;
-use crate::split::Context;
-use crate::split::lineage::Lineage;
+use crate::split::TreeContext;
+use crate::split::node_context::NodeContext;
 use frontier::Frontier;
 
 /// The error for shards whose answers count other rows than their earlier answers did.
@@ -32,7 +32,7 @@ const PARTITION_CHANGED: &str = "a partition changed during the fit: computing i
 
 /// How to grow the trees that the shards have started.
 pub struct Plan<'a, C> {
-    pub context: &'a Context<'a, C>,
+    pub context: &'a TreeContext<'a, C>,
     /// By feature. A categorical feature may have none.
     pub bins: &'a [Option<Bins>],
     pub max_leaves: Option<usize>,
@@ -52,7 +52,7 @@ pub struct Leaf {
     /// The shards' nodes that hold its rows. There are several if it was divided ahead of the grower.
     pub nodes: Vec<u32>,
     /// Set if its subtree is yet to be grown on one machine.
-    pub lineage: Option<Lineage>,
+    pub node_context: Option<NodeContext>,
 }
 
 /// Grows `empty`, a tree without nodes, once for each tree that the shards have started. Each has a seed.
@@ -95,7 +95,7 @@ impl<C: Mergeable> Splitter for RemoteSplitter<'_, '_, C> {
     fn value(&self, &id: &u32, out: &mut Vec<f64>) {
         let frontier = self.frontier();
         let node = frontier.node(id);
-        node.lineage.value(frontier.plan.context, &node.summary, out);
+        node.node_context.value(frontier.plan.context, &node.summary, out);
     }
 
     /// The work is the shards', so this only tells a leaf from a node that will be split.

@@ -14,12 +14,12 @@ use crate::distributed::protocol::{FINER_BINS, Place};
 use crate::grow::Split;
 use crate::kernel::Entry;
 use crate::model::{Rule, threshold_between};
-use crate::split::best::{Best, Cut, Missing, Pick};
-use crate::split::draw::search_drawn;
+use crate::split::candidate::{BestSplit, Missing, SampledFeature, SplitCandidate};
+use crate::split::evaluator::SplitEvaluator;
 use crate::split::histogram::{
     FeatureBound, Histogram, HistogramSearch, Variation, search_promising_features,
 };
-use crate::split::judge::Judge;
+use crate::split::sampling::search_drawn;
 use crate::split::sweep::RowsRef;
 
 /// What the shards have said of a node.
@@ -58,10 +58,10 @@ pub struct Needs {
 
 /// The node's best split, or `None` if it is to be a leaf, or else what is needed to tell.
 pub fn search<C: Criterion>(
-    evaluator: &Judge<C>,
+    evaluator: &SplitEvaluator<C>,
     bins: &[Option<Bins>],
     fetched: &Fetched<C::Sample>,
-) -> Result<Option<Split<Cut>>, Needs> {
+) -> Result<Option<Split<SplitCandidate>>, Needs> {
     let mut search = NodeSearch {
         evaluator,
         bins,
@@ -89,7 +89,7 @@ pub fn search<C: Criterion>(
 }
 
 struct NodeSearch<'a, C: Criterion> {
-    evaluator: &'a Judge<'a, C>,
+    evaluator: &'a SplitEvaluator<'a, C>,
     bins: &'a [Option<Bins>],
     fetched: &'a Fetched<C::Sample>,
     histogram_search: HistogramSearch<'a, C>,
@@ -113,7 +113,7 @@ struct Position {
 }
 
 impl<'a, C: Criterion> NodeSearch<'a, C> {
-    fn search_features(&mut self, features: &[Pick], best: &mut Best) {
+    fn search_features(&mut self, features: &[SampledFeature], best: &mut BestSplit) {
         let histograms = &self.fetched.histograms;
         let source = self.evaluator.context.source;
         let indices = features.iter().map(|sampled| sampled.feature);
@@ -147,7 +147,11 @@ impl<'a, C: Criterion> NodeSearch<'a, C> {
     }
 
     /// `None` if the feature is constant in the node. Notes in `best` whether a numeric one varies.
-    fn bound_feature(&mut self, sampled: Pick, best: &mut Best) -> Option<FeatureBound> {
+    fn bound_feature(
+        &mut self,
+        sampled: SampledFeature,
+        best: &mut BestSplit,
+    ) -> Option<FeatureBound> {
         let feature = sampled.feature;
         if self.evaluator.context.source.is_categorical(feature) {
             return Some(FeatureBound::unbounded(sampled));
@@ -183,10 +187,10 @@ impl<'a, C: Criterion> NodeSearch<'a, C> {
     /// contents have been fetched. `place_of` gives the place of each bin.
     fn search_histogram(
         &mut self,
-        sampled: Pick,
+        sampled: SampledFeature,
         histogram: &Histogram<C>,
         place_of: &dyn Fn(usize) -> Place,
-        best: &mut Best,
+        best: &mut BestSplit,
     ) {
         let mut refined = BTreeMap::new();
         self.histogram_search.search_numeric(sampled, histogram, best, |open, best| {
@@ -247,8 +251,8 @@ impl<'a, C: Criterion> NodeSearch<'a, C> {
     }
 
     /// A candidate's threshold, or `None` if the values on either side of it are yet to be fetched.
-    fn threshold(&mut self, candidate: &Cut) -> Option<f64> {
-        let feature = candidate.pick.feature;
+    fn threshold(&mut self, candidate: &SplitCandidate) -> Option<f64> {
+        let feature = candidate.sampled.feature;
         let missing_rows = self.histogram(feature).missing_rows();
         let missing_on_left = if candidate.missing == Missing::Left { missing_rows } else { 0 };
         let present_on_left = candidate.left_rows - missing_on_left;

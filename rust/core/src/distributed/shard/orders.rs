@@ -12,9 +12,10 @@ use crate::distributed::protocol::{Draw, Measure, Order, Step};
 use crate::kernel::{Mask, partition};
 use crate::learn::ensembles::Loss;
 use crate::learn::ensembles::boosting::scores::Scores;
+use crate::math::rng::Rng;
 use crate::model::{Rule, Test};
 use crate::runtime::Runtime;
-use crate::split::{Dice, for_each_row_by_leaf};
+use crate::split::for_each_row_by_leaf;
 use crate::wire::{Items, decode};
 use crate::{Error, Result};
 
@@ -98,7 +99,7 @@ impl Shard {
         let weight = |(position, id): (usize, u32)| {
             let mean = draw.rate * self.weights.as_ref().map_or(1.0, |weights| weights[position]);
             let factor = draw.factors.get(self.y[position] as usize).unwrap_or(&1.0);
-            Dice::of_row(draw.seed, self.first_row + u64::from(id)).poisson(mean) * factor
+            Rng::of_row(draw.seed, self.first_row + u64::from(id)).poisson(mean) * factor
         };
         let weights: Vec<f64> = self.ids_of(&all).into_iter().enumerate().map(weight).collect();
         let drawn = all.into_iter().filter(|&position| weights[position as usize] > 0.0).collect();
@@ -183,7 +184,7 @@ impl Shard {
             y: &self.y,
             weights: self.weights.as_deref(),
             scores,
-            knee: f64::INFINITY,
+            huber_delta: f64::INFINITY,
             runtime,
         }
     }

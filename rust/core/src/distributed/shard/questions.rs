@@ -9,8 +9,8 @@ use crate::distributed::protocol::{Place, Question, Selection, with_criterion};
 use crate::kernel::prefetch_all;
 use crate::learn::ensembles::boosting::newton::moments;
 use crate::learn::pooling::first_rows;
+use crate::math::rng::Rng;
 use crate::runtime::Runtime;
-use crate::split::Dice;
 use crate::wire::decode;
 use crate::{Error, Result};
 
@@ -122,8 +122,8 @@ impl Shard {
                         )
                     };
                     // One row at random from each run, since stored rows may repeat a pattern.
-                    let (positions, mut dice) = (Vec::from_iter(positions), Dice::new(0, 0));
-                    let sample = positions.chunks(*stride).map(|run| run[dice.below(run.len())]);
+                    let (positions, mut rng) = (Vec::from_iter(positions), Rng::new(0, 0));
+                    let sample = positions.chunks(*stride).map(|run| run[rng.below(run.len())]);
                     Answer::of(<(Vec<_>, Vec<_>)>::from_iter(sample.map(row)).into())
                 }
             })

@@ -99,7 +99,7 @@ impl Shard {
         let summary = criterion.summarise(&samples);
         let mut sums = vec![0.0; FINER_BINS * criterion.width()];
         let mut extremes = vec![[f64::INFINITY, f64::NEG_INFINITY]; FINER_BINS];
-        let tally = criterion.tallier(&summary.frame);
+        let tally = criterion.stats_accumulator(&summary.frame);
         for (&value, &sample) in values.iter().zip(&samples) {
             let bin = place.finer_bin(value).expect("the rows are in the place");
             tally(&mut sums, bin, sample);
@@ -118,7 +118,7 @@ fn add_rows<C: Mergeable, Code: Copy + Into<u32>>(
     codes: &[Code],
     sums: &mut [f64],
 ) {
-    let tally = criterion.tallier(frame);
+    let tally = criterion.stats_accumulator(frame);
     for (&at, &sample) in positions.iter().zip(samples) {
         tally(sums, codes[at as usize].into() as usize, sample);
     }

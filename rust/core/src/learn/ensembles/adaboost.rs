@@ -4,10 +4,10 @@
 use super::{Bootstrap, Members};
 use crate::Result;
 use crate::error::ensure;
-use crate::exponential::exp;
 use crate::learn::trainer::Trainer;
 use crate::learn::weighing::Weighing;
 use crate::learn::{Targets, TrainingSet};
+use crate::math::exponential::exp;
 use crate::model::Tree;
 use crate::runtime::Runtime;
 use crate::split::LeafRows;

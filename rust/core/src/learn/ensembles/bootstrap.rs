@@ -5,9 +5,9 @@ use crate::data::Features;
 use crate::error::ensure;
 use crate::kernel::Mask;
 use crate::learn::weighing::Weighing;
+use crate::math::rng::Rng;
 use crate::predict::Ensemble;
 use crate::runtime::Runtime;
-use crate::split::Dice;
 
 /// Tells the stream that draws a tree's rows from those of its nodes.
 const PURPOSE: u64 = 1 << 40;
@@ -55,13 +55,13 @@ impl Bootstrap {
 
     /// The rows drawn for the tree with this seed.
     pub fn sample(&self, seed: u64) -> impl Iterator<Item = u32> {
-        let mut dice = Dice::new(seed, PURPOSE);
+        let mut rng = Rng::new(seed, PURPOSE);
         (0..self.draws).map(move |_| {
             let Some(total) = self.ends.last() else {
-                let index = dice.below(self.ids.len());
+                let index = rng.below(self.ids.len());
                 return if self.ids.len() == self.rows { index as u32 } else { self.ids[index] };
             };
-            let (share, last) = (dice.share(), self.ends.len() - 1);
+            let (share, last) = (rng.share(), self.ends.len() - 1);
             let first = self.guide[((share * self.ends.len() as f64) as usize).min(last)] as usize;
             self.ids[(first..last).find(|&index| self.ends[index] > share * total).unwrap_or(last)]
         })
@@ -100,9 +100,9 @@ impl Bootstrap {
 
 /// Whether each of so many rows is among `chosen` drawn without replacement.
 pub(super) fn subsample(rows: usize, chosen: usize, seed: u64) -> Vec<bool> {
-    let (mut dice, mut wanted) = (Dice::new(seed, PURPOSE), chosen);
+    let (mut rng, mut wanted) = (Rng::new(seed, PURPOSE), chosen);
     let draw = |row: usize| {
-        let is_chosen = dice.below(rows - row) < wanted;
+        let is_chosen = rng.below(rows - row) < wanted;
         wanted -= usize::from(is_chosen);
         is_chosen
     };

@@ -3,7 +3,7 @@
 use super::{Bootstrap, Members};
 use crate::Result;
 use crate::error::ensure;
-use crate::learn::appetite::ForestAppetite;
+use crate::learn::memory_estimate::ForestMemory;
 use crate::learn::sparsify::with_best_layout;
 use crate::learn::trainer::Trainer;
 use crate::learn::weighing::Weighing;
@@ -42,7 +42,7 @@ fn grow_forest(
         bootstrap.is_none_or(|draws| draws.n_rows() == n_rows),
         "the bootstrap is of other rows"
     );
-    let appetite = ForestAppetite::new(members.seeds.len());
+    let memory_estimate = ForestMemory::new(members.seeds.len());
     runtime.map_large(members.seeds, |&seed| {
         let rows = match bootstrap {
             None if !balance_draws => data.weigh()?,
@@ -59,7 +59,7 @@ fn grow_forest(
         };
         let mut tree = members.pruned(trainer.fit(data.targets, rows, seed, None)?);
         tree.nodes.shrink_to_fit();
-        appetite.note(size_of_val(&tree.nodes[..]), runtime)?;
+        memory_estimate.note(size_of_val(&tree.nodes[..]), runtime)?;
         on_tree().map(|()| tree)
     })
 }

@@ -9,7 +9,7 @@
 
 use super::groups::Groups;
 use crate::criterion::{Criterion, Side};
-use crate::split::judge::Judge;
+use crate::split::evaluator::SplitEvaluator;
 
 /// The noise within groups is estimated as if so many more rows had the node's whole variance. A few rows
 /// a group would otherwise look free of noise by luck.
@@ -18,7 +18,7 @@ const PRIOR_ROWS: f64 = 10.0;
 /// The share to take off the gain of any subset of the groups: `factor` times the share that noise
 /// explains. It is above one if the groups differ less than that.
 pub fn share<C: Criterion>(
-    judge: &Judge<C>,
+    evaluator: &SplitEvaluator<C>,
     side: &mut C::Side<'_>,
     groups: &Groups<C>,
     factor: f64,
@@ -32,9 +32,9 @@ pub fn share<C: Criterion>(
         groups.add_to(side, group);
         between += side.separation();
     }
-    let (cost, count) = (judge.node.cost, groups.len() as f64);
-    let null_gain = judge.context.criterion.null_gain(judge.node);
-    if between <= judge.tolerance() || null_gain <= 0.0 {
+    let (cost, count) = (evaluator.node.cost, groups.len() as f64);
+    let null_gain = evaluator.context.criterion.null_gain(evaluator.node);
+    if between <= evaluator.tolerance() || null_gain <= 0.0 {
         return 0.0;
     }
     // What the groups explain is no noise.

@@ -5,8 +5,8 @@ use smallvec::SmallVec;
 use crate::criterion::{Criterion, Side};
 use crate::kernel::Entry;
 use crate::model::Rule;
-use crate::split::best::{Missing, Pick};
-use crate::split::judge::{Judge, Part};
+use crate::split::candidate::{Missing, SampledFeature};
+use crate::split::evaluator::{Part, SplitEvaluator};
 
 /// Many levels times many classes can take far more memory than the table.
 const CHECKED_NUMBERS: usize = 1 << 22;
@@ -26,12 +26,17 @@ pub struct Groups<'a, C: Criterion> {
 }
 
 impl<'a, C: Criterion> Groups<'a, C> {
-    fn new(judge: &Judge<C>, pick: Pick, samples: &'a [C::Sample], levels: usize) -> Self {
-        let width = if C::ADDITIVE { judge.context.criterion.width() } else { 0 };
+    fn new(
+        evaluator: &SplitEvaluator<C>,
+        sampled: SampledFeature,
+        samples: &'a [C::Sample],
+        levels: usize,
+    ) -> Self {
+        let width = if C::ADDITIVE { evaluator.context.criterion.width() } else { 0 };
         Self {
             levels: SmallVec::new(),
             rows: SmallVec::new(),
-            min_rows: judge.context.rules.levels[pick.feature as usize].min_rows,
+            min_rows: evaluator.context.limits.levels[sampled.feature as usize].min_rows,
             pool: None,
             width,
             tallies: Vec::with_capacity(width * levels.min(16)),
@@ -41,18 +46,18 @@ impl<'a, C: Criterion> Groups<'a, C> {
     }
 
     pub fn of_entries(
-        judge: &Judge<C>,
-        pick: Pick,
+        evaluator: &SplitEvaluator<C>,
+        sampled: SampledFeature,
         samples: &'a [C::Sample],
         entries: &[Entry],
     ) -> Self {
-        let mut groups = Self::new(judge, pick, samples, entries.len());
+        let mut groups = Self::new(evaluator, sampled, samples, entries.len());
         let levels = entries.chunk_by(|a, b| a.rank() == b.rank());
         if groups.width * entries.len() >= CHECKED_NUMBERS {
             let unpooled = levels.clone().filter(|level| level.len() >= groups.min_rows as usize);
             let numbers = groups.width * (unpooled.count() + 2);
             // With as many again for their order, in a vector that doubles.
-            if !judge.context.runtime.afford_or_stop(4 * size_of::<f64>() * numbers) {
+            if !evaluator.context.runtime.check_memory_or_stop(4 * size_of::<f64>() * numbers) {
                 return groups;
             }
             groups.tallies.reserve_exact(numbers);
@@ -64,23 +69,23 @@ impl<'a, C: Criterion> Groups<'a, C> {
                 groups.members[group].extend(level);
                 continue;
             }
-            let tally = judge.context.criterion.tallier(&judge.node.frame);
+            let tally = evaluator.context.criterion.stats_accumulator(&evaluator.node.frame);
             level.iter().for_each(|entry| tally(&mut groups.tallies, group, samples[entry.row()]));
         }
         groups
     }
 
     pub fn of_histogram(
-        judge: &Judge<C>,
-        pick: Pick,
+        evaluator: &SplitEvaluator<C>,
+        sampled: SampledFeature,
         histogram: &[f64],
         pool: Option<u32>,
     ) -> Self {
-        let mut groups = Self::new(judge, pick, &[], histogram.len());
+        let mut groups = Self::new(evaluator, sampled, &[], histogram.len());
         let tallies = histogram.chunks_exact(groups.width);
         let codes = (0..tallies.len() as u32 - 1).chain([Entry::MISSING]);
         for (code, tally) in codes.zip(tallies) {
-            let rows = judge.context.criterion.rows_in(tally) as u32;
+            let rows = evaluator.context.criterion.rows_in(tally) as u32;
             if rows > 0 {
                 let start = groups.admit(code, rows, pool == Some(code)) * groups.width;
                 groups.tallies[start..].iter_mut().zip(tally).for_each(|(sum, term)| *sum += term);
@@ -115,7 +120,7 @@ impl<'a, C: Criterion> Groups<'a, C> {
     #[inline]
     pub fn add_to(&self, side: &mut C::Side<'_>, group: usize) {
         if C::ADDITIVE {
-            side.absorb(&self.tallies[group * self.width..][..self.width]);
+            side.add_stats(&self.tallies[group * self.width..][..self.width]);
         } else {
             self.members[group]
                 .iter()

@@ -11,11 +11,11 @@ mod chance;
 mod groups;
 mod order;
 
-use super::best::{Best, Cut, Missing, Pick, Spot};
-use super::dice::{Dice, feature_dice};
-use super::judge::{Judge, Part};
+use super::candidate::{BestSplit, Missing, SampledFeature, SplitCandidate, SplitPosition};
+use super::evaluator::{Part, SplitEvaluator};
 use crate::criterion::{Criterion, Side};
 use crate::kernel::Entry;
+use crate::math::rng::{Rng, feature_rng};
 use groups::Groups;
 
 /// The most groups whose subsets are all tried, where sides come from tallies and where from rows.
@@ -27,85 +27,111 @@ const UNSEEN_SIDE: u64 = 1 << 41;
 /// Searches a feature whose entries are ranked by level code.
 #[inline(never)]
 pub fn search_sorted<C: Criterion>(
-    judge: &Judge<C>,
+    evaluator: &SplitEvaluator<C>,
     side: &mut C::Side<'_>,
     samples: &[C::Sample],
-    pick: Pick,
+    sampled: SampledFeature,
     entries: &[Entry],
-    best: &mut Best,
+    best: &mut BestSplit,
 ) {
-    search(judge, side, pick, &Groups::of_entries(judge, pick, samples, entries), best);
+    search(
+        evaluator,
+        side,
+        sampled,
+        &Groups::of_entries(evaluator, sampled, samples, entries),
+        best,
+    );
 }
 
 /// Searches a feature from a tally per level, followed by one of the missing rows. One code
 /// may be given that is pooled however many rows it has.
 pub fn search_histogram<C: Criterion>(
-    judge: &Judge<C>,
+    evaluator: &SplitEvaluator<C>,
     side: &mut C::Side<'_>,
-    pick: Pick,
+    sampled: SampledFeature,
     (histogram, pool): (&[f64], Option<u32>),
-    best: &mut Best,
+    best: &mut BestSplit,
 ) {
-    search(judge, side, pick, &Groups::of_histogram(judge, pick, histogram, pool), best);
+    search(
+        evaluator,
+        side,
+        sampled,
+        &Groups::of_histogram(evaluator, sampled, histogram, pool),
+        best,
+    );
 }
 
 fn search<C: Criterion>(
-    judge: &Judge<C>,
+    evaluator: &SplitEvaluator<C>,
     side: &mut C::Side<'_>,
-    pick: Pick,
+    sampled: SampledFeature,
     groups: &Groups<C>,
-    best: &mut Best,
+    best: &mut BestSplit,
 ) {
     if groups.len() < 2 {
         return;
     }
     // A feature whose levels are all pooled counts as constant.
     best.varied = true;
-    let rules = judge.context.rules.levels[pick.feature as usize];
-    let chance_share = chance::share(judge, side, groups, rules.chance_factor);
+    let limits = evaluator.context.limits.levels[sampled.feature as usize];
+    let chance_share = chance::share(evaluator, side, groups, limits.chance_factor);
     // The search is by whole gains. A split that chance explains can only beat a worse one of its kind.
-    let bar = match best.bar(pick, Missing::Right, 0) {
-        bar if chance_share < 1.0 => bar / (1.0 - chance_share),
-        bar if bar < 0.0 => f64::NEG_INFINITY,
+    let gain_to_beat = match best.gain_to_beat(sampled, Missing::Right, 0) {
+        gain_to_beat if chance_share < 1.0 => gain_to_beat / (1.0 - chance_share),
+        gain_to_beat if gain_to_beat < 0.0 => f64::NEG_INFINITY,
         _ => return,
     };
-    let penalty = if rules.chance_factor == 0.0 { judge.subset_penalty(groups.len()) } else { 0.0 };
-    let mut search =
-        Search { judge, groups, penalty, bar, found: None, unconstrained: f64::NEG_INFINITY };
+    let penalty =
+        if limits.chance_factor == 0.0 { evaluator.subset_penalty(groups.len()) } else { 0.0 };
+    let mut search = Search {
+        evaluator,
+        groups,
+        penalty,
+        gain_to_beat,
+        found: None,
+        unconstrained: f64::NEG_INFINITY,
+    };
     let few = groups.len() <= if C::ADDITIVE { MAX_EXHAUSTIVE } else { MAX_EXHAUSTIVE_BY_ROWS };
-    if judge.context.rules.random_cuts {
-        let mut dice = feature_dice(judge.seed, pick.feature);
+    if evaluator.context.limits.random_cuts {
+        let mut rng = feature_rng(evaluator.seed, sampled.feature);
         let mut order: Vec<usize> = (0..groups.len()).collect();
-        (1..order.len()).for_each(|last| order.swap(last, dice.below(last + 1)));
-        let (first, second) = order.split_at(1 + dice.below(order.len() - 1));
+        (1..order.len()).for_each(|last| order.swap(last, rng.below(last + 1)));
+        let (first, second) = order.split_at(1 + rng.below(order.len() - 1));
         search.try_subset(side, first.iter().copied(), second.iter().copied());
-    } else if groups.len() == 2 || (few && !judge.context.criterion.orders_levels()) {
+    } else if groups.len() == 2 || (few && !evaluator.context.criterion.orders_levels()) {
         search.try_all_subsets(side);
     } else {
         let order = order::by_prediction(groups, side);
         search.try_prefixes(side, &order);
         // The order is only sure to hold the best subset if the limits on leaves allow that one.
-        if few && search.unconstrained > search.bar {
+        if few && search.unconstrained > search.gain_to_beat {
             search.try_all_subsets(side);
         }
     }
     if let Some((gain, chosen)) = search.found {
-        let unseen_is_chosen = rules.draws_unseen_side.then(|| {
+        let unseen_is_chosen = limits.draws_unseen_side.then(|| {
             let chosen_weight = groups.part(side, chosen.iter().copied()).weight;
-            Dice::new(judge.seed, UNSEEN_SIDE).share() * judge.node.weight < chosen_weight
+            Rng::new(evaluator.seed, UNSEEN_SIDE).share() * evaluator.node.weight < chosen_weight
         });
-        let (missing, left_rows, rule) = groups.rule(&chosen, judge.node.rows, unseen_is_chosen);
-        let spot = Spot::Levels { rule, chance_share };
-        best.offer(Cut { gain: gain * (1.0 - chance_share), pick, missing, left_rows, spot });
+        let (missing, left_rows, rule) =
+            groups.rule(&chosen, evaluator.node.rows, unseen_is_chosen);
+        let position = SplitPosition::Levels { rule, chance_share };
+        best.offer(SplitCandidate {
+            gain: gain * (1.0 - chance_share),
+            sampled,
+            missing,
+            left_rows,
+            position,
+        });
     }
 }
 
 struct Search<'a, C: Criterion> {
-    judge: &'a Judge<'a, C>,
+    evaluator: &'a SplitEvaluator<'a, C>,
     groups: &'a Groups<'a, C>,
     /// Taken off every gain.
     penalty: f64,
-    bar: f64,
+    gain_to_beat: f64,
     /// The best gain, and the groups on one side.
     found: Option<(f64, Vec<usize>)>,
     /// The best gain seen, allowed or not.
@@ -115,10 +141,11 @@ struct Search<'a, C: Criterion> {
 impl<C: Criterion> Search<'_, C> {
     /// Returns the gain if it is the best so far.
     fn consider(&mut self, first: Part, second: Part, first_rows: u32) -> Option<f64> {
-        self.unconstrained = self.unconstrained.max(first.merit + second.merit - self.penalty);
-        let gain = Some(self.judge.gain(first, second, first_rows, 0) - self.penalty)
-            .filter(|&gain| gain > self.bar)?;
-        self.bar = gain + self.judge.tolerance();
+        self.unconstrained =
+            self.unconstrained.max(first.gain_term + second.gain_term - self.penalty);
+        let gain = Some(self.evaluator.gain(first, second, first_rows, 0) - self.penalty)
+            .filter(|&gain| gain > self.gain_to_beat)?;
+        self.gain_to_beat = gain + self.evaluator.tolerance();
         Some(gain)
     }
 

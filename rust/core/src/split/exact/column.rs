@@ -2,14 +2,19 @@
 
 use crate::criterion::Criterion;
 use crate::kernel::{Entry, LANES, MAX_NETWORK_ROWS, sort_levels, sort_tile, sort_values};
-use crate::split::best::{Best, Missing, Pick};
-use crate::split::judge::Judge;
+use crate::split::candidate::{BestSplit, Missing, SampledFeature};
+use crate::split::evaluator::SplitEvaluator;
 use crate::split::sweep::{RowsRef, Segment, sweep};
-use crate::split::{Context, category, random};
+use crate::split::{TreeContext, category, random};
 
 /// Sorts the rows `ids` by each of `features`, and writes the columns to `out` end to end. The ranks in a
 /// categorical feature's entries are its level codes.
-pub fn sort_features<C>(context: &Context<C>, features: &[u32], ids: &[u32], out: &mut [Entry]) {
+pub fn sort_features<C>(
+    context: &TreeContext<C>,
+    features: &[u32],
+    ids: &[u32],
+    out: &mut [Entry],
+) {
     let source = context.source;
     // A sorting network sorts a feature in each vector lane, and costs the same however many lanes are
     // filled. So for each feature short of four, it pays only on a quarter as many rows.
@@ -28,7 +33,7 @@ pub fn sort_features<C>(context: &Context<C>, features: &[u32], ids: &[u32], out
     }
 }
 
-fn sort_feature<C>(context: &Context<C>, feature: u32, values: &[f64], out: &mut [Entry]) {
+fn sort_feature<C>(context: &TreeContext<C>, feature: u32, values: &[f64], out: &mut [Entry]) {
     if context.source.is_categorical(feature) {
         sort_levels(values, out);
     } else {
@@ -48,15 +53,15 @@ pub fn is_constant(sorted: &[Entry]) -> bool {
 
 /// Searches a feature from its values, which are in the order of `rows`.
 pub fn search_values<C: Criterion>(
-    evaluator: &Judge<C>,
+    evaluator: &SplitEvaluator<C>,
     side: &mut C::Side<'_>,
     rows: &RowsRef<C::Sample>,
-    sampled: Pick,
+    sampled: SampledFeature,
     values: &[f64],
-    best: &mut Best,
+    best: &mut BestSplit,
 ) {
     let context = evaluator.context;
-    if context.rules.random_cuts && !context.source.is_categorical(sampled.feature) {
+    if context.limits.random_cuts && !context.source.is_categorical(sampled.feature) {
         let column = random::Column { rows: None, values, zeros: None };
         random::RandomCuts::new(evaluator, rows.samples).search(side, sampled, &column, best);
     } else {
@@ -69,12 +74,12 @@ pub fn search_values<C: Criterion>(
 /// Searches a feature from its sorted column, in which missing values come last.
 #[inline(always)]
 pub fn search_sorted<C: Criterion>(
-    evaluator: &Judge<C>,
+    evaluator: &SplitEvaluator<C>,
     side: &mut C::Side<'_>,
     rows: &RowsRef<C::Sample>,
-    sampled: Pick,
+    sampled: SampledFeature,
     sorted: &[Entry],
-    best: &mut Best,
+    best: &mut BestSplit,
 ) {
     if is_constant(sorted) {
         return;
@@ -86,13 +91,8 @@ pub fn search_sorted<C: Criterion>(
     if sorted[sorted.len() - 1].is_missing() {
         return search_with_missing(evaluator, side, rows, sampled, sorted, best);
     }
-    let segment = Segment {
-        pick: sampled,
-        missing: Missing::Unseen,
-        entries: sorted,
-        around: None,
-        first_cut: 1,
-    };
+    let segment =
+        Segment { sampled, missing: Missing::Unseen, entries: sorted, around: None, first_cut: 1 };
     sweep(evaluator, side, rows, &segment, best);
 }
 
@@ -100,22 +100,17 @@ pub fn search_sorted<C: Criterion>(
 /// default direction.
 #[inline(never)]
 fn search_with_missing<C: Criterion>(
-    evaluator: &Judge<C>,
+    evaluator: &SplitEvaluator<C>,
     side: &mut C::Side<'_>,
     rows: &RowsRef<C::Sample>,
-    sampled: Pick,
+    sampled: SampledFeature,
     sorted: &[Entry],
-    best: &mut Best,
+    best: &mut BestSplit,
 ) {
     let (present, missing) = sorted.split_at(sorted.partition_point(|entry| !entry.is_missing()));
     let missing_first = [missing, present].concat();
-    let to_right = Segment {
-        pick: sampled,
-        missing: Missing::Right,
-        entries: sorted,
-        around: None,
-        first_cut: 1,
-    };
+    let to_right =
+        Segment { sampled, missing: Missing::Right, entries: sorted, around: None, first_cut: 1 };
     // The first sweep ends with the split of the missing rows from all others, so the second skips it.
     let to_left = Segment {
         missing: Missing::Left,

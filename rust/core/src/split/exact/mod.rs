@@ -15,10 +15,10 @@ mod sparse;
 
 use std::marker::PhantomData;
 
-use super::best::{Cut, Spot};
-use super::judge::Judge;
-use super::lineage::Lineage;
-use super::{Context, Siblings};
+use super::candidate::{SplitCandidate, SplitPosition};
+use super::evaluator::SplitEvaluator;
+use super::node_context::NodeContext;
+use super::{Siblings, TreeContext};
 use crate::Result;
 use crate::criterion::{Criterion, Summary};
 use crate::error::ensure;
@@ -34,20 +34,20 @@ use sparse::SparseNode;
 pub use sparse::SparseTable;
 
 pub struct ExactSplitter<'a, 'rows, C> {
-    context: Context<'a, C>,
+    context: TreeContext<'a, C>,
     /// Binned nodes borrow stretches of the root's rows and codes for this long.
     rows: PhantomData<&'rows ()>,
 }
 
 pub struct Node<'rows, C: Criterion> {
     summary: Summary<C::Frame>,
-    lineage: Lineage,
+    node_context: NodeContext,
     layout: Layout<'rows, C::Sample>,
 }
 
 /// A split that is to be carried out, with what follows from it.
 struct Division<'a> {
-    split: &'a Split<Cut>,
+    split: &'a Split<SplitCandidate>,
     larger_is_left: bool,
     rows: Siblings<usize>,
     child_depth: u32,
@@ -62,21 +62,21 @@ struct Children<'rows, C: Criterion> {
 impl<'a, C: Criterion> ExactSplitter<'a, '_, C> {
     /// Grows `empty`, a tree without nodes, on `rows`.
     pub fn grow(
-        context: Context<'a, C>,
+        context: TreeContext<'a, C>,
         mut rows: Rows<C::Sample>,
         shared: Option<&SharedColumns>,
         empty: &Tree,
         max_leaves: Option<usize>,
-        lineage: Lineage,
+        node_context: NodeContext,
     ) -> Result<Tree> {
         let runtime = context.runtime;
         let summary = context.criterion.summarise(&rows.samples);
         // Set if the root is binned. Its descendants borrow the codes, so they have to live out here.
         let mut codes = None;
         let layout =
-            Layout::for_root(&context, &summary, lineage.depth, &mut rows, &mut codes, shared);
+            Layout::for_root(&context, &summary, node_context.depth, &mut rows, &mut codes, shared);
         let splitter = ExactSplitter { context, rows: PhantomData };
-        let root = Node { summary, lineage, layout };
+        let root = Node { summary, node_context, layout };
         let tree = runtime.check().and_then(|()| grow(&splitter, root, empty, max_leaves, runtime));
         if let (Some(SharedColumns::Codes(shared)), Some(codes)) = (shared, codes) {
             shared.take_back(codes);
@@ -94,7 +94,7 @@ impl<'rows, C: Criterion> ExactSplitter<'_, 'rows, C> {
     ) -> Result<Children<'rows, C>> {
         let context = &self.context;
         let &Division { split, larger_is_left, rows, child_depth } = division;
-        let mut in_larger = node.rows_going_left(context, split.plan.pick.slot, &split.test);
+        let mut in_larger = node.rows_going_left(context, split.plan.sampled.slot, &split.test);
         ensure_table_unchanged(in_larger.count() == split.plan.left_rows as usize)?;
         if !larger_is_left {
             in_larger.invert(parent.rows as usize);
@@ -207,8 +207,8 @@ type Summaries<C> = Siblings<Summary<<C as Criterion>::Frame>>;
 
 /// Whether no stopping rule applies to a node.
 #[inline]
-fn may_split<C: Criterion>(context: &Context<C>, node: &Summary<C::Frame>, depth: u32) -> bool {
-    !node.pure && context.rules.has_room(node.rows, depth)
+fn may_split<C: Criterion>(context: &TreeContext<C>, node: &Summary<C::Frame>, depth: u32) -> bool {
+    !node.pure && context.limits.has_room(node.rows, depth)
 }
 
 /// The table is borrowed from the caller, so another thread can write to it between a search and its
@@ -220,7 +220,7 @@ fn ensure_table_unchanged(counts_agree: bool) -> Result<()> {
 
 impl<'rows, C: Criterion> Splitter for ExactSplitter<'_, 'rows, C> {
     type Node = Node<'rows, C>;
-    type Plan = Cut;
+    type Plan = SplitCandidate;
 
     fn describe(&self, node: &Self::Node) -> Description {
         self.context.describe(&node.summary)
@@ -228,7 +228,7 @@ impl<'rows, C: Criterion> Splitter for ExactSplitter<'_, 'rows, C> {
 
     #[inline]
     fn value(&self, node: &Self::Node, out: &mut Vec<f64>) {
-        node.lineage.value(&self.context, &node.summary, out);
+        node.node_context.value(&self.context, &node.summary, out);
     }
 
     fn cells(&self, node: &Self::Node) -> usize {
@@ -239,7 +239,7 @@ impl<'rows, C: Criterion> Splitter for ExactSplitter<'_, 'rows, C> {
             Layout::Presorted(presorted) => presorted.n_columns(),
             Layout::Sparse(_) => features.n_cells() / features.n_rows(),
         };
-        cells_per_row.min(self.context.rules.max_features) * node.summary.rows as usize
+        cells_per_row.min(self.context.limits.max_features) * node.summary.rows as usize
     }
 
     fn settle(&self, node: &Self::Node) {
@@ -254,14 +254,14 @@ impl<'rows, C: Criterion> Splitter for ExactSplitter<'_, 'rows, C> {
     }
 
     #[inline]
-    fn search(&self, node: &mut Self::Node) -> Option<Split<Cut>> {
+    fn search(&self, node: &mut Self::Node) -> Option<Split<SplitCandidate>> {
         let context = &self.context;
-        let evaluator = Judge::new(context, &node.summary, &node.lineage);
+        let evaluator = SplitEvaluator::new(context, &node.summary, &node.node_context);
         let best = match &mut node.layout {
             // The guard is a constant, which spares compiling this arm for criteria that never reach it.
-            Layout::Binned(binned) if C::SCREENS => binned.search(&evaluator),
+            Layout::Binned(binned) if C::HAS_GAIN_BOUNDS => binned.search(&evaluator),
             Layout::Presorted(presorted) => {
-                let levels_below = context.rules.max_depth - node.lineage.depth - 1;
+                let levels_below = context.limits.max_depth - node.node_context.depth - 1;
                 presorted.search(&evaluator, levels_below)
             }
             Layout::Sparse(sparse) => sparse.search(&evaluator),
@@ -269,15 +269,15 @@ impl<'rows, C: Criterion> Splitter for ExactSplitter<'_, 'rows, C> {
         };
         evaluator.split(best, |candidate| {
             let source = context.source;
-            let feature = candidate.pick.feature;
+            let feature = candidate.sampled.feature;
             let value_of =
                 |id: u32| source.seen(feature, source.features.get(feature, id as usize));
-            Rule::Threshold(match (&candidate.spot, &node.layout) {
-                (Spot::BetweenRows(low, high), _) => {
+            Rule::Threshold(match (&candidate.position, &node.layout) {
+                (SplitPosition::BetweenRows(low, high), _) => {
                     threshold_between(value_of(*low), value_of(*high))
                 }
-                (Spot::AfterBin(bin), Layout::Binned(binned)) => {
-                    binned.threshold_after(context, candidate.pick, *bin)
+                (SplitPosition::AfterBin(bin), Layout::Binned(binned)) => {
+                    binned.threshold_after(context, candidate.sampled, *bin)
                 }
                 _ => unreachable!("only binned nodes leave a split at a bin"),
             })
@@ -288,16 +288,16 @@ impl<'rows, C: Criterion> Splitter for ExactSplitter<'_, 'rows, C> {
     fn divide(
         &self,
         node: Self::Node,
-        split: &Split<Cut>,
+        split: &Split<SplitCandidate>,
         out: &mut Vec<Self::Node>,
     ) -> Result<()> {
         let (larger_is_left, smaller_rows) = split.plan.sizes(node.summary.rows);
         let rows =
             Siblings { larger: node.summary.rows as usize - smaller_rows, smaller: smaller_rows };
         let division =
-            Division { split, larger_is_left, rows, child_depth: node.lineage.depth + 1 };
+            Division { split, larger_is_left, rows, child_depth: node.node_context.depth + 1 };
         let Children { summaries, layouts } = match node.layout {
-            Layout::Binned(binned) if C::SCREENS => {
+            Layout::Binned(binned) if C::HAS_GAIN_BOUNDS => {
                 self.divide_binned(*binned, &node.summary, &division)?
             }
             Layout::Presorted(presorted) => self.divide_presorted(presorted, &division)?,
@@ -305,14 +305,30 @@ impl<'rows, C: Criterion> Splitter for ExactSplitter<'_, 'rows, C> {
             _ => unreachable!("a leaf has no split"),
         };
         let by_side = summaries.as_ref().left_and_right(larger_is_left);
-        let [left, right] = node.lineage.children(&self.context, split.test.feature, by_side);
+        let [left, right] = node.node_context.children(&self.context, split.test.feature, by_side);
         // Nodes are large and many, so each is put together in its place rather than swapped into it.
         if larger_is_left {
-            out.push(Node { summary: summaries.larger, lineage: left, layout: layouts.larger });
-            out.push(Node { summary: summaries.smaller, lineage: right, layout: layouts.smaller });
+            out.push(Node {
+                summary: summaries.larger,
+                node_context: left,
+                layout: layouts.larger,
+            });
+            out.push(Node {
+                summary: summaries.smaller,
+                node_context: right,
+                layout: layouts.smaller,
+            });
         } else {
-            out.push(Node { summary: summaries.smaller, lineage: left, layout: layouts.smaller });
-            out.push(Node { summary: summaries.larger, lineage: right, layout: layouts.larger });
+            out.push(Node {
+                summary: summaries.smaller,
+                node_context: left,
+                layout: layouts.smaller,
+            });
+            out.push(Node {
+                summary: summaries.larger,
+                node_context: right,
+                layout: layouts.larger,
+            });
         }
         Ok(())
     }

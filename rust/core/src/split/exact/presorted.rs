@@ -12,11 +12,11 @@ use crate::criterion::Criterion;
 use crate::grow::Split;
 use crate::kernel::{Entry, LANES, partition_entries, with_zeros};
 use crate::model::{Rule, Test};
-use crate::split::best::{Best, Cut, Missing, Pick};
-use crate::split::draw::search_drawn;
-use crate::split::judge::Judge;
+use crate::split::candidate::{BestSplit, Missing, SampledFeature, SplitCandidate};
+use crate::split::evaluator::SplitEvaluator;
 use crate::split::random::RandomCuts;
-use crate::split::{Context, Siblings};
+use crate::split::sampling::search_drawn;
+use crate::split::{Siblings, TreeContext};
 
 /// Sorting a column costs about as much as partitioning this many sorted ones.
 const PARTITIONS_PER_SORT: usize = 3;
@@ -55,9 +55,9 @@ impl<S: bytemuck::Pod + Send + Sync> PresortedNode<S> {
     #[inline]
     pub fn search<C: Criterion<Sample = S>>(
         &mut self,
-        evaluator: &Judge<C>,
+        evaluator: &SplitEvaluator<C>,
         levels_below: u32,
-    ) -> Best {
+    ) -> BestSplit {
         let context = evaluator.context;
         if !self.is_sorted() && levels_below > 0 && self.is_worth_presorting(context) {
             self.presort(context);
@@ -72,7 +72,7 @@ impl<S: bytemuck::Pod + Send + Sync> PresortedNode<S> {
             evaluator.search_all(features, cells, best, |features, best| {
                 if self.is_sorted() {
                     self.search_presorted(evaluator, features, best);
-                } else if context.rules.random_cuts {
+                } else if context.limits.random_cuts {
                     self.search_random(evaluator, features, best);
                 } else {
                     self.sort_and_search(evaluator, features, best);
@@ -89,9 +89,9 @@ impl<S: bytemuck::Pod + Send + Sync> PresortedNode<S> {
 
     fn search_presorted<C: Criterion<Sample = S>>(
         &self,
-        evaluator: &Judge<C>,
-        features: &[Pick],
-        best: &mut Best,
+        evaluator: &SplitEvaluator<C>,
+        features: &[SampledFeature],
+        best: &mut BestSplit,
     ) {
         let rows = self.rows.as_ref();
         let mut side = evaluator.side(rows.samples);
@@ -113,15 +113,16 @@ impl<S: bytemuck::Pod + Send + Sync> PresortedNode<S> {
     /// Tries one random threshold of each feature, which needs no sorting.
     fn search_random<C: Criterion<Sample = S>>(
         &self,
-        evaluator: &Judge<C>,
-        features: &[Pick],
-        best: &mut Best,
+        evaluator: &SplitEvaluator<C>,
+        features: &[SampledFeature],
+        best: &mut BestSplit,
     ) {
         let source = evaluator.context.source;
         let rows = self.rows.as_ref();
         let mut side = evaluator.side(rows.samples);
         let mut random_cuts = RandomCuts::new(evaluator, rows.samples);
-        let is_vectorised = |sampled: Pick| C::ADDITIVE && !source.is_categorical(sampled.feature);
+        let is_vectorised =
+            |sampled: SampledFeature| C::ADDITIVE && !source.is_categorical(sampled.feature);
         for batch in features.chunks(LANES) {
             source.with_tile(&feature_indices(batch), rows.ids, |tile| {
                 random_cuts.search_tile(&mut side, (batch, is_vectorised), tile, best);
@@ -140,9 +141,9 @@ impl<S: bytemuck::Pod + Send + Sync> PresortedNode<S> {
 
     fn sort_and_search<C: Criterion<Sample = S>>(
         &self,
-        evaluator: &Judge<C>,
-        features: &[Pick],
-        best: &mut Best,
+        evaluator: &SplitEvaluator<C>,
+        features: &[SampledFeature],
+        best: &mut BestSplit,
     ) {
         let rows = self.rows.as_ref();
         let n_rows = self.rows.len();
@@ -169,14 +170,14 @@ impl<S: bytemuck::Pod + Send + Sync> PresortedNode<S> {
     }
 
     /// Whether partitioning every column at each level beats sorting the sampled ones, and fits in memory.
-    fn is_worth_presorting<C>(&self, context: &Context<C>) -> bool {
-        let cost_of_sorting = context.rules.max_features.saturating_mul(PARTITIONS_PER_SORT);
-        !context.rules.random_cuts
+    fn is_worth_presorting<C>(&self, context: &TreeContext<C>) -> bool {
+        let cost_of_sorting = context.limits.max_features.saturating_mul(PARTITIONS_PER_SORT);
+        !context.limits.random_cuts
             && cost_of_sorting >= context.source.features.n_columns()
             && self.features.len() * self.rows.len() <= context.runtime.tuning.carried_cells
     }
 
-    fn presort<C: Sync>(&mut self, context: &Context<C>) {
+    fn presort<C: Sync>(&mut self, context: &TreeContext<C>) {
         let ids = &self.rows.ids;
         let cells = self.features.len() * ids.len();
         self.sorted = bytemuck::zeroed_vec(cells);
@@ -194,8 +195,8 @@ impl<S: bytemuck::Pod + Send + Sync> PresortedNode<S> {
     #[inline]
     pub fn mark_larger_child<C>(
         &self,
-        context: &Context<C>,
-        split: &Split<Cut>,
+        context: &TreeContext<C>,
+        split: &Split<SplitCandidate>,
         larger_is_left: bool,
         marks: &mut [u32],
     ) {
@@ -208,9 +209,14 @@ impl<S: bytemuck::Pod + Send + Sync> PresortedNode<S> {
 
     /// Marks the rows from their places in the feature's sorted column, without reading the table.
     #[inline]
-    fn mark_by_order(&self, split: &Split<Cut>, larger_is_left: bool, marks: &mut [u32]) {
+    fn mark_by_order(
+        &self,
+        split: &Split<SplitCandidate>,
+        larger_is_left: bool,
+        marks: &mut [u32],
+    ) {
         let Split { test, plan: candidate, .. } = split;
-        let sorted = self.sorted_column(candidate.pick.slot);
+        let sorted = self.sorted_column(candidate.sampled.slot);
         marks.fill(u32::from(!larger_is_left));
         let mut send_left = |entries: &[Entry]| {
             for entry in entries {
@@ -236,7 +242,7 @@ impl<S: bytemuck::Pod + Send + Sync> PresortedNode<S> {
     #[inline]
     fn mark_by_values<C>(
         &self,
-        context: &Context<C>,
+        context: &TreeContext<C>,
         test: &Test<Vec<u32>>,
         larger_is_left: bool,
         marks: &mut [u32],
@@ -263,7 +269,7 @@ impl<S: bytemuck::Pod + Send + Sync> PresortedNode<S> {
     #[inline]
     pub fn split_off<C>(
         &mut self,
-        context: &Context<C>,
+        context: &TreeContext<C>,
         smaller_rows: Rows<S>,
         marks: &[u32],
         splittable: Siblings<bool>,
@@ -301,7 +307,7 @@ impl<S: bytemuck::Pod + Send + Sync> PresortedNode<S> {
 }
 
 #[inline(always)]
-fn feature_indices(batch: &[Pick]) -> SmallVec<[u32; LANES]> {
+fn feature_indices(batch: &[SampledFeature]) -> SmallVec<[u32; LANES]> {
     batch.iter().map(|sampled| sampled.feature).collect()
 }
 
@@ -309,7 +315,7 @@ fn feature_indices(batch: &[Pick]) -> SmallVec<[u32; LANES]> {
 /// has `smaller_rows` rows.
 #[inline]
 fn partition_columns<C>(
-    context: &Context<C>,
+    context: &TreeContext<C>,
     sorted: &mut [Entry],
     marks: &[u32],
     smaller_rows: usize,

@@ -9,13 +9,13 @@ use super::builder::HistogramBuilder;
 use super::table::{BinnedTable, Slot};
 use super::{BinStats, EMPTY_BIN, ROWS};
 use crate::criterion::{Newton, Summary, Sums};
-use crate::split::best::{Best, Pick};
-use crate::split::draw::search_drawn;
+use crate::split::candidate::{BestSplit, SampledFeature};
+use crate::split::evaluator::SplitEvaluator;
 use crate::split::histogram::{
     BOUND_MARGIN, FeatureBound, Histogram, HistogramSearch, Subtraction, search_promising_features,
 };
-use crate::split::judge::Judge;
-use crate::split::{Context, Siblings};
+use crate::split::sampling::search_drawn;
+use crate::split::{Siblings, TreeContext};
 
 /// One feature in one node.
 #[derive(Default)]
@@ -39,7 +39,7 @@ impl FeatureHistogram {
 
 /// Bounds the features of one node.
 pub struct NodeBounder<'a> {
-    pub context: &'a Context<'a, Newton>,
+    pub context: &'a TreeContext<'a, Newton>,
     pub table: &'a BinnedTable,
     pub summary: &'a Summary<Sums>,
 }
@@ -69,7 +69,7 @@ impl NodeBounder<'_> {
         bin_stats: Vec<BinStats>,
         scratch: &mut Vec<BinStats>,
     ) -> FeatureHistogram {
-        let Context { criterion, rules, source, .. } = self.context;
+        let TreeContext { criterion, limits, source, .. } = self.context;
         let (missing, bins) = match bin_stats.split_last() {
             Some(parts) if !source.is_categorical(slot.feature) => parts,
             _ => return FeatureHistogram { bin_stats, max_gain: f64::INFINITY },
@@ -78,7 +78,7 @@ impl NodeBounder<'_> {
         // What lies left of the first bin: nothing if missing values go right, and them if they go left.
         let left_starts = [EMPTY_BIN, *missing];
         let n_sides = if missing[ROWS] > 0.0 { 2 } else { 1 };
-        let min_rows = f64::from(rules.min_leaf_rows);
+        let min_rows = f64::from(limits.min_leaf_rows);
         let mut max_gain = f64::NEG_INFINITY;
         for &left in &left_starts[..n_sides] {
             let gain = if let Ok(two_bins) = <&[_; 2]>::try_from(bins) {
@@ -94,7 +94,7 @@ impl NodeBounder<'_> {
         if max_gain == f64::NEG_INFINITY {
             // No split leaves enough rows on both sides, here or below. But sampling goes on until it
             // meets a feature that varies, so where features are sampled only a constant one may be dropped.
-            let samples_features = rules.max_features < self.table.columns.len();
+            let samples_features = limits.max_features < self.table.columns.len();
             let node_rows = f64::from(self.summary.rows);
             if !samples_features || bin_stats.iter().any(|bin| bin[ROWS] == node_rows) {
                 return FeatureHistogram::default();
@@ -203,13 +203,13 @@ impl<'a> SplittableFeatures<'a> {
         Self { table, features, histograms }
     }
 
-    pub fn histogram(&self, sampled: Pick) -> &'a FeatureHistogram {
+    pub fn histogram(&self, sampled: SampledFeature) -> &'a FeatureHistogram {
         self.histograms[sampled.slot as usize]
     }
 
-    pub fn search(&self, evaluator: &Judge<Newton>) -> Best {
-        let Context { criterion, source, .. } = evaluator.context;
-        let bound_of = |&sampled: &Pick| {
+    pub fn search(&self, evaluator: &SplitEvaluator<Newton>) -> BestSplit {
+        let TreeContext { criterion, source, .. } = evaluator.context;
+        let bound_of = |&sampled: &SampledFeature| {
             if source.is_categorical(sampled.feature) {
                 return FeatureBound::unbounded(sampled);
             }

@@ -16,11 +16,11 @@ mod feature_histogram;
 mod sparse_bins;
 mod table;
 
-use super::best::{Cut, Spot};
+use super::candidate::{SplitCandidate, SplitPosition};
+use super::evaluator::SplitEvaluator;
 use super::histogram::{LastBuild, Subtraction};
-use super::judge::Judge;
-use super::lineage::Lineage;
-use super::{Context, Siblings};
+use super::node_context::NodeContext;
+use super::{Siblings, TreeContext};
 use crate::Result;
 use crate::criterion::{Derivatives, Mergeable, Newton, Summary, Sums};
 use crate::grow::{Description, Split, Splitter, grow};
@@ -49,7 +49,7 @@ struct BuiltHistograms {
 }
 
 pub struct GradientHistogramSplitter<'a> {
-    context: Context<'a, Newton>,
+    context: TreeContext<'a, Newton>,
     table: &'a BinnedTable,
     /// For each row of the table, its id in the training set. These increase.
     ids: &'a [u32],
@@ -60,7 +60,7 @@ pub struct GradientHistogramSplitter<'a> {
 pub struct Node<'a> {
     rows: RowBuffers<'a>,
     stats: NodeStats,
-    lineage: Lineage,
+    node_context: NodeContext,
 }
 
 struct RowBuffers<'a> {
@@ -78,7 +78,7 @@ struct NodeStats {
 }
 
 pub struct Plan {
-    candidate: Cut,
+    candidate: SplitCandidate,
     /// The split's test as it applies to codes, which for a pooled feature are not its levels.
     test_on_codes: Test<Vec<u32>>,
 }
@@ -87,7 +87,7 @@ impl GradientHistogramSplitter<'_> {
     /// Grows `empty`, a tree without nodes, on all of the table's rows. Hessians must have been through
     /// [`round_hessian`].
     pub fn grow(
-        context: Context<Newton>,
+        context: TreeContext<Newton>,
         table: &BinnedTable,
         ids: &[u32],
         derivatives: &[Derivatives],
@@ -101,19 +101,19 @@ impl GradientHistogramSplitter<'_> {
         let stats = splitter.build_from_rows(&rows, 0, &vec![true; table.slots.len()]);
         let mut spare = vec![0; rows.len()];
         let rows = RowBuffers { current: &mut rows, spare: &mut spare };
-        let root = Node { rows, stats, lineage: Lineage::root(seed) };
+        let root = Node { rows, stats, node_context: NodeContext::root(seed) };
         grow(&splitter, root, empty, max_leaves, runtime)
     }
 
     /// `None` if a stopping rule applies to the node, so that it needs no histograms.
     fn bounder<'n>(&'n self, summary: &'n Summary<Sums>, depth: u32) -> Option<NodeBounder<'n>> {
-        let may_split = !summary.pure && self.context.rules.has_room(summary.rows, depth);
+        let may_split = !summary.pure && self.context.limits.has_room(summary.rows, depth);
         may_split.then_some(NodeBounder { context: &self.context, table: self.table, summary })
     }
 
     /// Sums a node's rows, and builds its histograms of the slots that are `wanted`.
     fn build_from_rows(&self, rows: &[u32], depth: u32, wanted: &[bool]) -> NodeStats {
-        let Context { criterion, runtime, .. } = &self.context;
+        let TreeContext { criterion, runtime, .. } = &self.context;
         let builder = self.table.histogram_builder(rows, self.derivatives, wanted, runtime);
         let summary = criterion.summary(rows.len(), builder.sums);
         let histograms = match self.bounder(&summary, depth) {
@@ -130,9 +130,9 @@ impl GradientHistogramSplitter<'_> {
         rows: Siblings<&[u32]>,
         depth: u32,
     ) -> Siblings<NodeStats> {
-        let Context { criterion, rules, runtime, .. } = &self.context;
+        let TreeContext { criterion, limits, runtime, .. } = &self.context;
         let mut histograms = parent.histograms;
-        if !rules.has_room(rows.larger.len() as u32, depth) {
+        if !limits.has_room(rows.larger.len() as u32, depth) {
             // Both children are leaves, so only their sums are needed.
             histograms.clear();
         }
@@ -226,12 +226,14 @@ impl GradientHistogramSplitter<'_> {
 
     /// The threshold of a split between bins: halfway to the next bin that has rows, in the units of the
     /// search. It is infinite if only missing values follow.
-    fn threshold(&self, candidate: &Cut, histogram: &FeatureHistogram) -> f64 {
-        let Spot::AfterBin(bin) = candidate.spot else { unreachable!("no bin is reopened") };
+    fn threshold(&self, candidate: &SplitCandidate, histogram: &FeatureHistogram) -> f64 {
+        let SplitPosition::AfterBin(bin) = candidate.position else {
+            unreachable!("no bin is reopened")
+        };
         let Some(next_bin) = histogram.view(&self.context.criterion).next_filled_bin(bin) else {
             return f64::INFINITY;
         };
-        let origin = self.table.columns[candidate.pick.feature as usize].origin();
+        let origin = self.table.columns[candidate.sampled.feature as usize].origin();
         f64::from(bin).midpoint(next_bin.into()) - origin
     }
 }
@@ -245,7 +247,7 @@ impl<'a> Splitter for GradientHistogramSplitter<'a> {
     }
 
     fn value(&self, node: &Node, out: &mut Vec<f64>) {
-        node.lineage.value(&self.context, &node.stats.summary, out);
+        node.node_context.value(&self.context, &node.stats.summary, out);
     }
 
     fn cells(&self, node: &Node) -> usize {
@@ -268,11 +270,11 @@ impl<'a> Splitter for GradientHistogramSplitter<'a> {
         if histograms.is_empty() {
             return None;
         }
-        let evaluator = Judge::new(&self.context, summary, &node.lineage);
+        let evaluator = SplitEvaluator::new(&self.context, summary, &node.node_context);
         let splittable = feature_histogram::SplittableFeatures::new(self.table, histograms);
         let best = splittable.search(&evaluator);
         let split = evaluator.split(best, |candidate| {
-            Rule::Threshold(self.threshold(candidate, splittable.histogram(candidate.pick)))
+            Rule::Threshold(self.threshold(candidate, splittable.histogram(candidate.sampled)))
         })?;
 
         let test_on_codes = split.test;
@@ -298,16 +300,16 @@ impl<'a> Splitter for GradientHistogramSplitter<'a> {
         let stats = self.child_stats(
             node.stats,
             rows.as_ref().map(|rows| &*rows.current),
-            node.lineage.depth + 1,
+            node.node_context.depth + 1,
         );
 
         let [left_rows, right_rows] = rows.left_and_right(larger_is_left);
         let [left_stats, right_stats] = stats.left_and_right(larger_is_left);
         let summaries = [&left_stats.summary, &right_stats.summary];
-        let [left_lineage, right_lineage] =
-            node.lineage.children(&self.context, test_on_codes.feature, summaries);
-        out.push(Node { rows: left_rows, stats: left_stats, lineage: left_lineage });
-        out.push(Node { rows: right_rows, stats: right_stats, lineage: right_lineage });
+        let [left_context, right_context] =
+            node.node_context.children(&self.context, test_on_codes.feature, summaries);
+        out.push(Node { rows: left_rows, stats: left_stats, node_context: left_context });
+        out.push(Node { rows: right_rows, stats: right_stats, node_context: right_context });
         Ok(())
     }
 }

@@ -7,9 +7,9 @@ use std::ops::Range;
 use fearless_simd::dispatch;
 
 use super::Histogram;
-use crate::criterion::{Ceilings, Criterion, Prefix};
-use crate::split::best::Missing;
-use crate::split::judge::Judge;
+use crate::criterion::{BinBounds, Criterion, PrefixSums};
+use crate::split::candidate::Missing;
+use crate::split::evaluator::SplitEvaluator;
 
 /// Added to every bound, as a share of the node's cost, to cover rounding in the gains themselves.
 pub const BOUND_MARGIN: f64 = 1e-9;
@@ -25,8 +25,8 @@ pub struct GainBounds {
     /// The stats of the rows before `bins`.
     skipped_stats: Vec<f64>,
     /// The criterion's input and output, both indexed from the start of `bins`.
-    prefix_sums: Prefix,
-    by_bin: Ceilings,
+    prefix_sums: PrefixSums,
+    by_bin: BinBounds,
 }
 
 impl GainBounds {
@@ -37,8 +37,8 @@ impl GainBounds {
             max_at_edge: f64::NEG_INFINITY,
             max_inside: f64::NEG_INFINITY,
             skipped_stats: vec![0.0; width],
-            prefix_sums: Prefix::new(width),
-            by_bin: Ceilings::default(),
+            prefix_sums: PrefixSums::new(width),
+            by_bin: BinBounds::default(),
         })
     }
 
@@ -63,7 +63,7 @@ impl GainBounds {
     /// Bounds the splits of `histogram` that send missing values to the side `missing`.
     pub fn compute<C: Criterion>(
         &mut self,
-        evaluator: &Judge<C>,
+        evaluator: &SplitEvaluator<C>,
         histogram: &Histogram<C>,
         missing: Missing,
     ) {
@@ -76,7 +76,7 @@ impl GainBounds {
         let missing_on_right = if missing == Missing::Right { missing_rows } else { 0.0 };
 
         // From each end, skip to the first bin with rows that brings that side up to the size of a leaf.
-        let min_leaf_rows = f64::from(evaluator.context.rules.min_leaf_rows);
+        let min_leaf_rows = f64::from(evaluator.context.limits.min_leaf_rows);
         let completes_leaf = |mut side_rows: f64| {
             move |stats: &[f64]| {
                 let bin_rows = criterion.rows_in(stats);
@@ -97,7 +97,7 @@ impl GainBounds {
         }
 
         let skipped_bins = &bin_stats[..self.bins.start * width];
-        for channel in criterion.screened() {
+        for channel in criterion.bounded_channels() {
             let initial = if missing == Missing::Left { missing_stats[channel] } else { 0.0 };
             self.skipped_stats[channel] =
                 skipped_bins.chunks_exact(width).fold(initial, |sum, stats| sum + stats[channel]);
@@ -114,18 +114,18 @@ impl GainBounds {
     #[inline(always)]
     fn bound_bins<C: Criterion>(
         &mut self,
-        evaluator: &Judge<C>,
+        evaluator: &SplitEvaluator<C>,
         bin_stats: &[f64],
         mixed: &[bool],
         n_edges: usize,
     ) {
         let criterion = &evaluator.context.criterion;
-        self.prefix_sums.accumulate(&self.skipped_stats, bin_stats, criterion.screened());
-        criterion.screen(evaluator.node, &self.prefix_sums, &mut self.by_bin);
+        self.prefix_sums.accumulate(&self.skipped_stats, bin_stats, criterion.bounded_channels());
+        criterion.bound_gains(evaluator.node, &self.prefix_sums, &mut self.by_bin);
 
         let n_bins = mixed.len();
         let margin = evaluator.node.cost * BOUND_MARGIN;
-        let Ceilings { edge, inside, .. } = &mut self.by_bin;
+        let BinBounds { edge, inside, .. } = &mut self.by_bin;
         edge[1..=n_edges].iter_mut().for_each(|bound| *bound += margin);
         edge[n_edges + 1..=n_bins].fill(f64::NEG_INFINITY);
         for (bound, &is_mixed) in inside.iter_mut().zip(mixed) {

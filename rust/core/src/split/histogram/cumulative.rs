@@ -1,8 +1,8 @@
 //! The prefix and suffix sums of a histogram: the stats on either side of each edge between bins.
 
 use crate::criterion::Criterion;
-use crate::split::best::{Cut, Missing, Pick, Spot};
-use crate::split::judge::{Judge, Part};
+use crate::split::candidate::{Missing, SampledFeature, SplitCandidate, SplitPosition};
+use crate::split::evaluator::{Part, SplitEvaluator};
 
 /// Edge `i` lies just before bin `i`, and the last edge after the last bin.
 ///
@@ -83,18 +83,24 @@ impl CumulativeHistogram {
     /// The split at the edge after `bin`. Its gain is minus infinity if it breaks a constraint.
     pub fn candidate_after<C: Criterion>(
         &self,
-        evaluator: &Judge<C>,
+        evaluator: &SplitEvaluator<C>,
         side: &mut C::Side<'_>,
-        sampled: Pick,
+        sampled: SampledFeature,
         missing: Missing,
         bin: usize,
-    ) -> Cut {
-        let direction = evaluator.context.rules.direction(sampled.feature);
+    ) -> SplitCandidate {
+        let direction = evaluator.context.limits.direction(sampled.feature);
         let left_stats = self.before(bin + 1);
         let left_rows = evaluator.context.criterion.rows_in(left_stats) as u32;
         let left = Part::of_tally(side, left_stats, direction);
         let right = Part::of_tally(side, self.after(bin), direction);
         let gain = evaluator.gain(left, right, left_rows, direction);
-        Cut { gain, pick: sampled, missing, left_rows, spot: Spot::AfterBin(bin as u8) }
+        SplitCandidate {
+            gain,
+            sampled,
+            missing,
+            left_rows,
+            position: SplitPosition::AfterBin(bin as u8),
+        }
     }
 }

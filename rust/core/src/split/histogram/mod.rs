@@ -23,7 +23,7 @@ pub use cumulative::CumulativeHistogram;
 pub use search::{FeatureBound, HistogramSearch, OpenBins, search_promising_features};
 pub use subtract::{LastBuild, Subtraction};
 
-use super::best::Missing;
+use super::candidate::Missing;
 use crate::criterion::Criterion;
 
 /// One feature's histogram in one node.

@@ -17,15 +17,15 @@ use super::bounds::GainBounds;
 use super::{CumulativeHistogram, Histogram};
 use crate::criterion::Criterion;
 use crate::kernel::Entry;
-use crate::split::best::{Best, Missing, Pick};
+use crate::split::candidate::{BestSplit, Missing, SampledFeature};
 use crate::split::category;
-use crate::split::judge::Judge;
+use crate::split::evaluator::SplitEvaluator;
 use crate::split::sweep::{RowsRef, Segment, sweep};
 
 /// The most that one feature's splits could gain in a node.
 #[derive(Clone, Copy)]
 pub struct FeatureBound {
-    pub sampled: Pick,
+    pub sampled: SampledFeature,
     /// Over the edges between bins. Some edge nearly reaches this, so it ranks the features.
     pub at_edges: f64,
     /// Over all splits, those inside bins included.
@@ -34,7 +34,7 @@ pub struct FeatureBound {
 
 impl FeatureBound {
     /// For a feature with no bound, such as a categorical one. It is always searched, and after the others.
-    pub fn unbounded(sampled: Pick) -> Self {
+    pub fn unbounded(sampled: SampledFeature) -> Self {
         Self { sampled, at_edges: f64::NEG_INFINITY, overall: f64::INFINITY }
     }
 }
@@ -46,8 +46,8 @@ impl FeatureBound {
 #[inline]
 pub fn search_promising_features(
     bounds: impl Iterator<Item = FeatureBound> + Clone,
-    best: &mut Best,
-    mut search: impl FnMut(&[Pick], &mut Best),
+    best: &mut BestSplit,
+    mut search: impl FnMut(&[SampledFeature], &mut BestSplit),
 ) {
     let by_promise = |a: &FeatureBound, b: &FeatureBound| b.at_edges.total_cmp(&a.at_edges);
     let Some(first) = bounds.clone().min_by(by_promise) else { return };
@@ -63,14 +63,15 @@ pub fn search_promising_features(
         .collect();
     if !remaining.is_empty() {
         remaining.sort_by(by_promise);
-        let features: SmallVec<[Pick; 16]> = remaining.iter().map(|bound| bound.sampled).collect();
+        let features: SmallVec<[SampledFeature; 16]> =
+            remaining.iter().map(|bound| bound.sampled).collect();
         search(&features, best);
     }
 }
 
 /// Searches one node's histograms a feature at a time, in buffers that it reuses.
 pub struct HistogramSearch<'a, C: Criterion> {
-    evaluator: &'a Judge<'a, C>,
+    evaluator: &'a SplitEvaluator<'a, C>,
     /// Scratch for evaluating one side of a split from its stats.
     pub side: C::Side<'a>,
     bounds: Box<GainBounds>,
@@ -78,7 +79,7 @@ pub struct HistogramSearch<'a, C: Criterion> {
 }
 
 impl<'a, C: Criterion> HistogramSearch<'a, C> {
-    pub fn new(evaluator: &'a Judge<'a, C>) -> Self {
+    pub fn new(evaluator: &'a SplitEvaluator<'a, C>) -> Self {
         Self {
             evaluator,
             side: evaluator.side(&[]),
@@ -88,7 +89,11 @@ impl<'a, C: Criterion> HistogramSearch<'a, C> {
     }
 
     /// Bounds a numeric feature, whichever side its missing values go to.
-    pub fn bound_feature(&mut self, sampled: Pick, histogram: &Histogram<C>) -> FeatureBound {
+    pub fn bound_feature(
+        &mut self,
+        sampled: SampledFeature,
+        histogram: &Histogram<C>,
+    ) -> FeatureBound {
         let mut bound =
             FeatureBound { sampled, at_edges: f64::NEG_INFINITY, overall: f64::NEG_INFINITY };
         for &missing in histogram.missing_sides() {
@@ -103,10 +108,10 @@ impl<'a, C: Criterion> HistogramSearch<'a, C> {
     /// that holds levels too rare to have one each.
     pub fn search_categorical(
         &mut self,
-        sampled: Pick,
+        sampled: SampledFeature,
         bin_stats: &[f64],
         pooled_code: Option<u32>,
-        best: &mut Best,
+        best: &mut BestSplit,
     ) {
         category::search_histogram(
             self.evaluator,
@@ -121,10 +126,10 @@ impl<'a, C: Criterion> HistogramSearch<'a, C> {
     /// could still hold a better one.
     pub fn search_numeric(
         &mut self,
-        sampled: Pick,
+        sampled: SampledFeature,
         histogram: &Histogram<C>,
-        best: &mut Best,
-        mut reopen: impl FnMut(&OpenBins<C>, &mut Best),
+        best: &mut BestSplit,
+        mut reopen: impl FnMut(&OpenBins<C>, &mut BestSplit),
     ) {
         for &missing in histogram.missing_sides() {
             self.bounds.compute(self.evaluator, histogram, missing);
@@ -144,10 +149,10 @@ impl<'a, C: Criterion> HistogramSearch<'a, C> {
 
     fn search_edges(
         &mut self,
-        sampled: Pick,
+        sampled: SampledFeature,
         histogram: &Histogram<C>,
         missing: Missing,
-        best: &mut Best,
+        best: &mut BestSplit,
     ) {
         let Self { evaluator, side, bounds, cumulative } = self;
         // The edge with the greatest bound goes first, because its gain rules out most of the others.
@@ -182,7 +187,7 @@ impl<'a, C: Criterion> HistogramSearch<'a, C> {
 /// Consecutive bins of one feature whose bounds do not rule out a better split inside them.
 pub struct OpenBins<'s, 'a, C: Criterion> {
     search: &'s HistogramSearch<'a, C>,
-    pub sampled: Pick,
+    pub sampled: SampledFeature,
     missing: Missing,
     pub bins: Range<usize>,
 }
@@ -200,11 +205,11 @@ impl<C: Criterion> OpenBins<'_, '_, C> {
         bins: Range<usize>,
         rows: &RowsRef<C::Sample>,
         sorted: &[Entry],
-        best: &mut Best,
+        best: &mut BestSplit,
     ) {
         let HistogramSearch { evaluator, cumulative, .. } = self.search;
         let segment = Segment {
-            pick: self.sampled,
+            sampled: self.sampled,
             missing: self.missing,
             entries: sorted,
             around: Some((cumulative.before(bins.start), cumulative.after(bins.end - 1))),

@@ -7,7 +7,7 @@
 //! a split, histograms are built afresh once a node has become much smaller than those sums.
 
 use crate::criterion::{Criterion, Summary};
-use crate::split::{Context, Siblings};
+use crate::split::{Siblings, TreeContext};
 
 /// How many times smaller, in cost or in weight, a node may be than the one that its histograms were built
 /// for. That loses 8 of a double's 53 bits, and gains count as tied if they agree to 42.
@@ -42,12 +42,12 @@ impl<'a, C: Criterion> Subtraction<'a, C> {
     /// `None` if a difference would be too imprecise, so that the larger child's histograms must be built
     /// from its rows. `last_build` is that of the parent's histograms.
     pub fn if_precise(
-        context: &'a Context<C>,
+        context: &'a TreeContext<C>,
         last_build: LastBuild,
         parent: &'a Summary<C::Frame>,
         children: Siblings<&'a Summary<C::Frame>>,
     ) -> Option<Self> {
-        if !context.rules.subtractable || !last_build.is_precise_enough_for(children.larger) {
+        if !context.limits.subtractable || !last_build.is_precise_enough_for(children.larger) {
             return None;
         }
         Some(Self {

@@ -8,11 +8,11 @@ use crate::binning::Source;
 use crate::criterion::{SquaredError, Summary, Target, WeightedTarget};
 use crate::kernel::{Entry, sort_values};
 use crate::learn::trainer::Trainer;
-use crate::split::best::{Best, Pick};
-use crate::split::judge::Judge;
-use crate::split::lineage::Lineage;
+use crate::split::candidate::{BestSplit, SampledFeature};
+use crate::split::evaluator::SplitEvaluator;
+use crate::split::node_context::NodeContext;
 use crate::split::sweep::RowsRef;
-use crate::split::{Context, Rules, Siblings};
+use crate::split::{GrowthLimits, Siblings, TreeContext};
 use crate::{Features, Impurity, Matrix, Runtime, TreeParams, Tuning};
 
 type Squared = SquaredError<WeightedTarget>;
@@ -51,15 +51,15 @@ fn rows() -> impl Strategy<Value = Vec<Row>> {
     prop::collection::vec(row, 2..60)
 }
 
-fn with_context(min_leaf_rows: u32, test: impl FnOnce(&mut Context<Squared>) + Send) {
+fn with_context(min_leaf_rows: u32, test: impl FnOnce(&mut TreeContext<Squared>) + Send) {
     let job = |runtime: &Runtime| {
         // The search is handed histograms and rows, and never reads the table.
         let features = &Features::Matrix(Matrix::from_rows(&[0.0f64; N_FEATURES], N_FEATURES));
         let source = Source { features, n_levels: &[], quantisers: Vec::new() };
         let params = TreeParams::new(Impurity::SquaredError);
         let trainer = Trainer::prepared(&params, source, Vec::new(), runtime);
-        let rules = Rules { min_leaf_rows, subtractable: true, ..trainer.rules() };
-        test(&mut trainer.context(Squared::new(), rules, 0, None));
+        let limits = GrowthLimits { min_leaf_rows, subtractable: true, ..trainer.limits() };
+        test(&mut trainer.context(Squared::new(), limits, 0, None));
         Ok(())
     };
     Runtime::run(1, 0, Tuning::default(), || false, job).unwrap();
@@ -72,7 +72,7 @@ fn summarise(rows: &[Row]) -> Summary<<Squared as Criterion>::Frame> {
 fn build_histogram(rows: &[Row], feature: usize) -> Vec<f64> {
     let criterion = Squared::new();
     let summary = summarise(rows);
-    let add_row = criterion.tallier(&summary.frame);
+    let add_row = criterion.stats_accumulator(&summary.frame);
     let mut bin_stats = vec![0.0; (N_BINS + 1) * criterion.width()];
     for row in rows {
         add_row(&mut bin_stats, row.bin(feature), row.sample());
@@ -80,8 +80,8 @@ fn build_histogram(rows: &[Row], feature: usize) -> Vec<f64> {
     bin_stats
 }
 
-fn sampled(feature: usize) -> Pick {
-    Pick { feature: feature as u32, slot: feature as u32, order: feature as u32 }
+fn sampled(feature: usize) -> SampledFeature {
+    SampledFeature { feature: feature as u32, slot: feature as u32, order: feature as u32 }
 }
 
 fn squared_error(rows: &[Row]) -> f64 {
@@ -120,9 +120,13 @@ fn all_splits(rows: &[Row], feature: usize, min_leaf_rows: u32) -> Vec<PlainSpli
 }
 
 /// Runs the whole search as a splitter would. Returns the best gain, and how many rows were reopened.
-fn search(context: &Context<Squared>, rows: &[Row], mixed: &[bool; 256]) -> (Option<f64>, usize) {
+fn search(
+    context: &TreeContext<Squared>,
+    rows: &[Row],
+    mixed: &[bool; 256],
+) -> (Option<f64>, usize) {
     let summary = summarise(rows);
-    let evaluator = Judge::new(context, &summary, &Lineage::root(0));
+    let evaluator = SplitEvaluator::new(context, &summary, &NodeContext::root(0));
     let bin_stats: Vec<_> = (0..N_FEATURES).map(|feature| build_histogram(rows, feature)).collect();
     let histogram = |feature: usize| Histogram {
         criterion: &context.criterion,
@@ -131,7 +135,7 @@ fn search(context: &Context<Squared>, rows: &[Row], mixed: &[bool; 256]) -> (Opt
     };
 
     let mut reopened_rows = 0;
-    let mut reopen = |open: &OpenBins<Squared>, best: &mut Best| {
+    let mut reopen = |open: &OpenBins<Squared>, best: &mut BestSplit| {
         let feature = open.sampled.feature as usize;
         let inside: Vec<&Row> =
             rows.iter().filter(|row| open.bins.contains(&row.bin(feature))).collect();
@@ -149,7 +153,7 @@ fn search(context: &Context<Squared>, rows: &[Row], mixed: &[bool; 256]) -> (Opt
     };
 
     let mut search = HistogramSearch::new(&evaluator);
-    let mut best = Best::new(evaluator.tolerance());
+    let mut best = BestSplit::new(evaluator.tolerance());
     let bounds: Vec<_> = (0..N_FEATURES)
         .map(|feature| search.bound_feature(sampled(feature), &histogram(feature)))
         .collect();
@@ -196,7 +200,7 @@ proptest! {
     fn no_split_gains_more_than_its_bound(rows in rows(), feature in 0..N_FEATURES, min_leaf_rows in 1..8u32) {
         with_context(min_leaf_rows, |context| {
             let summary = summarise(&rows);
-            let evaluator = Judge::new(context, &summary, &Lineage::root(0));
+            let evaluator = SplitEvaluator::new(context, &summary, &NodeContext::root(0));
             let bin_stats = &build_histogram(&rows, feature);
             let histogram = Histogram { criterion: &context.criterion, bin_stats, mixed: &ALL_MIXED };
             let mut bounds = GainBounds::new(context.criterion.width());
@@ -286,7 +290,7 @@ fn a_light_side_is_exact_beside_a_heavy_one() {
 #[test]
 fn histograms_are_built_afresh_where_a_difference_would_be_imprecise() {
     with_context(1, |context| {
-        let subtracts = |context: &Context<Squared>, ancestor: &[Row], rows: &[Row]| {
+        let subtracts = |context: &TreeContext<Squared>, ancestor: &[Row], rows: &[Row]| {
             let children = Siblings { larger: &rows[1..], smaller: &rows[..1] }.map(summarise);
             let last_build = LastBuild::at(&summarise(ancestor));
             Subtraction::if_precise(context, last_build, &summarise(rows), children.as_ref())
@@ -303,7 +307,7 @@ fn histograms_are_built_afresh_where_a_difference_would_be_imprecise() {
         with_heavy_row[0].weight = 1e4;
         assert!(!subtracts(context, &with_heavy_row, &with_heavy_row));
 
-        context.rules.subtractable = false;
+        context.limits.subtractable = false;
         assert!(!subtracts(context, &even, &even));
     });
 }

@@ -6,11 +6,11 @@ mod sums;
 use fearless_simd::dispatch;
 use smallvec::SmallVec;
 
-use super::best::{Best, Cut, Missing, Pick, Spot};
-use super::dice::feature_dice;
-use super::judge::{Judge, Part};
+use super::candidate::{BestSplit, Missing, SampledFeature, SplitCandidate, SplitPosition};
+use super::evaluator::{Part, SplitEvaluator};
 use crate::criterion::{Criterion, MAX_NARROW, Side};
 use crate::kernel::{LANES, Mask, with_zeros};
+use crate::math::rng::feature_rng;
 use crate::model::{Rule, Test};
 pub use extent::Extent;
 use sums::{channels, sum_sides, tally_lanes};
@@ -25,7 +25,7 @@ pub struct Column<'a> {
 
 /// Tries random cuts in one node.
 pub struct RandomCuts<'a, C: Criterion> {
-    judge: &'a Judge<'a, C>,
+    evaluator: &'a SplitEvaluator<'a, C>,
     samples: &'a [C::Sample],
     /// Each row's own tally, a channel at a time; made when first needed.
     terms: Vec<f64>,
@@ -34,21 +34,27 @@ pub struct RandomCuts<'a, C: Criterion> {
 }
 
 impl<'a, C: Criterion> RandomCuts<'a, C> {
-    pub fn new(judge: &'a Judge<'a, C>, samples: &'a [C::Sample]) -> Self {
-        Self { judge, samples, terms: Vec::new(), tallies: SmallVec::new() }
+    pub fn new(evaluator: &'a SplitEvaluator<'a, C>, samples: &'a [C::Sample]) -> Self {
+        Self { evaluator, samples, terms: Vec::new(), tallies: SmallVec::new() }
     }
 
     /// Offers `best` a threshold drawn evenly from the feature's range in the node.
     #[inline]
-    pub fn search(&mut self, side: &mut C::Side<'_>, pick: Pick, column: &Column, best: &mut Best) {
+    pub fn search(
+        &mut self,
+        side: &mut C::Side<'_>,
+        sampled: SampledFeature,
+        column: &Column,
+        best: &mut BestSplit,
+    ) {
         let values = column.values.iter().copied().chain(column.zeros.map(|_| 0.0));
         if let Some((threshold, missing)) =
-            self.draw(pick, Extent::of(values.clone()), values, best)
+            self.draw(sampled, Extent::of(values.clone()), values, best)
         {
             let test =
                 Test::<[u32; 0]>::binary(0, missing == Missing::Left, Rule::Threshold(threshold));
-            let measured = self.measure(side, column, self.direction(pick), &test);
-            self.offer(pick, (threshold, missing), measured, best);
+            let measured = self.measure(side, column, self.direction(sampled), &test);
+            self.offer(sampled, (threshold, missing), measured, best);
         }
     }
 
@@ -57,27 +63,32 @@ impl<'a, C: Criterion> RandomCuts<'a, C> {
     pub fn search_tile(
         &mut self,
         side: &mut C::Side<'_>,
-        (picks, wanted): (&[Pick], impl Fn(Pick) -> bool),
+        (sampled_features, wanted): (&[SampledFeature], impl Fn(SampledFeature) -> bool),
         tile: &[[f64; LANES]],
-        best: &mut Best,
+        best: &mut BestSplit,
     ) {
-        let (judge, level) = (self.judge, self.judge.context.runtime.level);
+        let (evaluator, level) = (self.evaluator, self.evaluator.context.runtime.level);
         let ranges = dispatch!(level, simd => Extent::by_lane(simd, tile));
         let mut cuts = [None; LANES];
-        for (lane, &pick) in (0..LANES).zip(picks).filter(|own| wanted(*own.1)) {
-            cuts[lane] = self.draw(pick, ranges[lane], tile.iter().map(|row| row[lane]), best);
+        for (lane, &sampled) in (0..LANES).zip(sampled_features).filter(|own| wanted(*own.1)) {
+            cuts[lane] = self.draw(sampled, ranges[lane], tile.iter().map(|row| row[lane]), best);
         }
         if cuts.iter().all(Option::is_none) {
             return;
         }
-        let width = judge.context.criterion.width();
+        let width = evaluator.context.criterion.width();
         with_zeros(2 * LANES * width, |tallies| {
-            dispatch!(level, simd => tally_lanes(simd, judge, (tile, self.samples), &cuts[..picks.len()], tallies));
-            for ((&pick, cut), tallies) in
-                picks.iter().zip(cuts).zip(tallies.chunks_exact(2 * width))
+            dispatch!(level, simd => tally_lanes(simd, evaluator, (tile, self.samples), &cuts[..sampled_features.len()], tallies));
+            for ((&sampled, cut), tallies) in
+                sampled_features.iter().zip(cuts).zip(tallies.chunks_exact(2 * width))
             {
                 cut.inspect(|&cut| {
-                    self.offer(pick, cut, self.sides(side, tallies, self.direction(pick)), best)
+                    self.offer(
+                        sampled,
+                        cut,
+                        self.sides(side, tallies, self.direction(sampled)),
+                        best,
+                    )
                 });
             }
         });
@@ -87,67 +98,67 @@ impl<'a, C: Criterion> RandomCuts<'a, C> {
     pub fn search_routed(
         &mut self,
         side: &mut C::Side<'_>,
-        (pick, range): (Pick, Extent),
+        (sampled, range): (SampledFeature, Extent),
         route: impl FnOnce(&Test<Vec<u32>>) -> Mask,
-        best: &mut Best,
+        best: &mut BestSplit,
     ) {
-        let Some((threshold, missing)) = self.draw(pick, range, std::iter::empty(), best) else {
+        let Some((threshold, missing)) = self.draw(sampled, range, std::iter::empty(), best) else {
             return;
         };
         let left = route(&Test::binary(
-            pick.feature,
+            sampled.feature,
             missing == Missing::Left,
             Rule::Threshold(threshold),
         ));
-        let (judge, width) = (self.judge, self.clear_tallies());
+        let (evaluator, width) = (self.evaluator, self.clear_tallies());
         if width <= MAX_NARROW {
-            dispatch!(judge.context.runtime.level, simd => {
+            dispatch!(evaluator.context.runtime.level, simd => {
                 if self.terms.is_empty() {
-                    self.terms = channels(judge, self.samples);
+                    self.terms = channels(evaluator, self.samples);
                 }
                 sum_sides(simd, &self.terms, &left, &mut self.tallies)
             });
         } else {
-            let tally = judge.context.criterion.tallier(&judge.node.frame);
+            let tally = evaluator.context.criterion.stats_accumulator(&evaluator.node.frame);
             (0..).zip(self.samples).for_each(|(row, &sample)| {
                 tally(&mut self.tallies, usize::from(!left.get(row)), sample)
             });
         }
         self.offer(
-            pick,
+            sampled,
             (threshold, missing),
-            self.sides(side, &self.tallies, self.direction(pick)),
+            self.sides(side, &self.tallies, self.direction(sampled)),
             best,
         );
     }
 
-    fn direction(&self, pick: Pick) -> i8 {
-        self.judge.context.rules.direction(pick.feature)
+    fn direction(&self, sampled: SampledFeature) -> i8 {
+        self.evaluator.context.limits.direction(sampled.feature)
     }
 
     /// `None` if the feature is constant. `values` are only read if the range is infinite.
     #[inline(always)]
     fn draw(
         &self,
-        pick: Pick,
+        sampled: SampledFeature,
         range: Extent,
         values: impl Iterator<Item = f64>,
-        best: &mut Best,
+        best: &mut BestSplit,
     ) -> Option<(f64, Missing)> {
-        let (Extent { low, high, any_missing }, mut dice) =
-            (range, feature_dice(self.judge.seed, pick.feature));
+        let (Extent { low, high, any_missing }, mut rng) =
+            (range, feature_rng(self.evaluator.seed, sampled.feature));
         let cut = if low < high {
             let finite = || Extent::of(values.filter(|value| value.is_finite()));
-            let (within, share) = (if range.is_finite() { range } else { finite() }, dice.share());
+            let (within, share) = (if range.is_finite() { range } else { finite() }, rng.share());
             let drawn = within.low * (1.0 - share) + within.high * share;
             let sides = Missing::sides(any_missing);
             let threshold = if (low..high).contains(&drawn) { drawn } else { low };
             // Layouts and processors differ in which of the two zeros they find least.
-            (threshold + 0.0, sides[dice.below(sides.len())])
+            (threshold + 0.0, sides[rng.below(sides.len())])
         } else if low == high && any_missing {
             (f64::INFINITY, Missing::Right)
         } else {
-            best.constants.push(pick.feature);
+            best.constants.push(sampled.feature);
             return None;
         };
         best.varied = true;
@@ -157,19 +168,19 @@ impl<'a, C: Criterion> RandomCuts<'a, C> {
     #[inline(always)]
     fn offer(
         &self,
-        pick: Pick,
+        sampled: SampledFeature,
         (threshold, missing): (f64, Missing),
         ([left, right], left_rows): ([Part; 2], u32),
-        best: &mut Best,
+        best: &mut BestSplit,
     ) {
-        let gain = self.judge.gain(left, right, left_rows, self.direction(pick));
+        let gain = self.evaluator.gain(left, right, left_rows, self.direction(sampled));
         if gain > best.floor() {
-            best.offer(Cut {
+            best.offer(SplitCandidate {
                 gain,
-                pick,
+                sampled,
                 missing,
                 left_rows,
-                spot: Spot::Known(Rule::Threshold(threshold)),
+                position: SplitPosition::Known(Rule::Threshold(threshold)),
             });
         }
     }
@@ -177,7 +188,7 @@ impl<'a, C: Criterion> RandomCuts<'a, C> {
     /// Returns a tally's width.
     #[inline(always)]
     fn clear_tallies(&mut self) -> usize {
-        let width = self.judge.context.criterion.width();
+        let width = self.evaluator.context.criterion.width();
         match self.tallies.is_empty() {
             true if width <= MAX_NARROW => {
                 self.tallies = SmallVec::from_buf_and_len([0.0; _], 2 * width)
@@ -192,7 +203,7 @@ impl<'a, C: Criterion> RandomCuts<'a, C> {
     fn sides(&self, side: &mut C::Side<'_>, tallies: &[f64], direction: i8) -> ([Part; 2], u32) {
         let (left, right) = tallies.split_at(tallies.len() / 2);
         let parts = [Part::of_tally(side, left, direction), Part::of_tally(side, right, direction)];
-        (parts, self.judge.context.criterion.rows_in(left) as u32)
+        (parts, self.evaluator.context.criterion.rows_in(left) as u32)
     }
 
     /// The two sides of a test, and the number of rows on the left.
@@ -205,8 +216,8 @@ impl<'a, C: Criterion> RandomCuts<'a, C> {
         test: &Test<[u32; 0]>,
     ) -> ([Part; 2], u32) {
         let goes_left = |value: f64| test.goes_left(value);
-        let (judge, samples, values) = (self.judge, self.samples, column.values);
-        let criterion = &judge.context.criterion;
+        let (evaluator, samples, values) = (self.evaluator, self.samples, column.values);
+        let criterion = &evaluator.context.criterion;
         let row_at = |index: usize| column.rows.map_or(index, |rows| rows[index]);
         let routed =
             values.iter().enumerate().map(|(index, &value)| (row_at(index), goes_left(value)));
@@ -219,7 +230,8 @@ impl<'a, C: Criterion> RandomCuts<'a, C> {
             });
             return (parts, routed.filter(|&(_, left)| left).count() as u32);
         }
-        let (width, tally) = (self.clear_tallies(), criterion.tallier(&judge.node.frame));
+        let (width, tally) =
+            (self.clear_tallies(), criterion.stats_accumulator(&evaluator.node.frame));
         if let Some(zeros) = column.zeros {
             self.tallies[usize::from(!goes_left(0.0)) * width..][..width].copy_from_slice(zeros);
         }

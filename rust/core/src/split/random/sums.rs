@@ -5,19 +5,19 @@ use fearless_simd::{f64x8, mask64x8, prelude::*};
 
 use crate::criterion::{Criterion, MAX_NARROW};
 use crate::kernel::{LANES, Mask};
-use crate::split::best::Missing;
-use crate::split::judge::Judge;
+use crate::split::candidate::Missing;
+use crate::split::evaluator::SplitEvaluator;
 
 /// Writes over zeros the left and the right tally of a cut in each of a tile's first lanes.
 #[inline(always)]
 pub fn tally_lanes<S: Simd, C: Criterion>(
     simd: S,
-    judge: &Judge<C>,
+    evaluator: &SplitEvaluator<C>,
     (tile, samples): (&[[f64; LANES]], &[C::Sample]),
     cuts: &[Option<(f64, Missing)>],
     tallies: &mut [f64],
 ) {
-    let (criterion, frame) = (&judge.context.criterion, &judge.node.frame);
+    let (criterion, frame) = (&evaluator.context.criterion, &evaluator.node.frame);
     let (mut thresholds, mut missing_left) = ([0.0; LANES], 0);
     for (lane, cut) in (0..LANES).zip(cuts) {
         let (threshold, missing) = cut.unwrap_or((0.0, Missing::Unseen));
@@ -28,11 +28,11 @@ pub fn tally_lanes<S: Simd, C: Criterion>(
         (f64x8::from_slice(simd, &thresholds), mask64x8::from_bitmask(simd, missing_left));
     let (rows, test) = (tile.iter().zip(samples), (thresholds, missing_left));
     match criterion.width() {
-        2 => sum_lanes::<2, _, _>(judge, rows, test, tallies),
-        3 => sum_lanes::<3, _, _>(judge, rows, test, tallies),
-        MAX_NARROW => sum_lanes::<MAX_NARROW, _, _>(judge, rows, test, tallies),
+        2 => sum_lanes::<2, _, _>(evaluator, rows, test, tallies),
+        3 => sum_lanes::<3, _, _>(evaluator, rows, test, tallies),
+        MAX_NARROW => sum_lanes::<MAX_NARROW, _, _>(evaluator, rows, test, tallies),
         _ => {
-            let tally = criterion.tallier(frame);
+            let tally = criterion.stats_accumulator(frame);
             for (values, &sample) in rows {
                 let right = !goes_left(values, test).to_bitmask() as usize;
                 (0..cuts.len())
@@ -44,7 +44,7 @@ pub fn tally_lanes<S: Simd, C: Criterion>(
 
 #[inline(always)]
 fn sum_lanes<'a, const WIDTH: usize, S: Simd, C: Criterion<Sample: 'a>>(
-    judge: &Judge<C>,
+    evaluator: &SplitEvaluator<C>,
     rows: impl Iterator<Item = (&'a [f64; LANES], &'a C::Sample)>,
     test: (f64x8<S>, mask64x8<S>),
     tallies: &mut [f64],
@@ -54,7 +54,7 @@ fn sum_lanes<'a, const WIDTH: usize, S: Simd, C: Criterion<Sample: 'a>>(
     for (values, &sample) in rows {
         let is_left = goes_left(values, test);
         for (channel, [left, right]) in sums.iter_mut().enumerate() {
-            let term = judge.context.criterion.term(&judge.node.frame, sample, channel);
+            let term = evaluator.context.criterion.term(&evaluator.node.frame, sample, channel);
             (*left, *right) =
                 (is_left.select(*left + term, *left), is_left.select(*right, *right + term));
         }
@@ -77,12 +77,12 @@ fn goes_left<S: Simd>(
 
 /// Each row's own tally, a channel at a time, with each channel padded to whole vectors.
 #[inline(always)]
-pub fn channels<C: Criterion>(judge: &Judge<C>, samples: &[C::Sample]) -> Vec<f64> {
-    let (criterion, padded) = (&judge.context.criterion, samples.len().next_multiple_of(LANES));
+pub fn channels<C: Criterion>(evaluator: &SplitEvaluator<C>, samples: &[C::Sample]) -> Vec<f64> {
+    let (criterion, padded) = (&evaluator.context.criterion, samples.len().next_multiple_of(LANES));
     let mut channels = vec![0.0; padded * criterion.width()];
     for (channel, terms) in channels.chunks_exact_mut(padded).enumerate() {
         for (term, &sample) in terms.iter_mut().zip(samples) {
-            *term = criterion.term(&judge.node.frame, sample, channel);
+            *term = criterion.term(&evaluator.node.frame, sample, channel);
         }
     }
     channels

@@ -6,18 +6,19 @@ use super::scores::{Scores, first_scores};
 use super::step::shorten;
 use super::{Boosting, Loss, NewtonParams, Round};
 use crate::criterion::Derivatives;
-use crate::learn::appetite::Work;
 use crate::learn::ensembles::Members;
 use crate::learn::ensembles::bootstrap::subsample;
+use crate::learn::memory_estimate::Work;
 use crate::learn::trainer::Trainer;
 use crate::learn::training_set::scaler;
 use crate::learn::weighing::Weighing;
 use crate::learn::{Targets, TrainingSet};
+use crate::math::quantile::Between;
+use crate::math::rng::Rng;
 use crate::model::Tree;
-use crate::quantile::Between;
 use crate::runtime::Runtime;
-use crate::split::lineage::Lineage;
-use crate::split::{BinnedColumn, BinnedTable, Dice, GradientHistogramSplitter, LeafRows};
+use crate::split::node_context::NodeContext;
+use crate::split::{BinnedColumn, BinnedTable, GradientHistogramSplitter, LeafRows};
 use crate::{Error, Result};
 
 const TASK_ROWS: usize = 1 << 13;
@@ -30,7 +31,7 @@ pub struct Booster<'a> {
     /// By position among the rows that count.
     y: Vec<f64>,
     scores: Vec<f64>,
-    knee: f64,
+    huber_delta: f64,
     units: Units,
     /// Set if trees can be grown on it, which is fastest.
     table: Option<BinnedTable>,
@@ -71,7 +72,7 @@ impl<'a> Booster<'a> {
                 runtime,
             );
             // A draw of features counts on those that vary, however little.
-            let draws = trainer.rules().max_features < columns.len();
+            let draws = trainer.limits().max_features < columns.len();
             BinnedTable::new(
                 columns,
                 y.len(),
@@ -83,7 +84,7 @@ impl<'a> Booster<'a> {
             Some(_) => trainer.in_ensemble = true,
             None => trainer.share_columns(data, &rows),
         }
-        let (knee, leaves) = (f64::INFINITY, vec![vec![0; all_y.len()]; width]);
+        let (huber_delta, leaves) = (f64::INFINITY, vec![vec![0; all_y.len()]; width]);
         Ok(Self {
             trainer,
             members,
@@ -91,7 +92,7 @@ impl<'a> Booster<'a> {
             rows,
             y,
             scores,
-            knee,
+            huber_delta,
             units,
             table,
             leaves,
@@ -105,7 +106,7 @@ impl<'a> Booster<'a> {
             y: &self.y,
             weights: self.rows.weights.as_deref(),
             scores: &self.scores,
-            knee: self.knee,
+            huber_delta: self.huber_delta,
             runtime: self.trainer.runtime,
         }
     }
@@ -117,7 +118,7 @@ impl<'a> Booster<'a> {
             (share < 1.0).then(|| subsample(rows, ((share * rows as f64) as usize).max(1), seed));
         let bag = bag.as_deref();
         let weighted = (0..rows).map(|position| (position, self.scores().weight(position)));
-        self.knee = loss.knee(self.scores().scored(0..rows), weighted);
+        self.huber_delta = loss.huber_delta(self.scores().scored(0..rows), weighted);
         let before = (measure && bag.is_some()).then(|| self.scores().mean_losses(bag));
 
         let mut leaves = std::mem::take(&mut self.leaves);
@@ -130,7 +131,7 @@ impl<'a> Booster<'a> {
         let tasks: Vec<_> = (0..).zip(&derivatives).zip(&mut leaves).collect();
         let mut trees =
             self.trainer.runtime.map_large(tasks, |((score, derivatives), leaves)| {
-                self.fit_tree(derivatives, bag, Dice::new(seed, score).bits(), leaves)
+                self.fit_tree(derivatives, bag, Rng::new(seed, score).bits(), leaves)
             })?;
         (self.leaves, self.derivatives) = (leaves, derivatives);
         shorten(&mut trees, (loss, self.boosting.learning_rate), |trees| {
@@ -214,7 +215,7 @@ impl<'a> Booster<'a> {
         let (context, empty) = newton.begin(trainer, self.units, leaves);
         let Some(table) = &self.table else {
             let rows = (in_bag(ids.clone(), bag), in_bag(derivatives.to_vec(), bag));
-            return trainer.grow(context, rows, &empty, Lineage::root(seed));
+            return trainer.grow(context, rows, &empty, NodeContext::root(seed));
         };
         let max_leaves = trainer.params.max_leaf_nodes;
         let tree = GradientHistogramSplitter::grow(

@@ -3,8 +3,8 @@
 use super::loss::Loss;
 use super::scores::Scores;
 use crate::criterion::Derivatives;
+use crate::math::quantile::{Between, quantile};
 use crate::model::Node;
-use crate::quantile::{Between, quantile};
 
 /// The rows that a tree was fitted on.
 pub struct Fitted<'a> {
@@ -41,7 +41,7 @@ impl Fitted<'_> {
     /// Gives each leaf the quantile of its residuals. For the Huber loss, that is the median, moved
     /// by the mean of the residuals' distances from it, each held within the knee.
     pub fn set_quantiles(&self, share: f64, between: Between, values: &mut [f64]) {
-        let Scores { loss, y, scores, knee, runtime, .. } = &self.scores;
+        let Scores { loss, y, scores, huber_delta, runtime, .. } = &self.scores;
         let mut residuals = vec![Vec::new(); values.len()];
         for (position, leaf) in self.rows() {
             residuals[leaf].push((y[position] - scores[position], self.scores.weight(position)));
@@ -51,7 +51,7 @@ impl Fitted<'_> {
             *value = quantile(&mut rows, share, between);
             if let Loss::Huber(_) = loss {
                 let pull = |&(residual, weight): &(f64, f64)| {
-                    weight * (residual - *value).clamp(-knee, *knee)
+                    weight * (residual - *value).clamp(-huber_delta, *huber_delta)
                 };
                 *value +=
                     rows.iter().map(pull).sum::<f64>() / rows.iter().map(|row| row.1).sum::<f64>();

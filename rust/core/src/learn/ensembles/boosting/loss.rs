@@ -3,13 +3,13 @@
 use std::f64::consts::LN_2;
 
 use crate::Result;
-use crate::criterion::logarithm::{log2, log2_1p};
 use crate::criterion::{Criterion, Derivatives, SquaredError, Target, WeightedTarget};
 use crate::error::ensure;
-use crate::exponential::{exp, logistic};
 use crate::learn::training_set::{scaler, target_exponent};
 use crate::learn::weighing::Weighing;
-use crate::quantile::{Between, quantile};
+use crate::math::exponential::{exp, logistic};
+use crate::math::logarithm::{log2, log2_1p};
+use crate::math::quantile::{Between, quantile};
 
 /// A class without rows starts from this probability, so that its score is finite.
 const MIN_PRIOR: f64 = f64::EPSILON;
@@ -172,19 +172,23 @@ impl Loss {
         self.check(y)?;
         let items = rows.iter().map(|(id, weight)| (id as usize, weight));
         let mut losses = vec![0.0; y.len()];
-        self.write_losses(scored, self.knee(scored, items.clone()), &mut losses);
+        self.write_losses(scored, self.huber_delta(scored, items.clone()), &mut losses);
         Ok(items.map(|(row, weight)| weight * losses[row]).sum::<f64>() / rows.total())
     }
 
     /// The size of residual at which the Huber loss turns linear, given rows and their weights.
-    pub(crate) fn knee(self, scored: Scored, rows: impl Iterator<Item = (usize, f64)>) -> f64 {
+    pub(crate) fn huber_delta(
+        self,
+        scored: Scored,
+        rows: impl Iterator<Item = (usize, f64)>,
+    ) -> f64 {
         let Self::Huber(share) = self else { return f64::INFINITY };
         let size =
             |(row, weight): (usize, f64)| ((scored.y[row] - scored.scores[row]).abs(), weight);
         let mut sizes: Vec<_> = rows.map(size).collect();
-        let knee = quantile(&mut sizes, share, Between::Lower);
-        if knee > 0.0 {
-            return knee;
+        let huber_delta = quantile(&mut sizes, share, Between::Lower);
+        if huber_delta > 0.0 {
+            return huber_delta;
         }
         // At zero the loss would be flat, so only the rows that are not fitted exactly count.
         sizes.retain(|&(size, _)| size > 0.0);
@@ -192,11 +196,11 @@ impl Loss {
     }
 
     #[inline(always)]
-    pub(crate) fn write_losses(self, scored: Scored, knee: f64, out: &mut [f64]) {
+    pub(crate) fn write_losses(self, scored: Scored, huber_delta: f64, out: &mut [f64]) {
         let ln = |x: f64| log2(x) * LN_2;
         match self {
             Self::SquaredError | Self::Huber(_) => scored.map(out, |y, score| {
-                let (size, quadratic) = ((y - score).abs(), (y - score).abs().min(knee));
+                let (size, quadratic) = ((y - score).abs(), (y - score).abs().min(huber_delta));
                 quadratic * (size - quadratic / 2.0)
             }),
             Self::AbsoluteError(_) => scored.map(out, |y, score| (y - score).abs()),
@@ -226,7 +230,7 @@ impl Loss {
     pub(crate) fn write_derivatives(
         self,
         scored: Scored,
-        knee: f64,
+        huber_delta: f64,
         out: &mut [&mut [Derivatives]],
     ) {
         let flat = |gradient: f64| Derivatives { gradient, hessian: 1.0 };
@@ -234,7 +238,9 @@ impl Loss {
         let first = &mut *out[0];
         match self {
             Self::SquaredError => scored.map(first, |y, score| flat(score - y)),
-            Self::Huber(_) => scored.map(first, |y, score| flat((score - y).min(knee).max(-knee))),
+            Self::Huber(_) => {
+                scored.map(first, |y, score| flat((score - y).min(huber_delta).max(-huber_delta)))
+            }
             Self::AbsoluteError(ties) => scored.map(first, |y, score| {
                 flat(ties.strength(y, score) * if score > y { 1.0 } else { -1.0 })
             }),

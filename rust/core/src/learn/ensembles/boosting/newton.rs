@@ -5,14 +5,14 @@ use std::f64::consts::LN_2;
 use super::Loss;
 use crate::Result;
 use crate::criterion::Newton;
-use crate::criterion::logarithm::log2;
 use crate::error::ensure;
-use crate::exponential::exp;
 use crate::learn::trainer::Trainer;
 use crate::learn::training_set::{scaler, target_exponent};
 use crate::learn::weighing::{WeightRange, total};
+use crate::math::exponential::exp;
+use crate::math::logarithm::log2;
 use crate::model::{Tree, Values};
-use crate::split::{Context, LeafRows, Rules};
+use crate::split::{GrowthLimits, LeafRows, TreeContext};
 
 const MAX_PACKED_RATIO: f64 = 256.0;
 /// A leaf needs this share of a typical row's hessian, or its step is all noise.
@@ -88,17 +88,17 @@ impl NewtonParams {
         trainer: &'a Trainer,
         Units { loss, range, gradient_exponent, typical_hessian }: Units,
         leaves: Option<&'a LeafRows>,
-    ) -> (Context<'a, Newton>, Tree) {
-        let rules = Rules {
+    ) -> (TreeContext<'a, Newton>, Tree) {
+        let limits = GrowthLimits {
             min_leaf_weight: f64::from(loss.has_link()) * MIN_HESSIAN * typical_hessian,
             interactions: self.interactions.clone(),
             subtractable: range.is_subtractable(),
-            ..trainer.rules()
+            ..trainer.limits()
         };
         let criterion = Newton { l2: scaler(-range.exponent())(self.l2), typical_hessian };
         let impurity_exponent = 2 * gradient_exponent + range.exponent();
         (
-            trainer.context(criterion, rules, gradient_exponent, leaves),
+            trainer.context(criterion, limits, gradient_exponent, leaves),
             trainer.empty_tree(Values::for_regression(1), 0, impurity_exponent),
         )
     }

@@ -22,7 +22,7 @@ pub struct Scores<'a> {
     /// Row by row.
     pub scores: &'a [f64],
     /// Where the Huber loss turns linear in this round.
-    pub knee: f64,
+    pub huber_delta: f64,
     pub runtime: &'a Runtime,
 }
 
@@ -55,7 +55,7 @@ impl Scores<'_> {
         }
         self.runtime.map(self.scores.len(), tasks, |(positions, mut parts)| {
             let (scored, weights) = (self.scored(positions.clone()), self.weights);
-            dispatch!(self.runtime.level, _ => self.loss.write_derivatives(scored, self.knee, &mut parts));
+            dispatch!(self.runtime.level, _ => self.loss.write_derivatives(scored, self.huber_delta, &mut parts));
             for part in parts {
                 if unit != 1.0 {
                     part.iter_mut().for_each(|row| row.gradient *= unit);
@@ -80,7 +80,7 @@ impl Scores<'_> {
     pub fn total_losses(&self, bag: Option<&[bool]>) -> [[f64; 2]; 2] {
         let parts = self.runtime.map(self.scores.len(), self.tasks(), |positions| {
             let (mut losses, scored) = (vec![0.0; positions.len()], self.scored(positions.clone()));
-            dispatch!(self.runtime.level, _ => self.loss.write_losses(scored, self.knee, &mut losses));
+            dispatch!(self.runtime.level, _ => self.loss.write_losses(scored, self.huber_delta, &mut losses));
             if bag.is_none() && self.weights.is_none() {
                 return [[losses.iter().sum(), losses.len() as f64], [0.0; 2]];
             }

@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 
 use super::CodedColumn;
 use crate::criterion::Criterion;
-use crate::split::Context;
+use crate::split::TreeContext;
 
 const COLUMNS_PER_PASS: usize = 4;
 const COPIES: usize = 4;
@@ -29,7 +29,7 @@ const MAX_BLOCKS: usize = 32;
 
 /// Sets the histogram of each of `columns`, whose rows have these samples.
 pub fn build_histograms<C: Criterion>(
-    context: &Context<C>,
+    context: &TreeContext<C>,
     frame: &C::Frame,
     samples: &[C::Sample],
     columns: &mut [&mut CodedColumn],
@@ -66,7 +66,7 @@ pub fn build_histograms<C: Criterion>(
 /// The histograms of up to [`COLUMNS_PER_PASS`] columns over one block of rows.
 #[inline(always)]
 fn build_block<C: Criterion>(
-    context: &Context<C>,
+    context: &TreeContext<C>,
     frame: &C::Frame,
     samples: &[C::Sample],
     rows: Range<usize>,
@@ -206,7 +206,7 @@ impl<C: Criterion> Pass<'_, C> {
         }
         // This tells the compiler the width that `add_row` multiplies by.
         assert!(WIDTH == ANY_WIDTH || self.criterion.width() == WIDTH);
-        let add_row = self.criterion.tallier(self.frame);
+        let add_row = self.criterion.stats_accumulator(self.frame);
         for row in 0..self.samples.len() {
             let sample = self.samples[row];
             for column in 0..COLUMNS {

@@ -22,10 +22,10 @@ use fearless_simd::dispatch;
 use super::{PresortedNode, Rows};
 use crate::binning::{Bins, Codes};
 use crate::criterion::{Criterion, Summary};
-use crate::split::best::Pick;
+use crate::split::candidate::SampledFeature;
+use crate::split::evaluator::SplitEvaluator;
 use crate::split::histogram::{Histogram, LastBuild, Subtraction};
-use crate::split::judge::Judge;
-use crate::split::{Context, Siblings};
+use crate::split::{Siblings, TreeContext};
 
 pub struct BinnedNode<'a, S> {
     ids: &'a mut [u32],
@@ -68,7 +68,7 @@ impl CodedColumn<'_> {
 impl<'a, S: bytemuck::Pod + Send + Sync> BinnedNode<'a, S> {
     /// The root, whose rows have these codes.
     pub fn new<C: Criterion<Sample = S>>(
-        context: &Context<C>,
+        context: &TreeContext<C>,
         summary: &Summary<C::Frame>,
         rows: &'a mut Rows<S>,
         codes: &'a mut Codes,
@@ -88,7 +88,7 @@ impl<'a, S: bytemuck::Pod + Send + Sync> BinnedNode<'a, S> {
             last_build: LastBuild::default(),
             reopened_cells: AtomicUsize::new(0),
         };
-        if !context.tallies_on_demand() {
+        if !context.builds_on_demand() {
             root.build_all_histograms(context, summary);
         }
         root
@@ -126,14 +126,14 @@ impl<'a, S: bytemuck::Pod + Send + Sync> BinnedNode<'a, S> {
 
     /// Gives histograms to the children that will stay binned. The larger comes holding its parent's.
     pub(super) fn update_histograms<C: Criterion<Sample = S>>(
-        context: &Context<C>,
+        context: &TreeContext<C>,
         parent: &Summary<C::Frame>,
         children: &mut Siblings<Self>,
         summaries: Siblings<&Summary<C::Frame>>,
         stays_binned: Siblings<bool>,
     ) {
         let Siblings { larger, smaller } = children;
-        if context.tallies_on_demand() {
+        if context.builds_on_demand() {
             // Each child will build the histograms of the few features that it samples.
             coded_columns(&mut larger.columns).for_each(|column| column.bin_stats = Vec::new());
             return;
@@ -161,7 +161,7 @@ impl<'a, S: bytemuck::Pod + Send + Sync> BinnedNode<'a, S> {
 
     fn build_all_histograms<C: Criterion<Sample = S>>(
         &mut self,
-        context: &Context<C>,
+        context: &TreeContext<C>,
         summary: &Summary<C::Frame>,
     ) {
         self.last_build = LastBuild::at(summary);
@@ -171,8 +171,8 @@ impl<'a, S: bytemuck::Pod + Send + Sync> BinnedNode<'a, S> {
 
     fn build_histograms_of<C: Criterion<Sample = S>>(
         &mut self,
-        evaluator: &Judge<C>,
-        features: &[Pick],
+        evaluator: &SplitEvaluator<C>,
+        features: &[SampledFeature],
     ) {
         let mut by_slot: Vec<_> =
             self.columns.iter_mut().map(|column| column.coded.as_mut()).collect();

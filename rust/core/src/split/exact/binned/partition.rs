@@ -6,13 +6,13 @@ use super::{BinnedNode, CodedColumn, NodeColumn, coded_columns};
 use crate::criterion::{Criterion, Summary};
 use crate::kernel::{Mask, partition, rows_with_codes};
 use crate::model::{Rule, Test};
-use crate::split::{Context, Siblings};
+use crate::split::{Siblings, TreeContext};
 
 impl<'a, S: bytemuck::Pod + Send + Sync> BinnedNode<'a, S> {
     /// The rows that a test on the column in `slot` sends left.
     pub(in crate::split::exact) fn rows_going_left<C>(
         &self,
-        context: &Context<C>,
+        context: &TreeContext<C>,
         slot: u32,
         test: &Test<Vec<u32>>,
     ) -> Mask {
@@ -50,7 +50,7 @@ impl<'a, S: bytemuck::Pod + Send + Sync> BinnedNode<'a, S> {
     /// saves moving them when neither child will stay binned.
     pub(in crate::split::exact) fn partition<C: Criterion<Sample = S>>(
         mut self,
-        context: &Context<C>,
+        context: &TreeContext<C>,
         in_larger: &Mask,
         rows: Siblings<usize>,
         with_codes: bool,

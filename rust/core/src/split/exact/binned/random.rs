@@ -7,21 +7,23 @@ use fearless_simd::dispatch;
 
 use super::BinnedNode;
 use crate::criterion::Criterion;
-use crate::split::best::{Best, Pick};
-use crate::split::judge::Judge;
+use crate::split::candidate::{BestSplit, SampledFeature};
+use crate::split::evaluator::SplitEvaluator;
 use crate::split::random::{Extent, RandomCuts};
-use crate::split::{Context, category};
+use crate::split::{TreeContext, category};
 
 impl<S: bytemuck::Pod + Send + Sync> BinnedNode<'_, S> {
     pub(super) fn search_random<C: Criterion<Sample = S>>(
         &mut self,
-        evaluator: &Judge<C>,
-        features: &[Pick],
-        best: &mut Best,
+        evaluator: &SplitEvaluator<C>,
+        features: &[SampledFeature],
+        best: &mut BestSplit,
     ) {
         let context = evaluator.context;
-        let is_categorical = |sampled: &Pick| context.source.is_categorical(sampled.feature);
-        let categorical: Vec<Pick> = features.iter().copied().filter(is_categorical).collect();
+        let is_categorical =
+            |sampled: &SampledFeature| context.source.is_categorical(sampled.feature);
+        let categorical: Vec<SampledFeature> =
+            features.iter().copied().filter(is_categorical).collect();
         if !categorical.is_empty() {
             self.build_histograms_of(evaluator, &categorical);
         }
@@ -54,7 +56,11 @@ impl<S: bytemuck::Pod + Send + Sync> BinnedNode<'_, S> {
 
     /// The range of a feature's values in the node. `None` if the feature has no codes, if all its values
     /// are missing, or if one is infinite.
-    fn finite_extent<C>(&self, context: &Context<C>, sampled: Pick) -> Option<Extent> {
+    fn finite_extent<C>(
+        &self,
+        context: &TreeContext<C>,
+        sampled: SampledFeature,
+    ) -> Option<Extent> {
         let column = self.coded_column(sampled.slot)?;
         let missing_code = column.bins.n_bins();
         let codes = &*column.codes;

@@ -6,14 +6,14 @@ use super::BinnedNode;
 use crate::criterion::Criterion;
 use crate::kernel::{rows_with_codes, sort_values};
 use crate::model::threshold_between;
-use crate::split::Context;
-use crate::split::best::{Best, Pick};
-use crate::split::draw::search_drawn;
+use crate::split::TreeContext;
+use crate::split::candidate::{BestSplit, SampledFeature};
+use crate::split::evaluator::SplitEvaluator;
 use crate::split::exact::column::{is_constant, search_values};
 use crate::split::histogram::{
     FeatureBound, HistogramSearch, OpenBins, Variation, search_promising_features,
 };
-use crate::split::judge::Judge;
+use crate::split::sampling::search_drawn;
 use crate::split::sweep::RowsRef;
 
 /// Bounding a feature costs about as much as adding this many rows to a histogram.
@@ -30,11 +30,11 @@ struct FirstPass {
 impl<S: bytemuck::Pod + Send + Sync> BinnedNode<'_, S> {
     pub(in crate::split::exact) fn search<C: Criterion<Sample = S>>(
         &mut self,
-        evaluator: &Judge<C>,
-    ) -> Best {
+        evaluator: &SplitEvaluator<C>,
+    ) -> BestSplit {
         let features: Vec<u32> = self.columns.iter().map(|column| column.feature).collect();
         search_drawn(evaluator, &features, |features, best| {
-            if evaluator.context.rules.random_cuts {
+            if evaluator.context.limits.random_cuts {
                 self.search_random(evaluator, features, best);
             } else {
                 self.search_histograms(evaluator, features, best);
@@ -44,19 +44,20 @@ impl<S: bytemuck::Pod + Send + Sync> BinnedNode<'_, S> {
 
     fn search_histograms<C: Criterion<Sample = S>>(
         &mut self,
-        evaluator: &Judge<C>,
-        features: &[Pick],
-        best: &mut Best,
+        evaluator: &SplitEvaluator<C>,
+        features: &[SampledFeature],
+        best: &mut BestSplit,
     ) {
         let context = evaluator.context;
-        if context.tallies_on_demand() {
+        if context.builds_on_demand() {
             self.build_histograms_of(evaluator, features);
         }
 
         let tasks = features.chunks(BOUNDS_PER_TASK);
         let by_task = context.runtime.map(features.len() * CELLS_PER_BOUND, tasks, |features| {
             let mut search = HistogramSearch::new(evaluator);
-            let first_pass = |&sampled: &Pick| self.first_pass(evaluator, &mut search, sampled);
+            let first_pass =
+                |&sampled: &SampledFeature| self.first_pass(evaluator, &mut search, sampled);
             features.iter().map(first_pass).collect::<Vec<_>>()
         });
         let first_passes = by_task.iter().flatten();
@@ -79,9 +80,9 @@ impl<S: bytemuck::Pod + Send + Sync> BinnedNode<'_, S> {
 
     fn first_pass<C: Criterion<Sample = S>>(
         &self,
-        evaluator: &Judge<C>,
+        evaluator: &SplitEvaluator<C>,
         search: &mut HistogramSearch<C>,
-        sampled: Pick,
+        sampled: SampledFeature,
     ) -> FirstPass {
         let context = evaluator.context;
         let unbounded = FeatureBound::unbounded(sampled);
@@ -102,9 +103,9 @@ impl<S: bytemuck::Pod + Send + Sync> BinnedNode<'_, S> {
 
     fn search_features<C: Criterion<Sample = S>>(
         &self,
-        evaluator: &Judge<C>,
-        features: &[Pick],
-        best: &mut Best,
+        evaluator: &SplitEvaluator<C>,
+        features: &[SampledFeature],
+        best: &mut BestSplit,
     ) {
         let context = evaluator.context;
         let mut search = HistogramSearch::new(evaluator);
@@ -130,10 +131,10 @@ impl<S: bytemuck::Pod + Send + Sync> BinnedNode<'_, S> {
     /// Searches a feature whose codes are of no use, by reading all of its values.
     pub(super) fn search_from_table<C: Criterion<Sample = S>>(
         &self,
-        evaluator: &Judge<C>,
+        evaluator: &SplitEvaluator<C>,
         side: &mut C::Side<'_>,
-        sampled: Pick,
-        best: &mut Best,
+        sampled: SampledFeature,
+        best: &mut BestSplit,
     ) {
         let rows = RowsRef { ids: self.ids, samples: self.samples };
         let values = evaluator.context.source.gather(sampled.feature, self.ids);
@@ -143,9 +144,9 @@ impl<S: bytemuck::Pod + Send + Sync> BinnedNode<'_, S> {
     /// Reads the values of the rows in some bins, sorts them and sweeps.
     fn reopen<C: Criterion<Sample = S>>(
         &self,
-        context: &Context<C>,
+        context: &TreeContext<C>,
         open: &OpenBins<C>,
-        best: &mut Best,
+        best: &mut BestSplit,
     ) {
         if context.runtime.stopped() {
             return;
@@ -167,8 +168,8 @@ impl<S: bytemuck::Pod + Send + Sync> BinnedNode<'_, S> {
     /// values follow.
     pub(in crate::split::exact) fn threshold_after<C: Criterion>(
         &self,
-        context: &Context<C>,
-        sampled: Pick,
+        context: &TreeContext<C>,
+        sampled: SampledFeature,
         bin: u8,
     ) -> f64 {
         let histogram = self.numeric_column(sampled.slot).histogram(&context.criterion);
@@ -181,8 +182,8 @@ impl<S: bytemuck::Pod + Send + Sync> BinnedNode<'_, S> {
     /// The least or the greatest of the node's values in a bin, as `reduce` is `f64::min` or `f64::max`.
     pub(super) fn reduce_bin<C>(
         &self,
-        context: &Context<C>,
-        sampled: Pick,
+        context: &TreeContext<C>,
+        sampled: SampledFeature,
         bin: u8,
         reduce: fn(f64, f64) -> f64,
     ) -> f64 {

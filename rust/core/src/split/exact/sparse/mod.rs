@@ -15,9 +15,9 @@ use std::sync::Arc;
 use super::Rows;
 use crate::criterion::Criterion;
 use crate::grow::Split;
-use crate::split::best::{Best, Cut};
-use crate::split::draw::search_drawn;
-use crate::split::judge::Judge;
+use crate::split::candidate::{BestSplit, SplitCandidate};
+use crate::split::evaluator::SplitEvaluator;
+use crate::split::sampling::search_drawn;
 use search::SparseSearch;
 use table::SparseColumn;
 pub use table::SparseTable;
@@ -42,7 +42,7 @@ impl<S: bytemuck::Pod + Send + Sync> SparseNode<S> {
         Self::new(rows, self.table.as_ref())
     }
 
-    pub fn search<C: Criterion<Sample = S>>(&mut self, evaluator: &Judge<C>) -> Best {
+    pub fn search<C: Criterion<Sample = S>>(&mut self, evaluator: &SplitEvaluator<C>) -> BestSplit {
         let context = evaluator.context;
         let build_table =
             || Arc::new(SparseTable::new(context.source, &self.rows.ids, context.runtime));
@@ -52,7 +52,7 @@ impl<S: bytemuck::Pod + Send + Sync> SparseNode<S> {
         let rows = self.rows.as_ref();
         let node_stats = C::ADDITIVE.then(|| {
             let mut stats = vec![0.0; context.criterion.width()];
-            let add_row = context.criterion.tallier(&evaluator.node.frame);
+            let add_row = context.criterion.stats_accumulator(&evaluator.node.frame);
             rows.samples.iter().for_each(|&sample| add_row(&mut stats, 0, sample));
             stats
         });
@@ -81,10 +81,14 @@ impl<S: bytemuck::Pod + Send + Sync> SparseNode<S> {
     }
 
     /// One for each row that `split` sends to the larger child, and zero for the others.
-    pub fn mark_larger_child(&self, split: &Split<Cut>, larger_is_left: bool) -> Vec<u32> {
+    pub fn mark_larger_child(
+        &self,
+        split: &Split<SplitCandidate>,
+        larger_is_left: bool,
+    ) -> Vec<u32> {
         let table = self.table.as_ref().expect("the search built the table");
         let mut column = SparseColumn::default();
-        table.read_column(split.plan.pick.slot, &self.index_in_node, &mut column);
+        table.read_column(split.plan.sampled.slot, &self.index_in_node, &mut column);
         let mark_of = |value: f64| u32::from(split.test.goes_left(value) == larger_is_left);
         let mut marks = vec![mark_of(0.0); self.rows.len()];
         for (entry, &value) in column.entries.iter().zip(&column.values) {

@@ -3,12 +3,12 @@
 use super::table::SparseColumn;
 use crate::criterion::{Criterion, Side};
 use crate::model::{Rule, threshold_between};
-use crate::split::best::{Best, Cut, Missing, Pick, Spot};
+use crate::split::candidate::{BestSplit, Missing, SampledFeature, SplitCandidate, SplitPosition};
+use crate::split::evaluator::SplitEvaluator;
 use crate::split::exact::column::{is_constant, search_values};
 use crate::split::histogram::CumulativeHistogram;
-use crate::split::judge::Judge;
 use crate::split::sweep::{RowsRef, Segment, sweep};
-use crate::split::{Context, random};
+use crate::split::{TreeContext, random};
 
 const NEGATIVE_BIN: usize = 0;
 const ZERO_BIN: usize = 1;
@@ -21,7 +21,7 @@ const MAX_WEIGHT_RATIO: f64 = 256.0;
 
 /// Searches one node's columns in turn, in buffers that it reuses.
 pub struct SparseSearch<'a, C: Criterion> {
-    evaluator: &'a Judge<'a, C>,
+    evaluator: &'a SplitEvaluator<'a, C>,
     rows: &'a RowsRef<'a, C::Sample>,
     /// The stats of all the rows. `None` for a criterion that cannot work from sums.
     node_stats: Option<&'a [f64]>,
@@ -33,7 +33,7 @@ pub struct SparseSearch<'a, C: Criterion> {
 
 impl<'a, C: Criterion> SparseSearch<'a, C> {
     pub fn new(
-        evaluator: &'a Judge<'a, C>,
+        evaluator: &'a SplitEvaluator<'a, C>,
         rows: &'a RowsRef<'a, C::Sample>,
         node_stats: Option<&'a [f64]>,
     ) -> Self {
@@ -50,14 +50,19 @@ impl<'a, C: Criterion> SparseSearch<'a, C> {
     /// Offers `best` the best split of a column. Where the zeros cannot be taken as one bin, the column is
     /// searched as a dense one.
     #[inline]
-    pub fn search_column(&mut self, sampled: Pick, column: &SparseColumn, best: &mut Best) {
-        let Context { source, rules, .. } = self.evaluator.context;
+    pub fn search_column(
+        &mut self,
+        sampled: SampledFeature,
+        column: &SparseColumn,
+        best: &mut BestSplit,
+    ) {
+        let TreeContext { source, limits, .. } = self.evaluator.context;
         if let Some(node_stats) = self.node_stats
             && !source.is_categorical(sampled.feature)
         {
             self.build_histogram(column, node_stats);
             if !self.has_zeros(column) || self.zero_stats_are_precise() {
-                if rules.random_cuts {
+                if limits.random_cuts {
                     self.search_random(sampled, column, best);
                 } else {
                     self.search_bins(sampled, column, best);
@@ -81,7 +86,8 @@ impl<'a, C: Criterion> SparseSearch<'a, C> {
         let samples = self.rows.samples;
         self.bin_stats.clear();
         self.bin_stats.resize((MISSING_BIN + 1) * width, 0.0);
-        let add_row = self.evaluator.context.criterion.tallier(&self.evaluator.node.frame);
+        let add_row =
+            self.evaluator.context.criterion.stats_accumulator(&self.evaluator.node.frame);
         for (bin, in_bin) in [
             (NEGATIVE_BIN, 0..first_positive),
             (POSITIVE_BIN, first_positive..first_missing),
@@ -101,18 +107,23 @@ impl<'a, C: Criterion> SparseSearch<'a, C> {
 
     #[inline]
     fn zero_stats_are_precise(&mut self) -> bool {
-        let Context { criterion, rules, .. } = self.evaluator.context;
-        if rules.weight_ratio <= MAX_WEIGHT_RATIO {
+        let TreeContext { criterion, limits, .. } = self.evaluator.context;
+        if limits.weight_ratio <= MAX_WEIGHT_RATIO {
             return true;
         }
         self.side.clear();
-        self.side.absorb(zero_stats(&self.bin_stats, criterion.width()));
+        self.side.add_stats(zero_stats(&self.bin_stats, criterion.width()));
         // With weights too uneven for subtraction at large, the zeros must be half of the node's weight.
-        let max_ratio = if rules.subtractable { MAX_WEIGHT_RATIO } else { 2.0 };
+        let max_ratio = if limits.subtractable { MAX_WEIGHT_RATIO } else { 2.0 };
         self.side.weight() * max_ratio >= self.evaluator.node.weight
     }
 
-    fn search_random(&mut self, sampled: Pick, column: &SparseColumn, best: &mut Best) {
+    fn search_random(
+        &mut self,
+        sampled: SampledFeature,
+        column: &SparseColumn,
+        best: &mut BestSplit,
+    ) {
         let width = self.evaluator.context.criterion.width();
         let zeros = self.has_zeros(column).then(|| zero_stats(&self.bin_stats, width));
         let stored_rows: Vec<usize> = column.entries.iter().map(|entry| entry.row()).collect();
@@ -126,7 +137,12 @@ impl<'a, C: Criterion> SparseSearch<'a, C> {
     }
 
     /// Evaluates the edge after each of the three bins, and sweeps the negative and the positive values.
-    fn search_bins(&mut self, sampled: Pick, column: &SparseColumn, best: &mut Best) {
+    fn search_bins(
+        &mut self,
+        sampled: SampledFeature,
+        column: &SparseColumn,
+        best: &mut BestSplit,
+    ) {
         let Self { evaluator, rows, .. } = *self;
         let &SparseColumn { ref entries, ref values, first_positive, first_missing } = column;
         let has_zeros = self.has_zeros(column);
@@ -159,14 +175,15 @@ impl<'a, C: Criterion> SparseSearch<'a, C> {
                     bin,
                 );
                 if candidate.gain > best.floor() {
-                    let spot = Spot::Known(Rule::Threshold(threshold_between(low, high)));
-                    best.offer(Cut { spot, ..candidate });
+                    let position =
+                        SplitPosition::Known(Rule::Threshold(threshold_between(low, high)));
+                    best.offer(SplitCandidate { position, ..candidate });
                 }
             }
             for (bin, entries) in [(NEGATIVE_BIN, negatives), (POSITIVE_BIN, positives)] {
                 if entries.len() > 1 && !is_constant(entries) {
                     let around = Some((self.cumulative.before(bin), self.cumulative.after(bin)));
-                    let segment = Segment { pick: sampled, missing, entries, around, first_cut: 1 };
+                    let segment = Segment { sampled, missing, entries, around, first_cut: 1 };
                     sweep(evaluator, &mut self.side, rows, &segment, best);
                 }
             }

@@ -1,8 +1,8 @@
 //! Whether a cut is allowed, and what it gains.
 
-use super::Context;
-use super::best::{Best, Cut, Pick, Spot};
-use super::lineage::Lineage;
+use super::TreeContext;
+use super::candidate::{BestSplit, SampledFeature, SplitCandidate, SplitPosition};
+use super::node_context::NodeContext;
 use crate::criterion::{Criterion, Side, Summary};
 use crate::grow::Split;
 use crate::model::{Rule, Test};
@@ -17,7 +17,7 @@ const MAX_TASKS: usize = 32;
 /// One side of a cut.
 #[derive(Clone, Copy)]
 pub struct Part {
-    pub merit: f64,
+    pub gain_term: f64,
     pub weight: f64,
     /// Only measured under a monotonic constraint.
     pub value: f64,
@@ -27,19 +27,19 @@ impl Part {
     #[inline(always)]
     pub fn of<S, T: Side<S>>(side: &T, direction: i8) -> Self {
         let value = if direction == 0 && !T::CLAMPS { 0.0 } else { side.value() };
-        Self { merit: side.merit(), weight: side.weight(), value }
+        Self { gain_term: side.gain_term(), weight: side.weight(), value }
     }
 
     pub fn of_tally<S>(side: &mut impl Side<S>, tally: &[f64], direction: i8) -> Self {
         side.clear();
-        side.absorb(tally);
+        side.add_stats(tally);
         Self::of(side, direction)
     }
 }
 
 /// Everything that a search of one node needs besides its rows.
-pub struct Judge<'a, C: Criterion> {
-    pub context: &'a Context<'a, C>,
+pub struct SplitEvaluator<'a, C: Criterion> {
+    pub context: &'a TreeContext<'a, C>,
     pub node: &'a Summary<C::Frame>,
     bounds: (f64, f64),
     pub seed: u64,
@@ -47,42 +47,42 @@ pub struct Judge<'a, C: Criterion> {
     pub allowed: Vec<bool>,
 }
 
-impl<'a, C: Criterion> Judge<'a, C> {
+impl<'a, C: Criterion> SplitEvaluator<'a, C> {
     #[inline]
     pub fn new(
-        context: &'a Context<'a, C>,
+        context: &'a TreeContext<'a, C>,
         node: &'a Summary<C::Frame>,
-        lineage: &Lineage,
+        node_context: &NodeContext,
     ) -> Self {
         let allowed =
-            context.rules.allowed_after(&lineage.path, context.source.features.n_columns());
-        Self { context, node, bounds: lineage.bounds, seed: lineage.seed, allowed }
+            context.limits.allowed_after(&node_context.path, context.source.features.n_columns());
+        Self { context, node, bounds: node_context.bounds, seed: node_context.seed, allowed }
     }
 
     /// The best cut as a split, if it gains enough. `locate` finds a rule that is not known yet.
     #[inline]
     pub fn split(
         &self,
-        best: Best,
-        locate: impl FnOnce(&Cut) -> Rule<Vec<u32>>,
-    ) -> Option<Split<Cut>> {
-        let min_gain = self.context.rules.min_gain;
-        let is_enough = |cut: &Cut| match C::HAS_IMPURITY {
+        best: BestSplit,
+        locate: impl FnOnce(&SplitCandidate) -> Rule<Vec<u32>>,
+    ) -> Option<Split<SplitCandidate>> {
+        let min_gain = self.context.limits.min_gain;
+        let is_enough = |cut: &SplitCandidate| match C::HAS_IMPURITY {
             true => min_gain == 0.0 || cut.gain + self.tolerance() >= min_gain,
             false => cut.gain > self.tolerance(),
         };
         let mut cut = best.cut.filter(is_enough)?;
         let take = |rule: &mut _| std::mem::replace(rule, Rule::Threshold(f64::NAN));
-        let (rule, chance_share) = match &mut cut.spot {
-            Spot::Known(rule) => (take(rule), 0.0),
-            Spot::Levels { rule, chance_share } => (take(rule), *chance_share),
+        let (rule, chance_share) = match &mut cut.position {
+            SplitPosition::Known(rule) => (take(rule), 0.0),
+            SplitPosition::Levels { rule, chance_share } => (take(rule), *chance_share),
             _ => (locate(&cut), 0.0),
         };
         let missing_left = cut.missing.goes_left(cut.left_rows, self.node.rows);
         Some(Split {
             gain: cut.gain,
             chance_share,
-            test: Test::binary(cut.pick.feature, missing_left, rule),
+            test: Test::binary(cut.sampled.feature, missing_left, rule),
             plan: cut,
         })
     }
@@ -99,12 +99,12 @@ impl<'a, C: Criterion> Judge<'a, C> {
     /// The gain of a cut, or minus infinity if it is not allowed.
     #[inline(always)]
     pub fn gain(&self, left: Part, right: Part, left_rows: u32, direction: i8) -> f64 {
-        let rules = &self.context.rules;
-        let allowed = left_rows.min(self.node.rows - left_rows) >= rules.min_leaf_rows
-            && left.weight.min(right.weight) >= rules.min_leaf_weight * (1.0 - ON_LIMIT)
+        let limits = &self.context.limits;
+        let allowed = left_rows.min(self.node.rows - left_rows) >= limits.min_leaf_rows
+            && left.weight.min(right.weight) >= limits.min_leaf_weight * (1.0 - ON_LIMIT)
             && (direction == 0 || self.is_monotonic(left.value, right.value, direction));
         let lost = if <C::Side<'a>>::CLAMPS { self.lost_to_bounds(left, right) } else { 0.0 };
-        if allowed { left.merit + right.merit - lost } else { f64::NEG_INFINITY }
+        if allowed { left.gain_term + right.gain_term - lost } else { f64::NEG_INFINITY }
     }
 
     /// What Newton's criterion takes off a set split of so many groups, in a column that is not charged
@@ -134,22 +134,22 @@ impl<'a, C: Criterion> Judge<'a, C> {
         low <= high + slack && (is_within || <C::Side<'a>>::CLAMPS)
     }
 
-    /// Calls `search` on consecutive runs of `picks`, which hold `cells` cells in all: on several
+    /// Calls `search` on consecutive runs of `sampled_features`, which hold `cells` cells in all: on several
     /// runs side by side if that is worth it, each starting from `best`.
     pub fn search_all(
         &self,
-        picks: &[Pick],
+        sampled_features: &[SampledFeature],
         cells: usize,
-        best: &mut Best,
-        search: impl Fn(&[Pick], &mut Best) + Sync,
+        best: &mut BestSplit,
+        search: impl Fn(&[SampledFeature], &mut BestSplit) + Sync,
     ) {
-        if !self.context.runtime.is_large(cells) || picks.len() < 2 {
-            return search(picks, best);
+        if !self.context.runtime.is_large(cells) || sampled_features.len() < 2 {
+            return search(sampled_features, best);
         }
-        let runs = picks.chunks(picks.len().div_ceil(MAX_TASKS));
-        let found = self.context.runtime.map(cells, runs, |picks| {
+        let runs = sampled_features.chunks(sampled_features.len().div_ceil(MAX_TASKS));
+        let found = self.context.runtime.map(cells, runs, |sampled_features| {
             let mut own = best.fork();
-            search(picks, &mut own);
+            search(sampled_features, &mut own);
             own
         });
         found.into_iter().for_each(|other| best.merge(other));
@@ -157,9 +157,9 @@ impl<'a, C: Criterion> Judge<'a, C> {
 
     /// Whether features drawn later need not be searched.
     #[inline]
-    pub fn is_settled(&self, best: &Best) -> bool {
+    pub fn is_settled(&self, best: &BestSplit) -> bool {
         let is_perfect =
-            |cut: &Cut| C::HAS_IMPURITY && cut.gain + self.tolerance() >= self.node.cost;
+            |cut: &SplitCandidate| C::HAS_IMPURITY && cut.gain + self.tolerance() >= self.node.cost;
         best.cut.as_ref().is_some_and(is_perfect) || self.context.runtime.stopped()
     }
 }

@@ -4,14 +4,14 @@
 //! not depend on the order in which nodes are grown, or on which features are known to be constant.
 
 use rand_xoshiro::SplitMix64;
-use rand_xoshiro::rand_core::{Rng, SeedableRng};
+use rand_xoshiro::rand_core::{Rng as _, SeedableRng};
 
-use crate::exponential::exp;
+use crate::math::exponential::exp;
 
 /// A stream of random numbers.
-pub struct Dice(SplitMix64);
+pub struct Rng(SplitMix64);
 
-impl Dice {
+impl Rng {
     /// The stream of one of a node's many purposes, such as a child or a feature.
     #[inline]
     pub fn new(seed: u64, purpose: u64) -> Self {
@@ -56,9 +56,9 @@ impl Dice {
 }
 
 pub fn child_seed(seed: u64, child: usize) -> u64 {
-    Dice::new(seed, u64::MAX - child as u64).bits()
+    Rng::new(seed, u64::MAX - child as u64).bits()
 }
 
-pub fn feature_dice(seed: u64, feature: u32) -> Dice {
-    Dice::new(seed, 1 + u64::from(feature))
+pub fn feature_rng(seed: u64, feature: u32) -> Rng {
+    Rng::new(seed, 1 + u64::from(feature))
 }

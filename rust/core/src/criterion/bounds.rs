@@ -11,12 +11,12 @@ use super::Summary;
 pub const MAX_EDGES: usize = 256;
 
 /// The tally to the left of each edge of some consecutive bins, a channel at a time.
-pub struct Prefix {
+pub struct PrefixSums {
     channels: Vec<[f64; MAX_EDGES]>,
     edges: usize,
 }
 
-impl Prefix {
+impl PrefixSums {
     pub fn new(width: usize) -> Self {
         Self { channels: vec![[0.0; MAX_EDGES]; width], edges: 0 }
     }
@@ -61,14 +61,14 @@ impl Prefix {
 }
 
 /// The most that a cut can gain at each edge, and inside the bin that follows each edge.
-pub struct Ceilings {
+pub struct BinBounds {
     pub edge: [f64; MAX_EDGES],
     pub inside: [f64; MAX_EDGES],
     /// Room for a screen's intermediate results.
     pub(super) scratch: [[f64; MAX_EDGES]; 3],
 }
 
-impl Default for Ceilings {
+impl Default for BinBounds {
     fn default() -> Self {
         let zeros = [0.0; MAX_EDGES];
         Self { edge: zeros, inside: zeros, scratch: [zeros; 3] }

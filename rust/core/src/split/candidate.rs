@@ -4,7 +4,7 @@ use crate::model::Rule;
 
 /// A feature that a node has drawn.
 #[derive(Clone, Copy)]
-pub struct Pick {
+pub struct SampledFeature {
     pub feature: u32,
     /// Its place among the node's columns.
     pub slot: u32,
@@ -34,7 +34,7 @@ impl Missing {
 
 /// Enough to find a cut's rule. Only the winner's is worked out, as that may mean reading the table.
 #[derive(Clone)]
-pub enum Spot {
+pub enum SplitPosition {
     /// Between the values of the rows with these ids.
     BetweenRows(u32, u32),
     /// Between this bin and the next that has rows.
@@ -48,15 +48,15 @@ pub enum Spot {
 }
 
 #[derive(Clone)]
-pub struct Cut {
+pub struct SplitCandidate {
     pub gain: f64,
-    pub pick: Pick,
+    pub sampled: SampledFeature,
     pub missing: Missing,
     pub left_rows: u32,
-    pub spot: Spot,
+    pub position: SplitPosition,
 }
 
-impl Cut {
+impl SplitCandidate {
     /// Whether the left child has at least as many rows as the right, and how many the smaller has.
     #[inline]
     pub fn sizes(&self, rows: u32) -> (bool, usize) {
@@ -67,8 +67,8 @@ impl Cut {
 
 /// Cuts may be offered in any order. Of those whose gains differ only by rounding, the winner is
 /// the first by feature, then by sending missing values right, then by threshold.
-pub struct Best {
-    pub cut: Option<Cut>,
+pub struct BestSplit {
+    pub cut: Option<SplitCandidate>,
     /// Whether any feature searched takes more than one value in the node.
     pub varied: bool,
     /// Features that were read only to find one value.
@@ -76,7 +76,7 @@ pub struct Best {
     tolerance: f64,
 }
 
-impl Best {
+impl BestSplit {
     pub fn new(tolerance: f64) -> Self {
         Self { cut: None, varied: false, constants: Vec::new(), tolerance }
     }
@@ -94,12 +94,14 @@ impl Best {
 
     /// The gain that a cut must exceed if it has at least `left_rows` on its left.
     #[inline]
-    pub fn bar(&self, pick: Pick, missing: Missing, left_rows: u32) -> f64 {
-        let place = |pick: Pick, missing, rows| (pick.order, missing == Missing::Left, rows);
+    pub fn gain_to_beat(&self, sampled: SampledFeature, missing: Missing, left_rows: u32) -> f64 {
+        let place = |sampled: SampledFeature, missing, rows| {
+            (sampled.order, missing == Missing::Left, rows)
+        };
         match &self.cut {
             Some(cut)
-                if place(cut.pick, cut.missing, cut.left_rows)
-                    <= place(pick, missing, left_rows) =>
+                if place(cut.sampled, cut.missing, cut.left_rows)
+                    <= place(sampled, missing, left_rows) =>
             {
                 cut.gain + self.tolerance
             }
@@ -108,8 +110,8 @@ impl Best {
     }
 
     #[inline]
-    pub fn offer(&mut self, cut: Cut) {
-        if cut.gain > self.bar(cut.pick, cut.missing, cut.left_rows) {
+    pub fn offer(&mut self, cut: SplitCandidate) {
+        if cut.gain > self.gain_to_beat(cut.sampled, cut.missing, cut.left_rows) {
             self.cut = Some(cut);
         }
     }

@@ -6,7 +6,7 @@ const MOVES_PER_SORT: usize = 64;
 
 /// How far a categorical feature's levels are trusted.
 #[derive(Clone, Copy)]
-pub struct LevelRules {
+pub struct LevelLimits {
     /// Levels with fewer rows in a node are pooled there.
     pub min_rows: u32,
     /// How many times the gain of noise is taken off a set split's.
@@ -16,7 +16,7 @@ pub struct LevelRules {
 }
 
 /// The limits on growth. Weights and gains are in the units of the samples.
-pub struct Rules {
+pub struct GrowthLimits {
     pub max_depth: u32,
     pub min_split_rows: u32,
     pub min_leaf_rows: u32,
@@ -33,16 +33,16 @@ pub struct Rules {
     /// The groups of features that one branch may combine; empty for no limit.
     pub interactions: Vec<Vec<u32>>,
     /// Per feature. May be empty if none is categorical.
-    pub levels: Vec<LevelRules>,
+    pub levels: Vec<LevelLimits>,
     /// Whether weights are even enough for a sum of some rows to be had by subtracting the others.
     pub subtractable: bool,
     /// Whether weights are even enough for a slider, and no limit on them is left for it to check.
-    pub sliding: bool,
+    pub uniform_sweep: bool,
     /// How many times the greatest weight is the least.
     pub weight_ratio: f64,
 }
 
-impl Rules {
+impl GrowthLimits {
     /// Whether a node of this size and depth may be split.
     #[inline]
     pub fn has_room(&self, rows: u32, depth: u32) -> bool {

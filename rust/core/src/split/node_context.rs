@@ -1,11 +1,11 @@
 //! What a node inherits from the splits above it.
 
-use super::Context;
-use super::dice::child_seed;
+use super::TreeContext;
 use crate::criterion::{Criterion, Summary};
+use crate::math::rng::child_seed;
 
 #[derive(Clone, serde::Serialize, serde::Deserialize)]
-pub struct Lineage {
+pub struct NodeContext {
     pub depth: u32,
     pub seed: u64,
     /// The range that monotonic constraints leave to the node's predictions.
@@ -14,7 +14,7 @@ pub struct Lineage {
     pub path: Box<[u32]>,
 }
 
-impl Lineage {
+impl NodeContext {
     pub fn root(seed: u64) -> Self {
         Self { depth: 0, seed, bounds: (f64::NEG_INFINITY, f64::INFINITY), path: Box::default() }
     }
@@ -23,12 +23,12 @@ impl Lineage {
     #[inline]
     pub fn children<C: Criterion>(
         &self,
-        context: &Context<C>,
+        context: &TreeContext<C>,
         feature: u32,
         children: [&Summary<C::Frame>; 2],
     ) -> [Self; 2] {
         let mut bounds = [self.bounds; 2];
-        let direction = context.rules.direction(feature);
+        let direction = context.limits.direction(feature);
         if direction != 0 {
             // Constraints apply to the target, or to the second of two classes.
             let mut values = Vec::new();
@@ -42,7 +42,7 @@ impl Lineage {
             depth: self.depth + 1,
             seed: child_seed(self.seed, index),
             bounds: bounds[index],
-            path: match context.rules.interactions.is_empty() {
+            path: match context.limits.interactions.is_empty() {
                 true => Box::default(),
                 false => [&self.path[..], &[feature]].concat().into(),
             },
@@ -54,7 +54,7 @@ impl Lineage {
     #[inline]
     pub fn value<C: Criterion>(
         &self,
-        context: &Context<C>,
+        context: &TreeContext<C>,
         node: &Summary<C::Frame>,
         out: &mut Vec<f64>,
     ) {

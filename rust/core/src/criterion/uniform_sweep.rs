@@ -4,52 +4,54 @@
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use super::screen::max;
+use super::bounds::max;
 use crate::kernel::{Entry, unlikely};
 
 const MAX_SHORT_CUTS: usize = 48;
 
 /// A request to find the best cut among sorted rows.
-pub struct Slide<'a> {
+pub struct SweepInput<'a> {
     pub entries: &'a [Entry],
     /// The tally of the node's rows that come before these, if any do.
     pub before: Option<&'a [f64]>,
     /// The numbers of entries that may go left. Never empty, and never none or all of them.
     pub cuts: Range<usize>,
     /// The gain to exceed.
-    pub bar: f64,
+    pub gain_to_beat: f64,
     /// How much a cut must improve on an earlier one.
     pub tolerance: f64,
 }
 
 /// A cut that moves to the right, a row at a time.
-pub trait Slider {
+pub trait UniformSweep {
     fn shift(&mut self, row: usize);
-    fn set_bar(&mut self, bar: f64);
+    fn set_bar(&mut self, gain_to_beat: f64);
     /// Whether the gain exceeds the bar, found without dividing.
     fn beats_bar(&self) -> bool;
     fn gain(&self) -> f64;
 }
 
-impl Slide<'_> {
+impl SweepInput<'_> {
     /// Returns the number of entries left of the first best cut, and its gain.
     #[inline(never)]
-    pub fn run(&self, mut slider: impl Slider) -> Option<(usize, f64)> {
+    pub fn run(&self, mut uniform_sweep: impl UniformSweep) -> Option<(usize, f64)> {
         let Range { start, end } = self.cuts;
-        self.entries[..start - 1].iter().for_each(|entry| slider.shift(entry.row()));
+        self.entries[..start - 1].iter().for_each(|entry| uniform_sweep.shift(entry.row()));
         if end - start <= MAX_SHORT_CUTS {
-            return self.run_short(slider);
+            return self.run_short(uniform_sweep);
         }
-        slider.set_bar(self.bar);
+        uniform_sweep.set_bar(self.gain_to_beat);
         let mut best = None;
         let mut last = self.entries[start - 1];
         for (index, &next) in self.entries[start..end].iter().enumerate() {
-            slider.shift(last.row());
+            uniform_sweep.shift(last.row());
             // One branch for both conditions, as either alone is often true.
-            if (last.rank() ^ next.rank()) & u32::from(slider.beats_bar()).wrapping_neg() != 0 {
+            if (last.rank() ^ next.rank()) & u32::from(uniform_sweep.beats_bar()).wrapping_neg()
+                != 0
+            {
                 unlikely();
-                let gain = slider.gain();
-                slider.set_bar(gain + self.tolerance);
+                let gain = uniform_sweep.gain();
+                uniform_sweep.set_bar(gain + self.tolerance);
                 best = Some((start + index, gain));
             }
             last = next;
@@ -60,18 +62,20 @@ impl Slide<'_> {
     /// Among few rows the best so far changes too often to predict, so this has no branches. Gains
     /// are not negative, so their bits order as integers do.
     #[inline(always)]
-    fn run_short(&self, mut slider: impl Slider) -> Option<(usize, f64)> {
+    fn run_short(&self, mut uniform_sweep: impl UniformSweep) -> Option<(usize, f64)> {
         let Range { start, end } = self.cuts;
 
-        let mut bar = if self.bar < 0.0 { -1 } else { self.bar.abs().to_bits() as i64 };
+        let mut gain_to_beat =
+            if self.gain_to_beat < 0.0 { -1 } else { self.gain_to_beat.abs().to_bits() as i64 };
         let (mut best, mut best_gain, mut last) = (0, 0, self.entries[start - 1]);
         for (cut, &next) in (start..).zip(&self.entries[start..end]) {
-            slider.shift(last.row());
-            let gain = max(slider.gain(), 0.0);
+            uniform_sweep.shift(last.row());
+            let gain = max(uniform_sweep.gain(), 0.0);
             let offered =
                 select_unpredictable(last.rank() != next.rank(), gain.to_bits() as i64, -1);
-            let wins = offered > bar;
-            bar = select_unpredictable(wins, (gain + self.tolerance).to_bits() as i64, bar);
+            let wins = offered > gain_to_beat;
+            gain_to_beat =
+                select_unpredictable(wins, (gain + self.tolerance).to_bits() as i64, gain_to_beat);
             best_gain = select_unpredictable(wins, offered, best_gain);
             (best, last) = (select_unpredictable(wins, cut, best), next);
         }
@@ -99,7 +103,7 @@ impl<'a> Deviations<'a> {
     }
 }
 
-impl Slider for Deviations<'_> {
+impl UniformSweep for Deviations<'_> {
     #[inline(always)]
     fn shift(&mut self, row: usize) {
         let terms = self.terms[row];
@@ -107,8 +111,8 @@ impl Slider for Deviations<'_> {
     }
 
     #[inline(always)]
-    fn set_bar(&mut self, bar: f64) {
-        self.scaled_bar = bar * self.per_scale;
+    fn set_bar(&mut self, gain_to_beat: f64) {
+        self.scaled_bar = gain_to_beat * self.per_scale;
     }
 
     #[inline(always)]

@@ -25,7 +25,7 @@ pub enum Work {
     Boosting(usize),
 }
 
-pub fn afford_fit(
+pub fn check_memory_for_fit(
     data: &TrainingSet,
     params: &TreeParams,
     work: Work,
@@ -53,25 +53,25 @@ pub fn afford_fit(
         Work::Boosting(scores) => (2, rows.saturating_mul(scores * SCORE_BYTES)),
     };
     let need = columns.saturating_add(of_rows).saturating_mul(copies).saturating_add(of_scores);
-    runtime.afford(
+    runtime.check_memory(
         need,
         of_a_node.max(of_rows).max(of_scores / 2).max(if copies > 1 { columns } else { 0 }),
     )
 }
 
 /// For ID3 and C4.5, which sort every column.
-pub fn afford_multiway(data: &TrainingSet, runtime: &Runtime) -> Result<()> {
+pub fn check_memory_for_multiway(data: &TrainingSet, runtime: &Runtime) -> Result<()> {
     let sorted = data.features.n_cells().saturating_mul(SORTED_CELL_BYTES);
-    runtime.afford(sorted, sorted)
+    runtime.check_memory(sorted, sorted)
 }
 
 /// The size of a forest is only known as it grows.
-pub struct ForestAppetite {
+pub struct ForestMemory {
     trees_left: AtomicUsize,
     bytes: AtomicUsize,
 }
 
-impl ForestAppetite {
+impl ForestMemory {
     pub fn new(trees: usize) -> Self {
         Self { trees_left: trees.into(), bytes: 0.into() }
     }
@@ -87,6 +87,7 @@ impl ForestAppetite {
         if before / CHECKED_EVERY == (before + bytes) / CHECKED_EVERY {
             return Ok(());
         }
-        runtime.afford(bytes.saturating_mul(left).min(MAX_EXTRAPOLATION * (before + bytes)), 0)
+        runtime
+            .check_memory(bytes.saturating_mul(left).min(MAX_EXTRAPOLATION * (before + bytes)), 0)
     }
 }
