@@ -40,9 +40,9 @@ pub use model::{
     Admits, Candidate, Condition, Gaps, Node, Recoding, Route, Rule, Test, Tested, Tree,
 };
 pub use predict::{Combine, Ensemble, Link, Predictor};
-pub use prune::{PruningPath, Sequence, WeakestLinks};
+pub use prune::{PruningPath, SubtreeSequence, WeakestLinks};
 pub use quinlan::Learner;
-pub use runtime::{Cpu, Cushioned, Runtime, Tuning, stand_by};
+pub use runtime::{Cpu, RetryingAllocator, Runtime, Tuning, hold_memory_reserve};
 
 /// Settings for a property test that runs the same cases every time.
 #[cfg(test)]

@@ -23,8 +23,8 @@ pub fn for_each_kernel(
     mut time: impl FnMut(&str, usize, &mut dyn FnMut()),
 ) -> Result<()> {
     let (mut rng, cells, level) = (Rng::new(0, 0), ROWS * COLUMNS, runtime.level);
-    let values: Vec<f32> = (0..cells).map(|_| rng.share() as f32).collect();
-    let label = |row: &[f32]| u32::from(f64::from(row[0] * row[1] + row[2]) > 1.5 * rng.share());
+    let values: Vec<f32> = (0..cells).map(|_| rng.uniform() as f32).collect();
+    let label = |row: &[f32]| u32::from(f64::from(row[0] * row[1] + row[2]) > 1.5 * rng.uniform());
     let labels: Vec<u32> = values.chunks(COLUMNS).map(label).collect();
     let (features, ids) =
         (&Features::Matrix(Matrix::from_rows(&values, COLUMNS)), Vec::from_iter(0..ROWS as u32));

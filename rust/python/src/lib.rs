@@ -22,8 +22,8 @@ mod tree;
 
 /// Growth makes and frees a few small vectors per node, on every thread at once.
 #[global_allocator]
-static ALLOCATOR: dtrs_core::Cushioned<mimalloc::MiMalloc> =
-    dtrs_core::Cushioned(mimalloc::MiMalloc);
+static ALLOCATOR: dtrs_core::RetryingAllocator<mimalloc::MiMalloc> =
+    dtrs_core::RetryingAllocator(mimalloc::MiMalloc);
 
 #[pyo3::pymodule]
 mod _native {
@@ -58,6 +58,6 @@ mod _native {
 
     #[pymodule_init]
     fn init(_module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
-        dtrs_core::stand_by().map_err(crate::call::to_exception)
+        dtrs_core::hold_memory_reserve().map_err(crate::call::to_exception)
     }
 }

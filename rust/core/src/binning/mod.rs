@@ -15,5 +15,5 @@ pub use bins::Bins;
 pub use codes::{Codes, SharedCodes};
 pub use edges::{even_sample, frequencies, weighted_sample};
 pub use encode::{binning_sample, choose_bins};
-pub use quantise::{Known, Quantiser};
+pub use quantise::{Coverage, Quantiser};
 pub use source::Source;

@@ -31,15 +31,16 @@ pub struct Quantiser {
 
 impl Quantiser {
     /// One for each feature, from the rows `ids`. Dense columns' bins are of equal weight.
-    pub fn for_all(
+    pub fn for_each_feature(
         features: &Features,
-        (ids, weights): (&[u32], Option<&[f64]>),
+        ids: &[u32],
+        weights: Option<&[f64]>,
         bins: usize,
         runtime: &Runtime,
     ) -> Vec<Self> {
         let cells = features.n_cells();
         let Features::Sparse(sparse) = features else {
-            return Self::for_dense(features, (ids, weights), bins, runtime);
+            return Self::for_dense(features, ids, weights, bins, runtime);
         };
         runtime.map(cells, sparse.by_column(ids), |(_, stored)| {
             let zeros = (stored.len() < ids.len()).then_some((0.0, ids.len() - stored.len()));
@@ -50,7 +51,8 @@ impl Quantiser {
 
     fn for_dense(
         features: &Features,
-        (ids, weights): (&[u32], Option<&[f64]>),
+        ids: &[u32],
+        weights: Option<&[f64]>,
         bins: usize,
         runtime: &Runtime,
     ) -> Vec<Self> {
@@ -75,11 +77,15 @@ impl Quantiser {
             },
         );
         let sampled: Vec<_> = sampled.into_iter().flatten().collect();
-        let known: Vec<_> = sampled.iter().map(|values| Known::new(values, bins)).collect();
-        let known: Vec<_> = (0..).zip(&known).collect();
+        let coverages: Vec<_> = sampled.iter().map(|values| Coverage::new(values, bins)).collect();
+        let coverages: Vec<_> = (0..).zip(&coverages).collect();
         let unsampled = if sample.len() < ids.len() || weights.is_some() { ids } else { &[] };
-        let columns = sampled.into_iter().zip(Known::unlike(features, unsampled, &known, runtime));
-        runtime.map(cells, columns, |(sampled, unlike)| Self::from_sample(sampled, &unlike, bins))
+        let columns = sampled
+            .into_iter()
+            .zip(Coverage::find_uncovered(features, unsampled, &coverages, runtime));
+        runtime.map(cells, columns, |(sampled, uncovered)| {
+            Self::from_sample(sampled, &uncovered, bins)
+        })
     }
 
     /// How many of `rows` rows to sample for `bins` bins.
@@ -89,8 +95,8 @@ impl Quantiser {
     }
 
     /// From a sample's frequencies, and the column's values that the sample does not cover.
-    pub fn from_sample(sampled: Vec<Frequency>, unlike: &[f64], bins: usize) -> Self {
-        let once = frequencies(unlike).into_iter().map(|(value, _)| (value, 1));
+    pub fn from_sample(sampled: Vec<Frequency>, uncovered: &[f64], bins: usize) -> Self {
+        let once = frequencies(uncovered).into_iter().map(|(value, _)| (value, 1));
         Self::new(&merged(sampled, once), bins)
     }
 
@@ -184,14 +190,14 @@ fn split_widest_bins(values: &[Frequency], starts: &mut Vec<usize>, spare: usize
 
 /// The values of a column that a sample covers. Any other value must be added before bins are chosen.
 #[derive(serde::Serialize, serde::Deserialize)]
-pub enum Known {
+pub enum Coverage {
     /// So few values that each is to get a bin.
     Values(Vec<f64>),
     /// The least and the greatest of many.
     Range(f64, f64),
 }
 
-impl Known {
+impl Coverage {
     pub fn new(sampled: &[Frequency], bins: usize) -> Self {
         match sampled {
             [(low, _), .., (high, _)] if sampled.len() > bins => Self::Range(*low, *high),
@@ -205,38 +211,38 @@ impl Known {
             Self::Range(low, high) => {
                 found.extend(values.filter(|value| (value < low) | (value > high)))
             }
-            Self::Values(known) => {
-                let is_known = |value: f64| {
-                    known.get(known.partition_point(|&known| known < value)) == Some(&value)
+            Self::Values(covered) => {
+                let is_covered = |value: f64| {
+                    covered.get(covered.partition_point(|&other| other < value)) == Some(&value)
                 };
-                found.extend(values.filter(|&value| !is_known(value) && !value.is_nan()));
+                found.extend(values.filter(|&value| !is_covered(value) && !value.is_nan()));
             }
         }
     }
 
     /// For each of some features, the values of the rows `ids` that its sample does not cover.
-    pub fn unlike(
+    pub fn find_uncovered(
         features: &Features,
         ids: &[u32],
-        known: &[(u32, &Self)],
+        coverages: &[(u32, &Self)],
         runtime: &Runtime,
     ) -> Vec<Vec<f64>> {
-        let found = runtime.map(ids.len() * known.len(), ids.chunks(TASK_ROWS), |ids| {
-            let (mut found, mut values) = (vec![Vec::new(); known.len()], [0.0; TILE_ROWS]);
+        let found = runtime.map(ids.len() * coverages.len(), ids.chunks(TASK_ROWS), |ids| {
+            let (mut found, mut values) = (vec![Vec::new(); coverages.len()], [0.0; TILE_ROWS]);
             for tile in ids.chunks(TILE_ROWS).take_while(|_| !runtime.stopped()) {
-                for ((feature, known), found) in known.iter().zip(&mut found) {
+                for ((feature, coverage), found) in coverages.iter().zip(&mut found) {
                     features.read(
                         *feature as usize,
                         tile.iter().map(|&id| id as usize),
                         &mut values,
                     );
-                    known.push_uncovered(&values[..tile.len()], found);
+                    coverage.push_uncovered(&values[..tile.len()], found);
                 }
             }
             found
         });
         let of = |column: usize| found.iter().flat_map(|found| &found[column]).copied().collect();
-        (0..known.len()).map(of).collect()
+        (0..coverages.len()).map(of).collect()
     }
 }
 

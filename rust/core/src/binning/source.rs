@@ -2,7 +2,7 @@
 
 use super::Quantiser;
 use crate::data::Features;
-use crate::kernel::{LANES, with_room};
+use crate::kernel::{LANES, with_scratch_tile};
 use crate::model::{Rule, Tree};
 
 /// The training table's features, read through the quantisers of `max_bins` if there are any.
@@ -44,7 +44,7 @@ impl Source<'_> {
 
     /// Replaces stored values with what the search sees.
     #[inline]
-    pub fn see(&self, feature: u32, values: &mut [f64]) {
+    pub fn quantise_in_place(&self, feature: u32, values: &mut [f64]) {
         if let Some(quantiser) = self.quantiser(feature) {
             quantiser.quantise_all(values);
         }
@@ -52,14 +52,14 @@ impl Source<'_> {
 
     /// What the search sees in place of a stored value.
     #[inline]
-    pub fn seen(&self, feature: u32, value: f64) -> f64 {
+    pub fn quantised(&self, feature: u32, value: f64) -> f64 {
         self.quantiser(feature).map_or(value, |quantiser| quantiser.quantise(value))
     }
 
     /// Reads one feature of the given rows into `out`.
     pub fn gather_into(&self, feature: u32, ids: &[u32], out: &mut [f64]) {
         self.features.read(feature as usize, ids.iter().map(|&id| id as usize), &mut *out);
-        self.see(feature, out);
+        self.quantise_in_place(feature, out);
     }
 
     pub fn gather(&self, feature: u32, ids: &[u32]) -> Vec<f64> {
@@ -76,11 +76,11 @@ impl Source<'_> {
         ids: &[u32],
         read: impl FnOnce(&[[f64; LANES]]) -> R,
     ) -> R {
-        with_room(ids.len(), |tile| {
+        with_scratch_tile(ids.len(), |tile| {
             self.features.read_tile(features, ids, tile);
             if !self.quantisers.is_empty() {
                 for (lane, &feature) in features.iter().enumerate() {
-                    tile.iter_mut().for_each(|row| row[lane] = self.seen(feature, row[lane]));
+                    tile.iter_mut().for_each(|row| row[lane] = self.quantised(feature, row[lane]));
                 }
             }
             read(tile)

@@ -21,7 +21,7 @@ pub struct Median {
 
 impl Criterion for AbsoluteError {
     type Sample = WeightedTarget;
-    type Frame = Median;
+    type NodeStats = Median;
     type Side<'a> = MedianSide;
 
     const ADDITIVE: bool = false;
@@ -51,12 +51,12 @@ impl Criterion for AbsoluteError {
         let weight = samples.iter().map(|sample| sample.weight()).sum();
         let cost = samples.iter().map(|sample| sample.weight() * (sample.y() - median).abs()).sum();
         let squared_weights = samples.iter().map(|sample| sample.weight().powi(2)).sum();
-        let frame = Median { value: median, squared_weights };
-        Summary { rows: samples.len() as u32, weight, cost, pure, frame }
+        let stats = Median { value: median, squared_weights };
+        Summary { rows: samples.len() as u32, weight, cost, pure, stats }
     }
 
     fn value(&self, node: &Summary<Median>, out: &mut Vec<f64>) {
-        out.push(node.frame.value);
+        out.push(node.stats.value);
     }
 
     fn side(&self, node: &Summary<Median>, samples: &[WeightedTarget]) -> MedianSide {
@@ -65,10 +65,10 @@ impl Criterion for AbsoluteError {
         let (mut ranks, mut deviations) = (vec![0; samples.len()], Vec::new());
         for tied in order.chunk_by(|a, b| a.0 == b.0) {
             tied.iter().for_each(|&(_, row): &(f64, usize)| ranks[row] = deviations.len() as u32);
-            deviations.push(tied[0].0 - node.frame.value);
+            deviations.push(tied[0].0 - node.stats.value);
         }
         MedianSide {
-            median: node.frame.value,
+            median: node.stats.value,
             half_cost: node.cost / 2.0,
             node_impurity: node.cost / node.weight,
             ranks,
@@ -83,7 +83,7 @@ impl Criterion for AbsoluteError {
     /// A row's worth is a quarter over the targets' density at the median. That is taken to be the
     /// density of a normal distribution with the node's mean absolute error.
     fn null_gain(&self, node: &Summary<Median>) -> f64 {
-        FRAC_PI_4 * (node.cost / node.weight) * (node.frame.squared_weights / node.weight)
+        FRAC_PI_4 * (node.cost / node.weight) * (node.stats.squared_weights / node.weight)
     }
 
     fn width(&self) -> usize {

@@ -28,7 +28,7 @@ pub struct Mixture {
 }
 
 /// A measure of how mixed classes are.
-pub trait Impurity: Sync + Sized {
+pub trait ClassImpurity: Sync + Sized {
     /// Whether [`Self::sweep_uniform`] takes weights other than one.
     const SLIDES_WEIGHTED: bool;
     /// What is added to the spread when a class of weight `held` gains `weight`. The other classes
@@ -63,7 +63,7 @@ impl<I, L> Classes<I, L> {
     }
 }
 
-impl<I: Impurity, L> Classes<I, L> {
+impl<I: ClassImpurity, L> Classes<I, L> {
     /// The summary of rows whose classes have these weights.
     #[inline(always)]
     pub(super) fn summary(&self, rows: u32, weights: SmallVec<[f64; 2]>) -> Summary<Counts> {
@@ -82,14 +82,14 @@ impl<I: Impurity, L> Classes<I, L> {
         }
         let pure = present == 1;
         let cost = if pure { 0.0 } else { I::cost(mixture) / unit };
-        let frame = Counts { weights, squared_weights: SmallVec::new(), major, present };
-        Summary { rows, weight, cost, pure, frame }
+        let stats = Counts { weights, squared_weights: SmallVec::new(), major, present };
+        Summary { rows, weight, cost, pure, stats }
     }
 }
 
-impl<I: Impurity, L: Label> Criterion for Classes<I, L> {
+impl<I: ClassImpurity, L: Label> Criterion for Classes<I, L> {
     type Sample = L;
-    type Frame = Counts;
+    type NodeStats = Counts;
     type Side<'a>
         = ClassSide<'a, I>
     where
@@ -131,13 +131,13 @@ impl<I: Impurity, L: Label> Criterion for Classes<I, L> {
         }
         let mut node = self.summary(samples.len() as u32, weights);
         if L::WEIGHTED {
-            node.frame.squared_weights = squared_weights(samples, self.n_classes);
+            node.stats.squared_weights = squared_weights(samples, self.n_classes);
         }
         node
     }
 
     fn value(&self, node: &Summary<Counts>, out: &mut Vec<f64>) {
-        out.extend(node.frame.weights.iter().map(|weight| weight / node.weight));
+        out.extend(node.stats.weights.iter().map(|weight| weight / node.weight));
     }
 
     #[inline]
@@ -159,7 +159,7 @@ impl<I: Impurity, L: Label> Criterion for Classes<I, L> {
     }
 
     fn null_gain(&self, node: &Summary<Counts>) -> f64 {
-        let Counts { weights, squared_weights, .. } = &node.frame;
+        let Counts { weights, squared_weights, .. } = &node.stats;
         let squares = if L::WEIGHTED { squared_weights } else { weights };
         let total_squares: f64 = squares.iter().sum();
         let of_class = |(&weight, &square): (&f64, &f64)| {
@@ -252,10 +252,10 @@ pub struct ClassSide<'a, I> {
     pub(super) counts: Vec<[u32; 2]>,
 }
 
-impl<I: Impurity> ClassSide<'_, I> {
+impl<I: ClassImpurity> ClassSide<'_, I> {
     #[inline(always)]
     fn add_class(&mut self, class: usize, weight: f64) {
-        let (weight, is_major) = (weight * self.unit, class == self.node.frame.major);
+        let (weight, is_major) = (weight * self.unit, class == self.node.stats.major);
         let (major_share, Mixture { major, rest, spread }) =
             (indicator(is_major), &mut self.mixture);
         if let Some(held) = self.held.get_mut(class) {
@@ -279,7 +279,7 @@ impl<I: Impurity> ClassSide<'_, I> {
     /// Sets `weights` for a slider that starts after `before`.
     #[inline]
     pub(super) fn start_weights(&mut self, before: Option<&[f64]>) {
-        let totals = self.node.frame.weights.iter();
+        let totals = self.node.stats.weights.iter();
         self.weights.clear();
         match before {
             None => self.weights.extend(totals.map(|&total| [0.0, total])),
@@ -300,7 +300,7 @@ impl<I: Impurity> ClassSide<'_, I> {
     }
 }
 
-impl<I: Impurity, L: Label> Side<L> for ClassSide<'_, I> {
+impl<I: ClassImpurity, L: Label> Side<L> for ClassSide<'_, I> {
     fn clear(&mut self) {
         self.mixture = Mixture::default();
         self.held.fill(0.0);
@@ -312,7 +312,7 @@ impl<I: Impurity, L: Label> Side<L> for ClassSide<'_, I> {
     }
 
     fn add_stats(&mut self, tally: &[f64]) {
-        for (class, &weight) in tally[..self.node.frame.weights.len()].iter().enumerate() {
+        for (class, &weight) in tally[..self.node.stats.weights.len()].iter().enumerate() {
             if weight > 0.0 {
                 self.add_class(class, weight);
             }
@@ -335,7 +335,7 @@ impl<I: Impurity, L: Label> Side<L> for ClassSide<'_, I> {
 
     fn value(&self) -> f64 {
         let Mixture { major, rest, .. } = self.mixture;
-        (if self.node.frame.major == 1 { major } else { rest }) / (major + rest)
+        (if self.node.stats.major == 1 { major } else { rest }) / (major + rest)
     }
 
     fn profile(&self, out: &mut Vec<f64>) {

@@ -3,7 +3,7 @@
 use std::f64::consts::LN_2;
 
 use super::bounds::{max, rounding};
-use super::classes::{ClassSide, Counts, Impurity, Mixture, unit_for};
+use super::classes::{ClassImpurity, ClassSide, Counts, Mixture, unit_for};
 use super::{BinBounds, Label, PrefixSums, Summary, SweepInput, UniformSweep};
 use crate::math::logarithm::{log2, log2_1p, x_log2_x};
 
@@ -28,7 +28,7 @@ fn compute_step(count: u32) -> f64 {
     log2(count + 1.0) + count * log2_1p(1.0 / max(count, 1.0))
 }
 
-impl Impurity for Entropy {
+impl ClassImpurity for Entropy {
     const SLIDES_WEIGHTED: bool = false;
     #[inline(always)]
     fn spread_growth(held: f64, weight: f64, _others: f64, is_major: bool) -> f64 {
@@ -58,7 +58,7 @@ impl Impurity for Entropy {
         let (edges, unit) = (prefix.edges(), unit_for(node.weight));
         let BinBounds { edge, inside, scratch: [weights, slopes, terms] } = out;
         let (weights, terms) = (&mut weights[..edges], &mut terms[..edges]);
-        let classes = node.frame.weights.iter().enumerate().filter(|&(_, &total)| total > 0.0);
+        let classes = node.stats.weights.iter().enumerate().filter(|&(_, &total)| total > 0.0);
         let total = node.weight * unit;
         // An error in a sum is magnified by a logarithm, which is at most 64 before it is rounding.
         let base = node.cost * unit + 256.0 * rounding(node);

@@ -2,7 +2,7 @@
 //! targets.
 
 use super::bounds::{gains_from_deviations, max};
-use super::classes::{ClassSide, Counts, Impurity, Mixture};
+use super::classes::{ClassImpurity, ClassSide, Counts, Mixture};
 use super::uniform_sweep::Deviations;
 use super::{BinBounds, Label, PrefixSums, Summary, SweepInput, UniformSweep};
 use crate::kernel::indicator;
@@ -10,7 +10,7 @@ use crate::kernel::indicator;
 /// The spread is the weight of the pairs of rows that differ in class.
 pub struct Gini;
 
-impl Impurity for Gini {
+impl ClassImpurity for Gini {
     const SLIDES_WEIGHTED: bool = true;
     #[inline(always)]
     fn spread_growth(_held: f64, weight: f64, others: f64, _is_major: bool) -> f64 {
@@ -33,7 +33,7 @@ impl Impurity for Gini {
         let edges = prefix.edges();
         let BinBounds { edge, inside, scratch: [weights, squares, factors] } = out;
         let (weights, squares) = (&mut weights[..edges], &mut squares[..edges]);
-        let shares = node.frame.weights.iter().map(|weight| weight / node.weight).enumerate();
+        let shares = node.stats.weights.iter().map(|weight| weight / node.weight).enumerate();
         let shares = shares.filter(|&(_, share)| share > 0.0);
         let purity: f64 = shares.clone().map(|(_, share)| share * share).sum();
 
@@ -71,7 +71,7 @@ impl Impurity for Gini {
         samples: &[L],
         sweep_uniform: &SweepInput,
     ) -> Option<(usize, f64)> {
-        let Summary { weight: total, cost, frame: Counts { weights, major, present, .. }, .. } =
+        let Summary { weight: total, cost, stats: Counts { weights, major, present, .. }, .. } =
             side.node;
         // Deep nodes often hold just two of the classes.
         if *present == 2 {
@@ -102,7 +102,7 @@ impl Impurity for Gini {
         sweep_uniform.run(Pairs {
             samples,
             classes: &mut side.weights,
-            totals: &side.node.frame.weights,
+            totals: &side.node.stats.weights,
             weights,
             pairs,
             half_cost: cost / 2.0,

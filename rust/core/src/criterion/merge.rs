@@ -7,12 +7,12 @@ use super::classes::Counts;
 use super::poisson::half_deviance;
 use super::squared::Mean;
 use super::{
-    Classes, Criterion, Derivatives, Impurity, Label, Newton, Poisson, SquaredError, Summary, Sums,
-    Target, WeightedTarget,
+    ClassImpurity, Classes, Criterion, Derivatives, GradientSums, Label, Newton, Poisson,
+    SquaredError, Summary, Target, WeightedTarget,
 };
 
 /// A criterion with a screen, whose summary of some rows follows from those of their parts.
-pub trait Mergeable: Criterion<Frame: Serialize + DeserializeOwned> {
+pub trait Mergeable: Criterion<NodeStats: Serialize + DeserializeOwned> {
     /// Whether [`Self::remainder`] is there.
     const SUBTRACTS: bool = false;
 
@@ -20,14 +20,14 @@ pub trait Mergeable: Criterion<Frame: Serialize + DeserializeOwned> {
     fn sample(target: f64, weight: f64) -> Self::Sample;
 
     /// There is at least one part, and each has rows.
-    fn merge(&self, parts: &[Summary<Self::Frame>]) -> Summary<Self::Frame>;
+    fn merge(&self, parts: &[Summary<Self::NodeStats>]) -> Summary<Self::NodeStats>;
 
     /// The summary of the rows in `whole` that are not in `part`.
     fn remainder(
         &self,
-        _whole: &Summary<Self::Frame>,
-        _part: &Summary<Self::Frame>,
-    ) -> Summary<Self::Frame> {
+        _whole: &Summary<Self::NodeStats>,
+        _part: &Summary<Self::NodeStats>,
+    ) -> Summary<Self::NodeStats> {
         unreachable!("the criterion cannot subtract summaries")
     }
 }
@@ -36,7 +36,7 @@ fn rows<F>(parts: &[Summary<F>]) -> u32 {
     parts.iter().map(|part| part.rows).sum()
 }
 
-impl<I: Impurity, L: Label> Mergeable for Classes<I, L> {
+impl<I: ClassImpurity, L: Label> Mergeable for Classes<I, L> {
     /// Counts are exact, so a class that is gone leaves nothing behind.
     const SUBTRACTS: bool = !L::WEIGHTED;
 
@@ -45,17 +45,17 @@ impl<I: Impurity, L: Label> Mergeable for Classes<I, L> {
     }
 
     fn remainder(&self, whole: &Summary<Counts>, part: &Summary<Counts>) -> Summary<Counts> {
-        let counts = whole.frame.weights.iter().zip(&part.frame.weights);
+        let counts = whole.stats.weights.iter().zip(&part.stats.weights);
         self.summary(whole.rows - part.rows, counts.map(|(all, gone)| all - gone).collect())
     }
 
     fn merge(&self, parts: &[Summary<Counts>]) -> Summary<Counts> {
-        let total = |class: usize| parts.iter().map(|part| part.frame.weights[class]).sum();
+        let total = |class: usize| parts.iter().map(|part| part.stats.weights[class]).sum();
         let squares =
-            |class: usize| parts.iter().map(|part| part.frame.squared_weights[class]).sum();
-        let first = &parts[0].frame;
+            |class: usize| parts.iter().map(|part| part.stats.squared_weights[class]).sum();
+        let first = &parts[0].stats;
         let mut node = self.summary(rows(parts), (0..first.weights.len()).map(total).collect());
-        node.frame.squared_weights = (0..first.squared_weights.len()).map(squares).collect();
+        node.stats.squared_weights = (0..first.squared_weights.len()).map(squares).collect();
         node
     }
 }
@@ -67,9 +67,9 @@ impl Mergeable for SquaredError<WeightedTarget> {
 
     fn merge(&self, parts: &[Summary<Mean>]) -> Summary<Mean> {
         let heaviest = parts.iter().max_by(|a, b| a.weight.total_cmp(&b.weight));
-        let anchor = heaviest.expect("there is a part").frame.anchor;
+        let anchor = heaviest.expect("there is a part").stats.anchor;
         let sum = |term: &dyn Fn(&Mean) -> f64| {
-            parts.iter().map(|part| part.weight * term(&part.frame)).sum::<f64>()
+            parts.iter().map(|part| part.weight * term(&part.stats)).sum::<f64>()
         };
         let offset = |mean: &Mean| (mean.anchor - anchor) + mean.shift;
         let weight = sum(&|_| 1.0);
@@ -77,16 +77,16 @@ impl Mergeable for SquaredError<WeightedTarget> {
         let within: f64 = parts.iter().map(|part| part.cost).sum();
         let cost = within + sum(&|mean| (offset(mean) - shift).powi(2));
         let moments = [weight, sum(&|mean| mean.value), cost + weight * shift * shift];
-        let pure = parts.iter().all(|part| part.pure && part.frame.anchor == anchor);
-        let mut frame = Mean::new(anchor, shift, moments);
+        let pure = parts.iter().all(|part| part.pure && part.stats.anchor == anchor);
+        let mut stats = Mean::new(anchor, shift, moments);
         for part in parts {
-            let [weights, sum, squares] = part.frame.squared_weight_moments;
-            let moved = part.frame.less(&frame);
+            let [weights, sum, squares] = part.stats.squared_weight_moments;
+            let moved = part.stats.less(&stats);
             let new_sum = sum + weights * moved;
             let terms = [weights, new_sum, squares + moved * (sum + new_sum)];
-            frame.squared_weight_moments.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+            stats.squared_weight_moments.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
         }
-        Summary { rows: rows(parts), weight, cost, pure, frame }
+        Summary { rows: rows(parts), weight, cost, pure, stats }
     }
 }
 
@@ -100,7 +100,7 @@ impl Mergeable for Poisson {
         let spreadless = |part: &Summary<Mean>| Summary { cost: 0.0, ..*part };
         let node = SquaredError::new().merge(&parts.iter().map(spreadless).collect::<Vec<_>>());
         let cost = |part: &Summary<Mean>| {
-            let (own, mean) = (&part.frame, &node.frame);
+            let (own, mean) = (&part.stats, &node.stats);
             part.cost + part.weight * half_deviance(own.value, mean.value, own.less(mean))
         };
         Summary { cost: if node.pure { 0.0 } else { parts.iter().map(cost).sum() }, ..node }
@@ -114,12 +114,16 @@ impl Mergeable for Newton {
         Derivatives { gradient, hessian }
     }
 
-    fn merge(&self, parts: &[Summary<Sums>]) -> Summary<Sums> {
-        let sums = parts.iter().fold(Sums::default(), |sums, part| sums + part.frame);
+    fn merge(&self, parts: &[Summary<GradientSums>]) -> Summary<GradientSums> {
+        let sums = parts.iter().fold(GradientSums::default(), |sums, part| sums + part.stats);
         self.summary(rows(parts) as usize, sums)
     }
 
-    fn remainder(&self, whole: &Summary<Sums>, part: &Summary<Sums>) -> Summary<Sums> {
-        self.summary((whole.rows - part.rows) as usize, whole.frame - part.frame)
+    fn remainder(
+        &self,
+        whole: &Summary<GradientSums>,
+        part: &Summary<GradientSums>,
+    ) -> Summary<GradientSums> {
+        self.summary((whole.rows - part.rows) as usize, whole.stats - part.stats)
     }
 }

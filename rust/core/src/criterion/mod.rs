@@ -21,12 +21,12 @@ mod uniform_sweep;
 
 pub use absolute::AbsoluteError;
 pub use bounds::{BinBounds, PrefixSums};
-pub use classes::{Classes, Impurity};
+pub use classes::{ClassImpurity, Classes};
 pub use entropy::Entropy;
 pub use gini::Gini;
 pub use merge::Mergeable;
 pub use multi_output::MultiOutput;
-pub use newton::{Derivatives, Newton, Sums, plus};
+pub use newton::{Derivatives, GradientSums, Newton, add_bin_stats};
 pub use poisson::Poisson;
 pub use sample::{Label, Target, WeightedLabel, WeightedTarget};
 pub use squared::SquaredError;
@@ -44,7 +44,14 @@ pub struct Summary<F> {
     /// Whether all targets are equal.
     pub pure: bool,
     /// What sides and tallies are measured against, such as the node's mean.
-    pub frame: F,
+    pub stats: F,
+}
+
+/// The nodes that the operands and the result of [`Criterion::accumulate`] are centred on.
+pub struct Centres<'a, S> {
+    pub sums: &'a S,
+    pub part: &'a S,
+    pub result: &'a S,
 }
 
 /// A measure of impurity.
@@ -53,7 +60,7 @@ pub struct Summary<F> {
 pub trait Criterion: Sync + Sized {
     /// What is kept of a row: its target and weight, or a way to find them.
     type Sample: bytemuck::Pod + Send + Sync;
-    type Frame: Clone + Send + Sync;
+    type NodeStats: Clone + Send + Sync;
     type Side<'a>: Side<Self::Sample>
     where
         Self: 'a;
@@ -68,36 +75,36 @@ pub trait Criterion: Sync + Sized {
     /// still taken, as the cuts below it may gain.
     const HAS_IMPURITY: bool = true;
 
-    fn summarise(&self, samples: &[Self::Sample]) -> Summary<Self::Frame>;
+    fn summarise(&self, samples: &[Self::Sample]) -> Summary<Self::NodeStats>;
 
     /// The weight and the impurity that the tree records.
-    fn recorded(&self, node: &Summary<Self::Frame>) -> (f64, f64) {
+    fn recorded(&self, node: &Summary<Self::NodeStats>) -> (f64, f64) {
         (node.weight, node.cost / node.weight)
     }
 
     /// Appends the node's prediction.
-    fn value(&self, node: &Summary<Self::Frame>, out: &mut Vec<f64>);
+    fn value(&self, node: &Summary<Self::NodeStats>, out: &mut Vec<f64>);
 
     /// An empty side, which the rows in `samples` may join.
     fn side<'a>(
         &'a self,
-        node: &'a Summary<Self::Frame>,
+        node: &'a Summary<Self::NodeStats>,
         samples: &[Self::Sample],
     ) -> Self::Side<'a>;
 
     /// The size of the sums whose rounding a slider's gains carry.
-    fn uniform_sweep_scale(&self, node: &Summary<Self::Frame>) -> f64 {
+    fn uniform_sweep_scale(&self, node: &Summary<Self::NodeStats>) -> f64 {
         node.cost
     }
 
     /// The size of the terms that may cancel in a prediction, and leave their rounding in it.
-    fn spread(&self, _node: &Summary<Self::Frame>) -> f64 {
+    fn spread(&self, _node: &Summary<Self::NodeStats>) -> f64 {
         0.0
     }
 
     /// The mean gain of one cut that is chosen without regard to the targets. Parting the node
     /// into `k` such groups gains `k - 1` times as much.
-    fn null_gain(&self, node: &Summary<Self::Frame>) -> f64;
+    fn null_gain(&self, node: &Summary<Self::NodeStats>) -> f64;
 
     /// Whether the best subset of levels is a prefix in the order of their profiles.
     fn orders_levels(&self) -> bool {
@@ -107,13 +114,16 @@ pub trait Criterion: Sync + Sized {
     fn width(&self) -> usize;
 
     /// Returns a function that adds a row to one of some consecutive tallies, given by its index.
-    fn stats_accumulator(&self, frame: &Self::Frame) -> impl Fn(&mut [f64], usize, Self::Sample);
+    fn stats_accumulator(
+        &self,
+        stats: &Self::NodeStats,
+    ) -> impl Fn(&mut [f64], usize, Self::Sample);
 
     /// One channel of a single row's tally, which is at most [`MAX_NARROW`] wide.
     #[inline(always)]
-    fn term(&self, frame: &Self::Frame, sample: Self::Sample, channel: usize) -> f64 {
+    fn term(&self, stats: &Self::NodeStats, sample: Self::Sample, channel: usize) -> f64 {
         let mut tally = [0.0; MAX_NARROW];
-        self.stats_accumulator(frame)(&mut tally, 0, sample);
+        self.stats_accumulator(stats)(&mut tally, 0, sample);
         tally[channel]
     }
 
@@ -125,7 +135,13 @@ pub trait Criterion: Sync + Sized {
     /// Adds the tallies `part`, times a `sign` of one or minus one, to `sums`. The frames are those of
     /// the sums, of the part and of the result.
     #[inline(always)]
-    fn accumulate(&self, sums: &mut [f64], sign: f64, part: &[f64], _frames: [&Self::Frame; 3]) {
+    fn accumulate(
+        &self,
+        sums: &mut [f64],
+        sign: f64,
+        part: &[f64],
+        _centres: Centres<Self::NodeStats>,
+    ) {
         for (sum, term) in sums.iter_mut().zip(part) {
             *sum += sign * term;
         }
@@ -139,7 +155,7 @@ pub trait Criterion: Sync + Sized {
     /// Bounds the gain at each edge between bins and inside each bin.
     fn bound_gains(
         &self,
-        _node: &Summary<Self::Frame>,
+        _node: &Summary<Self::NodeStats>,
         _prefix: &PrefixSums,
         _out: &mut BinBounds,
     ) {

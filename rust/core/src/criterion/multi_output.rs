@@ -26,7 +26,7 @@ impl<C: Criterion> MultiOutput<C> {
 
 impl<C: Criterion> Criterion for MultiOutput<C> {
     type Sample = u32;
-    type Frame = Vec<Summary<C::Frame>>;
+    type NodeStats = Vec<Summary<C::NodeStats>>;
     type Side<'a>
         = MultiSide<'a, C>
     where
@@ -34,34 +34,34 @@ impl<C: Criterion> Criterion for MultiOutput<C> {
 
     const ADDITIVE: bool = C::ADDITIVE;
 
-    fn summarise(&self, indices: &[u32]) -> Summary<Self::Frame> {
+    fn summarise(&self, indices: &[u32]) -> Summary<Self::NodeStats> {
         let summarise =
             |(index, output): (usize, &C)| output.summarise(&self.column(index, indices));
-        let frame: Vec<_> = self.outputs.iter().enumerate().map(summarise).collect();
+        let stats: Vec<_> = self.outputs.iter().enumerate().map(summarise).collect();
         Summary {
-            rows: frame[0].rows,
-            weight: frame[0].weight,
-            cost: frame.iter().map(|node| node.cost).sum::<f64>() / frame.len() as f64,
-            pure: frame.iter().all(|node| node.pure),
-            frame,
+            rows: stats[0].rows,
+            weight: stats[0].weight,
+            cost: stats.iter().map(|node| node.cost).sum::<f64>() / stats.len() as f64,
+            pure: stats.iter().all(|node| node.pure),
+            stats,
         }
     }
 
-    fn value(&self, node: &Summary<Self::Frame>, out: &mut Vec<f64>) {
-        self.outputs.iter().zip(&node.frame).for_each(|(output, node)| output.value(node, out));
+    fn value(&self, node: &Summary<Self::NodeStats>, out: &mut Vec<f64>) {
+        self.outputs.iter().zip(&node.stats).for_each(|(output, node)| output.value(node, out));
     }
 
-    fn side<'a>(&'a self, node: &'a Summary<Self::Frame>, indices: &[u32]) -> MultiSide<'a, C> {
+    fn side<'a>(&'a self, node: &'a Summary<Self::NodeStats>, indices: &[u32]) -> MultiSide<'a, C> {
         // Only a side that ranks its rows needs to see them beforehand.
         let indices = if C::ADDITIVE { &[] } else { indices };
-        let sides = self.outputs.iter().zip(&node.frame).enumerate();
+        let sides = self.outputs.iter().zip(&node.stats).enumerate();
         let sides =
             sides.map(|(index, (output, node))| output.side(node, &self.column(index, indices)));
         MultiSide { criterion: self, sides: sides.collect() }
     }
 
-    fn null_gain(&self, node: &Summary<Self::Frame>) -> f64 {
-        let outputs = self.outputs.iter().zip(&node.frame).filter(|(_, node)| !node.pure);
+    fn null_gain(&self, node: &Summary<Self::NodeStats>) -> f64 {
+        let outputs = self.outputs.iter().zip(&node.stats).filter(|(_, node)| !node.pure);
         outputs.map(|(output, node)| output.null_gain(node)).sum::<f64>()
             / self.outputs.len() as f64
     }
@@ -70,12 +70,12 @@ impl<C: Criterion> Criterion for MultiOutput<C> {
         self.outputs.iter().map(C::width).sum()
     }
 
-    fn stats_accumulator(&self, frame: &Self::Frame) -> impl Fn(&mut [f64], usize, u32) {
+    fn stats_accumulator(&self, stats: &Self::NodeStats) -> impl Fn(&mut [f64], usize, u32) {
         let width = self.width();
         move |tallies, index, row| {
             let mut rest = &mut tallies[index * width..];
-            for ((output, node), &sample) in self.outputs.iter().zip(frame).zip(self.row(row)) {
-                output.stats_accumulator(&node.frame)(rest, 0, sample);
+            for ((output, node), &sample) in self.outputs.iter().zip(stats).zip(self.row(row)) {
+                output.stats_accumulator(&node.stats)(rest, 0, sample);
                 rest = &mut rest[output.width()..];
             }
         }

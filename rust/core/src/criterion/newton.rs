@@ -20,27 +20,27 @@ pub struct Derivatives {
 impl Derivatives {
     /// The tally of this row alone.
     #[inline(always)]
-    pub fn tally(self) -> [f64; WIDTH] {
+    pub fn bin_stats(self) -> [f64; WIDTH] {
         [1.0, self.hessian, self.gradient, 0.0]
     }
 }
 
 /// The sum of two tallies.
 #[inline(always)]
-pub fn plus(sum: [f64; WIDTH], term: [f64; WIDTH]) -> [f64; WIDTH] {
+pub fn add_bin_stats(sum: [f64; WIDTH], term: [f64; WIDTH]) -> [f64; WIDTH] {
     std::array::from_fn(|channel| sum[channel] + term[channel])
 }
 
 /// The derivatives of some rows, added up.
 #[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
-pub struct Sums {
+pub struct GradientSums {
     hessian: f64,
     gradient: f64,
     /// Of the gradients.
     pub squares: f64,
 }
 
-impl Sums {
+impl GradientSums {
     #[inline(always)]
     pub fn of(samples: &[Derivatives]) -> Self {
         // Four running sums of each, so that no addition waits for the one before it.
@@ -60,18 +60,18 @@ impl Sums {
     /// Of the rows at some indices.
     pub fn of_rows(samples: &[Derivatives], rows: &[u32]) -> Self {
         let mut sums = Self::default();
-        rows.iter().for_each(|&row| sums.take_in(samples[row as usize]));
+        rows.iter().for_each(|&row| sums.add_row(samples[row as usize]));
         sums
     }
 
     #[inline(always)]
-    pub fn take_in(&mut self, Derivatives { hessian, gradient }: Derivatives) {
+    pub fn add_row(&mut self, Derivatives { hessian, gradient }: Derivatives) {
         *self = *self + Self { hessian, gradient, squares: gradient * gradient };
     }
 
     /// The tally of so many rows that have these sums.
     #[inline(always)]
-    pub fn tally(self, rows: usize) -> [f64; WIDTH] {
+    pub fn bin_stats(self, rows: usize) -> [f64; WIDTH] {
         [rows as f64, self.hessian, self.gradient, 0.0]
     }
 
@@ -85,7 +85,7 @@ impl Sums {
     }
 }
 
-impl std::ops::Add for Sums {
+impl std::ops::Add for GradientSums {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
@@ -93,7 +93,7 @@ impl std::ops::Add for Sums {
     }
 }
 
-impl std::ops::Sub for Sums {
+impl std::ops::Sub for GradientSums {
     type Output = Self;
 
     fn sub(self, other: Self) -> Self {
@@ -110,10 +110,10 @@ pub struct Newton {
 }
 
 impl Newton {
-    pub fn summary(&self, rows: usize, sums: Sums) -> Summary<Sums> {
+    pub fn summary(&self, rows: usize, sums: GradientSums) -> Summary<GradientSums> {
         let weight = max(sums.hessian, f64::MIN_POSITIVE);
         let cost = sums.squares * rows as f64 / (weight + self.l2);
-        Summary { rows: rows as u32, weight, cost, pure: sums.squares == 0.0, frame: sums }
+        Summary { rows: rows as u32, weight, cost, pure: sums.squares == 0.0, stats: sums }
     }
 
     /// The most that a cut between a histogram's bins can gain, but for rounding; minus infinity if none
@@ -121,7 +121,7 @@ impl Newton {
     #[inline(always)]
     pub fn top_gain(
         &self,
-        node: &Summary<Sums>,
+        node: &Summary<GradientSums>,
         (mut left, bins): ([f64; WIDTH], &[[f64; WIDTH]]),
         min_rows: f64,
         room: &mut [[f64; WIDTH]],
@@ -130,11 +130,11 @@ impl Newton {
         // Two bins a step, as each running sum waits for the one before it.
         let ((pairs, odd), (outs, last)) = (bins.as_chunks::<2>(), room.as_chunks_mut::<2>());
         for (out, &[first, second]) in outs.iter_mut().zip(pairs) {
-            *out = [plus(left, first), plus(left, plus(first, second))];
+            *out = [add_bin_stats(left, first), add_bin_stats(left, add_bin_stats(first, second))];
             left = out[1];
         }
-        last.iter_mut().zip(odd).for_each(|(out, &bin)| *out = plus(left, bin));
-        let (l2, total, max_rows) = (self.l2, node.frame.gradient, f64::from(node.rows) - min_rows);
+        last.iter_mut().zip(odd).for_each(|(out, &bin)| *out = add_bin_stats(left, bin));
+        let (l2, total, max_rows) = (self.l2, node.stats.gradient, f64::from(node.rows) - min_rows);
         let least_total = node.weight * (1.0 - rounding(node)) + l2;
         // Falls are not negative, so their bits order as integers do, whose maximum vectorises.
         let mut top = -1;
@@ -166,36 +166,36 @@ impl Newton {
 
 impl Criterion for Newton {
     type Sample = Derivatives;
-    type Frame = Sums;
+    type NodeStats = GradientSums;
     type Side<'a> = NewtonSide<'a>;
 
     const HAS_GAIN_BOUNDS: bool = true;
     const HAS_IMPURITY: bool = false;
 
-    fn summarise(&self, samples: &[Derivatives]) -> Summary<Sums> {
-        self.summary(samples.len(), Sums::of(samples))
+    fn summarise(&self, samples: &[Derivatives]) -> Summary<GradientSums> {
+        self.summary(samples.len(), GradientSums::of(samples))
     }
 
     /// Rows count alike, and the cost is one that each split lowers by its gain. Under squared error it
     /// is the residuals' squared error.
-    fn recorded(&self, node: &Summary<Sums>) -> (f64, f64) {
+    fn recorded(&self, node: &Summary<GradientSums>) -> (f64, f64) {
         let cost =
-            node.frame.squares / self.typical_hessian - self.fall(node.frame.gradient, node.weight);
+            node.stats.squares / self.typical_hessian - self.fall(node.stats.gradient, node.weight);
         (node.rows.into(), cost / f64::from(node.rows))
     }
 
-    fn value(&self, node: &Summary<Sums>, out: &mut Vec<f64>) {
-        out.push(self.step(node.frame.gradient, node.weight));
+    fn value(&self, node: &Summary<GradientSums>, out: &mut Vec<f64>) {
+        out.push(self.step(node.stats.gradient, node.weight));
     }
 
-    fn side(&self, node: &Summary<Sums>, _samples: &[Derivatives]) -> NewtonSide<'_> {
-        let half_unsplit = self.fall(node.frame.gradient, node.weight) / 2.0;
-        let node_slope = node.frame.gradient / node.weight;
+    fn side(&self, node: &Summary<GradientSums>, _samples: &[Derivatives]) -> NewtonSide<'_> {
+        let half_unsplit = self.fall(node.stats.gradient, node.weight) / 2.0;
+        let node_slope = node.stats.gradient / node.weight;
         NewtonSide { criterion: self, half_unsplit, node_slope, hessian: 0.0, gradient: 0.0 }
     }
 
-    fn null_gain(&self, node: &Summary<Sums>) -> f64 {
-        node.frame.squares / node.weight
+    fn null_gain(&self, node: &Summary<GradientSums>) -> f64 {
+        node.stats.squares / node.weight
     }
 
     fn bounded_channels(&self) -> std::ops::Range<usize> {
@@ -212,10 +212,10 @@ impl Criterion for Newton {
     }
 
     #[inline(always)]
-    fn stats_accumulator(&self, _sums: &Sums) -> impl Fn(&mut [f64], usize, Derivatives) {
+    fn stats_accumulator(&self, _sums: &GradientSums) -> impl Fn(&mut [f64], usize, Derivatives) {
         #[inline(always)]
         |tallies, index, sample| {
-            let terms = sample.tally();
+            let terms = sample.bin_stats();
             let tally = &mut tallies.as_chunks_mut::<WIDTH>().0[index];
             *tally = std::array::from_fn(|i| tally[i] + terms[i]);
         }
@@ -224,12 +224,12 @@ impl Criterion for Newton {
     /// Sums of derivatives say nothing of cuts inside a bin, so this suits features that are binned
     /// already.
     #[inline(always)]
-    fn bound_gains(&self, node: &Summary<Sums>, prefix: &PrefixSums, out: &mut BinBounds) {
+    fn bound_gains(&self, node: &Summary<GradientSums>, prefix: &PrefixSums, out: &mut BinBounds) {
         let (hessians, gradients) = (prefix.channel(1), prefix.channel(2));
         let least_total = node.weight * (1.0 - rounding(node));
-        let unsplit = self.fall(node.frame.gradient, node.weight);
+        let unsplit = self.fall(node.stats.gradient, node.weight);
         for j in 0..prefix.edges() {
-            let right = self.fall(node.frame.gradient - gradients[j], least_total - hessians[j]);
+            let right = self.fall(node.stats.gradient - gradients[j], least_total - hessians[j]);
             out.edge[j] = self.fall(gradients[j], hessians[j]) + right - unsplit;
             out.inside[j] = f64::INFINITY;
         }

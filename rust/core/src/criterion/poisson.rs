@@ -5,7 +5,7 @@ use std::f64::consts::LN_2;
 use super::bounds::{max, rounding};
 use super::squared::Mean;
 use super::{
-    BinBounds, Criterion, PrefixSums, Side, SquaredError, Summary, Target, WeightedTarget,
+    BinBounds, Centres, Criterion, PrefixSums, Side, SquaredError, Summary, Target, WeightedTarget,
 };
 use crate::math::logarithm::{atanh_excess, log2};
 
@@ -30,19 +30,19 @@ pub(super) fn half_deviance(observed: f64, expected: f64, excess: f64) -> f64 {
 
 impl Criterion for Poisson {
     type Sample = WeightedTarget;
-    type Frame = Mean;
+    type NodeStats = Mean;
     type Side<'a> = PoissonSide;
 
     fn summarise(&self, samples: &[WeightedTarget]) -> Summary<Mean> {
         let mut node = SquaredError::new().summarise(samples);
         // Light outliers can leave the anchor so far off that deviations from a small mean are lost.
-        if let Mean { anchor, value, .. } = node.frame
+        if let Mean { anchor, value, .. } = node.stats
             && anchor.abs() > 1024.0 * value
         {
             let excess: f64 = samples.iter().map(|row| row.weight() * (row.y() - value)).sum();
-            node.frame = Mean { anchor: value, shift: excess / node.weight, ..node.frame };
+            node.stats = Mean { anchor: value, shift: excess / node.weight, ..node.stats };
         }
-        let mean = node.frame;
+        let mean = node.stats;
         let cost = |sample: &WeightedTarget| {
             sample.weight() * half_deviance(sample.y(), mean.value, mean.deviation(sample.y()))
         };
@@ -50,17 +50,17 @@ impl Criterion for Poisson {
     }
 
     fn value(&self, node: &Summary<Mean>, out: &mut Vec<f64>) {
-        out.push(node.frame.value);
+        out.push(node.stats.value);
     }
 
     fn side(&self, node: &Summary<Mean>, _samples: &[WeightedTarget]) -> PoissonSide {
-        PoissonSide { mean: node.frame, weight: 0.0, excess: 0.0, observed: 0.0 }
+        PoissonSide { mean: node.stats, weight: 0.0, excess: 0.0, observed: 0.0 }
     }
 
     /// Near the mean, half the deviance is the squared error over twice the mean. The variance is
     /// measured, as real counts vary more than Poisson's.
     fn null_gain(&self, node: &Summary<Mean>) -> f64 {
-        SquaredError::<WeightedTarget>::new().null_gain(node) / (2.0 * node.frame.value)
+        SquaredError::<WeightedTarget>::new().null_gain(node) / (2.0 * node.stats.value)
     }
 
     fn width(&self) -> usize {
@@ -76,8 +76,8 @@ impl Criterion for Poisson {
         }
     }
 
-    fn accumulate(&self, sums: &mut [f64], sign: f64, part: &[f64], frames: [&Mean; 3]) {
-        let [of_sums, of_part, to] = frames;
+    fn accumulate(&self, sums: &mut [f64], sign: f64, part: &[f64], centres: Centres<Mean>) {
+        let Centres { sums: of_sums, part: of_part, result: to } = centres;
         let restate = |from: &Mean, mut tally: [f64; WIDTH]| {
             tally[2] -= tally[1] * to.less(from);
             tally
@@ -91,7 +91,7 @@ impl Criterion for Poisson {
     /// The gain grows as the left side's targets and its weight part ways. So no cut inside a bin beats
     /// giving the bin's targets to one side and its weight to the other. No edge is ruled out.
     fn bound_gains(&self, node: &Summary<Mean>, prefix: &PrefixSums, out: &mut BinBounds) {
-        let (weights, observed, mean) = (prefix.channel(1), prefix.channel(3), node.frame.value);
+        let (weights, observed, mean) = (prefix.channel(1), prefix.channel(3), node.stats.value);
         // Tallies had by subtraction carry the rounding of a much heavier node.
         let (total, error) = (node.weight * mean, 1024.0 * rounding(node) * node.weight * mean);
         // The gain of a side that has this much where that much is expected, if it has too much.

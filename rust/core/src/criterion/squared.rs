@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use super::bounds::{gains_from_deviations, max, rounding};
 use super::uniform_sweep::Deviations;
-use super::{BinBounds, Criterion, PrefixSums, Side, Summary, SweepInput, Target};
+use super::{BinBounds, Centres, Criterion, PrefixSums, Side, Summary, SweepInput, Target};
 
 /// The tally is rows, weight, and the weighted sums of deviations and of their squares.
 const WIDTH: usize = 4;
@@ -76,7 +76,7 @@ fn squared_weight_moments<T: Target>(samples: &[T], mean: &Mean) -> [f64; 3] {
 
 impl<T: Target> Criterion for SquaredError<T> {
     type Sample = T;
-    type Frame = Mean;
+    type NodeStats = Mean;
     type Side<'a> = SquaredSide;
 
     const HAS_GAIN_BOUNDS: bool = true;
@@ -96,23 +96,23 @@ impl<T: Target> Criterion for SquaredError<T> {
             }
 
             let pure = squares == 0.0 && samples.iter().all(|sample| sample.y() == anchor);
-            let mut frame = Mean::new(anchor, shift, [weight, sum, squares]);
-            frame.squared_weight_moments = match T::WEIGHTED {
-                true => squared_weight_moments(samples, &frame),
+            let mut stats = Mean::new(anchor, shift, [weight, sum, squares]);
+            stats.squared_weight_moments = match T::WEIGHTED {
+                true => squared_weight_moments(samples, &stats),
                 false => [weight, 0.0, cost],
             };
-            return Summary { rows: samples.len() as u32, weight, cost, pure, frame };
+            return Summary { rows: samples.len() as u32, weight, cost, pure, stats };
         }
     }
 
     fn value(&self, node: &Summary<Mean>, out: &mut Vec<f64>) {
-        out.push(node.frame.value);
+        out.push(node.stats.value);
     }
 
     #[inline]
     fn side(&self, node: &Summary<Mean>, _samples: &[T]) -> SquaredSide {
         SquaredSide {
-            mean: node.frame,
+            mean: node.stats,
             total_weight: node.weight,
             total_cost: node.cost,
             weight: 0.0,
@@ -126,7 +126,7 @@ impl<T: Target> Criterion for SquaredError<T> {
     }
 
     fn null_gain(&self, node: &Summary<Mean>) -> f64 {
-        node.frame.squared_weight_moments[2] / node.weight
+        node.stats.squared_weight_moments[2] / node.weight
     }
 
     fn orders_levels(&self) -> bool {
@@ -161,8 +161,8 @@ impl<T: Target> Criterion for SquaredError<T> {
     }
 
     #[inline(always)]
-    fn accumulate(&self, sums: &mut [f64], sign: f64, part: &[f64], frames: [&Mean; 3]) {
-        let [of_sums, of_part, to] = frames;
+    fn accumulate(&self, sums: &mut [f64], sign: f64, part: &[f64], centres: Centres<Mean>) {
+        let Centres { sums: of_sums, part: of_part, result: to } = centres;
         let restate = |from: &Mean, [rows, weight, sum, squares]: [f64; WIDTH]| {
             let moved = to.less(from);
             let new_sum = sum - weight * moved;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::narrow::{Narrow, Squeezed};
 use super::protocol::{Measure, with_criterion};
 use crate::Result;
-use crate::criterion::{Mergeable, Summary};
+use crate::criterion::{Centres, Mergeable, Summary};
 use crate::learn::pooling::first_rows;
 use crate::wire::{decode, encode};
 
@@ -44,7 +44,7 @@ impl Tallies {
     pub fn new<C: Mergeable>(
         criterion: &C,
         measure: Measure,
-        summary: &Summary<C::Frame>,
+        summary: &Summary<C::NodeStats>,
         sums: Vec<f64>,
         extremes: Vec<[f64; 2]>,
     ) -> Self {
@@ -57,7 +57,7 @@ impl Tallies {
         }
     }
 
-    pub fn summary<C: Mergeable>(&self) -> Result<Summary<C::Frame>> {
+    pub fn summary<C: Mergeable>(&self) -> Result<Summary<C::NodeStats>> {
         decode(&self.summary)
     }
 
@@ -77,11 +77,16 @@ impl Tallies {
         &self,
         criterion: &C,
         sums: &mut Vec<f64>,
-        frame: &C::Frame,
+        node_stats: &C::NodeStats,
     ) -> Result<()> {
         let own = self.sums();
         sums.resize(own.len(), 0.0);
-        criterion.accumulate(sums, 1.0, &own, [frame, &self.summary::<C>()?.frame, frame]);
+        criterion.accumulate(
+            sums,
+            1.0,
+            &own,
+            Centres { sums: node_stats, part: &self.summary::<C>()?.stats, result: node_stats },
+        );
         Ok(())
     }
 
@@ -90,7 +95,7 @@ impl Tallies {
         let (summary, mut sums) = (criterion.merge(&summaries), Vec::new());
         let mut extremes = parts[0].extremes();
         for part in parts {
-            part.add_to(criterion, &mut sums, &summary.frame)?;
+            part.add_to(criterion, &mut sums, &summary.stats)?;
             for ([low, high], own) in extremes.iter_mut().zip(part.extremes()) {
                 (*low, *high) = (low.min(own[0]), high.max(own[1]));
             }

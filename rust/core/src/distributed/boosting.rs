@@ -9,7 +9,7 @@ use crate::learn::ensembles::boosting::leaves::restore_monotonicity;
 use crate::learn::ensembles::boosting::newton::Units;
 use crate::learn::ensembles::boosting::step::shorten;
 use crate::learn::ensembles::{Loss, Members, NewtonParams, Round};
-use crate::math::quantile::{Between, quantile};
+use crate::math::quantile::{Interpolation, quantile};
 use crate::math::rng::Rng;
 use crate::model::Tree;
 use crate::runtime::Runtime;
@@ -54,7 +54,7 @@ pub fn fit_boosting(
             grow_planted(link, plan, &seeds, &empty)?.into_iter().map(parted).unzip();
         if let Some(share) = loss.leaf_quantile() {
             let between =
-                if survey.range.is_even() { Between::Interpolated } else { Between::Lower };
+                if survey.range.is_even() { Interpolation::Linear } else { Interpolation::Lower };
             set_quantiles(link, (&mut trees[0], &leaves[0]), (share, between), &params.monotonic)?;
         }
         shorten(&mut trees, (loss, rate), |trees| {
@@ -84,7 +84,7 @@ fn mean_loss(link: &mut Link, loss: Loss, step: Step) -> Result<f64> {
 fn set_quantiles(
     link: &mut Link,
     (tree, leaves): (&mut Tree, &[Leaf]),
-    (share, between): (f64, Between),
+    (share, between): (f64, Interpolation),
     monotonic: &[i8],
 ) -> Result<()> {
     let question = |leaf: &Leaf| {

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::binning::{Bins, Known, Quantiser};
+use crate::binning::{Bins, Coverage, Quantiser};
 use crate::criterion::Newton;
 use crate::learn::ensembles::Loss;
 use crate::learn::weighing::WeightRange;
@@ -181,7 +181,7 @@ pub enum Question {
     Targets(Selection),
     Unlike {
         feature: u32,
-        known: Known,
+        known: Coverage,
     },
     /// Which of these bins are mixed.
     Mixed {

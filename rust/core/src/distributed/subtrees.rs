@@ -8,7 +8,7 @@ use crate::Result;
 use crate::binning::{Quantiser, Source};
 use crate::data::Features;
 use crate::error::ensure;
-use crate::grow::graft;
+use crate::grow::{Subtree, graft};
 use crate::learn::cart::Scale;
 use crate::learn::trainer::Trainer;
 use crate::learn::weighing::Weighing;
@@ -69,11 +69,12 @@ pub fn complete(spread: &Spread, trainer: &Trainer, scale: Scale, grown: Grown) 
     let mut subtrees = Vec::with_capacity(moving.len());
     for finished in spread.cluster.finish(batches(&moving, limit, size).map(job).collect())? {
         for bytes in decode::<Vec<Items<u8>>>(&finished)? {
-            subtrees.push((0, moving[subtrees.len()].slot, Tree::from_bytes(&bytes)?));
+            let slot = moving[subtrees.len()].slot;
+            subtrees.push(Subtree { parent: 0, slot, tree: Tree::from_bytes(&bytes)? });
         }
     }
     let nodes =
-        tree.nodes.len() + subtrees.iter().map(|part| part.2.nodes.len() - 1).sum::<usize>();
+        tree.nodes.len() + subtrees.iter().map(|part| part.tree.nodes.len() - 1).sum::<usize>();
     ensure!(
         nodes <= MAX_NODES,
         "the tree has {nodes} nodes, and the limit is {MAX_NODES}: raise min_samples_leaf"

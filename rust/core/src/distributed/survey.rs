@@ -5,7 +5,7 @@ use super::link::Link;
 use super::protocol::{Order, Question, Selection};
 use crate::Result;
 use crate::binning::{
-    Bins, Known, Quantiser, Source, binning_sample, choose_bins, even_sample, frequencies,
+    Bins, Coverage, Quantiser, Source, binning_sample, choose_bins, even_sample, frequencies,
 };
 use crate::data::{Features, Matrix};
 use crate::error::ensure;
@@ -129,7 +129,7 @@ impl Survey {
         let question = |(feature, values): (u32, &Vec<_>)| {
             let once = values.iter().filter(|&&(_, count)| count == 1).count();
             let missed = 8 * rows.div_ceil(size) * if values.len() > bins { 2 } else { 1 + once };
-            (Question::Unlike { feature, known: Known::new(values, bins) }, missed)
+            (Question::Unlike { feature, known: Coverage::new(values, bins) }, missed)
         };
         let unlike = link.ask((0..).zip(&sampled).map(question).collect())?;
         let unlike = unlike.into_iter().map(|answer| answer.into_array());

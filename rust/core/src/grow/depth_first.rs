@@ -10,8 +10,8 @@ use std::sync::mpsc::{Receiver, channel};
 use rayon::Scope;
 
 use super::Splitter;
-use super::graft;
 use super::growing_tree::GrowingTree;
+use super::{Subtree, graft};
 use crate::model::Tree;
 use crate::runtime::Runtime;
 use crate::{Error, Result};
@@ -98,12 +98,11 @@ impl<S: Splitter> Grower<'_, S> {
 
 /// Grafts every fragment onto the first, in an order that does not depend on who grew them.
 fn assemble(root: Fragment, runtime: &Runtime) -> Result<Tree> {
-    // Each part comes with its parent's position in this list and its slot in that parent.
     let mut parts = Vec::new();
     let mut pending: Vec<_> = root.subtrees.into_iter().map(|subtree| (0, subtree)).collect();
     while let Some((parent, (slot, receiver))) = pending.pop() {
         let Fragment { tree, subtrees } = receiver.recv().or(Err(Error::Interrupted))??;
-        parts.push((parent, slot, tree));
+        parts.push(Subtree { parent, slot, tree });
         pending.extend(subtrees.into_iter().map(|subtree| (parts.len(), subtree)));
     }
     graft(root.tree, parts, runtime)

@@ -35,16 +35,20 @@ enum CopyTask<'a> {
     Nodes { subtree: &'a Tree, placement: Placement, destination: &'a mut [Node] },
 }
 
-/// Joins subtrees to a tree. Each comes with its parent's place, which is zero for `tree` and then
-/// counts along `parts`, and with the slot in that parent that its root fills.
-pub fn graft(
-    mut tree: Tree,
-    mut parts: Vec<(usize, usize, Tree)>,
-    runtime: &Runtime,
-) -> Result<Tree> {
+/// A subtree, and where it is to be joined.
+pub struct Subtree {
+    /// The tree that it hangs from: zero for the main tree, or one plus an earlier subtree's index.
+    pub parent: usize,
+    /// The index of the node in that tree which its root replaces.
+    pub slot: usize,
+    pub tree: Tree,
+}
+
+/// Joins subtrees to a tree.
+pub fn graft(mut tree: Tree, mut parts: Vec<Subtree>, runtime: &Runtime) -> Result<Tree> {
     let mut placements = vec![Placement::default()];
     let mut n_nodes = tree.nodes.len();
-    for (parent, slot, subtree) in &mut parts {
+    for Subtree { parent, slot, tree: subtree } in &mut parts {
         let set_offset = tree.level_sets.len() as u32;
         placements.push(Placement {
             root: placements[*parent].node_offset + *slot,
@@ -70,7 +74,7 @@ pub fn graft(
         tree.nodes.resize(n_nodes, Node::default());
     }
 
-    let subtrees = parts.iter().map(|(_, _, subtree)| subtree);
+    let subtrees = parts.iter().map(|part| &part.tree);
     let placed: Vec<(&Tree, Placement)> = subtrees.zip(placements.into_iter().skip(1)).collect();
     let mut unfilled = &mut tree.nodes[first_added..];
     let mut tasks = vec![CopyTask::Values(&mut tree.values)];

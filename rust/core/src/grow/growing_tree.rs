@@ -20,7 +20,7 @@ impl GrowingTree {
 
     /// Puts a leaf in a slot.
     pub fn set_leaf<S: Splitter>(&mut self, slot: usize, splitter: &S, node: &S::Node) {
-        splitter.settle(node);
+        splitter.finish_leaf(node);
         self.record(slot, splitter, node, true);
     }
 

@@ -8,7 +8,7 @@ mod growing_tree;
 use crate::Result;
 use crate::model::{Test, Tree};
 use crate::runtime::Runtime;
-pub use graft::graft;
+pub use graft::{Subtree, graft};
 
 /// What a tree records of the rows in a node.
 pub struct Description {
@@ -46,7 +46,7 @@ pub trait Splitter: Sync {
     fn search(&self, node: &mut Self::Node) -> Option<Split<Self::Plan>>;
 
     /// Called for each node that stays a leaf.
-    fn settle(&self, _node: &Self::Node) {}
+    fn finish_leaf(&self, _node: &Self::Node) {}
 
     /// Appends the node's children, in the order of the test's branches.
     fn divide(

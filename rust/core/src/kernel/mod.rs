@@ -42,7 +42,7 @@ pub fn with_zeros<T: bytemuck::Pod, R>(len: usize, work: impl FnOnce(&mut [T]) -
 ///
 /// Each thread keeps its small tiles, so that most nodes allocate nothing.
 #[inline(always)]
-pub fn with_room<R>(rows: usize, work: impl FnOnce(&mut [[f64; LANES]]) -> R) -> R {
+pub fn with_scratch_tile<R>(rows: usize, work: impl FnOnce(&mut [[f64; LANES]]) -> R) -> R {
     #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
     #[repr(C, align(64))]
     struct CacheLine([f64; LANES]);

@@ -21,7 +21,8 @@ pub fn partition_entries(
     level: Level,
     entries: &mut [Entry],
     marks: &[u32],
-    (moved, n_moved): (&mut [Entry], usize),
+    moved: &mut [Entry],
+    n_moved: usize,
 ) -> usize {
     let (mut n_kept, mut n_seen) = (0, 0);
     if marks.len() <= MAX_VECTOR_ROWS {
@@ -103,7 +104,7 @@ mod tests {
             for cpu in [Cpu::Portable, Cpu::Avx2, Cpu::Avx512] {
                 let (mut entries, count) = (all.clone(), side(false).len());
                 let mut others = vec![Entry::new(0, 0); count + slack];
-                let kept = partition_entries(cpu.level(), &mut entries, &marks, (&mut others, count));
+                let kept = partition_entries(cpu.level(), &mut entries, &marks, &mut others, count);
                 prop_assert_eq!((&entries[..kept], &others[..count]), (&side(true)[..], &side(false)[..]));
             }
         }

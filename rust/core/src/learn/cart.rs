@@ -144,7 +144,7 @@ impl Fit<'_> {
         rows.flat_map(|(id, weight)| outputs(id).iter().map(move |&y| sample(y, weight))).collect()
     }
 
-    fn classify<I: crate::criterion::Impurity>(
+    fn classify<I: crate::criterion::ClassImpurity>(
         self,
         impurity: impl Fn() -> I,
         labels: &[u32],

@@ -4,7 +4,7 @@ use super::survey::{NodeSurvey, survey};
 use super::weighing::Weighing;
 use super::{Targets, TrainingSet};
 use crate::binning::Source;
-use crate::criterion::{Classes, Entropy, Gini, Impurity, Label, WeightedLabel};
+use crate::criterion::{ClassImpurity, Classes, Entropy, Gini, Label, WeightedLabel};
 use crate::error::ensure;
 use crate::model::{Numbering, Tree, Values};
 use crate::quinlan::{
@@ -101,7 +101,7 @@ impl<'a> Fit<'a> {
         }
     }
 
-    fn grow(&self, impurity: impl Impurity) -> Result<Tree> {
+    fn grow(&self, impurity: impl ClassImpurity) -> Result<Tree> {
         let empty = Tree {
             n_features: self.source.features.n_columns() as u32,
             numbering: Numbering::Preorder,
@@ -128,13 +128,14 @@ impl<'a> Fit<'a> {
 
     fn survey(
         &self,
-        impurity: impl Impurity,
+        impurity: impl ClassImpurity,
         tree: &Tree,
         only: Option<usize>,
     ) -> Result<Vec<NodeSurvey>> {
         let (splitter, rows) = (self.splitter(impurity), (self.source.features, self.cases()));
-        let mut nodes =
-            survey(tree, rows, only, self.runtime, |cases, test| Ok(splitter.survey(cases, test)))?;
+        let mut nodes = survey(tree, rows, only, self.runtime, |cases, test| {
+            Ok(splitter.candidates(cases, test))
+        })?;
         if let Learner::C45 { .. } = self.params.learner {
             let rivals = nodes.iter_mut().flat_map(|NodeSurvey { chosen, candidates, .. }| {
                 let tests = candidates.iter_mut().filter_map(|candidate| candidate.test.as_mut());

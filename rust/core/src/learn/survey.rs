@@ -10,7 +10,7 @@ use crate::data::{Features, Matrix};
 use crate::error::ensure;
 use crate::math::logarithm::x_log2_x;
 use crate::model::{Candidate, Test, Tree};
-use crate::quinlan::{Cases, Division, Portion};
+use crate::quinlan::{BranchCases, CasePartition, Cases};
 use crate::runtime::Runtime;
 
 /// What the features offer one node.
@@ -43,13 +43,13 @@ pub(super) fn survey(
         on_the_way[index] = is_asked(index) || on_the_way[node.children()].contains(&true);
     }
 
-    let (mut nodes, mut pending) = (Vec::new(), vec![(0, Portion::from(cases))]);
+    let (mut nodes, mut pending) = (Vec::new(), vec![(0, BranchCases::from(cases))]);
     while let Some((index, mut portion)) = pending.pop() {
         runtime.check()?;
         if !on_the_way[index] || portion.rows() == 0 {
             continue;
         }
-        let (node, cases) = (&tree.nodes[index], portion.settle());
+        let (node, cases) = (&tree.nodes[index], portion.materialise());
         let test = tree.test(node).map(|test| test.map_levels(<[u32]>::to_vec));
         if is_asked(index) {
             let (chosen, candidates) =
@@ -57,8 +57,9 @@ pub(super) fn survey(
             nodes.push(NodeSurvey { number: numbers[index], chosen, candidates });
         }
         if let Some(test) = test {
-            let division = Division::new(cases, &test, &features.gather(test.feature, &cases.ids));
-            pending.extend(node.children().zip(division.portions));
+            let division =
+                CasePartition::new(cases, &test, &features.gather(test.feature, &cases.ids));
+            pending.extend(node.children().zip(division.branch_cases));
         }
     }
     nodes.sort_unstable_by_key(|node| node.number);

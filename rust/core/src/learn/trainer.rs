@@ -40,7 +40,7 @@ impl<'a> Trainer<'a> {
         let (&TrainingSet { features, n_levels, .. }, rows) = (data, data.weigh()?);
         data.check_targets(params.criterion, &rows.ids)?;
         let quantise = |bins| {
-            Quantiser::for_all(features, (&rows.ids, rows.weights.as_deref()), bins, runtime)
+            Quantiser::for_each_feature(features, &rows.ids, rows.weights.as_deref(), bins, runtime)
         };
         let source =
             Source { features, n_levels, quantisers: params.max_bins.map_or(Vec::new(), quantise) };

@@ -2,17 +2,17 @@
 
 /// Which quantile to take when it falls between two values.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Between {
+pub enum Interpolation {
     /// The lower: the first value at which the running weight reaches the share.
     Lower,
     /// A point on the line between them, for values of equal weight.
-    Interpolated,
+    Linear,
 }
 
 /// The quantile of values with their weights, which are reordered. Takes linear time.
-pub fn quantile(items: &mut [(f64, f64)], share: f64, between: Between) -> f64 {
+pub fn quantile(items: &mut [(f64, f64)], share: f64, between: Interpolation) -> f64 {
     let by_value = |a: &(f64, f64), b: &(f64, f64)| a.0.total_cmp(&b.0);
-    if between == Between::Interpolated {
+    if between == Interpolation::Linear {
         let place = share * (items.len() - 1) as f64;
         let (_, &mut (low, _), above) = items.select_nth_unstable_by(place as usize, by_value);
         let high = above.iter().map(|item| item.0).reduce(f64::min).unwrap_or(low);

@@ -28,13 +28,13 @@ impl Rng {
     }
 
     /// From zero up to but not including one.
-    pub fn share(&mut self) -> f64 {
+    pub fn uniform(&mut self) -> f64 {
         (self.bits() >> 11) as f64 / (1u64 << 53) as f64
     }
 
     /// The stream of one row of a table, which no node's shares.
     #[inline]
-    pub fn of_row(seed: u64, row: u64) -> Self {
+    pub fn for_row(seed: u64, row: u64) -> Self {
         Self::new(Self::new(!seed, row).bits(), 0)
     }
 
@@ -43,10 +43,10 @@ impl Rng {
         const MAX_COUNTED: f64 = 64.0;
         if mean > MAX_COUNTED {
             // Twelve shares add up to nearly a normal variable of variance one, and so is this one nearly.
-            let normal = (0..12).map(|_| self.share()).sum::<f64>() - 6.0;
+            let normal = (0..12).map(|_| self.uniform()).sum::<f64>() - 6.0;
             return (mean + mean.sqrt() * normal).round();
         }
-        let (mut count, mut chance, mut left) = (0.0, exp(-mean), self.share());
+        let (mut count, mut chance, mut left) = (0.0, exp(-mean), self.uniform());
         while left >= chance && chance > 0.0 {
             (count, left) = (count + 1.0, left - chance);
             chance *= mean / count;

@@ -9,7 +9,7 @@ use crate::Result;
 use crate::data::Features;
 use crate::error::ensure;
 use crate::math::exponential::{exp, logistic, softmax};
-use crate::math::quantile::{Between, quantile};
+use crate::math::quantile::{Interpolation, quantile};
 use crate::runtime::Runtime;
 
 /// How trees' values make a row of scores.
@@ -235,7 +235,7 @@ impl Ensemble {
             }
         });
         for (median, votes) in out.iter_mut().zip(votes.chunks_exact_mut(self.trees.len())) {
-            *median = quantile(votes, 0.5, Between::Lower);
+            *median = quantile(votes, 0.5, Interpolation::Lower);
         }
     }
 }

@@ -46,14 +46,14 @@ pub struct PruningPath {
 }
 
 /// Nested subtrees, from large to small.
-pub struct Sequence<'a> {
+pub struct SubtreeSequence<'a> {
     tree: &'a Tree,
     len: usize,
     /// By inner node, the number of subtrees in which it is split.
     ends: Vec<usize>,
 }
 
-impl Sequence<'_> {
+impl SubtreeSequence<'_> {
     /// For each subtree, the sum over its leaves of a number given by the node's index.
     pub fn totals(&self, of: impl Fn(usize) -> f64) -> Vec<f64> {
         let mut changes = vec![0.0; self.len + 1];
@@ -137,7 +137,7 @@ impl<'a> WeakestLinks<'a> {
     }
 
     /// The best subtrees at some increasing `alphas`.
-    pub fn sequence(&self, alphas: &[f64]) -> Sequence<'a> {
+    pub fn sequence(&self, alphas: &[f64]) -> SubtreeSequence<'a> {
         let inner = self.tree.nodes().iter().enumerate().filter(|(_, node)| node.test.is_some());
         // Sorting and merging is several times as fast as a binary search for each node.
         let mut weakest_first: Vec<_> =
@@ -152,7 +152,7 @@ impl<'a> WeakestLinks<'a> {
         for (index, node) in inner {
             node.children().for_each(|child| ends[child] = ends[child].min(ends[index]));
         }
-        Sequence { tree: self.tree, len: alphas.len(), ends }
+        SubtreeSequence { tree: self.tree, len: alphas.len(), ends }
     }
 
     fn is_cut(&self, link: &Link, alpha: f64) -> bool {

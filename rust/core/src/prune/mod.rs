@@ -3,4 +3,4 @@
 mod cost_complexity;
 mod heap;
 
-pub use cost_complexity::{PruningPath, Sequence, WeakestLinks};
+pub use cost_complexity::{PruningPath, SubtreeSequence, WeakestLinks};

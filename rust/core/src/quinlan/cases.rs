@@ -64,24 +64,24 @@ impl Blended {
 
 /// What one branch receives: rows of its own, and a share of the blended ones.
 #[derive(Default)]
-pub struct Portion {
+pub struct BranchCases {
     pub own: Cases,
     shared: Option<(Arc<Blended>, f64)>,
 }
 
-impl From<Cases> for Portion {
+impl From<Cases> for BranchCases {
     fn from(own: Cases) -> Self {
         Self { own, shared: None }
     }
 }
 
-impl Portion {
+impl BranchCases {
     pub fn rows(&self) -> usize {
         self.own.len() + self.shared.as_ref().map_or(0, |(blended, _)| blended.cases.len())
     }
 
     /// The time this takes does not grow with the number of blended rows.
-    pub fn summarise<C>(&self, criterion: &C) -> Summary<C::Frame>
+    pub fn summarise<C>(&self, criterion: &C) -> Summary<C::NodeStats>
     where
         C: Criterion<Sample = WeightedLabel>,
     {
@@ -94,7 +94,7 @@ impl Portion {
     }
 
     /// Lists the shared rows after its own, and returns them all.
-    pub fn settle(&mut self) -> &Cases {
+    pub fn materialise(&mut self) -> &Cases {
         if let Some((blended, share)) = self.shared.take() {
             self.own.ids.extend_from_slice(&blended.cases.ids);
             self.own.samples.extend(blended.cases.samples.iter().map(|&s| lightened(s, share)));
@@ -108,15 +108,15 @@ fn lightened(sample: WeightedLabel, share: f64) -> WeightedLabel {
 }
 
 /// Rows after a test.
-pub struct Division {
+pub struct CasePartition {
     /// By branch.
-    pub portions: Vec<Portion>,
+    pub branch_cases: Vec<BranchCases>,
     pub blended: Option<Arc<Blended>>,
     /// Each row's branch, or one past the last if it is blended, and its index among the rows there.
     pub places: Vec<(u32, u32)>,
 }
 
-impl Division {
+impl CasePartition {
     /// Divides rows by their `values`. A branch's share of the blended rows is its share of the
     /// other rows' weight.
     pub fn new(cases: &Cases, test: &Test<impl AsRef<[u32]>>, values: &[f64]) -> Self {
@@ -139,13 +139,14 @@ impl Division {
 
         let blended = groups.pop().filter(|cases| cases.len() > 0);
         let blended = blended.map(|cases| Arc::new(Blended::new(cases)));
-        let mut portions: Vec<Portion> = groups.into_iter().map(Portion::from).collect();
+        let mut branch_cases: Vec<BranchCases> =
+            groups.into_iter().map(BranchCases::from).collect();
         if let Some(blended) = &blended {
-            let known: f64 = portions.iter().map(|portion| portion.own.weight()).sum();
-            for portion in portions.iter_mut().filter(|portion| portion.own.len() > 0) {
+            let known: f64 = branch_cases.iter().map(|portion| portion.own.weight()).sum();
+            for portion in branch_cases.iter_mut().filter(|portion| portion.own.len() > 0) {
                 portion.shared = Some((blended.clone(), portion.own.weight() / known));
             }
         }
-        Self { portions, blended, places }
+        Self { branch_cases, blended, places }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::Division;
+use super::CasePartition;
 use crate::binning::Source;
 use crate::kernel::{Entry, sort_values};
 use crate::runtime::Runtime;
@@ -53,11 +53,11 @@ impl Columns {
     }
 
     /// The columns of each branch that is `wanted`.
-    pub fn divide(self, division: &Division, wanted: &[bool]) -> Vec<Self> {
-        let Division { portions, places, .. } = division;
-        let live: Vec<usize> = (0..portions.len()).filter(|&branch| wanted[branch]).collect();
-        let rows: usize = live.iter().map(|&branch| portions[branch].rows()).sum();
-        let mut children: Vec<Self> = portions.iter().map(|_| Self::default()).collect();
+    pub fn divide(self, division: &CasePartition, wanted: &[bool]) -> Vec<Self> {
+        let CasePartition { branch_cases, places, .. } = division;
+        let live: Vec<usize> = (0..branch_cases.len()).filter(|&branch| wanted[branch]).collect();
+        let rows: usize = live.iter().map(|&branch| branch_cases[branch].rows()).sum();
+        let mut children: Vec<Self> = branch_cases.iter().map(|_| Self::default()).collect();
         if self.entries.is_empty() || rows == 0 || rows > MAX_GROWTH * places.len() {
             live.iter().for_each(|&branch| children[branch].features.clone_from(&self.features));
             return children;
@@ -68,7 +68,7 @@ impl Columns {
             columns.filter(|(_, column)| !is_constant(column)).unzip();
         for &branch in &live {
             children[branch].features.clone_from(&features);
-            children[branch].entries.reserve_exact(features.len() * portions[branch].rows());
+            children[branch].entries.reserve_exact(features.len() * branch_cases[branch].rows());
         }
         for entry in columns.into_iter().flatten() {
             let (branch, row) = places[entry.row()];
@@ -78,7 +78,9 @@ impl Columns {
             match wanted.get(branch as usize) {
                 Some(true) => send(branch as usize, 0),
                 Some(false) => {}
-                None => live.iter().for_each(|&branch| send(branch, portions[branch].own.len())),
+                None => {
+                    live.iter().for_each(|&branch| send(branch, branch_cases[branch].own.len()))
+                }
             }
         }
         children

@@ -13,7 +13,7 @@ mod offer;
 mod pruning;
 mod splitter;
 
-pub use cases::{Cases, Division, Portion};
+pub use cases::{BranchCases, CasePartition, Cases};
 pub use finish::{lower_thresholds, with_empty_branches};
 pub use pruning::{Pruner, collapse};
 pub use splitter::MultiwaySplitter;

@@ -29,7 +29,7 @@ pub struct Offer {
 pub struct Search<'a, C: Criterion> {
     splitter: &'a MultiwaySplitter<'a, C>,
     cases: &'a Cases,
-    pub node: Summary<C::Frame>,
+    pub node: Summary<C::NodeStats>,
     /// Whether every weight is one.
     unweighted: bool,
 }
@@ -77,10 +77,10 @@ impl<'a, C: Criterion<Sample = WeightedLabel>> Search<'a, C> {
         Some(offer)
     }
 
-    fn by_level(&self, known: &Summary<C::Frame>, present: &[Entry]) -> Option<Offer> {
+    fn by_level(&self, known: &Summary<C::NodeStats>, present: &[Entry]) -> Option<Offer> {
         let (criterion, samples) = (&self.splitter.criterion, &self.cases.samples);
         let (mut side, add) =
-            (criterion.side(known, samples), criterion.stats_accumulator(&known.frame));
+            (criterion.side(known, samples), criterion.stats_accumulator(&known.stats));
         let mut tally = vec![0.0; criterion.width()];
         let (mut cost, mut split_info, mut heavy_branches) = (0.0, 0.0, 0);
         let min_weight = self.splitter.min_leaf_weight() - SLACK * self.splitter.row_weight;
@@ -100,7 +100,7 @@ impl<'a, C: Criterion<Sample = WeightedLabel>> Search<'a, C> {
 
     fn by_cut(
         &self,
-        known: &Summary<C::Frame>,
+        known: &Summary<C::NodeStats>,
         present: &[Entry],
         given: Option<usize>,
     ) -> Option<Offer> {
@@ -132,7 +132,7 @@ impl<'a, C: Criterion<Sample = WeightedLabel>> Search<'a, C> {
     }
 
     /// The numbers of entries that may go left.
-    fn allowed_cuts(&self, known: &Summary<C::Frame>, present: &[Entry]) -> Range<usize> {
+    fn allowed_cuts(&self, known: &Summary<C::NodeStats>, present: &[Entry]) -> Range<usize> {
         let MultiwaySplitter { learner, row_weight, n_classes, .. } = *self.splitter;
         let Learner::C45 { declared_classes, .. } = learner else { return 1..present.len() };
         let n_classes = n_classes.max(declared_classes);
@@ -153,7 +153,7 @@ impl<'a, C: Criterion<Sample = WeightedLabel>> Search<'a, C> {
     /// The first best of the cuts that beat the bar, and the cost that it removes.
     fn best_cut(
         &self,
-        known: &Summary<C::Frame>,
+        known: &Summary<C::NodeStats>,
         sweep_uniform: &SweepInput,
     ) -> Option<(usize, f64)> {
         let (samples, entries) = (&self.cases.samples, sweep_uniform.entries);

@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::cases::Blended;
-use super::{Cases, Division, MultiwaySplitter, Portion, SLACK};
+use super::{BranchCases, CasePartition, Cases, MultiwaySplitter, SLACK};
 use crate::Result;
 use crate::criterion::{Criterion, Label, Summary, WeightedLabel};
 use crate::model::{Node, Rule, Test, Tree};
@@ -75,7 +75,7 @@ impl Limit {
 struct Visit {
     index: usize,
     feature: u32,
-    waiting: std::iter::Zip<Range<usize>, std::vec::IntoIter<Portion>>,
+    waiting: std::iter::Zip<Range<usize>, std::vec::IntoIter<BranchCases>>,
     blended: Option<Arc<Blended>>,
     /// The finished children's own rows, and the errors expected of them.
     cases: Cases,
@@ -114,7 +114,7 @@ impl<'a, C: Criterion<Sample = WeightedLabel>> Pruner<'a, C> {
     /// Prunes the tree, which was grown on `cases`.
     pub fn prune(mut self, cases: Cases) -> Result<Tree> {
         let mut path: Vec<Visit> = Vec::new();
-        let mut next = Some((0, Portion::from(cases)));
+        let mut next = Some((0, BranchCases::from(cases)));
         loop {
             self.splitter.runtime.check()?;
             let (index, errors, cases) = match next.take() {
@@ -147,7 +147,7 @@ impl<'a, C: Criterion<Sample = WeightedLabel>> Pruner<'a, C> {
     }
 
     /// Describes a node by the rows that reach it now.
-    fn record(&mut self, index: usize, portion: &Portion) -> Summary<C::Frame> {
+    fn record(&mut self, index: usize, portion: &BranchCases) -> Summary<C::NodeStats> {
         let (criterion, node) = (&self.splitter.criterion, &mut self.tree.nodes[index]);
         let summary = portion.summarise(criterion);
         let Summary { rows, weight, cost, .. } = summary;
@@ -162,16 +162,16 @@ impl<'a, C: Criterion<Sample = WeightedLabel>> Pruner<'a, C> {
         summary
     }
 
-    fn enter(&mut self, index: usize, mut portion: Portion) -> Visit {
+    fn enter(&mut self, index: usize, mut portion: BranchCases) -> Visit {
         self.record(index, &portion);
-        let (test, children, division) = self.divide(index, portion.settle());
+        let (test, children, division) = self.divide(index, portion.materialise());
         let feature = test.feature;
         if children.contains(&None) {
             self.tree.rebranch(index, test, &children);
         }
-        let Division { portions, blended, .. } = division;
+        let CasePartition { branch_cases, blended, .. } = division;
         self.blends[index] = blended.is_some();
-        let waiting = self.tree.nodes[index].children().zip(portions);
+        let waiting = self.tree.nodes[index].children().zip(branch_cases);
         Visit {
             index,
             feature,
@@ -189,7 +189,7 @@ impl<'a, C: Criterion<Sample = WeightedLabel>> Pruner<'a, C> {
         &self,
         index: usize,
         cases: &Cases,
-    ) -> (Test<Vec<u32>>, Vec<Option<usize>>, Division) {
+    ) -> (Test<Vec<u32>>, Vec<Option<usize>>, CasePartition) {
         let node = &self.tree.nodes[index];
         let old = self.tree.test(node).expect("the node is no leaf");
         let values = self.splitter.source.gather(old.feature, &cases.ids);
@@ -204,7 +204,7 @@ impl<'a, C: Criterion<Sample = WeightedLabel>> Pruner<'a, C> {
             *branches = levels.len() as u32;
             children = levels.iter().map(|&level| child(level.into())).collect();
         }
-        let division = Division::new(cases, &test, &values);
+        let division = CasePartition::new(cases, &test, &values);
         (test, children, division)
     }
 
@@ -258,17 +258,17 @@ impl<'a, C: Criterion<Sample = WeightedLabel>> Pruner<'a, C> {
     /// has, then the increase in its errors, or `None` if one of them would be blended.
     fn errors_of(&self, root: usize, cases: Cases, extra: bool) -> Option<f64> {
         let criterion = &self.splitter.criterion;
-        let (mut errors, mut pending) = (0.0, vec![(Some(root), Portion::from(cases))]);
+        let (mut errors, mut pending) = (0.0, vec![(Some(root), BranchCases::from(cases))]);
         while let Some((child, mut portion)) = pending.pop() {
             match child {
                 _ if self.splitter.runtime.stopped() => return None,
                 _ if portion.rows() == 0 => {}
                 Some(index) if self.tree.nodes[index].test.is_some() => {
-                    let (_, children, division) = self.divide(index, portion.settle());
+                    let (_, children, division) = self.divide(index, portion.materialise());
                     if extra && division.blended.is_some() {
                         return None;
                     }
-                    pending.extend(children.into_iter().zip(division.portions));
+                    pending.extend(children.into_iter().zip(division.branch_cases));
                 }
                 Some(leaf) if extra => {
                     let mut samples = self.samples_of(leaf);
@@ -289,7 +289,7 @@ impl<'a, C: Criterion<Sample = WeightedLabel>> Pruner<'a, C> {
         (0..).zip(weights).map(|(class, weight)| WeightedLabel::new(class, weight)).collect()
     }
 
-    fn leaf_errors(&self, node: &Summary<C::Frame>) -> f64 {
+    fn leaf_errors(&self, node: &Summary<C::NodeStats>) -> f64 {
         self.limit.of(self.splitter.errors(node), node.weight / self.splitter.row_weight)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::columns::Columns;
 use super::offer::{Offer, Search};
-use super::{Cases, Division, Learner, Portion, SLACK};
+use super::{BranchCases, CasePartition, Cases, Learner, SLACK};
 use crate::Result;
 use crate::binning::Source;
 use crate::criterion::{Criterion, Summary, WeightedLabel};
@@ -31,7 +31,7 @@ pub struct MultiwaySplitter<'a, C> {
 }
 
 pub struct Node {
-    portion: Portion,
+    portion: BranchCases,
     columns: Columns,
     depth: usize,
     may_split: bool,
@@ -40,14 +40,14 @@ pub struct Node {
 impl<C: Criterion<Sample = WeightedLabel>> MultiwaySplitter<'_, C> {
     /// Grows `empty` on these rows.
     pub fn grow(&self, cases: Cases, empty: &Tree) -> Result<Tree> {
-        let portion = Portion::from(cases);
+        let portion = BranchCases::from(cases);
         let may_split = self.may_split(&portion, 0);
         let root = Node { portion, columns: Columns::all(self.source), depth: 0, may_split };
         grow(self, root, empty, None, self.runtime)
     }
 
     /// Every feature's offer to these rows, but for the feature of `taken`, which is that test.
-    pub fn survey(&self, cases: &Cases, taken: Option<&Test<Vec<u32>>>) -> Vec<Candidate> {
+    pub fn candidates(&self, cases: &Cases, taken: Option<&Test<Vec<u32>>>) -> Vec<Candidate> {
         let (search, columns) = (Search::new(self, cases), Columns::all(self.source));
         let features = self.source.features.n_columns();
         self.runtime.map(features * cases.len(), 0..features as u32, |feature| {
@@ -75,13 +75,13 @@ impl<C: Criterion<Sample = WeightedLabel>> MultiwaySplitter<'_, C> {
     }
 
     /// A node's weight outside its heaviest class, in rows.
-    pub(super) fn errors(&self, node: &Summary<C::Frame>) -> f64 {
+    pub(super) fn errors(&self, node: &Summary<C::NodeStats>) -> f64 {
         let mut fractions = Vec::new();
         self.criterion.value(node, &mut fractions);
         (1.0 - fractions.into_iter().fold(0.0, f64::max)) * node.weight / self.row_weight
     }
 
-    fn may_split(&self, portion: &Portion, depth: usize) -> bool {
+    fn may_split(&self, portion: &BranchCases, depth: usize) -> bool {
         if depth >= self.max_depth || portion.rows() < 2 {
             return false;
         }
@@ -148,7 +148,7 @@ impl<C: Criterion<Sample = WeightedLabel>> Splitter for MultiwaySplitter<'_, C> 
         }
         let Self { source, runtime, .. } = *self;
         let cells = self.cells(node);
-        let cases = node.portion.settle();
+        let cases = node.portion.materialise();
         if node.depth + 1 < self.max_depth {
             node.columns.sort(source, &cases.ids, runtime);
         }
@@ -164,16 +164,16 @@ impl<C: Criterion<Sample = WeightedLabel>> Splitter for MultiwaySplitter<'_, C> 
     }
 
     fn divide(&self, mut node: Node, split: &Split<()>, children: &mut Vec<Node>) -> Result<()> {
-        let (cases, depth) = (node.portion.settle(), node.depth + 1);
+        let (cases, depth) = (node.portion.materialise(), node.depth + 1);
         let values = self.source.gather(split.test.feature, &cases.ids);
-        let division = Division::new(cases, &split.test, &values);
+        let division = CasePartition::new(cases, &split.test, &values);
         ensure!(
-            division.portions.iter().all(|portion| portion.own.len() > 0),
+            division.branch_cases.iter().all(|portion| portion.own.len() > 0),
             "X was changed while the tree was being fitted"
         );
-        let wanted = Vec::from_iter(division.portions.iter().map(|p| self.may_split(p, depth)));
+        let wanted = Vec::from_iter(division.branch_cases.iter().map(|p| self.may_split(p, depth)));
         let columns = node.columns.divide(&division, &wanted);
-        let parts = division.portions.into_iter().zip(columns).zip(wanted);
+        let parts = division.branch_cases.into_iter().zip(columns).zip(wanted);
         children.extend(parts.map(|((portion, columns), may_split)| Node {
             portion,
             columns,

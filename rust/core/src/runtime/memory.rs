@@ -33,7 +33,7 @@ fn cushions() -> MutexGuard<'static, [(usize, Vec<u8>); MAX_CUSHIONS]> {
 }
 
 /// An allocator that gives up the cushions before it fails. It is to be the global one.
-pub struct Cushioned<A>(pub A);
+pub struct RetryingAllocator<A>(pub A);
 
 #[inline(always)]
 fn with_second_try(allocate: impl Fn() -> *mut u8) -> *mut u8 {
@@ -52,7 +52,7 @@ fn give_up_cushions() {
 }
 
 // SAFETY: every call is passed on unchanged, and is repeated only if it failed, which changes nothing.
-unsafe impl<A: GlobalAlloc> GlobalAlloc for Cushioned<A> {
+unsafe impl<A: GlobalAlloc> GlobalAlloc for RetryingAllocator<A> {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promises are those that the inner allocator needs.
@@ -84,7 +84,7 @@ fn untouched(bytes: usize) -> Option<Vec<u8>> {
 }
 
 /// Makes the standing cushion, unless it is there.
-pub fn stand_by() -> Result<()> {
+pub fn hold_memory_reserve() -> Result<()> {
     let shortages = SHORTAGES.load(Ordering::Relaxed);
     if STOOD_AT.load(Ordering::Relaxed) != shortages {
         let memory = untouched(STANDING_BYTES).ok_or(Error::Memory(STANDING_BYTES))?;
@@ -119,7 +119,8 @@ pub struct Budget {
 
 impl Budget {
     pub fn new() -> Result<Self> {
-        stand_by().map(|()| Self { shortages: SHORTAGES.load(Ordering::Relaxed), job: 0.into() })
+        hold_memory_reserve()
+            .map(|()| Self { shortages: SHORTAGES.load(Ordering::Relaxed), job: 0.into() })
     }
 
     /// Whether an allocation has failed since the job began.
@@ -191,7 +192,7 @@ mod tests {
 
     #[test]
     fn allocates_as_the_inner_allocator_does() {
-        let (allocator, layout) = (Cushioned(System), Layout::new::<[u8; 4]>());
+        let (allocator, layout) = (RetryingAllocator(System), Layout::new::<[u8; 4]>());
         // SAFETY: each pointer is used within the size that it was last given.
         let bytes = unsafe {
             let memory = allocator.alloc_zeroed(layout);

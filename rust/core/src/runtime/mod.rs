@@ -19,7 +19,7 @@ use rayon::prelude::*;
 
 use crate::{Error, Result};
 use memory::Budget;
-pub use memory::{Cushioned, stand_by};
+pub use memory::{RetryingAllocator, hold_memory_reserve};
 pub use tuning::{Cpu, Tuning};
 
 /// A job's least cushion of memory is so much for each cell, up to a limit. Smaller jobs have none.

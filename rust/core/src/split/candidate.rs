@@ -1,5 +1,6 @@
 //! The best cut so far, and how ties are settled.
 
+use super::Siblings;
 use crate::model::Rule;
 
 /// A feature that a node has drawn.
@@ -57,20 +58,26 @@ pub struct SplitCandidate {
 }
 
 impl SplitCandidate {
-    /// Whether the left child has at least as many rows as the right, and how many the smaller has.
+    /// Whether the left child has at least half of the node's `rows`.
     #[inline]
-    pub fn sizes(&self, rows: u32) -> (bool, usize) {
-        let right_rows = rows - self.left_rows;
-        (self.left_rows >= right_rows, self.left_rows.min(right_rows) as usize)
+    pub fn larger_is_left(&self, rows: u32) -> bool {
+        self.left_rows >= rows - self.left_rows
+    }
+
+    /// How many of the node's `rows` each child gets.
+    #[inline]
+    pub fn child_rows(&self, rows: u32) -> Siblings<usize> {
+        let smaller = self.left_rows.min(rows - self.left_rows) as usize;
+        Siblings { larger: rows as usize - smaller, smaller }
     }
 }
 
 /// Cuts may be offered in any order. Of those whose gains differ only by rounding, the winner is
 /// the first by feature, then by sending missing values right, then by threshold.
 pub struct BestSplit {
-    pub cut: Option<SplitCandidate>,
+    pub candidate: Option<SplitCandidate>,
     /// Whether any feature searched takes more than one value in the node.
-    pub varied: bool,
+    pub any_feature_varies: bool,
     /// Features that were read only to find one value.
     pub constants: Vec<u32>,
     tolerance: f64,
@@ -78,18 +85,18 @@ pub struct BestSplit {
 
 impl BestSplit {
     pub fn new(tolerance: f64) -> Self {
-        Self { cut: None, varied: false, constants: Vec::new(), tolerance }
+        Self { candidate: None, any_feature_varies: false, constants: Vec::new(), tolerance }
     }
 
     /// A copy for a search whose findings are to be merged back.
     pub fn fork(&self) -> Self {
-        Self { cut: self.cut.clone(), constants: Vec::new(), ..*self }
+        Self { candidate: self.candidate.clone(), constants: Vec::new(), ..*self }
     }
 
     /// No cut that gains less than this can win.
     #[inline]
-    pub fn floor(&self) -> f64 {
-        self.cut.as_ref().map_or(f64::NEG_INFINITY, |cut| cut.gain - self.tolerance)
+    pub fn gain_floor(&self) -> f64 {
+        self.candidate.as_ref().map_or(f64::NEG_INFINITY, |cut| cut.gain - self.tolerance)
     }
 
     /// The gain that a cut must exceed if it has at least `left_rows` on its left.
@@ -98,27 +105,27 @@ impl BestSplit {
         let place = |sampled: SampledFeature, missing, rows| {
             (sampled.order, missing == Missing::Left, rows)
         };
-        match &self.cut {
+        match &self.candidate {
             Some(cut)
                 if place(cut.sampled, cut.missing, cut.left_rows)
                     <= place(sampled, missing, left_rows) =>
             {
                 cut.gain + self.tolerance
             }
-            _ => self.floor(),
+            _ => self.gain_floor(),
         }
     }
 
     #[inline]
     pub fn offer(&mut self, cut: SplitCandidate) {
         if cut.gain > self.gain_to_beat(cut.sampled, cut.missing, cut.left_rows) {
-            self.cut = Some(cut);
+            self.candidate = Some(cut);
         }
     }
 
     pub fn merge(&mut self, other: Self) {
-        self.varied |= other.varied;
+        self.any_feature_varies |= other.any_feature_varies;
         self.constants.extend(other.constants);
-        other.cut.into_iter().for_each(|cut| self.offer(cut));
+        other.candidate.into_iter().for_each(|cut| self.offer(cut));
     }
 }

@@ -24,7 +24,7 @@ impl<C: Criterion> TreeContext<'_, C> {
             || self.limits.max_features.saturating_mul(3) <= self.source.features.n_columns()
     }
 
-    pub fn describe(&self, node: &Summary<C::Frame>) -> Description {
+    pub fn describe(&self, node: &Summary<C::NodeStats>) -> Description {
         let (weight, impurity) = self.criterion.recorded(node);
         Description { rows: node.rows, weight, impurity }
     }

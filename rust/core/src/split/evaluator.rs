@@ -16,21 +16,21 @@ const MAX_TASKS: usize = 32;
 
 /// One side of a cut.
 #[derive(Clone, Copy)]
-pub struct Part {
+pub struct SideScore {
     pub gain_term: f64,
     pub weight: f64,
     /// Only measured under a monotonic constraint.
     pub value: f64,
 }
 
-impl Part {
+impl SideScore {
     #[inline(always)]
     pub fn of<S, T: Side<S>>(side: &T, direction: i8) -> Self {
         let value = if direction == 0 && !T::CLAMPS { 0.0 } else { side.value() };
         Self { gain_term: side.gain_term(), weight: side.weight(), value }
     }
 
-    pub fn of_tally<S>(side: &mut impl Side<S>, tally: &[f64], direction: i8) -> Self {
+    pub fn of_stats<S>(side: &mut impl Side<S>, tally: &[f64], direction: i8) -> Self {
         side.clear();
         side.add_stats(tally);
         Self::of(side, direction)
@@ -40,7 +40,7 @@ impl Part {
 /// Everything that a search of one node needs besides its rows.
 pub struct SplitEvaluator<'a, C: Criterion> {
     pub context: &'a TreeContext<'a, C>,
-    pub node: &'a Summary<C::Frame>,
+    pub node: &'a Summary<C::NodeStats>,
     bounds: (f64, f64),
     pub seed: u64,
     /// Whether each feature may be used; empty if all may.
@@ -51,7 +51,7 @@ impl<'a, C: Criterion> SplitEvaluator<'a, C> {
     #[inline]
     pub fn new(
         context: &'a TreeContext<'a, C>,
-        node: &'a Summary<C::Frame>,
+        node: &'a Summary<C::NodeStats>,
         node_context: &NodeContext,
     ) -> Self {
         let allowed =
@@ -71,7 +71,7 @@ impl<'a, C: Criterion> SplitEvaluator<'a, C> {
             true => min_gain == 0.0 || cut.gain + self.tolerance() >= min_gain,
             false => cut.gain > self.tolerance(),
         };
-        let mut cut = best.cut.filter(is_enough)?;
+        let mut cut = best.candidate.filter(is_enough)?;
         let take = |rule: &mut _| std::mem::replace(rule, Rule::Threshold(f64::NAN));
         let (rule, chance_share) = match &mut cut.position {
             SplitPosition::Known(rule) => (take(rule), 0.0),
@@ -98,7 +98,7 @@ impl<'a, C: Criterion> SplitEvaluator<'a, C> {
 
     /// The gain of a cut, or minus infinity if it is not allowed.
     #[inline(always)]
-    pub fn gain(&self, left: Part, right: Part, left_rows: u32, direction: i8) -> f64 {
+    pub fn gain(&self, left: SideScore, right: SideScore, left_rows: u32, direction: i8) -> f64 {
         let limits = &self.context.limits;
         let allowed = left_rows.min(self.node.rows - left_rows) >= limits.min_leaf_rows
             && left.weight.min(right.weight) >= limits.min_leaf_weight * (1.0 - ON_LIMIT)
@@ -116,7 +116,7 @@ impl<'a, C: Criterion> SplitEvaluator<'a, C> {
     }
 
     /// How much less a cut gains because its predictions are held within the bounds.
-    fn lost_to_bounds(&self, left: Part, right: Part) -> f64 {
+    fn lost_to_bounds(&self, left: SideScore, right: SideScore) -> f64 {
         let lost = |value: f64, weight: f64| {
             weight * (value - value.clamp(self.bounds.0, self.bounds.1)).powi(2)
         };
@@ -160,6 +160,6 @@ impl<'a, C: Criterion> SplitEvaluator<'a, C> {
     pub fn is_settled(&self, best: &BestSplit) -> bool {
         let is_perfect =
             |cut: &SplitCandidate| C::HAS_IMPURITY && cut.gain + self.tolerance() >= self.node.cost;
-        best.cut.as_ref().is_some_and(is_perfect) || self.context.runtime.stopped()
+        best.candidate.as_ref().is_some_and(is_perfect) || self.context.runtime.stopped()
     }
 }

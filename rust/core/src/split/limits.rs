@@ -45,7 +45,7 @@ pub struct GrowthLimits {
 impl GrowthLimits {
     /// Whether a node of this size and depth may be split.
     #[inline]
-    pub fn has_room(&self, rows: u32, depth: u32) -> bool {
+    pub fn allows_split(&self, rows: u32, depth: u32) -> bool {
         depth < self.max_depth && rows >= self.min_split_rows && rows / 2 >= self.min_leaf_rows
     }
 

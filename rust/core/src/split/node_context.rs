@@ -25,7 +25,7 @@ impl NodeContext {
         &self,
         context: &TreeContext<C>,
         feature: u32,
-        children: [&Summary<C::Frame>; 2],
+        children: [&Summary<C::NodeStats>; 2],
     ) -> [Self; 2] {
         let mut bounds = [self.bounds; 2];
         let direction = context.limits.direction(feature);
@@ -55,7 +55,7 @@ impl NodeContext {
     pub fn value<C: Criterion>(
         &self,
         context: &TreeContext<C>,
-        node: &Summary<C::Frame>,
+        node: &Summary<C::NodeStats>,
         out: &mut Vec<f64>,
     ) {
         context.criterion.value(node, out);

@@ -12,7 +12,7 @@ use crate::math::rng::Rng;
 ///
 /// Constant features use up the budget, but the draw goes on until one is not constant.
 #[inline]
-pub fn search_drawn<C: Criterion>(
+pub fn search_sampled_features<C: Criterion>(
     evaluator: &SplitEvaluator<C>,
     live: &[u32],
     mut search: impl FnMut(&[SampledFeature], &mut BestSplit),
@@ -76,7 +76,7 @@ pub fn search_drawn<C: Criterion>(
         if order + 1 >= budget && !sampled_features.is_empty() {
             search(&sampled_features, &mut best);
             sampled_features.clear();
-            if best.varied {
+            if best.any_feature_varies {
                 break;
             }
         }

@@ -1,7 +1,7 @@
 //! The best cut among sorted rows.
 
 use super::candidate::{BestSplit, Missing, SampledFeature, SplitCandidate, SplitPosition};
-use super::evaluator::{Part, SplitEvaluator};
+use super::evaluator::{SideScore, SplitEvaluator};
 use crate::criterion::{Criterion, Side, SweepInput};
 use crate::kernel::Entry;
 
@@ -109,7 +109,7 @@ fn from_both_ends<C: Criterion>(
     for cut in sweep_uniform.cuts.clone().rev() {
         add(side, &entries[cut]);
         if entries[cut - 1].rank() != entries[cut].rank() {
-            rights.push((cut, Part::of(side, direction)));
+            rights.push((cut, SideScore::of(side, direction)));
         }
         if cut % (1 << 16) == 0 && evaluator.context.runtime.stopped() {
             return None;
@@ -122,7 +122,7 @@ fn from_both_ends<C: Criterion>(
     for &(cut, right) in rights.iter().rev() {
         entries[added..cut].iter().for_each(|entry| add(side, entry));
         added = cut;
-        let left = Part::of(side, direction);
+        let left = SideScore::of(side, direction);
         if left.gain_term + right.gain_term > gain_to_beat {
             let gain = evaluator.gain(left, right, (rows_before + cut) as u32, direction);
             if gain > gain_to_beat {

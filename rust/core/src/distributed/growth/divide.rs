@@ -53,18 +53,15 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
     ) -> Division {
         let node = self.node(parent);
         let split = node.split().expect("only nodes with a split are divided");
-        let (larger_is_left, smaller_rows) = split.plan.sizes(node.summary.rows);
-        let rows = Siblings {
-            larger: node.summary.rows - smaller_rows as u32,
-            smaller: smaller_rows as u32,
-        };
+        let larger_is_left = split.plan.larger_is_left(node.summary.rows);
+        let rows = split.plan.child_rows(node.summary.rows).map(|rows| rows as u32);
         let ids = Siblings {
             larger: left_child + u32::from(!larger_is_left),
             smaller: left_child + u32::from(larger_is_left),
         };
         let depth = node.node_context.depth + 1;
         let will_be_searched = rows.map(|rows| {
-            self.plan.context.limits.has_room(rows, depth) && !self.should_move(rows, depth)
+            self.plan.context.limits.allows_split(rows, depth) && !self.should_move(rows, depth)
         });
 
         let has_all_histograms =

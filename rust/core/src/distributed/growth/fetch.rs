@@ -35,7 +35,7 @@ pub struct HistogramRequest {
 
 /// The answer to a [`HistogramRequest`].
 pub struct NodeHistograms<C: Criterion> {
-    pub summary: Summary<C::Frame>,
+    pub summary: Summary<C::NodeStats>,
     /// By feature; empty for those that were not asked for.
     pub histograms: Vec<Vec<f64>>,
     pub last_build: LastBuild,
@@ -57,7 +57,7 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
         for id in first as u32..self.nodes.len() as u32 {
             let node = self.node(id);
             let (rows, depth) = (node.summary.rows, node.node_context.depth);
-            if node.summary.pure || !context.limits.has_room(rows, depth) {
+            if node.summary.pure || !context.limits.allows_split(rows, depth) {
                 continue;
             }
             if self.should_move(rows, depth) {
@@ -245,7 +245,7 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
         let answers = self.link.ask(served.iter().map(question).collect())?;
         for (request, answer) in served.iter().zip(answers) {
             let node = &mut self.nodes[request.node as usize];
-            let contents = read_contents(criterion, &node.summary.frame, answer, request.rows)?;
+            let contents = read_contents(criterion, &node.summary.stats, answer, request.rows)?;
             node.fetched.contents.insert(request.place, contents);
         }
         Ok(())
@@ -255,14 +255,14 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
 /// Reads the answer about a place that should have `expected_rows` rows. `frame` is that of its node.
 fn read_contents<C: Mergeable>(
     criterion: &C,
-    frame: &C::Frame,
+    node_stats: &C::NodeStats,
     answer: Answer,
     expected_rows: u32,
 ) -> Result<Contents<C::Sample>> {
     if let Answer::Tallies(_) = answer {
         let stats = expect_rows(answer)?;
         let mut bin_stats = Vec::new();
-        stats.add_to(criterion, &mut bin_stats, frame)?;
+        stats.add_to(criterion, &mut bin_stats, node_stats)?;
         ensure!(stats.summary::<C>()?.rows == expected_rows, "{PARTITION_CHANGED}");
         return Ok(Contents::Finer(FinerBins { bin_stats, extremes: stats.extremes() }));
     }

@@ -20,7 +20,7 @@ const MESSAGES_PER_BATCH: usize = 8;
 const BYTES_PER_NUMBER: usize = 3;
 
 pub struct Node<C: Mergeable> {
-    pub summary: Summary<C::Frame>,
+    pub summary: Summary<C::NodeStats>,
     pub node_context: NodeContext,
     pub fetched: Fetched<C::Sample>,
     pub last_build: LastBuild,

@@ -19,7 +19,7 @@ use crate::split::evaluator::SplitEvaluator;
 use crate::split::histogram::{
     FeatureBound, Histogram, HistogramSearch, Variation, search_promising_features,
 };
-use crate::split::sampling::search_drawn;
+use crate::split::sampling::search_sampled_features;
 use crate::split::sweep::RowsRef;
 
 /// What the shards have said of a node.
@@ -71,11 +71,12 @@ pub fn search<C: Criterion>(
         unfetched: Vec::new(),
     };
     let features: Vec<u32> = (0..bins.len() as u32).collect();
-    let best =
-        search_drawn(evaluator, &features, |features, best| search.search_features(features, best));
+    let best = search_sampled_features(evaluator, &features, |features, best| {
+        search.search_features(features, best)
+    });
 
     for unfetched in &search.unfetched {
-        if unfetched.bound > best.floor() {
+        if unfetched.bound > best.gain_floor() {
             search.needs.places.insert(unfetched.place, unfetched.rows);
         }
     }
@@ -122,7 +123,7 @@ impl<'a, C: Criterion> NodeSearch<'a, C> {
             .extend(indices.filter(|&feature| histograms[feature as usize].is_empty()));
         if !self.needs.histograms.is_empty() {
             // Stops the sampling of more features until these have arrived.
-            best.varied = true;
+            best.any_feature_varies = true;
             return;
         }
 
@@ -160,12 +161,12 @@ impl<'a, C: Criterion> NodeSearch<'a, C> {
         let node_rows = self.evaluator.node.rows;
         match histogram.variation(node_rows) {
             Variation::Constant => return None,
-            Variation::Varies => best.varied = true,
+            Variation::Varies => best.any_feature_varies = true,
             Variation::Unknown => {
                 let least = self.value_at_rank(feature, 0);
                 let greatest = self.value_at_rank(feature, node_rows - 1);
                 // Until the values arrive it is taken to vary, which stops the sampling of more features.
-                best.varied |= least.is_none() || least != greatest;
+                best.any_feature_varies |= least.is_none() || least != greatest;
             }
         }
         Some(self.histogram_search.bound_feature(sampled, &histogram))
@@ -197,7 +198,7 @@ impl<'a, C: Criterion> NodeSearch<'a, C> {
             for bin in open.bins.clone() {
                 let bound = open.bound_inside(bin);
                 let rows = histogram.rows_in(bin);
-                if bound <= best.floor() || rows < 2 {
+                if bound <= best.gain_floor() || rows < 2 {
                     continue;
                 }
                 let place = place_of(bin);

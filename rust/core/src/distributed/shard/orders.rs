@@ -99,7 +99,7 @@ impl Shard {
         let weight = |(position, id): (usize, u32)| {
             let mean = draw.rate * self.weights.as_ref().map_or(1.0, |weights| weights[position]);
             let factor = draw.factors.get(self.y[position] as usize).unwrap_or(&1.0);
-            Rng::of_row(draw.seed, self.first_row + u64::from(id)).poisson(mean) * factor
+            Rng::for_row(draw.seed, self.first_row + u64::from(id)).poisson(mean) * factor
         };
         let weights: Vec<f64> = self.ids_of(&all).into_iter().enumerate().map(weight).collect();
         let drawn = all.into_iter().filter(|&position| weights[position as usize] > 0.0).collect();

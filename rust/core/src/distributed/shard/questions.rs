@@ -1,7 +1,7 @@
 //! How a shard answers.
 
 use super::{Shard, take};
-use crate::binning::{Known, weighted_sample};
+use crate::binning::{Coverage, weighted_sample};
 use crate::data::Features;
 use crate::distributed::answer::{Answer, encode_answers};
 use crate::distributed::narrow::Narrow;
@@ -44,7 +44,12 @@ impl Shard {
         .into_iter();
         let mut unlike = match unlike.is_empty() {
             true => Vec::new(),
-            false => Known::unlike(table()?, &self.ids_of(&self.all_positions()), &unlike, runtime),
+            false => Coverage::find_uncovered(
+                table()?,
+                &self.ids_of(&self.all_positions()),
+                &unlike,
+                runtime,
+            ),
         }
         .into_iter();
 

@@ -37,11 +37,13 @@ impl Shard {
                 let (samples, summary): &(Vec<_>, Summary<_>) =
                     sampled.as_ref().filter(|_| features.binary_search(&feature).is_ok())?;
                 let mut sums = vec![0.0; column.n_codes() * criterion.width()];
-                let (rows, frame) = ((&*node.positions, &samples[..]), &summary.frame);
+                let (rows, node_stats) = ((&*node.positions, &samples[..]), &summary.stats);
                 match column {
-                    Column::Bytes(_, codes) => add_rows(criterion, frame, rows, codes, &mut sums),
+                    Column::Bytes(_, codes) => {
+                        add_rows(criterion, node_stats, rows, codes, &mut sums)
+                    }
                     Column::Words { codes, .. } => {
-                        add_rows(criterion, frame, rows, codes, &mut sums)
+                        add_rows(criterion, node_stats, rows, codes, &mut sums)
                     }
                 }
                 Some(sums)
@@ -99,7 +101,7 @@ impl Shard {
         let summary = criterion.summarise(&samples);
         let mut sums = vec![0.0; FINER_BINS * criterion.width()];
         let mut extremes = vec![[f64::INFINITY, f64::NEG_INFINITY]; FINER_BINS];
-        let tally = criterion.stats_accumulator(&summary.frame);
+        let tally = criterion.stats_accumulator(&summary.stats);
         for (&value, &sample) in values.iter().zip(&samples) {
             let bin = place.finer_bin(value).expect("the rows are in the place");
             tally(&mut sums, bin, sample);
@@ -113,12 +115,12 @@ impl Shard {
 #[inline(never)]
 fn add_rows<C: Mergeable, Code: Copy + Into<u32>>(
     criterion: &C,
-    frame: &C::Frame,
+    node_stats: &C::NodeStats,
     (positions, samples): (&[u32], &[C::Sample]),
     codes: &[Code],
     sums: &mut [f64],
 ) {
-    let tally = criterion.stats_accumulator(frame);
+    let tally = criterion.stats_accumulator(node_stats);
     for (&at, &sample) in positions.iter().zip(samples) {
         tally(sums, codes[at as usize].into() as usize, sample);
     }

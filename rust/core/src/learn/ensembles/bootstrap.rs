@@ -61,7 +61,7 @@ impl Bootstrap {
                 let index = rng.below(self.ids.len());
                 return if self.ids.len() == self.rows { index as u32 } else { self.ids[index] };
             };
-            let (share, last) = (rng.share(), self.ends.len() - 1);
+            let (share, last) = (rng.uniform(), self.ends.len() - 1);
             let first = self.guide[((share * self.ends.len() as f64) as usize).min(last)] as usize;
             self.ids[(first..last).find(|&index| self.ends[index] > share * total).unwrap_or(last)]
         })

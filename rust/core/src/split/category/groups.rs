@@ -6,7 +6,7 @@ use crate::criterion::{Criterion, Side};
 use crate::kernel::Entry;
 use crate::model::Rule;
 use crate::split::candidate::{Missing, SampledFeature};
-use crate::split::evaluator::{Part, SplitEvaluator};
+use crate::split::evaluator::{SideScore, SplitEvaluator};
 
 /// Many levels times many classes can take far more memory than the table.
 const CHECKED_NUMBERS: usize = 1 << 22;
@@ -69,7 +69,7 @@ impl<'a, C: Criterion> Groups<'a, C> {
                 groups.members[group].extend(level);
                 continue;
             }
-            let tally = evaluator.context.criterion.stats_accumulator(&evaluator.node.frame);
+            let tally = evaluator.context.criterion.stats_accumulator(&evaluator.node.stats);
             level.iter().for_each(|entry| tally(&mut groups.tallies, group, samples[entry.row()]));
         }
         groups
@@ -129,10 +129,10 @@ impl<'a, C: Criterion> Groups<'a, C> {
     }
 
     /// Measures a side that holds just these groups.
-    pub fn part(&self, side: &mut C::Side<'_>, groups: impl Iterator<Item = usize>) -> Part {
+    pub fn part(&self, side: &mut C::Side<'_>, groups: impl Iterator<Item = usize>) -> SideScore {
         side.clear();
         groups.for_each(|group| self.add_to(side, group));
-        Part::of(side, 0)
+        SideScore::of(side, 0)
     }
 
     /// Parts the `chosen` groups from the rest, with the lowest level on the left. Returns where

@@ -12,7 +12,7 @@ mod groups;
 mod order;
 
 use super::candidate::{BestSplit, Missing, SampledFeature, SplitCandidate, SplitPosition};
-use super::evaluator::{Part, SplitEvaluator};
+use super::evaluator::{SideScore, SplitEvaluator};
 use crate::criterion::{Criterion, Side};
 use crate::kernel::Entry;
 use crate::math::rng::{Rng, feature_rng};
@@ -72,7 +72,7 @@ fn search<C: Criterion>(
         return;
     }
     // A feature whose levels are all pooled counts as constant.
-    best.varied = true;
+    best.any_feature_varies = true;
     let limits = evaluator.context.limits.levels[sampled.feature as usize];
     let chance_share = chance::share(evaluator, side, groups, limits.chance_factor);
     // The search is by whole gains. A split that chance explains can only beat a worse one of its kind.
@@ -111,7 +111,7 @@ fn search<C: Criterion>(
     if let Some((gain, chosen)) = search.found {
         let unseen_is_chosen = limits.draws_unseen_side.then(|| {
             let chosen_weight = groups.part(side, chosen.iter().copied()).weight;
-            Rng::new(evaluator.seed, UNSEEN_SIDE).share() * evaluator.node.weight < chosen_weight
+            Rng::new(evaluator.seed, UNSEEN_SIDE).uniform() * evaluator.node.weight < chosen_weight
         });
         let (missing, left_rows, rule) =
             groups.rule(&chosen, evaluator.node.rows, unseen_is_chosen);
@@ -140,7 +140,7 @@ struct Search<'a, C: Criterion> {
 
 impl<C: Criterion> Search<'_, C> {
     /// Returns the gain if it is the best so far.
-    fn consider(&mut self, first: Part, second: Part, first_rows: u32) -> Option<f64> {
+    fn consider(&mut self, first: SideScore, second: SideScore, first_rows: u32) -> Option<f64> {
         self.unconstrained =
             self.unconstrained.max(first.gain_term + second.gain_term - self.penalty);
         let gain = Some(self.evaluator.gain(first, second, first_rows, 0) - self.penalty)
@@ -153,10 +153,11 @@ impl<C: Criterion> Search<'_, C> {
         let groups = self.groups;
         let grown = |side: &mut C::Side<'_>, &group: &usize| {
             groups.add_to(side, group);
-            Part::of(side, 0)
+            SideScore::of(side, 0)
         };
         side.clear();
-        let suffixes: Vec<Part> = order[1..].iter().rev().map(|group| grown(side, group)).collect();
+        let suffixes: Vec<SideScore> =
+            order[1..].iter().rev().map(|group| grown(side, group)).collect();
         side.clear();
         let (mut rows, mut found) = (0, None);
         for ((index, group), &suffix) in order.iter().enumerate().zip(suffixes.iter().rev()) {

@@ -87,7 +87,7 @@ pub fn search_sorted<C: Criterion>(
     if evaluator.context.source.is_categorical(sampled.feature) {
         return category::search_sorted(evaluator, side, rows.samples, sampled, sorted, best);
     }
-    best.varied = true;
+    best.any_feature_varies = true;
     if sorted[sorted.len() - 1].is_missing() {
         return search_with_missing(evaluator, side, rows, sampled, sorted, best);
     }

@@ -32,7 +32,7 @@ impl<'rows, S: bytemuck::Pod + Send + Sync> Layout<'rows, S> {
     /// A binned root borrows `rows`, and puts its codes in `codes`. The other layouts take the rows away.
     pub fn for_root<C: Criterion<Sample = S>>(
         context: &TreeContext<C>,
-        summary: &Summary<C::Frame>,
+        summary: &Summary<C::NodeStats>,
         depth: u32,
         rows: &'rows mut Rows<S>,
         codes: &'rows mut Option<Codes>,
@@ -90,7 +90,7 @@ pub fn children_suit_bins<C: Criterion>(
     let bounds_work = !bounds_pruned_too_little(context, parent, depth);
     rows.map(|rows| {
         bounds_work
-            && context.limits.has_room(rows as u32, depth)
+            && context.limits.allows_split(rows as u32, depth)
             && histograms_beat_sorting(context, rows, depth)
     })
 }

@@ -39,23 +39,23 @@ pub struct ExactSplitter<'a, 'rows, C> {
     rows: PhantomData<&'rows ()>,
 }
 
-pub struct Node<'rows, C: Criterion> {
-    summary: Summary<C::Frame>,
+pub struct ExactNode<'rows, C: Criterion> {
+    summary: Summary<C::NodeStats>,
     node_context: NodeContext,
     layout: Layout<'rows, C::Sample>,
 }
 
 /// A split that is to be carried out, with what follows from it.
-struct Division<'a> {
+struct PendingSplit<'a> {
     split: &'a Split<SplitCandidate>,
     larger_is_left: bool,
     rows: Siblings<usize>,
     child_depth: u32,
 }
 
-/// The outcome of a [`Division`].
+/// The outcome of a [`PendingSplit`].
 struct Children<'rows, C: Criterion> {
-    summaries: Siblings<Summary<C::Frame>>,
+    summaries: Siblings<Summary<C::NodeStats>>,
     layouts: Siblings<Layout<'rows, C::Sample>>,
 }
 
@@ -76,7 +76,7 @@ impl<'a, C: Criterion> ExactSplitter<'a, '_, C> {
         let layout =
             Layout::for_root(&context, &summary, node_context.depth, &mut rows, &mut codes, shared);
         let splitter = ExactSplitter { context, rows: PhantomData };
-        let root = Node { summary, node_context, layout };
+        let root = ExactNode { summary, node_context, layout };
         let tree = runtime.check().and_then(|()| grow(&splitter, root, empty, max_leaves, runtime));
         if let (Some(SharedColumns::Codes(shared)), Some(codes)) = (shared, codes) {
             shared.take_back(codes);
@@ -89,11 +89,11 @@ impl<'rows, C: Criterion> ExactSplitter<'_, 'rows, C> {
     fn divide_binned(
         &self,
         node: BinnedNode<'rows, C::Sample>,
-        parent: &Summary<C::Frame>,
-        division: &Division,
+        parent: &Summary<C::NodeStats>,
+        pending: &PendingSplit,
     ) -> Result<Children<'rows, C>> {
         let context = &self.context;
-        let &Division { split, larger_is_left, rows, child_depth } = division;
+        let &PendingSplit { split, larger_is_left, rows, child_depth } = pending;
         let mut in_larger = node.rows_going_left(context, split.plan.sampled.slot, &split.test);
         ensure_table_unchanged(in_larger.count() == split.plan.left_rows as usize)?;
         if !larger_is_left {
@@ -137,14 +137,14 @@ impl<'rows, C: Criterion> ExactSplitter<'_, 'rows, C> {
     fn divide_presorted(
         &self,
         mut node: PresortedNode<C::Sample>,
-        division: &Division,
+        pending: &PendingSplit,
     ) -> Result<Children<'rows, C>> {
         let context = &self.context;
         let (smaller, summaries, splittable) = with_zeros(node.rows.len(), |marks| -> Result<_> {
-            node.mark_larger_child(context, division.split, division.larger_is_left, marks);
-            let (smaller_rows, summaries) = self.divide_rows(&mut node.rows, marks, division)?;
+            node.mark_larger_child(context, pending.split, pending.larger_is_left, marks);
+            let (smaller_rows, summaries) = self.divide_rows(&mut node.rows, marks, pending)?;
             let splittable =
-                summaries.as_ref().map(|child| may_split(context, child, division.child_depth));
+                summaries.as_ref().map(|child| may_split(context, child, pending.child_depth));
             Ok((node.split_off(context, smaller_rows, marks, splittable), summaries, splittable))
         })?;
         let layout_of = |child: PresortedNode<_>, is_splittable: bool| {
@@ -164,14 +164,14 @@ impl<'rows, C: Criterion> ExactSplitter<'_, 'rows, C> {
     fn divide_sparse(
         &self,
         node: &mut SparseNode<C::Sample>,
-        division: &Division,
+        pending: &PendingSplit,
     ) -> Result<Children<'rows, C>> {
         let context = &self.context;
-        let mut marks = node.mark_larger_child(division.split, division.larger_is_left);
-        let (smaller_rows, summaries) = self.divide_rows(&mut node.rows, &mut marks, division)?;
+        let mut marks = node.mark_larger_child(pending.split, pending.larger_is_left);
+        let (smaller_rows, summaries) = self.divide_rows(&mut node.rows, &mut marks, pending)?;
         let larger_rows = std::mem::take(&mut node.rows);
         let layout_of = |rows: Rows<_>, summary| {
-            if may_split(context, summary, division.child_depth) {
+            if may_split(context, summary, pending.child_depth) {
                 Layout::Sparse(node.child(rows).into())
             } else {
                 Layout::leaf(context, &rows.ids)
@@ -190,10 +190,10 @@ impl<'rows, C: Criterion> ExactSplitter<'_, 'rows, C> {
         &self,
         rows: &mut Rows<C::Sample>,
         marks: &mut [u32],
-        division: &Division,
+        pending: &PendingSplit,
     ) -> Result<(Rows<C::Sample>, Summaries<C>)> {
-        ensure_table_unchanged(marks.iter().sum::<u32>() as usize == division.rows.larger)?;
-        let smaller_rows = rows.split_off(marks, division.rows.smaller);
+        ensure_table_unchanged(marks.iter().sum::<u32>() as usize == pending.rows.larger)?;
+        let smaller_rows = rows.split_off(marks, pending.rows.smaller);
         let criterion = &self.context.criterion;
         let summaries = Siblings {
             larger: criterion.summarise(&rows.samples),
@@ -203,12 +203,16 @@ impl<'rows, C: Criterion> ExactSplitter<'_, 'rows, C> {
     }
 }
 
-type Summaries<C> = Siblings<Summary<<C as Criterion>::Frame>>;
+type Summaries<C> = Siblings<Summary<<C as Criterion>::NodeStats>>;
 
 /// Whether no stopping rule applies to a node.
 #[inline]
-fn may_split<C: Criterion>(context: &TreeContext<C>, node: &Summary<C::Frame>, depth: u32) -> bool {
-    !node.pure && context.limits.has_room(node.rows, depth)
+fn may_split<C: Criterion>(
+    context: &TreeContext<C>,
+    node: &Summary<C::NodeStats>,
+    depth: u32,
+) -> bool {
+    !node.pure && context.limits.allows_split(node.rows, depth)
 }
 
 /// The table is borrowed from the caller, so another thread can write to it between a search and its
@@ -219,7 +223,7 @@ fn ensure_table_unchanged(counts_agree: bool) -> Result<()> {
 }
 
 impl<'rows, C: Criterion> Splitter for ExactSplitter<'_, 'rows, C> {
-    type Node = Node<'rows, C>;
+    type Node = ExactNode<'rows, C>;
     type Plan = SplitCandidate;
 
     fn describe(&self, node: &Self::Node) -> Description {
@@ -242,7 +246,7 @@ impl<'rows, C: Criterion> Splitter for ExactSplitter<'_, 'rows, C> {
         cells_per_row.min(self.context.limits.max_features) * node.summary.rows as usize
     }
 
-    fn settle(&self, node: &Self::Node) {
+    fn finish_leaf(&self, node: &Self::Node) {
         let ids = match &node.layout {
             // Its rows were recorded when it was made.
             Layout::Leaf => return,
@@ -271,7 +275,7 @@ impl<'rows, C: Criterion> Splitter for ExactSplitter<'_, 'rows, C> {
             let source = context.source;
             let feature = candidate.sampled.feature;
             let value_of =
-                |id: u32| source.seen(feature, source.features.get(feature, id as usize));
+                |id: u32| source.quantised(feature, source.features.get(feature, id as usize));
             Rule::Threshold(match (&candidate.position, &node.layout) {
                 (SplitPosition::BetweenRows(low, high), _) => {
                     threshold_between(value_of(*low), value_of(*high))
@@ -291,40 +295,39 @@ impl<'rows, C: Criterion> Splitter for ExactSplitter<'_, 'rows, C> {
         split: &Split<SplitCandidate>,
         out: &mut Vec<Self::Node>,
     ) -> Result<()> {
-        let (larger_is_left, smaller_rows) = split.plan.sizes(node.summary.rows);
-        let rows =
-            Siblings { larger: node.summary.rows as usize - smaller_rows, smaller: smaller_rows };
-        let division =
-            Division { split, larger_is_left, rows, child_depth: node.node_context.depth + 1 };
+        let larger_is_left = split.plan.larger_is_left(node.summary.rows);
+        let rows = split.plan.child_rows(node.summary.rows);
+        let pending =
+            PendingSplit { split, larger_is_left, rows, child_depth: node.node_context.depth + 1 };
         let Children { summaries, layouts } = match node.layout {
             Layout::Binned(binned) if C::HAS_GAIN_BOUNDS => {
-                self.divide_binned(*binned, &node.summary, &division)?
+                self.divide_binned(*binned, &node.summary, &pending)?
             }
-            Layout::Presorted(presorted) => self.divide_presorted(presorted, &division)?,
-            Layout::Sparse(mut sparse) => self.divide_sparse(&mut sparse, &division)?,
+            Layout::Presorted(presorted) => self.divide_presorted(presorted, &pending)?,
+            Layout::Sparse(mut sparse) => self.divide_sparse(&mut sparse, &pending)?,
             _ => unreachable!("a leaf has no split"),
         };
         let by_side = summaries.as_ref().left_and_right(larger_is_left);
         let [left, right] = node.node_context.children(&self.context, split.test.feature, by_side);
         // Nodes are large and many, so each is put together in its place rather than swapped into it.
         if larger_is_left {
-            out.push(Node {
+            out.push(ExactNode {
                 summary: summaries.larger,
                 node_context: left,
                 layout: layouts.larger,
             });
-            out.push(Node {
+            out.push(ExactNode {
                 summary: summaries.smaller,
                 node_context: right,
                 layout: layouts.smaller,
             });
         } else {
-            out.push(Node {
+            out.push(ExactNode {
                 summary: summaries.smaller,
                 node_context: left,
                 layout: layouts.smaller,
             });
-            out.push(Node {
+            out.push(ExactNode {
                 summary: summaries.larger,
                 node_context: right,
                 layout: layouts.larger,

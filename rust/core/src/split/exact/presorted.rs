@@ -15,7 +15,7 @@ use crate::model::{Rule, Test};
 use crate::split::candidate::{BestSplit, Missing, SampledFeature, SplitCandidate};
 use crate::split::evaluator::SplitEvaluator;
 use crate::split::random::RandomCuts;
-use crate::split::sampling::search_drawn;
+use crate::split::sampling::search_sampled_features;
 use crate::split::{Siblings, TreeContext};
 
 /// Sorting a column costs about as much as partitioning this many sorted ones.
@@ -62,7 +62,7 @@ impl<S: bytemuck::Pod + Send + Sync> PresortedNode<S> {
         if !self.is_sorted() && levels_below > 0 && self.is_worth_presorting(context) {
             self.presort(context);
         }
-        let mut best = search_drawn(evaluator, &self.features, |features, best| {
+        let mut best = search_sampled_features(evaluator, &self.features, |features, best| {
             let mut cells = features.len() * self.rows.len();
             if !self.is_sorted() && features.len() <= LANES {
                 // One pass over the rows reads all these features, so only a very large node gains from
@@ -328,7 +328,7 @@ fn partition_columns<C>(
     // The kernel is faster if it may store a whole vector past the end.
     let mut smaller = bytemuck::zeroed_vec(smaller_cells + LANES);
     if !runtime.is_large(sorted.len() / 4) {
-        partition_entries(level, sorted, marks, (&mut smaller, smaller_cells));
+        partition_entries(level, sorted, marks, &mut smaller, smaller_cells);
         smaller.truncate(smaller_cells);
         return smaller;
     }
@@ -341,7 +341,7 @@ fn partition_columns<C>(
         .zip(smaller.chunks_mut(task_columns * smaller_rows));
     let kept_by_task = runtime.map(n_rows * n_columns, tasks, |(sorted, smaller)| {
         let smaller_cells = smaller.len();
-        partition_entries(level, sorted, marks, (smaller, smaller_cells))
+        partition_entries(level, sorted, marks, smaller, smaller_cells)
     });
     let mut packed_end = 0;
     for (start, n_kept) in (0..).step_by(task_columns * n_rows).zip(kept_by_task) {

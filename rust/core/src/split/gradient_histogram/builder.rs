@@ -8,7 +8,7 @@ use fearless_simd::dispatch;
 
 use super::table::{BinnedTable, FeatureGroup, Storage};
 use super::{BinStats, BuiltHistograms, EMPTY_BIN};
-use crate::criterion::{Derivatives, Sums, plus};
+use crate::criterion::{Derivatives, GradientSums, add_bin_stats};
 use crate::runtime::Runtime;
 
 /// Rows are only cut into blocks if each then has this many, or more if the histograms are large.
@@ -23,7 +23,7 @@ pub struct HistogramBuilder<'a> {
     rows: &'a [u32],
     derivatives: &'a [Derivatives],
     wanted: &'a [bool],
-    pub sums: Sums,
+    pub sums: GradientSums,
     /// If the rows were cut into blocks, the histograms that are built already: by block, then by section.
     blocks: Vec<BuiltHistograms>,
 }
@@ -43,14 +43,15 @@ impl BinnedTable {
             rows,
             derivatives,
             wanted,
-            sums: Sums::default(),
+            sums: GradientSums::default(),
             blocks: Vec::new(),
         };
         let n_blocks = self.n_row_blocks(rows.len());
         if n_blocks < 2 || wanted.is_empty() {
-            let sum_block = |block: &[u32]| Sums::of_rows(derivatives, block);
+            let sum_block = |block: &[u32]| GradientSums::of_rows(derivatives, block);
             let by_block = runtime.map(rows.len(), rows.chunks(MIN_BLOCK_ROWS), sum_block);
-            builder.sums = by_block.into_iter().fold(Sums::default(), |total, sums| total + sums);
+            builder.sums =
+                by_block.into_iter().fold(GradientSums::default(), |total, sums| total + sums);
             return builder;
         }
 
@@ -62,7 +63,8 @@ impl BinnedTable {
         });
         // Every section sums its block's derivatives, so the first one's sums will do.
         let of_first_section = builder.blocks.iter().step_by(self.sections.len());
-        builder.sums = of_first_section.fold(Sums::default(), |total, block| total + block.sums);
+        builder.sums =
+            of_first_section.fold(GradientSums::default(), |total, block| total + block.sums);
         builder
     }
 
@@ -86,7 +88,7 @@ impl HistogramBuilder<'_> {
     /// The stats of all the rows together.
     #[inline(always)]
     pub(super) fn total_stats(&self) -> BinStats {
-        self.sums.tally(self.rows.len())
+        self.sums.bin_stats(self.rows.len())
     }
 
     /// The histogram of each slot in a group. That of a sparse feature is empty if it is not wanted, or if
@@ -108,14 +110,14 @@ impl HistogramBuilder<'_> {
             for block in self.blocks.iter().skip(group.section).step_by(table.sections.len()) {
                 for (sums, terms) in histograms.iter_mut().zip(&block.histograms[offset_in_section..]) {
                     sums.resize(sums.len().max(terms.len()), EMPTY_BIN);
-                    sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum = plus(*sum, *term));
+                    sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum = add_bin_stats(*sum, *term));
                 }
             }
             // A default code's stats are what the other codes leave of the total: LightGBM's `FixHistogram`.
             for (histogram, slot) in histograms.iter_mut().zip(&table.slots[group.slots.clone()]) {
                 if let Some(default_code) = slot.default_code && !histogram.is_empty() {
-                    let others = histogram.iter().copied().fold(EMPTY_BIN, plus);
-                    histogram[default_code] = plus(self.total_stats(), others.map(|sum| -sum));
+                    let others = histogram.iter().copied().fold(EMPTY_BIN, add_bin_stats);
+                    histogram[default_code] = add_bin_stats(self.total_stats(), others.map(|sum| -sum));
                 }
             }
         });

@@ -218,7 +218,7 @@ fn encode_sparse(
     let columns = (0..).zip(sparse.by_column(ids));
     runtime.map(sparse.n_stored(), columns, |(feature, (rows, mut values))| {
         // Each value becomes the number of its bin, counted from the bin of zero.
-        source.see(feature, &mut values);
+        source.quantise_in_place(feature, &mut values);
         let default_code = source.origin(feature);
         let missing_code = source.n_bins(feature).unwrap_or(0);
         let code_of = |value: f64| {

@@ -16,7 +16,7 @@ use std::ops::Range;
 use fearless_simd::{f64x4, prelude::*};
 
 use super::{BinStats, BuiltHistograms, EMPTY_BIN, PREFETCH_DISTANCE};
-use crate::criterion::{Derivatives, Sums, plus};
+use crate::criterion::{Derivatives, GradientSums, add_bin_stats};
 use crate::kernel::prefetch;
 use crate::runtime::Runtime;
 
@@ -56,7 +56,7 @@ pub struct BundledFeature {
 /// The features in one byte, the most significant first.
 pub type Bundle = Vec<BundledFeature>;
 
-/// [`ONE_ROW`] for each row plus the sum of the hessians, and the sum of the gradients.
+/// [`ONE_ROW`] for each row add_bin_stats the sum of the hessians, and the sum of the gradients.
 type PackedBin = [f64; 2];
 
 #[derive(Clone, Copy, bytemuck::Zeroable)]
@@ -137,13 +137,13 @@ impl DenseBins {
         derivatives: &[Derivatives],
     ) -> BuiltHistograms {
         let bytes = self.words.as_flattened();
-        let mut sums = Sums::default();
+        let mut sums = GradientSums::default();
         let mut gathered = Vec::with_capacity(rows.len());
         for &row in rows {
             let sample = derivatives[row as usize];
-            sums.take_in(sample);
+            sums.add_row(sample);
             let row_start = row as usize * self.words_per_row * BUNDLES_PER_WORD;
-            gathered.push((row_start, sample.tally()));
+            gathered.push((row_start, sample.bin_stats()));
         }
         let mut histograms = Vec::with_capacity(bundles.len());
         for bundle in bundles {
@@ -151,7 +151,7 @@ impl DenseBins {
                 bytemuck::zeroed_vec(joint_length(&self.bundles[bundle]));
             for &(row_start, row_stats) in &gathered {
                 let bin = &mut joint[usize::from(bytes[row_start + bundle])];
-                *bin = plus(*bin, row_stats);
+                *bin = add_bin_stats(*bin, row_stats);
             }
             histograms.push(joint);
         }
@@ -171,7 +171,7 @@ impl DenseBins {
         let bundles = &self.bundles[bundles];
         let n_words = bundles.len().div_ceil(BUNDLES_PER_WORD);
         let mut packed = bytemuck::zeroed_vec::<[PackedHistogram; BUNDLES_PER_WORD]>(n_words);
-        let mut sums = Sums::default();
+        let mut sums = GradientSums::default();
         let mut histograms = vec![Vec::new(); bundles.len()];
         // With the number of words known at compile time, a row's additions are one straight run.
         let add_rows = match n_words {
@@ -216,11 +216,11 @@ impl DenseBins {
         rows: &[u32],
         count: usize,
         derivatives: &[Derivatives],
-    ) -> Sums {
+    ) -> GradientSums {
         let words = &self.words[first_word..];
         let words_per_row = self.words_per_row;
         let packed = &mut packed[..WORDS];
-        let mut sums = Sums::default();
+        let mut sums = GradientSums::default();
         for (index, &row) in rows.iter().enumerate().take(count) {
             if let Some(&coming) = rows.get(index + PREFETCH_DISTANCE) {
                 prefetch(words, coming as usize * words_per_row);
@@ -228,7 +228,7 @@ impl DenseBins {
             }
             let sample = derivatives[row as usize];
             let row_words = &words[row as usize * words_per_row..][..WORDS];
-            sums.take_in(sample);
+            sums.add_row(sample);
             // Adding zero to the gradient makes the pair one vector operation.
             let terms = [sample.hessian + ONE_ROW, sample.gradient + 0.0];
             for (histograms, word) in packed.iter_mut().zip(row_words) {
@@ -288,14 +288,17 @@ fn push_marginals(
         let slice_length = joint.len() / member.radix;
         let mut histogram = vec![EMPTY_BIN; member.n_codes];
         for (bin, slice) in histogram.iter_mut().zip(joint.chunks_exact(slice_length)) {
-            *bin = slice.iter().copied().fold(*bin, plus);
+            *bin = slice.iter().copied().fold(*bin, add_bin_stats);
         }
         histograms.push(histogram);
 
         // The sum of the slices is the joint histogram of the features that remain.
         let (first_slice, other_slices) = joint.split_at_mut(slice_length);
         for slice in other_slices.chunks_exact(slice_length) {
-            first_slice.iter_mut().zip(slice).for_each(|(sum, term)| *sum = plus(*sum, *term));
+            first_slice
+                .iter_mut()
+                .zip(slice)
+                .for_each(|(sum, term)| *sum = add_bin_stats(*sum, *term));
         }
         joint.truncate(slice_length);
     }

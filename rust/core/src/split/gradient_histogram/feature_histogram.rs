@@ -8,13 +8,13 @@ use fearless_simd::dispatch;
 use super::builder::HistogramBuilder;
 use super::table::{BinnedTable, Slot};
 use super::{BinStats, EMPTY_BIN, ROWS};
-use crate::criterion::{Newton, Summary, Sums};
+use crate::criterion::{GradientSums, Newton, Summary};
 use crate::split::candidate::{BestSplit, SampledFeature};
 use crate::split::evaluator::SplitEvaluator;
 use crate::split::histogram::{
     BOUND_MARGIN, FeatureBound, Histogram, HistogramSearch, Subtraction, search_promising_features,
 };
-use crate::split::sampling::search_drawn;
+use crate::split::sampling::search_sampled_features;
 use crate::split::{Siblings, TreeContext};
 
 /// One feature in one node.
@@ -41,7 +41,7 @@ impl FeatureHistogram {
 pub struct NodeBounder<'a> {
     pub context: &'a TreeContext<'a, Newton>,
     pub table: &'a BinnedTable,
-    pub summary: &'a Summary<Sums>,
+    pub summary: &'a Summary<GradientSums>,
 }
 
 impl NodeBounder<'_> {
@@ -217,8 +217,9 @@ impl<'a> SplittableFeatures<'a> {
             FeatureBound { sampled, at_edges: max_gain, overall: max_gain }
         };
         let mut search = HistogramSearch::new(evaluator);
-        search_drawn(evaluator, &self.features, |features, best| {
-            best.varied |= features.iter().any(|sampled| !source.is_categorical(sampled.feature));
+        search_sampled_features(evaluator, &self.features, |features, best| {
+            best.any_feature_varies |=
+                features.iter().any(|sampled| !source.is_categorical(sampled.feature));
             search_promising_features(features.iter().map(bound_of), best, |features, best| {
                 for &sampled in features {
                     let histogram = self.histogram(sampled);
@@ -227,7 +228,7 @@ impl<'a> SplittableFeatures<'a> {
                         let pooled_code =
                             self.table.columns[sampled.feature as usize].pooled_code();
                         search.search_categorical(sampled, view.bin_stats, pooled_code, best);
-                    } else if histogram.max_gain > best.floor() {
+                    } else if histogram.max_gain > best.gain_floor() {
                         search.search_numeric(sampled, &view, best, |_, _| {
                             unreachable!("no bin is mixed")
                         });

@@ -22,7 +22,7 @@ use super::histogram::{LastBuild, Subtraction};
 use super::node_context::NodeContext;
 use super::{Siblings, TreeContext};
 use crate::Result;
-use crate::criterion::{Derivatives, Mergeable, Newton, Summary, Sums};
+use crate::criterion::{Derivatives, GradientSums, Mergeable, Newton, Summary};
 use crate::grow::{Description, Split, Splitter, grow};
 use crate::kernel::partition;
 use crate::model::{Rule, Test, Tree};
@@ -43,7 +43,7 @@ const ROWS: usize = 0;
 
 /// What one pass over some rows gives.
 struct BuiltHistograms {
-    sums: Sums,
+    sums: GradientSums,
     /// For each of some features, the stats of each of its codes.
     histograms: Vec<Vec<BinStats>>,
 }
@@ -57,9 +57,9 @@ pub struct GradientHistogramSplitter<'a> {
     derivatives: &'a [Derivatives],
 }
 
-pub struct Node<'a> {
+pub struct GradientNode<'a> {
     rows: RowBuffers<'a>,
-    stats: NodeStats,
+    stats: NodeHistograms,
     node_context: NodeContext,
 }
 
@@ -70,14 +70,14 @@ struct RowBuffers<'a> {
     spare: &'a mut [u32],
 }
 
-struct NodeStats {
-    summary: Summary<Sums>,
+struct NodeHistograms {
+    summary: Summary<GradientSums>,
     /// By slot of the table. Empty if the node is not to be split.
     histograms: Vec<FeatureHistogram>,
     last_build: LastBuild,
 }
 
-pub struct Plan {
+pub struct SplitOnCodes {
     candidate: SplitCandidate,
     /// The split's test as it applies to codes, which for a pooled feature are not its levels.
     test_on_codes: Test<Vec<u32>>,
@@ -101,18 +101,22 @@ impl GradientHistogramSplitter<'_> {
         let stats = splitter.build_from_rows(&rows, 0, &vec![true; table.slots.len()]);
         let mut spare = vec![0; rows.len()];
         let rows = RowBuffers { current: &mut rows, spare: &mut spare };
-        let root = Node { rows, stats, node_context: NodeContext::root(seed) };
+        let root = GradientNode { rows, stats, node_context: NodeContext::root(seed) };
         grow(&splitter, root, empty, max_leaves, runtime)
     }
 
     /// `None` if a stopping rule applies to the node, so that it needs no histograms.
-    fn bounder<'n>(&'n self, summary: &'n Summary<Sums>, depth: u32) -> Option<NodeBounder<'n>> {
-        let may_split = !summary.pure && self.context.limits.has_room(summary.rows, depth);
+    fn bounder<'n>(
+        &'n self,
+        summary: &'n Summary<GradientSums>,
+        depth: u32,
+    ) -> Option<NodeBounder<'n>> {
+        let may_split = !summary.pure && self.context.limits.allows_split(summary.rows, depth);
         may_split.then_some(NodeBounder { context: &self.context, table: self.table, summary })
     }
 
     /// Sums a node's rows, and builds its histograms of the slots that are `wanted`.
-    fn build_from_rows(&self, rows: &[u32], depth: u32, wanted: &[bool]) -> NodeStats {
+    fn build_from_rows(&self, rows: &[u32], depth: u32, wanted: &[bool]) -> NodeHistograms {
         let TreeContext { criterion, runtime, .. } = &self.context;
         let builder = self.table.histogram_builder(rows, self.derivatives, wanted, runtime);
         let summary = criterion.summary(rows.len(), builder.sums);
@@ -120,19 +124,19 @@ impl GradientHistogramSplitter<'_> {
             Some(bounder) if !wanted.is_empty() => bounder.build_and_bound(&builder),
             _ => Vec::new(),
         };
-        NodeStats { last_build: LastBuild::at(&summary), summary, histograms }
+        NodeHistograms { last_build: LastBuild::at(&summary), summary, histograms }
     }
 
     /// The stats of a node's children, which have these rows and are at `depth`.
     fn child_stats(
         &self,
-        parent: NodeStats,
+        parent: NodeHistograms,
         rows: Siblings<&[u32]>,
         depth: u32,
-    ) -> Siblings<NodeStats> {
+    ) -> Siblings<NodeHistograms> {
         let TreeContext { criterion, limits, runtime, .. } = &self.context;
         let mut histograms = parent.histograms;
-        if !limits.has_room(rows.larger.len() as u32, depth) {
+        if !limits.allows_split(rows.larger.len() as u32, depth) {
             // Both children are leaves, so only their sums are needed.
             histograms.clear();
         }
@@ -160,13 +164,13 @@ impl GradientHistogramSplitter<'_> {
             larger: if must_rebuild {
                 self.build_from_rows(rows.larger, depth, &wanted)
             } else {
-                NodeStats {
+                NodeHistograms {
                     summary: larger,
                     histograms: histograms.larger,
                     last_build: parent.last_build,
                 }
             },
-            smaller: NodeStats {
+            smaller: NodeHistograms {
                 last_build: LastBuild::at(&smaller),
                 summary: smaller,
                 histograms: histograms.smaller,
@@ -239,22 +243,22 @@ impl GradientHistogramSplitter<'_> {
 }
 
 impl<'a> Splitter for GradientHistogramSplitter<'a> {
-    type Node = Node<'a>;
-    type Plan = Plan;
+    type Node = GradientNode<'a>;
+    type Plan = SplitOnCodes;
 
-    fn describe(&self, node: &Node) -> Description {
+    fn describe(&self, node: &GradientNode) -> Description {
         self.context.describe(&node.stats.summary)
     }
 
-    fn value(&self, node: &Node, out: &mut Vec<f64>) {
+    fn value(&self, node: &GradientNode, out: &mut Vec<f64>) {
         node.node_context.value(&self.context, &node.stats.summary, out);
     }
 
-    fn cells(&self, node: &Node) -> usize {
+    fn cells(&self, node: &GradientNode) -> usize {
         node.rows.current.len() * node.stats.histograms.len()
     }
 
-    fn settle(&self, node: &Node) {
+    fn finish_leaf(&self, node: &GradientNode) {
         let Some(leaves) = self.context.leaves else { return };
         let rows = &*node.rows.current;
         let rows_are_ids = self.ids.last().is_some_and(|&last| last as usize + 1 == self.ids.len());
@@ -265,8 +269,8 @@ impl<'a> Splitter for GradientHistogramSplitter<'a> {
         }
     }
 
-    fn search(&self, node: &mut Node) -> Option<Split<Plan>> {
-        let NodeStats { summary, histograms, .. } = &node.stats;
+    fn search(&self, node: &mut GradientNode) -> Option<Split<SplitOnCodes>> {
+        let NodeHistograms { summary, histograms, .. } = &node.stats;
         if histograms.is_empty() {
             return None;
         }
@@ -288,14 +292,19 @@ impl<'a> Splitter for GradientHistogramSplitter<'a> {
             gain: split.gain,
             chance_share: split.chance_share,
             test,
-            plan: Plan { candidate: split.plan, test_on_codes },
+            plan: SplitOnCodes { candidate: split.plan, test_on_codes },
         })
     }
 
-    fn divide(&self, node: Node<'a>, split: &Split<Plan>, out: &mut Vec<Node<'a>>) -> Result<()> {
-        let Plan { candidate, test_on_codes } = &split.plan;
-        let (larger_is_left, smaller_rows) = candidate.sizes(node.stats.summary.rows);
-        let larger_rows = node.rows.current.len() - smaller_rows;
+    fn divide(
+        &self,
+        node: GradientNode<'a>,
+        split: &Split<SplitOnCodes>,
+        out: &mut Vec<GradientNode<'a>>,
+    ) -> Result<()> {
+        let SplitOnCodes { candidate, test_on_codes } = &split.plan;
+        let larger_is_left = candidate.larger_is_left(node.stats.summary.rows);
+        let larger_rows = candidate.child_rows(node.stats.summary.rows).larger;
         let rows = self.partition(node.rows, test_on_codes, larger_is_left, larger_rows);
         let stats = self.child_stats(
             node.stats,
@@ -308,8 +317,12 @@ impl<'a> Splitter for GradientHistogramSplitter<'a> {
         let summaries = [&left_stats.summary, &right_stats.summary];
         let [left_context, right_context] =
             node.node_context.children(&self.context, test_on_codes.feature, summaries);
-        out.push(Node { rows: left_rows, stats: left_stats, node_context: left_context });
-        out.push(Node { rows: right_rows, stats: right_stats, node_context: right_context });
+        out.push(GradientNode { rows: left_rows, stats: left_stats, node_context: left_context });
+        out.push(GradientNode {
+            rows: right_rows,
+            stats: right_stats,
+            node_context: right_context,
+        });
         Ok(())
     }
 }

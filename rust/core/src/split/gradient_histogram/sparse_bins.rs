@@ -2,7 +2,7 @@
 //! in LightGBM's `MultiValSparseBin`.
 
 use super::{BinStats, BuiltHistograms, PREFETCH_DISTANCE};
-use crate::criterion::{Derivatives, Sums, plus};
+use crate::criterion::{Derivatives, GradientSums, add_bin_stats};
 use crate::kernel::prefetch;
 
 /// One feature's codes other than its default.
@@ -67,7 +67,7 @@ impl SparseBins {
         rows: &[u32],
         derivatives: &[Derivatives],
     ) -> BuiltHistograms {
-        let mut sums = Sums::default();
+        let mut sums = GradientSums::default();
         let mut histograms = vec![Vec::<BinStats>::new(); self.n_codes.len()];
         let (row_starts, cells) = (&self.row_starts[..], &self.cells[..]);
         for (index, &row) in rows.iter().enumerate() {
@@ -78,7 +78,7 @@ impl SparseBins {
                 prefetch(cells, row_starts[rows[index + PREFETCH_DISTANCE / 2] as usize]);
             }
             let sample = derivatives[row as usize];
-            sums.take_in(sample);
+            sums.add_row(sample);
             for &Cell { column, code } in
                 &cells[row_starts[row as usize]..row_starts[row as usize + 1]]
             {
@@ -87,7 +87,7 @@ impl SparseBins {
                     *histogram = bytemuck::zeroed_vec(self.n_codes[column as usize]);
                 }
                 if let Some(bin) = histogram.get_mut(code as usize) {
-                    *bin = plus(*bin, sample.tally());
+                    *bin = add_bin_stats(*bin, sample.bin_stats());
                 }
             }
         }

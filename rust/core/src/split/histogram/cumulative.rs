@@ -2,7 +2,7 @@
 
 use crate::criterion::Criterion;
 use crate::split::candidate::{Missing, SampledFeature, SplitCandidate, SplitPosition};
-use crate::split::evaluator::{Part, SplitEvaluator};
+use crate::split::evaluator::{SideScore, SplitEvaluator};
 
 /// Edge `i` lies just before bin `i`, and the last edge after the last bin.
 ///
@@ -92,8 +92,8 @@ impl CumulativeHistogram {
         let direction = evaluator.context.limits.direction(sampled.feature);
         let left_stats = self.before(bin + 1);
         let left_rows = evaluator.context.criterion.rows_in(left_stats) as u32;
-        let left = Part::of_tally(side, left_stats, direction);
-        let right = Part::of_tally(side, self.after(bin), direction);
+        let left = SideScore::of_stats(side, left_stats, direction);
+        let right = SideScore::of_stats(side, self.after(bin), direction);
         let gain = evaluator.gain(left, right, left_rows, direction);
         SplitCandidate {
             gain,

@@ -51,11 +51,11 @@ pub fn search_promising_features(
 ) {
     let by_promise = |a: &FeatureBound, b: &FeatureBound| b.at_edges.total_cmp(&a.at_edges);
     let Some(first) = bounds.clone().min_by(by_promise) else { return };
-    if first.overall > best.floor() {
+    if first.overall > best.gain_floor() {
         search(&[first.sampled], best);
     }
 
-    let gain_to_beat = best.floor();
+    let gain_to_beat = best.gain_floor();
     let mut remaining: SmallVec<[FeatureBound; 16]> = bounds
         .filter(|bound| {
             bound.overall > gain_to_beat && bound.sampled.feature != first.sampled.feature
@@ -133,14 +133,14 @@ impl<'a, C: Criterion> HistogramSearch<'a, C> {
     ) {
         for &missing in histogram.missing_sides() {
             self.bounds.compute(self.evaluator, histogram, missing);
-            if self.bounds.max_gain() <= best.floor() {
+            if self.bounds.max_gain() <= best.gain_floor() {
                 continue;
             }
             self.cumulative.fill(histogram.bin_stats, histogram.criterion.width(), missing);
             self.search_edges(sampled, histogram, missing, best);
 
             let mut first_unseen = self.bounds.bins.start;
-            while let Some(bins) = self.next_open_bins(histogram, first_unseen, best.floor()) {
+            while let Some(bins) = self.next_open_bins(histogram, first_unseen, best.gain_floor()) {
                 first_unseen = bins.end;
                 reopen(&OpenBins { search: self, sampled, missing, bins }, best);
             }
@@ -160,7 +160,7 @@ impl<'a, C: Criterion> HistogramSearch<'a, C> {
             bounds.bins.clone().find(|&bin| bounds.after(bin) == bounds.max_at_edge);
         for bin in most_promising.into_iter().chain(bounds.bins.clone()) {
             // The edge after an empty bin parts the rows just as the edge before it does.
-            if bounds.after(bin) > best.floor() && histogram.rows_in(bin) > 0 {
+            if bounds.after(bin) > best.gain_floor() && histogram.rows_in(bin) > 0 {
                 best.offer(cumulative.candidate_after(evaluator, side, sampled, missing, bin));
             }
         }

@@ -6,7 +6,7 @@
 //! A difference keeps the rounding error of the sums that it came from. So that this error never decides
 //! a split, histograms are built afresh once a node has become much smaller than those sums.
 
-use crate::criterion::{Criterion, Summary};
+use crate::criterion::{Centres, Criterion, Summary};
 use crate::split::{Siblings, TreeContext};
 
 /// How many times smaller, in cost or in weight, a node may be than the one that its histograms were built
@@ -34,8 +34,8 @@ impl LastBuild {
 /// Turns a parent's histograms into its larger child's, which then keeps the parent's [`LastBuild`].
 pub struct Subtraction<'a, C: Criterion> {
     criterion: &'a C,
-    parent: &'a C::Frame,
-    children: Siblings<&'a C::Frame>,
+    parent: &'a C::NodeStats,
+    children: Siblings<&'a C::NodeStats>,
 }
 
 impl<'a, C: Criterion> Subtraction<'a, C> {
@@ -44,16 +44,16 @@ impl<'a, C: Criterion> Subtraction<'a, C> {
     pub fn if_precise(
         context: &'a TreeContext<C>,
         last_build: LastBuild,
-        parent: &'a Summary<C::Frame>,
-        children: Siblings<&'a Summary<C::Frame>>,
+        parent: &'a Summary<C::NodeStats>,
+        children: Siblings<&'a Summary<C::NodeStats>>,
     ) -> Option<Self> {
         if !context.limits.subtractable || !last_build.is_precise_enough_for(children.larger) {
             return None;
         }
         Some(Self {
             criterion: &context.criterion,
-            parent: &parent.frame,
-            children: children.map(|child| &child.frame),
+            parent: &parent.stats,
+            children: children.map(|child| &child.stats),
         })
     }
 
@@ -61,7 +61,11 @@ impl<'a, C: Criterion> Subtraction<'a, C> {
     /// Always inlined, so that it is compiled for the caller's vector instructions.
     #[inline(always)]
     pub fn apply(&self, parent_stats: &mut [f64], smaller_stats: &[f64]) {
-        let frames = [self.parent, self.children.smaller, self.children.larger];
-        self.criterion.accumulate(parent_stats, -1.0, smaller_stats, frames);
+        let centres = Centres {
+            sums: self.parent,
+            part: self.children.smaller,
+            result: self.children.larger,
+        };
+        self.criterion.accumulate(parent_stats, -1.0, smaller_stats, centres);
     }
 }

@@ -65,14 +65,14 @@ fn with_context(min_leaf_rows: u32, test: impl FnOnce(&mut TreeContext<Squared>)
     Runtime::run(1, 0, Tuning::default(), || false, job).unwrap();
 }
 
-fn summarise(rows: &[Row]) -> Summary<<Squared as Criterion>::Frame> {
+fn summarise(rows: &[Row]) -> Summary<<Squared as Criterion>::NodeStats> {
     Squared::new().summarise(&rows.iter().map(Row::sample).collect::<Vec<_>>())
 }
 
 fn build_histogram(rows: &[Row], feature: usize) -> Vec<f64> {
     let criterion = Squared::new();
     let summary = summarise(rows);
-    let add_row = criterion.stats_accumulator(&summary.frame);
+    let add_row = criterion.stats_accumulator(&summary.stats);
     let mut bin_stats = vec![0.0; (N_BINS + 1) * criterion.width()];
     for row in rows {
         add_row(&mut bin_stats, row.bin(feature), row.sample());
@@ -162,7 +162,7 @@ fn search(
             search.search_numeric(sampled, &histogram(sampled.feature as usize), best, &mut reopen);
         }
     });
-    (best.cut.map(|candidate| candidate.gain), reopened_rows)
+    (best.candidate.map(|candidate| candidate.gain), reopened_rows)
 }
 
 fn assert_is_greatest(found: Option<f64>, gains: impl Iterator<Item = f64>) {

@@ -7,7 +7,7 @@ use fearless_simd::dispatch;
 use smallvec::SmallVec;
 
 use super::candidate::{BestSplit, Missing, SampledFeature, SplitCandidate, SplitPosition};
-use super::evaluator::{Part, SplitEvaluator};
+use super::evaluator::{SideScore, SplitEvaluator};
 use crate::criterion::{Criterion, MAX_NARROW, Side};
 use crate::kernel::{LANES, Mask, with_zeros};
 use crate::math::rng::feature_rng;
@@ -119,7 +119,7 @@ impl<'a, C: Criterion> RandomCuts<'a, C> {
                 sum_sides(simd, &self.terms, &left, &mut self.tallies)
             });
         } else {
-            let tally = evaluator.context.criterion.stats_accumulator(&evaluator.node.frame);
+            let tally = evaluator.context.criterion.stats_accumulator(&evaluator.node.stats);
             (0..).zip(self.samples).for_each(|(row, &sample)| {
                 tally(&mut self.tallies, usize::from(!left.get(row)), sample)
             });
@@ -149,7 +149,7 @@ impl<'a, C: Criterion> RandomCuts<'a, C> {
             (range, feature_rng(self.evaluator.seed, sampled.feature));
         let cut = if low < high {
             let finite = || Extent::of(values.filter(|value| value.is_finite()));
-            let (within, share) = (if range.is_finite() { range } else { finite() }, rng.share());
+            let (within, share) = (if range.is_finite() { range } else { finite() }, rng.uniform());
             let drawn = within.low * (1.0 - share) + within.high * share;
             let sides = Missing::sides(any_missing);
             let threshold = if (low..high).contains(&drawn) { drawn } else { low };
@@ -161,7 +161,7 @@ impl<'a, C: Criterion> RandomCuts<'a, C> {
             best.constants.push(sampled.feature);
             return None;
         };
-        best.varied = true;
+        best.any_feature_varies = true;
         Some(cut)
     }
 
@@ -170,11 +170,11 @@ impl<'a, C: Criterion> RandomCuts<'a, C> {
         &self,
         sampled: SampledFeature,
         (threshold, missing): (f64, Missing),
-        ([left, right], left_rows): ([Part; 2], u32),
+        ([left, right], left_rows): ([SideScore; 2], u32),
         best: &mut BestSplit,
     ) {
         let gain = self.evaluator.gain(left, right, left_rows, self.direction(sampled));
-        if gain > best.floor() {
+        if gain > best.gain_floor() {
             best.offer(SplitCandidate {
                 gain,
                 sampled,
@@ -200,9 +200,17 @@ impl<'a, C: Criterion> RandomCuts<'a, C> {
     }
 
     #[inline(always)]
-    fn sides(&self, side: &mut C::Side<'_>, tallies: &[f64], direction: i8) -> ([Part; 2], u32) {
+    fn sides(
+        &self,
+        side: &mut C::Side<'_>,
+        tallies: &[f64],
+        direction: i8,
+    ) -> ([SideScore; 2], u32) {
         let (left, right) = tallies.split_at(tallies.len() / 2);
-        let parts = [Part::of_tally(side, left, direction), Part::of_tally(side, right, direction)];
+        let parts = [
+            SideScore::of_stats(side, left, direction),
+            SideScore::of_stats(side, right, direction),
+        ];
         (parts, self.evaluator.context.criterion.rows_in(left) as u32)
     }
 
@@ -214,7 +222,7 @@ impl<'a, C: Criterion> RandomCuts<'a, C> {
         column: &Column,
         direction: i8,
         test: &Test<[u32; 0]>,
-    ) -> ([Part; 2], u32) {
+    ) -> ([SideScore; 2], u32) {
         let goes_left = |value: f64| test.goes_left(value);
         let (evaluator, samples, values) = (self.evaluator, self.samples, column.values);
         let criterion = &evaluator.context.criterion;
@@ -226,12 +234,12 @@ impl<'a, C: Criterion> RandomCuts<'a, C> {
                 side.clear();
                 let rows = routed.clone().filter(|&(_, left)| left == wanted);
                 rows.for_each(|(row, _)| side.add(row, samples[row]));
-                Part::of(side, direction)
+                SideScore::of(side, direction)
             });
             return (parts, routed.filter(|&(_, left)| left).count() as u32);
         }
         let (width, tally) =
-            (self.clear_tallies(), criterion.stats_accumulator(&evaluator.node.frame));
+            (self.clear_tallies(), criterion.stats_accumulator(&evaluator.node.stats));
         if let Some(zeros) = column.zeros {
             self.tallies[usize::from(!goes_left(0.0)) * width..][..width].copy_from_slice(zeros);
         }

@@ -17,7 +17,7 @@ pub fn tally_lanes<S: Simd, C: Criterion>(
     cuts: &[Option<(f64, Missing)>],
     tallies: &mut [f64],
 ) {
-    let (criterion, frame) = (&evaluator.context.criterion, &evaluator.node.frame);
+    let (criterion, node_stats) = (&evaluator.context.criterion, &evaluator.node.stats);
     let (mut thresholds, mut missing_left) = ([0.0; LANES], 0);
     for (lane, cut) in (0..LANES).zip(cuts) {
         let (threshold, missing) = cut.unwrap_or((0.0, Missing::Unseen));
@@ -32,7 +32,7 @@ pub fn tally_lanes<S: Simd, C: Criterion>(
         3 => sum_lanes::<3, _, _>(evaluator, rows, test, tallies),
         MAX_NARROW => sum_lanes::<MAX_NARROW, _, _>(evaluator, rows, test, tallies),
         _ => {
-            let tally = criterion.stats_accumulator(frame);
+            let tally = criterion.stats_accumulator(node_stats);
             for (values, &sample) in rows {
                 let right = !goes_left(values, test).to_bitmask() as usize;
                 (0..cuts.len())
@@ -54,7 +54,7 @@ fn sum_lanes<'a, const WIDTH: usize, S: Simd, C: Criterion<Sample: 'a>>(
     for (values, &sample) in rows {
         let is_left = goes_left(values, test);
         for (channel, [left, right]) in sums.iter_mut().enumerate() {
-            let term = evaluator.context.criterion.term(&evaluator.node.frame, sample, channel);
+            let term = evaluator.context.criterion.term(&evaluator.node.stats, sample, channel);
             (*left, *right) =
                 (is_left.select(*left + term, *left), is_left.select(*right, *right + term));
         }
@@ -82,7 +82,7 @@ pub fn channels<C: Criterion>(evaluator: &SplitEvaluator<C>, samples: &[C::Sampl
     let mut channels = vec![0.0; padded * criterion.width()];
     for (channel, terms) in channels.chunks_exact_mut(padded).enumerate() {
         for (term, &sample) in terms.iter_mut().zip(samples) {
-            *term = criterion.term(&evaluator.node.frame, sample, channel);
+            *term = criterion.term(&evaluator.node.stats, sample, channel);
         }
     }
     channels

@@ -13,7 +13,7 @@ use crate::learn::trainer::Trainer;
 use crate::learn::training_set::scaler;
 use crate::learn::weighing::Weighing;
 use crate::learn::{Targets, TrainingSet};
-use crate::math::quantile::Between;
+use crate::math::quantile::Interpolation;
 use crate::math::rng::Rng;
 use crate::model::Tree;
 use crate::runtime::Runtime;
@@ -170,7 +170,7 @@ impl<'a> Booster<'a> {
         match loss.leaf_quantile() {
             Some(share) => {
                 let evenly = by_newton && self.rows.range.is_even();
-                let between = if evenly { Between::Interpolated } else { Between::Lower };
+                let between = if evenly { Interpolation::Linear } else { Interpolation::Lower };
                 fitted.set_quantiles(share, between, values);
             }
             None if !by_newton && loss != Loss::SquaredError => {

@@ -3,7 +3,7 @@
 use super::loss::Loss;
 use super::scores::Scores;
 use crate::criterion::Derivatives;
-use crate::math::quantile::{Between, quantile};
+use crate::math::quantile::{Interpolation, quantile};
 use crate::model::Node;
 
 /// The rows that a tree was fitted on.
@@ -40,7 +40,7 @@ impl Fitted<'_> {
 
     /// Gives each leaf the quantile of its residuals. For the Huber loss, that is the median, moved
     /// by the mean of the residuals' distances from it, each held within the knee.
-    pub fn set_quantiles(&self, share: f64, between: Between, values: &mut [f64]) {
+    pub fn set_quantiles(&self, share: f64, between: Interpolation, values: &mut [f64]) {
         let Scores { loss, y, scores, huber_delta, runtime, .. } = &self.scores;
         let mut residuals = vec![Vec::new(); values.len()];
         for (position, leaf) in self.rows() {

@@ -9,7 +9,7 @@ use crate::learn::training_set::{scaler, target_exponent};
 use crate::learn::weighing::Weighing;
 use crate::math::exponential::{exp, logistic};
 use crate::math::logarithm::{log2, log2_1p};
-use crate::math::quantile::{Between, quantile};
+use crate::math::quantile::{Interpolation, quantile};
 
 /// A class without rows starts from this probability, so that its score is finite.
 const MIN_PRIOR: f64 = f64::EPSILON;
@@ -137,7 +137,8 @@ impl Loss {
                 .value(&criterion.summarise(&items().map(sample).collect::<Vec<_>>()), &mut mean);
             libm::scalbn(mean[0], exponent)
         };
-        let between = if rows.range.ratio() > 1.0 { Between::Lower } else { Between::Interpolated };
+        let between =
+            if rows.range.ratio() > 1.0 { Interpolation::Lower } else { Interpolation::Linear };
         let quantile = |share| quantile(&mut items().collect::<Vec<_>>(), share, between);
         let log_priors = |classes: usize| {
             let mut totals = vec![0.0; classes];
@@ -186,13 +187,13 @@ impl Loss {
         let size =
             |(row, weight): (usize, f64)| ((scored.y[row] - scored.scores[row]).abs(), weight);
         let mut sizes: Vec<_> = rows.map(size).collect();
-        let huber_delta = quantile(&mut sizes, share, Between::Lower);
+        let huber_delta = quantile(&mut sizes, share, Interpolation::Lower);
         if huber_delta > 0.0 {
             return huber_delta;
         }
         // At zero the loss would be flat, so only the rows that are not fitted exactly count.
         sizes.retain(|&(size, _)| size > 0.0);
-        if sizes.is_empty() { 0.0 } else { quantile(&mut sizes, share, Between::Lower) }
+        if sizes.is_empty() { 0.0 } else { quantile(&mut sizes, share, Interpolation::Lower) }
     }
 
     #[inline(always)]

@@ -30,7 +30,7 @@ const MAX_BLOCKS: usize = 32;
 /// Sets the histogram of each of `columns`, whose rows have these samples.
 pub fn build_histograms<C: Criterion>(
     context: &TreeContext<C>,
-    frame: &C::Frame,
+    node_stats: &C::NodeStats,
     samples: &[C::Sample],
     columns: &mut [&mut CodedColumn],
 ) {
@@ -49,7 +49,7 @@ pub fn build_histograms<C: Criterion>(
         .flat_map(|start| columns.chunks(pass_columns).map(move |group| (start, group)));
     let by_task = context.runtime.map(n_rows * n_columns / 2, tasks, |(start, group)| {
         let rows = start..n_rows.min(start + block_rows);
-        dispatch!(context.runtime.level, _ => build_block(context, frame, samples, rows, group))
+        dispatch!(context.runtime.level, _ => build_block(context, node_stats, samples, rows, group))
     });
 
     // The results come block by block, and within a block column by column.
@@ -67,7 +67,7 @@ pub fn build_histograms<C: Criterion>(
 #[inline(always)]
 fn build_block<C: Criterion>(
     context: &TreeContext<C>,
-    frame: &C::Frame,
+    node_stats: &C::NodeStats,
     samples: &[C::Sample],
     rows: Range<usize>,
     columns: &[&mut CodedColumn],
@@ -94,7 +94,7 @@ fn build_block<C: Criterion>(
             Cow::Borrowed(block_codes)
         });
     }
-    let pass = Pass { criterion, frame, samples, codes: &codes };
+    let pass = Pass { criterion, node_stats, samples, codes: &codes };
     let mut histograms = pass.run(columns.iter().map(|column| n_copies(column) * n_sums(column)));
 
     for (histogram, column) in histograms.iter_mut().zip(columns) {
@@ -128,7 +128,7 @@ fn spread_over_copies(codes: &[u8], n_codes: u8) -> Vec<u8> {
 /// One pass over some rows, which adds them to the histograms of up to [`COLUMNS_PER_PASS`] columns.
 struct Pass<'a, C: Criterion> {
     criterion: &'a C,
-    frame: &'a C::Frame,
+    node_stats: &'a C::NodeStats,
     samples: &'a [C::Sample],
     /// By column.
     codes: &'a [Cow<'a, [u8]>],
@@ -206,7 +206,7 @@ impl<C: Criterion> Pass<'_, C> {
         }
         // This tells the compiler the width that `add_row` multiplies by.
         assert!(WIDTH == ANY_WIDTH || self.criterion.width() == WIDTH);
-        let add_row = self.criterion.stats_accumulator(self.frame);
+        let add_row = self.criterion.stats_accumulator(self.node_stats);
         for row in 0..self.samples.len() {
             let sample = self.samples[row];
             for column in 0..COLUMNS {

@@ -69,7 +69,7 @@ impl<'a, S: bytemuck::Pod + Send + Sync> BinnedNode<'a, S> {
     /// The root, whose rows have these codes.
     pub fn new<C: Criterion<Sample = S>>(
         context: &TreeContext<C>,
-        summary: &Summary<C::Frame>,
+        summary: &Summary<C::NodeStats>,
         rows: &'a mut Rows<S>,
         codes: &'a mut Codes,
     ) -> Self {
@@ -127,9 +127,9 @@ impl<'a, S: bytemuck::Pod + Send + Sync> BinnedNode<'a, S> {
     /// Gives histograms to the children that will stay binned. The larger comes holding its parent's.
     pub(super) fn update_histograms<C: Criterion<Sample = S>>(
         context: &TreeContext<C>,
-        parent: &Summary<C::Frame>,
+        parent: &Summary<C::NodeStats>,
         children: &mut Siblings<Self>,
-        summaries: Siblings<&Summary<C::Frame>>,
+        summaries: Siblings<&Summary<C::NodeStats>>,
         stays_binned: Siblings<bool>,
     ) {
         let Siblings { larger, smaller } = children;
@@ -162,11 +162,11 @@ impl<'a, S: bytemuck::Pod + Send + Sync> BinnedNode<'a, S> {
     fn build_all_histograms<C: Criterion<Sample = S>>(
         &mut self,
         context: &TreeContext<C>,
-        summary: &Summary<C::Frame>,
+        summary: &Summary<C::NodeStats>,
     ) {
         self.last_build = LastBuild::at(summary);
         let mut columns: Vec<_> = coded_columns(&mut self.columns).collect();
-        builder::build_histograms(context, &summary.frame, self.samples, &mut columns);
+        builder::build_histograms(context, &summary.stats, self.samples, &mut columns);
     }
 
     fn build_histograms_of<C: Criterion<Sample = S>>(
@@ -180,7 +180,7 @@ impl<'a, S: bytemuck::Pod + Send + Sync> BinnedNode<'a, S> {
             features.iter().filter_map(|sampled| by_slot[sampled.slot as usize].take()).collect();
         builder::build_histograms(
             evaluator.context,
-            &evaluator.node.frame,
+            &evaluator.node.stats,
             self.samples,
             &mut columns,
         );

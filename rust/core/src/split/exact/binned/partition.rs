@@ -54,7 +54,7 @@ impl<'a, S: bytemuck::Pod + Send + Sync> BinnedNode<'a, S> {
         in_larger: &Mask,
         rows: Siblings<usize>,
         with_codes: bool,
-    ) -> (Siblings<Self>, Siblings<Summary<C::Frame>>) {
+    ) -> (Siblings<Self>, Siblings<Summary<C::NodeStats>>) {
         enum Array<'a, S> {
             Samples(&'a mut [S]),
             Ids(&'a mut [u32]),

@@ -13,7 +13,7 @@ use crate::split::exact::column::{is_constant, search_values};
 use crate::split::histogram::{
     FeatureBound, HistogramSearch, OpenBins, Variation, search_promising_features,
 };
-use crate::split::sampling::search_drawn;
+use crate::split::sampling::search_sampled_features;
 use crate::split::sweep::RowsRef;
 
 /// Bounding a feature costs about as much as adding this many rows to a histogram.
@@ -33,7 +33,7 @@ impl<S: bytemuck::Pod + Send + Sync> BinnedNode<'_, S> {
         evaluator: &SplitEvaluator<C>,
     ) -> BestSplit {
         let features: Vec<u32> = self.columns.iter().map(|column| column.feature).collect();
-        search_drawn(evaluator, &features, |features, best| {
+        search_sampled_features(evaluator, &features, |features, best| {
             if evaluator.context.limits.random_cuts {
                 self.search_random(evaluator, features, best);
             } else {
@@ -64,7 +64,7 @@ impl<S: bytemuck::Pod + Send + Sync> BinnedNode<'_, S> {
         for pass in first_passes.clone() {
             self.columns[pass.bound.sampled.slot as usize].is_constant =
                 pass.variation == Variation::Constant;
-            best.varied |= pass.variation == Variation::Varies;
+            best.any_feature_varies |= pass.variation == Variation::Varies;
         }
 
         let bounds = first_passes
@@ -160,7 +160,7 @@ impl<S: bytemuck::Pod + Send + Sync> BinnedNode<'_, S> {
         let samples: Vec<S> = rows.iter().map(|&row| self.samples[row as usize]).collect();
         let mut sorted = bytemuck::zeroed_vec(rows.len());
         sort_values(&context.source.gather(open.sampled.feature, &ids), &mut sorted);
-        best.varied |= !is_constant(&sorted);
+        best.any_feature_varies |= !is_constant(&sorted);
         open.sweep(open.bins.clone(), &RowsRef { ids: &ids, samples: &samples }, &sorted, best);
     }
 

@@ -17,7 +17,7 @@ use crate::criterion::Criterion;
 use crate::grow::Split;
 use crate::split::candidate::{BestSplit, SplitCandidate};
 use crate::split::evaluator::SplitEvaluator;
-use crate::split::sampling::search_drawn;
+use crate::split::sampling::search_sampled_features;
 use search::SparseSearch;
 use table::SparseColumn;
 pub use table::SparseTable;
@@ -52,12 +52,12 @@ impl<S: bytemuck::Pod + Send + Sync> SparseNode<S> {
         let rows = self.rows.as_ref();
         let node_stats = C::ADDITIVE.then(|| {
             let mut stats = vec![0.0; context.criterion.width()];
-            let add_row = context.criterion.stats_accumulator(&evaluator.node.frame);
+            let add_row = context.criterion.stats_accumulator(&evaluator.node.stats);
             rows.samples.iter().for_each(|&sample| add_row(&mut stats, 0, sample));
             stats
         });
         let cells_per_feature = 8 + table.mean_column_length();
-        search_drawn(evaluator, table.features(), |features, best| {
+        search_sampled_features(evaluator, table.features(), |features, best| {
             evaluator.search_all(
                 features,
                 features.len() * cells_per_feature,

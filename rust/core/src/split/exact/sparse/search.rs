@@ -87,7 +87,7 @@ impl<'a, C: Criterion> SparseSearch<'a, C> {
         self.bin_stats.clear();
         self.bin_stats.resize((MISSING_BIN + 1) * width, 0.0);
         let add_row =
-            self.evaluator.context.criterion.stats_accumulator(&self.evaluator.node.frame);
+            self.evaluator.context.criterion.stats_accumulator(&self.evaluator.node.stats);
         for (bin, in_bin) in [
             (NEGATIVE_BIN, 0..first_positive),
             (POSITIVE_BIN, first_positive..first_missing),
@@ -146,7 +146,7 @@ impl<'a, C: Criterion> SparseSearch<'a, C> {
         let Self { evaluator, rows, .. } = *self;
         let &SparseColumn { ref entries, ref values, first_positive, first_missing } = column;
         let has_zeros = self.has_zeros(column);
-        best.varied |= has_zeros || !is_constant(entries);
+        best.any_feature_varies |= has_zeros || !is_constant(entries);
 
         // By bin, the values on either side of the edge after it, unless one side has none. The upper value
         // may be a missing one.
@@ -174,7 +174,7 @@ impl<'a, C: Criterion> SparseSearch<'a, C> {
                     missing,
                     bin,
                 );
-                if candidate.gain > best.floor() {
+                if candidate.gain > best.gain_floor() {
                     let position =
                         SplitPosition::Known(Rule::Threshold(threshold_between(low, high)));
                     best.offer(SplitCandidate { position, ..candidate });

@@ -44,7 +44,7 @@ impl SparseTable {
         for (row, &id) in ids.iter().enumerate() {
             let (features, values) = sparse.row(id as usize);
             for (&feature, &value) in features.iter().zip(values) {
-                let value = source.seen(feature as u32, value);
+                let value = source.quantised(feature as u32, value);
                 if value != 0.0 {
                     by_feature.push(Entry::new(feature as u32, cells.len()));
                     cells.push(Cell { row, value });
