@@ -123,6 +123,14 @@ def test_a_mistyped_target_that_can_get_a_leaf_of_its_own(criterion, typo, seed)
     assert kept > 0.95 > lost
 
 
+def test_a_small_group_of_large_targets_beside_an_outlier():
+    random = default_rng(0)
+    X = random.integers(0, 2, (2000, 2)) * (np.arange(2000) < 80)[:, np.newaxis]
+    y = 100.0 * X[:, 0] + random.normal(size=2000)
+    y[-1] = 10_000
+    assert_allclose(regressor().fit(X, y).predict([[0, 0], [1, 0]]), [5, 100], atol=1)
+
+
 def test_a_rare_class_that_is_twenty_times_as_common_in_one_place():
     random = default_rng(0)
     X = random.integers(0, 20, (20_000, 3))

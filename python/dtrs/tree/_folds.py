@@ -35,12 +35,11 @@ def make_folds(
         from sklearn.model_selection import GroupKFold  # Slow to import, and seldom needed.
 
         cv = GroupKFold(cv)
-    if not hasattr(cv, "split"):
-        return iter(cv)
     y = targets.y[:, 0] if targets.y.shape[1] == 1 else targets.y
     if targets.classes:  # Stratifying sorts the labels, and narrow ones sort much faster.
         y = y.astype(np.min_scalar_type(max(targets.n_classes)))
-    return iter(cv.split(X, y, groups))
+    folds: Iterable[Fold] = cv.split(X, y, groups) if hasattr(cv, "split") else cv
+    return folds
 
 
 def _shuffled_folds(n_folds: int, targets: Targets, random_state: RandomState) -> Iterator[Fold]:

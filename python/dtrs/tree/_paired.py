@@ -21,8 +21,6 @@ if TYPE_CHECKING:
 _CLEAR = 3.0
 # Standard errors are roots of running sums, and so are known to about this share of the greatest.
 _ROUNDING = 1e-7
-# The share of the targets at each end that winsorising pulls in.
-_TAIL = 0.05
 
 
 class FoldTree(NamedTuple):
@@ -45,17 +43,17 @@ class PairedComparison:
         folds = [fold._replace(tree=fold.tree.pruned(self.alphas[first])) for fold in self.folds]
         return replace(self, folds=folds, alphas=np.maximum(self.alphas, self.alphas[first]))
 
-    def winsorised(self) -> PairedComparison:
-        """Compare the same splits on targets whose tails are pulled in.
+    def winsorised(self, tail: float) -> PairedComparison:
+        """Compare the same splits on targets of which this share at each end is pulled in.
 
         The nodes' means are taken afresh. Otherwise a split would seem to gain merely by taking
         an outlier out of the other rows' mean.
         """
         features, y, weights = self.rows
         counted = y if weights is None else y[weights > 0]
-        low = np.quantile(counted, _TAIL, axis=0, method="higher")
-        high = np.quantile(counted, 1 - _TAIL, axis=0, method="lower")
-        rows = features, np.clip(y, low, high, order="C"), weights
+        low = np.quantile(counted, tail, axis=0, method="higher")
+        high = np.quantile(counted, 1 - tail, axis=0, method="lower")
+        rows = features, np.ascontiguousarray(np.clip(y, low, high), np.float64), weights
         folds = []
         for tree, train, test in self.folds:
             refitted = tree.with_means_of(only_rows(rows, train)[0], self.threads)

@@ -38,6 +38,9 @@ _ROUNDING = 1e-12
 # the rows' standard deviation over the second. Normal residuals give 1.4 for the second.
 _UNCERTAIN = 0.05
 _HEAVY_TAILED = 4.0
+# How many targets at each end are then clipped: first a number, then a share.
+_FEW_TARGETS = 5
+_TAIL = 0.05
 
 
 def cross_validate(
@@ -86,16 +89,17 @@ def _one_standard_error(table: Table, best: int, comparison: PairedComparison) -
     """Return the smallest subtree within a standard error of the best, or one clearly better."""
     error, standard_error = table["cv_error"][best], table["cv_se"][best]
     step = int(np.flatnonzero(table["cv_error"] <= error + standard_error)[-1])
-    if step > best:
-        step = comparison.from_step(best).improve(step)
-    # An outlier gets a leaf, and one held-out row in that leaf can outweigh every real split.
     _, y, weights = comparison.rows
-    n_rows = len(y) if weights is None else np.count_nonzero(weights)
+    n_rows = len(y) if weights is None else int(np.count_nonzero(weights))
     limit = max(_UNCERTAIN, _HEAVY_TAILED / np.sqrt(n_rows))
     is_regression = y.dtype.kind == "f"
     if is_regression and standard_error > limit * error:
-        step = comparison.winsorised().improve(step)
-    return step
+        # An outlier gets a leaf, and whether a held-out row falls into it would decide everything.
+        # Clipping only a few targets comes first, since a real group may lie within the tail.
+        for tail in sorted({min(_FEW_TARGETS / n_rows, _TAIL), _TAIL}):
+            step = comparison.winsorised(tail).improve(step)
+        return step
+    return comparison.from_step(best).improve(step) if step > best else step
 
 
 class _Scores:
