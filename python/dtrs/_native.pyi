@@ -338,9 +338,9 @@ class Loss:
 
     `parameter` is the quantile of "quantile" and "huber", and the number of classes of
     "log_loss", which has one score for two classes and else one per class. Losses are per row:
-    (y - score)**2 / 2, the negative log likelihood, half the deviance, and so on. With
-    `tied_start`, the gradients of "absolute_error" and "quantile" fade out over the last part of
-    each row's way from that score to its target.
+    (y - score)**2 / 2, the negative log likelihood, half the deviance, and so on. `ties` makes the
+    gradients of "absolute_error" and "quantile" fit for targets that repeat. It holds the score
+    that rows started from, and the number of rounds so far.
     """
 
     def __new__(
@@ -356,7 +356,7 @@ class Loss:
             "exponential",
         ],
         parameter: float = 0.0,
-        tied_start: float | None = None,
+        ties: tuple[float, int] | None = None,
     ) -> Loss: ...
     def baseline(self, y: NDArray[np.float64], weights: NDArray[np.float64] | None) -> list[float]:
         """Check `y`, and return the best constant scores (for "huber", the median)."""

@@ -98,7 +98,7 @@ class BaseBoostingOnDask(OnDask, BaseHistGradientBoosting):
                 cluster,
                 params,
                 seeds=seeds,
-                loss=objective.training_loss(*sample, origin.base[0]),
+                loss=objective.training_loss(*sample, origin.base[0], booster.rounds),
                 learning_rate=float(self.learning_rate),
                 newton=newton,
                 measure=stops,

@@ -127,11 +127,11 @@ class Booster:
         # A round's trees are grown side by side.
         cells = rows * self.schema.n_features * len(self.origin.base)
         start = self.origin.base[0] if self.origin.init is None else None
-        loss = self.origin.objective.training_loss(training.y, training.weights, start)
 
         def fit(
             params: _native.TreeParams, seeds: list[int], on_round: Callable[..., bool]
         ) -> None:
+            objective = self.origin.objective
             is_constant = not self.trees and self.origin.init is None
             _native.fit_boosting(
                 training.features,
@@ -141,7 +141,7 @@ class Booster:
                 thread_count(estimator.n_jobs, cells),
                 seeds=seeds,
                 ccp_alpha=float(template.ccp_alpha),
-                loss=loss,
+                loss=objective.training_loss(training.y, training.weights, start, self.rounds),
                 start=np.array([self.origin.base]) if is_constant else self.scores(training),
                 learning_rate=float(estimator.learning_rate),
                 subsample=float(subsample),

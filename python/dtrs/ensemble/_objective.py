@@ -44,11 +44,11 @@ class Objective(NamedTuple):
         return self.name in ("absolute_error", "quantile")
 
     def training_loss(
-        self, y: NDArray[np.float64], weights: Weights, start: float | None
+        self, y: NDArray[np.float64], weights: Weights, start: float | None, rounds: int
     ) -> _native.Loss:
         """Return the loss to boost these targets by, which guards against ties if they have any.
 
-        `start` is the score that all rows start from, if there is one.
+        `start` is the score that all rows start from, if there is one, and `rounds` have been run.
         """
         if not self.is_quantile:
             return self.loss()
@@ -62,7 +62,7 @@ class Objective(NamedTuple):
             return self.loss()
         if start is None:
             (start,) = self.loss().baseline(y, weights)
-        return _native.Loss(self.name, float(self.parameter), tied_start=start)
+        return _native.Loss(self.name, float(self.parameter), ties=(start, rounds))
 
     def check(self, y: NDArray[np.float64]) -> None:
         if self.name == "gamma" and y.min() <= 0:

@@ -54,10 +54,10 @@ pub struct Loss(pub dtrs_core::Loss);
 #[pymethods]
 impl Loss {
     #[new]
-    #[pyo3(signature = (name, parameter = 0.0, tied_start = None))]
-    fn new(name: &str, parameter: f64, tied_start: Option<f64>) -> PyResult<Self> {
+    #[pyo3(signature = (name, parameter = 0.0, ties = None))]
+    fn new(name: &str, parameter: f64, ties: Option<(f64, usize)>) -> PyResult<Self> {
         use dtrs_core::{Loss as Core, Ties};
-        let ties = tied_start.map_or(Ties::Rare, |start| Ties::Common { start });
+        let ties = ties.map_or(Ties::Rare, |(start, round)| Ties::Common { start, round });
         let is_share = (0.0..=1.0).contains(&parameter);
         Ok(Self(match name {
             "squared_error" => Core::SquaredError,

@@ -39,7 +39,8 @@ pub fn fit_boosting(
         (0..spread.n_features as u32).all(|f| matches!(trainer.source.n_codes(f), Some(..=255)));
     let (gradient_unit, packs) = (units.gradient_unit(), units.suit_packing() && fit_bytes);
 
-    for &seed in members.seeds {
+    for (round, &seed) in members.seeds.iter().enumerate() {
+        let loss = loss.after_rounds(round);
         link.order(Order::PlantRound { criterion: context.criterion, loss, gradient_unit, packs });
         let seeds: Vec<u64> =
             (0..loss.n_scores() as u64).map(|score| Rng::new(seed, score).bits()).collect();

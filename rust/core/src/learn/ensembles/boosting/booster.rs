@@ -32,6 +32,8 @@ pub struct Booster<'a> {
     y: Vec<f64>,
     scores: Vec<f64>,
     huber_delta: f64,
+    /// The number that have been run.
+    rounds: usize,
     units: Units,
     /// Set if trees can be grown on it, which is fastest.
     table: Option<BinnedTable>,
@@ -93,6 +95,7 @@ impl<'a> Booster<'a> {
             y,
             scores,
             huber_delta,
+            rounds: 0,
             units,
             table,
             leaves,
@@ -102,7 +105,7 @@ impl<'a> Booster<'a> {
 
     fn scores(&self) -> Scores<'_> {
         Scores {
-            loss: self.boosting.loss,
+            loss: self.boosting.loss.after_rounds(self.rounds),
             y: &self.y,
             weights: self.rows.weights.as_deref(),
             scores: &self.scores,
@@ -140,6 +143,7 @@ impl<'a> Booster<'a> {
         })?;
         let scores = std::mem::take(&mut self.scores);
         self.scores = self.advanced(scores, &trees);
+        self.rounds += 1;
 
         let after = if measure { self.scores().mean_losses(bag) } else { [f64::NAN; 2] };
         Ok(Round {

@@ -15,6 +15,10 @@ use crate::math::quantile::{Interpolation, quantile};
 const MIN_PRIOR: f64 = f64::EPSILON;
 /// The last share of the way to a tied target, over which a row's gradient fades to zero.
 const FADE: f64 = 0.1;
+/// By round, how far a row on its target leans to either one-sided gradient. At zero, rows that
+/// differ from the common target stand out, but the same splits may win for ever and move no leaf.
+/// Leaning hides those splits. It stops short of one, at which a round could have nothing to split.
+const LEANS: [f64; 4] = [0.0, -0.875, 0.0, 0.875];
 const POISSON_TARGETS: &str = "loss='poisson' requires non-negative y and sum(y) > 0.";
 
 /// A loss of one row, given its target `y` and its score.
@@ -49,21 +53,29 @@ pub enum Loss {
 pub enum Ties {
     /// No target is common. A row on its target counts as above its score, as in scikit-learn.
     Rare,
-    /// A row's gradient fades out as it nears its target, and is zero there.
+    /// A row's gradient fades out as it nears its target.
     Common {
         /// The score that rows set out from, which gives "near" its scale.
         start: f64,
+        /// The number of rounds before this one.
+        round: usize,
     },
 }
 
 impl Ties {
-    /// The share of its gradient that a row keeps.
+    /// A row's gradient, given that of a score `over` its target and that of one `under` it.
     #[inline(always)]
-    fn strength(self, y: f64, score: f64) -> f64 {
+    fn gradient(self, y: f64, score: f64, over: f64, under: f64) -> f64 {
+        let full = if score > y { over } else { under };
         match self {
-            Self::Rare => 1.0,
-            Self::Common { .. } if score == y => 0.0,
-            Self::Common { start } => ((score - y) / (FADE * (start - y))).abs().min(1.0),
+            Self::Rare => full,
+            Self::Common { round, .. } if score == y => {
+                let lean = LEANS[round % LEANS.len()];
+                lean.abs() * if lean > 0.0 { over } else { under }
+            }
+            Self::Common { start, .. } => {
+                full * ((score - y) / (FADE * (start - y))).abs().min(1.0)
+            }
         }
     }
 }
@@ -79,6 +91,16 @@ impl Loss {
     /// The number of scores per row.
     pub fn n_scores(self) -> usize {
         if let Self::Multinomial(classes) = self { classes } else { 1 }
+    }
+
+    /// The loss as it is so many rounds later.
+    pub(crate) fn after_rounds(mut self, rounds: usize) -> Self {
+        if let Self::AbsoluteError(Ties::Common { round, .. })
+        | Self::Quantile(_, Ties::Common { round, .. }) = &mut self
+        {
+            *round += rounds;
+        }
+        self
     }
 
     /// Whether scores are logarithms, so that a long step can overshoot by any amount.
@@ -242,12 +264,12 @@ impl Loss {
             Self::Huber(_) => {
                 scored.map(first, |y, score| flat((score - y).min(huber_delta).max(-huber_delta)))
             }
-            Self::AbsoluteError(ties) => scored.map(first, |y, score| {
-                flat(ties.strength(y, score) * if score > y { 1.0 } else { -1.0 })
-            }),
-            Self::Quantile(share, ties) => scored.map(first, |y, score| {
-                flat(ties.strength(y, score) * if score > y { 1.0 - share } else { -share })
-            }),
+            Self::AbsoluteError(ties) => {
+                scored.map(first, |y, score| flat(ties.gradient(y, score, 1.0, -1.0)))
+            }
+            Self::Quantile(share, ties) => {
+                scored.map(first, |y, score| flat(ties.gradient(y, score, 1.0 - share, -share)))
+            }
             Self::Poisson => scored.map(first, |y, score| of(exp(score) - y, exp(score))),
             Self::Gamma => scored.map(first, |y, score| of(1.0 - y * exp(-score), y * exp(-score))),
             Self::Binomial => scored.map(first, |y, score| {
