@@ -1,13 +1,14 @@
 """The Rust core. Bad input raises ValueError; long calls release the GIL and obey Ctrl-C."""
 
 from collections.abc import Callable
-from typing import Any, Literal, Protocol, TypeAlias, TypedDict, final, type_check_only
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, TypedDict, final, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
 
 __all__ = [
     "Bootstrap",
+    "Condition",
     "Ensemble",
     "Loss",
     "RowReader",
@@ -47,15 +48,16 @@ _Rows: TypeAlias = tuple[
     _Features, NDArray[np.uint32] | NDArray[np.float64], NDArray[np.float64] | None
 ]
 
-# What takes a branch: the feature; which of its values pass, given the threshold or level codes
-# that follow; and whether missing values do. Blended ones take every branch, by its weight.
-_Condition: TypeAlias = tuple[
-    int,
-    Literal["any", "nothing", "<=", ">", "in", "not in"],
-    float,
-    list[int],
-    Literal["excluded", "included", "blended"],
-]
+class Condition(NamedTuple):
+    """What a row must satisfy to take a branch."""
+
+    feature: int
+    operator: Literal["any", "nothing", "<=", ">", "in", "not in"]  # For values that are present.
+    threshold: float  # NaN unless the operator is "<=" or ">".
+    codes: list[int]  # The levels of "in" and "not in".
+    missing: Literal["excluded", "included", "blended"]  # Blended: every branch, by its weight.
+
+_Condition: TypeAlias = Condition
 
 # Node, feature, the branches' conditions, impurity, gain, split information, and whether chosen.
 _Offer: TypeAlias = tuple[int, int, list[_Condition], float, float, float, bool]
@@ -149,10 +151,10 @@ class Tree:
     def is_binary(self) -> bool:
         """Whether every row goes left or right. If not, `node_arrays` does not describe routing."""
 
-    def branches(self) -> list[list[tuple[int, _Condition]]]:
+    def branches(self) -> list[list[tuple[int, Condition]]]:
         """Return, by node, each child's number and condition."""
 
-    def branches_of(self, node: int) -> list[tuple[int, _Condition]]: ...
+    def branches_of(self, node: int) -> list[tuple[int, Condition]]: ...
     def value_of(self, node: int) -> NDArray[np.float64]: ...
     def leaf_values(self) -> tuple[NDArray[np.float64], NDArray[np.uint32], NDArray[np.uint32]]:
         """Return the numbers in the leaves' values, their nodes and positions. Zeros may lack."""

@@ -37,7 +37,8 @@ pub use learn::{
     path_errors, prune_on, survey_multiway, survey_tree, with_means_of,
 };
 pub use model::{
-    Admits, Candidate, Condition, Gaps, Node, Recoding, Route, Rule, Test, Tested, Tree,
+    Candidate, Comparison, Condition, DecisionRule, MissingValues, Node, Recoding, Route, Rule,
+    Test, Tested, Tree,
 };
 pub use predict::{Combine, Ensemble, Link, Predictor};
 pub use prune::{PruningPath, SubtreeSequence, WeakestLinks};

@@ -27,6 +27,8 @@ static ALLOCATOR: dtrs_core::RetryingAllocator<mimalloc::MiMalloc> =
 
 #[pyo3::pymodule]
 mod _native {
+    use pyo3::prelude::*;
+
     #[pymodule_export]
     use crate::arrow::encode_strings;
     #[pymodule_export]
@@ -57,7 +59,8 @@ mod _native {
     use crate::tree::Tree;
 
     #[pymodule_init]
-    fn init(_module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        module.add("Condition", crate::branches::condition_class(module.py())?)?;
         dtrs_core::hold_memory_reserve().map_err(crate::call::to_exception)
     }
 }

@@ -3,21 +3,21 @@
 use dtrs_core::NodeSurvey;
 use pyo3::prelude::*;
 
-use crate::branches::{Plain, plain};
+use crate::branches::Condition;
 use crate::fit::{Params, read_tuning};
 use crate::results::Objects;
 use crate::training::Rows;
 use crate::tree::Tree;
 
 /// Node, feature, the branches' conditions, impurity, gain, split information, and whether chosen.
-pub type Row = (u32, u32, Vec<Plain>, f64, f64, f64, bool);
+pub type Row = (u32, u32, Vec<Condition>, f64, f64, f64, bool);
 
 pub fn to_rows(nodes: Vec<NodeSurvey>) -> Objects<Vec<Row>> {
     let mut rows = Vec::new();
     for NodeSurvey { number, chosen, candidates } in nodes {
         for (feature, offer) in (0..).zip(candidates) {
             let branches =
-                offer.test.iter().flat_map(|test| test.conditions().map(plain)).collect();
+                offer.test.iter().flat_map(|test| test.conditions().map(Condition)).collect();
             let is_chosen = chosen == Some(feature);
             rows.push((
                 number,

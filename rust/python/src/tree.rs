@@ -9,7 +9,7 @@ use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyType};
 
-use crate::branches::{Plain, plain};
+use crate::branches::Condition;
 use crate::call::{run, run_within};
 use crate::features::Arrays;
 use crate::results::{Objects, check_memory_for_objects, to_python_bytes, zeros};
@@ -28,7 +28,7 @@ const UNDEFINED: i64 = -2;
 
 type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 /// Each child's number and condition.
-type Branches = Vec<(u32, Plain)>;
+type Branches = Vec<(u32, Condition)>;
 /// By node, the listed levels and whether they go left.
 type CategorySets = BTreeMap<u32, (Vec<u32>, bool)>;
 
@@ -90,7 +90,7 @@ impl Tree {
     fn branches_at(&self, node: &Node) -> Branches {
         let Some(test) = self.0.tree().test(node) else { return Vec::new() };
         let children = self.0.numbers()[node.children()].iter().copied();
-        children.zip(test.conditions().map(plain)).collect()
+        children.zip(test.conditions().map(Condition)).collect()
     }
 
     /// Refuses unless the branches of these nodes can be handed to Python.

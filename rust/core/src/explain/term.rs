@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use foldhash::{HashMap, HashMapExt};
 
-use crate::model::{Node, Route, Rule, Test, Tree, likeliest};
+use crate::model::{Node, Route, Rule, Test, Tree};
 use crate::{Error, Result};
 
 /// How a row is shared among a node's children when the tested feature is unknown.
@@ -56,7 +56,7 @@ impl Term<'_> {
         self.tree.values.write_leaf(leaf, value);
         if self.votes {
             let class =
-                likeliest(value, self.tree.n_classes()).next().expect("a voter has classes");
+                self.tree.decision_rule().decide(value).next().expect("a voter has classes");
             value.fill(0.0);
             value[class as usize] = 1.0;
         }

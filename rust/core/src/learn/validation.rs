@@ -9,7 +9,7 @@ use super::training_set::{scaler, target_exponent};
 use super::weighing::Weighing;
 use super::{Targets, TrainingSet};
 use crate::error::ensure;
-use crate::model::{Tree, likeliest};
+use crate::model::{DecisionRule, Tree};
 use crate::predict::Predictor;
 use crate::prune::WeakestLinks;
 use crate::runtime::Runtime;
@@ -246,7 +246,9 @@ fn write_losses<P, T>(
 
 fn class_losses(loss: ClassLoss, mut value: &[f64], n_classes: &[u32], out: &mut Vec<Vec<f64>>) {
     out.resize(n_classes.len(), Vec::new());
-    for ((losses, &count), best) in out.iter_mut().zip(n_classes).zip(likeliest(value, n_classes)) {
+    for ((losses, &count), best) in
+        out.iter_mut().zip(n_classes).zip(DecisionRule::new(n_classes).decide(value))
+    {
         let fractions = value.split_off(..count as usize).unwrap_or_default();
         let squares: f64 = fractions.iter().map(|fraction| fraction * fraction).sum();
         losses.clear();

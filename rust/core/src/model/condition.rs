@@ -4,7 +4,7 @@ use super::{Route, Rule, Test};
 
 /// The values, other than missing ones, that take a branch.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Admits {
+pub enum Comparison {
     /// All of them.
     Any,
     /// None of them.
@@ -21,7 +21,7 @@ pub enum Admits {
 
 /// Whether a missing value takes a branch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Gaps {
+pub enum MissingValues {
     /// It does not.
     Excluded,
     /// It does.
@@ -36,9 +36,9 @@ pub struct Condition {
     /// The column that is read.
     pub feature: u32,
     /// The values that pass.
-    pub admits: Admits,
+    pub comparison: Comparison,
     /// What becomes of missing values.
-    pub gaps: Gaps,
+    pub missing: MissingValues,
 }
 
 /// A split that a feature offers a node.
@@ -61,32 +61,32 @@ impl<L: AsRef<[u32]>> Test<L> {
     }
 
     fn condition(&self, branch: usize) -> Condition {
-        let here = Route::to(branch);
-        let admits = match (&self.rule, branch) {
-            (Rule::Threshold(f64::INFINITY), 0) => Admits::Any,
-            (Rule::Threshold(f64::INFINITY), _) | (Rule::Threshold(_), 2..) => Admits::Nothing,
-            (Rule::Threshold(threshold), 0) => Admits::AtMost(*threshold),
-            (Rule::Threshold(threshold), _) => Admits::Above(*threshold),
+        let this_branch = Route::to(branch);
+        let comparison = match (&self.rule, branch) {
+            (Rule::Threshold(f64::INFINITY), 0) => Comparison::Any,
+            (Rule::Threshold(f64::INFINITY), _) | (Rule::Threshold(_), 2..) => Comparison::Nothing,
+            (Rule::Threshold(threshold), 0) => Comparison::AtMost(*threshold),
+            (Rule::Threshold(threshold), _) => Comparison::Above(*threshold),
             (Rule::Levels(levels) | Rule::LevelsWithMissing(levels), _) => {
                 let is_listed = self.listed_left() == (branch == 0);
                 match levels.as_ref() {
-                    [] if is_listed => Admits::Nothing,
-                    [] => Admits::Any,
-                    levels if is_listed => Admits::In(levels.to_vec()),
-                    levels => Admits::NotIn(levels.to_vec()),
+                    [] if is_listed => Comparison::Nothing,
+                    [] => Comparison::Any,
+                    levels if is_listed => Comparison::In(levels.to_vec()),
+                    levels => Comparison::NotIn(levels.to_vec()),
                 }
             }
             (Rule::Multiway { levels, others, .. }, _) => match levels.as_ref().get(branch) {
-                Some(&level) => Admits::In(vec![level]),
-                None if *others == here => Admits::NotIn(levels.as_ref().to_vec()),
-                None => Admits::Nothing,
+                Some(&level) => Comparison::In(vec![level]),
+                None if *others == this_branch => Comparison::NotIn(levels.as_ref().to_vec()),
+                None => Comparison::Nothing,
             },
         };
-        let gaps = match self.missing {
-            Route::BLEND => Gaps::Blended,
-            route if route == here => Gaps::Included,
-            _ => Gaps::Excluded,
+        let missing = match self.missing {
+            Route::BLEND => MissingValues::Blended,
+            route if route == this_branch => MissingValues::Included,
+            _ => MissingValues::Excluded,
         };
-        Condition { feature: self.feature, admits, gaps }
+        Condition { feature: self.feature, comparison, missing }
     }
 }

@@ -48,13 +48,18 @@ impl Stored {
 
     fn into_tree(self, chance_shares: BTreeMap<u32, f32>) -> Option<Tree> {
         let (nodes, dense) = self.packed.unpack()?;
-        let shape = (self.n_classes.as_slice(), self.width);
         let tree = Tree {
             n_features: self.n_features,
             numbering: self.numbering,
             weight_exponent: self.weight_exponent,
             impurity_exponent: self.impurity_exponent,
-            values: Values::restore(shape, &nodes, dense, &self.sparse_words)?,
+            values: Values::restore(
+                &self.n_classes,
+                self.width,
+                &nodes,
+                dense,
+                &self.sparse_words,
+            )?,
             level_sets: self.level_sets,
             chance_shares,
             nodes,

@@ -1,6 +1,7 @@
 //! The fitted tree: what training makes, and all that prediction, pruning and exports see.
 
 mod condition;
+mod decision;
 mod format;
 mod packing;
 mod recoding;
@@ -9,9 +10,10 @@ mod threshold;
 mod tree;
 mod values;
 
-pub use condition::{Admits, Candidate, Condition, Gaps};
+pub use condition::{Candidate, Comparison, Condition, MissingValues};
+pub use decision::DecisionRule;
 pub use recoding::{Recoding, Tested};
 pub use routing::{Route, Rule, Test};
 pub(crate) use threshold::threshold_between;
 pub use tree::{Node, Numbering, Tree};
-pub(crate) use values::{Values, likeliest};
+pub(crate) use values::Values;

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Test, Values};
+use super::{DecisionRule, Test, Values};
 
 /// One node. Its children are stored next to each other, after it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -22,6 +22,12 @@ pub struct Node {
 }
 
 impl Node {
+    /// Whether the node has no children.
+    #[inline]
+    pub fn is_leaf(&self) -> bool {
+        self.test.is_none()
+    }
+
     /// The indices of the children; empty for a leaf.
     pub fn children(&self) -> Range<usize> {
         let first = self.first_child as usize;
@@ -88,6 +94,11 @@ impl Tree {
     /// The number of predicted columns.
     pub fn n_outputs(&self) -> usize {
         self.values.n_outputs()
+    }
+
+    /// The rule that gives a node its class.
+    pub fn decision_rule(&self) -> DecisionRule<'_> {
+        DecisionRule::new(self.n_classes())
     }
 
     /// A node's test; `None` for a leaf.

@@ -1,13 +1,16 @@
 //! What each node predicts: a number per output, or every output's class fractions end to end.
 
 use std::hint::select_unpredictable;
+use std::ops::Range;
 
-use super::Node;
 use super::tree::preorder;
+use super::{DecisionRule, Node};
 
 /// With more classes than this, only the fractions above zero are stored, and only for leaves.
 /// Saved trees depend on it.
 const MAX_DENSE_CLASSES: usize = 4;
+/// In [`Values::pure_classes`], a node that holds several classes.
+const IMPURE: u8 = u8::MAX;
 
 /// The values of a tree's nodes.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,13 +23,33 @@ pub struct Values {
 
 #[derive(Clone, Debug, PartialEq)]
 enum Storage {
+    /// Every node's value, row by row.
     Dense(Vec<f64>),
-    /// A leaf has a start and a length in `fractions`. An inner node's value is the weighted mean
-    /// of its leaves'.
-    Sparse {
-        spans: Vec<(usize, u32)>,
-        fractions: Vec<(u32, f64)>,
-    },
+    /// By node, its part of `fractions`. An inner node has none: its value is the weighted mean of
+    /// its leaves' values.
+    Sparse { spans: Vec<Span>, fractions: Vec<Fraction> },
+}
+
+/// One leaf's part of a list of fractions.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+struct Span {
+    start: usize,
+    len: u32,
+}
+
+impl Span {
+    #[inline]
+    fn of(self, fractions: &[Fraction]) -> &[Fraction] {
+        &fractions[self.start..][..self.len as usize]
+    }
+}
+
+/// A class's share of a leaf's weight.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Fraction {
+    /// The class's position in the leaf's value.
+    pub position: u32,
+    pub fraction: f64,
 }
 
 impl Values {
@@ -71,7 +94,7 @@ impl Values {
         if let Storage::Dense(values) = &mut self.storage { Some(values) } else { None }
     }
 
-    /// Whether [`Self::set`] is to be given such a node's value, rather than nothing.
+    /// Whether the value of such a node is stored. If not, [`Self::set`] takes an empty value for it.
     pub fn stores(&self, is_leaf: bool) -> bool {
         is_leaf || matches!(self.storage, Storage::Dense(_))
     }
@@ -87,21 +110,25 @@ impl Values {
             },
             Storage::Sparse { spans, fractions } => {
                 let start = fractions.len();
-                fractions.extend((0..).zip(value.iter().copied()).filter(|entry| entry.1 != 0.0));
-                spans[node] = (start, (fractions.len() - start) as u32);
+                let all =
+                    (0..).zip(value).map(|(position, &fraction)| Fraction { position, fraction });
+                fractions.extend(all.filter(|entry| entry.fraction != 0.0));
+                spans[node] = Span { start, len: (fractions.len() - start) as u32 };
             }
         }
     }
 
-    /// Makes room for at least so many nodes.
+    /// Makes room for at least `n_nodes` nodes.
     #[inline]
-    pub fn extend_to(&mut self, nodes: usize) {
+    pub fn extend_to(&mut self, n_nodes: usize) {
         let width = self.width();
         match &mut self.storage {
-            Storage::Dense(values) if values.len() < nodes * width => {
-                values.resize(nodes * width, 0.0);
+            Storage::Dense(values) if values.len() < n_nodes * width => {
+                values.resize(n_nodes * width, 0.0);
             }
-            Storage::Sparse { spans, .. } if spans.len() < nodes => spans.resize(nodes, (0, 0)),
+            Storage::Sparse { spans, .. } if spans.len() < n_nodes => {
+                spans.resize(n_nodes, Span::default());
+            }
             _ => {}
         }
     }
@@ -110,58 +137,60 @@ impl Values {
     pub fn graft(&mut self, slot: usize, subtree: &Self) {
         let width = self.width();
         match (&mut self.storage, &subtree.storage) {
-            (Storage::Dense(values), Storage::Dense(more)) => {
-                values[slot * width..][..width].copy_from_slice(&more[..width]);
-                values.extend_from_slice(&more[width..]);
+            (Storage::Dense(values), Storage::Dense(new_values)) => {
+                values[slot * width..][..width].copy_from_slice(&new_values[..width]);
+                values.extend_from_slice(&new_values[width..]);
             }
             (
                 Storage::Sparse { spans, fractions },
-                Storage::Sparse { spans: more_spans, fractions: more },
+                Storage::Sparse { spans: new_spans, fractions: new_fractions },
             ) => {
-                let moved = |&(start, len): &(usize, u32)| (start + fractions.len(), len);
-                let mut more_spans = more_spans.iter().map(moved);
-                spans[slot] = more_spans.next().expect("a subtree has a root");
-                spans.extend(more_spans);
-                fractions.extend_from_slice(more);
+                let moved = |span: &Span| Span { start: span.start + fractions.len(), ..*span };
+                let mut new_spans = new_spans.iter().map(moved);
+                spans[slot] = new_spans.next().expect("a subtree has a root");
+                spans.extend(new_spans);
+                fractions.extend_from_slice(new_fractions);
             }
             _ => unreachable!("parts of one tree are stored alike"),
         }
     }
 
-    /// Writes a leaf's value over zeros.
+    /// Writes a leaf's value to `out`, which must hold zeros.
     #[inline]
     pub fn write_leaf(&self, leaf: usize, out: &mut [f64]) {
         match &self.storage {
+            // Short values are copied by hand, which saves a call to `memcpy` for each row.
             Storage::Dense(values) => match out {
                 [single] => *single = values[leaf],
                 [first, second] => (*first, *second) = (values[2 * leaf], values[2 * leaf + 1]),
                 _ => out.copy_from_slice(&values[leaf * out.len()..][..out.len()]),
             },
             Storage::Sparse { spans, fractions } => {
-                let (start, len) = spans[leaf];
-                for &(class, fraction) in &fractions[start..][..len as usize] {
-                    out[class as usize] = fraction;
+                for entry in spans[leaf].of(fractions) {
+                    out[entry.position as usize] = entry.fraction;
                 }
             }
         }
     }
 
-    /// Calls `visit` with the position and size of each number of a leaf's value that is stored.
+    /// Calls `visit` with each stored number of a leaf's value: first its position, then the number.
     pub fn for_each_in_leaf(&self, leaf: usize, mut visit: impl FnMut(u32, f64)) {
         match &self.storage {
             Storage::Dense(values) => {
-                let value = &values[leaf * self.width()..][..self.width()];
-                (0..).zip(value).for_each(|(position, &number)| visit(position, number));
+                for (position, &number) in (0..).zip(&values[leaf * self.width()..][..self.width()])
+                {
+                    visit(position, number);
+                }
             }
             Storage::Sparse { spans, fractions } => {
-                let (start, len) = spans[leaf];
-                let stored = &fractions[start..][..len as usize];
-                stored.iter().for_each(|&(class, fraction)| visit(class, fraction));
+                for entry in spans[leaf].of(fractions) {
+                    visit(entry.position, entry.fraction);
+                }
             }
         }
     }
 
-    /// Adds a leaf's value, times `share`.
+    /// Adds a leaf's value, times `share`, to `sum`.
     pub fn add_leaf(&self, leaf: usize, share: f64, sum: &mut [f64]) {
         match &self.storage {
             Storage::Dense(values) => {
@@ -169,73 +198,86 @@ impl Values {
                 sum.iter_mut().zip(value).for_each(|(sum, value)| *sum += share * value);
             }
             Storage::Sparse { spans, fractions } => {
-                let (start, len) = spans[leaf];
-                for &(class, fraction) in &fractions[start..][..len as usize] {
-                    sum[class as usize] += share * fraction;
+                for entry in spans[leaf].of(fractions) {
+                    sum[entry.position as usize] += share * entry.fraction;
                 }
             }
         }
     }
 
-    /// For each node, the class that has all of its value, or else `u8::MAX`. Empty unless there is one
-    /// output, of fewer classes than that, and nine leaves in ten have such a class.
-    pub fn sure_classes(&self) -> Vec<u8> {
-        const NONE: u8 = u8::MAX;
-        if !matches!(self.n_classes[..], [classes] if classes < NONE.into()) {
+    /// For each node, the class that has all of its weight, or else a number beyond the classes.
+    ///
+    /// Empty where such a table would not help: unless there is one output, its classes fit in a
+    /// byte, and nine leaves in ten are pure.
+    pub fn pure_classes(&self) -> Vec<u8> {
+        if !matches!(self.n_classes[..], [n_classes] if n_classes < IMPURE.into()) {
             return Vec::new();
         }
         let classes: Vec<u8> = match &self.storage {
             Storage::Dense(values) => {
-                let sure = |value: &[f64]| {
-                    let zeros = value.iter().filter(|&&share| share == 0.0).count();
-                    let whole = (0..).zip(value).fold(NONE, |whole, (class, &share)| {
-                        select_unpredictable(share == 1.0, class, whole)
+                let pure_class = |value: &[f64]| {
+                    let n_zeros = value.iter().filter(|&&fraction| fraction == 0.0).count();
+                    let class = (0..).zip(value).fold(IMPURE, |found, (class, &fraction)| {
+                        select_unpredictable(fraction == 1.0, class, found)
                     });
-                    select_unpredictable(zeros + 1 == value.len(), whole, NONE)
+                    select_unpredictable(n_zeros + 1 == value.len(), class, IMPURE)
                 };
-                values.chunks_exact(self.width()).map(sure).collect()
+                values.chunks_exact(self.width()).map(pure_class).collect()
             }
             Storage::Sparse { spans, fractions } => {
-                let sure = |&(start, len): &(usize, u32)| {
-                    let (class, share) = fractions.get(start).copied().unwrap_or_default();
-                    select_unpredictable((len == 1) & (share == 1.0), class as u8, NONE)
+                let pure_class = |span: &Span| {
+                    let first = fractions.get(span.start).copied().unwrap_or_default();
+                    let is_pure = (span.len == 1) & (first.fraction == 1.0);
+                    select_unpredictable(is_pure, first.position as u8, IMPURE)
                 };
-                spans.iter().map(sure).collect()
+                spans.iter().map(pure_class).collect()
             }
         };
-        // Half of the nodes are leaves.
-        let sure = classes.iter().filter(|&&class| class != NONE).count();
-        if 20 * sure >= 9 * classes.len() { classes } else { Vec::new() }
+        // Half of the nodes are leaves, so nine leaves in ten are nine nodes in twenty.
+        let n_pure = classes.iter().filter(|&&class| class != IMPURE).count();
+        if 20 * n_pure >= 9 * classes.len() { classes } else { Vec::new() }
     }
 
-    /// For each node and output, the first class with the greatest fraction; only set for leaves.
+    /// Writes the class that `rule` gives a node, for each output.
+    pub fn write_classes(&self, nodes: &[Node], node: usize, rule: DecisionRule, out: &mut [u32]) {
+        fn write(out: &mut [u32], classes: impl Iterator<Item = u32>) {
+            out.iter_mut().zip(classes).for_each(|(slot, class)| *slot = class);
+        }
+        match &self.storage {
+            Storage::Dense(values) => {
+                write(out, rule.decide(&values[node * self.width()..][..self.width()]));
+            }
+            Storage::Sparse { spans, fractions } if nodes[node].is_leaf() => {
+                write(out, rule.decide_sparse(spans[node].of(fractions)));
+            }
+            Storage::Sparse { .. } => write(out, rule.decide(&self.of_subtree(nodes, node, true))),
+        }
+    }
+
+    /// The class of each leaf, by node and output. Inner nodes have zeros.
     pub fn likeliest_classes(&self, nodes: &[Node]) -> Vec<u32> {
+        let rule = DecisionRule::new(&self.n_classes);
         let mut classes = vec![0; nodes.len() * self.n_outputs()];
-        let mut value = vec![0.0; self.width()];
-        let slots = classes.chunks_exact_mut(self.n_outputs()).enumerate();
-        for (leaf, classes) in slots.filter(|&(index, _)| nodes[index].test.is_none()) {
-            value.fill(0.0);
-            self.write_leaf(leaf, &mut value);
-            classes
-                .iter_mut()
-                .zip(likeliest(&value, &self.n_classes))
-                .for_each(|(to, of)| *to = of);
+        for (index, out) in classes.chunks_exact_mut(self.n_outputs()).enumerate() {
+            if nodes[index].is_leaf() {
+                self.write_classes(nodes, index, rule, out);
+            }
         }
         classes
     }
 
-    /// The value to store for a node of a pruned copy, in which it may be a leaf.
+    /// The value to store for a copy of the node `root`, which is to be a leaf if `as_leaf`.
     pub fn of_subtree(&self, nodes: &[Node], root: usize, as_leaf: bool) -> Vec<f64> {
         if !self.stores(as_leaf) {
             return Vec::new();
         }
         let mut value = vec![0.0; self.width()];
         match &self.storage {
-            Storage::Sparse { spans, fractions } if nodes[root].test.is_some() => {
-                for leaf in preorder(nodes, root) {
-                    let (start, len) = spans[leaf];
-                    for &(class, fraction) in &fractions[start..][..len as usize] {
-                        value[class as usize] += class_weight(fraction, &nodes[leaf]);
+            Storage::Sparse { spans, fractions } if !nodes[root].is_leaf() => {
+                for index in preorder(nodes, root) {
+                    for entry in spans[index].of(fractions) {
+                        value[entry.position as usize] +=
+                            class_weight(entry.fraction, &nodes[index]);
                     }
                 }
                 value.iter_mut().for_each(|weight| *weight /= nodes[root].weight);
@@ -247,43 +289,57 @@ impl Values {
 
     /// Calls `visit` with each node's index and value, children before parents.
     pub fn for_each(&self, nodes: &[Node], mut visit: impl FnMut(usize, &[f64])) {
+        /// A node on the path from the root to the current one.
+        struct Ancestor {
+            index: usize,
+            unvisited_children: Range<usize>,
+            /// The class weights of the children visited so far.
+            class_weights: Vec<f64>,
+        }
+
         let width = self.width();
         if let Storage::Dense(values) = &self.storage {
-            return values
-                .chunks_exact(width)
-                .enumerate()
-                .rev()
-                .for_each(|(i, value)| visit(i, value));
+            for (index, value) in values.chunks_exact(width).enumerate().rev() {
+                visit(index, value);
+            }
+            return;
         }
-        // The path to the current node: each node's children to come, and its class weights so far.
-        let enter = |index: usize| (index, nodes[index].children(), vec![0.0; width]);
+        let enter = |index: usize| Ancestor {
+            index,
+            unvisited_children: nodes[index].children(),
+            class_weights: vec![0.0; width],
+        };
         let mut path = vec![enter(0)];
-        while let Some((index, mut children, mut value)) = path.pop() {
-            if let Some(child) = children.next() {
-                path.extend([(index, children, value), enter(child)]);
+        while let Some(mut current) = path.pop() {
+            if let Some(child) = current.unvisited_children.next() {
+                path.extend([current, enter(child)]);
                 continue;
             }
-            let node = &nodes[index];
-            match node.test {
-                Some(_) => value.iter_mut().for_each(|weight| *weight /= node.weight),
-                None => self.write_leaf(index, &mut value),
+            let node = &nodes[current.index];
+            let mut value = current.class_weights;
+            if node.is_leaf() {
+                self.write_leaf(current.index, &mut value);
+            } else {
+                value.iter_mut().for_each(|weight| *weight /= node.weight);
             }
-            visit(index, &value);
-            if let Some((.., sums)) = path.last_mut() {
-                sums.iter_mut().zip(value).for_each(|(sum, part)| *sum += class_weight(part, node));
+            visit(current.index, &value);
+            if let Some(parent) = path.last_mut() {
+                for (sum, fraction) in parent.class_weights.iter_mut().zip(value) {
+                    *sum += class_weight(fraction, node);
+                }
             }
         }
     }
 
-    /// Every leaf's number of fractions, each followed by their classes and their reversed bits.
-    /// Empty if the values are dense.
+    /// Sparse values as they are saved: for each leaf its number of fractions, then each one's
+    /// position and reversed bits. Empty if the values are dense.
     pub fn sparse_words(&self, nodes: &[Node]) -> Vec<u64> {
         let Storage::Sparse { spans, fractions } = &self.storage else { return Vec::new() };
         let mut words = Vec::new();
-        for (&(start, len), _) in spans.iter().zip(nodes).filter(|(_, node)| node.test.is_none()) {
-            words.push(len.into());
-            for &(class, fraction) in &fractions[start..][..len as usize] {
-                words.extend([class.into(), fraction.to_bits().reverse_bits()]);
+        for (span, _) in spans.iter().zip(nodes).filter(|(_, node)| node.is_leaf()) {
+            words.push(span.len.into());
+            for entry in span.of(fractions) {
+                words.extend([entry.position.into(), entry.fraction.to_bits().reverse_bits()]);
             }
         }
         words
@@ -291,55 +347,54 @@ impl Values {
 
     /// Rebuilds saved values; `None` unless every access that `nodes` can cause is within bounds.
     pub fn restore(
-        (n_classes, width): (&[u32], u32),
+        n_classes: &[u32],
+        width: u32,
         nodes: &[Node],
         dense: Vec<f64>,
         sparse_words: &[u64],
     ) -> Option<Self> {
-        let classes: u64 = n_classes.iter().map(|&count| u64::from(count)).sum();
-        let mut values = match n_classes {
-            [] if width > 0 => Self::for_regression(width as usize),
-            [_, ..] if classes == width.into() && !n_classes.contains(&0) => {
-                Self::for_classes(n_classes)
-            }
-            _ => return None,
-        };
+        let mut values = Self::checked(n_classes, width)?;
         let mut words = sparse_words.iter().copied();
         match &mut values.storage {
             Storage::Dense(values) => {
-                (dense.len() == nodes.len().checked_mul(width as usize)?).then_some(())?;
+                if dense.len() != nodes.len().checked_mul(width as usize)? {
+                    return None;
+                }
                 *values = dense;
             }
             Storage::Sparse { spans, fractions } => {
-                dense.is_empty().then_some(())?;
+                if !dense.is_empty() {
+                    return None;
+                }
                 for node in nodes {
-                    let len = if node.test.is_none() { words.next()?.try_into().ok()? } else { 0 };
-                    spans.push((fractions.len(), len));
+                    let len = if node.is_leaf() { words.next()?.try_into().ok()? } else { 0 };
+                    spans.push(Span { start: fractions.len(), len });
                     for _ in 0..len {
-                        let class = words.next().filter(|&class| class < width.into())?;
-                        fractions
-                            .push((class as u32, f64::from_bits(words.next()?.reverse_bits())));
+                        let position = words.next().filter(|&position| position < width.into())?;
+                        let fraction = f64::from_bits(words.next()?.reverse_bits());
+                        fractions.push(Fraction { position: position as u32, fraction });
                     }
                 }
             }
         }
         words.next().is_none().then_some(values)
     }
-}
 
-/// For each output, the first class with the greatest fraction in `value`.
-pub fn likeliest(value: &[f64], n_classes: &[u32]) -> impl Iterator<Item = u32> {
-    let mut fractions = value.iter();
-    n_classes.iter().map(move |&count| {
-        let own = (0..count).zip(&mut fractions);
-        own.reduce(|best, next| if next.1 > best.1 { next } else { best }).map_or(0, |best| best.0)
-    })
+    /// Values for no nodes yet. `None` unless there is an output, every output of a classifier has
+    /// a class, and its classes number `width` in all.
+    pub(super) fn checked(n_classes: &[u32], width: u32) -> Option<Self> {
+        if n_classes.is_empty() {
+            return (width > 0).then(|| Self::for_regression(width as usize));
+        }
+        let total: u64 = n_classes.iter().map(|&count| u64::from(count)).sum();
+        (total == width.into() && !n_classes.contains(&0)).then(|| Self::for_classes(n_classes))
+    }
 }
 
 /// A class's weight in a node. Whole weights come back exactly, so that classes that are tied in a
 /// pruned node stay tied.
 fn class_weight(fraction: f64, node: &Node) -> f64 {
     let weight = fraction * node.weight;
-    let short = f64::from(weight as f32);
-    if short / node.weight == fraction { short } else { weight }
+    let rounded = f64::from(weight as f32);
+    if rounded / node.weight == fraction { rounded } else { weight }
 }

@@ -15,7 +15,7 @@ use std::sync::OnceLock;
 use crate::Result;
 use crate::data::Features;
 use crate::error::ensure;
-use crate::model::{Tree, likeliest};
+use crate::model::Tree;
 use crate::runtime::Runtime;
 use blend::Blender;
 pub use ensemble::{Combine, Ensemble, Link};
@@ -90,7 +90,7 @@ impl Predictor {
 
     /// A byte a node stays in cache where a large tree's values do not.
     fn sure_classes(&self) -> &[u8] {
-        self.sure_classes.get_or_init(|| self.tree.values.sure_classes())
+        self.sure_classes.get_or_init(|| self.tree.values.pure_classes())
     }
 
     /// Writes each row's value over zeros.
@@ -112,7 +112,7 @@ impl Predictor {
         if let Some(blender) = &self.blender {
             self.check_columns(features)?;
             let write = |value: &[f64], out: &mut [i64]| {
-                let classes = likeliest(value, self.tree.values.n_classes());
+                let classes = self.tree.decision_rule().decide(value);
                 out.iter_mut().zip(classes).for_each(|(to, of)| *to = of.into());
             };
             return blender.for_each_value((&self.tree, features), out, outputs, runtime, write);
