@@ -15,7 +15,7 @@ from benchmarks.measure import best_time, extra_peak_bytes, in_a_new_process
 from benchmarks.report import Row, at_least, duration
 from benchmarks.run import Group
 from benchmarks.trees import SKLEARN, scaled
-from dtrs._tuning import tuned
+from dtrs._utils.tuning import tuned
 
 
 def ensemble(family, **params):

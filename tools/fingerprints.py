@@ -19,7 +19,7 @@ from scipy import sparse
 
 import dtrs
 import dtrs.dask
-from dtrs._tuning import tuned
+from dtrs._utils.tuning import tuned
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from tests.cluster.in_process import fit_in_blocks

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from dtrs import dask as dask
     from dtrs import ensemble as ensemble
     from dtrs import tree as tree
-    from dtrs._arithmetic import entropy, gain_ratio, gini, information_gain
+    from dtrs.tree._arithmetic import entropy, gain_ratio, gini, information_gain
     from dtrs._storage import load
     from dtrs.ensemble import (
         AdaBoostClassifier,

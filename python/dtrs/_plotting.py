@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, cast
 
 from sklearn.base import is_classifier
 
-from dtrs._parameters import NONE, check_values, integer
-from dtrs._table import Table
+from dtrs._utils.parameters import NONE, check_values, integer
+from dtrs._utils.table import Table
 
 if TYPE_CHECKING:
-    from dtrs._pictures.picture import Destination, Picture
+    from dtrs._show.pictures.picture import Destination, Picture
     from dtrs.tree._base import BaseTree
 
 
@@ -34,8 +34,8 @@ class ImportancePlotMixin:
         picture : Picture
             It shows in a notebook, and has a `save` method.
         """
-        from dtrs._pictures.charts import picture_of_importances
-        from dtrs._pictures.naming import name_features
+        from dtrs._show.pictures.charts import picture_of_importances
+        from dtrs._show.pictures.naming import name_features
 
         rules = {"max_features": (integer(1),)}
         check_values("plot_importances", rules, {"max_features": max_features}.get)
@@ -86,8 +86,8 @@ class TreePlotMixin(ImportancePlotMixin):
         picture : Picture
             It shows in a notebook, and has a `save` method.
         """
-        from dtrs._pictures.subject import read_subject
-        from dtrs._pictures.tree import picture_of_tree
+        from dtrs._show.pictures.subject import read_subject
+        from dtrs._show.pictures.tree import picture_of_tree
 
         if not isinstance(path, str | PathLike | None):
             raise TypeError("plot takes a file's name first. Give rows by name: plot(X=X, y=y).")
@@ -112,8 +112,8 @@ class TreePlotMixin(ImportancePlotMixin):
         picture : Picture
             It shows in a notebook, and has a `save` method.
         """
-        from dtrs._pictures.charts import picture_of_pruning
-        from dtrs._pictures.naming import name_impurity
+        from dtrs._show.pictures.charts import picture_of_pruning
+        from dtrs._show.pictures.naming import name_impurity
 
         model = cast("BaseTree", self)
         core = model._fitted_tree()._core

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import dtrs
 import dtrs.dask
-from dtrs._tuning import tuned
+from dtrs._utils.tuning import tuned
 from tests.cluster.in_process import fit_in_blocks
 from tests.exactness.comparing import assert_best_decisions, thresholds
 from tests.exactness.problems import (

@@ -91,7 +91,7 @@ def test_dasks_thread_limit_binds_only_tasks_that_ask_for_nothing(is_limited):
     run_child(f"""
         import os, joblib
         from distributed import Client
-        from dtrs._threads import thread_count
+        from dtrs._utils.threads import thread_count
         for name in ("OMP_NUM_THREADS", "MALLOC_TRIM_THRESHOLD_", "PYTHONHASHSEED"):
             os.environ.pop(name, None)  # The tests' own cluster may have left these.
         if {is_limited}:

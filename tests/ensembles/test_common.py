@@ -13,7 +13,7 @@ from scipy import sparse
 from sklearn.base import is_classifier
 
 import dtrs
-from dtrs._tuning import tuned
+from dtrs._utils.tuning import tuned
 from tests.ensembles.helpers import (
     BOOSTERS,
     FORESTS,

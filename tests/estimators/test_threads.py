@@ -6,7 +6,7 @@ import joblib
 import pytest
 
 from dtrs import _threads
-from dtrs._threads import thread_count
+from dtrs._utils.threads import thread_count
 
 LARGE = 10**7
 

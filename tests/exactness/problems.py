@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
 import dtrs
-from dtrs._tuning import tuned
+from dtrs._utils.tuning import tuned
 from tests.reference.criteria import CLASSIFICATION, COSTS
 from tests.reference.growing import Grower, Rules
 

@@ -11,7 +11,7 @@ from scipy import sparse
 
 import dtrs
 import dtrs.dask
-from dtrs._tuning import tuned
+from dtrs._utils.tuning import tuned
 from tests.cluster.in_process import fit_in_blocks
 from tests.exactness.comparing import assert_best_decisions, replay
 from tests.exactness.problems import (

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import dtrs
-from dtrs._tuning import tuned
+from dtrs._utils.tuning import tuned
 from tests.exactness.problems import CPU_LEVELS
 
 

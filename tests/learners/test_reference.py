@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import dtrs
-from dtrs._tuning import tuned
+from dtrs._utils.tuning import tuned
 from tests.exactness.problems import examples
 from tests.learners.helpers import assert_same_nodes, mixed_table, preorder
 from tests.reference import quinlan

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import dtrs
-from dtrs._table import Table
+from dtrs._utils.table import Table
 from tests.learners.helpers import mixed_table
 from tests.support import classifier, column, regressor
 

@@ -9,7 +9,7 @@ from sklearn.datasets import load_iris
 from sklearn.exceptions import NotFittedError
 
 import dtrs
-from dtrs._pictures.colours import CLASSES
+from dtrs._show.pictures.colours import CLASSES
 from tests.pictures.drawings import (
     GALLERY,
     SVG,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from dtrs._warnings import warn
+from dtrs._utils.warnings import warn
 
 _NAMES_SHOWN = 5
 

@@ -19,8 +19,8 @@ from dtrs._input.names import Labels, match, read_labels
 from dtrs._input.opening import open_table, open_training_table
 from dtrs._input.row import row_reader
 from dtrs._input.table import Table
-from dtrs._threads import thread_count
-from dtrs._warnings import warn
+from dtrs._utils.threads import thread_count
+from dtrs._utils.warnings import warn
 
 if TYPE_CHECKING:
     from dtrs._native import RowReader, _Features

@@ -24,9 +24,9 @@ from dtrs._input import Column, Schema
 from dtrs._input.cells import Kind
 from dtrs._input.names import Labels
 from dtrs._input.ticks import ATTOSECONDS
-from dtrs._table import Table
+from dtrs._utils.table import Table
 from dtrs.ensemble._boosting import Losses, Origin
-from dtrs.ensemble._model import Member, Model
+from dtrs.ensemble._members import Member, Model
 from dtrs.ensemble._objective import Objective
 from dtrs.ensemble._sampling import Sampling
 from dtrs.tree._base import BaseTree

@@ -7,8 +7,8 @@ from typing import Any, BinaryIO, SupportsIndex
 
 from sklearn.utils.validation import check_is_fitted
 
-from dtrs._files import replacing
-from dtrs._fitted_parameters import keep_parameters
+from dtrs._utils.files import replacing
+from dtrs._estimator.fitted_parameters import keep_parameters
 from dtrs._storage.container import frame, unframe
 
 # A fitted estimator has one of these attributes.

@@ -12,7 +12,7 @@ from typing import Any
 
 from dtrs._storage import records
 from dtrs._storage.records import Record
-from dtrs._warnings import warn
+from dtrs._utils.warnings import warn
 
 # Without these attributes, and those whose names end in an underscore, there is no model.
 FITTED_STATE = {"_model", "_origin", "_foreign", "_samplings", "_losses", "_held_out_scores"}

@@ -2,7 +2,7 @@
 
 import sys
 
-from dtrs._optional import require
+from dtrs._utils.optional import require
 
 
 def main() -> None:

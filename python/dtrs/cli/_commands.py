@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import click
 
-from dtrs._optional import require
+from dtrs._utils.optional import require
 from dtrs.cli._messages import note, say
 from dtrs.cli._options import ALGORITHMS, EXPORT_SUFFIXES, ReadOptions
 

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from dtrs._input import Column
-from dtrs._optional import require
+from dtrs._utils.optional import require
 from dtrs.cli._header import Rows
 from dtrs.cli._messages import listed, note
 from dtrs.cli._text_file import TOP_LINES, Columns, Row, TextFile

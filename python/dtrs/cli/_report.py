@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
-from dtrs._table import Table, printable
-from dtrs.tree._wording import feature_name
+from dtrs._utils.table import Table, printable
+from dtrs._model.wording import feature_name
 
 _TOP_FEATURES = 10
 _MATRIX_CLASSES = 15

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 import dtrs
-from dtrs._files import replacing
-from dtrs._table import printable
+from dtrs._utils.files import replacing
+from dtrs._utils.table import printable
 from dtrs.cli import _report
 from dtrs.cli._messages import note
 from dtrs.cli._options import EXPORT_SUFFIXES

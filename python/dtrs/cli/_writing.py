@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from dtrs._files import replacing
+from dtrs._utils.files import replacing
 from dtrs.cli._data import PARQUET_SUFFIXES
 
 # What a spreadsheet would evaluate, and what it takes for a value although it starts that way.

@@ -1,6 +1,6 @@
 """Trees, forests and boosting on Dask arrays and frames, trained where the partitions are."""
 
-from dtrs._optional import require
+from dtrs._utils.optional import require
 
 require("dask.array", "dtrs.dask")
 require("dask.dataframe", "dtrs.dask")

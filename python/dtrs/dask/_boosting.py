@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 
 from dtrs import _native, ensemble
-from dtrs._parameters import INTEGERS, check_parameters, integer
+from dtrs._utils.parameters import INTEGERS, check_parameters, integer
 from dtrs.dask._cluster import Cluster
 from dtrs.dask._estimator import OnDask
 from dtrs.dask._lazy import lazy
@@ -19,7 +19,7 @@ from dtrs.dask._scoring import scored
 from dtrs.dask._watching import Watch, first_scores, hold_out, stand_ins
 from dtrs.ensemble._boosting import Booster
 from dtrs.ensemble._hist_gradient_boosting import BaseHistGradientBoosting
-from dtrs.ensemble._model import MAX_MEMBERS
+from dtrs.ensemble._members import MAX_MEMBERS
 
 
 class BaseBoostingOnDask(OnDask, BaseHistGradientBoosting):

@@ -9,8 +9,8 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
-from dtrs._parameters import INTEGERS, Rules, check_parameters, draw_seed
-from dtrs._progress import progress
+from dtrs._utils.parameters import INTEGERS, Rules, check_parameters, draw_seed
+from dtrs._utils.progress import progress
 from dtrs._storage.values import is_fitted_state
 from dtrs.dask._rows import Known, SpreadRows, check_one_column
 from dtrs.dask._team import Team

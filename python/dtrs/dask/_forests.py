@@ -14,8 +14,8 @@ from sklearn.utils import check_random_state
 
 from dtrs import _native, ensemble
 from dtrs._input import Schema, read_training
-from dtrs._parameters import INTEGERS, draw_seed
-from dtrs._progress import progress
+from dtrs._utils.parameters import INTEGERS, draw_seed
+from dtrs._utils.progress import progress
 from dtrs.dask._cluster import NO_SCORES, Cluster
 from dtrs.dask._estimator import OnDask, fit_here
 from dtrs.dask._lazy import lazy
@@ -25,7 +25,7 @@ from dtrs.dask._scoring import scored
 from dtrs.dask._team import Team
 from dtrs.dask._trees import criterion_refusals, no_targets
 from dtrs.ensemble._bagging import BaseForest
-from dtrs.ensemble._model import Model, draw_states
+from dtrs.ensemble._members import Model, draw_states
 from dtrs.ensemble._sampling import UNKNOWN, draw_count
 
 

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from dtrs._input import Schema
 from dtrs._input.cells import factorize
-from dtrs._labels import Labels, encode_labels, recode_labels, warn_if_mostly_distinct
-from dtrs._targets import read_targets
-from dtrs._weights import (
+from dtrs._input.labels import Labels, encode_labels, recode_labels, warn_if_mostly_distinct
+from dtrs._input.targets import read_targets
+from dtrs._input.weights import (
     ClassWeight,
     Weights,
     balanced_weights,
@@ -25,7 +25,7 @@ from dtrs._weights import (
 from dtrs.dask._partitions import Block, Partitions, join, near, some_rows
 from dtrs.dask._schema import count_levels, digest, extend, learn_schema, merge_digests, unordered
 from dtrs.dask._team import Team
-from dtrs.ensemble._reading import read_labels, read_one_target
+from dtrs.ensemble._targets import read_labels, read_one_target
 
 if TYPE_CHECKING:
     from dtrs import _native

@@ -11,7 +11,7 @@ from dask.sizeof import sizeof
 from dask.utils import parse_bytes
 from distributed import Future, futures_of, get_client
 
-from dtrs._threads import thread_count
+from dtrs._utils.threads import thread_count
 from dtrs.dask._pairing import in_one_graph
 from dtrs.dask._versions import VersionChecked, check_workers
 

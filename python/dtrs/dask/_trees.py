@@ -9,8 +9,8 @@ from dask.base import is_dask_collection
 from numpy.typing import ArrayLike
 
 from dtrs import _native, tree
-from dtrs._parameters import draw_seed
-from dtrs._progress import progress
+from dtrs._utils.parameters import draw_seed
+from dtrs._utils.progress import progress
 from dtrs.dask._cluster import NO_SCORES, Cluster
 from dtrs.dask._estimator import OnDask
 from dtrs.dask._lazy import lazy

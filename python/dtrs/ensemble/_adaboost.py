@@ -16,17 +16,17 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from dtrs import _native
 from dtrs._input.subsets import take_rows
-from dtrs._labels import warn_if_mostly_distinct
-from dtrs._parameters import NONE, Rules, implementing, integer, one_of, parameters, positive
-from dtrs._scores import accuracy, r_squared
-from dtrs._shap import NotAdditiveError, TreeSum
-from dtrs._warnings import warn
-from dtrs._weights import Weights
+from dtrs._input.labels import warn_if_mostly_distinct
+from dtrs._utils.parameters import NONE, Rules, implementing, integer, one_of, parameters, positive
+from dtrs._estimator.scores import accuracy, r_squared
+from dtrs._model.shap import NotAdditiveError, TreeSum
+from dtrs._utils.warnings import warn
+from dtrs._input.weights import Weights
 from dtrs.ensemble._adaboost_base import BaseAdaBoost, Classes, Vector, is_cart_tree
 from dtrs.ensemble._base import ENSEMBLE_RULES, Scores, StagedClassifier, StagedRegressor
 from dtrs.ensemble._docs import document
-from dtrs.ensemble._model import MAX_MEMBERS, core_seeds
-from dtrs.ensemble._reading import read_labels, read_one_label, read_one_target
+from dtrs.ensemble._members import MAX_MEMBERS, core_seeds
+from dtrs.ensemble._targets import read_labels, read_one_label, read_one_target
 from dtrs.ensemble._reweighting import Loss, regression_losses, weighted_median
 from dtrs.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from dtrs.tree._base import BaseTree, Targets

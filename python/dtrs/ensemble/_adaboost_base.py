@@ -14,18 +14,18 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import validate_data
 
 from dtrs import _native
-from dtrs._fitted_parameters import keep_parameters
+from dtrs._estimator.fitted_parameters import keep_parameters
 from dtrs._input import read_training
 from dtrs._input.opening import open_training_table
 from dtrs._input.recoding import recode
 from dtrs._input.subsets import with_rows
-from dtrs._parameters import RandomState, check_parameters, parameters
-from dtrs._progress import progress
-from dtrs._threads import thread_count
-from dtrs._warnings import warn
-from dtrs._weights import Weights, check_weights, read_weights
+from dtrs._utils.parameters import RandomState, check_parameters, parameters
+from dtrs._utils.progress import progress
+from dtrs._utils.threads import thread_count
+from dtrs._utils.warnings import warn
+from dtrs._input.weights import Weights, check_weights, read_weights
 from dtrs.ensemble._base import MemberSequence, Scores
-from dtrs.ensemble._model import Member, Model, core_seeds, draw_states
+from dtrs.ensemble._members import Member, Model, core_seeds, draw_states
 from dtrs.ensemble._reweighting import reweigh
 from dtrs.tree._base import BaseTree, Targets
 from dtrs.tree._cart import BaseCart, CategoricalFeatures, MinSamplesCategory

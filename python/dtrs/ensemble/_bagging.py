@@ -16,8 +16,8 @@ from sklearn.utils import Tags
 
 from dtrs import _native
 from dtrs._input import Schema, n_rows
-from dtrs._labels import warn_if_mostly_distinct
-from dtrs._parameters import (
+from dtrs._input.labels import warn_if_mostly_distinct
+from dtrs._utils.parameters import (
     BOOLEAN,
     CALLABLE,
     NONE,
@@ -30,12 +30,12 @@ from dtrs._parameters import (
     parameters,
     positive,
 )
-from dtrs._progress import progress
-from dtrs._scores import check_outputs, r_squared
-from dtrs._targets import read_targets
-from dtrs._threads import thread_count
-from dtrs._warnings import warn
-from dtrs._weights import (
+from dtrs._utils.progress import progress
+from dtrs._estimator.scores import check_outputs, r_squared
+from dtrs._input.targets import read_targets
+from dtrs._utils.threads import thread_count
+from dtrs._utils.warnings import warn
+from dtrs._input.weights import (
     ClassWeight,
     Weights,
     balanced_weights,
@@ -53,9 +53,9 @@ from dtrs.ensemble._base import (
     likeliest,
     tree_rules,
 )
-from dtrs.ensemble._model import MAX_MEMBERS, Member, Model, core_seeds, draw_states
+from dtrs.ensemble._members import MAX_MEMBERS, Member, Model, core_seeds, draw_states
 from dtrs.ensemble._out_of_bag import cross_validate_heavy_rows
-from dtrs.ensemble._reading import read_labels
+from dtrs.ensemble._targets import read_labels
 from dtrs.ensemble._sampling import Sampling, bootstrap_sampling
 from dtrs.tree import DecisionTreeClassifier, DecisionTreeRegressor, _classifiers, _regressors
 from dtrs.tree._base import Targets

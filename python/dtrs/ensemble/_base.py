@@ -12,10 +12,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from dtrs._fitted_parameters import keep_parameters
+from dtrs._estimator.fitted_parameters import keep_parameters
 from dtrs._input import Schema, n_rows, read_training
-from dtrs._labels import decode_labels
-from dtrs._parameters import (
+from dtrs._input.labels import decode_labels
+from dtrs._utils.parameters import (
     N_JOBS,
     RANDOM_STATE,
     VERBOSE,
@@ -24,12 +24,12 @@ from dtrs._parameters import (
     number,
 )
 from dtrs._plotting import ImportancePlotMixin
-from dtrs._scores import accuracy, r_squared
+from dtrs._estimator.scores import accuracy, r_squared
 from dtrs._serving import ServingClassifier, ServingRegressor
-from dtrs._shap import Scale, ShapMixin, TreeSum
+from dtrs._model.shap import Scale, ShapMixin, TreeSum
 from dtrs._storage import Saveable
-from dtrs._threads import thread_count
-from dtrs.ensemble._model import Model
+from dtrs._utils.threads import thread_count
+from dtrs.ensemble._members import Model
 from dtrs.export._methods import ExportMixin
 from dtrs.tree._base import keep_features
 from dtrs.tree._cart import CART_RULES, CategoricalFeatures, MinSamplesCategory

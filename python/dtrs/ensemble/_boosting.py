@@ -14,15 +14,15 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from dtrs import _native
 from dtrs._input import Schema, n_rows
-from dtrs._labels import warn_if_mostly_distinct
-from dtrs._progress import progress
-from dtrs._shap import NotAdditiveError, Scale, TreeSum
-from dtrs._threads import thread_count
-from dtrs._weights import check_weights, read_weights, weigh_classes
+from dtrs._input.labels import warn_if_mostly_distinct
+from dtrs._utils.progress import progress
+from dtrs._model.shap import NotAdditiveError, Scale, TreeSum
+from dtrs._utils.threads import thread_count
+from dtrs._input.weights import check_weights, read_weights, weigh_classes
 from dtrs.ensemble._base import BaseEnsemble, Scores
-from dtrs.ensemble._model import Member, Model, core_seeds, draw_states
+from dtrs.ensemble._members import Member, Model, core_seeds, draw_states
 from dtrs.ensemble._objective import Objective
-from dtrs.ensemble._reading import read_one_label, read_one_target
+from dtrs.ensemble._targets import read_one_label, read_one_target
 from dtrs.ensemble._stopping import Rows
 from dtrs.tree import DecisionTreeRegressor
 from dtrs.tree._base import Targets

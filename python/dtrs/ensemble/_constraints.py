@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 from numpy.typing import ArrayLike
 
 from dtrs._input import Schema
-from dtrs._parameters import INTEGERS
+from dtrs._utils.parameters import INTEGERS
 
 Monotonic: TypeAlias = ArrayLike | Mapping[str, int] | None
 Interactions: TypeAlias = (

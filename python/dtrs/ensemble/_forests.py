@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY
 
 import sklearn.ensemble
 
-from dtrs._parameters import parameters
+from dtrs._utils.parameters import parameters
 from dtrs.ensemble._bagging import ForestClassifier, ForestRegressor
 from dtrs.ensemble._docs import document
 from dtrs.tree import (

@@ -16,7 +16,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from dtrs._parameters import (
+from dtrs._utils.parameters import (
     BOOLEAN,
     INTEGERS,
     NONE,
@@ -31,7 +31,7 @@ from dtrs._parameters import (
     parameters,
     positive,
 )
-from dtrs._warnings import warn
+from dtrs._utils.warnings import warn
 from dtrs.ensemble._base import (
     ENSEMBLE_RULES,
     MemberSequence,
@@ -42,7 +42,7 @@ from dtrs.ensemble._base import (
 from dtrs.ensemble._boosting import BaseBoosting, Booster, Classes, Losses, Origin
 from dtrs.ensemble._docs import document
 from dtrs.ensemble._objective import Objective
-from dtrs.ensemble._report import LossTable
+from dtrs.ensemble._loss_table import LossTable
 from dtrs.ensemble._stopping import Positions, Rows, check_unstoppable, latest_is_worst
 from dtrs.tree import DecisionTreeRegressor
 from dtrs.tree._cart import CategoricalFeatures, MaxFeatures, MinSamplesCategory, feature_count

@@ -14,8 +14,8 @@ from sklearn.base import clone
 
 from dtrs import _native
 from dtrs._input import Schema
-from dtrs._labels import Labels
-from dtrs._parameters import (
+from dtrs._input.labels import Labels
+from dtrs._utils.parameters import (
     ARRAY_LIKE,
     BOOLEAN,
     CALLABLE,
@@ -31,8 +31,8 @@ from dtrs._parameters import (
     parameters,
     positive,
 )
-from dtrs._shap import TreeSum
-from dtrs._weights import balanced_weights
+from dtrs._model.shap import TreeSum
+from dtrs._input.weights import balanced_weights
 from dtrs.ensemble._base import (
     ENSEMBLE_RULES,
     Scores,

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import logit
 
 from dtrs import _native
-from dtrs._weights import Weights
+from dtrs._input.weights import Weights
 
 _Link: TypeAlias = Literal["identity", "exp", "logistic", "softmax"]
 

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtrs import _native
-from dtrs._parameters import INTEGERS
-from dtrs._warnings import warn
-from dtrs._weights import Weights
+from dtrs._utils.parameters import INTEGERS
+from dtrs._utils.warnings import warn
+from dtrs._input.weights import Weights
 
 _MAX_DRAWS = 2**31 - 1
 

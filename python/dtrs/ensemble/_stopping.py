@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtrs._input.subsets import take_features, take_rows
-from dtrs._parameters import INTEGERS
-from dtrs._weights import Weights
-from dtrs.ensemble._model import MAX_MEMBERS
+from dtrs._utils.parameters import INTEGERS
+from dtrs._input.weights import Weights
+from dtrs.ensemble._members import MAX_MEMBERS
 
 if TYPE_CHECKING:
     from dtrs import _native

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
-from dtrs._optional import require
+from dtrs._utils.optional import require
 
 if TYPE_CHECKING:
     import onnx
@@ -73,6 +73,6 @@ class ExportMixin:
             Rows to check. Except in histogram boosting, scikit-learn rounds its input to float32,
             which can carry a value across a threshold. If that happens in `X`, this raises.
         """
-        from dtrs.export._sklearn import to_sklearn
+        from dtrs._estimator.to_sklearn import to_sklearn
 
         return to_sklearn(self, X)

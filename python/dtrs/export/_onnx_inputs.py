@@ -10,7 +10,7 @@ import numpy as np
 from dtrs._input import Column
 from dtrs._input.column import MISSING_TEXTS
 from dtrs._input.doubles import MAX_EXACT_INTEGER
-from dtrs.export._comparisons import column_names, comparison
+from dtrs._model.comparisons import column_names, comparison
 from dtrs.export._graph import Graph
 from dtrs.export._plan import Plan
 

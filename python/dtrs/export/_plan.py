@@ -19,7 +19,7 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from dtrs._input import Schema
-from dtrs.tree._leaf_values import leaf_columns, likeliest_classes
+from dtrs._model.leaf_values import leaf_columns, likeliest_classes
 
 if TYPE_CHECKING:
     from dtrs import _native

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dtrs._input import Column, Schema
-from dtrs.export._comparisons import Comparison, column_names, comparison
+from dtrs._model.comparisons import Comparison, column_names, comparison
 from dtrs.export._dialects import find_dialect
 
 if TYPE_CHECKING:

@@ -19,9 +19,9 @@ from dtrs._input.ticks import ATTOSECONDS
 from dtrs.export import _runtime
 from dtrs.export._blending import node_blends
 from dtrs.export._cases import Cases, as_cases
-from dtrs.export._comparisons import column_names, comparison
+from dtrs._model.comparisons import column_names, comparison
 from dtrs.export._plan import Member, Plan
-from dtrs.tree._wording import sentence
+from dtrs._model.wording import sentence
 
 if TYPE_CHECKING:
     from dtrs._native import _Condition

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dtrs.export._comparisons import column_names
+from dtrs._model.comparisons import column_names
 from dtrs.export._plan import Plan
 from dtrs.tree._structure import TreeStructure
 

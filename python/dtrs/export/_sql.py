@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 
 from dtrs.export._blending import Step, blend_steps
 from dtrs.export._cases import Cases, as_cases
-from dtrs.export._comparisons import column_names
+from dtrs._model.comparisons import column_names
 from dtrs.export._plan import Member, Plan
 from dtrs.export._predicates import Predicates, chained
 from dtrs.export._query import BREAK, Query, indent
-from dtrs.tree._leaf_values import likeliest_classes
+from dtrs._model.leaf_values import likeliest_classes
 
 if TYPE_CHECKING:
     from dtrs._native import _Condition

@@ -12,24 +12,24 @@ from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
-from dtrs._fitted_parameters import as_fitted, keep_parameters
+from dtrs._estimator.fitted_parameters import as_fitted, keep_parameters
 from dtrs._input import Schema, n_rows
 from dtrs._input.recoding import drop_untested
-from dtrs._labels import (
+from dtrs._input.labels import (
     Labels,
     decode_labels,
     encode_labels,
     recode_labels,
     warn_if_mostly_distinct,
 )
-from dtrs._parameters import NONE, check_values, integer, number
+from dtrs._utils.parameters import NONE, check_values, integer, number
 from dtrs._plotting import TreePlotMixin
-from dtrs._scores import accuracy, check_outputs, r_squared
+from dtrs._estimator.scores import accuracy, check_outputs, r_squared
 from dtrs._serving import ServingClassifier, ServingRegressor
 from dtrs._storage import Saveable
-from dtrs._targets import read_targets
-from dtrs._threads import thread_count
-from dtrs._weights import Weights, read_weights
+from dtrs._input.targets import read_targets
+from dtrs._utils.threads import thread_count
+from dtrs._input.weights import Weights, read_weights
 from dtrs.export._methods import ExportMixin
 from dtrs.tree._pruning import alpha_for_leaves
 from dtrs.tree._reading import ReadingMixin

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from dtrs import _native
 from dtrs._input import Schema
-from dtrs._parameters import (
+from dtrs._utils.parameters import (
     ARRAY_LIKE,
     INTEGERS,
     N_JOBS,
@@ -26,7 +26,7 @@ from dtrs._parameters import (
     one_of,
     parameters,
 )
-from dtrs._tuning import current_tuning
+from dtrs._utils.tuning import current_tuning
 from dtrs.tree._base import Targets
 from dtrs.tree._learner import BaseCostComplexity
 from dtrs.tree._pruning import PRUNING_RULES, CcpAlpha

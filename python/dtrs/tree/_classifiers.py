@@ -8,9 +8,9 @@ from typing import ClassVar, Literal, TypeAlias, get_args
 import sklearn.tree
 
 from dtrs._docstrings import from_entries
-from dtrs._labels import Labels
-from dtrs._parameters import NONE, Rules, instance_of, one_of, parameters
-from dtrs._weights import ClassWeight, Weights, weigh_classes
+from dtrs._input.labels import Labels
+from dtrs._utils.parameters import NONE, Rules, instance_of, one_of, parameters
+from dtrs._input.weights import ClassWeight, Weights, weigh_classes
 from dtrs.tree._base import BaseTreeClassifier
 from dtrs.tree._cart import CART_RULES, BaseCart, MaxFeatures, Splitter
 from dtrs.tree._docs import CART_ATTRIBUTES, CLASS_ATTRIBUTES, ENTRIES

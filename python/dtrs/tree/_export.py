@@ -10,16 +10,16 @@ from typing import IO, TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from dtrs._files import replacing
+from dtrs._utils.files import replacing
 from dtrs._input import Schema
-from dtrs._parameters import BOOLEAN, NONE, Rules, check_values, instance_of, integer, one_of
-from dtrs._pictures.naming import criterion_of
-from dtrs._table import printable
+from dtrs._utils.parameters import BOOLEAN, NONE, Rules, check_values, instance_of, integer, one_of
+from dtrs._show.pictures.naming import criterion_of
+from dtrs._utils.table import printable
 from dtrs.tree._base import BaseTree
-from dtrs.tree._dot import BLENDS, Branches, Style, digraph
+from dtrs._show.dot import BLENDS, Branches, Style, digraph
 from dtrs.tree._structure import TreeStructure
-from dtrs.tree._text import predictions
-from dtrs.tree._wording import feature_name, is_missing, phrase, sentence
+from dtrs._show.text import predictions
+from dtrs._model.wording import feature_name, is_missing, phrase, sentence
 
 if TYPE_CHECKING:
     from dtrs._native import _Condition

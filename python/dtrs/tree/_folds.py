@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
 
-from dtrs._parameters import INTEGERS, RandomState
+from dtrs._utils.parameters import INTEGERS, RandomState
 
 if TYPE_CHECKING:
     from dtrs import _native

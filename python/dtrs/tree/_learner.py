@@ -11,17 +11,17 @@ from sklearn.base import clone
 from sklearn.utils import Bunch
 from sklearn.utils.metadata_routing import UNUSED
 
-from dtrs._fitted_parameters import as_fitted
+from dtrs._estimator.fitted_parameters import as_fitted
 from dtrs._input import Schema, n_rows, read_training
-from dtrs._parameters import INTEGERS, Rules, check_parameters
-from dtrs._progress import progress
-from dtrs._table import Table
-from dtrs._threads import thread_count
-from dtrs._weights import read_weights
+from dtrs._utils.parameters import INTEGERS, Rules, check_parameters
+from dtrs._utils.progress import progress
+from dtrs._utils.table import Table
+from dtrs._utils.threads import thread_count
+from dtrs._input.weights import read_weights
 from dtrs.tree._base import BaseTree, Targets
 from dtrs.tree._folds import make_folds
 from dtrs.tree._pruning import CcpAlpha, cross_validate
-from dtrs.tree._wording import feature_name, phrase
+from dtrs._model.wording import feature_name, phrase
 
 if TYPE_CHECKING:
     from dtrs import _native

@@ -14,7 +14,7 @@ from sklearn.utils import Tags
 from dtrs import _native
 from dtrs._docstrings import from_entries
 from dtrs._input import Schema
-from dtrs._parameters import (
+from dtrs._utils.parameters import (
     ARRAY_LIKE,
     BOOLEAN,
     N_JOBS,
@@ -27,9 +27,9 @@ from dtrs._parameters import (
     parameters,
     positive,
 )
-from dtrs._targets import warn_if_column
-from dtrs._tuning import current_tuning
-from dtrs._weights import Weights
+from dtrs._input.targets import warn_if_column
+from dtrs._utils.tuning import current_tuning
+from dtrs._input.weights import Weights
 from dtrs.tree._base import BaseTreeClassifier, Targets
 from dtrs.tree._cart import CategoricalFeatures, reachable, row_count
 from dtrs.tree._docs import ATTRIBUTES, CLASS_ATTRIBUTES, ENTRIES, PRUNING_ATTRIBUTES

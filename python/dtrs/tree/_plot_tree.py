@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from dtrs._optional import require
-from dtrs._parameters import (
+from dtrs._utils.optional import require
+from dtrs._utils.parameters import (
     BOOLEAN,
     NONE,
     Rules,
@@ -19,10 +19,10 @@ from dtrs._parameters import (
     number,
     one_of,
 )
-from dtrs._pictures.layout import stack
-from dtrs._pictures.outline import Outline, Spot
+from dtrs._show.pictures.layout import stack
+from dtrs._show.pictures.outline import Outline, Spot
 from dtrs.tree._base import BaseTree
-from dtrs.tree._dot import colours_of
+from dtrs._show.dot import colours_of
 from dtrs.tree._export import Boxes
 
 if TYPE_CHECKING:

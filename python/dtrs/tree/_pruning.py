@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from dtrs._parameters import NONE, VERBOSE, Option, Rules, integer, number, one_of
-from dtrs._table import Table
+from dtrs._utils.parameters import NONE, VERBOSE, Option, Rules, integer, number, one_of
+from dtrs._utils.table import Table
 from dtrs.tree._folds import Fold, only_rows
 from dtrs.tree._paired import FoldTree, PairedComparison
 

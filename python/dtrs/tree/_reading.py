@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
-from dtrs._parameters import NONE, check_values, integer
-from dtrs._shap import ShapMixin, TreeSum
-from dtrs._table import Table
-from dtrs._weights import check_weights
-from dtrs.tree._dot import to_dot
-from dtrs.tree._following import leaves_of
-from dtrs.tree._nesting import to_dict
-from dtrs.tree._rules import rules
-from dtrs.tree._text import to_text
+from dtrs._utils.parameters import NONE, check_values, integer
+from dtrs._model.shap import ShapMixin, TreeSum
+from dtrs._utils.table import Table
+from dtrs._input.weights import check_weights
+from dtrs._show.dot import to_dot
+from dtrs._show.paths import leaves_of
+from dtrs._show.as_dict import to_dict
+from dtrs._show.rules import rules
+from dtrs._show.text import to_text
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

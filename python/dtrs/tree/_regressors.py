@@ -8,10 +8,10 @@ from typing import Any, ClassVar, Literal, TypeAlias, get_args
 import sklearn.tree
 
 from dtrs._docstrings import from_entries
-from dtrs._parameters import Rules, one_of, parameters
-from dtrs._targets import read_targets
-from dtrs._warnings import warn
-from dtrs._weights import Weights
+from dtrs._utils.parameters import Rules, one_of, parameters
+from dtrs._input.targets import read_targets
+from dtrs._utils.warnings import warn
+from dtrs._input.weights import Weights
 from dtrs.tree._base import BaseTreeRegressor, Targets
 from dtrs.tree._cart import CART_RULES, BaseCart, MaxFeatures, Splitter
 from dtrs.tree._docs import CART_ATTRIBUTES, ENTRIES, REGRESSION_CRITERION

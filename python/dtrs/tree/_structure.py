@@ -12,8 +12,8 @@ from sklearn import get_config
 
 from dtrs._input import Schema, n_rows
 from dtrs._input.recoding import features_with_fixed_levels, recode
-from dtrs._threads import thread_count
-from dtrs.tree._dependence import LEAF, partial_dependence
+from dtrs._utils.threads import thread_count
+from dtrs._model.dependence import LEAF, partial_dependence
 
 if TYPE_CHECKING:
     from dtrs import _native

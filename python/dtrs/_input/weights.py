@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array
 
 from dtrs._input.outcomes import decode_arrow
-from dtrs._labels import Labels
+from dtrs._input.labels import Labels
 
 _ByLabel: TypeAlias = Mapping[Any, float]
 ClassWeight: TypeAlias = _ByLabel | list[_ByLabel] | Literal["balanced"] | None

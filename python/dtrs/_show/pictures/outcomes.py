@@ -8,8 +8,8 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from numpy.typing import NDArray
 
-from dtrs._pictures import colours, svg
-from dtrs._pictures.lettering import (
+from dtrs._show.pictures import colours, svg
+from dtrs._show.pictures.lettering import (
     amount,
     clip,
     counted,
@@ -19,7 +19,7 @@ from dtrs._pictures.lettering import (
     rounded,
 )
 from dtrs.tree._structure import TreeStructure
-from dtrs.tree._wording import literal
+from dtrs._model.wording import literal
 
 # Colours with their shares of a whole.
 Stripes: TypeAlias = list[tuple[str, float]]

@@ -5,9 +5,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from dtrs._fitted_parameters import as_fitted
-from dtrs._pictures.lettering import visible
-from dtrs.tree._wording import literal
+from dtrs._estimator.fitted_parameters import as_fitted
+from dtrs._show.pictures.lettering import visible
+from dtrs._model.wording import literal
 
 
 def name_features(names: Iterable[Any] | None, count: int) -> list[str]:

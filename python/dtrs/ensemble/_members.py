@@ -14,7 +14,7 @@ from sklearn.utils import check_random_state
 from dtrs import _native
 from dtrs._input import Schema
 from dtrs._input.recoding import drop_untested, features_with_fixed_levels, recode
-from dtrs._parameters import INTEGERS, RandomState, draw_seed
+from dtrs._utils.parameters import INTEGERS, RandomState, draw_seed
 from dtrs.tree._base import BaseTree, Targets
 from dtrs.tree._cart import BaseCart
 from dtrs.tree._structure import TreeStructure

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtrs._input import Column
-from dtrs._pictures import colours, svg
-from dtrs._pictures.labels import has_levels, passing, value_name
-from dtrs._pictures.lettering import clip, digits_between, measure
-from dtrs._pictures.outcomes import Outcomes
+from dtrs._show.pictures import colours, svg
+from dtrs._show.pictures.labels import has_levels, passing, value_name
+from dtrs._show.pictures.lettering import clip, digits_between, measure
+from dtrs._show.pictures.outcomes import Outcomes
 
 if TYPE_CHECKING:
     from dtrs._native import _Condition

@@ -7,11 +7,11 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from numpy.typing import NDArray
 
-from dtrs._pictures import colours, svg
-from dtrs._pictures.lettering import clip, counted, digits_between, measure, rounded
-from dtrs._pictures.picture import Picture
-from dtrs._table import Table
-from dtrs.tree._wording import literal
+from dtrs._show.pictures import colours, svg
+from dtrs._show.pictures.lettering import clip, counted, digits_between, measure, rounded
+from dtrs._show.pictures.picture import Picture
+from dtrs._utils.table import Table
+from dtrs._model.wording import literal
 
 _WIDTH = 680
 _INNER = _WIDTH - 2 * svg.MARGIN

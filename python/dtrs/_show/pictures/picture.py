@@ -9,9 +9,9 @@ from string import Template
 from typing import TypeAlias
 from xml.etree.ElementTree import Element
 
-from dtrs._files import replacing
-from dtrs._optional import require
-from dtrs._pictures.svg import markup
+from dtrs._utils.files import replacing
+from dtrs._utils.optional import require
+from dtrs._show.pictures.svg import markup
 
 Destination: TypeAlias = str | PathLike[str]
 

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from dtrs import _native
 from dtrs._input import Schema, n_rows
-from dtrs._parameters import check_values, integer
-from dtrs._threads import thread_count
+from dtrs._utils.parameters import check_values, integer
+from dtrs._utils.threads import thread_count
 
 if TYPE_CHECKING:
-    from dtrs._explanation import Explanation
+    from dtrs._show.explanation import Explanation
 
 # A row visits every node of every tree, so few rows are worth a second thread.
 _WORK_PER_ROW = 1000
@@ -114,7 +114,7 @@ class ShapMixin:
             The prediction, each feature's contribution and, for a single tree, the path taken.
             A classifier explains the class that it predicts. It prints as a short report.
         """
-        from dtrs._explanation import explain  # It needs dtrs.tree, which needs this module.
+        from dtrs._show.explanation import explain  # It needs dtrs.tree, which needs this module.
 
         model = self._tree_sum()
         outputs = integer(0, getattr(self, "n_outputs_", 1) - 1)

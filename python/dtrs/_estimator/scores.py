@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.exceptions import UndefinedMetricWarning
 
-from dtrs._labels import encode_labels, recode_labels
-from dtrs._targets import read_targets
-from dtrs._warnings import warn
-from dtrs._weights import Weights, check_weights, read_weights
+from dtrs._input.labels import encode_labels, recode_labels
+from dtrs._input.targets import read_targets
+from dtrs._utils.warnings import warn
+from dtrs._input.weights import Weights, check_weights, read_weights
 
 
 def accuracy(

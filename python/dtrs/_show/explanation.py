@@ -10,10 +10,10 @@ import numpy as np
 
 from dtrs import _native
 from dtrs._input.one_row import one_row
-from dtrs._shap import TreeSum
-from dtrs._table import Table
-from dtrs.tree._following import path_of
-from dtrs.tree._wording import feature_name, literal, plain
+from dtrs._model.shap import TreeSum
+from dtrs._utils.table import Table
+from dtrs._show.paths import path_of
+from dtrs._model.wording import feature_name, literal, plain
 
 _FEATURES_SHOWN = 15
 

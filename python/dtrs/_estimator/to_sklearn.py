@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 
-from dtrs._fitted_parameters import as_fitted
+from dtrs._estimator.fitted_parameters import as_fitted
 from dtrs._input import Column
-from dtrs.export._comparisons import column_names
+from dtrs._model.comparisons import column_names
 from dtrs.export._plan import Plan, plan_of
 from dtrs.export._sklearn_trees import histogram_tree, plain_tree
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dtrs._input import Column, Schema
-from dtrs._table import printable
+from dtrs._utils.table import printable
 
 if TYPE_CHECKING:
     from dtrs._native import _Condition

@@ -13,9 +13,9 @@ from scipy import sparse
 from dtrs._input import n_rows
 from dtrs._input.one_row import one_row
 from dtrs._input.subsets import take_features
-from dtrs._parameters import INTEGERS
-from dtrs._pictures.naming import name_classes, name_features, name_impurity
-from dtrs._threads import thread_count
+from dtrs._utils.parameters import INTEGERS
+from dtrs._show.pictures.naming import name_classes, name_features, name_impurity
+from dtrs._utils.threads import thread_count
 
 if TYPE_CHECKING:
     from dtrs._native import _Features

@@ -6,12 +6,12 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from numpy.typing import NDArray
 
-from dtrs._pictures import colours, histograms, labels, svg
-from dtrs._pictures.lettering import clip, counted, measure, wrap
-from dtrs._pictures.outcomes import Outcomes
-from dtrs._pictures.outline import Outline, Spot
-from dtrs._pictures.subject import Subject
-from dtrs.tree._wording import counts_unseen_as_missing, literal, phrase
+from dtrs._show.pictures import colours, histograms, labels, svg
+from dtrs._show.pictures.lettering import clip, counted, measure, wrap
+from dtrs._show.pictures.outcomes import Outcomes
+from dtrs._show.pictures.outline import Outline, Spot
+from dtrs._show.pictures.subject import Subject
+from dtrs._model.wording import counts_unseen_as_missing, literal, phrase
 
 _PAD = 11
 _TEXT_WIDTH = 170

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dtrs._labels import Labels, encode_labels, recode_labels
-from dtrs._scores import check_outputs
-from dtrs._targets import read_targets, warn_if_column
+from dtrs._input.labels import Labels, encode_labels, recode_labels
+from dtrs._estimator.scores import check_outputs
+from dtrs._input.targets import read_targets, warn_if_column
 
 
 def read_labels(y: Any, n_rows: int, known: list[NDArray[Any]] | None = None) -> Labels:

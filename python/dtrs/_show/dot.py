@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dtrs._pictures.colours import CLASSES
-from dtrs._table import printable
+from dtrs._show.pictures.colours import CLASSES
+from dtrs._utils.table import printable
 from dtrs.tree._structure import TreeStructure
-from dtrs.tree._text import predictions, support
-from dtrs.tree._wording import feature_name, literal, phrase
+from dtrs._show.text import predictions, support
+from dtrs._model.wording import feature_name, literal, phrase
 
 if TYPE_CHECKING:
     from dtrs._native import _Condition

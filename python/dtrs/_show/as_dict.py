@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import NDArray
 
 from dtrs._input import Schema
-from dtrs.export._comparisons import comparison
+from dtrs._model.comparisons import comparison
 from dtrs.tree._structure import TreeStructure
-from dtrs.tree._text import predictions
-from dtrs.tree._wording import _value, feature_name, plain, sentence
+from dtrs._show.text import predictions
+from dtrs._model.wording import _value, feature_name, plain, sentence
 
 if TYPE_CHECKING:
     from dtrs._native import _Condition

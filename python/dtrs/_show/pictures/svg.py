@@ -2,8 +2,8 @@
 
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from dtrs._pictures.colours import INK, MUTED, PAPER
-from dtrs._pictures.lettering import measure, visible, wrap
+from dtrs._show.pictures.colours import INK, MUTED, PAPER
+from dtrs._show.pictures.lettering import measure, visible, wrap
 
 MARGIN = 24
 _FONTS = "Helvetica, Arial, 'Liberation Sans', Arimo, 'DejaVu Sans', sans-serif"

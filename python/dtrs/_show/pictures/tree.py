@@ -4,14 +4,14 @@ from collections import defaultdict
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from dtrs._pictures import colours, layout, svg
-from dtrs._pictures.cards import Box, Cards, draw_label
-from dtrs._pictures.labels import Labeller
-from dtrs._pictures.lettering import counted, percent
-from dtrs._pictures.outcomes import Classes, Outcomes, Quantities
-from dtrs._pictures.outline import Outline, Spot
-from dtrs._pictures.picture import Picture
-from dtrs._pictures.subject import Subject
+from dtrs._show.pictures import colours, layout, svg
+from dtrs._show.pictures.cards import Box, Cards, draw_label
+from dtrs._show.pictures.labels import Labeller
+from dtrs._show.pictures.lettering import counted, percent
+from dtrs._show.pictures.outcomes import Classes, Outcomes, Quantities
+from dtrs._show.pictures.outline import Outline, Spot
+from dtrs._show.pictures.picture import Picture
+from dtrs._show.pictures.subject import Subject
 
 _TRUNK = 50  # The width of a branch that holds every row.
 _THINNEST = 1.3

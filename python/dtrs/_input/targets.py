@@ -8,7 +8,7 @@ from scipy.sparse import issparse
 from sklearn.exceptions import DataConversionWarning
 
 from dtrs._input.outcomes import decode_arrow
-from dtrs._warnings import warn
+from dtrs._utils.warnings import warn
 
 _EXACT_INTEGERS = 2**53
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from dtrs._pictures.lettering import percent
+from dtrs._show.pictures.lettering import percent
 from dtrs.tree._structure import TreeStructure
-from dtrs.tree._wording import is_missing, literal, sentence
+from dtrs._model.wording import is_missing, literal, sentence
 
 _INDENT = "    "
 

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtrs._input import Schema
-from dtrs._table import Table
+from dtrs._utils.table import Table
 from dtrs.export._predicates import Predicates, chained
-from dtrs.tree._following import BLENDED
-from dtrs.tree._leaf_values import likeliest_classes
-from dtrs.tree._merging import Allowed, leaf_regions
+from dtrs._show.paths import BLENDED
+from dtrs._model.leaf_values import likeliest_classes
+from dtrs._show.regions import Allowed, leaf_regions
 from dtrs.tree._structure import TreeStructure
-from dtrs.tree._wording import between, plain, sentence
+from dtrs._model.wording import between, plain, sentence
 
 if TYPE_CHECKING:
     from dtrs._native import _Condition

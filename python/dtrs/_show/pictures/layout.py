@@ -4,7 +4,7 @@ Every subtree has a horizontal band to itself, and branches bend only between co
 can overlap. page.js repeats `stack` and `ribbon` when nodes are collapsed.
 """
 
-from dtrs._pictures.outline import Spot
+from dtrs._show.pictures.outline import Spot
 
 GAP = 10
 

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from dtrs._input.cells import factorize
 from dtrs._input.opening import open_table
 from dtrs._input.outcomes import decode_arrow
-from dtrs._targets import as_array, as_matrix
-from dtrs._warnings import warn
+from dtrs._input.targets import as_array, as_matrix
+from dtrs._utils.warnings import warn
 
 # One output's sorted classes, and each row's index into them.
 _Encoded: TypeAlias = tuple[NDArray[Any], NDArray[np.uint32]]

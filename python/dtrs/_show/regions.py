@@ -7,7 +7,7 @@ from math import nan
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from dtrs._input import Column
-from dtrs.export._comparisons import level_codes
+from dtrs._model.comparisons import level_codes
 
 if TYPE_CHECKING:
     from dtrs._native import Tree, _Condition

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from dtrs._input import Schema
-from dtrs.tree._wording import is_missing, sentence
+from dtrs._model.wording import is_missing, sentence
 
 if TYPE_CHECKING:
     from dtrs._native import Tree, _Condition, _Features
