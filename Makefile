@@ -25,6 +25,7 @@ lint: $(VENV)/dtrs.stamp $(VENV)/lint.stamp
 	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml dtrs._native
 

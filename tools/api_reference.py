@@ -101,7 +101,7 @@ def call(name, item):
 
 def entries(cls, section):
     """Yield the name, the type and the text of each entry in a section of a class's docstring."""
-    text = cls.__doc__.split(f"{section}\n{'-' * len(section)}\n")[1].split("\n\n")[0]
+    text = inspect.getdoc(cls).split(f"{section}\n{'-' * len(section)}\n")[1].split("\n\n")[0]
     for name, kind, body in re.findall(r"(\w+) : (.*?)(?:, default=.*)?((?:\n    .*)+)", text):
         yield name, kind, " ".join(body.split())
 

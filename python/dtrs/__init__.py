@@ -7,8 +7,7 @@ if TYPE_CHECKING:
     from dtrs import dask as dask
     from dtrs import ensemble as ensemble
     from dtrs import tree as tree
-    from dtrs.tree._arithmetic import entropy, gain_ratio, gini, information_gain
-    from dtrs._storage import load
+    from dtrs._loading import load
     from dtrs.ensemble import (
         AdaBoostClassifier,
         AdaBoostRegressor,
@@ -29,6 +28,7 @@ if TYPE_CHECKING:
         ExtraTreeRegressor,
         ID3Classifier,
     )
+    from dtrs.tree._arithmetic import entropy, gain_ratio, gini, information_gain
 
     __version__: str
 
@@ -58,8 +58,8 @@ __all__ = [
 
 # Importing scikit-learn takes most of a second, so each name is loaded on first use.
 _EXPORTS = {
-    "_arithmetic": ["entropy", "gain_ratio", "gini", "information_gain"],
-    "_storage": ["load"],
+    "tree._arithmetic": ["entropy", "gain_ratio", "gini", "information_gain"],
+    "_loading": ["load"],
     "dask": [],
     "ensemble": [name for name in __all__ if any(map(name.count, ("Boost", "Forest", "Trees")))],
     "tree": __all__,

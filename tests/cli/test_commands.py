@@ -161,7 +161,7 @@ def test_a_parquet_files_types_are_kept(dtrs_command):
     assert "Accuracy 1.0000" in dtrs_command("evaluate model data.parquet").out
     written = records(dtrs_command("predict model data.parquet").out)
     assert [row["prediction"] for row in written] == frame["y"][::-1].tolist()
-    assert dtrs.load("model").tree_._schema.columns[6].levels == ("small", "medium", "large")
+    assert dtrs.load("model")._model.schema.columns[6].levels == ("small", "medium", "large")
 
 
 def test_show(dtrs_command, model):

@@ -73,7 +73,7 @@ ARFF = """% Pots
 def test_wekas_format(dtrs_command):
     Path("data.arff").write_text(ARFF, "utf-8")
     dtrs_command(f"fit data.arff {FIT} -o model")
-    kinds = [column.kind for column in dtrs.load("model").tree_._schema.columns]
+    kinds = [column.kind for column in dtrs.load("model")._model.schema.columns]
     assert kinds == ["number", "text", "date", "text"]
     written = records(dtrs_command("predict model data.arff").out)
     assert [row["pot size"] for row in written] == ["1.5", "2", "3"]

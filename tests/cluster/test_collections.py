@@ -86,7 +86,7 @@ def test_a_frame_gives_the_tree_that_it_gives_in_memory(kind):
         parts[columns], parts.y, parts.w
     )
     local = getattr(dtrs, f"DecisionTree{kind}")(**params).fit(whole[columns], whole.y, whole.w)
-    assert spread.tree_._schema.columns == local.tree_._schema.columns
+    assert spread._model.schema.columns == local._model.schema.columns
     assert_equal_trees(spread, local)
     assert spread.to_text() == local.to_text()
     predicted = spread.predict(parts).compute()

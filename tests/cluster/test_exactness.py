@@ -45,7 +45,7 @@ def fit(problem, tuning, seed, message_bytes, **params):
 
 
 def assert_equal_trees(spread, local):
-    one, other = (model.tree_._core.node_arrays() for model in (spread, local))
+    one, other = (model._model.tree.core.node_arrays() for model in (spread, local))
     for name in ["children_left", "feature", "missing_go_to_left", "n_node_samples"]:
         assert_array_equal(one[name], other[name], err_msg=name)
     assert_array_equal(thresholds(spread), thresholds(local))

@@ -5,7 +5,7 @@ import re
 import dtrs
 from benchmarks import chart
 from tests.docs.pages import PAGES, for_each, prose
-from tools import api_reference
+from tools import api_reference, docstrings
 
 
 def anchors(page):
@@ -24,6 +24,12 @@ def test_links(page):
 def test_api_reference_is_current():
     written = api_reference.PAGE.read_text(encoding="utf-8")
     assert written == api_reference.render(), "Run python tools/api_reference.py"
+
+
+def test_docstrings_are_current():
+    files = docstrings.render().items()
+    stale = [path.name for path, source in files if path.read_text(encoding="utf-8") != source]
+    assert stale == [], "Run python tools/docstrings.py"
 
 
 def test_api_reference_has_every_public_name():

@@ -49,8 +49,8 @@ def test_tags_and_metadata_requests(cls):
 @every_estimator
 def test_docstring_covers_everything(cls):
     fitted = cls().fit(column(ROWS), STEP)
-    for name in vars(fitted):
-        assert f"\n{name} : " in cls.__doc__
+    for name in [name for name in vars(fitted) if not name.startswith("_")]:
+        assert f"\n{name} : " in inspect.getdoc(cls)
 
 
 def test_import_is_lazy():

@@ -5,7 +5,7 @@ import os
 import joblib
 import pytest
 
-from dtrs import _threads
+from dtrs._utils import threads as _threads
 from dtrs._utils.threads import thread_count
 
 LARGE = 10**7

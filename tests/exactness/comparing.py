@@ -12,11 +12,11 @@ from tests.reference.splits import category_split
 def thresholds(model):
     """Return the thresholds, even of a tree with category sets, whose `tree_` withholds them."""
     tree = model.tree_
-    return tree._core.node_arrays()["threshold"] if hasattr(tree, "_core") else tree.threshold
+    return tree._view.core.node_arrays()["threshold"] if hasattr(tree, "_view") else tree.threshold
 
 
 def model_bytes(model):
-    return model.tree_._core.to_bytes()
+    return model._model.tree.core.to_bytes()
 
 
 def assert_same_tree(model, nodes, problem):
@@ -38,7 +38,7 @@ def assert_same_tree(model, nodes, problem):
         # Means that cancel to nothing keep the rounding errors of their terms.
         size = np.abs(problem.Y[node.rows]).max() if problem.kind == "Regressor" else 1
         assert np.abs(value - node.value).max() <= 1e-12 * max(size, np.abs(value).max())
-        floor = 0 if hasattr(tree, "_core") else 1e-12
+        floor = 0 if hasattr(tree, "_view") else 1e-12
         assert abs(impurity - node.cost / node.weight) <= 1e-9 * impurity + floor
 
 

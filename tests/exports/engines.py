@@ -173,7 +173,7 @@ def check_python(model, X, rows=None):
     if is_classifier(model):
         results = [module["predict_proba"](row) for row in rows]
         parts = [[own] if isinstance(own, dict) else own for own in results]
-        assert [list(own) for own in parts[0]] == [own.tolist() for own in model._classes()]
+        assert [list(own) for own in parts[0]] == [own.tolist() for own in model._model.classes]
         check_probabilities(model, X, [[p for own in row for p in own.values()] for row in parts])
 
 

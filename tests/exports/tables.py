@@ -77,7 +77,7 @@ def training(names, rng, rows=150):
 def probes(model, names, rng, rows=250):
     steps = {name: rng.integers(-2, 42, size=rows) for name in names}
     X = table(steps, {name: rng.random(rows) < np.linspace(0, 0.9, rows) ** 2 for name in names})
-    trees = [model.tree_._core] if hasattr(model, "tree_") else model._model.core.trees
+    trees = model._model.trees
     tests = [test for tree in trees for node in tree.branches() for _, test in node]
     for name in set(names).intersection(FLOATS):
         feature = names.index(name)

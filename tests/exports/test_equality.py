@@ -1,5 +1,6 @@
 """Every export, run by a real engine, gives the model's own answers."""
 
+import dataclasses
 import zlib
 from decimal import Decimal
 
@@ -134,7 +135,8 @@ def test_scores_beyond_the_range_of_the_exponential(classes, check):
     model = dtrs.GradientBoostingClassifier(n_estimators=1)
     model.fit(X, np.arange(6) % classes)
     trees, weights, *rest = model._model.core.__getnewargs__()
-    model._model.core = dtrs._native.Ensemble(trees, [9000 * own for own in weights], *rest)
+    core = dtrs._native.Ensemble(trees, [9000 * weight for weight in weights], *rest)
+    model._model = dataclasses.replace(model._model, core=core)
     assert np.abs(model.decision_function(X)).max() > 800
     check(model, X)
 

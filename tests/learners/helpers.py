@@ -50,7 +50,7 @@ def mixed_table(seed, rows, levels=(0, 0, 3, 5), classes=3, gaps=0.0):
 
 def preorder(model):
     """List each node's feature, threshold, number of children and class weights."""
-    tree, branches = model.tree_, model.tree_._core.branches()
+    tree, branches = model.tree_, model._model.tree.core.branches()
     weights = tree.value[:, 0] * tree.weighted_n_node_samples[:, np.newaxis]
     for node, ways in enumerate(branches):
         feature, kind, threshold = ways[0][1][:3] if ways else (None, None, None)

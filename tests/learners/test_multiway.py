@@ -69,7 +69,7 @@ def test_frames_pickles_and_threads_give_one_model(cls):
     X, y = mixed_table(0, 20_000, gaps=0.1, classes=6)
     model = cls(n_jobs=1).fit(X, y)
     threaded, restored = cls(n_jobs=3).fit(X, y), pickle.loads(pickle.dumps(model))
-    assert threaded.tree_._core.to_bytes() == model.tree_._core.to_bytes()
+    assert threaded._model.tree.core.to_bytes() == model._model.tree.core.to_bytes()
     assert_array_equal(restored.predict_proba(pl.from_pandas(X)), model.predict_proba(X))
     assert_allclose(model.predict_proba(X).sum(axis=1), 1)
 

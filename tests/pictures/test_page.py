@@ -97,7 +97,7 @@ def test_the_page_lays_out_as_python_does(show):
 
 def test_collapsing_and_expanding(show):
     model = dtrs.DecisionTreeClassifier().fit(*customers())
-    page, start = show(model.plot()), (model.tree_._core.node_depths() <= 3).sum()
+    page, start = show(model.plot()), (model._model.tree.core.node_depths() <= 3).sum()
     assert len(boxes(page, ".node")) == start < model.tree_.node_count
     before, sibling = card(page, 1).bounding_box(), model.tree_.children_right[0]
     distance = card(page, sibling).bounding_box()["y"] - before["y"]

@@ -54,7 +54,9 @@ def test_one_node_at_a_time_agrees_with_the_tables(classes, max_leaf_nodes):
     tree = model.fit(X, labels, sample_weight=1 + X[:, 0] ** 2).tree_
     nodes = range(tree.node_count)
     assert_allclose([tree._value_of(node) for node in nodes], tree.value, rtol=1e-13)
-    assert repr([tree._core.branches_of(node) for node in nodes]) == repr(tree._core.branches())
+    assert repr([tree._view.core.branches_of(node) for node in nodes]) == repr(
+        tree._view.core.branches()
+    )
     rules = model.rules()
     assert_allclose(rules["confidence"], tree.value[rules["node"]].max(axis=2).squeeze())
 

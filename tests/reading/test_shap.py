@@ -37,7 +37,7 @@ def takes(condition, value):
 
 def brute_force(tree, X):
     """Return Shapley values by their definition, shaped (rows, features, width)."""
-    branches, values = tree._core.branches(), tree._core.node_values()
+    branches, values = tree._view.core.branches(), tree._view.core.node_values()
     weights, n = tree.weighted_n_node_samples, tree.n_features
 
     def worth(row, known, node=0):
@@ -48,7 +48,7 @@ def brute_force(tree, X):
                 return worth(row, known, child)
         return sum(weights[c] / weights[node] * worth(row, known, c) for c, _ in branches[node])
 
-    rows = np.column_stack(tree._schema.read(X, None)).astype(float)
+    rows = np.column_stack(tree._view.schema.read(X, None)).astype(float)
     result = np.zeros((len(rows), n, values.shape[1]))
     for row, out in zip(rows, result, strict=True):
         subsets = [frozenset(s) for size in range(n + 1) for s in combinations(range(n), size)]

@@ -14,7 +14,7 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, an
 CAPPED = """
 import pickle, re, resource
 from scipy import sparse
-import dtrs._storage.values
+import dtrs._loading
 
 def under_caps(work):
     refusals = 0
@@ -89,7 +89,7 @@ def test_reading_a_tree_under_a_cap_never_panics():
             lambda: tree.to_text(3),
             lambda: tree.to_dot(3),
             lambda: tree.plot(max_depth=1),
-            lambda: tree.tree_._core.branches(),
+            lambda: tree._model.tree.core.branches(),
             lambda: tree.feature_importances_,
             lambda: tree.predict_one([0.0, 0.0]),
         ]

@@ -80,7 +80,7 @@ def test_the_cause_is_named(load, content, message):
 
 
 def test_a_tree_may_not_claim_more_features_than_its_file_could_describe(load):
-    core = dtrs.DecisionTreeRegressor().fit([[0]], [0]).tree_._core.to_bytes()
+    core = dtrs.DecisionTreeRegressor().fit([[0]], [0])._model.tree.core.to_bytes()
     wide = core[:10] + b"\xff\xff\xff\xff\x0f" + core[11:]
     with pytest.raises(ValueError, match="too many features"):
         load(forged(b'{"tree":[{"bytes":[%d]}]}' % len(wide), wide))

@@ -100,11 +100,11 @@ def test_thresholds_on_large_integers_are_exact_without_the_other_values(seed, s
     tree = dtrs.DecisionTreeRegressor(max_leaf_nodes=5).fit(X, y)
     by_rank = dtrs.DecisionTreeRegressor(max_leaf_nodes=5).fit(X - start, y)
     assert_array_equal(tree.predict(X), by_rank.predict(X - start))
-    assert len(tree.tree_._schema.columns[0].breaks) <= 4
+    assert len(tree._model.schema.columns[0].breaks) <= 4
 
     # Values between the training ones go as they would by the whole table's schema.
     schema, every = read_training(X, None)[1], start + np.arange(-300, 1800)[:, np.newaxis]
-    (whole,) = recode([tree.tree_._core], tree.tree_._schema, schema)
+    (whole,) = recode([tree._model.tree.core], tree._model.schema, schema)
     assert_array_equal(tree.apply(every), whole.apply(schema.read(every, None), 1))
 
 

@@ -56,4 +56,4 @@ def levels_of(model, index=0):
 
 
 def column_of(model, index=0):
-    return model.tree_._schema.columns[index]
+    return model._model.schema.columns[index]

@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from dtrs._utils.parameters import default_of
+
 _Estimator = TypeVar("_Estimator")
 
 _SCALARS = (type(None), int, float, str, np.generic)
@@ -29,14 +31,14 @@ def keep_parameters(estimator: Any) -> None:
         elif isinstance(value, Collection):
             kept[name] = _plain_copy(value)
         else:
-            kept[name] = getattr(type(estimator), name, None)
+            kept[name] = default_of(type(estimator), name)
     estimator._fitted_parameters = kept
 
 
 def as_fitted(estimator: _Estimator) -> _Estimator:
     """Return a shallow copy that has the parameters of the fit."""
     fitted = copy(estimator)
-    vars(fitted).update(vars(estimator).get("_fitted_parameters", {}))
+    vars(fitted).update(vars(estimator)["_fitted_parameters"])
     return fitted
 
 

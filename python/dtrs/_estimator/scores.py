@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.exceptions import UndefinedMetricWarning
 
-from dtrs._input.labels import encode_labels, recode_labels
-from dtrs._input.targets import read_targets
-from dtrs._utils.warnings import warn
+from dtrs._input.training import read_for_model
 from dtrs._input.weights import Weights, check_weights, read_weights
+from dtrs._utils.warnings import warn
 
 
 def accuracy(
@@ -20,17 +19,15 @@ def accuracy(
     sample_weight: ArrayLike | None,
 ) -> float:
     """Compare labels with `predicted` indices into `classes`, shaped (rows, outputs)."""
-    labels = encode_labels(y, len(predicted))
-    check_outputs(len(labels.classes), len(classes))
-    correct = (recode_labels(labels, classes) == predicted).all(axis=1)
+    correct = (read_for_model(y, len(predicted), classes, len(classes)) == predicted).all(axis=1)
     return float(np.average(correct, weights=_weights(sample_weight, len(predicted))))
 
 
 def r_squared(y: Any, predicted: NDArray[np.float64], sample_weight: ArrayLike | None) -> float:
     """Return the mean of the outputs' R², with scikit-learn's answers where it is undefined."""
     rows = len(predicted)
-    targets, predicted = read_targets(y, rows), predicted.reshape(rows, -1)
-    check_outputs(targets.shape[1], predicted.shape[1])
+    predicted = predicted.reshape(rows, -1)
+    targets = np.asarray(read_for_model(y, rows, [], predicted.shape[1]), np.float64)
     if not np.isfinite(targets).all():
         raise ValueError("Input y contains NaN or infinity.")
     weights = _weights(sample_weight, rows)
@@ -50,11 +47,6 @@ def _explained(
     error = np.average((target - prediction / unit) ** 2, weights=weights)
     variance = np.average((target - np.average(target, weights=weights)) ** 2, weights=weights)
     return float(1 - error / variance if variance else error == 0)
-
-
-def check_outputs(given: int, fitted: int) -> None:
-    if given != fitted:
-        raise ValueError(f"y has {given} output(s), but the model was fitted on {fitted}.")
 
 
 def _weights(sample_weight: ArrayLike | None, n_rows: int) -> Weights:

@@ -18,6 +18,7 @@ from sklearn.dummy import DummyClassifier
 
 from dtrs._estimator.fitted_parameters import as_fitted
 from dtrs._input import Column
+from dtrs._model import FittedModel
 from dtrs._model.comparisons import column_names
 from dtrs.export._plan import Plan, plan_of
 from dtrs.export._sklearn_trees import histogram_tree, plain_tree
@@ -30,12 +31,12 @@ _SKLEARN = {
 }
 
 
-def to_sklearn(model: Any, X: Any) -> Any:
-    plan, model = plan_of(model), as_fitted(model)
+def to_sklearn(estimator: Any, fitted: FittedModel, X: Any) -> Any:
+    plan, estimator = plan_of(fitted), as_fitted(estimator)
     if plan.combine == "sum":  # The loss decides the link, and every model file has it here.
-        model.loss = model._origin.objective.name
-        if model.loss == "quantile" and hasattr(model, "quantile"):
-            model.quantile = model._origin.objective.parameter
+        estimator.loss = estimator._init.objective.name
+        if estimator.loss == "quantile" and hasattr(estimator, "quantile"):
+            estimator.quantile = estimator._init.objective.parameter
     for column, name in zip(plan.schema.columns, column_names(plan.schema), strict=True):
         if not column.is_plain:
             raise ValueError(
@@ -47,26 +48,26 @@ def to_sklearn(model: Any, X: Any) -> Any:
             "Cannot export to scikit-learn, whose trees send each row left or right: this one "
             "blends missing values or gives them a branch of their own."
         )
-    namesake = next((own for own in type(model).__mro__ if own.__name__ in _SKLEARN), None)
-    twin = _placeholder(
-        _SKLEARN[namesake.__name__ if namesake else "DecisionTreeClassifier"], model, plan
+    namesake = next((cls for cls in type(estimator).__mro__ if cls.__name__ in _SKLEARN), None)
+    converted = _placeholder(
+        _SKLEARN[namesake.__name__ if namesake else "DecisionTreeClassifier"], estimator, plan
     )
     if namesake:
-        _copy_parameters(model, twin)
+        _copy_parameters(estimator, converted)
     if plan.combine == "tree":
-        twin.tree_ = plain_tree(twin.tree_, plan, 0)
-    elif hasattr(twin, "_predictors"):
-        _fill_histogram_boosting(twin, model, plan)
+        converted.tree_ = plain_tree(converted.tree_, plan, 0)
+    elif hasattr(converted, "_predictors"):
+        _fill_histogram_boosting(converted, estimator, plan)
     elif plan.combine == "sum":
-        _fill_gradient_boosting(twin, model, plan)
+        _fill_gradient_boosting(converted, estimator, plan)
     else:
-        _fill_members(twin, model, plan)
+        _fill_members(converted, estimator, plan)
     for name in ("classes_", "feature_names_in_", "train_score_", "validation_score_"):
-        if hasattr(model, name):
-            setattr(twin, name, copy(getattr(model, name)))
+        if hasattr(estimator, name):
+            setattr(converted, name, copy(getattr(estimator, name)))
     if X is not None:
-        _check_rows(twin, model, X)
-    return twin
+        _check_rows(converted, estimator, X)
+    return converted
 
 
 def _contents(column: Column) -> str:
@@ -75,79 +76,87 @@ def _contents(column: Column) -> str:
     return "dates or times" if column.unit else "numbers that a double cannot tell apart"
 
 
-def _placeholder(cls: type, model: Any, plan: Plan) -> Any:
+def _placeholder(cls: type, estimator: Any, plan: Plan) -> Any:
     """Fit the smallest estimator that has the model's features, outputs, classes and loss."""
-    twin = cls()
+    converted = cls()
     wanted = {"n_estimators": 1, "max_iter": 1, "bootstrap": False, "random_state": 0}
-    wanted |= {name: getattr(model, name) for name in ("loss", "quantile") if hasattr(model, name)}
+    wanted |= {
+        name: getattr(estimator, name) for name in ("loss", "quantile") if hasattr(estimator, name)
+    }
     if plan.combine == "vote":  # A stump may do no better than chance, which AdaBoost refuses.
         wanted["estimator"] = sklearn.tree.DecisionTreeClassifier()
-    twin.set_params(**{name: wanted[name] for name in wanted.keys() & twin.get_params().keys()})
+    converted.set_params(
+        **{name: wanted[name] for name in wanted.keys() & converted.get_params().keys()}
+    )
     rows = np.arange(8 + 2 * max(plan.widths))  # Enough for a resample of them to be split too.
     y = np.column_stack([rows % width if plan.classes else rows + 1.0 for width in plan.widths])
     X = np.zeros((len(rows), plan.schema.n_features))
     X[:, 0] = rows
-    return twin.fit(X, y[:, 0] if len(plan.widths) == 1 else y)
+    return converted.fit(X, y[:, 0] if len(plan.widths) == 1 else y)
 
 
-def _copy_parameters(model: Any, twin: Any) -> None:
-    given = model.get_params(deep=False)
-    given["ccp_alpha"] = getattr(model, "ccp_alpha_", given.get("ccp_alpha"))
-    shared = (given.keys() & twin.get_params(deep=False).keys()) - {"categorical_features"}
-    twin.set_params(**{name: given[name] for name in shared})
+def _copy_parameters(estimator: Any, converted: Any) -> None:
+    given = estimator.get_params(deep=False)
+    given["ccp_alpha"] = getattr(estimator, "ccp_alpha_", given.get("ccp_alpha"))
+    shared = (given.keys() & converted.get_params(deep=False).keys()) - {"categorical_features"}
+    converted.set_params(**{name: given[name] for name in shared})
 
 
-def _members(template: Any, model: Any, plan: Plan, scales: list[float]) -> list[Any]:
+def _members(template: Any, estimator: Any, plan: Plan, scales: list[float]) -> list[Any]:
     members = [copy(template) for _ in plan.trees]
-    for at, (member, own) in enumerate(zip(members, model._model.estimators, strict=True)):
-        _copy_parameters(own, member)
+    for at, (member, original) in enumerate(
+        zip(members, np.ravel(estimator.estimators_), strict=True)
+    ):
+        _copy_parameters(original, member)
         member.tree_ = plain_tree(template.tree_, plan, at, scales[at])
     return members
 
 
-def _fill_members(twin: Any, model: Any, plan: Plan) -> None:
-    template = twin.estimators_[0]
+def _fill_members(converted: Any, estimator: Any, plan: Plan) -> None:
+    template = converted.estimators_[0]
     if plan.combine == "vote":
-        template.classes_ = model.classes_
-    twin.estimators_ = _members(template, model, plan, [1.0] * len(plan.trees))
+        template.classes_ = estimator.classes_
+    converted.estimators_ = _members(template, estimator, plan, [1.0] * len(plan.trees))
     if plan.combine == "mean":
-        del twin._n_samples  # Or `estimators_samples_` would tell of the placeholder rows.
+        del converted._n_samples  # Or `estimators_samples_` would tell of the placeholder rows.
         return
-    twin.estimator_weights_ = model.estimator_weights_.copy()
-    twin.estimator_errors_ = model.estimator_errors_.copy()
-    twin.estimator = twin.estimator_ = clone(twin.estimators_[0])
+    converted.estimator_weights_ = estimator.estimator_weights_.copy()
+    converted.estimator_errors_ = estimator.estimator_errors_.copy()
+    converted.estimator = converted.estimator_ = clone(converted.estimators_[0])
 
 
-def _fill_gradient_boosting(twin: Any, model: Any, plan: Plan) -> None:
-    twin.learning_rate = plan.weights[-1] or 1.0  # `warm_start` may have changed it on the way.
-    scales = [weight / twin.learning_rate for weight in plan.weights]
-    members = _members(twin.estimators_[0, 0], model, plan, scales)
-    twin.estimators_ = np.array(members, object).reshape(-1, plan.n_scores)
-    twin.n_estimators_ = len(twin.estimators_)
-    twin.init_ = model.init_
+def _fill_gradient_boosting(converted: Any, estimator: Any, plan: Plan) -> None:
+    converted.learning_rate = (
+        plan.weights[-1] or 1.0
+    )  # `warm_start` may have changed it on the way.
+    scales = [weight / converted.learning_rate for weight in plan.weights]
+    members = _members(converted.estimators_[0, 0], estimator, plan, scales)
+    converted.estimators_ = np.array(members, object).reshape(-1, plan.n_scores)
+    converted.n_estimators_ = len(converted.estimators_)
+    converted.init_ = estimator.init_
     if plan.link == "logistic" and plan.base == [0.0]:
         # scikit-learn gives a score of zero to the second class, and dtrs to the first.
         X = np.zeros((2, plan.schema.n_features))
-        twin.init_ = DummyClassifier().fit(X, [0, 1], sample_weight=[1 + 2.0**-51, 1])
+        converted.init_ = DummyClassifier().fit(X, [0, 1], sample_weight=[1 + 2.0**-51, 1])
 
 
-def _fill_histogram_boosting(twin: Any, model: Any, plan: Plan) -> None:
-    trees = [histogram_tree(twin._predictors[0][0], plan, at) for at in range(len(plan.trees))]
-    twin._predictors = [
+def _fill_histogram_boosting(converted: Any, estimator: Any, plan: Plan) -> None:
+    trees = [histogram_tree(converted._predictors[0][0], plan, at) for at in range(len(plan.trees))]
+    converted._predictors = [
         trees[at : at + plan.n_scores] for at in range(0, len(trees), plan.n_scores)
     ]
-    twin._baseline_prediction = np.array([plan.base])
-    twin.do_early_stopping_ = model.do_early_stopping_
+    converted._baseline_prediction = np.array([plan.base])
+    converted.do_early_stopping_ = estimator.do_early_stopping_
 
 
-def _check_rows(twin: Any, model: Any, X: Any) -> None:
+def _check_rows(converted: Any, estimator: Any, X: Any) -> None:
     def results(estimator: Any) -> NDArray[np.float64]:
         values = getattr(estimator, "predict_proba", estimator.predict)(X)
         return np.column_stack(values if isinstance(values, list) else [values])
 
-    expected = results(model)
+    expected = results(estimator)
     rounding = 1e-12 * np.abs(expected).max()
-    if differing := int((np.abs(results(twin) - expected) > rounding).any(axis=1).sum()):
+    if differing := int((np.abs(results(converted) - expected) > rounding).any(axis=1).sum()):
         raise ValueError(
             f"No scikit-learn estimator equals this one on X: it rounds values to float32, which "
             f"changes the prediction for {differing} of the rows. Fit on float32 values."

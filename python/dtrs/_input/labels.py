@@ -22,17 +22,17 @@ _SAMPLE_ROWS = 4096
 _MISSING = "Input y contains NaN or missing labels. Drop the rows that have no label."
 
 
-class Labels(NamedTuple):
+class EncodedLabels(NamedTuple):
     classes: list[NDArray[Any]]  # Per output, sorted.
     codes: NDArray[np.uint32]  # Shaped (rows, outputs).
 
 
-def encode_labels(y: Any, n_rows: int) -> Labels:
+def encode_labels(y: Any, n_rows: int) -> EncodedLabels:
     """Find each output's classes, and number the rows' labels by them."""
     outputs = _encode_outputs(y, n_rows)
     classes, codes = zip(*outputs, strict=True)
     matrix = codes[0] if len(codes) == 1 else np.column_stack(codes)
-    return Labels(list(classes), as_matrix(matrix, n_rows))
+    return EncodedLabels(list(classes), as_matrix(matrix, n_rows))
 
 
 def decode_labels(codes: NDArray[np.int64], classes: list[NDArray[Any]]) -> NDArray[Any]:
@@ -50,7 +50,7 @@ def decode_labels(codes: NDArray[np.int64], classes: list[NDArray[Any]]) -> NDAr
     )
 
 
-def recode_labels(labels: Labels, classes: list[NDArray[Any]]) -> NDArray[np.uint32]:
+def recode_labels(labels: EncodedLabels, classes: list[NDArray[Any]]) -> NDArray[np.uint32]:
     """Number labels by a model's `classes`. One that the model lacks comes after them all."""
     recoded = np.empty_like(labels.codes)
     for output, (known, given) in enumerate(zip(classes, labels.classes, strict=True)):
@@ -64,7 +64,7 @@ def recode_labels(labels: Labels, classes: list[NDArray[Any]]) -> NDArray[np.uin
     return recoded
 
 
-def warn_if_mostly_distinct(labels: Labels) -> None:
+def warn_if_mostly_distinct(labels: EncodedLabels) -> None:
     rows = len(labels.codes)
     if rows > 20 and max(map(len, labels.classes)) > round(rows / 2):
         warn(

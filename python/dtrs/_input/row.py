@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dtrs import _native
-from dtrs.export._runtime import _fields
+from dtrs._input.row_fields import _fields
 
 if TYPE_CHECKING:
     from dtrs._input.column import Column

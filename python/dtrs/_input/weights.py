@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array
 
+from dtrs._input.labels import EncodedLabels
 from dtrs._input.outcomes import decode_arrow
-from dtrs._input.labels import Labels
 
 _ByLabel: TypeAlias = Mapping[Any, float]
 ClassWeight: TypeAlias = _ByLabel | list[_ByLabel] | Literal["balanced"] | None
@@ -51,7 +51,7 @@ def check_weights(weights: Weights) -> Weights:
     return weights
 
 
-def weigh_classes(weights: Weights, class_weight: ClassWeight, labels: Labels) -> Weights:
+def weigh_classes(weights: Weights, class_weight: ClassWeight, labels: EncodedLabels) -> Weights:
     """Multiply each row's weight by the weight of its class in every output."""
     if class_weight is None:
         return weights
@@ -65,7 +65,7 @@ def weigh_classes(weights: Weights, class_weight: ClassWeight, labels: Labels) -
     return weights
 
 
-def balanced_weights(labels: Labels, weights: Weights) -> ClassWeight:
+def balanced_weights(labels: EncodedLabels, weights: Weights) -> ClassWeight:
     """Return class weights that give each class that is present the same total weight."""
     rules = []
     for classes, codes in zip(labels.classes, labels.codes.T, strict=True):

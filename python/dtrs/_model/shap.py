@@ -1,25 +1,28 @@
-"""`shap_values`, `expected_value_` and `explain`, for every model that is a sum of trees."""
+"""A model's SHAP values: path-dependent TreeSHAP, on the scale where its trees add up."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dtrs import _native
-from dtrs._input import Schema, n_rows
-from dtrs._utils.parameters import check_values, integer
+from dtrs._input import n_rows
+from dtrs._model.decision import vote_margins
+from dtrs._model.fitted import FittedModel
 from dtrs._utils.threads import thread_count
 
-if TYPE_CHECKING:
-    from dtrs._show.explanation import Explanation
+Scale = Literal["prediction", "log of the prediction", "probability", "log odds", "score"]
 
+# What the scores of gradient boosting are, by link and link scale.
+_SUM_SCALES: dict[tuple[str, float], Scale] = {
+    ("identity", 1.0): "prediction",
+    ("exp", 1.0): "log of the prediction",
+    ("logistic", 1.0): "log odds",
+}
 # A row visits every node of every tree, so few rows are worth a second thread.
 _WORK_PER_ROW = 1000
-
-Scale = Literal["prediction", "log of the prediction", "probability", "log odds", "score"]
 
 
 class NotAdditiveError(ValueError, AttributeError):
@@ -29,97 +32,42 @@ class NotAdditiveError(ValueError, AttributeError):
         super().__init__(f"TreeSHAP needs a model that is a sum of trees, but {reason}.")
 
 
-class TreeSum(NamedTuple):
-    """What a model's SHAP values add up to."""
-
-    core: _native.Tree | _native.Ensemble
-    schema: Schema
-    classes: list[NDArray[Any]]  # Per output; empty for regression.
-    scale: Scale
-    by_rows: bool = False  # Whether nodes are weighed by their numbers of rows.
-    # An affine map from rows of the core's scores to what the user sees, if they differ.
-    view: Callable[[NDArray[np.float64]], NDArray[np.float64]] | None = None
-
-    def expected(self) -> NDArray[np.float64]:
-        scores = np.array(_native.expected_value(self.core, self.by_rows))
-        return self.view(scores[np.newaxis]).ravel() if self.view else scores
-
-    def contributions(self, features: _native._Features, threads: int) -> NDArray[np.float64]:
-        """Return SHAP values shaped (rows, features, scores)."""
-        values = _native.shap_values(self.core, self.by_rows, features, threads)
-        shape = len(values), self.schema.n_features, -1
-        if self.view:
-            scores = values.reshape(shape[0] * shape[1], -1)
-            values = self.view(scores) - self.view(np.zeros_like(scores[:1]))
-        return values.reshape(shape)
-
-    def by_output(self, values: NDArray[np.float64]) -> list[NDArray[np.float64]]:
-        """Split the last axis into each output's scores."""
-        widths = list(map(len, self.classes)) or [1] * values.shape[-1]
-        return np.split(values, np.cumsum(widths)[:-1], axis=-1)
-
-    def shaped(self, values: NDArray[np.float64]) -> Any:
-        if len(self.classes) > 1:
-            return self.by_output(values)
-        return values[..., 0][()] if values.shape[-1] == 1 else values
+def scale_of(model: FittedModel) -> Scale:
+    """Name what a row's SHAP values and the expected value add up to."""
+    if model.combine == "sum":
+        return _SUM_SCALES.get((model.link_function, model.link_scale), "score")
+    if model.combine == "vote":
+        return "score"
+    return "probability" if model.classes else "prediction"
 
 
-class ShapMixin:
-    """Explanations of predictions, feature by feature."""
+def expected_value(model: FittedModel) -> NDArray[np.float64]:
+    """Return the model's mean scores over its training rows."""
+    scores = np.array(_native.expected_value(model.core, model.cover == "rows"))
+    return vote_margins(scores[np.newaxis])[0] if model.combine == "vote" else scores
 
-    n_jobs: int | None
 
-    def shap_values(self, X: Any) -> Any:
-        """Return each feature's exact, path-dependent SHAP value for each row.
+def shap_values(
+    model: FittedModel, features: _native._Features, n_jobs: int | None
+) -> NDArray[np.float64]:
+    """Return SHAP values shaped (rows, features, scores)."""
+    threads = thread_count(n_jobs, n_rows(features) * _WORK_PER_ROW)
+    values = _native.shap_values(model.core, model.cover == "rows", features, threads)
+    shape = len(values), model.schema.n_features, -1
+    if model.combine == "vote":
+        # Margins are affine in the shares. Their constant term belongs to the expected value.
+        shares = values.reshape(shape[0] * shape[1], -1)
+        values = vote_margins(shares) - vote_margins(np.zeros_like(shares[:1]))
+    return values.reshape(shape)
 
-        A row's values and `expected_value_` add up to `predict` for a regressor (its logarithm
-        under boosting's Poisson and gamma losses), to `predict_proba` for a classification tree or
-        forest, and to `decision_function` for a boosted classifier.
 
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
-            Rows with the columns seen in `fit`.
+def by_output(model: FittedModel, values: NDArray[np.float64]) -> list[NDArray[np.float64]]:
+    """Split the last axis of SHAP or expected values into each output's scores."""
+    return np.split(values, np.cumsum(model.widths)[:-1], axis=-1)
 
-        Returns
-        -------
-        values : ndarray of shape (n_samples, n_features) or (n_samples, n_features, n_scores)
-            Features are in the order of `fit`. There is a last axis if what is explained has
-            several columns. A classifier with several outputs gives a list with an array for each.
-        """
-        model = self._tree_sum()
-        features = model.schema.read(X, type(self).__name__, self.n_jobs)
-        threads = thread_count(self.n_jobs, n_rows(features) * _WORK_PER_ROW)
-        return model.shaped(model.contributions(features, threads))
 
-    @property
-    def expected_value_(self) -> Any:
-        """What `shap_values` start from: the model's mean output over its training rows."""
-        model = self._tree_sum()
-        return model.shaped(model.expected())
-
-    def explain(self, row: Any, *, output: int = 0) -> Explanation:
-        """Explain one row's prediction.
-
-        Parameters
-        ----------
-        row : dict, sequence, or table of one row
-            Raw values, by column name or in the order of `fit`.
-        output : int, default=0
-            Which output to explain, if the model has several.
-
-        Returns
-        -------
-        explanation : Explanation
-            The prediction, each feature's contribution and, for a single tree, the path taken.
-            A classifier explains the class that it predicts. It prints as a short report.
-        """
-        from dtrs._show.explanation import explain  # It needs dtrs.tree, which needs this module.
-
-        model = self._tree_sum()
-        outputs = integer(0, getattr(self, "n_outputs_", 1) - 1)
-        check_values("explain", {"output": (outputs,)}, {"output": output}.get)
-        return explain(self, model, row, output)
-
-    def _tree_sum(self) -> TreeSum:
-        raise NotImplementedError
+def as_users_see(model: FittedModel, values: NDArray[np.float64]) -> Any:
+    """Drop a last axis of one score. A classifier with several outputs gets a list."""
+    if len(model.classes) > 1:
+        return by_output(model, values)
+    return values[..., 0][()] if values.shape[-1] == 1 else values

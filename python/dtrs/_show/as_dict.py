@@ -7,29 +7,30 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import NDArray
 
 from dtrs._input import Schema
+from dtrs._model import FittedModel, TreeView
 from dtrs._model.comparisons import comparison
-from dtrs.tree._structure import TreeStructure
-from dtrs._show.text import predictions
 from dtrs._model.wording import _value, feature_name, plain, sentence
+from dtrs._show.text import predictions
 
 if TYPE_CHECKING:
     from dtrs._native import _Condition
 
 
-def to_dict(tree: TreeStructure, classes: list[NDArray[Any]]) -> dict[str, Any]:
-    """Return the root. `classes` holds each output's labels, and is empty for regression."""
+def to_dict(model: FittedModel) -> dict[str, Any]:
+    """Return the root."""
+    tree, classes = model.tree, model.classes
     nodes = [_node(tree, node, classes) for node in range(tree.node_count)]
-    for node, branches in zip(nodes, tree._core.branches(), strict=True):
+    for node, branches in zip(nodes, tree.core.branches(), strict=True):
         for child, condition in branches:
-            node["feature"] = feature_name(tree._schema, condition[0])
-            nodes[child]["condition"] = _condition(tree._schema, condition)
+            node["feature"] = feature_name(tree.schema, condition[0])
+            nodes[child]["condition"] = _condition(tree.schema, condition)
         node["children"] = [nodes[child] for child, _ in branches]
     if not classes:
         return nodes[0]
     return {"classes": _per_output([list(map(_data, labels)) for labels in classes]), **nodes[0]}
 
 
-def _node(tree: TreeStructure, node: int, classes: list[NDArray[Any]]) -> dict[str, Any]:
+def _node(tree: TreeView, node: int, classes: list[NDArray[Any]]) -> dict[str, Any]:
     fields = {
         "node": node,
         "n": int(tree.n_node_samples[node]),

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from html import escape
 from textwrap import wrap
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dtrs._show.pictures.colours import CLASSES
-from dtrs._utils.table import printable
-from dtrs.tree._structure import TreeStructure
-from dtrs._show.text import predictions, support
+from dtrs._model import FittedModel, TreeView
 from dtrs._model.wording import feature_name, literal, phrase
+from dtrs._show.pictures.colours import CLASSES
+from dtrs._show.text import predictions, support
+from dtrs._utils.table import printable
 
 if TYPE_CHECKING:
     from dtrs._native import _Condition
@@ -38,9 +38,9 @@ class Style(NamedTuple):
     fontname: str = "helvetica"
 
 
-def to_dot(tree: TreeStructure, classes: list[NDArray[Any]], max_depth: int | None) -> str:
+def to_dot(model: FittedModel, max_depth: int | None) -> str:
     """Draw features in the nodes, exact conditions on the branches, and answers in the leaves."""
-    schema = tree._schema
+    tree, schema, classes = model.tree, model.schema, model.classes
 
     def label(node: int, branches: Branches) -> list[str]:
         if not branches:
@@ -57,7 +57,7 @@ def to_dot(tree: TreeStructure, classes: list[NDArray[Any]], max_depth: int | No
 
 
 def digraph(
-    tree: TreeStructure,
+    tree: TreeView,
     is_classifier: bool,
     label: Callable[[int, Branches], list[str]],
     edges: Callable[[int, Branches], list[str]],
@@ -65,13 +65,13 @@ def digraph(
     style: Style,
 ) -> str:
     """Write a graph, given the lines of each node's label and the text on each of its branches."""
-    depths = tree._core.node_depths()
+    depths = tree.core.node_depths()
     colours = colours_of(tree, is_classifier) if style.filled else None
     lines, ends, pending = list(_header(style)), [], [0]
     while pending:
         node = pending.pop()
         is_cut = max_depth is not None and depths[node] > max_depth
-        below = [] if is_cut else tree._core.branches_of(node)
+        below = [] if is_cut else tree.core.branches_of(node)
         text = _label(["(...)"] if is_cut else label(node, below), style)
         colour = "c0c0c0" if is_cut or colours is None else bytes(colours(node)).hex()
         fill = f', fillcolor="#{colour}"' if style.filled else ""
@@ -117,11 +117,11 @@ def _escaped(text: str) -> str:
     return text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
 
 
-def colours_of(tree: TreeStructure, is_classifier: bool) -> Callable[[int], NDArray[np.uint8]]:
+def colours_of(tree: TreeView, is_classifier: bool) -> Callable[[int], NDArray[np.uint8]]:
     """Tint a node by its class and that class's lead, its value, or else its purity."""
 
     def by_class(node: int) -> NDArray[np.uint8]:
-        shares = tree._value_of(node)[0]
+        shares = tree.value_of(node)[0]
         second, first = np.partition(np.append(shares, 0), -2)[-2:]
         return _tint(int(shares.argmax()), (first - second) / (1 - second))
 

@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from dtrs import _native
 from dtrs._input.one_row import one_row
-from dtrs._model.shap import TreeSum
-from dtrs._utils.table import Table
-from dtrs._show.paths import path_of
+from dtrs._model import Caller, FittedModel, shap
 from dtrs._model.wording import feature_name, literal, plain
+from dtrs._show.paths import path_of
+from dtrs._utils.table import Table
 
 _FEATURES_SHOWN = 15
 
@@ -81,21 +80,22 @@ class Explanation:
         return Table(feature=list(names), value=list(values), contribution=numbers)
 
 
-def explain(estimator: Any, model: TreeSum, row: Any, output: int) -> Explanation:
+def explain(model: FittedModel, row: Any, output: int, caller: Caller) -> Explanation:
     schema = model.schema
     X, given = one_row(row, schema)
-    features = schema.read(X, type(estimator).__name__)
-    prediction = np.ravel(estimator.predict(X))[output]
-    parts = model.by_output(model.contributions(features, 1)[0])[output]
-    start = model.by_output(model.expected())[output]
-    quantity: str = model.scale
-    chosen, probability = 0, None
+    features = schema.read(X, caller.name)
+    scores = model.scores(X, Caller())
+    predictions = model.link(scores)[0, model.output_slices[output]]
+    parts = shap.by_output(model, shap.shap_values(model, features, n_jobs=1)[0])[output]
+    start = shap.by_output(model, shap.expected_value(model))[output]
+    scale = shap.scale_of(model)
+    quantity: str = scale
+    prediction, chosen, probability = predictions[0], 0, None
     if model.classes:
-        labels, proba = model.classes[output], estimator.predict_proba(X)
-        chosen = int(np.argmax(labels == prediction))
-        probability = float((proba[output] if len(model.classes) > 1 else proba)[0, chosen])
-        quantity = f"{quantity} of {literal(prediction)}"
-        if len(start) == 1 and model.scale != "probability":  # It favours the second class.
+        chosen = int(model.decide(scores)[0, output])
+        prediction, probability = model.classes[output][chosen], float(predictions[chosen])
+        quantity = f"{scale} of {literal(prediction)}"
+        if len(start) == 1 and scale != "probability":  # The one score favours the second class.
             parts, start = np.hstack([0.0 - parts, parts]), np.hstack([-start, start])
     parts, expected = parts[:, chosen], float(start[chosen])
     names = [feature_name(schema, feature) for feature in range(schema.n_features)]
@@ -108,7 +108,7 @@ def explain(estimator: Any, model: TreeSum, row: Any, output: int) -> Explanatio
         expected + float(parts.sum()),
         {names[feature]: float(parts[feature]) for feature in ranking},
         dict(zip(names, given, strict=True)),
-        path_of(model.core, schema, features) if isinstance(model.core, _native.Tree) else None,
+        path_of(model.tree.core, schema, features) if model.combine == "tree" else None,
     )
 
 

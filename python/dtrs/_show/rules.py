@@ -9,17 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtrs._input import Schema
+from dtrs._model import FittedModel, TreeView
+from dtrs._model.leaf_values import likeliest_classes
+from dtrs._model.wording import between, plain, sentence
+from dtrs._show.paths import BLENDED, leaves_of
+from dtrs._show.regions import Allowed, leaf_regions
 from dtrs._utils.table import Table
 from dtrs.export._predicates import Predicates, chained
-from dtrs._show.paths import BLENDED
-from dtrs._model.leaf_values import likeliest_classes
-from dtrs._show.regions import Allowed, leaf_regions
-from dtrs.tree._structure import TreeStructure
-from dtrs._model.wording import between, plain, sentence
 
 if TYPE_CHECKING:
+    from dtrs._input.training import TrainingSet
     from dtrs._native import _Condition
-    from dtrs.tree._base import Targets
 
 
 class Rules(Table):
@@ -42,23 +42,19 @@ class Figures(NamedTuple):
     priors: list[NDArray[np.float64]]  # Per output: the share of all rows that have that class.
 
 
-def rules(
-    tree: TreeStructure,
-    classes: list[NDArray[Any]],
-    dialect: str,
-    held_out: tuple[NDArray[np.int64], Targets] | None,
-) -> Rules:
-    """Tabulate the leaves. `held_out` has other rows' leaves, and targets in the tree's codes."""
+def rules(model: FittedModel, dialect: str, held_out: TrainingSet | None) -> Rules:
+    """Tabulate the leaves. The labels of `held_out` are numbered as the model's classes."""
+    tree, classes = model.tree, model.classes
     nodes, texts, predicates = _conditions(tree, dialect)
     chosen = shares = None
     if classes:
-        likeliest = likeliest_classes(tree._core, tree._widths)
+        likeliest = likeliest_classes(tree.core, tree.widths)
         chosen, shares = likeliest.codes[:, nodes], likeliest.shares[:, nodes]
         predictions = [labels[codes] for labels, codes in zip(classes, chosen, strict=True)]
     else:
         predictions = list(tree.value[nodes, :, 0].T)
     if held_out:
-        figures = _observed(tree, nodes, chosen, *held_out)
+        figures = _observed(tree, nodes, chosen, held_out)
     else:
         figures = _own(tree, nodes, chosen, shares)
     table = Rules(node=nodes, rule=texts, prediction=_column(predictions))
@@ -74,9 +70,9 @@ def rules(
 
 
 def _conditions(
-    tree: TreeStructure, dialect: str
+    tree: TreeView, dialect: str
 ) -> tuple[NDArray[np.int64], list[str], list[str | None]]:
-    schema, writer = tree._schema, Predicates(tree._schema, dialect)
+    schema, writer = tree.schema, Predicates(tree.schema, dialect)
 
     @cache
     def written(feature: int, allowed: Allowed) -> tuple[str, str | None]:
@@ -88,7 +84,7 @@ def _conditions(
 
     nodes, texts = [], []
     predicates: list[str | None] = []
-    for node, region in leaf_regions(tree._core):
+    for node, region in leaf_regions(tree.core):
         words, tests = [], []
         for feature, allowed in region.items():
             text, test = written(feature, allowed)
@@ -110,7 +106,7 @@ def _words(schema: Schema, conditions: list[_Condition]) -> str:
 
 
 def _own(
-    tree: TreeStructure,
+    tree: TreeView,
     nodes: NDArray[np.int64],
     chosen: NDArray[np.intp] | None,
     shares: NDArray[np.float64] | None,
@@ -121,17 +117,17 @@ def _own(
         n = support * tree.n_node_samples[0]
     if chosen is None or shares is None:
         return Figures(n, support, [], [])
-    priors = np.take_along_axis(tree._value_of(0), chosen, axis=1)
+    priors = np.take_along_axis(tree.value_of(0), chosen, axis=1)
     return Figures(n, support, list(np.where(n, shares, np.nan)), list(priors))
 
 
 def _observed(
-    tree: TreeStructure,
+    tree: TreeView,
     nodes: NDArray[np.int64],
     chosen: NDArray[np.intp] | None,
-    leaves: NDArray[np.int64],
-    targets: Targets,
+    held_out: TrainingSet,
 ) -> Figures:
+    leaves, targets = leaves_of(tree.core, held_out.features, held_out.threads), held_out.targets
     weights = np.ones(len(leaves)) if targets.weights is None else targets.weights
     # Blended rows meet no rule, and are counted in a place after the last.
     places = np.full(tree.node_count + 1, len(nodes))
@@ -144,7 +140,7 @@ def _observed(
     means, priors, whole, cover = [], [], weights.sum(), totals(weights)
     for output, y in enumerate(targets.y.T):
         if chosen is not None:
-            priors.append(np.bincount(y, weights, tree.max_n_classes)[chosen[output]] / whole)
+            priors.append(np.bincount(y, weights, max(tree.widths))[chosen[output]] / whole)
             y = y == np.append(chosen[output], -1)[place]
         with np.errstate(invalid="ignore"):
             means.append(totals(weights * y) / cover)

@@ -5,29 +5,29 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from dtrs._show.pictures.lettering import percent
-from dtrs.tree._structure import TreeStructure
+from dtrs._model import FittedModel, TreeView
 from dtrs._model.wording import is_missing, literal, sentence
+from dtrs._show.pictures.lettering import percent
 
 _INDENT = "    "
 
 
-def to_text(tree: TreeStructure, classes: list[NDArray[Any]], max_depth: int | None) -> str:
-    """Write a tree out. `classes` holds each output's labels, and is empty for regression."""
-    return "\n".join(_INDENT * depth + line for depth, line in _lines(tree, classes, max_depth))
+def to_text(model: FittedModel, max_depth: int | None) -> str:
+    lines = _lines(model.tree, model.classes, max_depth)
+    return "\n".join(_INDENT * depth + line for depth, line in lines)
 
 
 def _lines(
-    tree: TreeStructure, classes: list[NDArray[Any]], max_depth: int | None
+    tree: TreeView, classes: list[NDArray[Any]], max_depth: int | None
 ) -> Iterator[tuple[int, str]]:
-    schema = tree._schema
+    schema = tree.schema
     # Each node waits with its depth and the line that leads to it.
     pending = [(0, 0, "")]
     while pending:
         node, depth, heading = pending.pop()
         if heading:
             yield depth - 1, heading
-        branches = tree._core.branches_of(node)
+        branches = tree.core.branches_of(node)
         if not branches:
             answer = ", ".join(map(literal, predictions(tree, node, classes)))
             yield depth, f"predict {answer}  # {support(tree, node, classes)}"
@@ -48,15 +48,15 @@ def _lines(
         pending.extend(reversed([(child, depth + 1, heading) for child, heading in below]))
 
 
-def predictions(tree: TreeStructure, node: int, classes: list[NDArray[Any]]) -> list[Any]:
+def predictions(tree: TreeView, node: int, classes: list[NDArray[Any]]) -> list[Any]:
     """Return what a node predicts for each output."""
-    value = tree._value_of(node)
+    value = tree.value_of(node)
     if not classes:
         return list(value[:, 0])
     return [labels[row.argmax()] for labels, row in zip(classes, value, strict=True)]
 
 
-def support(tree: TreeStructure, node: int, classes: list[NDArray[Any]]) -> str:
+def support(tree: TreeView, node: int, classes: list[NDArray[Any]]) -> str:
     """Word a node's training rows, as in `93% of 8,047 rows`."""
     weight = tree.weighted_n_node_samples[node]
     if not weight:
@@ -65,5 +65,5 @@ def support(tree: TreeStructure, node: int, classes: list[NDArray[Any]]) -> str:
     rows = f"{size} row{'' if weight == 1 else 's'}"
     if not classes:
         return rows
-    shares = ", ".join(percent(row.max()) for row in tree._value_of(node))
+    shares = ", ".join(percent(row.max()) for row in tree.value_of(node))
     return f"{shares} of {rows}"

@@ -1,5 +1,23 @@
-"""Model files: `container` frames the bytes, `values` and `records` say what they mean."""
+"""Model files and pickles.
 
-from dtrs._storage.saving import Saveable, load
+`container` frames the bytes, `values` turns values into JSON and back, and each kind of value has
+a record. Estimators register their classes and their own records, so nothing here imports them.
+"""
 
-__all__ = ["Saveable", "load"]
+from dtrs._storage.estimators import is_fitted_estimator, is_fitted_state, register_estimators
+from dtrs._storage.records import Record, all_are, register, register_named_tuple, require
+from dtrs._storage.saving import PickledState, read_estimator, save
+
+__all__ = [
+    "PickledState",
+    "Record",
+    "all_are",
+    "is_fitted_estimator",
+    "is_fitted_state",
+    "read_estimator",
+    "register",
+    "register_estimators",
+    "register_named_tuple",
+    "require",
+    "save",
+]

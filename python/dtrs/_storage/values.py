@@ -11,19 +11,13 @@ from collections.abc import Iterable
 from typing import Any
 
 from dtrs._storage import records
+from dtrs._storage.estimators import ESTIMATOR, estimator_name, is_fitted_state
 from dtrs._storage.records import Record
 from dtrs._utils.warnings import warn
-
-# Without these attributes, and those whose names end in an underscore, there is no model.
-FITTED_STATE = {"_model", "_origin", "_foreign", "_samplings", "_losses", "_held_out_scores"}
 
 
 class UnstorableError(TypeError):
     """A value has no form that can be read without running code."""
-
-
-def is_fitted_state(name: str) -> bool:
-    return name.endswith("_") or name in FITTED_STATE
 
 
 class Writer:
@@ -56,8 +50,8 @@ class Writer:
             return self._encode_parts(value, value)
         if record := records.record_of(value):
             return self._encode_record(value, record, record.parts(value))
-        name = records.estimator_name(cls)
-        if name and (records.is_own(cls) or self._outside is None):
+        name = estimator_name(cls)
+        if name and (_is_dtrs_class(cls) or self._outside is None):
             return self._encode_estimator(value, name)
         return self._leave_outside(value, f"an object of type {cls.__name__}")
 
@@ -78,16 +72,20 @@ class Writer:
         return encoded
 
     def _encode_estimator(self, estimator: Any, name: str) -> Any:
-        if not records.is_own(type(estimator)):
+        if not _is_dtrs_class(type(estimator)):
             _warn(f"{type(estimator).__name__} is saved as a {name}, without its own methods.")
         state = _storable_state(estimator) if self._outside is None else dict(vars(estimator))
-        return self._encode_record(estimator, records.ESTIMATOR, (name, state))
+        return self._encode_record(estimator, ESTIMATOR, (name, state))
 
     def _leave_outside(self, value: Any, description: str) -> Any:
         if self._outside is None:
             raise UnstorableError(description)
         self._outside.append(value)
         return {"outside": [len(self._outside) - 1]}
+
+
+def _is_dtrs_class(cls: type) -> bool:
+    return cls.__module__.startswith("dtrs.")
 
 
 def _check_readable(record: Record, parts: list[Any]) -> None:

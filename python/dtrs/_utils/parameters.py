@@ -1,27 +1,19 @@
 """What each estimator parameter may be, and errors worded as scikit-learn words them."""
 
 from collections.abc import Callable, Mapping, Sized
-from dataclasses import dataclass
 from functools import lru_cache
+from inspect import signature
 from math import inf
-from typing import Any, NamedTuple, TypeAlias, TypeVar, dataclass_transform
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from sklearn.utils import check_random_state
 
 RandomState: TypeAlias = int | np.random.RandomState | None
-_Class = TypeVar("_Class", bound=type)
 
 # Concrete types, because the `numbers` classes take several times as long to test.
 INTEGERS = (int, np.integer)
 _FLOATS = (float, np.floating)
-
-
-@dataclass_transform(eq_default=False)
-def parameters(cls: _Class) -> _Class:
-    """Write the `__init__` that scikit-learn wants, from the class's and its bases' fields."""
-    dataclass(eq=False, repr=False, match_args=False)(cls)
-    return cls
 
 
 class InvalidParameterError(ValueError, TypeError):
@@ -95,6 +87,22 @@ ARRAY_LIKE = Option(
 N_JOBS = (Option("a non-zero int", lambda value: isinstance(value, INTEGERS) and value != 0), NONE)
 VERBOSE = (integer(0), BOOLEAN)
 RANDOM_STATE = (integer(0, 2**32 - 1), instance_of(np.random.RandomState), NONE)
+
+
+def store_parameters(arguments: dict[str, Any]) -> None:
+    """Keep the `locals()` of an estimator's `__init__` as attributes, as scikit-learn expects."""
+    estimator = arguments["self"]
+    for name, value in arguments.items():
+        if name != "self":
+            setattr(estimator, name, value)
+
+
+def default_of(cls: type, parameter: str) -> Any:
+    """Return a parameter's default, in the nearest of an estimator's classes that names it."""
+    for base in cls.__mro__:
+        if "__init__" in vars(base) and parameter in (declared := signature(base).parameters):
+            return declared[parameter].default
+    raise AttributeError(f"{cls.__name__} has no parameter {parameter!r}.")
 
 
 def check_parameters(estimator: object, rules: Rules) -> None:

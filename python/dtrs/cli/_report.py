@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
-from dtrs._utils.table import Table, printable
 from dtrs._model.wording import feature_name
+from dtrs._utils.table import Table, printable
 
 _TOP_FEATURES = 10
 _MATRIX_CLASSES = 15
@@ -94,7 +94,7 @@ def is_single_tree(model: Any) -> bool:
 
 
 def schema_of(model: Any) -> Any:
-    return model.tree_._schema if is_single_tree(model) else model._model.schema
+    return model._fitted_model().schema
 
 
 def summary(model: Any) -> str:
@@ -102,7 +102,7 @@ def summary(model: Any) -> str:
     if is_single_tree(model):
         size = f"{model.get_n_leaves():,} leaves, depth {model.get_depth()}"
     else:
-        size = f"{len(model._model.members):,} trees"
+        size = f"{model._fitted_model().n_trees:,} trees"
     purpose = f" for {printable(target)}" if target else ""
     return f"{type(model).__name__}{purpose}: {size}, {model.n_features_in_:,} features"
 

@@ -17,8 +17,7 @@ from dtrs.dask._lazy import lazy
 from dtrs.dask._rows import Known, SpreadRows
 from dtrs.dask._scoring import scored
 from dtrs.dask._watching import Watch, first_scores, hold_out, stand_ins
-from dtrs.ensemble._boosting import Booster
-from dtrs.ensemble._hist_gradient_boosting import BaseHistGradientBoosting
+from dtrs.ensemble._hist_gradient_boosting_base import BaseHistGradientBoosting
 from dtrs.ensemble._members import MAX_MEMBERS
 
 
@@ -55,14 +54,14 @@ class BaseBoostingOnDask(OnDask, BaseHistGradientBoosting):
         earlier = self._earlier_model()
         if earlier is None:
             return None
-        return Known(earlier.schema, self._origin.classes, earlier.features_with_fixed_levels())
+        return Known(earlier.schema, self._init.classes, earlier.features_with_fixed_levels())
 
     def _fit_spread(self, rows: SpreadRows, validation: tuple[Any, Any, Any] | None = None) -> None:
         self._check_rounds("max_iter")
         team = rows.team
         self._read_blocks(rows, getattr(self, "class_weight", None))
-        origin = self._origin_for(rows.classes)
-        template, newton = self._template(rows.schema, origin), self._newton(rows.schema)
+        init = self._init_for(rows.classes)
+        template, newton = self._template(rows.schema, init), self._newton(rows.schema)
         if not (weighted := rows.count_weighted()):
             raise ValueError("sample_weight must be finite, and not all zero.")
         stops, watched = self._stops(weighted, validation is not None), None
@@ -74,11 +73,11 @@ class BaseBoostingOnDask(OnDask, BaseHistGradientBoosting):
             share = size / weighted if isinstance(size, INTEGERS) else size
             if share >= 1:
                 raise ValueError(f"validation_fraction={size} would leave no rows to train on.")
-            watched = hold_out(rows, share, origin.split_seed)
-        objective, sample = origin.objective, stand_ins(rows, origin.objective)
-        origin = origin._replace(base=origin.base or objective.loss().baseline(*sample))
+            watched = hold_out(rows, share, init.split_seed)
+        objective, sample = init.objective, stand_ins(rows, init.objective)
+        init = init._replace(base=init.base or objective.loss().baseline(*sample))
 
-        booster = Booster(self, origin, rows.schema)
+        booster = self._booster(init, rows.schema)
         history, should_stop = self._history(booster, stops), None
         if stops:
             watch = watched and Watch(team, *watched, booster)
@@ -98,7 +97,7 @@ class BaseBoostingOnDask(OnDask, BaseHistGradientBoosting):
                 cluster,
                 params,
                 seeds=seeds,
-                loss=objective.training_loss(*sample, origin.base[0], booster.rounds),
+                loss=objective.training_loss(*sample, init.base[0], booster.rounds),
                 learning_rate=float(self.learning_rate),
                 newton=newton,
                 measure=stops,
@@ -107,7 +106,7 @@ class BaseBoostingOnDask(OnDask, BaseHistGradientBoosting):
 
         # The shards have taken over the rows, so there can be no second batch.
         booster.run_with(fit, rows.n_rows, template, self.max_iter, should_stop, self.max_iter)
-        self._keep_fit(booster, stops, history)
+        self._keep_boosting(booster, stops, history)
 
     def _read_blocks(self, rows: SpreadRows, class_weight: Any) -> None:
         rows.spread(rows.team.block_bytes)

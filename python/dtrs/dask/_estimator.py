@@ -9,9 +9,10 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
+from dtrs._estimator.fitted_parameters import keep_parameters
+from dtrs._storage import is_fitted_state
 from dtrs._utils.parameters import INTEGERS, Rules, check_parameters, draw_seed
 from dtrs._utils.progress import progress
-from dtrs._storage.values import is_fitted_state
 from dtrs.dask._rows import Known, SpreadRows, check_one_column
 from dtrs.dask._team import Team
 
@@ -83,6 +84,7 @@ class OnDask:
         vars(self).update(
             {name: value for name, value in vars(fitted).items() if is_fitted_state(name)}
         )
+        keep_parameters(self)
 
 
 def fit_here(model: Any, X: Any, y: Any, sample_weight: Any) -> Any:

@@ -14,6 +14,7 @@ from sklearn.utils import check_random_state
 
 from dtrs import _native, ensemble
 from dtrs._input import Schema, read_training
+from dtrs._model import FittedModel
 from dtrs._utils.parameters import INTEGERS, draw_seed
 from dtrs._utils.progress import progress
 from dtrs.dask._cluster import NO_SCORES, Cluster
@@ -25,7 +26,8 @@ from dtrs.dask._scoring import scored
 from dtrs.dask._team import Team
 from dtrs.dask._trees import criterion_refusals, no_targets
 from dtrs.ensemble._bagging import BaseForest
-from dtrs.ensemble._members import Model, draw_states
+from dtrs.ensemble._members import draw_states
+from dtrs.ensemble._out_of_bag import mean_of
 from dtrs.ensemble._sampling import UNKNOWN, draw_count
 
 
@@ -80,12 +82,11 @@ class BaseForestOnDask(OnDask, BaseForest):
                         advance()
         # Each part has kept only the values that its own trees test.
         schema = team.submit(_training_schema, data[0], self.categorical_features).result()
-        trees = [tree for part in parts for tree in part._model.recoded(schema).core.trees]
-        members = [member for part in parts for member in part._model.members]
-        core = _native.Ensemble(trees, [1.0] * len(trees), "mean")
+        trees = [tree for part in parts for tree in part._model.recoded(schema).trees]
+        members = [member for part in parts for member in part._members]
         self._adopt(parts[0])
         self._samplings = parts[0]._samplings[:1] * len(trees)
-        self._keep(Model(core, schema, members, self._model.classes))
+        self._keep_ensemble(FittedModel(mean_of(trees), schema, self._model.classes), members)
         return None
 
     def _fit_spread(self, rows: SpreadRows) -> None:
@@ -109,7 +110,8 @@ class BaseForestOnDask(OnDask, BaseForest):
                 on_tree=on_tree,
             )
 
-        self._keep_trees(self._grow(grow, rows.n_rows, rows.schema, no_targets(rows)), UNKNOWN)
+        model, members = self._grow(grow, rows.n_rows, rows.schema, no_targets(rows))
+        self._keep_trees(model, members, UNKNOWN)
 
     def _read_outcomes(self, rows: SpreadRows) -> None:
         rows.read_targets()

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from dtrs._input import Schema
 from dtrs._input.cells import factorize
-from dtrs._input.labels import Labels, encode_labels, recode_labels, warn_if_mostly_distinct
+from dtrs._input.labels import EncodedLabels, encode_labels, recode_labels, warn_if_mostly_distinct
 from dtrs._input.targets import read_targets
 from dtrs._input.weights import (
     ClassWeight,
@@ -115,7 +115,9 @@ class SpreadRows:
         if isinstance(class_weight, str):
             class_weight = balanced_weights(labels, np.concatenate(sizes[balance_weights]))
         (self.classes,), self.class_weight = labels.classes, class_weight
-        each = Labels(labels.classes, np.arange(len(self.classes), dtype=np.uint32)[:, np.newaxis])
+        each = EncodedLabels(
+            labels.classes, np.arange(len(self.classes), dtype=np.uint32)[:, np.newaxis]
+        )
         self.outcomes = self._each(
             _read_labels, classes=self.classes, factors=weigh_classes(None, class_weight, each)
         )

@@ -8,7 +8,7 @@ from dask.base import is_dask_collection
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from dtrs._estimator.scores import check_outputs
+from dtrs._input.training import check_outputs
 from dtrs.dask._estimator import Method, OnDask
 from dtrs.dask._partitions import Partitions, join
 from dtrs.dask._rows import block_targets, block_weights

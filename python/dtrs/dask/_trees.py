@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any, Self
 
-import numpy as np
 from dask.base import is_dask_collection
 from numpy.typing import ArrayLike
 
 from dtrs import _native, tree
+from dtrs._input.training import Targets
 from dtrs._utils.parameters import draw_seed
 from dtrs._utils.progress import progress
 from dtrs.dask._cluster import NO_SCORES, Cluster
@@ -17,7 +17,6 @@ from dtrs.dask._lazy import lazy
 from dtrs.dask._rows import SpreadRows
 from dtrs.dask._scoring import scored
 from dtrs.dask._team import Team
-from dtrs.tree._base import Targets
 from dtrs.tree._cart import BaseCart
 
 
@@ -68,7 +67,7 @@ class BaseTreeOnDask(OnDask, BaseCart):
                 resampling=None,
                 on_tree=advance,
             )
-        self._keep_fit(core, rows.schema, targets)
+        self._keep_tree(core, rows.schema, targets)
         self._keep_pruning(float(self.ccp_alpha), None)
 
     def _read_outcomes(self, rows: SpreadRows) -> None:
@@ -82,7 +81,7 @@ def criterion_refusals(criterion: str) -> dict[str, str]:
 
 def no_targets(rows: SpreadRows) -> Targets:
     """Return targets without rows, for what needs only their classes and shape."""
-    return Targets(np.empty((0, 1)), None, [] if rows.classes is None else [rows.classes])
+    return Targets.without_rows([] if rows.classes is None else [rows.classes])
 
 
 class DecisionTreeClassifier(BaseTreeOnDask, tree.DecisionTreeClassifier):

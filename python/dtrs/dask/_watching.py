@@ -10,10 +10,11 @@ from distributed import Future
 
 from dtrs import _native
 from dtrs._input.subsets import take_features
+from dtrs._model import Scores
+from dtrs._model.stages import sum_of_rounds
 from dtrs.dask._rows import Outcomes, SpreadRows
 from dtrs.dask._team import Team, aligned, task_threads
-from dtrs.ensemble._base import Scores
-from dtrs.ensemble._boosting import Booster
+from dtrs.ensemble._booster import Booster
 from dtrs.ensemble._objective import Objective
 from dtrs.ensemble._stopping import Positions, Rows, spread_sample
 
@@ -53,7 +54,7 @@ def _stand_ins(outcomes: Outcomes, objective: Objective, stride: int) -> Outcome
 def first_scores(team: Team, features: list[Future[Any]], booster: Booster) -> list[Any]:
     """Return each block's scores before the rounds to come."""
     if not booster.trees:
-        return [np.array([booster.origin.base])] * len(features)
+        return [np.array([booster.init.base])] * len(features)
     return team.map(_scores, features, model=team.share(booster.model().core), n_jobs=team.n_jobs)
 
 
@@ -109,12 +110,12 @@ class Watch:
         """Return the mean loss after the latest round."""
         team, booster = self._team, self._booster
         if trees := booster.trees[self._seen :]:
-            stage = booster.origin.stage(trees, booster.weights[self._seen :])
+            stage = sum_of_rounds(trees, booster.weights[self._seen :], booster.n_scores)
             self._states = team.map(
                 _advance, self._states, self._features, stage=stage, n_jobs=team.n_jobs
             )
             self._seen += len(trees)
-        parts = team.map(_loss, self._outcomes, self._states, objective=booster.origin.objective)
+        parts = team.map(_loss, self._outcomes, self._states, objective=booster.init.objective)
         losses, weights = np.array(team.gather(parts)).T
         if not weights.any():
             raise ValueError(

@@ -2,35 +2,45 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Iterator
-from dataclasses import KW_ONLY
 from typing import Any, ClassVar, get_args
 
 import numpy as np
 import sklearn.ensemble
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import softmax
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from dtrs import _native
-from dtrs._input.subsets import take_rows
-from dtrs._input.labels import warn_if_mostly_distinct
-from dtrs._utils.parameters import NONE, Rules, implementing, integer, one_of, parameters, positive
 from dtrs._estimator.scores import accuracy, r_squared
-from dtrs._model.shap import NotAdditiveError, TreeSum
-from dtrs._utils.warnings import warn
+from dtrs._input.labels import warn_if_mostly_distinct
+from dtrs._input.subsets import take_rows
+from dtrs._input.training import Targets
 from dtrs._input.weights import Weights
-from dtrs.ensemble._adaboost_base import BaseAdaBoost, Classes, Vector, is_cart_tree
-from dtrs.ensemble._base import ENSEMBLE_RULES, Scores, StagedClassifier, StagedRegressor
-from dtrs.ensemble._docs import document
+from dtrs._model import Classes, FittedModel, Predictor, Scores
+from dtrs._model.decision import vote_margins
+from dtrs._model.shap import NotAdditiveError
+from dtrs._storage import register_estimators
+from dtrs._utils.parameters import (
+    NONE,
+    RandomState,
+    Rules,
+    implementing,
+    integer,
+    one_of,
+    positive,
+    store_parameters,
+)
+from dtrs._utils.warnings import warn
+from dtrs.ensemble._adaboost_base import BaseAdaBoost, Rounds, Vector, is_cart_tree
+from dtrs.ensemble._base import ENSEMBLE_RULES, StagedClassifier, StagedRegressor
 from dtrs.ensemble._members import MAX_MEMBERS, core_seeds
-from dtrs.ensemble._targets import read_labels, read_one_label, read_one_target
-from dtrs.ensemble._reweighting import Loss, regression_losses, weighted_median
+from dtrs.ensemble._predictors import EstimatorMedian, EstimatorVote, vote_link_scale
+from dtrs.ensemble._reweighting import Loss, regression_losses
+from dtrs.ensemble._targets import read_one_label, read_one_target
 from dtrs.tree import DecisionTreeClassifier, DecisionTreeRegressor
-from dtrs.tree._base import BaseTree, Targets
-from dtrs.tree._cart import BaseCart
+from dtrs.tree._base import BaseTree
+from dtrs.tree._cart import BaseCart, CategoricalFeatures, MinSamplesCategory
 
 _RULES: Rules = {
     "estimator": (implementing("fit", "predict"), NONE),
@@ -39,44 +49,60 @@ _RULES: Rules = {
     **ENSEMBLE_RULES,
 }
 
-_ENTRIES = """\
-estimator : estimator
-    What each round fits. None is a tree of depth 1 for classes and of depth 3 for numbers. A
-    classifier's `fit` must take `sample_weight`.
-n_estimators : int
-    The most rounds. A perfect round, or one no better than chance, ends boosting.
-learning_rate : float
-    Multiplies the weight of each round.
-loss : {"linear", "square", "exponential"}
-    Turns a row's error, as a share of the round's largest, into its loss.
-estimator_ : estimator
-    The unfitted estimator that each round starts from.
-estimators_ : list of estimators
-    The fitted estimators.
-estimator_weights_ : ndarray of shape (n_estimators,)
-    Each round's weight; 0 for rounds that did not run.
-estimator_errors_ : ndarray of shape (n_estimators,)
-    Each round's weighted error; 1 for rounds that did not run.
-classes_ : ndarray of shape (n_classes,)
-    The labels, sorted.
-n_classes_ : int
-    The number of classes.
-"""
-_ATTRIBUTES = "estimator_ estimators_ estimator_weights_ estimator_errors_"
 
-
-@document(_ENTRIES, attributes=f"{_ATTRIBUTES} classes_ n_classes_")
-@parameters
 class AdaBoostClassifier(StagedClassifier, BaseAdaBoost):
     """AdaBoost for any number of classes (SAMME): a weighted vote of its rounds.
 
     Parameters
     ----------
-    {parameters}
+    estimator : estimator, default=None
+        What each round fits. None is a tree of depth 1 for classes and of depth 3 for numbers. A
+        classifier's `fit` must take `sample_weight`.
+    n_estimators : int, default=50
+        The most rounds. A perfect round, or one no better than chance, ends boosting.
+    learning_rate : float, default=1.0
+        Multiplies the weight of each round.
+    random_state : int, RandomState or None, default=None
+        Seeds every draw, and the choice between equally good splits. An int fixes the model.
+    categorical_features : "from_dtype", array-like or None, default='from_dtype'
+        The columns to split by sets of categories. "from_dtype" takes string, category and enum
+        columns, of which ordered ones keep their order. Otherwise give names, indices or a mask.
+    min_samples_category : int or "auto", default='auto'
+        Categories with fewer rows than this in a node are pooled there. "auto" leaves columns of
+        few categories alone and keeps names and ids from being memorised. 1 pools nothing, and also
+        counts the gain that a column of many categories owes to chance.
+    max_bins : int, default=None
+        None finds exact splits. An integer allows cuts only between that many bins per feature.
+    n_jobs : int, default=None
+        Threads for fitting and predicting. None or -1 uses the available cores, within
+        `OMP_NUM_THREADS` and a joblib worker's share; -2 spares one. The model does not depend on
+        it.
+    verbose : int, default=0
+        Above 0, `fit` shows a progress bar with the time left, on stderr.
 
     Attributes
     ----------
-    {attributes}
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    estimator_ : estimator
+        The unfitted estimator that each round starts from.
+    estimator_errors_ : ndarray of shape (n_estimators,)
+        Each round's weighted error; 1 for rounds that did not run.
+    estimator_weights_ : ndarray of shape (n_estimators,)
+        Each round's weight; 0 for rounds that did not run.
+    estimators_ : list of estimators
+        The fitted estimators.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each feature's share of the trees' impurity decrease, less what many categories gain by
+        chance.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The column names, if `X` had them and all were strings.
+    is_categorical_ : ndarray of bool of shape (n_features,), or None
+        Which columns hold categories; None if none does.
+    n_classes_ : int
+        The number of classes.
+    n_features_in_ : int
+        The number of columns.
 
     Examples
     --------
@@ -88,12 +114,30 @@ class AdaBoostClassifier(StagedClassifier, BaseAdaBoost):
 
     _rules: ClassVar[Rules] = _RULES
 
+    n_classes_: int
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        n_estimators: int = 50,
+        learning_rate: float = 1.0,
+        random_state: RandomState = None,
+        categorical_features: CategoricalFeatures = "from_dtype",
+        min_samples_category: MinSamplesCategory = "auto",
+        max_bins: int | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        store_parameters(locals())
+
     def staged_score(
         self, X: Any, y: Any, sample_weight: ArrayLike | None = None
     ) -> Iterator[float]:
         """Yield `score(X, y, sample_weight)` after each round."""
-        for shares in self._stages(X):
-            yield accuracy(y, self._choose(shares), self._classes(), sample_weight)
+        predictor = self._predictor()
+        for shares in predictor.staged_scores(X, self._caller()):
+            yield accuracy(y, predictor.decide(shares), predictor.classes, sample_weight)
 
     def _default_estimator(self) -> BaseCart:
         return DecisionTreeClassifier(max_depth=1)
@@ -123,66 +167,73 @@ class AdaBoostClassifier(StagedClassifier, BaseAdaBoost):
     def _combine(
         self, trees: list[_native.Tree], weights: list[float], targets: Targets
     ) -> _native.Ensemble:
-        scale = _sharpness(targets.n_classes[0])
+        scale = vote_link_scale(targets.n_classes[0])
         return _native.Ensemble(trees, weights, "vote", link="softmax", link_scale=scale)
 
-    def _keep_rounds(
-        self, template: Any, classes: Classes, weights: list[float], errors: list[float]
-    ) -> None:
-        self.classes_, self.n_classes_ = classes[0], len(classes[0])
-        super()._keep_rounds(template, classes, weights, errors)
+    def _predictor_of(self, estimators: list[Any], weights: Vector) -> Predictor:
+        return EstimatorVote(self, [self.classes_], estimators, weights)
 
-    def _scores(self, X: Any) -> Scores:
-        if hasattr(self, "_foreign"):
-            return deque(self._stages(X), maxlen=1).pop()
-        return super()._scores(X)
+    def _keep_rounds(self, rounds: Rounds, template: Any, X: Any, classes: Classes) -> None:
+        self._keep_classes(classes)
+        self.n_classes_ = len(classes[0])
+        super()._keep_rounds(rounds, template, X, classes)
 
-    def _link(self, scores: Scores) -> Scores:
-        if hasattr(self, "_foreign"):
-            return np.asarray(softmax(scores * _sharpness(self.n_classes_), axis=1))
-        return super()._link(scores)
-
-    def _tree_sum(self) -> TreeSum:
-        if hasattr(self, "_foreign"):
-            raise NotAdditiveError(f"this one boosts a {type(self._foreign[0]).__name__}")
-        return super()._tree_sum()._replace(scale="score", view=self._decision)
-
-    def _decision(self, scores: Scores) -> NDArray[np.float64]:
-        """Count a vote as 1 for its class, and as an equal share of -1 for each other."""
-        if self.n_classes_ == 1:
-            return np.zeros_like(scores)
-        if self.n_classes_ == 2:
-            return 2 * (scores[:, 1] - scores[:, 0])
-        return scores - (1 - scores) / (self.n_classes_ - 1)
-
-    def _stages(self, X: Any) -> Iterator[Scores]:
-        if hasattr(self, "_foreign"):
-            votes = (
-                read_labels(labels, len(labels), self._classes()).codes.astype(np.int64)
-                for labels in self._foreign_predictions(X)
-            )
-        else:
-            features, threads = self._read(X)
-            votes = (tree.predict_classes(features, threads) for tree in self._model.core.trees)
-        tally: Any = 0.0
-        total = 0.0
-        for chosen, weight in zip(votes, self.estimator_weights_, strict=False):
-            tally, total = tally + weight * (chosen == np.arange(self.n_classes_)), total + weight
-            yield tally / total
+    def _decision_values(self, scores: Scores) -> NDArray[np.float64]:
+        margins = vote_margins(scores)
+        return margins[:, 0] if self.n_classes_ == 2 else margins
 
 
-@document(_ENTRIES, attributes=_ATTRIBUTES)
-@parameters
 class AdaBoostRegressor(StagedRegressor, BaseAdaBoost):
     """AdaBoost.R2: the weighted median of rounds, each fitted on rows drawn by weight.
 
     Parameters
     ----------
-    {parameters}
+    estimator : estimator, default=None
+        What each round fits. None is a tree of depth 1 for classes and of depth 3 for numbers. A
+        classifier's `fit` must take `sample_weight`.
+    n_estimators : int, default=50
+        The most rounds. A perfect round, or one no better than chance, ends boosting.
+    learning_rate : float, default=1.0
+        Multiplies the weight of each round.
+    random_state : int, RandomState or None, default=None
+        Seeds every draw, and the choice between equally good splits. An int fixes the model.
+    categorical_features : "from_dtype", array-like or None, default='from_dtype'
+        The columns to split by sets of categories. "from_dtype" takes string, category and enum
+        columns, of which ordered ones keep their order. Otherwise give names, indices or a mask.
+    min_samples_category : int or "auto", default='auto'
+        Categories with fewer rows than this in a node are pooled there. "auto" leaves columns of
+        few categories alone and keeps names and ids from being memorised. 1 pools nothing, and also
+        counts the gain that a column of many categories owes to chance.
+    max_bins : int, default=None
+        None finds exact splits. An integer allows cuts only between that many bins per feature.
+    n_jobs : int, default=None
+        Threads for fitting and predicting. None or -1 uses the available cores, within
+        `OMP_NUM_THREADS` and a joblib worker's share; -2 spares one. The model does not depend on
+        it.
+    verbose : int, default=0
+        Above 0, `fit` shows a progress bar with the time left, on stderr.
+    loss : {"linear", "square", "exponential"}, default='linear'
+        Turns a row's error, as a share of the round's largest, into its loss.
 
     Attributes
     ----------
-    {attributes}
+    estimator_ : estimator
+        The unfitted estimator that each round starts from.
+    estimator_errors_ : ndarray of shape (n_estimators,)
+        Each round's weighted error; 1 for rounds that did not run.
+    estimator_weights_ : ndarray of shape (n_estimators,)
+        Each round's weight; 0 for rounds that did not run.
+    estimators_ : list of estimators
+        The fitted estimators.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each feature's share of the trees' impurity decrease, less what many categories gain by
+        chance.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The column names, if `X` had them and all were strings.
+    is_categorical_ : ndarray of bool of shape (n_features,), or None
+        Which columns hold categories; None if none does.
+    n_features_in_ : int
+        The number of columns.
 
     Examples
     --------
@@ -194,14 +245,29 @@ class AdaBoostRegressor(StagedRegressor, BaseAdaBoost):
 
     _rules: ClassVar[Rules] = {"loss": (one_of(*get_args(Loss)),), **_RULES}
 
-    _: KW_ONLY
-    loss: Loss = "linear"
+    loss: Loss
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        n_estimators: int = 50,
+        learning_rate: float = 1.0,
+        random_state: RandomState = None,
+        categorical_features: CategoricalFeatures = "from_dtype",
+        min_samples_category: MinSamplesCategory = "auto",
+        max_bins: int | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        loss: Loss = "linear",
+    ) -> None:
+        store_parameters(locals())
 
     def staged_score(
         self, X: Any, y: Any, sample_weight: ArrayLike | None = None
     ) -> Iterator[float]:
         """Yield `score(X, y, sample_weight)` after each round."""
-        return (r_squared(y, predicted, sample_weight) for predicted in self._stages(X))
+        return (r_squared(y, predicted, sample_weight) for predicted in self.staged_predict(X))
 
     def _default_estimator(self) -> BaseCart:
         return DecisionTreeRegressor(max_depth=3)
@@ -225,35 +291,14 @@ class AdaBoostRegressor(StagedRegressor, BaseAdaBoost):
     ) -> _native.Ensemble:
         return _native.Ensemble(trees, weights, "median")
 
-    def _link(self, scores: Scores) -> Scores:
-        return scores
+    def _predictor_of(self, estimators: list[Any], weights: Vector) -> Predictor:
+        return EstimatorMedian(self, [], estimators, weights)
 
-    def _scores(self, X: Any) -> Scores:
-        return weighted_median(self._values(X), self.estimator_weights_)
-
-    def _stages(self, X: Any) -> Iterator[Scores]:
-        values = self._values(X)
-        for rounds in range(1, values.shape[1] + 1):
-            yield weighted_median(values[:, :rounds], self.estimator_weights_)
-
-    def _tree_sum(self) -> TreeSum:
+    def _model_to_explain(self) -> FittedModel:
         check_is_fitted(self)
         raise NotAdditiveError("AdaBoostRegressor predicts the weighted median of its rounds")
-
-    def _values(self, X: Any) -> NDArray[np.float64]:
-        """Return each round's prediction, shaped (rows, rounds)."""
-        if hasattr(self, "_foreign"):
-            return np.column_stack(list(self._foreign_predictions(X)))
-        features, threads = self._read(X)
-        return np.hstack(
-            [tree.predict_values(features, threads) for tree in self._model.core.trees]
-        )
-
-
-def _sharpness(n_classes: int) -> float:
-    """Return the factor from shares of the vote to log probabilities."""
-    return n_classes / max(1, n_classes - 1) ** 2
 
 
 sklearn.ensemble.AdaBoostClassifier.register(AdaBoostClassifier)
 sklearn.ensemble.AdaBoostRegressor.register(AdaBoostRegressor)
+register_estimators(AdaBoostClassifier, AdaBoostRegressor)

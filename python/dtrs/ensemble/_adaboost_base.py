@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
-from dataclasses import KW_ONLY
-from typing import Any, ClassVar, Self
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,47 +16,58 @@ from dtrs import _native
 from dtrs._estimator.fitted_parameters import keep_parameters
 from dtrs._input import read_training
 from dtrs._input.opening import open_training_table
-from dtrs._input.recoding import recode
 from dtrs._input.subsets import with_rows
-from dtrs._utils.parameters import RandomState, check_parameters, parameters
+from dtrs._input.training import Targets
+from dtrs._input.weights import Weights, check_weights, read_weights
+from dtrs._model import Classes, FittedModel, Predictor
+from dtrs._model.shap import NotAdditiveError
+from dtrs._storage import is_fitted_estimator, require
+from dtrs._utils.parameters import RandomState, check_parameters, default_of
 from dtrs._utils.progress import progress
 from dtrs._utils.threads import thread_count
 from dtrs._utils.warnings import warn
-from dtrs._input.weights import Weights, check_weights, read_weights
-from dtrs.ensemble._base import MemberSequence, Scores
-from dtrs.ensemble._members import Member, Model, core_seeds, draw_states
+from dtrs.ensemble._base import IndexedEnsemble
+from dtrs.ensemble._members import Member, core_seeds, draw_states
 from dtrs.ensemble._reweighting import reweigh
-from dtrs.tree._base import BaseTree, Targets
+from dtrs.tree._base import BaseTree
 from dtrs.tree._cart import BaseCart, CategoricalFeatures, MinSamplesCategory
 
 Vector = NDArray[np.float64]
-Classes = list[NDArray[Any]]
 _Advance = Callable[[], None] | None
-_Rounds = tuple[Model | list[Any], list[float], list[float]]  # With their weights and errors.
 
 # A round of more weight than this sets rows' weights further apart than a double can say.
 _OVERFLOWING_WEIGHT = np.log(np.finfo(np.float64).max)
 
 
-@parameters
-class BaseAdaBoost(MetaEstimatorMixin, MemberSequence):
+class Rounds(NamedTuple):
+    weights: list[float]
+    errors: list[float]
+    model: FittedModel | None  # None unless the rounds are dtrs's CART trees,
+    members: list[Any]  # in which case these are `Member`s, and else the fitted estimators.
+
+
+class BaseAdaBoost(MetaEstimatorMixin, IndexedEnsemble):
     """Rounds of an estimator, each fitted with more weight on the rows that the last got wrong.
 
-    With a dtrs CART tree the result is a `Model`. With another estimator it is the list `_foreign`.
+    Rounds of a dtrs CART tree make a `FittedModel`. Those of any other estimator stay a list.
     """
 
     estimator_params: ClassVar = ()
+    _boosted_estimators: list[Any] | None = None  # Set in place of `_model`.
 
-    estimator: Any = None
-    _: KW_ONLY
-    n_estimators: int = 50
-    learning_rate: float = 1.0
-    random_state: RandomState = None
-    categorical_features: CategoricalFeatures = "from_dtype"
-    min_samples_category: MinSamplesCategory = "auto"
-    max_bins: int | None = None
-    n_jobs: int | None = None
-    verbose: int = 0
+    estimator: Any
+    n_estimators: int
+    learning_rate: float
+    random_state: RandomState
+    categorical_features: CategoricalFeatures
+    min_samples_category: MinSamplesCategory
+    max_bins: int | None
+    n_jobs: int | None
+    verbose: int
+
+    estimator_: Any
+    estimator_weights_: Vector
+    estimator_errors_: Vector
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Run the rounds.
@@ -88,29 +98,22 @@ class BaseAdaBoost(MetaEstimatorMixin, MemberSequence):
         if is_cart and _core_can_grow(template):  # The tree's own `fit` will show no bar.
             run, verbose = self._grow, verbose or template.verbose
         with progress(verbose, "Boosting", len(states)) as advance:
-            members, round_weights, errors = run(template, X, targets, states, advance)
+            rounds = run(template, X, targets, states, advance)
 
-        self._forget("_model", "_foreign", "is_categorical_")
-        self._keep_rounds(template, targets.classes, round_weights, errors)
-        if isinstance(members, Model):
-            self._keep(members)
-        else:
-            validate_data(self, X, skip_check_array=True)
-            keep_parameters(self)
-            self._foreign = members
+        self._keep_rounds(rounds, template, X, targets.classes)
         return self
 
     @property
     def estimators_(self) -> list[Any]:
         """The fitted estimators. Those that are dtrs trees are made on first use."""
-        return list(self._foreign if hasattr(self, "_foreign") else self._fitted().estimators)
+        return list(self._boosted_estimators or super().estimators_)
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
         """The weighted mean of the estimators' `feature_importances_`."""
-        if not hasattr(self, "_foreign"):
+        if not self._boosted_estimators:
             return super().feature_importances_
-        shares = [member.feature_importances_ for member in self._foreign]
+        shares = [estimator.feature_importances_ for estimator in self._boosted_estimators]
         return np.asarray(np.average(shares, 0, self.estimator_weights_[: len(shares)]))
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -143,13 +146,17 @@ class BaseAdaBoost(MetaEstimatorMixin, MemberSequence):
     ) -> _native.Ensemble:
         pass
 
+    @abstractmethod
+    def _predictor_of(self, estimators: list[Any], weights: Vector) -> Predictor:
+        """Combine rounds that are not dtrs's CART trees."""
+
     def _template(self) -> Any:
         """Return the base estimator, with the tree parameters that were set on the ensemble."""
         template = self._default_estimator() if self.estimator is None else clone(self.estimator)
         if isinstance(template, BaseTree) and is_classifier(template) != is_classifier(self):
             raise ValueError(f"{type(self).__name__} cannot boost a {type(template).__name__}.")
         for name, value in self._tree_parameters().items():
-            default = getattr(BaseAdaBoost, name)
+            default = default_of(type(self), name)
             if type(value) is type(default) and value == default:
                 continue
             if name not in template.get_params():
@@ -162,12 +169,14 @@ class BaseAdaBoost(MetaEstimatorMixin, MemberSequence):
 
     def _grow(
         self, template: Any, X: Any, targets: Targets, states: list[int], advance: _Advance
-    ) -> _Rounds:
+    ) -> Rounds:
         check_parameters(template, template._rules)
         features, schema = read_training(X, template.categorical_features, template.n_jobs)
         rows = len(targets.y)
         trees, weights, errors = _native.fit_adaboost(
-            *targets.rows(features),
+            features,
+            targets.y,
+            targets.weights,
             template._params(rows, schema, targets),
             thread_count(template.n_jobs, rows * schema.n_features),
             seeds=core_seeds(states),
@@ -179,11 +188,11 @@ class BaseAdaBoost(MetaEstimatorMixin, MemberSequence):
         self._check_rounds(weights)
         members = [Member(template, state) for state in states[: len(trees)]]
         core = self._combine(trees, weights, targets)
-        return Model(core, schema, members, targets.classes), weights, errors
+        return Rounds(weights, errors, FittedModel(core, schema, targets.classes), members)
 
     def _refit(
         self, template: Any, X: Any, targets: Targets, states: list[int], advance: _Advance
-    ) -> _Rounds:
+    ) -> Rounds:
         seeded = [name for name in template.get_params() if name.split("__")[-1] == "random_state"]
 
         def fit(state: int, weights: Vector) -> tuple[Any, Vector]:
@@ -200,13 +209,13 @@ class BaseAdaBoost(MetaEstimatorMixin, MemberSequence):
         self._check_rounds(weights)
         fitted = [done.estimator for done in rounds]
         if not is_cart_tree(template):
-            return fitted, weights, errors
+            return Rounds(weights, errors, None, fitted)
         # Each tree has kept only the values that it tests.
         schema = read_training(X, template.categorical_features, template.n_jobs)[1]
-        trees = [recode([tree.tree_._core], tree.tree_._schema, schema)[0] for tree in fitted]
+        trees = [tree._model.recoded(schema).tree.core for tree in fitted]
         core = self._combine(trees, weights, targets)
         members = list(map(Member, fitted, states))
-        return Model(core, schema, members, targets.classes), weights, errors
+        return Rounds(weights, errors, FittedModel(core, schema, targets.classes), members)
 
     def _check_rounds(self, weights: list[float]) -> None:
         if not weights:
@@ -220,23 +229,46 @@ class BaseAdaBoost(MetaEstimatorMixin, MemberSequence):
                 "rounds ignore most rows. Lower the learning rate."
             )
 
-    def _keep_rounds(
-        self, template: Any, classes: Classes, weights: list[float], errors: list[float]
-    ) -> None:
-        unused = (0, self.n_estimators - len(weights))
+    def _keep_rounds(self, rounds: Rounds, template: Any, X: Any, classes: Classes) -> None:
+        self._forget("_model", "_members", "_boosted_estimators", "is_categorical_")
+        unused = (0, self.n_estimators - len(rounds.weights))
         self.estimator_ = clone(template)
-        self.estimator_weights_ = np.pad(weights, unused)
-        self.estimator_errors_ = np.pad(errors, unused, constant_values=1.0)
+        self.estimator_weights_ = np.pad(rounds.weights, unused)
+        self.estimator_errors_ = np.pad(rounds.errors, unused, constant_values=1.0)
+        if rounds.model is not None:
+            self._keep_ensemble(rounds.model, rounds.members)
+        else:
+            validate_data(self, X, skip_check_array=True)
+            keep_parameters(self)
+            self._boosted_estimators = rounds.members
 
-    def _predictions(self, X: Any) -> Scores:
-        if hasattr(self, "_foreign"):
-            return self._link(self._scores(X))
-        return super()._predictions(X)
+    def _check_loaded(self) -> None:
+        if (estimators := self._boosted_estimators) is not None:
+            is_sound = type(estimators) is list and all(map(is_fitted_estimator, estimators))
+            is_sound = is_sound and len(estimators) > 0 and self.__sklearn_is_fitted__()
+            require(is_sound, "its rounds are not estimators")
+        else:
+            require("_model" in vars(self) or not self.__sklearn_is_fitted__(), "it has no rounds")
+        super()._check_loaded()
 
-    def _foreign_predictions(self, X: Any) -> Iterator[NDArray[Any]]:
-        X = with_rows(X)
-        validate_data(self, X, reset=False, skip_check_array=True)
-        return (member.predict(X) for member in self._foreign)
+    def _predictor(self) -> Predictor:
+        if not (estimators := self._boosted_estimators):
+            return super()._predictor()
+        return self._predictor_of(estimators, self.estimator_weights_[: len(estimators)])
+
+    def _model_to_explain(self) -> FittedModel:
+        if self._boosted_estimators:
+            raise NotAdditiveError(
+                f"this one boosts a {type(self._boosted_estimators[0]).__name__}"
+            )
+        return super()._model_to_explain()
+
+    def _model_to_export(self) -> FittedModel:
+        if self._boosted_estimators:
+            raise ValueError(
+                f"Cannot export this {type(self).__name__}: its `estimator` is not a dtrs tree."
+            )
+        return super()._model_to_export()
 
 
 def is_cart_tree(estimator: Any) -> bool:

@@ -4,19 +4,33 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import KW_ONLY, field
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from sklearn.base import MultiOutputMixin, clone
+from sklearn.base import clone
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from dtrs import _native
+from dtrs._estimator import Classifier, Regressor
+from dtrs._estimator.regressor import vector_if_one_column
+from dtrs._estimator.scores import r_squared
 from dtrs._input import Schema, n_rows
 from dtrs._input.labels import warn_if_mostly_distinct
+from dtrs._input.targets import read_targets
+from dtrs._input.training import Targets, check_outputs
+from dtrs._input.weights import (
+    ClassWeight,
+    Weights,
+    balanced_weights,
+    check_weights,
+    read_weights,
+    weigh_classes,
+)
+from dtrs._model import Classes, FittedModel, Scores
 from dtrs._utils.parameters import (
     BOOLEAN,
     CALLABLE,
@@ -27,38 +41,17 @@ from dtrs._utils.parameters import (
     instance_of,
     integer,
     one_of,
-    parameters,
     positive,
 )
 from dtrs._utils.progress import progress
-from dtrs._estimator.scores import check_outputs, r_squared
-from dtrs._input.targets import read_targets
 from dtrs._utils.threads import thread_count
 from dtrs._utils.warnings import warn
-from dtrs._input.weights import (
-    ClassWeight,
-    Weights,
-    balanced_weights,
-    check_weights,
-    read_weights,
-    weigh_classes,
-)
-from dtrs.ensemble._base import (
-    ENSEMBLE_RULES,
-    EnsembleClassifier,
-    EnsembleRegressor,
-    MemberSequence,
-    Scores,
-    flattened,
-    likeliest,
-    tree_rules,
-)
-from dtrs.ensemble._members import MAX_MEMBERS, Member, Model, core_seeds, draw_states
-from dtrs.ensemble._out_of_bag import cross_validate_heavy_rows
-from dtrs.ensemble._targets import read_labels
+from dtrs.ensemble._base import ENSEMBLE_RULES, IndexedEnsemble, tree_rules
+from dtrs.ensemble._members import MAX_MEMBERS, Member, core_seeds, draw_states
+from dtrs.ensemble._out_of_bag import cross_validate_heavy_rows, mean_of
 from dtrs.ensemble._sampling import Sampling, bootstrap_sampling
+from dtrs.ensemble._targets import read_labels
 from dtrs.tree import DecisionTreeClassifier, DecisionTreeRegressor, _classifiers, _regressors
-from dtrs.tree._base import Targets
 from dtrs.tree._cart import BaseCart, CategoricalFeatures, MaxFeatures, MinSamplesCategory
 
 _TREE_PARAMETERS = (
@@ -84,37 +77,37 @@ _FOREST_RULES: Rules = {
 }
 
 
-@parameters
-class BaseForest(MultiOutputMixin, MemberSequence):
+class BaseForest(IndexedEnsemble):
     """Trees grown independently of each other, whose values are averaged."""
 
     _tree: ClassVar[type[BaseCart]]
-    if TYPE_CHECKING:
-        _samplings: list[Sampling] = field(init=False)
+    _samplings: list[Sampling]  # One for each tree.
     estimator_params: ClassVar = ("criterion", *_TREE_PARAMETERS, "random_state")
 
-    n_estimators: int = 100
-    _: KW_ONLY
+    n_estimators: int
     criterion: str
-    max_depth: int | None = None
-    min_samples_split: float = 2
-    min_samples_leaf: float = 1
-    min_weight_fraction_leaf: float = 0.0
+    max_depth: int | None
+    min_samples_split: float
+    min_samples_leaf: float
+    min_weight_fraction_leaf: float
     max_features: MaxFeatures
-    max_leaf_nodes: int | None = None
-    min_impurity_decrease: float = 0.0
-    bootstrap: bool = True
-    oob_score: bool | Callable[[Any, Any], float] = False
-    n_jobs: int | None = None
-    random_state: RandomState = None
-    verbose: int = 0
-    warm_start: bool = False
-    ccp_alpha: float = 0.0
-    max_samples: float | None = None
-    monotonic_cst: ArrayLike | None = None
-    categorical_features: CategoricalFeatures = "from_dtype"
-    min_samples_category: MinSamplesCategory = "auto"
-    max_bins: int | None = None
+    max_leaf_nodes: int | None
+    min_impurity_decrease: float
+    bootstrap: bool
+    oob_score: bool | Callable[[Any, Any], float]
+    n_jobs: int | None
+    random_state: RandomState
+    verbose: int
+    warm_start: bool
+    ccp_alpha: float
+    max_samples: float | None
+    monotonic_cst: ArrayLike | None
+    categorical_features: CategoricalFeatures
+    min_samples_category: MinSamplesCategory
+    max_bins: int | None
+
+    n_outputs_: int
+    oob_score_: float
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Grow the trees.
@@ -137,7 +130,7 @@ class BaseForest(MultiOutputMixin, MemberSequence):
         if sparse.issparse(y):
             raise ValueError("sparse multilabel-indicator for y is not supported.")
         earlier = self._earlier_model()
-        if earlier and len(earlier.members) == self.n_estimators:
+        if earlier and earlier.n_trees == self.n_estimators:
             warn("Warm-start fitting without increasing n_estimators does not fit new trees.")
             if not self.oob_score or hasattr(self, "oob_score_"):
                 return self
@@ -172,23 +165,24 @@ class BaseForest(MultiOutputMixin, MemberSequence):
                 on_tree=on_tree,
             )
 
-        model = self._grow(grow, rows, schema, targets)
-        out_of_bag = self._out_of_bag(model, features, targets, weights, sampling, grow)
-        self._keep_trees(model, sampling)
+        model, members = self._grow(grow, rows, schema, targets)
+        out_of_bag = self._out_of_bag(model, members, features, targets, weights, sampling, grow)
+        self._keep_trees(model, members, sampling)
         self.__dict__.update(out_of_bag)
         return self
 
     def apply(self, X: Any) -> NDArray[np.int64]:
         """Return the leaf that each row of `X` reaches in each tree, shaped (rows, trees)."""
-        return self._leaves(X)
+        return self._fitted_model().leaves(X, self._caller())
 
     def decision_path(self, X: Any) -> tuple[Any, NDArray[np.int64]]:
         """Return a CSR matrix that marks the nodes each row visits, and each tree's first column.
 
         The columns of tree `i` are those from `offsets[i]` up to `offsets[i + 1]`.
         """
-        features, threads = self._read(X)
-        paths = [tree._paths(features, threads) for tree in self._model.structures()]
+        model = self._fitted_model()
+        features, threads = model.read(X, self._caller())
+        paths = [tree.decision_path(features, threads) for tree in model.tree_views()]
         return sparse.hstack(paths, format="csr"), np.cumsum([0, *(p.shape[1] for p in paths)])
 
     @property
@@ -199,23 +193,33 @@ class BaseForest(MultiOutputMixin, MemberSequence):
     @property
     def estimator_(self) -> BaseCart:
         """An unfitted tree with the settings of the latest trees."""
-        template: BaseCart = clone(self._fitted().members[-1].template)
+        check_is_fitted(self)
+        template: BaseCart = clone(self._members[-1].template)
         return template
 
     @property
     def estimators_samples_(self) -> list[NDArray[np.int32]]:
         """The rows drawn for each tree, with repeats. They are drawn anew on each use."""
-        seeds = _seeds(self._fitted())
+        check_is_fitted(self)
         if not all(sampling.rows for sampling in self._samplings):
             raise AttributeError("The draws of trees that were grown on a cluster are not kept.")
-        return list(map(Sampling.sample, self._samplings, seeds))
+        return list(map(Sampling.sample, self._samplings, _seeds(self._members)))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
 
     @abstractmethod
-    def _read_targets(self, y: Any, rows: int, weights: Weights, earlier: Model | None) -> Targets:
+    def _read_targets(
+        self, y: Any, rows: int, weights: Weights, earlier: FittedModel | None
+    ) -> Targets:
         pass
 
     @abstractmethod
-    def _judge(self, model: Model, values: Scores, y: NDArray[Any], scored: Any) -> dict[str, Any]:
+    def _out_of_bag_attributes(
+        self, model: FittedModel, values: Scores, y: NDArray[Any], scored: Any
+    ) -> dict[str, Any]:
         """Return the fitted attributes for out-of-bag `values`, of which some rows are `scored`."""
 
     def _balances_samples(self) -> bool:
@@ -230,10 +234,10 @@ class BaseForest(MultiOutputMixin, MemberSequence):
             )
         if not self.bootstrap and self.oob_score:
             raise ValueError("Out of bag estimation only available if bootstrap=True")
-        if (earlier := self._earlier_model()) and self.n_estimators < len(earlier.members):
+        if (earlier := self._earlier_model()) and self.n_estimators < earlier.n_trees:
             raise ValueError(
                 f"n_estimators={self.n_estimators} must be larger or equal to "
-                f"len(estimators_)={len(earlier.members)} when warm_start=True."
+                f"len(estimators_)={earlier.n_trees} when warm_start=True."
             )
 
     def _check_out_of_bag(
@@ -252,26 +256,24 @@ class BaseForest(MultiOutputMixin, MemberSequence):
 
     def _grow(
         self, grow: Callable[..., list[_native.Tree]], rows: int, schema: Schema, targets: Targets
-    ) -> Model:
+    ) -> tuple[FittedModel, list[Member]]:
         """Have the trees that are lacking grown from their parameters, seeds and callback."""
-        earlier, outputs = self._earlier_model(), targets.y.shape[1]
-        earlier = earlier and earlier.recoded(schema)
-        trees, members = (earlier.core.trees, earlier.members) if earlier else ([], [])
-        if earlier:
-            check_outputs(outputs, earlier.n_outputs)
-            if len(members) == self.n_estimators:
-                return earlier
-        template = clone(self._tree(**self._tree_parameters("criterion", *_TREE_PARAMETERS)))
-        states = draw_states(self.random_state, self.n_estimators - len(members), len(members))
-        with progress(self.verbose, "Growing trees", len(states)) as advance:
-            trees += grow(template._params(rows, schema, targets), core_seeds(states), advance)
-        members = members + [Member(template, state) for state in states]
-        core = _native.Ensemble(trees, [1.0] * len(trees), "mean")
-        return Model(core, schema, members, targets.classes, outputs)
+        trees, members = [], []
+        if earlier := self._earlier_model():
+            check_outputs(targets.n_outputs, earlier.n_outputs)
+            trees, members = earlier.recoded(schema).trees, list(self._members)
+        if n_lacking := self.n_estimators - len(members):
+            template = clone(self._tree(**self._tree_parameters("criterion", *_TREE_PARAMETERS)))
+            states = draw_states(self.random_state, n_lacking, len(members))
+            with progress(self.verbose, "Growing trees", n_lacking) as advance:
+                trees += grow(template._params(rows, schema, targets), core_seeds(states), advance)
+            members += [Member(template, state) for state in states]
+        return FittedModel(mean_of(trees), schema, targets.classes, targets.n_outputs), members
 
     def _out_of_bag(
         self,
-        model: Model,
+        model: FittedModel,
+        members: list[Member],
         features: _native._Features,
         targets: Targets,
         weights: Weights,
@@ -280,10 +282,10 @@ class BaseForest(MultiOutputMixin, MemberSequence):
     ) -> dict[str, Any]:
         if not (self.oob_score and (bootstrap := sampling.bootstrap())):
             return {}
-        y, seeds = targets.y, _seeds(model)
+        y, seeds = targets.y, _seeds(members)
         threads = thread_count(self.n_jobs, len(y) * len(seeds))
-        values = model.core.out_of_bag(features, bootstrap, seeds, threads)
-        params = model.members[-1].template._params(len(y), model.schema, targets)
+        values = mean_of(model.trees).out_of_bag(features, bootstrap, seeds, threads)
+        params = members[-1].template._params(len(y), model.schema, targets)
 
         def regrow(sampling: Sampling, seeds: list[int]) -> list[_native.Tree]:
             return grow(params, seeds, sampling=sampling)
@@ -302,27 +304,25 @@ class BaseForest(MultiOutputMixin, MemberSequence):
                 "Some inputs do not have OOB scores, because every tree drew them. They are left "
                 "out of oob_score_; more trees would cover them."
             )
-        return self._judge(model, values, y, scored)
+        return self._out_of_bag_attributes(model, values, y, scored)
 
     def _score_out_of_bag(
         self, y: NDArray[Any], predicted: NDArray[Any], default: Callable[[Any, Any], float]
     ) -> float:
         metric = self.oob_score if callable(self.oob_score) else default
-        return metric(flattened(y), flattened(predicted)) if len(y) else np.nan
+        return (
+            metric(vector_if_one_column(y), vector_if_one_column(predicted)) if len(y) else np.nan
+        )
 
-    def _keep_trees(self, model: Model, sampling: Sampling) -> None:
+    def _keep_trees(self, model: FittedModel, members: list[Member], sampling: Sampling) -> None:
         earlier = self._samplings if self._earlier_model() else []
-        self._samplings = earlier + [sampling] * (len(model.members) - len(earlier))
+        self._samplings = earlier + [sampling] * (model.n_trees - len(earlier))
         self._forget("oob_score_", "oob_decision_function_", "oob_prediction_")
-        self._keep(model)
-
-    def _keep(self, model: Model) -> None:
         self.n_outputs_ = model.n_outputs
-        super()._keep(model)
+        self._keep_ensemble(model, members)
 
 
-@parameters
-class ForestClassifier(EnsembleClassifier, BaseForest):
+class ForestClassifier(Classifier, BaseForest):
     """A forest that averages class fractions."""
 
     _rules: ClassVar[Rules] = {
@@ -336,25 +336,20 @@ class ForestClassifier(EnsembleClassifier, BaseForest):
         **_FOREST_RULES,
     }
 
-    _: KW_ONLY
-    criterion: _classifiers.Criterion = "gini"
-    max_features: MaxFeatures = "sqrt"
-    class_weight: ClassWeight | Literal["balanced_subsample"] = None
+    criterion: _classifiers.Criterion
+    class_weight: ClassWeight | Literal["balanced_subsample"]
 
-    def predict_proba(self, X: Any) -> Any:
-        """Predict the mean of the trees' class probabilities, in the order of `classes_`.
-
-        The result is shaped (rows, classes). Several outputs give a list with one for each.
-        """
-        fractions = self._predictions(X)
-        return fractions if self.n_outputs_ == 1 else _by_output(fractions, self._model)
+    n_classes_: Any  # An int, or a list with one per output.
+    oob_decision_function_: NDArray[np.float64]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
 
-    def _read_targets(self, y: Any, rows: int, weights: Weights, earlier: Model | None) -> Targets:
+    def _read_targets(
+        self, y: Any, rows: int, weights: Weights, earlier: FittedModel | None
+    ) -> Targets:
         labels = read_labels(y, rows, earlier.classes if earlier else None)
         warn_if_mostly_distinct(labels)
         rule = self.class_weight
@@ -365,26 +360,23 @@ class ForestClassifier(EnsembleClassifier, BaseForest):
     def _balances_samples(self) -> bool:
         return bool(self.class_weight == "balanced_subsample" and self.bootstrap)
 
-    def _choose(self, scores: Scores) -> NDArray[np.int64]:
-        return _likeliest_by_output(scores, self._model)
-
-    def _judge(self, model: Model, values: Scores, y: NDArray[Any], scored: Any) -> dict[str, Any]:
-        predicted = _likeliest_by_output(values[scored], model)
-        padded = model.structures()[0]._by_output(values).transpose(0, 2, 1)
+    def _out_of_bag_attributes(
+        self, model: FittedModel, values: Scores, y: NDArray[Any], scored: Any
+    ) -> dict[str, Any]:
+        predicted = model.decide(values[scored])
+        padded = model.tree_views()[0].by_output(values).transpose(0, 2, 1)
         return {
             "oob_decision_function_": values if model.n_outputs == 1 else padded,
             "oob_score_": self._score_out_of_bag(y[scored].astype(np.int64), predicted, _accuracy),
         }
 
-    def _keep(self, model: Model) -> None:
-        single = model.n_outputs == 1
-        self.classes_ = model.classes[0] if single else model.classes
-        self.n_classes_ = model.widths[0] if single else model.widths
-        super()._keep(model)
+    def _keep_classes(self, classes: Classes) -> None:
+        super()._keep_classes(classes)
+        counts = [len(labels) for labels in classes]
+        self.n_classes_ = counts[0] if len(classes) == 1 else counts
 
 
-@parameters
-class ForestRegressor(EnsembleRegressor, BaseForest):
+class ForestRegressor(Regressor, BaseForest):
     """A forest that averages targets."""
 
     _rules: ClassVar[Rules] = {
@@ -392,19 +384,20 @@ class ForestRegressor(EnsembleRegressor, BaseForest):
         **_FOREST_RULES,
     }
 
-    _: KW_ONLY
-    criterion: _regressors.Criterion = "squared_error"
-    max_features: MaxFeatures = 1.0
+    criterion: _regressors.Criterion
 
-    def __post_init__(self) -> None:
-        self.criterion = _regressors.current_name(self.criterion)
+    oob_prediction_: NDArray[np.float64]
 
-    def _read_targets(self, y: Any, rows: int, weights: Weights, earlier: Model | None) -> Targets:
+    def _read_targets(
+        self, y: Any, rows: int, weights: Weights, earlier: FittedModel | None
+    ) -> Targets:
         return Targets(read_targets(y, rows, poisson=self.criterion == "poisson"), weights, [])
 
-    def _judge(self, model: Model, values: Scores, y: NDArray[Any], scored: Any) -> dict[str, Any]:
+    def _out_of_bag_attributes(
+        self, model: FittedModel, values: Scores, y: NDArray[Any], scored: Any
+    ) -> dict[str, Any]:
         return {
-            "oob_prediction_": flattened(values),
+            "oob_prediction_": vector_if_one_column(values),
             "oob_score_": self._score_out_of_bag(y[scored], values[scored], _r_squared),
         }
 
@@ -412,23 +405,11 @@ class ForestRegressor(EnsembleRegressor, BaseForest):
         self, grid: NDArray[Any], target_features: NDArray[np.integer]
     ) -> NDArray[np.float64]:
         """Serve `sklearn.inspection.partial_dependence`, which calls this by name."""
-        trees = self._model.structures()
-        mean = np.mean([tree._partial_dependence(grid, target_features) for tree in trees], axis=0)
-        return np.asarray(mean)
+        return self._model.partial_dependence(grid, target_features)
 
 
-def _seeds(model: Model) -> list[int]:
-    return core_seeds([member.random_state for member in model.members])
-
-
-def _by_output(fractions: Scores, model: Model) -> list[Scores]:
-    return np.hsplit(fractions, np.cumsum(model.widths)[:-1])
-
-
-def _likeliest_by_output(fractions: Scores, model: Model) -> NDArray[np.int64]:
-    if model.n_outputs == 1:
-        return likeliest(fractions)
-    return np.hstack([likeliest(part) for part in _by_output(fractions, model)])
+def _seeds(members: list[Member]) -> list[int]:
+    return core_seeds([member.random_state for member in members])
 
 
 def _accuracy(y: NDArray[np.int64], predicted: NDArray[np.int64]) -> float:

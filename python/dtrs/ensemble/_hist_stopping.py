@@ -8,8 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.metrics import check_scoring
 
-from dtrs.ensemble._base import Scores
-from dtrs.ensemble._boosting import BaseBoosting, Booster, Losses, Origin
+from dtrs._model import Predictor
+from dtrs.ensemble._booster import Booster, Losses
+from dtrs.ensemble._boosting import BaseBoosting
+from dtrs.ensemble._boosting_init import BoostingInit
+from dtrs.ensemble._predictors import KnownScores
 from dtrs.ensemble._stopping import (
     Positions,
     Rows,
@@ -25,14 +28,21 @@ _AUTO_STOPPING_ROWS = 10_000
 _SCORED_TRAINING_ROWS = 10_000
 
 
-class WatchedBoosting(BaseBoosting):
+class EarlyStoppingBoosting(BaseBoosting):
     """Boosting that scores rows after each round, and stops when they no longer improve."""
+
+    # Set on the copy that a scorer is given, which then need not predict the watched rows anew.
+    _known_scores: KnownScores | None = None
 
     max_iter: int
     early_stopping: bool | Literal["auto"]
     scoring: str | Callable[..., float] | None
     n_iter_no_change: int
     tol: float
+
+    do_early_stopping_: bool
+    train_score_: NDArray[np.float64]
+    validation_score_: NDArray[np.float64]
 
     def _has_validation(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> bool:
         if X is None and y is None and sample_weight is None:
@@ -58,10 +68,10 @@ class WatchedBoosting(BaseBoosting):
         goes_on = booster.rounds and stops and self.do_early_stopping_
         return (list(self.train_score_), list(self.validation_score_)) if goes_on else ([], [])
 
-    def _keep_fit(self, booster: Booster, stops: bool, history: History) -> None:
-        self.do_early_stopping_: bool = stops
-        self.train_score_: NDArray[np.float64] = np.array(history[0])
-        self.validation_score_: NDArray[np.float64] = np.array(history[1])
+    def _keep_boosting(self, booster: Booster, stops: bool, history: History) -> None:
+        self.do_early_stopping_ = stops
+        self.train_score_ = np.array(history[0])
+        self.validation_score_ = np.array(history[1])
         self._keep_rounds(booster)
 
     def _stopping(
@@ -87,7 +97,7 @@ class WatchedBoosting(BaseBoosting):
         if not watched:
             record(first_loss)
         tol = self.tol
-        if not training and self.early_stopping == "auto" and booster.origin.classes is None:
+        if not training and self.early_stopping == "auto" and booster.init.classes is None:
             tol *= min(1.0, -train_scores[0])  # Or a target in small units would end boosting.
 
         def should_stop(losses: Losses) -> bool:
@@ -100,17 +110,17 @@ class WatchedBoosting(BaseBoosting):
         if self.scoring == "loss":
             return None
         scored = training.weighted()
-        if len(scored) > _SCORED_TRAINING_ROWS + len(booster.origin.base) + 1:
-            scored = sample_rows(training, _SCORED_TRAINING_ROWS, booster.origin)
+        if len(scored) > _SCORED_TRAINING_ROWS + len(booster.init.base) + 1:
+            scored = sample_rows(training, _SCORED_TRAINING_ROWS, booster.init)
         return self._scorer(booster, training.take(scored))
 
     def _scorer(self, booster: Booster, rows: Rows) -> Callable[[], float]:
         """Return a function that scores the rows after the latest round: higher is better."""
         if self.scoring == "loss":
-            loss = booster.follow_loss(rows)
+            loss = booster.track_loss(rows)
             return lambda: -loss()
-        scorer, scores = check_scoring(self, self.scoring), booster.follow(rows)
-        classes = booster.origin.classes
+        scorer, scores = check_scoring(self, self.scoring), booster.track_scores(rows)
+        classes = booster.init.classes
         y = rows.y if classes is None else classes.take(rows.y.astype(np.intp))
         is_weighted = rows.weights is not None and np.ptp(rows.weights) > 0
         weights = {"sample_weight": rows.weights} if is_weighted else {}
@@ -118,23 +128,15 @@ class WatchedBoosting(BaseBoosting):
         def score() -> float:
             so_far = copy(self)
             so_far._keep_rounds(booster)
-            so_far._known_scores = rows.X, scores
+            model = so_far._model
+            so_far._known_scores = KnownScores(copy(so_far), model.classes, model, rows.X, scores)
             return float(scorer(so_far, rows.X, y, **weights))
 
         return score
 
-    # A scorer's predictions on the watched rows are answered from their running scores.
-
-    def _scores(self, X: Any) -> Scores:
-        if (known := self.__dict__.get("_known_scores")) and known[0] is X:
-            return np.array(known[1])
-        return super()._scores(X)
-
-    def _predictions(self, X: Any) -> Scores:
-        if "_known_scores" in self.__dict__:
-            return self._link(self._scores(X))
-        return super()._predictions(X)
+    def _predictor(self) -> Predictor:
+        return self._known_scores or super()._predictor()
 
 
-def sample_rows(rows: Rows, size: float, origin: Origin) -> Positions:
-    return spread_sample(rows, size, origin.split_seed, by_class=origin.classes is not None)
+def sample_rows(rows: Rows, size: float, init: BoostingInit) -> Positions:
+    return spread_sample(rows, size, init.split_seed, by_class=init.classes is not None)

@@ -1,29 +1,31 @@
-"""A fitted ensemble: the core's model, its schema, and what makes an estimator of each tree."""
+"""The settings that each tree of an ensemble was grown with, and the estimators made from them."""
 
 from __future__ import annotations
 
 from copy import copy
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
-from dtrs import _native
-from dtrs._input import Schema
-from dtrs._input.recoding import drop_untested, features_with_fixed_levels, recode
+from dtrs._model import FittedModel
+from dtrs._storage import register_named_tuple
 from dtrs._utils.parameters import INTEGERS, RandomState, draw_seed
-from dtrs.tree._base import BaseTree, Targets
 from dtrs.tree._cart import BaseCart
-from dtrs.tree._structure import TreeStructure
+
+if TYPE_CHECKING:
+    from dtrs import _native
 
 _STATES = 2**31 - 1
 # A member takes a kilobyte or so, even if it is a stump.
 MAX_MEMBERS = 10_000_000
 
+# Kept beside the models, so that pickles, files and copies are without them.
+_ESTIMATORS: WeakKeyDictionary[FittedModel, list[BaseCart]] = WeakKeyDictionary()
 
+
+@register_named_tuple("member")
 class Member(NamedTuple):
     """The settings that one tree was grown with."""
 
@@ -31,53 +33,21 @@ class Member(NamedTuple):
     random_state: int
 
 
-@dataclass
-class Model:
-    core: _native.Ensemble
-    schema: Schema
-    members: list[Member]
-    classes: list[NDArray[Any]]  # Per output of a tree; empty for regression trees.
-    n_outputs: int = 1
+def member_estimators(model: FittedModel, members: list[Member]) -> list[BaseCart]:
+    """Return a fitted estimator for each of a model's trees. They are made once."""
+    if model not in _ESTIMATORS:
+        pairs = zip(model.trees, members, strict=True)
+        _ESTIMATORS[model] = [_estimator(model, tree, member) for tree, member in pairs]
+    return list(_ESTIMATORS[model])
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Leave the cached estimators out of pickles and copies."""
-        return Model, (self.core, self.schema, self.members, self.classes, self.n_outputs)
 
-    @property
-    def widths(self) -> list[int]:
-        return [len(labels) for labels in self.classes] or [1] * self.n_outputs
-
-    def features_with_fixed_levels(self) -> set[int]:
-        return features_with_fixed_levels(self.core.trees, self.schema)
-
-    def recoded(self, schema: Schema) -> Model:
-        """Return the same model for the rows that an extended schema reads."""
-        return self._with_trees(recode(self.core.trees, self.schema, schema), schema)
-
-    def without_untested_values(self) -> Model:
-        return self._with_trees(*drop_untested(self.core.trees, self.schema))
-
-    def _with_trees(self, trees: list[_native.Tree], schema: Schema) -> Model:
-        if schema is self.schema:
-            return self
-        core = _native.Ensemble(trees, *self.core.__getnewargs__()[1:])
-        return replace(self, core=core, schema=schema)
-
-    def structures(self) -> list[TreeStructure]:
-        return [TreeStructure(tree, self.schema, self.widths) for tree in self.core.trees]
-
-    @cached_property
-    def estimators(self) -> list[BaseTree]:
-        return list(map(self._estimator, self.core.trees, self.members))
-
-    def _estimator(self, core: _native.Tree, member: Member) -> BaseTree:
-        tree = copy(member.template)
-        if not tree.__sklearn_is_fitted__():
-            tree.random_state = member.random_state
-            targets = Targets(np.empty((0, self.n_outputs)), None, self.classes)
-            tree._keep_fit(core, self.schema, targets)
-            tree._keep_pruning(float(tree.ccp_alpha), None)
-        return tree
+def _estimator(model: FittedModel, tree: _native.Tree, member: Member) -> BaseCart:
+    estimator = copy(member.template)
+    if not estimator.__sklearn_is_fitted__():
+        estimator.random_state = member.random_state
+        estimator._keep(FittedModel(tree, model.schema, model.tree_classes, model.n_outputs))
+        estimator._keep_pruning(float(estimator.ccp_alpha), None)
+    return estimator
 
 
 def draw_states(random_state: RandomState, count: int, drawn: int = 0) -> list[int]:

@@ -10,6 +10,7 @@ from scipy.special import logit
 
 from dtrs import _native
 from dtrs._input.weights import Weights
+from dtrs._storage import register_named_tuple
 
 _Link: TypeAlias = Literal["identity", "exp", "logistic", "softmax"]
 
@@ -17,6 +18,7 @@ _Link: TypeAlias = Literal["identity", "exp", "logistic", "softmax"]
 _COMMON_SHARE = 0.05
 
 
+@register_named_tuple("objective")
 class Objective(NamedTuple):
     name: Any  # One of the core's losses.
     parameter: float = 0.0  # A quantile, or the number of classes.

@@ -14,11 +14,15 @@ from dtrs.ensemble._sampling import Sampling
 from dtrs.tree._folds import shuffled_by_class
 
 if TYPE_CHECKING:
-    from dtrs.tree._base import Targets
+    from dtrs._input.training import Targets
 
 # A row that a tree draws more often than this, on average, is out of bag for under 5% of the trees.
 _MAX_MEAN_DRAWS = 3.0
 _FOLDS = 5
+
+
+def mean_of(trees: list[_native.Tree]) -> _native.Ensemble:
+    return _native.Ensemble(trees, [1.0] * len(trees), "mean")
 
 
 def cross_validate_heavy_rows(
@@ -50,5 +54,4 @@ def cross_validate_heavy_rows(
         if heavy_weight := remaining[heavy].sum():
             remaining[heavy] *= weights[heavy].sum() / heavy_weight
         trees = grow(sampling._replace(weights=remaining), seeds[fold % len(seeds) :: _FOLDS])
-        forest = _native.Ensemble(trees, [1.0] * len(trees), "mean")
-        values[held_out] = forest.predict(take_features(features, held_out), threads)
+        values[held_out] = mean_of(trees).predict(take_features(features, held_out), threads)

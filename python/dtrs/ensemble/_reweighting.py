@@ -58,11 +58,3 @@ def regression_losses(residuals: _Vector, weights: _Vector, loss: Loss) -> _Vect
     """Scale the residuals by the largest that has weight, and apply the loss."""
     errors = np.where(weights > 0, np.abs(residuals), 0.0)
     return _LOSSES[loss](errors / (errors.max() or 1.0))
-
-
-def weighted_median(values: NDArray[np.float64], weights: _Vector) -> NDArray[np.float64]:
-    """Return each row's lowest value at which the columns' weights reach half, as a column."""
-    order = values.argsort(axis=1)
-    reached = weights[order].cumsum(axis=1)
-    middle = (reached >= reached[:, -1:] / 2).argmax(axis=1, keepdims=True)
-    return np.take_along_axis(values, np.take_along_axis(order, middle, axis=1), axis=1)

@@ -8,13 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtrs import _native
+from dtrs._input.weights import Weights
+from dtrs._storage import register_named_tuple
 from dtrs._utils.parameters import INTEGERS
 from dtrs._utils.warnings import warn
-from dtrs._input.weights import Weights
 
 _MAX_DRAWS = 2**31 - 1
 
 
+@register_named_tuple("sampling", is_shared=True)
 class Sampling(NamedTuple):
     rows: int
     draws: int | None = None  # None gives every tree every row.

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtrs._input.subsets import take_features, take_rows
-from dtrs._utils.parameters import INTEGERS
 from dtrs._input.weights import Weights
+from dtrs._utils.parameters import INTEGERS
 from dtrs.ensemble._members import MAX_MEMBERS
 
 if TYPE_CHECKING:

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dtrs._input.labels import Labels, encode_labels, recode_labels
-from dtrs._estimator.scores import check_outputs
+from dtrs._input.labels import EncodedLabels, encode_labels, recode_labels
 from dtrs._input.targets import read_targets, warn_if_column
+from dtrs._input.training import check_outputs
 
 
-def read_labels(y: Any, n_rows: int, known: list[NDArray[Any]] | None = None) -> Labels:
+def read_labels(y: Any, n_rows: int, known: list[NDArray[Any]] | None = None) -> EncodedLabels:
     """Encode class labels, by the classes of an earlier fit if they are `known`."""
     labels = encode_labels(y, n_rows)
     if known is None:
@@ -19,10 +19,10 @@ def read_labels(y: Any, n_rows: int, known: list[NDArray[Any]] | None = None) ->
     for classes, given in zip(known, labels.classes, strict=True):
         if unseen := set(given.tolist()).difference(classes.tolist()):
             raise ValueError(f"y has labels that the model was not fitted on: {sorted(unseen)}.")
-    return Labels(known, recode_labels(labels, known))
+    return EncodedLabels(known, recode_labels(labels, known))
 
 
-def read_one_label(y: Any, n_rows: int, known: list[NDArray[Any]] | None = None) -> Labels:
+def read_one_label(y: Any, n_rows: int, known: list[NDArray[Any]] | None = None) -> EncodedLabels:
     labels = read_labels(y, n_rows, known)
     _check_one_output(y, labels.codes)
     return labels

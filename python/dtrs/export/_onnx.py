@@ -13,10 +13,11 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
+from dtrs._model import FittedModel
 from dtrs.export._blending import blend_steps
 from dtrs.export._graph import Graph, check_size
 from dtrs.export._onnx_inputs import features
-from dtrs.export._plan import Plan
+from dtrs.export._plan import Plan, plan_of
 
 if TYPE_CHECKING:
     from dtrs._native import _Condition
@@ -39,7 +40,8 @@ class _Node(NamedTuple):
     failed: _Place
 
 
-def to_onnx(plan: Plan) -> onnx.ModelProto:
+def to_onnx(model: FittedModel, name: str) -> onnx.ModelProto:
+    plan = plan_of(model, name)
     width = 1 if plan.combine == "sum" else plan.n_scores
     check_size(sum(tree.n_leaves for tree in plan.trees) * (_BYTES_PER_LEAF + 8 * width))
     graph = Graph()

@@ -15,10 +15,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import is_classifier
-from sklearn.utils.validation import check_is_fitted
 
 from dtrs._input import Schema
+from dtrs._model import FittedModel
 from dtrs._model.leaf_values import leaf_columns, likeliest_classes
 
 if TYPE_CHECKING:
@@ -139,17 +138,16 @@ class Plan:
         return Member(tree, index * width % self.n_scores, width, weight, self.combine == "vote")
 
 
-def plan_of(model: Any) -> Plan:
-    name = type(model).__name__
-    if hasattr(model, "_foreign"):
-        raise ValueError(f"Cannot export this {name}: its `estimator` is not a dtrs tree.")
-    check_is_fitted(model)
-    if getattr(getattr(model, "_origin", None), "init", None) is not None:
-        raise ValueError(f"Cannot export this {name}: its scores start from the estimator `init`.")
-    classes = model._classes() if is_classifier(model) else []
-    if hasattr(model, "tree_"):
-        tree = model.tree_
-        return Plan(name, tree._schema, classes, tree._widths, [tree._core], [1.0], "tree")
-    fitted = model._model
-    widths = [len(labels) for labels in classes] or fitted.widths
-    return Plan(name, fitted.schema, classes, widths, *fitted.core.__getnewargs__())
+def plan_of(model: FittedModel, name: str = "this model") -> Plan:
+    return Plan(
+        name,
+        model.schema,
+        model.classes,
+        model.widths,
+        model.trees,
+        model.tree_weights,
+        model.combine,
+        model.base_scores,
+        model.link_function,
+        model.link_scale,
+    )

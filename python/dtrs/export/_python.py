@@ -16,12 +16,13 @@ import numpy as np
 from dtrs._input import Column
 from dtrs._input.row import are_names
 from dtrs._input.ticks import ATTOSECONDS
+from dtrs._model import FittedModel
+from dtrs._model.comparisons import column_names, comparison
+from dtrs._model.wording import sentence
 from dtrs.export import _runtime
 from dtrs.export._blending import node_blends
 from dtrs.export._cases import Cases, as_cases
-from dtrs._model.comparisons import column_names, comparison
-from dtrs.export._plan import Member, Plan
-from dtrs._model.wording import sentence
+from dtrs.export._plan import Member, Plan, plan_of
 
 if TYPE_CHECKING:
     from dtrs._native import _Condition
@@ -37,8 +38,8 @@ from fractions import Fraction
 from typing import Any'''
 
 
-def to_python(plan: Plan) -> str:
-    return _Writer(plan).write()
+def to_python(model: FittedModel, name: str) -> str:
+    return _Writer(plan_of(model, name)).write()
 
 
 class _Writer:

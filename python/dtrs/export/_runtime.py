@@ -6,6 +6,8 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
+from dtrs._input.row_fields import _fields
+
 
 def _is_missing(value: Any) -> bool:
     return type(value).__name__ in ("NoneType", "NAType", "MaskedConstant") or value != value
@@ -63,21 +65,6 @@ def _ticks(value: Any, kind: str, zoned: bool, attoseconds: int) -> int:
     exact = (microseconds * 1000 + int(nanoseconds)) * 10**9
     # An instant belongs to the day it falls in. Rounding others up keeps `x <= limit` as it is.
     return exact // attoseconds if kind == "date" else -(-exact // attoseconds)
-
-
-def _fields(row: Any) -> Any:
-    """Return a dict of a named tuple, a NumPy record or a database's row. Others give None."""
-    if type(row).__name__ in ("void", "record"):
-        names = row.dtype.names
-    elif hasattr(type(row), "_fields"):
-        names = row._fields
-    elif isinstance(row, tuple):
-        names = getattr(row, "__fields__", None)  # Spark's rows.
-    elif hasattr(type(row), "cursor_description"):  # pyodbc's rows.
-        names = [column[0] for column in row.cursor_description]
-    else:
-        names = None
-    return {name: row[at] for at, name in enumerate(names)} if names else None
 
 
 def _read(row: Any, columns: dict[str, Any], has_names: bool) -> dict[str, Any]:

@@ -8,18 +8,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dtrs._model import TreeView
 from dtrs._model.comparisons import column_names
 from dtrs.export._plan import Plan
-from dtrs.tree._structure import TreeStructure
 
 
 def plain_tree(template: Any, plan: Plan, index: int, scale: float = 1.0) -> Any:
     """Return a `sklearn.tree` tree, whose values are multiplied by `scale`."""
-    tree = TreeStructure(plan.trees[index], plan.schema, template.n_classes.tolist())
+    tree = TreeView(plan.trees[index], plan.schema, template.n_classes.tolist())
     cls, arguments, state = template.__reduce__()
     # Fields that are not set below stay as in the template's root, or in its last leaf.
     nodes = state["nodes"][np.where(tree.feature < 0, -1, 0)]
-    nodes["left_child"], nodes["right_child"] = tree.children_left, tree.children_right
+    nodes["left_child"], nodes["right_child"] = (
+        tree.arrays["children_left"],
+        tree.arrays["children_right"],
+    )
     nodes["threshold"] = _for_float32(tree, plan)
     for name in (
         "feature",
@@ -28,7 +31,7 @@ def plain_tree(template: Any, plan: Plan, index: int, scale: float = 1.0) -> Any
         "weighted_n_node_samples",
         "missing_go_to_left",
     ):
-        nodes[name] = getattr(tree, name)
+        nodes[name] = tree.arrays[name]
     sizes = {"max_depth": tree.max_depth, "node_count": tree.node_count}
     built = cls(*arguments)
     built.__setstate__({**state, **sizes, "nodes": nodes, "values": tree.value * scale})
@@ -58,9 +61,9 @@ def histogram_tree(template: Any, plan: Plan, index: int) -> Any:
     return predictor
 
 
-def _for_float32(tree: TreeStructure, plan: Plan) -> NDArray[np.float64]:
+def _for_float32(tree: TreeView, plan: Plan) -> NDArray[np.float64]:
     """Return thresholds for input that is rounded to float32, unless it is plainly too coarse."""
-    exact = tree.threshold
+    exact = tree.arrays["threshold"]
     with np.errstate(over="ignore"):
         rounded = exact.astype(np.float32)
         above = (np.floor(exact) + 1).astype(np.float32)
@@ -83,14 +86,16 @@ def _for_float32(tree: TreeStructure, plan: Plan) -> NDArray[np.float64]:
     return thresholds
 
 
-def _repeated(tree: TreeStructure, thresholds: NDArray[np.float64]) -> list[int]:
+def _repeated(tree: TreeView, thresholds: NDArray[np.float64]) -> list[int]:
     """Return the nodes that, for float32 values, only repeat the test of an ancestor."""
     with np.errstate(over="ignore"):
         nearest = thresholds.astype(np.float32)
         limits = np.where(nearest > thresholds, np.nextafter(nearest, -np.inf), nearest)
     parents = np.zeros(tree.node_count, np.intp)
     nodes = np.flatnonzero(tree.feature >= 0)
-    parents[tree.children_left[nodes]] = parents[tree.children_right[nodes]] = nodes
+    parents[tree.arrays["children_left"][nodes]] = parents[tree.arrays["children_right"][nodes]] = (
+        nodes
+    )
     repeated, ancestors = [], nodes
     while len(nodes := nodes[ancestors > 0]):
         ancestors = parents[ancestors[ancestors > 0]]

@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
+from dtrs._model import FittedModel
+from dtrs._model.comparisons import column_names
+from dtrs._model.leaf_values import likeliest_classes
 from dtrs.export._blending import Step, blend_steps
 from dtrs.export._cases import Cases, as_cases
-from dtrs._model.comparisons import column_names
-from dtrs.export._plan import Member, Plan
+from dtrs.export._plan import Member, Plan, plan_of
 from dtrs.export._predicates import Predicates, chained
 from dtrs.export._query import BREAK, Query, indent
-from dtrs._model.leaf_values import likeliest_classes
 
 if TYPE_CHECKING:
     from dtrs._native import _Condition
@@ -36,11 +37,12 @@ _WEIGHT_STEPS = 24
 _MOST_BLENDED_DEPTH = 500
 
 
-def to_sql(plan: Plan, table: str | Sequence[str], dialect: str, output: str) -> str:
+def to_sql(model: FittedModel, table: str | Sequence[str], dialect: str, output: str) -> str:
+    plan = plan_of(model)
     if output not in _OUTPUTS:
         raise ValueError(f"output must be one of {', '.join(map(repr, _OUTPUTS))}; got {output!r}.")
     if output == "proba" and not plan.classes:
-        raise ValueError(f"output='proba' needs a classifier, and {plan.name} is a regressor.")
+        raise ValueError("output='proba' needs a classifier, and this model is a regressor.")
     return _Writer(plan, table, dialect).write(output)
 
 

@@ -100,5 +100,5 @@ def _measure(
     X = column.to_frame() if hasattr(column, "to_frame") else np.asanyarray(column)[:, np.newaxis]
     root = ID3Classifier(criterion, min_samples_split=len(y) + 1, categorical_features=[0])
     root.fit(X, y, sample_weight, check_input=False)
-    (offer,) = root._offers(X, y, sample_weight, node=0)[0]
-    return offer[3:6]
+    (split,), _ = root._candidate_splits(X, y, sample_weight, node=0)
+    return split[3:6]

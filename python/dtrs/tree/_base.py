@@ -1,80 +1,51 @@
-"""What every fitted single tree can do, however it was grown."""
+"""`BaseTree`: what every single tree can do once it is fitted, however it was grown."""
 
 from __future__ import annotations
 
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
 from copy import copy
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from os import PathLike
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import UNUSED
-from sklearn.utils.validation import check_is_fitted
 
-from dtrs._estimator.fitted_parameters import as_fitted, keep_parameters
-from dtrs._input import Schema, n_rows
-from dtrs._input.recoding import drop_untested
-from dtrs._input.labels import (
-    Labels,
-    decode_labels,
-    encode_labels,
-    recode_labels,
-    warn_if_mostly_distinct,
-)
-from dtrs._utils.parameters import NONE, check_values, integer, number
-from dtrs._plotting import TreePlotMixin
-from dtrs._estimator.scores import accuracy, check_outputs, r_squared
-from dtrs._serving import ServingClassifier, ServingRegressor
-from dtrs._storage import Saveable
-from dtrs._input.targets import read_targets
+from dtrs._estimator import Estimator
+from dtrs._estimator.fitted_parameters import as_fitted
+from dtrs._input import Schema, n_rows, read_training
+from dtrs._input.training import Targets, TrainingSet, check_outputs
+from dtrs._input.weights import Weights, check_weights, read_weights
+from dtrs._model import FittedModel
+from dtrs._show.as_dict import to_dict
+from dtrs._show.dot import to_dot
+from dtrs._show.rules import rules
+from dtrs._show.split_table import split_table
+from dtrs._show.text import to_text
+from dtrs._storage import require
+from dtrs._utils.parameters import INTEGERS, NONE, check_parameters, check_values, integer, number
+from dtrs._utils.table import Table
 from dtrs._utils.threads import thread_count
-from dtrs._input.weights import Weights, read_weights
-from dtrs.export._methods import ExportMixin
 from dtrs.tree._pruning import alpha_for_leaves
-from dtrs.tree._reading import ReadingMixin
 from dtrs.tree._structure import TreeStructure
 
 if TYPE_CHECKING:
     from dtrs import _native
+    from dtrs._show.pictures.picture import Destination, Picture
 
 
-class Targets(NamedTuple):
-    """What is to be predicted, as the core borrows it."""
+class BaseTree(Estimator):
+    """Routing, showing and pruning. A subclass says how to read targets and how to grow."""
 
-    y: NDArray[np.uint32] | NDArray[np.float64]  # Shaped (rows, outputs).
-    weights: Weights
-    classes: list[NDArray[Any]]  # Per output; empty for regression.
-    declared_classes: int = 0  # Of a category dtype, whether they occur or not.
+    __metadata_request__fit: ClassVar = {"check_input": UNUSED}
 
-    @property
-    def n_classes(self) -> list[int]:
-        return list(map(len, self.classes))
+    # Whether a category dtype's levels all count, even those that no row has.
+    _keeps_declared_levels: ClassVar = False
 
-    def rows(self, features: _native._Features) -> _native._Rows:
-        return features, self.y, self.weights
-
-
-def keep_features(estimator: Any, schema: Schema) -> None:
-    """Set the fitted attributes that describe the columns."""
-    estimator.n_features_in_ = schema.n_features
-    is_categorical = schema.is_categorical
-    estimator.is_categorical_ = np.array(is_categorical) if any(is_categorical) else None
-    if schema.names is None:
-        estimator.__dict__.pop("feature_names_in_", None)
-    else:
-        estimator.feature_names_in_ = schema.names
-
-
-class BaseTree(Saveable, ExportMixin, ReadingMixin, TreePlotMixin, MultiOutputMixin, BaseEstimator):
-    """A tree's shape, and the routing of rows through it."""
-
-    __metadata_request__predict: ClassVar = {"check_input": UNUSED}
-
-    n_jobs: int | None
-    n_features_in_: int
-    feature_names_in_: NDArray[np.object_]
-    is_categorical_: NDArray[np.bool] | None
+    categorical_features: Any
+    n_outputs_: int
     tree_: TreeStructure
 
     def apply(self, X: Any, check_input: bool = True) -> NDArray[np.int64]:
@@ -92,8 +63,7 @@ class BaseTree(Saveable, ExportMixin, ReadingMixin, TreePlotMixin, MultiOutputMi
         leaves : ndarray of shape (n_samples,)
             Node numbers, as in `tree_`.
         """
-        features, threads = self._read(X, check_input)
-        return self.tree_._core.apply(features, threads)
+        return self._fitted_model().leaves(X, self._caller(check_input))[:, 0]
 
     def decision_path(self, X: Any, check_input: bool = True) -> Any:
         """Return the nodes that each row passes through.
@@ -110,16 +80,16 @@ class BaseTree(Saveable, ExportMixin, ReadingMixin, TreePlotMixin, MultiOutputMi
         indicator : CSR matrix of shape (n_samples, n_nodes)
             1 where the row visits the node.
         """
-        features, threads = self._read(X, check_input)
-        return self.tree_._paths(features, threads)
+        model = self._fitted_model()
+        return model.tree.decision_path(*model.read(X, self._caller(check_input)))
 
     def get_depth(self) -> int:
         """Return the number of tests on the longest path from the root to a leaf."""
-        return self._fitted_tree().max_depth
+        return self._fitted_model().tree.max_depth
 
     def get_n_leaves(self) -> int:
         """Return the number of leaves."""
-        return self._fitted_tree().n_leaves
+        return self._fitted_model().tree.n_leaves
 
     def pruned(
         self,
@@ -153,248 +123,292 @@ class BaseTree(Saveable, ExportMixin, ReadingMixin, TreePlotMixin, MultiOutputMi
         smaller : estimator
             A fitted estimator of the same class. This one is left as it is.
         """
-        tree, smaller = self._fitted_tree(), copy(self)
-        rules = {"ccp_alpha": (number(0.0), NONE), "max_leaves": (integer(1), NONE)}
-        check_values("pruned", rules, {"ccp_alpha": ccp_alpha, "max_leaves": max_leaves}.get)
+        model = self._fitted_model()
+        allowed = {"ccp_alpha": (number(0.0), NONE), "max_leaves": (integer(1), NONE)}
+        check_values("pruned", allowed, {"ccp_alpha": ccp_alpha, "max_leaves": max_leaves}.get)
         if X is None and not (y is None and sample_weight is None):
             raise ValueError("Pruning on held-out rows needs both X and y.")
         if X is None and ccp_alpha is None and max_leaves is None:
             raise ValueError("pruned needs ccp_alpha, max_leaves, or held-out rows X and y.")
 
         alpha = float(ccp_alpha or 0)
-        core = tree._core.pruned(alpha) if alpha else tree._core
+        tree = model.tree.core.pruned(alpha) if alpha else model.tree.core
         if X is not None:
-            features, targets, threads = self._read_labelled(X, y, sample_weight)
-            core = core.pruned_on(self._in_own_codes(targets).rows(features), threads)
-        if max_leaves is not None and (needed := alpha_for_leaves(core, max_leaves)):
-            core, alpha = core.pruned(needed), max(alpha, needed)
-        smaller._keep(core, tree._schema, tree._widths)
+            held_out = self._read_held_out(X, y, sample_weight)
+            tree = tree.pruned_on(held_out.rows, held_out.threads)
+        if max_leaves is not None and (needed_alpha := alpha_for_leaves(tree, max_leaves)):
+            tree = tree.pruned(needed_alpha)
+            alpha = max(alpha, needed_alpha)
+        smaller = copy(self)
+        smaller._set_model(model.with_trees([tree], model.schema).without_untested_values())
         if X is None:
             smaller._note_pruning(alpha)
         return smaller
 
-    @property
-    def feature_importances_(self) -> NDArray[np.float64]:
-        """Each feature's share of the total impurity decrease; zeros if there is none."""
-        return self._fitted_tree().compute_feature_importances()
+    def to_text(self, max_depth: int | None = None) -> str:
+        """Return the tree as indented if/else text, with real names and exact thresholds.
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "tree_")
+        Parameters
+        ----------
+        max_depth : int, default=None
+            The most tests to show on a path. A line says what is left out below them.
+        """
+        _check_depth("to_text", max_depth)
+        return to_text(self._fitted_model(), max_depth)
+
+    def to_dot(self, max_depth: int | None = None) -> str:
+        """Return the tree in Graphviz's DOT language, with real names and exact thresholds.
+
+        Parameters
+        ----------
+        max_depth : int, default=None
+            Deeper nodes are shown as "(...)".
+        """
+        _check_depth("to_dot", max_depth)
+        return to_dot(self._fitted_model(), max_depth)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the root as a dict of plain data, whose "children" are such dicts too.
+
+        Every node has "node", "n", "weight", "impurity", "prediction" and, in a classifier,
+        "probabilities". An inner node names its "feature", and a child has its "condition".
+        """
+        return to_dict(self._fitted_model())
+
+    def rules(
+        self,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        dialect: str = "ansi",
+    ) -> Table:
+        """Return an if-then rule for each leaf, with its conditions merged per column.
+
+        A row meets exactly one rule, unless C4.5 blends it: then it meets none.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features), default=None
+            Rows to compute the figures on, in place of the training rows.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+            Their labels or targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Their weights.
+        dialect : str, default="ansi"
+            The dialect of the `sql` column, as in `to_sql`.
+
+        Returns
+        -------
+        table : dict of columns
+            `node`, `rule`, `prediction`; `n`, the number of rows that meet the rule; `support`,
+            their share of the weight; and `sql`, the rule as a WHERE clause, or None if the dialect
+            cannot express it. A classifier adds `confidence`, the share of those rows that have the
+            predicted class, and `lift`, that over the class's share of all rows. Given `X` and `y`,
+            a regressor adds `mean`, those rows' mean target.
+        """
+        model = self._fitted_model()
+        if X is None and y is None and sample_weight is None:
+            return rules(model, dialect, None)
+        if X is None or y is None:
+            raise ValueError("Computing the rules' figures on other rows needs both X and y.")
+        held_out = self._read_held_out(X, y, sample_weight)
+        check_weights(held_out.targets.weights)
+        return rules(model, dialect, held_out)
+
+    def split_table(
+        self, X: Any, y: Any, node: int | None = None, sample_weight: ArrayLike | None = None
+    ) -> Table:
+        """Show each feature's best split at each node, as the learner measures it.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+            The rows to measure on: the training rows, to see why each split won.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Their labels or targets.
+        node : int, default=None
+            One node, which may be a leaf. None takes every inner node that a row reaches.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The rows' weights.
+
+        Returns
+        -------
+        table : Table
+            A row per node and feature. `split` lists the branches, or is None if the learner
+            allows no split on the feature. `impurity` is the node's, and `gain` is how much the
+            split lowers it. `split_info` is the entropy of the branches' sizes, and `gain_ratio`
+            is `gain` over that. `chosen` marks the tree's own split.
+        """
+        return split_table(*self._candidate_splits(X, y, sample_weight, node))
+
+    def plot(
+        self,
+        path: Destination | None = None,
+        X: Any = None,
+        y: Any = None,
+        max_depth: int | None = None,
+        highlight: Any = None,
+        *,
+        title: str | None = None,
+        feature_names: Sequence[str] | None = None,
+        class_names: Sequence[str] | Mapping[Any, str] | None = None,
+    ) -> Picture:
+        """Draw the tree, with branches as wide as their share of the training rows.
+
+        Parameters
+        ----------
+        path : str or path, default=None
+            A file to write, whose name ends in .svg, .png or .html.
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features), default=None
+            Rows for a histogram at each split. The counts on the cards stay those of training.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+            Their labels or targets, which colour the histograms.
+        max_depth : int, default=None
+            The deepest level to draw; the root is at 0. None draws a small tree whole, and cuts a
+            large one where it is still readable.
+        highlight : dict, sequence, Series, one-row table or int, default=None
+            A row whose path is outlined, or the position of one in `X`.
+        title : str, default=None
+            The heading. None takes the name of `y`, or else that of the estimator's class.
+        feature_names : sequence of str, default=None
+            Names to show in place of those seen in `fit`.
+        class_names : sequence of str or dict, default=None
+            Names to show for the classes: in the order of `classes_`, or by label.
+
+        Returns
+        -------
+        picture : Picture
+            It shows in a notebook, and has a `save` method.
+        """
+        from dtrs._show.pictures.subject import Names, read_subject
+        from dtrs._show.pictures.tree import picture_of_tree
+
+        if not isinstance(path, str | PathLike | None):
+            raise TypeError("plot takes a file's name first. Give rows by name: plot(X=X, y=y).")
+        _check_depth("plot", max_depth)
+        model = self._fitted_model()
+        names = Names(title, self._criterion_name(), feature_names, class_names)
+        subject = read_subject(model, self._caller(), X, y, highlight, names)
+        return picture_of_tree(subject, max_depth)._saved_if_asked(path)
+
+    def plot_pruning(self, path: Destination | None = None) -> Picture:
+        """Draw error against size, for the subtrees of cost-complexity pruning.
+
+        After `ccp_alpha="cv"` or `"cv-1se"` this shows `pruning_table_` and marks the choice.
+        Otherwise it shows the training impurity of the fitted tree's own subtrees.
+
+        Parameters
+        ----------
+        path : str or path, default=None
+            A file to write, whose name ends in .svg, .png or .html.
+
+        Returns
+        -------
+        picture : Picture
+            It shows in a notebook, and has a `save` method.
+        """
+        from dtrs._show.pictures.charts import picture_of_pruning, picture_of_pruning_path
+
+        model = self._fitted_model()
+        if hasattr(self, "pruning_table_"):
+            loss = "Brier score" if model.classes else "Mean squared error"
+            picture = picture_of_pruning(self.pruning_table_, self.ccp_alpha_, loss)
+        else:
+            picture = picture_of_pruning_path(model, self._criterion_name())
+        return picture._saved_if_asked(path)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.input_tags.allow_nan = True
+        tags.target_tags.multi_output = True
         return tags
 
-    def _fitted_tree(self) -> TreeStructure:
-        if not hasattr(self, "tree_"):  # The check alone would double a one-row prediction.
-            check_is_fitted(self)
-        return self.tree_
+    # What a subclass supplies.
 
-    def _read(self, X: Any, check_input: bool = True) -> tuple[_native._Features, int]:
-        name = type(self).__name__ if check_input else None
-        return self._fitted_tree()._read(X, name, self.n_jobs)
+    @abstractmethod
+    def _read_targets(self, y: Any, n_rows: int, weights: Weights, warn: bool) -> Targets:
+        """Read `y`. With `warn`, say so if it looks like a mistake."""
 
-    def _classes(self) -> list[NDArray[Any]]:
-        """Return each output's classes, as a list even if there is one; none for regression."""
-        return []
+    @abstractmethod
+    def _grow(self, data: TrainingSet, n_counted: int) -> _native.Tree:
+        """Grow a tree. Parameters that are fractions of the rows are fractions of `n_counted`."""
 
-    def _read_targets(self, y: Any, rows: int, weights: Weights, warn: bool) -> Targets:
-        return Targets(read_targets(y, rows), weights, [])
-
-    def _read_labelled(
-        self, X: Any, y: Any, sample_weight: ArrayLike | None
-    ) -> tuple[_native._Features, Targets, int]:
-        """Read rows with their targets for the fitted tree, and choose a number of threads."""
-        return self._with_targets(self._read(X)[0], y, sample_weight)
-
-    def _with_targets(
-        self, features: _native._Features, y: Any, sample_weight: ArrayLike | None
-    ) -> tuple[_native._Features, Targets, int]:
-        rows = n_rows(features)
-        weights = read_weights(sample_weight, rows)
-        targets = as_fitted(self)._read_targets(y, rows, weights, warn=False)
-        check_outputs(targets.y.shape[1], self.n_outputs_)
-        return features, targets, thread_count(self.n_jobs, rows * self.n_features_in_)
-
-    def _in_own_codes(self, targets: Targets) -> Targets:
-        return targets
+    @abstractmethod
+    def _report_splits(
+        self, tree: _native.Tree, data: TrainingSet, node: int | None
+    ) -> list[_native._Offer]:
+        """Ask the core for each feature's best split at the nodes of the fitted tree."""
 
     def _note_pruning(self, alpha: float) -> None:
         """Update the parameters of a copy whose tree has been pruned at `alpha`."""
 
-    def _keep_fit(self, core: _native.Tree, schema: Schema, targets: Targets) -> None:
-        self._keep(core, schema, targets.n_classes or [1] * targets.y.shape[1])
-        keep_parameters(self)
+    # Reading rows, and keeping a fit.
 
-    def _keep(self, core: _native.Tree, schema: Schema, widths: list[int]) -> None:
-        """Set the fitted attributes. Call it last, so that a failed fit changes nothing."""
-        (core,), schema = drop_untested([core], schema)
-        keep_features(self, schema)
-        self.n_outputs_ = len(widths)
-        self.tree_ = TreeStructure(core, schema, widths)
+    def _read_training(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None, warn: bool
+    ) -> TrainingSet:
+        check_parameters(self, self._rules)
+        features, schema = read_training(
+            X, self.categorical_features, self.n_jobs, keep_declared=self._keeps_declared_levels
+        )
+        return self._with_targets(features, schema, y, sample_weight, warn)
 
+    def _read_held_out(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> TrainingSet:
+        """Read rows to measure the fitted tree on, with their labels numbered as its classes."""
+        model = self._fitted_model()
+        features, _ = model.read(X, self._caller())
+        data = as_fitted(self)._with_targets(features, model.schema, y, sample_weight, warn=False)
+        check_outputs(data.targets.n_outputs, model.n_outputs)
+        return data._replace(targets=data.targets.numbered_as(model.classes))
 
-class BaseTreeClassifier(ServingClassifier, ClassifierMixin, BaseTree):
-    """Predictions of a tree whose values are class fractions."""
+    def _with_targets(
+        self,
+        features: _native._Features,
+        schema: Schema,
+        y: Any,
+        sample_weight: ArrayLike | None,
+        warn: bool,
+    ) -> TrainingSet:
+        size = n_rows(features)
+        targets = self._read_targets(y, size, read_weights(sample_weight, size), warn)
+        threads = thread_count(self.n_jobs, size * schema.n_features)
+        return TrainingSet(features, schema, targets, threads)
 
-    __metadata_request__predict_proba: ClassVar = {"check_input": UNUSED}
+    def _candidate_splits(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None, node: int | None
+    ) -> tuple[list[_native._Offer], Schema]:
+        """Return each feature's best splits, and a schema that has the levels which they name."""
+        features, model = self._fitted_model().read_extending(
+            X, self._caller(), keep_declared=self._keeps_declared_levels
+        )
+        fitted = as_fitted(self)
+        data = fitted._with_targets(features, model.schema, y, sample_weight, warn=False)
+        check_outputs(data.targets.n_outputs, model.n_outputs)
+        count = model.tree.node_count
+        if node is not None and not (isinstance(node, INTEGERS) and 0 <= node < count):
+            raise ValueError(f"node must be None or an int from 0 to {count - 1}. Got {node!r}.")
+        return fitted._report_splits(model.tree.core, data, node), model.schema
 
-    classes_: Any
-    n_classes_: Any
+    def _criterion_name(self) -> str:
+        return str(getattr(as_fitted(self), "criterion", "entropy"))  # C4.5 has no choice.
 
-    def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
-        """Predict each row's class: the heaviest in its leaf, or the first of several.
+    def _keep_tree(self, tree: _native.Tree, schema: Schema, targets: Targets) -> None:
+        self._keep(FittedModel(tree, schema, targets.classes, targets.n_outputs))
 
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
-            Rows with the columns seen in `fit`.
-        check_input : bool, default=True
-            False silences the warning about absent or unexpected column names.
+    def _set_model(self, model: FittedModel) -> None:
+        self.n_outputs_ = model.n_outputs
+        self.tree_ = TreeStructure(model.tree.core, model.schema, model.widths)
+        super()._set_model(model)
 
-        Returns
-        -------
-        y : ndarray of shape (n_samples,) or (n_samples, n_outputs)
-            Labels from `classes_`.
-        """
-        features, threads = self._read(X, check_input)
-        return decode_labels(self.tree_._core.predict_classes(features, threads), self._classes())
-
-    def predict_proba(self, X: Any, check_input: bool = True) -> Any:
-        """Predict class probabilities: each class's share of the weight in the row's leaf.
-
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
-            Rows with the columns seen in `fit`.
-        check_input : bool, default=True
-            False silences the warning about absent or unexpected column names.
-
-        Returns
-        -------
-        proba : ndarray of shape (n_samples, n_classes), or a list with one per output
-            Columns are in the order of `classes_`.
-        """
-        features, threads = self._read(X, check_input)
-        fractions = self.tree_._core.predict_values(features, threads)
-        if self.n_outputs_ == 1:
-            return fractions
-        return np.hsplit(fractions, np.cumsum(self.n_classes_)[:-1])
-
-    def predict_log_proba(self, X: Any) -> Any:
-        """Predict the logarithms of the class probabilities.
-
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
-            Rows with the columns seen in `fit`.
-
-        Returns
-        -------
-        log_proba : ndarray of shape (n_samples, n_classes), or a list with one per output
-            Minus infinity for a class that is absent from the row's leaf.
-        """
-        proba = self.predict_proba(X)
-        with np.errstate(divide="ignore"):
-            return np.log(proba) if self.n_outputs_ == 1 else [np.log(part) for part in proba]
-
-    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
-        """Return the accuracy: the share of rows whose every output is predicted correctly.
-
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
-            Rows with the columns seen in `fit`.
-        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
-            Their true labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            How much each row counts.
-
-        Returns
-        -------
-        score : float
-            From 0 to 1.
-        """
-        features, threads = self._read(X)
-        predicted = self.tree_._core.predict_classes(features, threads)
-        return accuracy(y, predicted, self._classes(), sample_weight)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
-        return tags
-
-    def _classes(self) -> list[NDArray[Any]]:
-        return [self.classes_] if self.n_outputs_ == 1 else list(self.classes_)
-
-    def _read_targets(self, y: Any, rows: int, weights: Weights, warn: bool) -> Targets:
-        labels = encode_labels(y, rows)
-        if warn:
-            warn_if_mostly_distinct(labels)
-        return Targets(labels.codes, self._weigh_classes(weights, labels), labels.classes)
-
-    def _weigh_classes(self, weights: Weights, labels: Labels) -> Weights:
-        return weights
-
-    def _in_own_codes(self, targets: Targets) -> Targets:
-        labels = Labels(targets.classes, targets.y.astype(np.uint32, copy=False))
-        return Targets(recode_labels(labels, self._classes()), targets.weights, self._classes())
-
-    def _keep_fit(self, core: _native.Tree, schema: Schema, targets: Targets) -> None:
-        super()._keep_fit(core, schema, targets)
-        self._keep_classes(targets.classes)
-
-    def _keep_classes(self, classes: list[NDArray[Any]]) -> None:
-        counts = np.array([len(labels) for labels in classes], dtype=np.intp)
-        single = len(classes) == 1
-        self.classes_, self.n_classes_ = (classes[0], counts[0]) if single else (classes, counts)
+    def _check_loaded(self) -> None:
+        super()._check_loaded()
+        if self.__sklearn_is_fitted__():
+            require(self._model.combine == "tree", "a single tree holds an ensemble")
+            require(type(self.tree_) is TreeStructure, "an estimator has no trees")
+            view, expected = self.tree_._view, self._model.tree
+            is_same = view.core is expected.core and view.schema is expected.schema
+            require(is_same and view.widths == expected.widths, "its tree_ is not its model's")
 
 
-class BaseTreeRegressor(ServingRegressor, RegressorMixin, BaseTree):
-    """Predictions of a tree whose values are targets."""
-
-    def predict(self, X: Any, check_input: bool = True) -> NDArray[np.float64]:
-        """Predict each row's target: the value of its leaf.
-
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
-            Rows with the columns seen in `fit`.
-        check_input : bool, default=True
-            False silences the warning about absent or unexpected column names.
-
-        Returns
-        -------
-        y : ndarray of shape (n_samples,) or (n_samples, n_outputs)
-            The predicted targets.
-        """
-        features, threads = self._read(X, check_input)
-        values = self.tree_._core.predict_values(features, threads)
-        return values[:, 0] if self.n_outputs_ == 1 else values
-
-    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
-        """Return R², the share of the target's variance explained, averaged over outputs.
-
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
-            Rows with the columns seen in `fit`.
-        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
-            Their true targets.
-        sample_weight : array-like of shape (n_samples,), default=None
-            How much each row counts.
-
-        Returns
-        -------
-        score : float
-            1 for perfect predictions, 0 for predicting the mean, and negative for worse.
-        """
-        return r_squared(y, self.predict(X), sample_weight)
-
-    def _compute_partial_dependence_recursion(
-        self, grid: NDArray[Any], target_features: NDArray[np.integer]
-    ) -> NDArray[np.float64]:
-        """Serve `sklearn.inspection.partial_dependence`, which calls this by name."""
-        return self.tree_._partial_dependence(grid, target_features)
+def _check_depth(method: str, max_depth: int | None) -> None:
+    check_values(method, {"max_depth": (integer(0), NONE)}, {"max_depth": max_depth}.get)

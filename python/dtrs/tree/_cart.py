@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import KW_ONLY
 from math import ceil, isqrt
 from typing import Any, Literal, TypeAlias
 
@@ -11,6 +10,8 @@ from numpy.typing import ArrayLike
 
 from dtrs import _native
 from dtrs._input import Schema
+from dtrs._input.training import Targets, TrainingSet
+from dtrs._model import FittedModel
 from dtrs._utils.parameters import (
     ARRAY_LIKE,
     INTEGERS,
@@ -24,13 +25,10 @@ from dtrs._utils.parameters import (
     integer,
     number,
     one_of,
-    parameters,
 )
 from dtrs._utils.tuning import current_tuning
-from dtrs.tree._base import Targets
-from dtrs.tree._learner import BaseCostComplexity
-from dtrs.tree._pruning import PRUNING_RULES, CcpAlpha
-from dtrs.tree._structure import TreeStructure
+from dtrs.tree._cost_complexity import CostComplexityTree
+from dtrs.tree._pruning import PRUNING_RULES
 
 Splitter: TypeAlias = Literal["best", "random"]
 MaxFeatures: TypeAlias = float | Literal["sqrt", "log2"] | None
@@ -56,55 +54,43 @@ CART_RULES: Rules = {
 }
 
 
-@parameters
-class BaseCart(BaseCostComplexity):
-    """Growth, shared by the classifiers and the regressors. They give `criterion` its default."""
+class BaseCart(CostComplexityTree):
+    """Growth, shared by the classifiers and the regressors."""
 
-    _: KW_ONLY
-    criterion: Any = None
-    splitter: Splitter = "best"
-    max_depth: int | None = None
-    min_samples_split: float = 2
-    min_samples_leaf: float = 1
-    min_weight_fraction_leaf: float = 0.0
-    max_features: MaxFeatures = None
-    random_state: RandomState = None
-    max_leaf_nodes: int | None = None
-    min_impurity_decrease: float = 0.0
-    ccp_alpha: CcpAlpha = 0.0
-    monotonic_cst: ArrayLike | None = None
-    categorical_features: CategoricalFeatures = "from_dtype"
-    min_samples_category: MinSamplesCategory = "auto"
-    max_bins: int | None = None
-    cv: Any = 5
-    n_jobs: int | None = None
-    verbose: int = 0
+    criterion: Any
+    splitter: Splitter
+    max_depth: int | None
+    min_samples_split: float
+    min_samples_leaf: float
+    min_weight_fraction_leaf: float
+    max_features: MaxFeatures
+    random_state: RandomState
+    max_leaf_nodes: int | None
+    min_impurity_decrease: float
+    monotonic_cst: ArrayLike | None
+    min_samples_category: MinSamplesCategory
+    max_bins: int | None
 
-    def _grow(
-        self, rows: _native._Rows, size: int, schema: Schema, targets: Targets, threads: int
-    ) -> _native.Tree:
-        params = self._params(size, schema, targets)
-        if params["random_splits"] or params["max_features"] < schema.n_features:
+    max_features_: int
+
+    def _grow(self, data: TrainingSet, n_counted: int) -> _native.Tree:
+        params = self._params(n_counted, data.schema, data.targets)
+        if params["random_splits"] or params["max_features"] < data.schema.n_features:
             params["seed"] = draw_seed(self.random_state)
-        return _native.fit_tree(*rows, params, threads)
+        return _native.fit_tree(*data.rows, params, data.threads)
 
-    def _survey(
-        self,
-        tree: TreeStructure,
-        rows: _native._Rows,
-        targets: Targets,
-        node: int | None,
-        threads: int,
+    def _report_splits(
+        self, tree: _native.Tree, data: TrainingSet, node: int | None
     ) -> list[_native._Offer]:
-        params = self._params(len(targets.y), tree._schema, targets)
-        return _native.survey_tree(tree._core, rows, params, node, threads)
+        params = self._params(data.n_rows, data.schema, data.targets)
+        return _native.survey_tree(tree, data.rows, params, node, data.threads)
 
-    def _keep_fit(self, core: _native.Tree, schema: Schema, targets: Targets) -> None:
-        self.max_features_ = feature_count(self.max_features, schema.n_features)
-        super()._keep_fit(core, schema, targets)
+    def _keep(self, model: FittedModel) -> None:
+        self.max_features_ = feature_count(self.max_features, model.schema.n_features)
+        super()._keep(model)
 
     def _params(self, rows: int, schema: Schema, targets: Targets) -> _native.TreeParams:
-        n_classes, outputs = targets.n_classes, targets.y.shape[1]
+        n_classes, outputs = targets.n_classes, targets.n_outputs
         max_features = feature_count(self.max_features, schema.n_features)
         return {
             "criterion": "entropy" if self.criterion == "log_loss" else self.criterion,

@@ -2,38 +2,117 @@
 
 from __future__ import annotations
 
-from dataclasses import KW_ONLY
-from typing import ClassVar, Literal, TypeAlias, get_args
+from typing import Any, ClassVar, Literal, TypeAlias, get_args
 
 import sklearn.tree
+from numpy.typing import ArrayLike
 
-from dtrs._docstrings import from_entries
-from dtrs._input.labels import Labels
-from dtrs._utils.parameters import NONE, Rules, instance_of, one_of, parameters
+from dtrs._input.labels import EncodedLabels
 from dtrs._input.weights import ClassWeight, Weights, weigh_classes
-from dtrs.tree._base import BaseTreeClassifier
-from dtrs.tree._cart import CART_RULES, BaseCart, MaxFeatures, Splitter
-from dtrs.tree._docs import CART_ATTRIBUTES, CLASS_ATTRIBUTES, ENTRIES
+from dtrs._storage import register_estimators
+from dtrs._utils.parameters import NONE, RandomState, Rules, instance_of, one_of, store_parameters
+from dtrs.tree._cart import (
+    CART_RULES,
+    BaseCart,
+    CategoricalFeatures,
+    MaxFeatures,
+    MinSamplesCategory,
+    Splitter,
+)
+from dtrs.tree._predicting import TreeClassifier
+from dtrs.tree._pruning import CcpAlpha
 
 Criterion: TypeAlias = Literal["gini", "entropy", "log_loss"]
 
-_document = from_entries(ENTRIES, attributes=f"{CART_ATTRIBUTES} {CLASS_ATTRIBUTES}")
 
-
-@_document
-@parameters
-class DecisionTreeClassifier(BaseTreeClassifier, BaseCart):
+class DecisionTreeClassifier(TreeClassifier, BaseCart):
     """A classification tree (CART) whose every numeric split is the best one there is.
 
     It takes arrays, sparse matrices, and data frames with strings, dates and missing values.
 
     Parameters
     ----------
-    {parameters}
+    criterion : {"gini", "entropy", "log_loss"}, default='gini'
+        The impurity that splits minimise. The last two both mean entropy, in bits.
+    splitter : {"best", "random"}, default='best'
+        "best" finds the best cut on each candidate feature. "random" draws one cut on each.
+    max_depth : int, default=None
+        The most tests on any path. None sets no limit.
+    min_samples_split : int or float, default=2
+        The fewest rows in a node that may be split. A float is a fraction of all rows.
+    min_samples_leaf : int or float, default=1
+        The fewest rows in a leaf. A float is a fraction of all rows.
+    min_weight_fraction_leaf : float, default=0.0
+        The smallest share of the total weight in a leaf.
+    max_features : int, float, {"sqrt", "log2"} or None, default=None
+        How many features to draw as candidates at each node: a count, a fraction, or a function of
+        the number of features. None takes all. Drawing goes on while all drawn are constant.
+    random_state : int, RandomState or None, default=None
+        Seeds the draws of `max_features` and of random cuts. Without those the tree needs no seed:
+        ties go to the lowest feature, then the lowest threshold. It also replaces the fixed seed
+        that shuffles the folds of `cv`.
+    max_leaf_nodes : int, default=None
+        Grow best split first, and stop at this many leaves. None sets no limit.
+    min_impurity_decrease : float, default=0.0
+        The least that a split must lower the weighted impurity, over the total weight.
+    ccp_alpha : float, "cv" or "cv-1se", default=0.0
+        The price of a leaf in cost-complexity pruning. A subtree that lowers the impurity by no
+        more than this per added leaf is pruned. 0 prunes nothing. "cv" takes the price with the
+        least cross-validated Brier score or squared error, and "cv-1se" the highest price within
+        one standard error of that, unless a larger tree is clearly better row by row.
+    monotonic_cst : array-like of int of shape (n_features,), default=None
+        1 if the prediction must not fall as the feature rises, -1 if it must not rise, 0 if it is
+        free. Needs a single output and, in classification, two classes: the constraint is then on
+        the second class's probability.
+    categorical_features : "from_dtype", array-like or None, default='from_dtype'
+        The columns to split by sets of categories. "from_dtype" takes string, category and enum
+        columns, of which ordered ones keep their order. Otherwise give names, indices or a mask.
+    min_samples_category : int or "auto", default='auto'
+        Categories with fewer rows than this in a node are pooled there. "auto" leaves columns of
+        few categories alone and keeps names and ids from being memorised. 1 pools nothing, and also
+        counts the gain that a column of many categories owes to chance.
+    max_bins : int, default=None
+        None finds exact splits. An integer allows cuts only between that many bins per feature.
+    cv : int, splitter or iterable of (train, test) indices, default=5
+        The folds for "cv" and "cv-1se". An int means shuffled folds, which are stratified for a
+        classifier. For rows in time order, give a splitter such as `TimeSeriesSplit`.
+    n_jobs : int, default=None
+        Threads for fitting and predicting. None or -1 uses the available cores, within
+        `OMP_NUM_THREADS` and a joblib worker's share; -2 spares one. The model does not depend on
+        it.
+    verbose : int, default=0
+        Above 0, `fit` shows a progress bar on stderr. It counts trees: this one, and one per fold
+        under "cv" and "cv-1se".
+    class_weight : dict, list of dicts or "balanced", default=None
+        Weights by label, with one dict per output. They multiply each other and `sample_weight`.
+        "balanced" weighs each class in inverse proportion to its number of rows.
 
     Attributes
     ----------
-    {attributes}
+    ccp_alpha_ : float
+        The price that the tree was pruned at.
+    classes_ : ndarray of shape (n_classes,), or a list with one per output
+        The labels, sorted.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each feature's share of the total impurity decrease, less what many categories gain by
+        chance.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The column names, if `X` had them and all were strings.
+    is_categorical_ : ndarray of bool of shape (n_features,), or None
+        Which columns hold categories; None if none does.
+    max_features_ : int
+        `max_features` as a count.
+    n_classes_ : int, or ndarray of shape (n_outputs,)
+        The number of classes.
+    n_features_in_ : int
+        The number of columns.
+    n_outputs_ : int
+        The number of outputs.
+    pruning_table_ : Table
+        With "cv" or "cv-1se", a row per candidate subtree: `alpha`, `leaves`, `train_error`,
+        `cv_error` and its standard error, `cv_se`.
+    tree_ : TreeStructure
+        The nodes, as scikit-learn's arrays.
 
     Examples
     --------
@@ -49,16 +128,38 @@ class DecisionTreeClassifier(BaseTreeClassifier, BaseCart):
         **CART_RULES,
     }
 
-    _: KW_ONLY
-    criterion: Criterion = "gini"
-    class_weight: ClassWeight = None
+    criterion: Criterion
+    class_weight: ClassWeight
 
-    def _weigh_classes(self, weights: Weights, labels: Labels) -> Weights:
+    def __init__(
+        self,
+        *,
+        criterion: Criterion = "gini",
+        splitter: Splitter = "best",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: MaxFeatures = None,
+        random_state: RandomState = None,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        ccp_alpha: CcpAlpha = 0.0,
+        monotonic_cst: ArrayLike | None = None,
+        categorical_features: CategoricalFeatures = "from_dtype",
+        min_samples_category: MinSamplesCategory = "auto",
+        max_bins: int | None = None,
+        cv: Any = 5,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        class_weight: ClassWeight = None,
+    ) -> None:
+        store_parameters(locals())
+
+    def _weigh_classes(self, weights: Weights, labels: EncodedLabels) -> Weights:
         return weigh_classes(weights, self.class_weight, labels)
 
 
-@_document
-@parameters
 class ExtraTreeClassifier(DecisionTreeClassifier):
     """An extremely randomised classification tree, meant to be one of many in an ensemble.
 
@@ -66,11 +167,87 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
 
     Parameters
     ----------
-    {parameters}
+    criterion : {"gini", "entropy", "log_loss"}, default='gini'
+        The impurity that splits minimise. The last two both mean entropy, in bits.
+    splitter : {"best", "random"}, default='random'
+        "best" finds the best cut on each candidate feature. "random" draws one cut on each.
+    max_depth : int, default=None
+        The most tests on any path. None sets no limit.
+    min_samples_split : int or float, default=2
+        The fewest rows in a node that may be split. A float is a fraction of all rows.
+    min_samples_leaf : int or float, default=1
+        The fewest rows in a leaf. A float is a fraction of all rows.
+    min_weight_fraction_leaf : float, default=0.0
+        The smallest share of the total weight in a leaf.
+    max_features : int, float, {"sqrt", "log2"} or None, default='sqrt'
+        How many features to draw as candidates at each node: a count, a fraction, or a function of
+        the number of features. None takes all. Drawing goes on while all drawn are constant.
+    random_state : int, RandomState or None, default=None
+        Seeds the draws of `max_features` and of random cuts. Without those the tree needs no seed:
+        ties go to the lowest feature, then the lowest threshold. It also replaces the fixed seed
+        that shuffles the folds of `cv`.
+    max_leaf_nodes : int, default=None
+        Grow best split first, and stop at this many leaves. None sets no limit.
+    min_impurity_decrease : float, default=0.0
+        The least that a split must lower the weighted impurity, over the total weight.
+    ccp_alpha : float, "cv" or "cv-1se", default=0.0
+        The price of a leaf in cost-complexity pruning. A subtree that lowers the impurity by no
+        more than this per added leaf is pruned. 0 prunes nothing. "cv" takes the price with the
+        least cross-validated Brier score or squared error, and "cv-1se" the highest price within
+        one standard error of that, unless a larger tree is clearly better row by row.
+    monotonic_cst : array-like of int of shape (n_features,), default=None
+        1 if the prediction must not fall as the feature rises, -1 if it must not rise, 0 if it is
+        free. Needs a single output and, in classification, two classes: the constraint is then on
+        the second class's probability.
+    categorical_features : "from_dtype", array-like or None, default='from_dtype'
+        The columns to split by sets of categories. "from_dtype" takes string, category and enum
+        columns, of which ordered ones keep their order. Otherwise give names, indices or a mask.
+    min_samples_category : int or "auto", default='auto'
+        Categories with fewer rows than this in a node are pooled there. "auto" leaves columns of
+        few categories alone and keeps names and ids from being memorised. 1 pools nothing, and also
+        counts the gain that a column of many categories owes to chance.
+    max_bins : int, default=None
+        None finds exact splits. An integer allows cuts only between that many bins per feature.
+    cv : int, splitter or iterable of (train, test) indices, default=5
+        The folds for "cv" and "cv-1se". An int means shuffled folds, which are stratified for a
+        classifier. For rows in time order, give a splitter such as `TimeSeriesSplit`.
+    n_jobs : int, default=None
+        Threads for fitting and predicting. None or -1 uses the available cores, within
+        `OMP_NUM_THREADS` and a joblib worker's share; -2 spares one. The model does not depend on
+        it.
+    verbose : int, default=0
+        Above 0, `fit` shows a progress bar on stderr. It counts trees: this one, and one per fold
+        under "cv" and "cv-1se".
+    class_weight : dict, list of dicts or "balanced", default=None
+        Weights by label, with one dict per output. They multiply each other and `sample_weight`.
+        "balanced" weighs each class in inverse proportion to its number of rows.
 
     Attributes
     ----------
-    {attributes}
+    ccp_alpha_ : float
+        The price that the tree was pruned at.
+    classes_ : ndarray of shape (n_classes,), or a list with one per output
+        The labels, sorted.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each feature's share of the total impurity decrease, less what many categories gain by
+        chance.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The column names, if `X` had them and all were strings.
+    is_categorical_ : ndarray of bool of shape (n_features,), or None
+        Which columns hold categories; None if none does.
+    max_features_ : int
+        `max_features` as a count.
+    n_classes_ : int, or ndarray of shape (n_outputs,)
+        The number of classes.
+    n_features_in_ : int
+        The number of columns.
+    n_outputs_ : int
+        The number of outputs.
+    pruning_table_ : Table
+        With "cv" or "cv-1se", a row per candidate subtree: `alpha`, `leaves`, `train_error`,
+        `cv_error` and its standard error, `cv_se`.
+    tree_ : TreeStructure
+        The nodes, as scikit-learn's arrays.
 
     Examples
     --------
@@ -80,11 +257,33 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
     [0, 1]
     """
 
-    _: KW_ONLY
-    splitter: Splitter = "random"
-    max_features: MaxFeatures = "sqrt"
+    def __init__(
+        self,
+        *,
+        criterion: Criterion = "gini",
+        splitter: Splitter = "random",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: MaxFeatures = "sqrt",
+        random_state: RandomState = None,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        ccp_alpha: CcpAlpha = 0.0,
+        monotonic_cst: ArrayLike | None = None,
+        categorical_features: CategoricalFeatures = "from_dtype",
+        min_samples_category: MinSamplesCategory = "auto",
+        max_bins: int | None = None,
+        cv: Any = 5,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        class_weight: ClassWeight = None,
+    ) -> None:
+        store_parameters(locals())
 
 
 # scikit-learn's plot_tree and export_text accept only instances of its own classes.
 sklearn.tree.DecisionTreeClassifier.register(DecisionTreeClassifier)
 sklearn.tree.ExtraTreeClassifier.register(ExtraTreeClassifier)
+register_estimators(DecisionTreeClassifier, ExtraTreeClassifier)

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from dataclasses import KW_ONLY
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,8 +11,11 @@ from scipy.sparse import issparse
 from sklearn.utils import Tags
 
 from dtrs import _native
-from dtrs._docstrings import from_entries
 from dtrs._input import Schema
+from dtrs._input.targets import warn_if_column
+from dtrs._input.training import Targets, TrainingSet
+from dtrs._input.weights import Weights
+from dtrs._storage import register_estimators
 from dtrs._utils.parameters import (
     ARRAY_LIKE,
     BOOLEAN,
@@ -24,18 +26,18 @@ from dtrs._utils.parameters import (
     integer,
     number,
     one_of,
-    parameters,
     positive,
+    store_parameters,
 )
-from dtrs._input.targets import warn_if_column
 from dtrs._utils.tuning import current_tuning
-from dtrs._input.weights import Weights
-from dtrs.tree._base import BaseTreeClassifier, Targets
-from dtrs.tree._cart import CategoricalFeatures, reachable, row_count
-from dtrs.tree._docs import ATTRIBUTES, CLASS_ATTRIBUTES, ENTRIES, PRUNING_ATTRIBUTES
-from dtrs.tree._learner import BaseCostComplexity, BaseLearner
+from dtrs.tree._cart import (
+    CategoricalFeatures,
+    reachable,
+    row_count,
+)
+from dtrs.tree._cost_complexity import CostComplexityTree
+from dtrs.tree._predicting import TreeClassifier
 from dtrs.tree._pruning import PRUNING_RULES, CcpAlpha
-from dtrs.tree._structure import TreeStructure
 
 _RULES: Rules = {
     "max_depth": (integer(1), NONE),
@@ -43,33 +45,8 @@ _RULES: Rules = {
     "n_jobs": N_JOBS,
 }
 
-_ENTRIES = """\
-criterion : {"entropy", "gini"}
-    The impurity that splits lower. Entropy is in bits, and its fall is the information gain.
-min_gain : float
-    A node is split only if that lowers its impurity by more than this.
-confidence_factor : float
-    Above 0 and at most 0.5. A smaller value expects more errors of small leaves, and so
-    prunes more.
-min_samples_leaf : float
-    The number of rows that at least two branches of a split must have.
-prune : bool
-    Whether to prune by estimated errors. Subtrees that do not lower the training errors are
-    removed either way.
-subtree_raising : bool
-    Whether pruning may put a node's largest branch in its place.
-categorical_features : "from_dtype", array-like or None
-    The columns that get a branch per value. "from_dtype" takes string, category, enum and
-    boolean columns. Give names, indices or a mask to add columns of numbers.
-classes_ : ndarray of shape (n_classes,)
-    The labels, sorted.
-n_classes_ : int
-    The number of classes.
-"""
-_ATTRIBUTES = f"{ATTRIBUTES} {CLASS_ATTRIBUTES}"
 
-
-class BaseMultiway(BaseTreeClassifier, BaseLearner):
+class BaseMultiway(TreeClassifier):
     """From the two learners' parameters to the core's."""
 
     _keeps_declared_levels: ClassVar = True  # Each has a branch, as in Weka.
@@ -88,34 +65,29 @@ class BaseMultiway(BaseTreeClassifier, BaseLearner):
 
     def _read_training(
         self, X: Any, y: Any, sample_weight: ArrayLike | None, warn: bool
-    ) -> tuple[_native._Features, Schema, Targets, int]:
+    ) -> TrainingSet:
         name = type(self).__name__
         if issparse(X):
             raise TypeError(f"{name} needs dense data, and X is sparse. Pass X.toarray().")
-        training = super()._read_training(X, y, sample_weight, warn)
-        if (outputs := training[2].y.shape[1]) > 1:
-            raise ValueError(f"{name} predicts one column, but y has {outputs}.")
+        data = super()._read_training(X, y, sample_weight, warn)
+        if data.targets.n_outputs > 1:
+            raise ValueError(f"{name} predicts one column, but y has {data.targets.n_outputs}.")
         if warn:
             warn_if_column(y)
-        return training
+        return data
 
-    def _grow(
-        self, rows: _native._Rows, size: int, schema: Schema, targets: Targets, threads: int
-    ) -> _native.Tree:
-        return _native.fit_multiway(rows, self._params(size, schema, targets), threads)
+    def _grow(self, data: TrainingSet, n_counted: int) -> _native.Tree:
+        params = self._params(n_counted, data.schema, data.targets)
+        return _native.fit_multiway(data.rows, params, data.threads)
 
-    def _survey(
-        self,
-        tree: TreeStructure,
-        rows: _native._Rows,
-        targets: Targets,
-        node: int | None,
-        threads: int,
+    def _report_splits(
+        self, tree: _native.Tree, data: TrainingSet, node: int | None
     ) -> list[_native._Offer]:
         # C4.5's limit on a cut depends on the number of classes, present in these rows or not.
-        targets = targets._replace(declared_classes=max(targets.declared_classes, self.n_classes_))
-        params = self._params(len(targets.y), tree._schema, targets)
-        return _native.survey_multiway(tree._core, rows, params, node, threads)
+        n_classes = max(data.targets.declared_classes, self.n_classes_)
+        targets = data.targets._replace(declared_classes=n_classes)
+        params = self._params(data.n_rows, data.schema, targets)
+        return _native.survey_multiway(tree, data.rows, params, node, data.threads)
 
     def _params(self, rows: int, schema: Schema, targets: Targets) -> _native.MultiwayParams:
         return {
@@ -127,9 +99,7 @@ class BaseMultiway(BaseTreeClassifier, BaseLearner):
         }
 
 
-@from_entries(ENTRIES, _ENTRIES, attributes=f"{_ATTRIBUTES} {PRUNING_ATTRIBUTES}")
-@parameters
-class ID3Classifier(BaseMultiway, BaseCostComplexity):
+class ID3Classifier(BaseMultiway, CostComplexityTree):
     """Quinlan's ID3: one branch per category, on the feature with the greatest gain.
 
     A numeric column is split at its best threshold. Missing values are a branch of their own; at a
@@ -138,11 +108,57 @@ class ID3Classifier(BaseMultiway, BaseCostComplexity):
 
     Parameters
     ----------
-    {parameters}
+    criterion : {"entropy", "gini"}, default='entropy'
+        The impurity that splits lower. Entropy is in bits, and its fall is the information gain.
+    max_depth : int, default=None
+        The most tests on any path. None sets no limit.
+    min_samples_split : int or float, default=2
+        The fewest rows in a node that may be split. A float is a fraction of all rows.
+    min_gain : float, default=0.0
+        A node is split only if that lowers its impurity by more than this.
+    ccp_alpha : float, "cv" or "cv-1se", default=0.0
+        The price of a leaf in cost-complexity pruning. A subtree that lowers the impurity by no
+        more than this per added leaf is pruned. 0 prunes nothing. "cv" takes the price with the
+        least cross-validated Brier score or squared error, and "cv-1se" the highest price within
+        one standard error of that, unless a larger tree is clearly better row by row.
+    cv : int, splitter or iterable of (train, test) indices, default=5
+        The folds for "cv" and "cv-1se". An int means shuffled folds, which are stratified for a
+        classifier. For rows in time order, give a splitter such as `TimeSeriesSplit`.
+    categorical_features : "from_dtype", array-like or None, default='from_dtype'
+        The columns that get a branch per value. "from_dtype" takes string, category, enum and
+        boolean columns. Give names, indices or a mask to add columns of numbers.
+    n_jobs : int, default=None
+        Threads for fitting and predicting. None or -1 uses the available cores, within
+        `OMP_NUM_THREADS` and a joblib worker's share; -2 spares one. The model does not depend on
+        it.
+    verbose : int, default=0
+        Above 0, `fit` shows a progress bar on stderr. It counts trees: this one, and one per fold
+        under "cv" and "cv-1se".
 
     Attributes
     ----------
-    {attributes}
+    ccp_alpha_ : float
+        The price that the tree was pruned at.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each feature's share of the total impurity decrease, less what many categories gain by
+        chance.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The column names, if `X` had them and all were strings.
+    is_categorical_ : ndarray of bool of shape (n_features,), or None
+        Which columns hold categories; None if none does.
+    n_classes_ : int
+        The number of classes.
+    n_features_in_ : int
+        The number of columns.
+    n_outputs_ : int
+        The number of outputs.
+    pruning_table_ : Table
+        With "cv" or "cv-1se", a row per candidate subtree: `alpha`, `leaves`, `train_error`,
+        `cv_error` and its standard error, `cv_se`.
+    tree_ : TreeStructure
+        The nodes, as scikit-learn's arrays.
 
     Examples
     --------
@@ -160,16 +176,30 @@ class ID3Classifier(BaseMultiway, BaseCostComplexity):
         **_RULES,
     }
 
-    criterion: Literal["entropy", "gini"] = "entropy"
-    max_depth: int | None = None
-    min_samples_split: float = 2
-    min_gain: float = 0.0
-    _: KW_ONLY
-    ccp_alpha: CcpAlpha = 0.0
-    cv: Any = 5
-    categorical_features: CategoricalFeatures = "from_dtype"
-    n_jobs: int | None = None
-    verbose: int = 0
+    criterion: Literal["entropy", "gini"]
+    max_depth: int | None
+    min_samples_split: float
+    min_gain: float
+    ccp_alpha: CcpAlpha
+    cv: Any
+    categorical_features: CategoricalFeatures
+    n_jobs: int | None
+    verbose: int
+
+    def __init__(
+        self,
+        criterion: Literal["entropy", "gini"] = "entropy",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_gain: float = 0.0,
+        *,
+        ccp_alpha: CcpAlpha = 0.0,
+        cv: Any = 5,
+        categorical_features: CategoricalFeatures = "from_dtype",
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        store_parameters(locals())
 
     def _learner(self, rows: int, targets: Targets) -> _native.Id3Params:
         return {
@@ -179,8 +209,6 @@ class ID3Classifier(BaseMultiway, BaseCostComplexity):
         }
 
 
-@from_entries(ENTRIES, _ENTRIES, attributes=_ATTRIBUTES)
-@parameters
 class C45Classifier(BaseMultiway):
     """Quinlan's C4.5 (release 8), which gives the trees of Weka's J48.
 
@@ -194,11 +222,45 @@ class C45Classifier(BaseMultiway):
 
     Parameters
     ----------
-    {parameters}
+    confidence_factor : float, default=0.25
+        Above 0 and at most 0.5. A smaller value expects more errors of small leaves, and so prunes
+        more.
+    min_samples_leaf : float, default=2
+        The number of rows that at least two branches of a split must have.
+    prune : bool, default=True
+        Whether to prune by estimated errors. Subtrees that do not lower the training errors are
+        removed either way.
+    subtree_raising : bool, default=True
+        Whether pruning may put a node's largest branch in its place.
+    max_depth : int, default=None
+        The most tests on any path. None sets no limit.
+    categorical_features : "from_dtype", array-like or None, default='from_dtype'
+        The columns that get a branch per value. "from_dtype" takes string, category, enum and
+        boolean columns. Give names, indices or a mask to add columns of numbers.
+    n_jobs : int, default=None
+        Threads for fitting and predicting. None or -1 uses the available cores, within
+        `OMP_NUM_THREADS` and a joblib worker's share; -2 spares one. The model does not depend on
+        it.
 
     Attributes
     ----------
-    {attributes}
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each feature's share of the total impurity decrease, less what many categories gain by
+        chance.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The column names, if `X` had them and all were strings.
+    is_categorical_ : ndarray of bool of shape (n_features,), or None
+        Which columns hold categories; None if none does.
+    n_classes_ : int
+        The number of classes.
+    n_features_in_ : int
+        The number of columns.
+    n_outputs_ : int
+        The number of outputs.
+    tree_ : TreeStructure
+        The nodes, as scikit-learn's arrays.
 
     Examples
     --------
@@ -216,14 +278,53 @@ class C45Classifier(BaseMultiway):
         **_RULES,
     }
 
-    confidence_factor: float = 0.25
-    min_samples_leaf: float = 2
-    prune: bool = True
-    subtree_raising: bool = True
-    max_depth: int | None = None
-    _: KW_ONLY
-    categorical_features: CategoricalFeatures = "from_dtype"
-    n_jobs: int | None = None
+    confidence_factor: float
+    min_samples_leaf: float
+    prune: bool
+    subtree_raising: bool
+    max_depth: int | None
+    categorical_features: CategoricalFeatures
+    n_jobs: int | None
+
+    def __init__(
+        self,
+        confidence_factor: float = 0.25,
+        min_samples_leaf: float = 2,
+        prune: bool = True,
+        subtree_raising: bool = True,
+        max_depth: int | None = None,
+        *,
+        categorical_features: CategoricalFeatures = "from_dtype",
+        n_jobs: int | None = None,
+    ) -> None:
+        store_parameters(locals())
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, check_input: bool = True
+    ) -> Self:
+        """Grow the tree, and prune it as the parameters say.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+            The training rows. A pandas, polars or Arrow table may hold numbers, strings,
+            categories, booleans, dates and durations. NaN and nulls are missing values.
+        y : array-like of shape (n_samples,)
+            Class labels of any sortable type.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Finite, non-negative weights. A row of weight zero is left out.
+        check_input : bool, default=True
+            False silences the warning about labels that look like a regression target.
+            Input that cannot be fitted is refused either way.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        data = self._read_training(X, y, sample_weight, warn=check_input)
+        self._keep_tree(self._grow(data, data.n_rows), data.schema, data.targets)
+        return self
 
     def _learner(self, rows: int, targets: Targets) -> _native.C45Params:
         return {
@@ -233,12 +334,15 @@ class C45Classifier(BaseMultiway):
             "declared_classes": int(targets.declared_classes),
         }
 
-    def _read_targets(self, y: Any, rows: int, weights: Weights, warn: bool) -> Targets:
+    def _read_targets(self, y: Any, n_rows: int, weights: Weights, warn: bool) -> Targets:
         # Counted as rows, small weights would fill no branches, and make every leaf look doubtful.
         if weights is not None and 0 < weights.sum() < (counted := np.count_nonzero(weights)):
             weights = weights / weights.max()  # Equal weights become exactly 1.
             weights *= counted / weights.sum()
-        targets = super()._read_targets(y, rows, weights, warn)
+        targets = super()._read_targets(y, n_rows, weights, warn)
         if str(getattr(y, "dtype", "")) == "category":
             return targets._replace(declared_classes=len(y.dtype.categories))
         return targets
+
+
+register_estimators(ID3Classifier, C45Classifier)

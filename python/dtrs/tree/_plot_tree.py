@@ -8,6 +8,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from dtrs._show.dot import colours_of
+from dtrs._show.pictures.layout import stack
+from dtrs._show.pictures.outline import Outline, Spot
+from dtrs._show.sklearn_style import Boxes
 from dtrs._utils.optional import require
 from dtrs._utils.parameters import (
     BOOLEAN,
@@ -19,11 +23,7 @@ from dtrs._utils.parameters import (
     number,
     one_of,
 )
-from dtrs._show.pictures.layout import stack
-from dtrs._show.pictures.outline import Outline, Spot
 from dtrs.tree._base import BaseTree
-from dtrs._show.dot import colours_of
-from dtrs.tree._export import Boxes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -101,11 +101,11 @@ def plot_tree(
     """
     check_values("plot_tree", _RULES, locals().get)
     boxes = Boxes(
-        decision_tree,
+        decision_tree._fitted_model(),
+        criterion=decision_tree._criterion_name() if impurity else None,
         feature_names=feature_names,
         class_names=class_names,
         label=label,
-        impurity=impurity,
         node_ids=node_ids,
         proportion=proportion,
         precision=precision,

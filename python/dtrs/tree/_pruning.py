@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from dtrs._input.weights import Weights
 from dtrs._utils.parameters import NONE, VERBOSE, Option, Rules, integer, number, one_of
 from dtrs._utils.table import Table
 from dtrs.tree._folds import Fold, only_rows
@@ -47,14 +48,14 @@ def cross_validate(
     tree: _native.Tree,
     rows: _native._Rows,
     folds: Iterable[Fold],
-    grow: Callable[[_native._Rows, int], _native.Tree],
+    grow: Callable[[Weights, int], _native.Tree],
     rule: Literal["cv", "cv-1se"],
     threads: int,
 ) -> tuple[float, Table]:
     """Estimate the error of every subtree in a tree's pruning sequence, and choose an alpha.
 
-    `grow` is given a fold's rows and their number. Rows outside a fold get weight zero, so that
-    the table is never copied.
+    `grow` is given the rows' weights in a fold, and the fold's number of rows. Rows outside a fold
+    get weight zero, so that the table is never copied.
     """
     scores, fold_trees = _Scores(tree, rows, threads), []
     # Much of scoring is serial, so it goes on beside the growth of the next fold's tree.
@@ -63,7 +64,8 @@ def cross_validate(
         for train, test in folds:
             if threads == 1:
                 scoring.result()
-            grown = grow(*only_rows(rows, train))
+            (_, _, weights), n_rows = only_rows(rows, train)
+            grown = grow(weights, n_rows)
             scoring.result()
             scoring = helper.submit(scores.add, grown, test)
             if rule == "cv-1se":

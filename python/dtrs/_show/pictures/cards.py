@@ -6,12 +6,12 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from numpy.typing import NDArray
 
+from dtrs._model.wording import counts_unseen_as_missing, literal, phrase
 from dtrs._show.pictures import colours, histograms, labels, svg
 from dtrs._show.pictures.lettering import clip, counted, measure, wrap
 from dtrs._show.pictures.outcomes import Outcomes
 from dtrs._show.pictures.outline import Outline, Spot
 from dtrs._show.pictures.subject import Subject
-from dtrs._model.wording import counts_unseen_as_missing, literal, phrase
 
 _PAD = 11
 _TEXT_WIDTH = 170
@@ -66,7 +66,7 @@ class Cards:
 
     def __init__(self, subject: Subject, outline: Outline, outcomes: Outcomes) -> None:
         self._subject, self._outline, self._outcomes = subject, outline, outcomes
-        self._schema = subject.tree._schema
+        self._schema = subject.tree.schema
 
     def draw(self, spot: Spot, rows: NDArray[np.intp] | None) -> Box:
         box = self._question(spot, rows) if spot.children else self._answer(spot.node)

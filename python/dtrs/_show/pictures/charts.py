@@ -7,11 +7,13 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from numpy.typing import NDArray
 
+from dtrs._model import FittedModel
+from dtrs._model.wording import literal
 from dtrs._show.pictures import colours, svg
 from dtrs._show.pictures.lettering import clip, counted, digits_between, measure, rounded
+from dtrs._show.pictures.naming import name_impurity
 from dtrs._show.pictures.picture import Picture
 from dtrs._utils.table import Table
-from dtrs._model.wording import literal
 
 _WIDTH = 680
 _INNER = _WIDTH - 2 * svg.MARGIN
@@ -105,6 +107,13 @@ def picture_of_pruning(table: Table, alpha: float | None, measured: str) -> Pict
         words = f"chosen: {counted(leaves[row], 'leaf', 'leaves')}, ccp_alpha = {rounded(alpha, 3)}"
         svg.text(body, x, top - 12, words, 12, bold=True, align=(x - left) / (right - left))
     return Picture(svg.document([body], _WIDTH, bottom + 37 + svg.MARGIN, title))
+
+
+def picture_of_pruning_path(model: FittedModel, criterion: str) -> Picture:
+    """Draw the training impurity of a tree's own subtrees."""
+    alphas, impurities = model.tree.core.pruning_path()
+    table = Table(alpha=alphas, leaves=model.tree.core.path_leaves(alphas), impurity=impurities)
+    return picture_of_pruning(table, None, f"Impurity ({name_impurity(criterion)})")
 
 
 def _points(xs: NDArray[np.float64], ys: NDArray[np.float64]) -> str:

@@ -7,9 +7,9 @@ from collections import defaultdict
 from typing import TYPE_CHECKING, NamedTuple
 
 from dtrs._input import Column, Schema
+from dtrs._model.wording import _value, phrase
 from dtrs._show.pictures.lettering import clip, measure, rounded, visible, wrap
 from dtrs._show.pictures.outline import Spot
-from dtrs._model.wording import _value, phrase
 
 if TYPE_CHECKING:
     from dtrs._native import _Condition

@@ -5,9 +5,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from dtrs._estimator.fitted_parameters import as_fitted
-from dtrs._show.pictures.lettering import visible
 from dtrs._model.wording import literal
+from dtrs._show.pictures.lettering import visible
 
 
 def name_features(names: Iterable[Any] | None, count: int) -> list[str]:
@@ -38,12 +37,8 @@ def name_classes(
     return [_checked("class_names", given, len(classes[0]))]
 
 
-def criterion_of(model: Any) -> str:
-    return str(getattr(as_fitted(model), "criterion", "entropy"))  # C4.5 has no choice.
-
-
-def name_impurity(model: Any) -> str:
-    return criterion_of(model).replace("_", " ")
+def name_impurity(criterion: str) -> str:
+    return criterion.replace("_", " ")
 
 
 def _checked(parameter: str, names: Iterable[Any], count: int) -> list[str]:

@@ -8,6 +8,8 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from numpy.typing import NDArray
 
+from dtrs._model import TreeView
+from dtrs._model.wording import literal
 from dtrs._show.pictures import colours, svg
 from dtrs._show.pictures.lettering import (
     amount,
@@ -18,8 +20,6 @@ from dtrs._show.pictures.lettering import (
     percent,
     rounded,
 )
-from dtrs.tree._structure import TreeStructure
-from dtrs._model.wording import literal
 
 # Colours with their shares of a whole.
 Stripes: TypeAlias = list[tuple[str, float]]
@@ -29,8 +29,8 @@ _CACHED_VALUES = 64
 
 
 class Outcomes(ABC):
-    def __init__(self, tree: TreeStructure) -> None:
-        self._value_of = lru_cache(_CACHED_VALUES)(tree._value_of)
+    def __init__(self, tree: TreeView) -> None:
+        self._value_of = lru_cache(_CACHED_VALUES)(tree.value_of)
         self._weights = tree.weighted_n_node_samples
 
     @abstractmethod
@@ -67,7 +67,7 @@ class Outcomes(ABC):
 
 
 class Classes(Outcomes):
-    def __init__(self, tree: TreeStructure, names: list[list[str]], ends: list[int]) -> None:
+    def __init__(self, tree: TreeView, names: list[list[str]], ends: list[int]) -> None:
         super().__init__(tree)
         self._names = names
         count = len(names[0])
@@ -142,7 +142,7 @@ class Classes(Outcomes):
 
 
 class Quantities(Outcomes):
-    def __init__(self, tree: TreeStructure, shown: list[int]) -> None:
+    def __init__(self, tree: TreeView, shown: list[int]) -> None:
         super().__init__(tree)
         values = np.array([self._value_of(node)[:, 0] for node in shown])
         self._digits = list(map(digits_between, values.min(0), values.max(0)))

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 if TYPE_CHECKING:
+    from dtrs._model import TreeView
     from dtrs._native import _Condition
-    from dtrs.tree._structure import TreeStructure
 
 # A tree within the first limits is shown whole. A larger one is cut to the second.
 _WHOLE_LEAVES, _WHOLE_DEPTH = 32, 8
@@ -34,13 +34,13 @@ class Spot:
 class Outline:
     """Chooses sets of nodes. Each set holds the ancestors of its members."""
 
-    def __init__(self, tree: TreeStructure) -> None:
-        self._core = tree._core
+    def __init__(self, tree: TreeView) -> None:
+        self._core = tree.core
         self.weights = tree.weighted_n_node_samples
         self._is_small = tree.n_leaves <= _WHOLE_LEAVES and tree.max_depth <= _WHOLE_DEPTH
-        self._depths = tree._core.node_depths()
+        self._depths = tree.core.node_depths()
         self._depths -= self._depths[0]
-        self._parents, self.leaves, _ = tree._core.subtrees()
+        self._parents, self.leaves, _ = tree.core.subtrees()
 
     def branches_of(self, node: int) -> list[tuple[int, _Condition]]:
         return self._core.branches_of(node)

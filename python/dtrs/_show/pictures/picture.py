@@ -6,12 +6,12 @@ from importlib.resources import files
 from os import PathLike
 from pathlib import Path
 from string import Template
-from typing import TypeAlias
+from typing import Self, TypeAlias
 from xml.etree.ElementTree import Element
 
+from dtrs._show.pictures.svg import markup
 from dtrs._utils.files import replacing
 from dtrs._utils.optional import require
-from dtrs._show.pictures.svg import markup
 
 Destination: TypeAlias = str | PathLike[str]
 
@@ -48,6 +48,11 @@ class Picture:
                 raise ValueError(f"path must end in .svg, .png or .html. Got {str(path)!r}.")
         with replacing(path) as draft:
             draft.write_bytes(content)
+
+    def _saved_if_asked(self, path: Destination | None) -> Self:
+        if path is not None:
+            self.save(path)
+        return self
 
     def to_svg(self) -> str:
         """Return the picture as an SVG document."""

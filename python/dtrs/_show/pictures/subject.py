@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,14 +13,14 @@ from scipy import sparse
 from dtrs._input import n_rows
 from dtrs._input.one_row import one_row
 from dtrs._input.subsets import take_features
-from dtrs._utils.parameters import INTEGERS
+from dtrs._input.training import read_for_model
+from dtrs._model import Caller, FittedModel, TreeView
 from dtrs._show.pictures.naming import name_classes, name_features, name_impurity
+from dtrs._utils.parameters import INTEGERS
 from dtrs._utils.threads import thread_count
 
 if TYPE_CHECKING:
     from dtrs._native import _Features
-    from dtrs.tree._base import BaseTree
-    from dtrs.tree._structure import TreeStructure
 
 
 @dataclass
@@ -47,7 +47,7 @@ class Rows:
 
 @dataclass
 class Subject:
-    tree: TreeStructure
+    tree: TreeView
     title: str
     criterion: str
     feature_names: list[str]
@@ -57,64 +57,71 @@ class Subject:
     path: set[int]  # The nodes that the highlighted row visits.
 
 
+class Names(NamedTuple):
+    """What the caller wants things called. None takes the name that the model or `y` has."""
+
+    title: str | None
+    criterion: str
+    features: Iterable[str] | None
+    classes: Iterable[Any] | None
+
+
 def read_subject(
-    model: BaseTree,
-    X: Any,
-    y: Any,
-    highlight: Any,
-    title: str | None,
-    feature_names: Iterable[str] | None,
-    class_names: Iterable[Any] | None,
+    model: FittedModel, caller: Caller, X: Any, y: Any, highlight: Any, names: Names
 ) -> Subject:
-    # The tree is extended by the values of the given rows, so that the picture can name them.
-    tree, one, row = model._fitted_tree(), None, None
+    # The model is extended by the values of the given rows, so that the picture can name them.
+    given_row = None
     if highlight is not None and not isinstance(highlight, INTEGERS):
-        one = one_row(highlight, tree._schema)[0]
-        tree = tree._read_extending(one)[1]
-    rows, tree = _read_rows(model, tree, X, y)
+        given_row, _ = one_row(highlight, model.schema)
+        _, model = model.read_extending(given_row, Caller())
+    rows, model = _read_rows(model, caller, X, y)
+    tree, row = model.tree, None
     if highlight is not None:
-        followed = _one_of(rows, highlight) if one is None else tree._schema.read(one, None)
-        row = Rows(followed, tree._core.apply(followed, 1))
+        features = (
+            _one_of(rows, highlight) if given_row is None else model.schema.read(given_row, None)
+        )
+        row = Rows(features, tree.core.apply(features, 1))
     target = name if isinstance(name := getattr(y, "name", None), str) else None
-    features = tree._schema.names if feature_names is None else feature_names
+    feature_names = model.schema.names if names.features is None else names.features
     return Subject(
         tree,
-        (target or type(model).__name__) if title is None else title,
-        name_impurity(model),
-        name_features(features, tree.n_features),
-        name_classes(model._classes(), class_names, target),
+        str(target or caller.name) if names.title is None else names.title,
+        name_impurity(names.criterion),
+        name_features(feature_names, tree.n_features),
+        name_classes(model.classes, names.classes, target),
         rows,
         row,
         _path(tree, row) if row else set(),
     )
 
 
-def _path(tree: TreeStructure, row: Rows) -> set[int]:
+def _path(tree: TreeView, row: Rows) -> set[int]:
     """Return the nodes that a row visits, down to its leaf or to where it is blended."""
-    path = tree._core.decision_path(row.features, 1)[0].tolist()
-    if not tree._is_binary:
+    path = tree.core.decision_path(row.features, 1)[0].tolist()
+    if not tree.is_binary:
         for depth, node in enumerate(path[:-1]):
-            _, (feature, *_, gaps) = tree._core.branches_of(node)[0]
+            _, (feature, *_, gaps) = tree.core.branches_of(node)[0]
             if gaps == "blended" and np.isnan(row.first_value(feature)):
                 return set(path[: depth + 1])
     return set(path)
 
 
 def _read_rows(
-    model: BaseTree, tree: TreeStructure, X: Any, y: Any
-) -> tuple[Rows | None, TreeStructure]:
+    model: FittedModel, caller: Caller, X: Any, y: Any
+) -> tuple[Rows | None, FittedModel]:
     if X is None:
         if y is not None:
             raise ValueError("y colours the histograms of X, so it needs X too.")
-        return None, tree
-    features, tree = tree._read_extending(X, type(model).__name__, model.n_jobs)
-    leaves = tree._core.apply(features, thread_count(model.n_jobs, n_rows(features)))
+        return None, model
+    features, model = model.read_extending(X, caller)
+    size = n_rows(features)
+    leaves = model.tree.core.apply(features, thread_count(caller.n_jobs, size))
     if y is None:
-        return Rows(features, leaves), tree
-    first = model._in_own_codes(model._with_targets(features, y, None)[1]).y[:, 0]
-    if not np.isfinite(first).all():
+        return Rows(features, leaves), model
+    first_output = read_for_model(y, size, model.classes, model.n_outputs)[:, 0]
+    if not np.isfinite(first_output).all():
         raise ValueError("Input y contains NaN or infinity. Drop the rows that have no target.")
-    return Rows(features, leaves, first), tree
+    return Rows(features, leaves, first_output), model
 
 
 def _one_of(rows: Rows | None, position: Any) -> _Features:

@@ -59,7 +59,7 @@ def _draw(
     opened: set[int] | None,
 ) -> Element:
     """Draw the spots. For a page, `opened` holds the nodes that are in view at first."""
-    dealer, labeller = Cards(subject, outline, outcomes), Labeller(subject.tree._schema, spots)
+    dealer, labeller = Cards(subject, outline, outcomes), Labeller(subject.tree.schema, spots)
     rows = outline.rows(spots, subject.rows.leaves) if subject.rows else {}
     cards = {spot: dealer.draw(spot, rows.get(spot)) for spot in spots}
     labels = {spot: draw_label(labeller.label(spot), spot.node, subject.path) for spot in spots}
@@ -155,7 +155,7 @@ def _notes(
     total, rows = outline.weights[0], tree.n_node_samples[0]
     facts = [counted(rows, "row"), counted(tree.n_leaves, "leaf", "leaves")]
     facts.append(f"depth {tree.max_depth:,}")
-    if total != rows or (tree._is_binary and (outline.weights != tree.n_node_samples).any()):
+    if total != rows or (tree.is_binary and (outline.weights != tree.n_node_samples).any()):
         facts.append("counts and shares are weighted")
     if tree.n_outputs > 1:
         facts.append("colours show the first output")
@@ -174,7 +174,7 @@ def _notes(
     if subject.highlight:
         end = max(subject.path)
         if outline.branches_of(end):
-            shares = tree._core.predict_values(subject.highlight.features, 1)[0]
+            shares = tree.core.predict_values(subject.highlight.features, 1)[0]
             likeliest = f"{subject.class_names[0][shares.argmax()]} ({percent(shares.max())})"
             name = subject.feature_names[tree.feature[end]]
             notes.append(f"The highlighted row is blended at {name}, which gives {likeliest}.")

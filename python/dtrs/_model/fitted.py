@@ -1,0 +1,222 @@
+"""`FittedModel`: a single tree or an ensemble, with its columns and its classes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtrs import _native
+from dtrs._input import Schema, n_rows
+from dtrs._input.recoding import drop_untested, features_with_fixed_levels, recode
+from dtrs._input.row import row_values
+from dtrs._model.predictor import Caller, Classes, Predictor, Scores
+from dtrs._model.stages import staged_scores
+from dtrs._model.tree_view import TreeView
+from dtrs._utils.threads import thread_count
+
+Combine: TypeAlias = Literal["tree", "sum", "mean", "vote", "median"]
+Link: TypeAlias = Literal["identity", "exp", "logistic", "softmax"]
+
+
+@dataclass(eq=False)
+class FittedModel(Predictor):
+    """All that predictions depend on. It never changes: each edit returns a new model."""
+
+    core: _native.Tree | _native.Ensemble
+    schema: Schema
+    classes: Classes
+    n_outputs: int = 1
+    # What SHAP values share a row among a node's children by.
+    cover: Literal["weight", "rows"] = "weight"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Leave what is cached out of pickles and copies."""
+        return FittedModel, (self.core, self.schema, self.classes, self.n_outputs, self.cover)
+
+    # What the model is made of. `_native.Ensemble` says how the parts combine.
+
+    @cached_property
+    def _parts(self) -> tuple[Any, ...]:
+        if isinstance(self.core, _native.Tree):
+            return [self.core], [1.0], "tree", [], "identity", 1.0
+        return self.core.__getnewargs__()
+
+    @property
+    def trees(self) -> list[_native.Tree]:
+        return list(self._parts[0])
+
+    @property
+    def tree_weights(self) -> list[float]:
+        return list(self._parts[1])
+
+    @property
+    def n_trees(self) -> int:
+        return len(self._parts[0])
+
+    @property
+    def combine(self) -> Combine:
+        combine: Combine = self._parts[2]
+        return combine
+
+    @property
+    def base_scores(self) -> list[float]:
+        return list(self._parts[3])
+
+    @property
+    def link_function(self) -> Link:
+        link: Link = self._parts[4]
+        return link
+
+    @property
+    def link_scale(self) -> float:
+        return float(self._parts[5])
+
+    @property
+    def widths(self) -> list[int]:
+        """How many of a row's predictions belong to each output."""
+        return [len(labels) for labels in self.classes] or [1] * self.n_outputs
+
+    @property
+    def output_slices(self) -> list[slice]:
+        """Each output's part of a row's predictions."""
+        return [slice(*ends) for ends in pairwise(np.cumsum([0, *self.widths]).tolist())]
+
+    @property
+    def tree_classes(self) -> Classes:
+        """The classes that each tree predicts. Boosting's trees predict numbers."""
+        return [] if self.combine == "sum" else self.classes
+
+    @cached_property
+    def tree(self) -> TreeView:
+        """The nodes of a model that is a single tree."""
+        (tree,) = self.tree_views()
+        return tree
+
+    def tree_views(self) -> list[TreeView]:
+        widths = [1] if self.combine == "sum" else self.widths
+        return [TreeView(tree, self.schema, widths) for tree in self.trees]
+
+    def feature_importances(self) -> NDArray[np.float64]:
+        """Return each feature's share of the impurity decrease; zeros if no tree splits."""
+        if self.combine == "tree":
+            return self.tree.core.impurity_decreases(normalized=True)
+        total = np.zeros(self.schema.n_features)
+        for tree, weight in zip(self.trees, self.tree_weights, strict=True):
+            if self.combine == "sum":  # Early rounds, which lower the loss most, count most.
+                total += tree.impurity_decreases()
+            else:
+                total += weight * tree.impurity_decreases(normalized=True)
+        return total / (total.sum() or 1.0)
+
+    # Prediction.
+
+    def read(self, X: Any, caller: Caller) -> tuple[_native._Features, int]:
+        """Return a table as the core reads it, and the number of threads to predict it with."""
+        features = self.schema.read(X, caller.name, caller.n_jobs)
+        return features, thread_count(caller.n_jobs, n_rows(features) * self.n_trees)
+
+    def scores(self, X: Any, caller: Caller) -> Scores:
+        if isinstance(self.core, _native.Tree):
+            return self.core.predict_values(*self.read(X, caller))
+        return self.core.scores(*self.read(X, caller))
+
+    def staged_scores(self, X: Any, caller: Caller) -> Iterator[Scores]:
+        features, threads = self.read(X, caller)
+        if self.combine == "sum":
+            start = np.tile(self.base_scores, (n_rows(features), 1))
+        else:
+            start = np.zeros((n_rows(features), sum(self.widths)))
+        return staged_scores(self.combine, self.trees, self.tree_weights, start, features, threads)
+
+    def link(self, scores: Scores) -> Scores:
+        if isinstance(self.core, _native.Tree):
+            return scores
+        return self._without_absent_class(self.core.link(scores))
+
+    def predictions(self, X: Any, caller: Caller) -> Scores:
+        if isinstance(self.core, _native.Tree):
+            return self.scores(X, caller)
+        return self._without_absent_class(self.core.predict(*self.read(X, caller)))
+
+    def class_indices(self, X: Any, caller: Caller) -> NDArray[np.int64]:
+        if isinstance(self.core, _native.Tree):
+            return self.core.predict_classes(*self.read(X, caller))
+        return super().class_indices(X, caller)
+
+    def leaves(self, X: Any, caller: Caller) -> NDArray[np.int64]:
+        """Return the leaf that each row reaches in each tree, shaped (rows, trees)."""
+        features, threads = self.read(X, caller)
+        if self.n_trees == 1:
+            return self.trees[0].apply(features, threads)[:, np.newaxis]
+        return np.array([tree.apply(features, threads) for tree in self.trees]).T
+
+    def partial_dependence(
+        self, grid: NDArray[Any], target_features: NDArray[np.integer]
+    ) -> NDArray[np.float64]:
+        """Return the mean scores at grid points, less the base scores, shaped (scores, points)."""
+        by_tree = [tree.partial_dependence(grid, target_features) for tree in self.tree_views()]
+        if self.combine != "sum":
+            return np.asarray(np.mean(by_tree, axis=0))
+        total = np.zeros((len(self.base_scores), len(grid)))
+        for index, (dependence, weight) in enumerate(zip(by_tree, self.tree_weights, strict=True)):
+            total[index % len(total)] += weight * dependence[0]
+        return total
+
+    def row_predictions(self, row: Any) -> list[float]:
+        return self._evaluate_row(self.schema.row_reader.predict, row)
+
+    def row_class_indices(self, row: Any) -> list[int]:
+        scores = self._evaluate_row(self.schema.row_reader.scores, row)
+        indices: list[int] = self.decide(np.array([scores]))[0].tolist()
+        return indices
+
+    def _evaluate_row(self, evaluate: Any, row: Any) -> list[float]:
+        # The core reads dicts, lists and tuples itself, and answers None to any other row.
+        numbers: list[float] | None = evaluate(self.core, row)
+        while numbers is None:
+            labels = self.schema.labels.texts if self.schema.labels else None
+            numbers = evaluate(self.core, row_values(row, labels, self.schema.n_features))
+        return numbers
+
+    def _without_absent_class(self, predictions: Scores) -> Scores:
+        """Boosting fits a lone class as the first of two."""
+        is_lone = self.link_function == "logistic" and self.widths == [1]
+        return predictions[:, :1] if is_lone else predictions
+
+    # Models that differ from this one in their trees or their schema.
+
+    def with_trees(self, trees: list[_native.Tree], schema: Schema) -> FittedModel:
+        """Return a model in which as many other trees combine in the same way."""
+        if self.combine == "tree":
+            return replace(self, core=trees[0], schema=schema)
+        return replace(self, core=_native.Ensemble(trees, *self._parts[1:]), schema=schema)
+
+    def without_untested_values(self) -> FittedModel:
+        """Return an equal model whose schema holds only the levels and breaks that it tests."""
+        trees, schema = drop_untested(self.trees, self.schema)
+        return self if schema is self.schema else self.with_trees(trees, schema)
+
+    def read_extending(
+        self, X: Any, caller: Caller, *, keep_declared: bool = False
+    ) -> tuple[_native._Features, FittedModel]:
+        """Read rows for an equal model that knows their untested values too, and return both."""
+        fixed = self.features_with_fixed_levels()
+        features, schema = self.schema.read_extending(
+            X, caller.name, caller.n_jobs, fixed, keep_declared=keep_declared
+        )
+        return features, self.recoded(schema)
+
+    def recoded(self, schema: Schema) -> FittedModel:
+        """Return an equal model for the rows that an extension of its schema reads."""
+        if schema is self.schema:
+            return self
+        return self.with_trees(recode(self.trees, self.schema, schema), schema)
+
+    def features_with_fixed_levels(self) -> set[int]:
+        return features_with_fixed_levels(self.trees, self.schema)

@@ -1,0 +1,1 @@
+"""A `FittedModel` for people to read: text, rules, explanations and pictures."""
