@@ -25,23 +25,26 @@ mod prune;
 mod quinlan;
 mod runtime;
 mod split;
-mod wire;
 
+pub use criterion::dispatch::CriterionKind;
+pub use data::training_set::{MAX_ROWS, Targets, TrainingSet};
 pub use data::{Codes, Csr, Dtype, Features, Matrix, StringEncoder, Text, factorize};
 pub use error::{Error, Result};
 pub use explain::{Cover, Explainer};
-pub use learn::ensembles::*;
-pub use learn::{Impurity, Targets, TrainingSet, TreeParams, fit_tree};
 pub use learn::{
-    MultiwayParams, NodeSurvey, PathDifferences, PathErrors, fit_multiway, path_differences,
-    path_errors, prune_on, survey_multiway, survey_tree, with_means_of,
+    Boosting, Bootstrap, ErrorShape, Loss, MultiwayParams, NewtonParams, NodeReport, Round, Ties,
+    TreeParams, TreeSpec, Voter, fit_adaboost, fit_boosting, fit_forest, fit_multiway, fit_tree,
+    survey_multiway, survey_tree,
 };
 pub use model::{
     Candidate, Comparison, Condition, DecisionRule, MissingValues, Node, Recoding, Route, Rule,
     Test, Tested, Tree,
 };
 pub use predict::{Combine, Ensemble, Link, Predictor};
-pub use prune::{PruningPath, SubtreeSequence, WeakestLinks};
+pub use prune::{
+    PathDifferences, PathErrors, PruningPath, SubtreeSequence, WeakestLinks, path_differences,
+    path_errors, prune_on, with_means_of,
+};
 pub use quinlan::Learner;
 pub use runtime::{Cpu, RetryingAllocator, Runtime, Tuning, hold_memory_reserve};
 

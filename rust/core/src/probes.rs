@@ -9,7 +9,7 @@ use crate::learn::trainer::Trainer;
 use crate::math::rng::Rng;
 use crate::split::{BinnedNode, BinnedTable, Rows};
 use crate::{
-    Features, Impurity, Matrix, Predictor, Result, Runtime, Targets, TrainingSet, TreeParams,
+    CriterionKind, Features, Matrix, Predictor, Result, Runtime, Targets, TrainingSet, TreeParams,
     fit_tree,
 };
 
@@ -32,7 +32,7 @@ pub fn for_each_kernel(
 
     time("binning", 5 * cells, &mut || _ = black_box(Codes::new(&source(), &ids, runtime)));
 
-    let params = TreeParams { max_depth: Some(10), ..TreeParams::new(Impurity::Gini) };
+    let params = TreeParams { max_depth: Some(10), ..TreeParams::new(CriterionKind::Gini) };
     let trainer = Trainer::prepared(&params, source(), Vec::new(), runtime);
     let context = trainer.context(Classes::<_, u32>::new(Gini, 2), trainer.limits(), 0, None);
     let (mut codes, summary) =

@@ -40,9 +40,9 @@ fn trees(features: &Features) -> Vec<Tree> {
         inline(|runtime| fit_multiway(&many, &params, runtime))
     };
     vec![
-        cart(&binary, Impurity::Gini),
-        cart(&many, Impurity::Entropy),
-        cart(&numbers, Impurity::SquaredError),
+        cart(&binary, CriterionKind::Gini),
+        cart(&many, CriterionKind::Entropy),
+        cart(&numbers, CriterionKind::SquaredError),
         multiway(Learner::Id3 { gini: false, min_samples_split: 2, min_gain: 0.0 }),
         multiway(Learner::C45 {
             min_samples_leaf: 1.0,

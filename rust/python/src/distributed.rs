@@ -1,7 +1,7 @@
 //! Training on shards, with Python carrying the messages.
 
-use dtrs_core::distributed::{self, Cluster, Parcel, Resampling, Spread};
-use dtrs_core::{Features, Members, Round, Runtime, Tuning};
+use dtrs_core::distributed::{self, Cluster, DistributedTable, Message, Resampling};
+use dtrs_core::{Features, Round, Runtime, TreeSpec, Tuning};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyTuple, PyType};
@@ -17,9 +17,9 @@ use crate::tree::Tree;
 pub struct Shard(distributed::Shard);
 
 /// Dask sends an array without copying it, which it does not do for bytes.
-type Message = Py<PyArray1<u8>>;
+type ByteArray = Py<PyArray1<u8>>;
 
-fn message(py: Python<'_>, bytes: Vec<u8>) -> Message {
+fn byte_array(py: Python<'_>, bytes: Vec<u8>) -> ByteArray {
     bytes.into_pyarray(py).unbind()
 }
 
@@ -69,22 +69,22 @@ impl Shard {
     fn obey(
         &self,
         py: Python<'_>,
-        orders: &[u8],
+        commands: &[u8],
         X: Option<&Bound<'_, PyAny>>,
         threads: usize,
     ) -> PyResult<Self> {
-        work(py, X, threads, |table, runtime| self.0.obey(orders, table, runtime)).map(Self)
+        work(py, X, threads, |table, runtime| self.0.obey(commands, table, runtime)).map(Self)
     }
 
     fn answer(
         &self,
         py: Python<'_>,
-        questions: &[u8],
+        queries: &[u8],
         X: Option<&Bound<'_, PyAny>>,
         threads: usize,
-    ) -> PyResult<Message> {
-        work(py, X, threads, |table, runtime| self.0.answer(questions, table, runtime))
-            .map(|bytes| message(py, bytes))
+    ) -> PyResult<ByteArray> {
+        work(py, X, threads, |table, runtime| self.0.answer(queries, table, runtime))
+            .map(|bytes| byte_array(py, bytes))
     }
 
     fn departure<'py>(&self, py: Python<'py>, nodes: Vec<u32>) -> PyResult<Bound<'py, PyTuple>> {
@@ -96,11 +96,14 @@ impl Shard {
 }
 
 #[pyfunction]
-pub fn merge_answers(py: Python<'_>, answers: Vec<PyReadonlyArray1<'_, u8>>) -> PyResult<Message> {
+pub fn merge_answers(
+    py: Python<'_>,
+    answers: Vec<PyReadonlyArray1<'_, u8>>,
+) -> PyResult<ByteArray> {
     let answers = answers.iter().map(PyReadonlyArray1::as_slice).collect::<Result<Vec<_>, _>>()?;
     let merge = || distributed::merge_answers(&answers);
     run_here(py, answers.iter().map(|answer| answer.len()).sum(), merge)
-        .map(|bytes| message(py, bytes))
+        .map(|bytes| byte_array(py, bytes))
 }
 
 #[pyfunction]
@@ -112,12 +115,12 @@ pub fn finish_subtrees(
     y: PyReadonlyArray1<'_, f64>,
     weights: Weights<'_>,
     threads: usize,
-) -> PyResult<Message> {
+) -> PyResult<ByteArray> {
     let rows = (owners.as_slice()?, y.as_slice()?, slice(&weights)?);
     work(X.py(), Some(X), threads, |table, runtime| {
         distributed::finish_subtrees(job, table.expect("it was given"), rows, runtime)
     })
-    .map(|bytes| message(X.py(), bytes))
+    .map(|bytes| byte_array(X.py(), bytes))
 }
 
 /// What Python's cluster says of itself.
@@ -142,13 +145,13 @@ fn messages(list: &Bound<'_, PyAny>) -> PyResult<Vec<Vec<u8>>> {
 impl Cluster for Carrier {
     fn send(
         &self,
-        orders: Option<Parcel>,
-        questions: Vec<Parcel>,
+        commands: Option<Message>,
+        queries: Vec<Message>,
         level: Option<u32>,
     ) -> dtrs_core::Result<()> {
-        let plain = |parcel: Parcel| (parcel.bytes, parcel.reads_table);
+        let plain = |message: Message| (message.bytes, message.reads_table);
         let arguments =
-            (orders.map(plain), Vec::from_iter(questions.into_iter().map(plain)), level);
+            (commands.map(plain), Vec::from_iter(queries.into_iter().map(plain)), level);
         self.callbacks.call(|py| self.cluster.call_method1(py, "send", arguments).map(drop))
     }
 
@@ -167,25 +170,25 @@ fn lead<R: Send>(
     cluster: Bound<'_, PyAny>,
     params: &Params<'_>,
     (seeds, ccp_alpha): (&[u64], f64),
-    job: impl FnOnce(Spread, &Members, &Runtime, &Callbacks) -> dtrs_core::Result<R> + Send,
+    job: impl FnOnce(DistributedTable, &TreeSpec, &Runtime, &Callbacks) -> dtrs_core::Result<R> + Send,
 ) -> PyResult<R> {
-    let (py, Sizes { n_shards: shards, n_features, row_bytes, message_bytes }) =
+    let (py, Sizes { n_shards, n_features, row_bytes, message_bytes }) =
         (cluster.py(), cluster.extract()?);
     let carrier = Carrier { cluster: cluster.unbind(), callbacks: Callbacks::default() };
     let (n_levels, n_classes) = (&params.categorical, &params.n_classes);
-    let spread = Spread {
+    let spread = DistributedTable {
         cluster: &carrier,
-        shards,
+        n_shards,
         n_features,
         n_levels,
         n_classes,
         row_bytes,
         message_bytes,
     };
-    let members = Members { params: &params.for_tree()?, seeds, ccp_alpha };
+    let spec = TreeSpec { params: &params.for_tree()?, seeds, ccp_alpha };
     let tuning = read_tuning(&params.tuning)?.on_this_thread();
     let outcome =
-        run(py, 1, 1 << 20, tuning, |runtime| job(spread, &members, runtime, &carrier.callbacks));
+        run(py, 1, 1 << 20, tuning, |runtime| job(spread, &spec, runtime, &carrier.callbacks));
     carrier.callbacks.pass_on(outcome)
 }
 
@@ -200,8 +203,8 @@ pub fn fit_spread_trees(
     on_tree: Option<Py<PyAny>>,
 ) -> PyResult<Vec<Tree>> {
     let resampling = resampling.map(|(draws, balances)| Resampling { draws, balances });
-    lead(cluster, &params, (&seeds, ccp_alpha), |spread, members, runtime, callbacks| {
-        let trees = distributed::fit_trees(spread, members, resampling, runtime, || {
+    lead(cluster, &params, (&seeds, ccp_alpha), |spread, spec, runtime, callbacks| {
+        let trees = distributed::fit_trees(spread, spec, resampling, runtime, || {
             callbacks.notify(&on_tree)
         })?;
         Ok(trees.into_iter().map(Tree::from).collect())
@@ -222,8 +225,8 @@ pub fn fit_spread_boosting(
     on_round: Py<PyAny>,
 ) -> PyResult<()> {
     let boosting = (loss.0, learning_rate, &newton.into());
-    lead(cluster, &params, (&seeds, 0.0), |spread, members, runtime, callbacks| {
+    lead(cluster, &params, (&seeds, 0.0), |spread, spec, runtime, callbacks| {
         let on_round = |round: Round| callbacks.report(&on_round, round);
-        distributed::fit_boosting(spread, members, boosting, measure, runtime, on_round)
+        distributed::fit_boosting(spread, spec, boosting, measure, runtime, on_round)
     })
 }

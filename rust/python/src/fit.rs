@@ -1,6 +1,6 @@
 //! Training.
 
-use dtrs_core::{Cpu, Impurity, TreeParams, Tuning};
+use dtrs_core::{Cpu, CriterionKind, TreeParams, Tuning};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -34,11 +34,11 @@ pub struct Params<'py> {
 impl Params<'_> {
     pub fn for_tree(&self) -> PyResult<TreeParams> {
         let criterion = match self.criterion.as_str() {
-            "gini" => Impurity::Gini,
-            "entropy" => Impurity::Entropy,
-            "squared_error" => Impurity::SquaredError,
-            "absolute_error" => Impurity::AbsoluteError,
-            "poisson" => Impurity::Poisson,
+            "gini" => CriterionKind::Gini,
+            "entropy" => CriterionKind::Entropy,
+            "squared_error" => CriterionKind::SquaredError,
+            "absolute_error" => CriterionKind::AbsoluteError,
+            "poisson" => CriterionKind::Poisson,
             other => return Err(PyValueError::new_err(format!("unknown criterion {other:?}"))),
         };
         Ok(TreeParams {

@@ -1,6 +1,6 @@
 //! Training ensembles.
 
-use dtrs_core::{Boosting, ErrorShape, Members, NewtonParams, Runtime, TrainingSet};
+use dtrs_core::{Boosting, ErrorShape, NewtonParams, Runtime, TrainingSet, TreeSpec};
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -103,13 +103,13 @@ fn fit<R: Send>(
     params: &Params<'_>,
     threads: usize,
     (seeds, ccp_alpha): (&[u64], f64),
-    job: impl FnOnce(&TrainingSet, &Members, &Runtime, &Callbacks) -> dtrs_core::Result<R> + Send,
+    job: impl FnOnce(&TrainingSet, &TreeSpec, &Runtime, &Callbacks) -> dtrs_core::Result<R> + Send,
 ) -> PyResult<R> {
-    let members = Members { params: &params.for_tree()?, seeds, ccp_alpha };
+    let spec = TreeSpec { params: &params.for_tree()?, seeds, ccp_alpha };
     let (callbacks, tuning) = (Callbacks::default(), read_tuning(&params.tuning)?);
     let columns = (params.categorical.as_slice(), params.n_classes.as_slice());
     let outcome = rows.lend_for(seeds.len(), columns, threads, tuning, |data, runtime| {
-        job(data, &members, runtime, &callbacks)
+        job(data, &spec, runtime, &callbacks)
     });
     callbacks.pass_on(outcome)
 }
@@ -135,10 +135,9 @@ pub fn fit_forest<'py>(
         &params,
         threads,
         (&seeds, ccp_alpha),
-        |data, members, runtime, callbacks| {
-            let trees = dtrs_core::fit_forest(data, members, draws, runtime, || {
-                callbacks.notify(&on_tree)
-            })?;
+        |data, spec, runtime, callbacks| {
+            let trees =
+                dtrs_core::fit_forest(data, spec, draws, runtime, || callbacks.notify(&on_tree))?;
             Ok(trees.into_iter().map(Tree::from).collect())
         },
     )
@@ -170,10 +169,10 @@ pub fn fit_adaboost<'py>(
         &params,
         threads,
         (&seeds, ccp_alpha),
-        |data, members, runtime, callbacks| {
+        |data, spec, runtime, callbacks| {
             let on_tree = || callbacks.notify(&on_tree);
             let voters =
-                dtrs_core::fit_adaboost(data, members, (learning_rate, shape), runtime, on_tree)?;
+                dtrs_core::fit_adaboost(data, spec, (learning_rate, shape), runtime, on_tree)?;
             Ok(voters
                 .into_iter()
                 .map(|voter| (Tree::from(voter.tree), voter.weight, voter.error))
@@ -226,8 +225,8 @@ pub fn fit_boosting<'py>(
         measure,
     };
     let rows = Rows(X, y.call_method1("reshape", (-1, 1))?, weights);
-    fit(rows, &params, threads, (&seeds, ccp_alpha), |data, members, runtime, callbacks| {
-        dtrs_core::fit_boosting(data, members, &boosting, runtime, |round| {
+    fit(rows, &params, threads, (&seeds, ccp_alpha), |data, spec, runtime, callbacks| {
+        dtrs_core::fit_boosting(data, spec, &boosting, runtime, |round| {
             callbacks.report(&on_round, round)
         })
     })

@@ -16,7 +16,7 @@ mod objects;
 mod recoding;
 mod results;
 mod row;
-mod survey;
+mod split_report;
 mod training;
 mod tree;
 
@@ -54,7 +54,7 @@ mod _native {
     #[pymodule_export]
     use crate::row::RowReader;
     #[pymodule_export]
-    use crate::survey::survey_tree;
+    use crate::split_report::survey_tree;
     #[pymodule_export]
     use crate::tree::Tree;
 

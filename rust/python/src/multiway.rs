@@ -6,7 +6,7 @@ use pyo3::types::PyDict;
 
 use crate::fit::read_tuning;
 use crate::results::Objects;
-use crate::survey::{Row, to_rows};
+use crate::split_report::{Row, to_rows};
 use crate::training::Rows;
 use crate::tree::Tree;
 

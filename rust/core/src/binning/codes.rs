@@ -12,7 +12,7 @@ use crate::runtime::Runtime;
 #[derive(serde::Serialize, serde::Deserialize)]
 pub struct Codes {
     columns: Vec<(u32, Arc<Bins>)>,
-    #[serde(with = "crate::wire::raw")]
+    #[serde(with = "crate::data::raw_bytes")]
     bytes: Vec<u8>,
     /// A column starts every `stride` bytes, and the first `rows` of them are in use.
     stride: usize,

@@ -9,6 +9,7 @@
 mod absolute;
 mod bounds;
 mod classes;
+pub mod dispatch;
 mod entropy;
 mod gini;
 mod merge;

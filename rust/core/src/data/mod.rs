@@ -2,8 +2,12 @@
 
 mod dense;
 mod factorize;
+pub mod raw_bytes;
 mod sparse;
+pub mod sparsify;
 mod strings;
+pub mod training_set;
+pub mod weights;
 
 pub(crate) use dense::Element;
 pub use dense::{Dtype, Matrix};

@@ -4,46 +4,46 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::narrow::{Narrow, Squeezed};
-use super::protocol::{Measure, with_criterion};
+use super::compact::{CompactNumbers, SparseStats};
+use super::protocol::{ShardCriterion, with_shard_criterion};
 use crate::Result;
 use crate::criterion::{Centres, Mergeable, Summary};
+use crate::distributed::wire::{decode, encode};
 use crate::learn::pooling::first_rows;
-use crate::wire::{decode, encode};
 
 #[derive(Serialize, Deserialize)]
 pub enum Answer {
     /// Put end to end.
-    Columns(Vec<Narrow>),
+    Columns(Vec<CompactNumbers>),
     /// Put end to end and cut back to each level's first rows. The first column has the levels.
-    FirstRows { levels: usize, columns: Vec<Narrow> },
+    FirstRows { levels: usize, columns: Vec<CompactNumbers> },
     /// Added up. `None` if there are no rows.
-    Tallies(Option<Tallies>),
+    Histograms(Option<Histograms>),
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Tallies {
-    measure: Measure,
+pub struct Histograms {
+    measure: ShardCriterion,
     /// Of the rows that were tallied. The tallies are in its frame.
     summary: Vec<u8>,
     width: usize,
     sums: Sums,
     /// Each tally's least and greatest value, if asked for.
-    extremes: Narrow,
+    extremes: CompactNumbers,
 }
 
 #[derive(Serialize, Deserialize)]
 enum Sums {
-    Squeezed(Squeezed),
+    SparseStats(SparseStats),
     /// Until they are sent.
     #[serde(skip)]
     Whole(Vec<f64>),
 }
 
-impl Tallies {
+impl Histograms {
     pub fn new<C: Mergeable>(
         criterion: &C,
-        measure: Measure,
+        measure: ShardCriterion,
         summary: &Summary<C::NodeStats>,
         sums: Vec<f64>,
         extremes: Vec<[f64; 2]>,
@@ -53,7 +53,7 @@ impl Tallies {
             summary: encode(summary),
             width: criterion.width(),
             sums: Sums::Whole(sums),
-            extremes: Narrow::whole(extremes.into_flattened()),
+            extremes: CompactNumbers::whole(extremes.into_flattened()),
         }
     }
 
@@ -67,7 +67,7 @@ impl Tallies {
 
     pub fn sums(&self) -> Cow<'_, [f64]> {
         match &self.sums {
-            Sums::Squeezed(sums) => sums.expand().into(),
+            Sums::SparseStats(sums) => sums.expand().into(),
             Sums::Whole(sums) => sums.into(),
         }
     }
@@ -106,26 +106,26 @@ impl Tallies {
 
 impl Answer {
     pub fn of<const N: usize>(columns: [Vec<f64>; N]) -> Self {
-        Self::Columns(columns.map(Narrow::whole).into())
+        Self::Columns(columns.map(CompactNumbers::whole).into())
     }
 
     pub fn into_columns(self) -> Vec<Vec<f64>> {
         match self {
             Self::Columns(columns) | Self::FirstRows { columns, .. } => {
-                columns.into_iter().map(Narrow::into_doubles).collect()
+                columns.into_iter().map(CompactNumbers::into_doubles).collect()
             }
-            Self::Tallies(_) => unreachable!("the question is answered with columns"),
+            Self::Histograms(_) => unreachable!("the query is answered with columns"),
         }
     }
 
     pub fn into_array<const N: usize>(self) -> [Vec<f64>; N] {
         let mut columns = self.into_columns().into_iter();
-        std::array::from_fn(|_| columns.next().expect("the question has so many columns"))
+        std::array::from_fn(|_| columns.next().expect("the query has so many columns"))
     }
 
-    pub fn into_tallies(self) -> Option<Tallies> {
-        let Self::Tallies(tallies) = self else {
-            unreachable!("the question is answered with tallies")
+    pub fn into_histograms(self) -> Option<Histograms> {
+        let Self::Histograms(tallies) = self else {
+            unreachable!("the query is answered with tallies")
         };
         tallies
     }
@@ -133,22 +133,23 @@ impl Answer {
     fn merge(parts: Vec<Self>) -> Result<Self> {
         Ok(match parts[0] {
             Self::Columns(_) => {
-                Self::Columns(end_to_end(parts).into_iter().map(Narrow::whole).collect())
+                Self::Columns(end_to_end(parts).into_iter().map(CompactNumbers::whole).collect())
             }
             Self::FirstRows { levels, .. } => {
                 let all = end_to_end(parts);
                 let first: Vec<usize> = first_rows(&all[0], levels).collect();
                 let cut = |column: &Vec<f64>| {
-                    Narrow::whole(first.iter().map(|&row| column[row]).collect())
+                    CompactNumbers::whole(first.iter().map(|&row| column[row]).collect())
                 };
                 Self::FirstRows { levels, columns: all.iter().map(cut).collect() }
             }
-            Self::Tallies(_) => {
-                let mut parts: Vec<_> = parts.into_iter().filter_map(Self::into_tallies).collect();
-                Self::Tallies(match parts.as_slice() {
-                    [first, _, ..] => {
-                        Some(with_criterion!(first.measure, c => Tallies::merge(&c, &parts))?)
-                    }
+            Self::Histograms(_) => {
+                let mut parts: Vec<_> =
+                    parts.into_iter().filter_map(Self::into_histograms).collect();
+                Self::Histograms(match parts.as_slice() {
+                    [first, _, ..] => Some(
+                        with_shard_criterion!(first.measure, c => Histograms::merge(&c, &parts))?,
+                    ),
                     _ => parts.pop(),
                 })
             }
@@ -180,15 +181,15 @@ pub fn encode_answers(mut answers: Vec<Answer>) -> Vec<u8> {
     for answer in &mut answers {
         match answer {
             Answer::Columns(columns) | Answer::FirstRows { columns, .. } => {
-                columns.iter_mut().for_each(Narrow::narrow)
+                columns.iter_mut().for_each(CompactNumbers::narrow)
             }
-            Answer::Tallies(Some(Tallies { width, sums, extremes, .. })) => {
+            Answer::Histograms(Some(Histograms { width, sums, extremes, .. })) => {
                 extremes.narrow();
                 if let Sums::Whole(whole) = sums {
-                    *sums = Sums::Squeezed(Squeezed::new(whole, *width));
+                    *sums = Sums::SparseStats(SparseStats::new(whole, *width));
                 }
             }
-            Answer::Tallies(None) => {}
+            Answer::Histograms(None) => {}
         }
     }
     encode(&answers)

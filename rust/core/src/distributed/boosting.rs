@@ -1,18 +1,20 @@
 //! Boosting by Newton's criterion. Scores and derivatives stay with the shards.
 
-use super::growth::{Grown, Leaf, Plan, grow_planted};
-use super::link::{Link, Spread};
-use super::protocol::{Order, Question, Step};
-use super::survey::Survey;
+use super::connection::{Connection, DistributedTable};
+use super::dataset_stats::DatasetStats;
+use super::growth::{Grown, Leaf, Plan, grow_started_trees};
+use super::protocol::{Command, Query, Step};
 use crate::Result;
-use crate::learn::ensembles::boosting::leaves::restore_monotonicity;
-use crate::learn::ensembles::boosting::newton::Units;
-use crate::learn::ensembles::boosting::step::shorten;
-use crate::learn::ensembles::{Loss, Members, NewtonParams, Round};
+use crate::learn::boosting::leaves::restore_monotonicity;
+use crate::learn::boosting::newton::GradientUnits;
+use crate::learn::boosting::step::shorten;
+use crate::learn::trainer::TreeRole;
+use crate::learn::{Loss, NewtonParams, Round, TreeSpec};
 use crate::math::quantile::{Interpolation, quantile};
 use crate::math::rng::Rng;
 use crate::model::Tree;
 use crate::runtime::Runtime;
+use crate::split::layout::shards_suit_gradient_histograms;
 
 /// A larger leaf's quantile is that of an even sample of about this many of its rows.
 const QUANTILE_ROWS: usize = 1 << 14;
@@ -20,28 +22,31 @@ const QUANTILE_ROWS: usize = 1 << 14;
 /// Runs a round per seed, from the shards' scores, until `on_round` returns true. The rounds' losses
 /// are measured if `measure`.
 pub fn fit_boosting(
-    spread: Spread,
-    members: &Members,
+    table: DistributedTable,
+    spec: &TreeSpec,
     (loss, rate, newton): (Loss, f64, &NewtonParams),
     measure: bool,
     runtime: &Runtime,
     mut on_round: impl FnMut(Round) -> Result<bool>,
 ) -> Result<()> {
-    let (params, link) = (members.params, &mut Link::new(spread));
-    let survey = Survey::new(link, params)?;
-    newton.check(spread.n_features)?;
-    loss.check(&survey.y[..2])?;
-    let (mut trainer, bins) = survey.encode(link, params, runtime)?;
-    trainer.in_ensemble = true;
-    let units = Units::new(loss, &survey.y, survey.range, survey.moments())?;
+    let (params, connection) = (spec.params, &mut Connection::new(table));
+    let stats = DatasetStats::new(connection, params)?;
+    newton.check(table.n_features)?;
+    loss.check(&stats.y[..2])?;
+    let (trainer, bins) = stats.encode(connection, params, TreeRole::Boosted, runtime)?;
+    let units = GradientUnits::new(loss, &stats.y, stats.range, stats.moments())?;
     let (context, empty) = newton.begin(&trainer, units, None);
-    let fit_bytes =
-        (0..spread.n_features as u32).all(|f| matches!(trainer.source.n_codes(f), Some(..=255)));
-    let (gradient_unit, packs) = (units.gradient_unit(), units.suit_packing() && fit_bytes);
+    let packs = shards_suit_gradient_histograms(&trainer.source, units.suit_packed_hessians());
+    let gradient_unit = units.gradient_unit();
 
-    for (round, &seed) in members.seeds.iter().enumerate() {
+    for (round, &seed) in spec.seeds.iter().enumerate() {
         let loss = loss.after_rounds(round);
-        link.order(Order::PlantRound { criterion: context.criterion, loss, gradient_unit, packs });
+        connection.queue(Command::StartRound {
+            criterion: context.criterion,
+            loss,
+            gradient_unit,
+            packs,
+        });
         let seeds: Vec<u64> =
             (0..loss.n_scores() as u64).map(|score| Rng::new(seed, score).bits()).collect();
         let plan = Plan {
@@ -52,17 +57,22 @@ pub fn fit_boosting(
         };
         let parted = |Grown { tree, leaves }| (trainer.source.with_real_thresholds(tree), leaves);
         let (mut trees, leaves): (Vec<_>, Vec<_>) =
-            grow_planted(link, plan, &seeds, &empty)?.into_iter().map(parted).unzip();
+            grow_started_trees(connection, plan, &seeds, &empty)?.into_iter().map(parted).unzip();
         if let Some(share) = loss.leaf_quantile() {
             let between =
-                if survey.range.is_even() { Interpolation::Linear } else { Interpolation::Lower };
-            set_quantiles(link, (&mut trees[0], &leaves[0]), (share, between), &params.monotonic)?;
+                if stats.range.is_even() { Interpolation::Linear } else { Interpolation::Lower };
+            set_quantiles(
+                connection,
+                (&mut trees[0], &leaves[0]),
+                (share, between),
+                &params.monotonic,
+            )?;
         }
         shorten(&mut trees, (loss, rate), |trees| {
-            mean_loss(link, loss, step(trees, &leaves, rate))
+            mean_loss(connection, loss, step(trees, &leaves, rate))
         })?;
-        link.order(Order::Advance(step(&trees, &leaves, rate)));
-        let after = if measure { mean_loss(link, loss, Step::new())? } else { f64::NAN };
+        connection.queue(Command::Advance(step(&trees, &leaves, rate)));
+        let after = if measure { mean_loss(connection, loss, Step::new())? } else { f64::NAN };
         if on_round(Round { trees, losses: [after, f64::NAN, f64::NAN] })? {
             break;
         }
@@ -77,28 +87,28 @@ fn step(trees: &[Tree], leaves: &[Vec<Leaf>], rate: f64) -> Step {
     leaves.flat_map(|(leaf, value)| leaf.nodes.iter().map(move |&node| (node, value))).collect()
 }
 
-fn mean_loss(link: &mut Link, loss: Loss, step: Step) -> Result<f64> {
-    let [losses, weights] = link.ask_one(Question::Loss { loss, step })?.into_array();
+fn mean_loss(connection: &mut Connection, loss: Loss, step: Step) -> Result<f64> {
+    let [losses, weights] = connection.ask_one(Query::Loss { loss, step })?.into_array();
     Ok(losses.iter().sum::<f64>() / weights.iter().sum::<f64>())
 }
 
 fn set_quantiles(
-    link: &mut Link,
+    connection: &mut Connection,
     (tree, leaves): (&mut Tree, &[Leaf]),
     (share, between): (f64, Interpolation),
     monotonic: &[i8],
 ) -> Result<()> {
-    let question = |leaf: &Leaf| {
+    let query = |leaf: &Leaf| {
         let rows = tree.nodes[leaf.slot].rows as usize;
-        let stride = rows.div_ceil(QUANTILE_ROWS.min(link.capacity().div_ceil(4)));
+        let stride = rows.div_ceil(QUANTILE_ROWS.min(connection.capacity().div_ceil(4)));
         (
-            Question::Residuals { nodes: leaf.nodes.clone(), stride },
-            2 * (rows / stride + link.spread.shards),
+            Query::Residuals { nodes: leaf.nodes.clone(), stride },
+            2 * (rows / stride + connection.table.n_shards),
         )
     };
-    let questions = leaves.iter().map(question).collect();
+    let queries = leaves.iter().map(query).collect();
     let values = tree.values.dense_mut().expect("regression stores every value");
-    for (leaf, answer) in leaves.iter().zip(link.ask(questions)?) {
+    for (leaf, answer) in leaves.iter().zip(connection.ask(queries)?) {
         let [residuals, weights] = answer.into_array();
         let mut rows: Vec<_> = residuals.iter().copied().zip(weights.iter().copied()).collect();
         values[leaf.slot] = quantile(&mut rows, share, between);

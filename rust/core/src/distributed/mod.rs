@@ -1,10 +1,10 @@
 //! Training on rows that are spread over many machines.
 //!
 //! Each block of rows is a [`Shard`], which stays where it is. One process leads: it sends every
-//! shard the same orders and questions, and gets their answers merged. Messages are bytes, and
+//! shard the same commands and queries, and gets their answers merged. Messages are bytes, and
 //! carrying them is the business of a [`Cluster`].
 //!
-//! 1. [`survey`] agrees on units, bins and the pooling of levels, and has the shards encode.
+//! 1. [`dataset_stats`] agrees on units, bins and the pooling of levels, and has the shards encode.
 //! 2. [`growth`] is the grower's second splitter. It searches many nodes at a time from summed
 //!    histograms, and looks inside the bins that could hold the best cut.
 //! 3. [`subtrees`] hands small nodes to the learner of rows in memory.
@@ -13,18 +13,19 @@
 
 mod answer;
 mod boosting;
+mod compact;
+mod connection;
+mod dataset_stats;
 mod growth;
-mod link;
-mod narrow;
 mod protocol;
 mod shard;
 mod subtrees;
-mod survey;
 mod trees;
+mod wire;
 
 pub use answer::merge_answers;
 pub use boosting::fit_boosting;
-pub use link::{Cluster, Parcel, Spread};
-pub use shard::{Departure, Shard};
+pub use connection::{Cluster, DistributedTable, Message};
+pub use shard::{MovedRows, Shard};
 pub use subtrees::finish_subtrees;
 pub use trees::{Resampling, fit_trees};

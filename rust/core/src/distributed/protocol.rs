@@ -8,67 +8,44 @@ use serde::{Deserialize, Serialize};
 
 use crate::binning::{Bins, Coverage, Quantiser};
 use crate::criterion::Newton;
-use crate::learn::ensembles::Loss;
-use crate::learn::weighing::WeightRange;
+use crate::criterion::dispatch::CriterionSpec;
+use crate::data::weights::WeightRange;
+use crate::learn::Loss;
 use crate::model::Test;
 
 /// Two more bins, for the rows on either side, make a histogram of the whole node.
 pub const FINER_BINS: usize = 253;
 
-/// A criterion, by name.
+/// The criterion that shards summarise their rows by.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub enum Measure {
-    /// Of so many classes, whose rows all weigh one.
-    Gini(usize),
-    Entropy(usize),
-    WeightedGini(usize),
-    WeightedEntropy(usize),
-    SquaredError,
-    Poisson,
+pub enum ShardCriterion {
+    Cart { spec: CriterionSpec, n_classes: usize },
     Newton(Newton),
 }
 
-/// Evaluates an expression with the criterion that a [`Measure`] names.
-macro_rules! with_criterion {
-    ($measure:expr, $criterion:ident => $body:expr) => {{
-        use $crate::criterion as c;
-        use $crate::distributed::protocol::Measure;
-        match $measure {
-            Measure::Gini(classes) => {
-                let $criterion = c::Classes::<_, u32>::new(c::Gini, classes);
-                $body
-            }
-            Measure::Entropy(classes) => {
-                let $criterion = c::Classes::<_, u32>::new(c::Entropy::new(0), classes);
-                $body
-            }
-            Measure::WeightedGini(classes) => {
-                let $criterion = c::Classes::<_, c::WeightedLabel>::new(c::Gini, classes);
-                $body
-            }
-            Measure::WeightedEntropy(classes) => {
-                let $criterion =
-                    c::Classes::<_, c::WeightedLabel>::new(c::Entropy::new(0), classes);
-                $body
-            }
-            Measure::SquaredError => {
-                let $criterion = c::SquaredError::<c::WeightedTarget>::new();
-                $body
-            }
-            Measure::Poisson => {
-                let $criterion = c::Poisson;
-                $body
-            }
-            Measure::Newton($criterion) => $body,
+/// Evaluates an expression with the criterion that a [`ShardCriterion`] names.
+macro_rules! with_shard_criterion {
+    ($name:expr, $criterion:ident => $body:expr) => {{
+        use $crate::distributed::protocol::ShardCriterion;
+        match $name {
+            ShardCriterion::Cart { spec, n_classes } => $crate::criterion::dispatch::with_criterion!(
+                spec,
+                new => {
+                    let $criterion = new(n_classes);
+                    $body
+                },
+                not_mergeable _ => unreachable!("the spec is a mergeable one")
+            ),
+            ShardCriterion::Newton($criterion) => $body,
         }
     }};
 }
-pub(super) use with_criterion;
+pub(super) use with_shard_criterion;
 
 /// Changes a shard.
 #[derive(Serialize, Deserialize)]
-pub enum Order {
-    /// Scale the weights, whose range over all shards is this.
+pub enum Command {
+    /// TreeUnits the weights, whose range over all shards is this.
     Rescale(WeightRange),
     Encode {
         n_levels: Vec<u32>,
@@ -76,13 +53,13 @@ pub enum Order {
         bins: Vec<(u32, Bins)>,
     },
     /// Start a tree on the targets, divided by two to a power.
-    Plant {
-        measure: Measure,
+    StartTree {
+        measure: ShardCriterion,
         target_exponent: i32,
-        draw: Option<Draw>,
+        draw: Option<PoissonBootstrap>,
     },
     /// Start a tree on the derivatives of each score.
-    PlantRound {
+    StartRound {
         criterion: Newton,
         loss: Loss,
         gradient_unit: f64,
@@ -102,7 +79,7 @@ pub enum Order {
     Advance(Step),
 }
 
-impl Order {
+impl Command {
     pub fn reads_table(&self) -> bool {
         matches!(self, Self::Encode { .. } | Self::Open { .. })
     }
@@ -110,7 +87,7 @@ impl Order {
 
 /// Each row counts as often as a Poisson variable says, whose mean is its weight times `rate`.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Draw {
+pub struct PoissonBootstrap {
     pub seed: u64,
     pub rate: f64,
     /// By class, what the counts are multiplied by. May be empty.
@@ -151,7 +128,7 @@ impl Place {
     }
 }
 
-/// An integer that orders as the value does, with both zeros equal.
+/// An integer that commands as the value does, with both zeros equal.
 fn key(value: f64) -> u64 {
     let bits = (value + 0.0).to_bits();
     bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)
@@ -159,26 +136,26 @@ fn key(value: f64) -> u64 {
 
 /// Rows for a sample.
 #[derive(Clone, Serialize, Deserialize)]
-pub enum Selection {
+pub enum RowSample {
     /// Each shard's own positions.
     At(Vec<Vec<u32>>),
     /// At equal steps of the running weight, which is given before each shard.
     ByWeight { before: Vec<f64>, step: f64 },
 }
 
-/// Unless it says otherwise, a question is answered with columns of numbers, shard after shard.
+/// Unless it says otherwise, a query is answered with columns of numbers, shard after shard.
 #[derive(Serialize, Deserialize)]
-pub enum Question {
+pub enum Query {
     /// The number of positions; the least and greatest weight; the least and greatest target; and the
     /// greatest target that has weight.
     Extremes,
-    /// What [`crate::learn::ensembles::boosting::newton::moments`] gives.
+    /// What [`crate::learn::boosting::newton::moments`] gives.
     Moments,
     Values {
-        rows: Selection,
+        rows: RowSample,
         features: Range<u32>,
     },
-    Targets(Selection),
+    Targets(RowSample),
     Unlike {
         feature: u32,
         known: Coverage,
@@ -194,16 +171,16 @@ pub enum Question {
         starts: Vec<u64>,
     },
     /// The planted weight of each of so many classes, or of all rows if that is zero.
-    Planted {
+    ClassWeights {
         classes: usize,
     },
-    /// Tallies: a node's summary, and some features' histograms end to end.
-    Tally {
+    /// Histograms: a node's summary, and some features' histograms end to end.
+    Histograms {
         node: u32,
         features: Vec<u32>,
     },
-    /// Tallies: a histogram of finer bins, with each one's least and greatest value.
-    Finer {
+    /// Histograms: a histogram of finer bins, with each one's least and greatest value.
+    FinerHistogram {
         node: u32,
         place: Place,
     },
@@ -224,7 +201,7 @@ pub enum Question {
     },
 }
 
-impl Question {
+impl Query {
     pub fn reads_table(&self) -> bool {
         matches!(self, Self::Values { .. } | Self::Unlike { .. })
     }

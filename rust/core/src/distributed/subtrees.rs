@@ -2,21 +2,22 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::connection::{DistributedTable, batches};
 use super::growth::{Grown, Leaf};
-use super::link::{Spread, batches};
 use crate::Result;
 use crate::binning::{Quantiser, Source};
 use crate::data::Features;
+use crate::data::training_set::Targets;
+use crate::data::weights::WeightedRows;
+use crate::distributed::wire::{SharedVec, decode, encode};
 use crate::error::ensure;
 use crate::grow::{Subtree, graft};
-use crate::learn::cart::Scale;
-use crate::learn::trainer::Trainer;
-use crate::learn::weighing::Weighing;
-use crate::learn::{Targets, TreeParams};
+use crate::learn::TreeParams;
+use crate::learn::cart::fit_subtree;
+use crate::learn::trainer::{Trainer, TreeRole, TreeUnits};
 use crate::model::Tree;
 use crate::runtime::Runtime;
 use crate::split::node_context::NodeContext;
-use crate::wire::{Items, decode, encode};
 
 /// A row travels with its node, target and weight, and may come back as two nodes.
 const EXTRA_ROW_BYTES: usize = 48;
@@ -31,44 +32,47 @@ struct Job {
     n_levels: Vec<u32>,
     quantisers: Vec<Quantiser>,
     min_level_rows: Vec<u32>,
-    in_ensemble: bool,
-    in_forest: bool,
-    scale: Scale,
+    role: TreeRole,
+    scale: TreeUnits,
     node_contexts: Vec<NodeContext>,
 }
 
-pub fn moved_bytes(spread: &Spread, rows: u32) -> usize {
-    rows as usize * (spread.row_bytes + EXTRA_ROW_BYTES)
+pub fn moved_bytes(table: &DistributedTable, rows: u32) -> usize {
+    rows as usize * (table.row_bytes + EXTRA_ROW_BYTES)
 }
 
 /// Has the nodes that were left unfinished grown, and returns the whole tree.
-pub fn complete(spread: &Spread, trainer: &Trainer, scale: Scale, grown: Grown) -> Result<Tree> {
+pub fn complete(
+    table: &DistributedTable,
+    trainer: &Trainer,
+    scale: TreeUnits,
+    grown: Grown,
+) -> Result<Tree> {
     let tree = trainer.source.with_real_thresholds(grown.tree);
     let moving: Vec<Leaf> =
         grown.leaves.into_iter().filter(|leaf| leaf.node_context.is_some()).collect();
     if moving.is_empty() {
         return Ok(tree);
     }
-    let size = |leaf: &Leaf| moved_bytes(spread, tree.nodes[leaf.slot].rows);
+    let size = |leaf: &Leaf| moved_bytes(table, tree.nodes[leaf.slot].rows);
     // Smaller batches, where that gives every shard's thread one.
-    let limit = spread.message_bytes.min(moving.iter().map(size).sum::<usize>() / spread.shards);
+    let limit = table.message_bytes.min(moving.iter().map(size).sum::<usize>() / table.n_shards);
     let job = |batch: &[Leaf]| {
         let job = Job {
             params: trainer.params.clone(),
-            n_classes: spread.n_classes.to_vec(),
-            n_levels: spread.n_levels.to_vec(),
+            n_classes: table.n_classes.to_vec(),
+            n_levels: table.n_levels.to_vec(),
             quantisers: trainer.source.quantisers.clone(),
             min_level_rows: trainer.min_level_rows.clone(),
-            in_ensemble: trainer.in_ensemble,
-            in_forest: trainer.in_forest,
+            role: trainer.role,
             scale,
             node_contexts: batch.iter().filter_map(|leaf| leaf.node_context.clone()).collect(),
         };
         (batch.iter().map(|leaf| leaf.nodes[0]).collect(), encode(&job))
     };
     let mut subtrees = Vec::with_capacity(moving.len());
-    for finished in spread.cluster.finish(batches(&moving, limit, size).map(job).collect())? {
-        for bytes in decode::<Vec<Items<u8>>>(&finished)? {
+    for finished in table.cluster.finish(batches(&moving, limit, size).map(job).collect())? {
+        for bytes in decode::<Vec<SharedVec<u8>>>(&finished)? {
             let slot = moving[subtrees.len()].slot;
             subtrees.push(Subtree { parent: 0, slot, tree: Tree::from_bytes(&bytes)? });
         }
@@ -89,21 +93,11 @@ pub fn finish_subtrees(
     (owners, y, weights): (&[u32], &[f64], Option<&[f64]>),
     runtime: &Runtime,
 ) -> Result<Vec<u8>> {
-    let Job {
-        params,
-        n_classes,
-        n_levels,
-        quantisers,
-        min_level_rows,
-        in_ensemble,
-        in_forest,
-        scale,
-        node_contexts,
-    } = decode(job)?;
+    let Job { params, n_classes, n_levels, quantisers, min_level_rows, role, scale, node_contexts } =
+        decode(job)?;
     let source = Source { features, n_levels: &n_levels, quantisers };
     let mut trainer = Trainer::prepared(&params, source, min_level_rows, runtime);
-    trainer.in_ensemble = in_ensemble;
-    trainer.in_forest = in_forest;
+    trainer.role = role;
     let labels: Vec<u32> = if n_classes.is_empty() {
         Vec::new()
     } else {
@@ -119,9 +113,9 @@ pub fn finish_subtrees(
         Vec::from_iter(ids.into_iter().zip(node_contexts)),
         |(ids, node_context): (Vec<u32>, _)| {
             let weights = weights.map(|all| ids.iter().map(|&id| all[id as usize]).collect());
-            let rows = Weighing { ids, weights, range: scale.range };
-            Ok(Items::from(
-                trainer.fit_subtree(targets, rows, (scale, node_context), None)?.to_bytes(),
+            let rows = WeightedRows { ids, weights, range: scale.range };
+            Ok(SharedVec::from(
+                fit_subtree(&trainer, targets, rows, scale, node_context, None)?.to_bytes(),
             ))
         },
     )?;

@@ -1,18 +1,18 @@
 //! One tree, or a forest.
 
-use super::growth::{Plan, grow_planted};
-use super::link::{Link, Spread};
-use super::protocol::{Draw, Measure, Order, Question, with_criterion};
+use super::connection::{Connection, DistributedTable};
+use super::dataset_stats::DatasetStats;
+use super::growth::{Plan, grow_started_trees};
+use super::protocol::{Command, PoissonBootstrap, Query, ShardCriterion, with_shard_criterion};
 use super::subtrees::complete;
-use super::survey::Survey;
+use crate::criterion::dispatch::CriterionSpec;
+use crate::data::weights::WeightRange;
 use crate::error::ensure;
-use crate::learn::Impurity;
-use crate::learn::cart::Scale;
-use crate::learn::ensembles::Members;
-use crate::learn::ensembles::forest::balancing_factors;
-use crate::learn::training_set::target_exponent;
-use crate::learn::weighing::WeightRange;
+use crate::learn::TreeSpec;
+use crate::learn::forest::balancing_factors;
+use crate::learn::trainer::{TreeRole, TreeUnits};
 use crate::math::rng::Rng;
+use crate::math::scaling::target_exponent;
 use crate::model::Tree;
 use crate::runtime::Runtime;
 use crate::{Error, Result};
@@ -31,73 +31,72 @@ pub struct Resampling {
 
 /// Grows a tree per seed, and calls `on_tree` after each. They are a forest's if there is a `resampling`.
 pub fn fit_trees(
-    spread: Spread,
-    members: &Members,
+    table: DistributedTable,
+    spec: &TreeSpec,
     resampling: Option<Resampling>,
     runtime: &Runtime,
     on_tree: impl Fn() -> Result<()>,
 ) -> Result<Vec<Tree>> {
     let (params, classes) =
-        (members.params, spread.n_classes.first().map_or(0, |&count| count as usize));
+        (spec.params, table.n_classes.first().map_or(0, |&count| count as usize));
     ensure!(!params.random_splits, "random cuts need the rows in memory");
-    let link = &mut Link::new(spread);
-    let survey = Survey::new(link, params)?;
-    let is_plain = survey.range.is_plain() && resampling.is_none_or(|own| own.draws.is_none());
-    let measure = match params.criterion {
-        Impurity::AbsoluteError => {
-            return Err(Error::Invalid("absolute error needs the rows in memory".into()));
-        }
-        Impurity::Gini if is_plain => Measure::Gini(classes),
-        Impurity::Entropy if is_plain => Measure::Entropy(classes),
-        Impurity::Gini => Measure::WeightedGini(classes),
-        Impurity::Entropy => Measure::WeightedEntropy(classes),
-        Impurity::SquaredError => Measure::SquaredError,
-        Impurity::Poisson => Measure::Poisson,
+    let connection = &mut Connection::new(table);
+    let stats = DatasetStats::new(connection, params)?;
+    let is_resampled = resampling.is_some_and(|resampling| resampling.draws.is_some());
+    let Some(criterion) =
+        CriterionSpec::mergeable(params.criterion, stats.range.is_plain() && !is_resampled)
+    else {
+        return Err(Error::Invalid("absolute error needs the rows in memory".into()));
     };
-    let (mut trainer, bins) = survey.encode(link, params, runtime)?;
-    trainer.in_ensemble = resampling.is_some();
-    trainer.in_forest = resampling.is_some();
+    let measure = ShardCriterion::Cart { spec: criterion, n_classes: classes };
+    let role = if resampling.is_some() { TreeRole::InForest } else { TreeRole::Alone };
+    let (trainer, bins) = stats.encode(connection, params, role, runtime)?;
     let planter =
-        Planter { survey: &survey, measure, classes, target_exponent: target_exponent(&survey.y)? };
+        Planter { stats: &stats, measure, classes, target_exponent: target_exponent(&stats.y)? };
 
     let fit = |&seed: &u64| {
-        let scale = planter.plant(link, resampling, seed)?;
-        let (limits, empty) = trainer.begin(survey.targets(spread.n_classes), scale);
+        let scale = planter.plant(connection, resampling, seed)?;
+        let (limits, empty) = trainer.limits_and_empty_tree(stats.targets(table.n_classes), scale);
         let (max_leaves, may_move) = (params.max_leaf_nodes, params.max_leaf_nodes.is_none());
-        let mut grown = with_criterion!(measure, criterion => {
+        let mut grown = with_shard_criterion!(measure, criterion => {
             let context = &trainer.context(criterion, limits, scale.target_exponent, None);
-            grow_planted(link, Plan { context, bins: &bins, max_leaves, may_move }, &[seed], &empty)
+            grow_started_trees(connection, Plan { context, bins: &bins, max_leaves, may_move }, &[seed], &empty)
         })?;
-        let tree = members.pruned(complete(&spread, &trainer, scale, grown.remove(0))?);
+        let tree = spec.pruned(complete(&table, &trainer, scale, grown.remove(0))?);
         on_tree().map(|()| tree)
     };
-    members.seeds.iter().map(fit).collect()
+    spec.seeds.iter().map(fit).collect()
 }
 
 struct Planter<'a> {
-    survey: &'a Survey,
-    measure: Measure,
+    stats: &'a DatasetStats,
+    measure: ShardCriterion,
     classes: usize,
     target_exponent: i32,
 }
 
 impl Planter<'_> {
-    fn plant(&self, link: &mut Link, resampling: Option<Resampling>, seed: u64) -> Result<Scale> {
+    fn plant(
+        &self,
+        connection: &mut Connection,
+        resampling: Option<Resampling>,
+        seed: u64,
+    ) -> Result<TreeUnits> {
         let (&Self { measure, target_exponent, .. }, [_, weight, ..]) =
-            (self, self.survey.moments());
+            (self, self.stats.moments());
         let Some(Resampling { draws: Some(draws), balances }) = resampling else {
-            link.order(Order::Plant { measure, target_exponent, draw: None });
-            return Ok(Scale { range: self.survey.range, weight, target_exponent });
+            connection.queue(Command::StartTree { measure, target_exponent, draw: None });
+            return Ok(TreeUnits { range: self.stats.range, weight, target_exponent });
         };
         // Weights have been scaled to less than two.
         let rate = draws / weight;
         let range = WeightRange { least: 1.0, greatest: COUNT_HEADROOM * (2.0 * rate).max(1.0) };
-        let mut draw = Draw { seed, rate, factors: Vec::new(), range };
-        let mut totals = self.plant_draw(link, &draw)?;
+        let mut draw = PoissonBootstrap { seed, rate, factors: Vec::new(), range };
+        let mut totals = self.plant_draw(connection, &draw)?;
         // A very small draw may come out empty.
         while totals.iter().all(|&total| total == 0.0) {
             draw.seed = Rng::new(draw.seed, 0).bits();
-            totals = self.plant_draw(link, &draw)?;
+            totals = self.plant_draw(connection, &draw)?;
         }
         if balances {
             let counts: Vec<f64> =
@@ -107,17 +106,17 @@ impl Planter<'_> {
                 draw.range.least = draw.range.least.min(factor);
                 draw.range.greatest = draw.range.greatest.max(factor * range.greatest);
             }
-            totals = self.plant_draw(link, &draw)?;
+            totals = self.plant_draw(connection, &draw)?;
         }
-        Ok(Scale { range: draw.range, weight: totals.iter().sum(), target_exponent })
+        Ok(TreeUnits { range: draw.range, weight: totals.iter().sum(), target_exponent })
     }
 
     /// Returns the weight of each class, or of all rows.
-    fn plant_draw(&self, link: &mut Link, draw: &Draw) -> Result<Vec<f64>> {
+    fn plant_draw(&self, connection: &mut Connection, draw: &PoissonBootstrap) -> Result<Vec<f64>> {
         let Self { measure, classes, target_exponent, .. } = *self;
-        link.order(Order::Plant { measure, target_exponent, draw: Some(draw.clone()) });
+        connection.queue(Command::StartTree { measure, target_exponent, draw: Some(draw.clone()) });
         let ([by_shard], width) =
-            (link.ask_one(Question::Planted { classes })?.into_array(), classes.max(1));
+            (connection.ask_one(Query::ClassWeights { classes })?.into_array(), classes.max(1));
         Ok((0..width).map(|class| by_shard[class..].iter().step_by(width).sum()).collect())
     }
 }

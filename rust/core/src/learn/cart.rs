@@ -1,198 +1,174 @@
-//! Fitting one CART tree: the choice of criterion and of what is kept of each row.
+//! Fitting one CART tree: packing each row's target and weight as its criterion wants them.
 
-use super::memory_estimate::Work;
-use super::params::saturate;
-use super::sparsify::with_best_layout;
-use super::trainer::Trainer;
-use super::training_set::{scaler, target_exponent};
-use super::weighing::{Weighing, WeightRange};
-use super::{Impurity, Targets, TrainingSet, TreeParams};
+use super::TreeParams;
+use super::memory_estimate::Workload;
+use super::trainer::{Trainer, TreeUnits};
 use crate::Result;
-use crate::criterion::{
-    AbsoluteError, Classes, Criterion, Entropy, Gini, Label, MultiOutput, Poisson, SquaredError,
-    Target, WeightedLabel, WeightedTarget,
-};
-use crate::model::{Tree, Values};
+use crate::criterion::dispatch::{CriterionSpec, with_criterion};
+use crate::criterion::{Criterion, Label, MultiOutput, Target, WeightedLabel, WeightedTarget};
+use crate::data::training_set::{Targets, TrainingSet};
+use crate::data::weights::WeightedRows;
+use crate::math::scaling::{scaler, target_exponent};
+use crate::model::Tree;
 use crate::runtime::Runtime;
+use crate::split::layout::with_fastest_table;
 use crate::split::node_context::NodeContext;
-use crate::split::{GrowthLimits, LeafRows};
+use crate::split::{LeafRows, Rows};
 
-/// A slider finds the weight of the right side by subtraction, whose rounding stays below a tie
+/// A uniform sweep finds the weight of the right side by subtraction, whose rounding stays below a tie
 /// if no weight is more than this many times another.
-const MAX_SLIDING_RATIO: f64 = 256.0;
+const MAX_UNIFORM_SWEEP_RATIO: f64 = 256.0;
 
 /// Grows a tree.
 pub fn fit_tree(data: &TrainingSet, params: &TreeParams, runtime: &Runtime) -> Result<Tree> {
-    with_best_layout(data, params, runtime, |data| {
-        let (trainer, rows) = Trainer::new(data, params, Work::One, runtime)?;
-        trainer.fit(data.targets, rows, params.seed, None)
+    with_fastest_table(data, params.tree_size(), runtime, |data| {
+        let (trainer, rows) = Trainer::new(data, params, Workload::OneTree, runtime)?;
+        fit_on_rows(&trainer, data.targets, rows, params.seed, None)
     })
 }
 
-/// The units of a whole tree, which its subtrees share wherever they are grown.
-#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
-pub struct Scale {
-    pub range: WeightRange,
-    /// The weight at the root, as the range scales it.
-    pub weight: f64,
-    /// Targets are divided by two to this power.
-    pub target_exponent: i32,
+/// Grows a tree on some rows of the trainer's table. If `leaves` is given, notes there which rows share
+/// a leaf.
+pub fn fit_on_rows(
+    trainer: &Trainer,
+    targets: Targets,
+    rows: WeightedRows,
+    seed: u64,
+    leaves: Option<&LeafRows>,
+) -> Result<Tree> {
+    let target_exponent = match targets {
+        Targets::Classes { .. } => 0,
+        Targets::Numbers { values, .. } => target_exponent(values)?,
+    };
+    let units = TreeUnits { range: rows.range, weight: rows.total(), target_exponent };
+    fit_subtree(trainer, targets, rows, units, NodeContext::root(seed), leaves)
 }
 
-impl Trainer<'_> {
-    /// Grows a tree on some of the table's rows.
-    pub fn fit(
-        &self,
-        targets: Targets,
-        rows: Weighing,
-        seed: u64,
-        leaves: Option<&LeafRows>,
-    ) -> Result<Tree> {
-        let target_exponent = match targets {
-            Targets::Classes { .. } => 0,
-            Targets::Numbers { values, .. } => target_exponent(values)?,
-        };
-        let scale = Scale { range: rows.range, weight: rows.total(), target_exponent };
-        self.fit_subtree(targets, rows, (scale, NodeContext::root(seed)), leaves)
-    }
-
-    /// Grows what is below a node that has these rows.
-    pub fn fit_subtree(
-        &self,
-        targets: Targets,
-        rows: Weighing,
-        (scale, node_context): (Scale, NodeContext),
-        leaves: Option<&LeafRows>,
-    ) -> Result<Tree> {
-        let fit = Fit { trainer: self, targets, rows, scale, node_context, leaves };
-        match targets {
-            Targets::Classes { labels, n_classes } => {
-                let sliding_rows = if fit.is_plain() { fit.rows.ids.len() } else { 0 };
-                match self.params.criterion {
-                    Impurity::Gini => fit.classify(|| Gini, labels, n_classes),
-                    _ => fit.classify(|| Entropy::new(sliding_rows), labels, n_classes),
-                }
-            }
-            Targets::Numbers { values, .. } => match self.params.criterion {
-                Impurity::AbsoluteError => fit.regress(|| AbsoluteError, values),
-                Impurity::Poisson => fit.regress(|| Poisson, values),
-                _ if fit.is_plain() => {
-                    let scaled = scaler(-scale.target_exponent);
-                    let samples = fit.samples(values, |y, _| scaled(y));
-                    fit.grow(SquaredError::<f64>::new(), samples)
-                }
-                _ => fit.regress(SquaredError::new, values),
-            },
-        }
-    }
-
-    /// The limits in the units of the samples, and a tree without nodes.
-    pub fn begin(&self, targets: Targets, scale: Scale) -> (GrowthLimits, Tree) {
-        let (params, limits, Scale { range, weight, .. }) = (self.params, self.limits(), scale);
-        let values = match targets {
-            Targets::Classes { n_classes, .. } => Values::for_classes(n_classes),
-            Targets::Numbers { n_outputs, .. } => Values::for_regression(n_outputs),
-        };
-        let power = if params.criterion == Impurity::SquaredError { 2 } else { 1 };
-        let empty = self.empty_tree(values, range.exponent(), power * scale.target_exponent);
-        let min_leaf_weight = params.min_weight_fraction_leaf * weight;
-        // Without weights, a limit on a leaf's weight is one on its rows.
-        let (rows_by_weight, min_leaf_weight) = match range.is_plain() {
-            true => (saturate(min_leaf_weight.ceil() as usize), 0.0),
-            false => (0, min_leaf_weight),
-        };
-        let limits = GrowthLimits {
-            min_leaf_rows: limits.min_leaf_rows.max(rows_by_weight),
-            min_leaf_weight,
-            min_gain: libm::scalbn(params.min_impurity_decrease, -empty.impurity_exponent) * weight,
-            subtractable: range.is_subtractable(),
-            weight_ratio: range.ratio(),
-            ..limits
-        };
-        (limits, empty)
-    }
+/// Grows what is below a node that has these rows.
+pub fn fit_subtree(
+    trainer: &Trainer,
+    targets: Targets,
+    rows: WeightedRows,
+    units: TreeUnits,
+    node_context: NodeContext,
+    leaves: Option<&LeafRows>,
+) -> Result<Tree> {
+    // Several outputs always take weighted samples, so that they are compiled only once.
+    let is_unweighted = rows.weights.is_none() && targets.n_outputs() == 1;
+    let spec =
+        CriterionSpec::in_memory(trainer.params.criterion, is_unweighted.then_some(rows.ids.len()));
+    let fit = Fit { trainer, targets, rows, units, node_context, leaves };
+    with_criterion!(spec, new_criterion => fit.grow_outputs(new_criterion))
 }
 
 struct Fit<'a> {
     trainer: &'a Trainer<'a>,
     targets: Targets<'a>,
-    rows: Weighing,
-    scale: Scale,
+    rows: WeightedRows,
+    units: TreeUnits,
     node_context: NodeContext,
     leaves: Option<&'a LeafRows>,
 }
 
 impl Fit<'_> {
-    /// Whether a sample need be no more than the target.
-    fn is_plain(&self) -> bool {
-        self.rows.weights.is_none() && self.targets.n_outputs() == 1
-    }
-
-    /// A sample for each output of each row that counts.
-    fn samples<Y: Copy, S>(&self, targets: &[Y], sample: impl Fn(Y, f64) -> S) -> Vec<S> {
-        let (Weighing { ids, weights, .. }, n_outputs) = (&self.rows, self.targets.n_outputs());
-        if weights.is_none() && ids.len() * n_outputs == targets.len() {
-            return targets.iter().map(|&y| sample(y, 1.0)).collect();
-        }
-        let weight = |index: usize| weights.as_ref().map_or(1.0, |weights| weights[index]);
-        let rows = ids.iter().enumerate().map(|(index, &id)| (id as usize, weight(index)));
-        if n_outputs == 1 {
-            return rows.map(|(id, weight)| sample(targets[id], weight)).collect();
-        }
-        let outputs = |id: usize| &targets[id * n_outputs..][..n_outputs];
-        let sample = &sample;
-        rows.flat_map(|(id, weight)| outputs(id).iter().map(move |&y| sample(y, weight))).collect()
-    }
-
-    fn classify<I: crate::criterion::ClassImpurity>(
+    /// `new_criterion` makes one output's criterion from its number of classes.
+    fn grow_outputs<C: Criterion<Sample: Packed>>(
         self,
-        impurity: impl Fn() -> I,
-        labels: &[u32],
-        n_classes: &[u32],
+        new_criterion: impl Fn(usize) -> C,
     ) -> Result<Tree> {
-        if self.is_plain() {
-            let samples = self.samples(labels, u32::new);
-            return self.grow(Classes::<I, u32>::new(impurity(), n_classes[0] as usize), samples);
+        let samples = C::Sample::pack(&self);
+        let mut criteria: Vec<C> = match self.targets {
+            Targets::Classes { n_classes, .. } => {
+                n_classes.iter().map(|&count| new_criterion(count as usize)).collect()
+            }
+            Targets::Numbers { n_outputs, .. } => {
+                (0..n_outputs).map(|_| new_criterion(0)).collect()
+            }
+        };
+        if const { C::Sample::HAS_WEIGHT } && criteria.len() > 1 {
+            let indices = (0..self.rows.ids.len() as u32).collect();
+            return self.grow(MultiOutput::new(criteria, samples), indices);
         }
-        let samples = self.samples(labels, WeightedLabel::new);
-        let outputs = n_classes.iter().map(|&count| Classes::new(impurity(), count as usize));
-        self.grow_outputs(outputs.collect(), samples)
-    }
-
-    fn regress<C: Criterion<Sample = WeightedTarget>>(
-        self,
-        criterion: impl Fn() -> C,
-        values: &[f64],
-    ) -> Result<Tree> {
-        let scaled = scaler(-self.scale.target_exponent);
-        let samples = self.samples(values, |y, weight| WeightedTarget::new(scaled(y), weight));
-        let outputs = (0..self.targets.n_outputs()).map(|_| criterion()).collect();
-        self.grow_outputs(outputs, samples)
-    }
-
-    fn grow_outputs<C: Criterion>(
-        self,
-        mut outputs: Vec<C>,
-        samples: Vec<C::Sample>,
-    ) -> Result<Tree> {
-        if outputs.len() == 1 {
-            return self.grow(outputs.remove(0), samples);
-        }
-        let indices = (0..self.rows.ids.len() as u32).collect();
-        self.grow(MultiOutput::new(outputs, samples), indices)
+        self.grow(criteria.remove(0), samples)
     }
 
     fn grow<C: Criterion>(self, criterion: C, samples: Vec<C::Sample>) -> Result<Tree> {
-        let Self { trainer, targets, rows: Weighing { ids, weights, range }, scale, .. } = self;
-        let (mut limits, empty) = trainer.begin(targets, scale);
-        // Many classes' sliders subtract each class as well, which needs weights that add exactly.
-        let is_short = |weight: f64| f64::from(weight as f32) == weight;
-        let adds_exactly = weights.into_iter().flatten().all(is_short);
+        let Self { trainer, targets, rows: WeightedRows { ids, weights, range }, units, .. } = self;
+        let (mut limits, empty) = trainer.limits_and_empty_tree(targets, units);
+        // With many classes the sweep subtracts each class as well, which needs weights that add exactly.
+        let fits_single_precision = |weight: f64| f64::from(weight as f32) == weight;
+        let adds_exactly = weights.into_iter().flatten().all(fits_single_precision);
         let many_classes = matches!(targets, Targets::Classes { n_classes: [(3..)], .. });
-        limits.uniform_sweep = range.ratio() <= MAX_SLIDING_RATIO
+        limits.uniform_sweep = range.ratio() <= MAX_UNIFORM_SWEEP_RATIO
             && limits.min_leaf_weight == 0.0
             && (adds_exactly || !many_classes);
-        let context = trainer.context(criterion, limits, scale.target_exponent, self.leaves);
-        trainer.grow(context, (ids, samples), &empty, self.node_context)
+        let context = trainer.context(criterion, limits, units.target_exponent, self.leaves);
+        trainer.grow(context, Rows { ids, samples }, &empty, self.node_context)
+    }
+
+    fn label_samples<L: Label>(&self) -> Vec<L> {
+        let Targets::Classes { labels, .. } = self.targets else {
+            unreachable!("the criterion was checked against the targets")
+        };
+        self.samples(labels, L::new)
+    }
+
+    fn target_samples<S>(&self, new_sample: impl Fn(f64, f64) -> S) -> Vec<S> {
+        let Targets::Numbers { values, .. } = self.targets else {
+            unreachable!("the criterion was checked against the targets")
+        };
+        let scaled = scaler(-self.units.target_exponent);
+        self.samples(values, |y, weight| new_sample(scaled(y), weight))
+    }
+
+    /// A sample for each output of each row that has weight.
+    fn samples<Y: Copy, S>(&self, targets: &[Y], new_sample: impl Fn(Y, f64) -> S) -> Vec<S> {
+        let n_outputs = self.targets.n_outputs();
+        let has_every_row = self.rows.ids.len() * n_outputs == targets.len();
+        if self.rows.weights.is_none() && has_every_row {
+            return targets.iter().map(|&y| new_sample(y, 1.0)).collect();
+        }
+        let rows = self.rows.iter();
+        if n_outputs == 1 {
+            return rows.map(|(id, weight)| new_sample(targets[id as usize], weight)).collect();
+        }
+        let outputs = |id: u32| &targets[id as usize * n_outputs..][..n_outputs];
+        let new_sample = &new_sample;
+        rows.flat_map(|(id, weight)| outputs(id).iter().map(move |&y| new_sample(y, weight)))
+            .collect()
+    }
+}
+
+/// A sample that is made from a row's target and weight.
+trait Packed: Sized {
+    const HAS_WEIGHT: bool;
+    fn pack(fit: &Fit) -> Vec<Self>;
+}
+
+impl Packed for u32 {
+    const HAS_WEIGHT: bool = false;
+    fn pack(fit: &Fit) -> Vec<Self> {
+        fit.label_samples()
+    }
+}
+
+impl Packed for WeightedLabel {
+    const HAS_WEIGHT: bool = true;
+    fn pack(fit: &Fit) -> Vec<Self> {
+        fit.label_samples()
+    }
+}
+
+impl Packed for f64 {
+    const HAS_WEIGHT: bool = false;
+    fn pack(fit: &Fit) -> Vec<Self> {
+        fit.target_samples(|y, _| y)
+    }
+}
+
+impl Packed for WeightedTarget {
+    const HAS_WEIGHT: bool = true;
+    fn pack(fit: &Fit) -> Vec<Self> {
+        fit.target_samples(Self::new)
     }
 }

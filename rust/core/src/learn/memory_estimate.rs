@@ -2,61 +2,65 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::{Impurity, TrainingSet, TreeParams};
+use super::TreeParams;
 use crate::Result;
 use crate::data::Features;
+use crate::data::training_set::TrainingSet;
 use crate::runtime::Runtime;
 
-/// A row's id, target and weight; and a sorted cell, with room to partition it.
+/// A row's id, target and weight.
 const ROW_BYTES: usize = 16;
+/// A sorted cell, with room to partition it.
 const SORTED_CELL_BYTES: usize = 12;
 /// A stored value of a sparse table, while it is sorted into its column.
 const SPARSE_CELL_BYTES: usize = 48;
 /// A row's score, derivatives and leaf in one of a round's trees.
 const SCORE_BYTES: usize = 28;
 
-/// How many trees are grown at once, and on what.
+/// What a fit grows.
 #[derive(Clone, Copy)]
-pub enum Work {
-    One,
-    /// Each has a copy of the codes.
-    SideBySide(usize),
-    /// A round has a tree for each of so many scores.
-    Boosting(usize),
+pub enum Workload {
+    OneTree,
+    Forest {
+        n_trees: usize,
+    },
+    AdaBoost,
+    /// A round has a tree for each score.
+    Boosting {
+        n_scores: usize,
+    },
 }
 
 pub fn check_memory_for_fit(
     data: &TrainingSet,
     params: &TreeParams,
-    work: Work,
+    workload: Workload,
     runtime: &Runtime,
 ) -> Result<()> {
-    let (rows, cells, outputs) =
-        (data.features.n_rows(), data.features.n_cells(), data.targets.n_outputs());
-    let sorts =
-        outputs > 1 || matches!(params.criterion, Impurity::AbsoluteError | Impurity::Poisson);
-    // With the most that one node's columns take.
-    let (columns, of_a_node) = match data.features {
-        Features::Sparse(_) => {
-            (cells.saturating_mul(SPARSE_CELL_BYTES), cells.saturating_mul(SPARSE_CELL_BYTES / 2))
-        }
-        _ if sorts => {
-            let sorted = cells.min(runtime.tuning.carried_cells) * SORTED_CELL_BYTES;
-            (sorted, sorted / 2)
-        }
-        _ => (cells, cells / 4),
+    let (rows, cells) = (data.features.n_rows(), data.features.n_cells());
+    let n_outputs = data.targets.n_outputs();
+    let (column_bytes, node_bytes) = if let Features::Sparse(_) = data.features {
+        let bytes = cells.saturating_mul(SPARSE_CELL_BYTES);
+        (bytes, bytes / 2)
+    } else if params.criterion.can_use_histograms(n_outputs) {
+        (cells, cells / 4)
+    } else {
+        let bytes = cells.min(runtime.tuning.carried_cells) * SORTED_CELL_BYTES;
+        (bytes, bytes / 2)
     };
-    let of_rows = rows.saturating_mul(ROW_BYTES * outputs);
-    let (copies, of_scores) = match work {
-        Work::One => (1, 0),
-        Work::SideBySide(trees) => (1 + trees.min(runtime.threads()), 0),
-        Work::Boosting(scores) => (2, rows.saturating_mul(scores * SCORE_BYTES)),
+    let row_bytes = rows.saturating_mul(ROW_BYTES * n_outputs);
+    // An ensemble keeps the columns, and each tree that is growing has a copy.
+    let (copies, score_bytes) = match workload {
+        Workload::OneTree => (1, 0),
+        Workload::Forest { n_trees } => (1 + n_trees.min(runtime.threads()), 0),
+        Workload::AdaBoost => (2, 0),
+        Workload::Boosting { n_scores } => (2, rows.saturating_mul(n_scores * SCORE_BYTES)),
     };
-    let need = columns.saturating_add(of_rows).saturating_mul(copies).saturating_add(of_scores);
-    runtime.check_memory(
-        need,
-        of_a_node.max(of_rows).max(of_scores / 2).max(if copies > 1 { columns } else { 0 }),
-    )
+    let total =
+        column_bytes.saturating_add(row_bytes).saturating_mul(copies).saturating_add(score_bytes);
+    let copied_bytes = if copies > 1 { column_bytes } else { 0 };
+    let largest_allocation = node_bytes.max(row_bytes).max(score_bytes / 2).max(copied_bytes);
+    runtime.check_memory(total, largest_allocation)
 }
 
 /// For ID3 and C4.5, which sort every column.
@@ -77,7 +81,7 @@ impl ForestMemory {
     }
 
     /// Counts a finished tree. Now and then, makes sure of the memory for those to come.
-    pub fn note(&self, bytes: usize, runtime: &Runtime) -> Result<()> {
+    pub fn add_tree(&self, bytes: usize, runtime: &Runtime) -> Result<()> {
         const CHECKED_EVERY: usize = 1 << 28;
         // A few trees are too little to refuse thousands on.
         const MAX_EXTRAPOLATION: usize = 16;

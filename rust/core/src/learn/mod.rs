@@ -1,23 +1,28 @@
 //! From a table and parameters to a model.
+//!
+//! A [`trainer::Trainer`] prepares a table once. [`cart`] grows one tree on it, and [`forest`],
+//! [`adaboost`] and [`boosting`] grow many. [`multiway`] fits ID3 and C4.5.
 
+mod adaboost;
+pub mod boosting;
+mod bootstrap;
 pub mod cart;
-pub mod ensembles;
+pub mod forest;
 mod memory_estimate;
 mod multiway;
 pub mod params;
 pub mod pooling;
-mod sparsify;
-mod survey;
+mod row_leaves;
+mod split_report;
 pub mod trainer;
-pub mod training_set;
-mod validation;
-pub mod weighing;
+mod tree_spec;
 
+pub use adaboost::{ErrorShape, Voter, fit_adaboost};
+pub use boosting::{Boosting, Loss, NewtonParams, Round, Ties, fit_boosting};
+pub use bootstrap::Bootstrap;
 pub use cart::fit_tree;
+pub use forest::fit_forest;
 pub use multiway::{MultiwayParams, fit_multiway, survey_multiway};
-pub use params::{Impurity, TreeParams};
-pub use survey::{NodeSurvey, survey_tree};
-pub use training_set::{Targets, TrainingSet};
-pub use validation::{
-    PathDifferences, PathErrors, path_differences, path_errors, prune_on, with_means_of,
-};
+pub use params::TreeParams;
+pub use split_report::{NodeReport, survey_tree};
+pub use tree_spec::TreeSpec;

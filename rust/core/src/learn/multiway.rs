@@ -1,10 +1,10 @@
 //! Fitting one ID3 or C4.5 tree.
 
-use super::survey::{NodeSurvey, survey};
-use super::weighing::Weighing;
-use super::{Targets, TrainingSet};
+use super::split_report::{NodeReport, survey};
 use crate::binning::Source;
 use crate::criterion::{ClassImpurity, Classes, Entropy, Gini, Label, WeightedLabel};
+use crate::data::training_set::{Targets, TrainingSet};
+use crate::data::weights::WeightedRows;
 use crate::error::ensure;
 use crate::model::{Numbering, Tree, Values};
 use crate::quinlan::{
@@ -42,7 +42,7 @@ pub fn survey_multiway(
     params: &MultiwayParams,
     only: Option<usize>,
     runtime: &Runtime,
-) -> Result<Vec<NodeSurvey>> {
+) -> Result<Vec<NodeReport>> {
     let fit = Fit::new(data, params, runtime)?;
     match params.learner {
         Learner::Id3 { gini: true, .. } => fit.survey(Gini, tree, only),
@@ -54,7 +54,7 @@ struct Fit<'a> {
     source: Source<'a>,
     params: &'a MultiwayParams,
     runtime: &'a Runtime,
-    rows: Weighing,
+    rows: WeightedRows,
     labels: &'a [u32],
     n_classes: u32,
 }
@@ -69,9 +69,9 @@ impl<'a> Fit<'a> {
         let Targets::Classes { labels, n_classes: &[n_classes] } = data.targets else {
             return Err(Error::Invalid("ID3 and C4.5 need one column of classes".into()));
         };
-        ensure!(labels.iter().all(|&label| label < n_classes), "y has a class index out of range");
+        data.check_labels()?;
         super::memory_estimate::check_memory_for_multiway(data, runtime)?;
-        let rows = data.weigh()?;
+        let rows = data.weighted_rows()?;
         if let Learner::C45 { confidence, .. } = params.learner {
             let in_range = confidence.is_none_or(|level| 0.0 < level && level <= 0.5);
             ensure!(in_range, "confidence_factor must be above 0 and at most 0.5");
@@ -131,13 +131,13 @@ impl<'a> Fit<'a> {
         impurity: impl ClassImpurity,
         tree: &Tree,
         only: Option<usize>,
-    ) -> Result<Vec<NodeSurvey>> {
+    ) -> Result<Vec<NodeReport>> {
         let (splitter, rows) = (self.splitter(impurity), (self.source.features, self.cases()));
         let mut nodes = survey(tree, rows, only, self.runtime, |cases, test| {
             Ok(splitter.candidates(cases, test))
         })?;
         if let Learner::C45 { .. } = self.params.learner {
-            let rivals = nodes.iter_mut().flat_map(|NodeSurvey { chosen, candidates, .. }| {
+            let rivals = nodes.iter_mut().flat_map(|NodeReport { chosen, candidates, .. }| {
                 let tests = candidates.iter_mut().filter_map(|candidate| candidate.test.as_mut());
                 tests.filter(|test| Some(test.feature) != *chosen)
             });

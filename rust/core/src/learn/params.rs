@@ -1,29 +1,18 @@
 //! What a user can ask of a tree.
 
-use super::{Targets, TrainingSet, pooling};
+use super::pooling;
 use crate::Result;
+use crate::criterion::dispatch::{CriterionKind, TargetKind};
+use crate::data::training_set::{Targets, TrainingSet};
 use crate::error::ensure;
-
-/// What splits are to reduce.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub enum Impurity {
-    /// For classes: the chance that two rows differ.
-    Gini,
-    /// For classes: entropy in bits.
-    Entropy,
-    /// The variance.
-    SquaredError,
-    /// The mean distance from the median.
-    AbsoluteError,
-    /// Half the mean Poisson deviance.
-    Poisson,
-}
+use crate::math::scaling::target_exponent;
+use crate::split::layout::TreeSize;
 
 /// The parameters of a CART tree. Those that scikit-learn has mean what they do there.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 #[expect(missing_docs, reason = "scikit-learn's names")]
 pub struct TreeParams {
-    pub criterion: Impurity,
+    pub criterion: CriterionKind,
     /// Whether each feature offers one random cut instead of its best.
     pub random_splits: bool,
     pub max_depth: Option<usize>,
@@ -44,7 +33,7 @@ pub struct TreeParams {
 
 impl TreeParams {
     /// A tree without limits.
-    pub fn new(criterion: Impurity) -> Self {
+    pub fn new(criterion: CriterionKind) -> Self {
         Self {
             criterion,
             random_splits: false,
@@ -62,8 +51,16 @@ impl TreeParams {
         }
     }
 
+    pub(crate) fn tree_size(&self) -> TreeSize {
+        TreeSize {
+            max_depth: self.max_depth,
+            max_leaves: self.max_leaf_nodes,
+            max_bins: self.max_bins,
+        }
+    }
+
     pub(crate) fn check(&self, data: &TrainingSet) -> Result<()> {
-        let for_classes = matches!(self.criterion, Impurity::Gini | Impurity::Entropy);
+        let for_classes = self.criterion.capabilities().targets == TargetKind::Classes;
         ensure!(
             for_classes == matches!(data.targets, Targets::Classes { .. }),
             "the criterion {:?} does not suit this kind of target",
@@ -72,11 +69,14 @@ impl TreeParams {
         ensure!(self.max_bins.is_none_or(|bins| bins >= 2), "max_bins must be at least 2");
         ensure!(self.max_features != Some(0), "max_features must be at least 1");
         if self.monotonic.iter().any(|&direction| direction != 0) {
-            let single = match data.targets {
+            let has_one_value = match data.targets {
                 Targets::Classes { n_classes, .. } => matches!(n_classes, [1 | 2]),
                 Targets::Numbers { n_outputs, .. } => n_outputs == 1,
             };
-            ensure!(single, "monotonic constraints need one output, and at most two classes");
+            ensure!(
+                has_one_value,
+                "monotonic constraints need one output, and at most two classes"
+            );
             let mut constrained_levels = self.monotonic.iter().zip(data.n_levels);
             ensure!(
                 constrained_levels.all(|(&direction, &levels)| direction == 0 || levels == 0),
@@ -86,17 +86,39 @@ impl TreeParams {
         Ok(())
     }
 
+    /// Checks the targets against what the criterion needs of them. The rows `ids` have weight.
+    pub(crate) fn check_targets(&self, data: &TrainingSet, ids: &[u32]) -> Result<()> {
+        data.check_labels()?;
+        let Targets::Numbers { values, n_outputs } = data.targets else { return Ok(()) };
+        if self.criterion.capabilities().targets == TargetKind::Counts {
+            target_exponent(values)?;
+            // scikit-learn's tests match the words of both messages.
+            ensure!(
+                values.iter().all(|&y| y >= 0.0),
+                "Some value(s) of y are negative which is not allowed for Poisson regression."
+            );
+            let mut with_weight =
+                ids.iter().flat_map(|&id| &values[id as usize * n_outputs..][..n_outputs]);
+            ensure!(
+                with_weight.any(|&y| y > 0.0),
+                "y is not positive in any row that has weight. Sum of y is not strictly positive which is \
+                 necessary for Poisson regression."
+            );
+        }
+        Ok(())
+    }
+
     /// By feature, the number of rows below which a level is pooled when fitting on the rows `ids`.
     pub(crate) fn min_level_rows(&self, data: &TrainingSet, ids: &[u32]) -> Vec<u32> {
-        let of = |feature| {
+        let of_feature = |feature| {
             self.min_samples_category
                 .map_or_else(|| pooling::min_level_rows(data, feature, ids), saturate)
         };
-        (0..data.n_levels.len()).map(of).collect()
+        (0..data.n_levels.len()).map(of_feature).collect()
     }
 }
 
-/// A limit in rows or levels. No tree has more of either than fits.
+/// A limit on rows or depth in 32 bits. No tree exceeds `u32::MAX` of either, so nothing is lost.
 pub(crate) fn saturate(limit: usize) -> u32 {
     limit.try_into().unwrap_or(u32::MAX)
 }

@@ -1,9 +1,10 @@
 //! How far a column's levels are trusted: the rows that one needs to be told from the rest, and what a
 //! set of them must gain beyond chance.
 
-use super::trainer::Trainer;
-use super::training_set::{scaler, target_exponent};
-use super::{Targets, TrainingSet};
+use super::TreeParams;
+use super::trainer::TreeRole;
+use crate::data::training_set::{Targets, TrainingSet};
+use crate::math::scaling::{scaler, target_exponent};
 use crate::split::LevelLimits;
 
 /// Columns with at most this many levels, each with a few rows, are not pooled.
@@ -28,33 +29,34 @@ const CHANCE_FACTOR_IN_ENSEMBLE: f64 = 1.0;
 /// though a large pool hides that from a node.
 const CHANCE_FACTOR_IF_DECISIVE: f64 = MAX_DISAGREEMENT;
 
-impl Trainer<'_> {
-    /// By feature.
-    pub(super) fn level_rules(&self) -> Vec<LevelLimits> {
-        let params = self.params;
-        let of_feature = |(&levels, &min_rows): (&u32, &u32)| {
-            let is_decisive =
-                params.min_samples_category.is_none() && min_rows == MIN_ROWS_IF_DECISIVE;
-            let is_textbook =
-                levels as usize <= VERY_FEW_LEVELS || params.min_samples_category == Some(1);
-            // A random subset is not chosen for its gain.
-            let chance_factor = if is_textbook || params.random_splits {
-                0.0
-            } else if is_decisive {
-                CHANCE_FACTOR_IF_DECISIVE
-            } else if self.in_ensemble {
-                CHANCE_FACTOR_IN_ENSEMBLE
-            } else {
-                CHANCE_FACTOR
-            };
-            // One row says much of a decisive level. Other models need the pool to predict new
-            // levels by, but a forest whose trees each draw a side for them averages to the node's mean.
-            let is_unpooled = is_decisive && self.in_forest;
-            let min_rows = if is_unpooled { 1 } else { min_rows };
-            LevelLimits { min_rows, chance_factor, draws_unseen_side: is_unpooled }
+/// The limits on each feature's levels, given its number of levels and its [`min_level_rows`].
+pub(super) fn level_limits(
+    params: &TreeParams,
+    role: TreeRole,
+    n_levels: &[u32],
+    min_level_rows: &[u32],
+) -> Vec<LevelLimits> {
+    let of_feature = |(&levels, &min_rows): (&u32, &u32)| {
+        let is_decisive = params.min_samples_category.is_none() && min_rows == MIN_ROWS_IF_DECISIVE;
+        let is_textbook =
+            levels as usize <= VERY_FEW_LEVELS || params.min_samples_category == Some(1);
+        // A random subset is not chosen for its gain.
+        let chance_factor = if is_textbook || params.random_splits {
+            0.0
+        } else if is_decisive {
+            CHANCE_FACTOR_IF_DECISIVE
+        } else if role == TreeRole::Alone {
+            CHANCE_FACTOR
+        } else {
+            CHANCE_FACTOR_IN_ENSEMBLE
         };
-        self.source.n_levels.iter().zip(&self.min_level_rows).map(of_feature).collect()
-    }
+        // One row says much of a decisive level. Other models need the pool to predict new
+        // levels by, but a forest whose trees each draw a side for them averages to the node's mean.
+        let is_unpooled = is_decisive && role == TreeRole::InForest;
+        let min_rows = if is_unpooled { 1 } else { min_rows };
+        LevelLimits { min_rows, chance_factor, draws_unseen_side: is_unpooled }
+    };
+    n_levels.iter().zip(min_level_rows).map(of_feature).collect()
 }
 
 /// The number of rows below which a level of a feature is pooled, when fitting on the rows `ids`.

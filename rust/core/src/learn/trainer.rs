@@ -1,100 +1,96 @@
 //! What is prepared once for a table, however many trees are grown on it.
 
-use super::memory_estimate::{Work, check_memory_for_fit};
+use serde::{Deserialize, Serialize};
+
+use super::memory_estimate::{Workload, check_memory_for_fit};
 use super::params::saturate;
-use super::weighing::Weighing;
-use super::{Impurity, TrainingSet, TreeParams};
+use super::{TreeParams, pooling};
 use crate::Result;
-use crate::binning::{Quantiser, SharedCodes, Source};
+use crate::binning::{Quantiser, Source};
 use crate::criterion::Criterion;
-use crate::data::Features;
+use crate::data::training_set::{Targets, TrainingSet};
+use crate::data::weights::{WeightRange, WeightedRows};
 use crate::model::{Numbering, Tree, Values};
 use crate::runtime::Runtime;
+use crate::split::layout::SharedColumns;
 use crate::split::node_context::NodeContext;
-use crate::split::{
-    ExactSplitter, GrowthLimits, LeafRows, Rows, SharedColumns, SparseTable, TreeContext,
-};
+use crate::split::{ExactSplitter, GrowthLimits, LeafRows, Rows, TreeContext};
+
+/// What a tree is part of. Trees in an ensemble break ties by seed, and pool rare levels less.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum TreeRole {
+    Alone,
+    /// By AdaBoost or by gradient boosting.
+    Boosted,
+    InForest,
+}
+
+/// The units of a whole tree, which its subtrees share wherever they are grown.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct TreeUnits {
+    pub range: WeightRange,
+    /// The weight at the root, as the range scales it.
+    pub weight: f64,
+    /// Targets are divided by two to this power.
+    pub target_exponent: i32,
+}
 
 pub struct Trainer<'a> {
     pub params: &'a TreeParams,
     pub runtime: &'a Runtime,
     pub source: Source<'a>,
+    /// By feature, the number of rows below which a level is pooled.
     pub min_level_rows: Vec<u32>,
-    pub in_ensemble: bool,
-    /// Whether the ensemble averages its trees.
-    pub in_forest: bool,
+    pub role: TreeRole,
     shared: Option<SharedColumns>,
 }
 
 impl<'a> Trainer<'a> {
-    /// Checks the table, the parameters and the memory, and returns the rows that count as well.
+    /// Checks the table, the parameters and the memory. Also returns the rows that have weight.
     pub(super) fn new(
         data: &TrainingSet<'a>,
         params: &'a TreeParams,
-        work: Work,
+        workload: Workload,
         runtime: &'a Runtime,
-    ) -> Result<(Self, Weighing)> {
+    ) -> Result<(Self, WeightedRows)> {
         data.check_shapes()?;
         params.check(data)?;
-        check_memory_for_fit(data, params, work, runtime)?;
-        let (&TrainingSet { features, n_levels, .. }, rows) = (data, data.weigh()?);
-        data.check_targets(params.criterion, &rows.ids)?;
+        check_memory_for_fit(data, params, workload, runtime)?;
+        let rows = data.weighted_rows()?;
+        params.check_targets(data, &rows.ids)?;
+        let TrainingSet { features, n_levels, .. } = *data;
         let quantise = |bins| {
             Quantiser::for_each_feature(features, &rows.ids, rows.weights.as_deref(), bins, runtime)
         };
         let source =
             Source { features, n_levels, quantisers: params.max_bins.map_or(Vec::new(), quantise) };
         let min_level_rows = params.min_level_rows(data, &rows.ids);
-        Ok((Self::prepared(params, source, min_level_rows, runtime), rows))
+        let role = match workload {
+            Workload::OneTree => TreeRole::Alone,
+            Workload::Forest { .. } => TreeRole::InForest,
+            Workload::AdaBoost | Workload::Boosting { .. } => TreeRole::Boosted,
+        };
+        Ok((Self { role, ..Self::prepared(params, source, min_level_rows, runtime) }, rows))
     }
 
-    /// For a table whose columns have been studied already.
+    /// For a lone tree, on a table whose bins and pooling have been decided already.
     pub fn prepared(
         params: &'a TreeParams,
         source: Source<'a>,
         min_level_rows: Vec<u32>,
         runtime: &'a Runtime,
     ) -> Self {
-        Self {
-            params,
-            runtime,
-            source,
-            min_level_rows,
-            in_ensemble: false,
-            in_forest: false,
-            shared: None,
-        }
+        Self { params, runtime, source, min_level_rows, role: TreeRole::Alone, shared: None }
     }
 
-    /// As [`Self::new`], for many trees. They share their codes, and break ties by seed.
-    pub fn for_ensemble(
-        data: &TrainingSet<'a>,
-        params: &'a TreeParams,
-        at_once: usize,
-        runtime: &'a Runtime,
-    ) -> Result<(Self, Weighing)> {
-        let (mut trainer, rows) = Self::new(data, params, Work::SideBySide(at_once), runtime)?;
-        trainer.share_columns(data, &rows);
-        Ok((trainer, rows))
+    /// Prepares the columns of the rows `ids` once, for many trees to share.
+    pub fn share_columns(&mut self, targets: Targets, ids: &[u32]) {
+        let has_gain_bounds = self.params.criterion.can_use_histograms(targets.n_outputs());
+        self.shared =
+            SharedColumns::new(&self.source, ids, has_gain_bounds, &self.limits(), self.runtime);
     }
 
-    /// Prepares the columns that many trees will share.
-    pub fn share_columns(&mut self, data: &TrainingSet, rows: &Weighing) {
-        let (params, runtime) = (self.params, self.runtime);
-        let uses_codes = !matches!(params.criterion, Impurity::AbsoluteError | Impurity::Poisson)
-            && data.targets.n_outputs() == 1
-            && self.limits().suit_histograms(data.features.n_columns());
-        self.shared = match data.features {
-            Features::Sparse(_) => Some(SharedColumns::Sparse(
-                SparseTable::new(&self.source, &rows.ids, runtime).into(),
-            )),
-            _ => uses_codes
-                .then(|| SharedColumns::Codes(SharedCodes::new(&self.source, &rows.ids, runtime))),
-        };
-        self.in_ensemble = true;
-    }
-
-    /// The rules that do not depend on targets or weights.
+    /// The limits that do not depend on targets or weights.
     pub fn limits(&self) -> GrowthLimits {
         let params = self.params;
         GrowthLimits {
@@ -104,15 +100,50 @@ impl<'a> Trainer<'a> {
             min_leaf_weight: 0.0,
             min_gain: 0.0,
             max_features: params.max_features.unwrap_or(usize::MAX),
-            seeded_ties: self.in_ensemble,
+            seeded_ties: self.role != TreeRole::Alone,
             random_cuts: params.random_splits,
             monotonic: params.monotonic.clone(),
             interactions: Vec::new(),
-            levels: self.level_rules(),
+            levels: pooling::level_limits(
+                params,
+                self.role,
+                self.source.n_levels,
+                &self.min_level_rows,
+            ),
             subtractable: false,
             uniform_sweep: false,
             weight_ratio: f64::INFINITY,
         }
+    }
+
+    /// All the limits of a CART tree, in the units of its samples, and the tree without its nodes.
+    pub fn limits_and_empty_tree(
+        &self,
+        targets: Targets,
+        units: TreeUnits,
+    ) -> (GrowthLimits, Tree) {
+        let TreeUnits { range, weight, target_exponent } = units;
+        let params = self.params;
+        let values = match targets {
+            Targets::Classes { n_classes, .. } => Values::for_classes(n_classes),
+            Targets::Numbers { n_outputs, .. } => Values::for_regression(n_outputs),
+        };
+        let impurity_exponent = params.criterion.capabilities().target_power * target_exponent;
+        let mut limits = GrowthLimits {
+            min_gain: libm::scalbn(params.min_impurity_decrease, -impurity_exponent) * weight,
+            subtractable: range.is_subtractable(),
+            weight_ratio: range.ratio(),
+            ..self.limits()
+        };
+        let min_leaf_weight = params.min_weight_fraction_leaf * weight;
+        if range.is_plain() {
+            // Without weights, a limit on a leaf's weight is one on its rows.
+            limits.min_leaf_rows =
+                limits.min_leaf_rows.max(saturate(min_leaf_weight.ceil() as usize));
+        } else {
+            limits.min_leaf_weight = min_leaf_weight;
+        }
+        (limits, self.empty_tree(values, range.exponent(), impurity_exponent))
     }
 
     /// A tree without nodes, whose weights and impurities are in units of these powers of two.
@@ -148,17 +179,17 @@ impl<'a> Trainer<'a> {
         }
     }
 
-    /// Grows `empty` on the rows with these ids and samples.
+    /// Grows `empty`, a tree without nodes, by the exact splitter.
     pub fn grow<C: Criterion>(
         &self,
         context: TreeContext<C>,
-        (ids, samples): (Vec<u32>, Vec<C::Sample>),
+        rows: Rows<C::Sample>,
         empty: &Tree,
         node_context: NodeContext,
     ) -> Result<Tree> {
         let tree = ExactSplitter::grow(
             context,
-            Rows { ids, samples },
+            rows,
             self.shared.as_ref(),
             empty,
             self.params.max_leaf_nodes,

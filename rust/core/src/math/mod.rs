@@ -5,3 +5,4 @@ pub mod exponential;
 pub mod logarithm;
 pub mod quantile;
 pub mod rng;
+pub mod scaling;

@@ -2,5 +2,11 @@
 
 mod cost_complexity;
 mod heap;
+mod node_rows;
+mod row_losses;
+mod validation;
 
 pub use cost_complexity::{PruningPath, SubtreeSequence, WeakestLinks};
+pub use validation::{
+    PathDifferences, PathErrors, path_differences, path_errors, prune_on, with_means_of,
+};

@@ -14,6 +14,7 @@ pub mod evaluator;
 mod exact;
 mod gradient_histogram;
 pub mod histogram;
+pub mod layout;
 mod leaf_rows;
 mod limits;
 pub mod node_context;
@@ -25,7 +26,7 @@ pub mod sweep;
 pub use context::TreeContext;
 #[cfg(feature = "probes")]
 pub use exact::BinnedNode;
-pub use exact::{ExactSplitter, Rows, SharedColumns, SparseTable};
+pub use exact::{ExactSplitter, Rows};
 pub use gradient_histogram::{BinnedColumn, BinnedTable, GradientHistogramSplitter, round_hessian};
 pub use leaf_rows::{LeafRows, for_each_row_by_leaf};
 pub use limits::{GrowthLimits, LevelLimits};

@@ -6,7 +6,7 @@ use super::fetch::{HistogramRequest, NodeHistograms};
 use super::frontier::{Frontier, Node};
 use crate::Result;
 use crate::criterion::Mergeable;
-use crate::distributed::protocol::Order;
+use crate::distributed::protocol::Command;
 use crate::error::ensure;
 use crate::split::Siblings;
 use crate::split::histogram::{LastBuild, Subtraction};
@@ -26,7 +26,7 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
     /// Divides nodes, and searches their children.
     pub fn divide(&mut self, parents: &[u32]) -> Result<()> {
         let first_new = self.nodes.len();
-        self.link.level = Some(self.node(parents[0]).node_context.depth + 1);
+        self.connection.level = Some(self.node(parents[0]).node_context.depth + 1);
         let mut requests = Vec::new();
         let mut divisions = Vec::new();
         for (&parent, left_child) in parents.iter().zip((first_new as u32..).step_by(2)) {
@@ -76,7 +76,7 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
         }
 
         let test = split.test.clone();
-        self.link.order(Order::Divide { node: parent, test, first_child: left_child });
+        self.connection.queue(Command::Divide { node: parent, test, first_child: left_child });
         Division { parent, larger_is_left, rows, subtracts, asked_about_larger }
     }
 

@@ -6,9 +6,9 @@ use super::PARTITION_CHANGED;
 use super::frontier::{Frontier, Outcome};
 use super::search::{Contents, FinerBins, search};
 use crate::criterion::{Criterion, Mergeable, Summary};
-use crate::distributed::answer::{Answer, Tallies};
-use crate::distributed::link::batches;
-use crate::distributed::protocol::{FINER_BINS, Order, Place, Question};
+use crate::distributed::answer::{Answer, Histograms};
+use crate::distributed::connection::batches;
+use crate::distributed::protocol::{Command, FINER_BINS, Place, Query};
 use crate::error::ensure;
 use crate::kernel::sort_values;
 use crate::split::evaluator::SplitEvaluator;
@@ -125,10 +125,10 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
         let lengths = &self.histogram_lengths;
         let length_of = |feature: &u32| lengths[*feature as usize];
         let summary_length = 2 * self.plan.context.criterion.width();
-        let capacity = self.link.capacity().saturating_sub(summary_length);
+        let capacity = self.connection.capacity().saturating_sub(summary_length);
 
-        // A request that would overflow a message becomes one question for each batch of features.
-        let mut questions = Vec::new();
+        // A request that would overflow a message becomes one query for each batch of features.
+        let mut queries = Vec::new();
         let mut batches_by_request = Vec::with_capacity(requests.len());
         for HistogramRequest { node, features } in requests {
             let feature_batches: Vec<&[u32]> = if features.is_empty() {
@@ -138,15 +138,15 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
             };
             for batch in &feature_batches {
                 let answer_length = summary_length + batch.iter().map(length_of).sum::<usize>();
-                questions.push((
-                    Question::Tally { node: *node, features: batch.to_vec() },
+                queries.push((
+                    Query::Histograms { node: *node, features: batch.to_vec() },
                     answer_length,
                 ));
             }
             batches_by_request.push(feature_batches);
         }
 
-        let mut answers = self.link.ask(questions)?.into_iter();
+        let mut answers = self.connection.ask(queries)?.into_iter();
         let mut results = Vec::with_capacity(requests.len());
         for feature_batches in batches_by_request {
             let mut summary = None;
@@ -161,7 +161,7 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
                 }
                 summary = Some(stats.summary::<C>()?);
             }
-            let summary = summary.expect("every request has a question");
+            let summary = summary.expect("every request has a query");
             results.push(NodeHistograms {
                 last_build: LastBuild::at(&summary),
                 summary,
@@ -200,7 +200,7 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
         for group in to_open.chunk_by(|a, b| feature_and_node(a) == feature_and_node(b)) {
             let (feature, node) = feature_and_node(&group[0]);
             let bins = group.iter().map(|request| request.place.bin).collect();
-            self.link.order(Order::Open { feature, node, bins });
+            self.connection.queue(Command::Open { feature, node, bins });
         }
     }
 
@@ -209,8 +209,8 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
     fn fetch_contents(&mut self, requests: &[ContentsRequest]) -> Result<()> {
         let context = self.plan.context;
         let criterion = &context.criterion;
-        let capacity = self.link.capacity();
-        let break_even = MAX_SENT_ROWS + MAX_SENT_ROWS_PER_SHARD * self.link.spread.shards;
+        let capacity = self.connection.capacity();
+        let break_even = MAX_SENT_ROWS + MAX_SENT_ROWS_PER_SHARD * self.connection.table.n_shards;
         let max_sent_rows = context
             .runtime
             .tuning
@@ -233,16 +233,16 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
             batches(&by_node, capacity.saturating_mul(HELD_MESSAGES), node_length).next();
         let served = served_nodes.unwrap_or_default().concat();
 
-        let question = |request: &ContentsRequest| {
+        let query = |request: &ContentsRequest| {
             let ContentsRequest { node, place, .. } = *request;
-            let question = if sends_rows(request) {
-                Question::Rows { node, place }
+            let query = if sends_rows(request) {
+                Query::Rows { node, place }
             } else {
-                Question::Finer { node, place }
+                Query::FinerHistogram { node, place }
             };
-            (question, answer_length(request))
+            (query, answer_length(request))
         };
-        let answers = self.link.ask(served.iter().map(question).collect())?;
+        let answers = self.connection.ask(served.iter().map(query).collect())?;
         for (request, answer) in served.iter().zip(answers) {
             let node = &mut self.nodes[request.node as usize];
             let contents = read_contents(criterion, &node.summary.stats, answer, request.rows)?;
@@ -259,12 +259,12 @@ fn read_contents<C: Mergeable>(
     answer: Answer,
     expected_rows: u32,
 ) -> Result<Contents<C::Sample>> {
-    if let Answer::Tallies(_) = answer {
+    if let Answer::Histograms(_) = answer {
         let stats = expect_rows(answer)?;
         let mut bin_stats = Vec::new();
         stats.add_to(criterion, &mut bin_stats, node_stats)?;
         ensure!(stats.summary::<C>()?.rows == expected_rows, "{PARTITION_CHANGED}");
-        return Ok(Contents::Finer(FinerBins { bin_stats, extremes: stats.extremes() }));
+        return Ok(Contents::FinerHistogram(FinerBins { bin_stats, extremes: stats.extremes() }));
     }
     let [values, targets, weights] = answer.into_array();
     ensure!(values.len() == expected_rows as usize, "{PARTITION_CHANGED}");
@@ -278,6 +278,6 @@ fn read_contents<C: Mergeable>(
 }
 
 /// The stats in an answer about a node or a place that is known to have rows.
-fn expect_rows(answer: Answer) -> Result<Tallies> {
-    answer.into_tallies().ok_or_else(|| Error::Invalid(PARTITION_CHANGED.into()))
+fn expect_rows(answer: Answer) -> Result<Histograms> {
+    answer.into_histograms().ok_or_else(|| Error::Invalid(PARTITION_CHANGED.into()))
 }

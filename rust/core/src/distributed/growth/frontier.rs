@@ -6,7 +6,7 @@ use super::{Leaf, Plan};
 use crate::Result;
 use crate::binning::Bins;
 use crate::criterion::{Mergeable, Summary};
-use crate::distributed::link::{Link, batches};
+use crate::distributed::connection::{Connection, batches};
 use crate::distributed::subtrees::moved_bytes;
 use crate::grow::Split;
 use crate::model::Tree;
@@ -69,8 +69,8 @@ impl<C: Mergeable> Node<C> {
     }
 }
 
-pub struct Frontier<'a, 'link, C: Mergeable> {
-    pub link: &'a mut Link<'link>,
+pub struct Frontier<'a, 'connection, C: Mergeable> {
+    pub connection: &'a mut Connection<'connection>,
     pub plan: Plan<'a, C>,
     /// By id. The roots come first.
     pub nodes: Vec<Node<C>>,
@@ -78,18 +78,22 @@ pub struct Frontier<'a, 'link, C: Mergeable> {
     pub histogram_lengths: Vec<usize>,
 }
 
-impl<'a, 'link, C: Mergeable> Frontier<'a, 'link, C> {
+impl<'a, 'connection, C: Mergeable> Frontier<'a, 'connection, C> {
     /// Fetches the roots' histograms and searches them.
-    pub fn new(link: &'a mut Link<'link>, plan: Plan<'a, C>, seeds: &[u64]) -> Result<Self> {
+    pub fn new(
+        connection: &'a mut Connection<'connection>,
+        plan: Plan<'a, C>,
+        seeds: &[u64],
+    ) -> Result<Self> {
         let histogram_length = |(feature, bins): (usize, &Option<Bins>)| {
             let n_bins = match bins {
                 Some(bins) => usize::from(bins.n_bins()),
-                None => link.spread.n_levels[feature] as usize,
+                None => connection.table.n_levels[feature] as usize,
             };
             (n_bins + 1) * plan.context.criterion.width()
         };
         let histogram_lengths = plan.bins.iter().enumerate().map(histogram_length).collect();
-        let mut frontier = Self { link, plan, nodes: Vec::new(), histogram_lengths };
+        let mut frontier = Self { connection, plan, nodes: Vec::new(), histogram_lengths };
         // Many levels times many classes can take far more memory than the table.
         frontier
             .plan
@@ -97,7 +101,7 @@ impl<'a, 'link, C: Mergeable> Frontier<'a, 'link, C> {
             .runtime
             .check_memory(4 * size_of::<f64>() * frontier.numbers_per_node(), 0)?;
 
-        frontier.link.level = Some(0);
+        frontier.connection.level = Some(0);
         let requests: Vec<_> =
             (0..seeds.len() as u32).map(|root| frontier.first_request(root, true)).collect();
         for (tree, stats) in frontier.fetch_histograms(&requests)?.into_iter().enumerate() {
@@ -135,13 +139,12 @@ impl<'a, 'link, C: Mergeable> Frontier<'a, 'link, C> {
     /// Whether a node's rows fit in a message, and are less to send than its subtree's histograms would be.
     pub fn should_move(&self, rows: u32, depth: u32) -> bool {
         let limits = &self.plan.context.limits;
-        let spread = &self.link.spread;
+        let table = &self.connection.table;
         let max_searches =
             (rows / limits.min_leaf_rows).min(2u32.saturating_pow(limits.max_depth - depth) - 1);
-        let bytes_per_search = BYTES_PER_NUMBER * self.numbers_per_node() * spread.shards;
-        let limit =
-            spread.message_bytes.min(bytes_per_search.saturating_mul(max_searches as usize));
-        self.plan.may_move && moved_bytes(spread, rows) <= limit
+        let bytes_per_search = BYTES_PER_NUMBER * self.numbers_per_node() * table.n_shards;
+        let limit = table.message_bytes.min(bytes_per_search.saturating_mul(max_searches as usize));
+        self.plan.may_move && moved_bytes(table, rows) <= limit
     }
 
     /// The id of a node's left child. If the node is not divided yet, it is now, in a batch with others.
@@ -150,7 +153,7 @@ impl<'a, 'link, C: Mergeable> Frontier<'a, 'link, C> {
             let mut queue = self.likely_to_be_divided();
             queue.retain(|&other| other != id);
             queue.insert(0, id);
-            let limit = MESSAGES_PER_BATCH * self.link.capacity();
+            let limit = MESSAGES_PER_BATCH * self.connection.capacity();
             let numbers_per_node = self.numbers_per_node();
             let batch =
                 batches(&queue, limit, |_| numbers_per_node).next().expect("there is a node");

@@ -17,7 +17,7 @@ mod search;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::link::Link;
+use super::connection::Connection;
 use crate::Result;
 use crate::binning::Bins;
 use crate::criterion::Mergeable;
@@ -56,28 +56,28 @@ pub struct Leaf {
 }
 
 /// Grows `empty`, a tree without nodes, once for each tree that the shards have started. Each has a seed.
-pub fn grow_planted<C: Mergeable>(
-    link: &mut Link,
+pub fn grow_started_trees<C: Mergeable>(
+    connection: &mut Connection,
     plan: Plan<C>,
     seeds: &[u64],
     empty: &Tree,
 ) -> Result<Vec<Grown>> {
     let max_leaves = plan.max_leaves;
     let runtime = plan.context.runtime;
-    let splitter = RemoteSplitter(Mutex::new(Frontier::new(link, plan, seeds)?));
+    let splitter = RemoteSplitter(Mutex::new(Frontier::new(connection, plan, seeds)?));
     let grow_from = |root: u32| {
         let tree = grow(&splitter, root, empty, max_leaves, runtime)?;
         Ok(Grown { leaves: splitter.frontier().leaves(root, &tree), tree })
     };
     let trees = (0..seeds.len() as u32).map(grow_from).collect();
-    splitter.frontier().link.level = None;
+    splitter.frontier().connection.level = None;
     trees
 }
 
-struct RemoteSplitter<'a, 'link, C: Mergeable>(Mutex<Frontier<'a, 'link, C>>);
+struct RemoteSplitter<'a, 'connection, C: Mergeable>(Mutex<Frontier<'a, 'connection, C>>);
 
-impl<'a, 'link, C: Mergeable> RemoteSplitter<'a, 'link, C> {
-    fn frontier(&self) -> MutexGuard<'_, Frontier<'a, 'link, C>> {
+impl<'a, 'connection, C: Mergeable> RemoteSplitter<'a, 'connection, C> {
+    fn frontier(&self) -> MutexGuard<'_, Frontier<'a, 'connection, C>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

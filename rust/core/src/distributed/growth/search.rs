@@ -31,7 +31,7 @@ pub struct Fetched<S> {
 
 /// What is inside a place.
 pub enum Contents<S> {
-    Finer(FinerBins),
+    FinerHistogram(FinerBins),
     /// The rows themselves, and their order by value.
     Rows {
         values: Vec<f64>,
@@ -204,7 +204,7 @@ impl<'a, C: Criterion> NodeSearch<'a, C> {
                 let place = place_of(bin);
                 match self.fetched.contents.get(&place) {
                     None => self.unfetched.push(UnfetchedPlace { place, rows, bound }),
-                    Some(Contents::Finer(finer)) => {
+                    Some(Contents::FinerHistogram(finer)) => {
                         refined.insert(bin, finer);
                     }
                     Some(Contents::Rows { samples, sorted, .. }) => {
@@ -279,7 +279,7 @@ impl<'a, C: Criterion> NodeSearch<'a, C> {
                 Contents::Rows { values, sorted, .. } => {
                     return Some(values[sorted[position.rank_in_bin as usize].row()]);
                 }
-                Contents::Finer(finer) => {
+                Contents::FinerHistogram(finer) => {
                     position = self.locate(&finer.bin_stats, position.rank_in_bin);
                     let [least, greatest] = finer.extremes[position.bin];
                     if position.rank_in_bin == 0 || least == greatest {

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::binning::{Bins, Codes, Quantiser, Source};
 use crate::data::Features;
+use crate::distributed::wire::SharedVec;
 use crate::runtime::Runtime;
 use crate::split::BinnedTable;
-use crate::wire::Items;
 
 #[derive(Serialize, Deserialize)]
 pub struct Columns {
@@ -18,7 +18,7 @@ pub struct Columns {
     quantisers: Vec<Quantiser>,
     bytes: Arc<Codes>,
     /// The features with more levels than a byte holds.
-    words: BTreeMap<u32, Items<u32>>,
+    words: BTreeMap<u32, SharedVec<u32>>,
     #[serde(skip)]
     indexed: OnceLock<BinnedTable>,
 }

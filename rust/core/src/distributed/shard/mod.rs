@@ -1,27 +1,28 @@
 //! One block of rows.
 //!
-//! A shard never changes. Obeying orders makes a new one, which shares what the orders left alone. So
+//! A shard never changes. Obeying commands makes a new one, which shares what the commands left alone. So
 //! every step is a pure function, and can be run again anywhere.
 
 mod columns;
-mod orders;
-mod questions;
-mod tallying;
+mod commands;
+mod histograms;
+mod queries;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::protocol::Measure;
+use super::protocol::ShardCriterion;
 use crate::Result;
 use crate::criterion::Derivatives;
+use crate::data::training_set::MAX_ROWS;
+use crate::data::weights::WeightRange;
+use crate::distributed::wire::{SharedVec, decode, encode, encoded_size};
 use crate::error::ensure;
-use crate::learn::ensembles::boosting::scores::first_scores;
-use crate::learn::training_set::{MAX_ROWS, scaler, target_exponent};
-use crate::learn::weighing::WeightRange;
+use crate::learn::boosting::scores::initial_scores;
+use crate::math::scaling::{scaler, target_exponent};
 use crate::split::BinnedTable;
-use crate::wire::{Items, decode, encode, encoded_size};
 use columns::Columns;
 
 /// The targets, weights and codes of some rows, and which nodes they are in. Their table is kept apart,
@@ -35,39 +36,39 @@ pub struct Shard {
     /// The least and the greatest target, whatever their weight.
     y_range: [f64; 2],
     /// By position, the row of the table; `None` if every row has weight.
-    ids: Option<Items<u32>>,
-    y: Items<f64>,
-    weights: Option<Items<f64>>,
+    ids: Option<SharedVec<u32>>,
+    y: SharedVec<f64>,
+    weights: Option<SharedVec<f64>>,
     /// Position by position; empty unless boosting.
-    scores: Items<f64>,
+    scores: SharedVec<f64>,
     columns: Option<Arc<Columns>>,
     planted: Option<Planted>,
     /// The nodes that have not been divided.
-    nodes: BTreeMap<u32, Members>,
+    nodes: BTreeMap<u32, NodeRows>,
 }
 
 /// What the current trees are fitted to.
 #[derive(Clone, Serialize, Deserialize)]
 struct Planted {
-    measure: Measure,
+    measure: ShardCriterion,
     target_exponent: i32,
-    weights: Option<Items<f64>>,
+    weights: Option<SharedVec<f64>>,
     /// For each tree of a round of boosting; else empty.
-    derivatives: Vec<Items<Derivatives>>,
+    derivatives: Vec<SharedVec<Derivatives>>,
     packs: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Members {
+struct NodeRows {
     tree: usize,
     /// In increasing order.
-    positions: Items<u32>,
+    positions: SharedVec<u32>,
     /// By feature and bin, the positions and values of the rows in it.
-    opened: BTreeMap<(u32, u8), (Items<u32>, Items<f64>)>,
+    opened: BTreeMap<(u32, u8), (SharedVec<u32>, SharedVec<f64>)>,
 }
 
 /// Rows that leave their shard.
-pub struct Departure {
+pub struct MovedRows {
     /// Their rows in the table.
     pub ids: Vec<u32>,
     /// Each one's node, as an index among those asked for.
@@ -104,7 +105,7 @@ impl Shard {
             y_range: y.iter().fold([f64::INFINITY, f64::NEG_INFINITY], widen),
             y: ids.iter().map(|&id| y[id as usize]).collect(),
             weights,
-            scores: first_scores(start, width, (rows, &ids))?.into(),
+            scores: initial_scores(start, width, (rows, &ids))?.into(),
             ids: (ids.len() < rows).then(|| ids.into()),
             columns: None,
             planted: None,
@@ -130,13 +131,13 @@ impl Shard {
     }
 
     /// The rows of some nodes, node by node.
-    pub fn departure(&self, nodes: &[u32]) -> Departure {
-        let members = nodes.iter().map(|node| &*self.nodes[node].positions);
-        let positions = members.clone().collect::<Vec<_>>().concat();
-        Departure {
+    pub fn departure(&self, nodes: &[u32]) -> MovedRows {
+        let node_rows = nodes.iter().map(|node| &*self.nodes[node].positions);
+        let positions = node_rows.clone().collect::<Vec<_>>().concat();
+        MovedRows {
             ids: self.ids_of(&positions),
             owners: (0..)
-                .zip(members)
+                .zip(node_rows)
                 .flat_map(|(owner, own)| std::iter::repeat_n(owner, own.len()))
                 .collect(),
             y: take(&self.y, &positions),

@@ -17,6 +17,7 @@ use std::marker::PhantomData;
 
 use super::candidate::{SplitCandidate, SplitPosition};
 use super::evaluator::SplitEvaluator;
+use super::layout::{SharedColumns, children_suit_bins};
 use super::node_context::NodeContext;
 use super::{Siblings, TreeContext};
 use crate::Result;
@@ -27,7 +28,6 @@ use crate::kernel::with_zeros;
 use crate::model::{Rule, Tree, threshold_between};
 pub use binned::BinnedNode;
 use layout::Layout;
-pub use layout::SharedColumns;
 use presorted::PresortedNode;
 pub use rows::Rows;
 use sparse::SparseNode;
@@ -100,7 +100,7 @@ impl<'rows, C: Criterion> ExactSplitter<'_, 'rows, C> {
             in_larger.invert(parent.rows as usize);
         }
 
-        let suits_bins = layout::children_suit_bins(context, &node, rows, child_depth);
+        let suits_bins = children_suit_bins(context, &node, rows, child_depth);
         let (mut children, summaries) =
             node.partition(context, &in_larger, rows, suits_bins.larger);
         let stays_binned = Siblings {

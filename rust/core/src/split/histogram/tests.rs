@@ -13,7 +13,7 @@ use crate::split::evaluator::SplitEvaluator;
 use crate::split::node_context::NodeContext;
 use crate::split::sweep::RowsRef;
 use crate::split::{GrowthLimits, Siblings, TreeContext};
-use crate::{Features, Impurity, Matrix, Runtime, TreeParams, Tuning};
+use crate::{CriterionKind, Features, Matrix, Runtime, TreeParams, Tuning};
 
 type Squared = SquaredError<WeightedTarget>;
 
@@ -56,7 +56,7 @@ fn with_context(min_leaf_rows: u32, test: impl FnOnce(&mut TreeContext<Squared>)
         // The search is handed histograms and rows, and never reads the table.
         let features = &Features::Matrix(Matrix::from_rows(&[0.0f64; N_FEATURES], N_FEATURES));
         let source = Source { features, n_levels: &[], quantisers: Vec::new() };
-        let params = TreeParams::new(Impurity::SquaredError);
+        let params = TreeParams::new(CriterionKind::SquaredError);
         let trainer = Trainer::prepared(&params, source, Vec::new(), runtime);
         let limits = GrowthLimits { min_leaf_rows, subtractable: true, ..trainer.limits() };
         test(&mut trainer.context(Squared::new(), limits, 0, None));

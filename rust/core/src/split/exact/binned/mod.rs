@@ -94,15 +94,15 @@ impl<'a, S: bytemuck::Pod + Send + Sync> BinnedNode<'a, S> {
         root
     }
 
-    pub(super) fn ids(&self) -> &[u32] {
+    pub fn ids(&self) -> &[u32] {
         self.ids
     }
 
-    pub(super) fn n_columns(&self) -> usize {
+    pub fn n_columns(&self) -> usize {
         self.columns.len()
     }
 
-    pub(super) fn reopened_cells(&self) -> usize {
+    pub fn reopened_cells(&self) -> usize {
         self.reopened_cells.load(Ordering::Relaxed)
     }
 

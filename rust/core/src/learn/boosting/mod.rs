@@ -12,9 +12,9 @@ pub mod newton;
 pub mod scores;
 pub mod step;
 
-use super::Members;
+use super::TreeSpec;
 use crate::Result;
-use crate::learn::TrainingSet;
+use crate::data::training_set::TrainingSet;
 use crate::model::Tree;
 use crate::runtime::Runtime;
 use booster::Booster;
@@ -48,13 +48,13 @@ pub struct Round {
 /// Runs a round per seed, until `on_round` returns true.
 pub fn fit_boosting(
     data: &TrainingSet,
-    members: &Members,
+    spec: &TreeSpec,
     boosting: &Boosting,
     runtime: &Runtime,
     mut on_round: impl FnMut(Round) -> Result<bool>,
 ) -> Result<()> {
-    let mut booster = Booster::new(data, members, boosting, runtime)?;
-    for &seed in members.seeds {
+    let mut booster = Booster::new(data, spec, boosting, runtime)?;
+    for &seed in spec.seeds {
         // Several trees of a round keep the threads busy by themselves.
         let round = match boosting.loss.n_scores() == 1 && runtime.is_large(data.features.n_cells())
         {

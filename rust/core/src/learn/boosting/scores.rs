@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fearless_simd::dispatch;
 
-use super::loss::{Loss, Scored};
+use super::loss::{Loss, ScoredRows};
 use crate::Result;
 use crate::criterion::Derivatives;
 use crate::error::ensure;
@@ -31,10 +31,10 @@ impl Scores<'_> {
         self.weights.map_or(1.0, |weights| weights[position])
     }
 
-    pub fn scored(&self, positions: Range<usize>) -> Scored<'_> {
+    pub fn scored(&self, positions: Range<usize>) -> ScoredRows<'_> {
         let width = self.loss.n_scores();
         let scores = &self.scores[positions.start * width..positions.end * width];
-        Scored { y: &self.y[positions], scores }
+        ScoredRows { y: &self.y[positions], scores }
     }
 
     fn tasks(&self) -> impl Iterator<Item = Range<usize>> + use<> {
@@ -98,7 +98,11 @@ impl Scores<'_> {
 }
 
 /// The `width` scores of each of the rows `ids`, from those of all `rows` or from one row's for all.
-pub fn first_scores(start: &[f64], width: usize, (rows, ids): (usize, &[u32])) -> Result<Vec<f64>> {
+pub fn initial_scores(
+    start: &[f64],
+    width: usize,
+    (rows, ids): (usize, &[u32]),
+) -> Result<Vec<f64>> {
     ensure!([width, width * rows].contains(&start.len()), "every row needs its first scores");
     ensure!(start.iter().all(|score| score.is_finite()), "the first scores must be finite");
     let of = |id: usize| if start.len() == width { start } else { &start[id * width..][..width] };

@@ -1,10 +1,10 @@
 //! A shard's histograms.
 
 use super::columns::Column;
-use super::{Members, Shard};
+use super::{NodeRows, Shard};
 use crate::criterion::{Mergeable, Summary};
-use crate::distributed::answer::Tallies;
-use crate::distributed::protocol::{FINER_BINS, Measure, Place};
+use crate::distributed::answer::Histograms;
+use crate::distributed::protocol::{FINER_BINS, Place, ShardCriterion};
 use crate::runtime::Runtime;
 
 impl Shard {
@@ -13,9 +13,9 @@ impl Shard {
     pub(super) fn tally<C: Mergeable>(
         &self,
         criterion: &C,
-        asked: &[(&Members, &[u32])],
+        asked: &[(&NodeRows, &[u32])],
         runtime: &Runtime,
-    ) -> Vec<Option<Tallies>> {
+    ) -> Vec<Option<Histograms>> {
         let (measure, columns) = (self.planted().measure, self.columns());
         if self.planted().packs {
             return asked
@@ -33,7 +33,7 @@ impl Shard {
         // Nodes' rows are scattered, so one column serves them all while it is in cache.
         let by_feature = runtime.map(cells, 0..columns.n_features as u32, |feature| {
             let column = columns.column(feature);
-            let histogram = |((node, features), sampled): (&(&Members, &[u32]), &Option<_>)| {
+            let histogram = |((node, features), sampled): (&(&NodeRows, &[u32]), &Option<_>)| {
                 let (samples, summary): &(Vec<_>, Summary<_>) =
                     sampled.as_ref().filter(|_| features.binary_search(&feature).is_ok())?;
                 let mut sums = vec![0.0; column.n_codes() * criterion.width()];
@@ -53,19 +53,25 @@ impl Shard {
         let answer = |(index, sampled): (usize, &Option<(_, Summary<_>)>)| {
             let own: Vec<&[f64]> =
                 by_feature.iter().filter_map(|all| all[index].as_deref()).collect();
-            Some(Tallies::new(criterion, measure, &sampled.as_ref()?.1, own.concat(), Vec::new()))
+            Some(Histograms::new(
+                criterion,
+                measure,
+                &sampled.as_ref()?.1,
+                own.concat(),
+                Vec::new(),
+            ))
         };
         sampled.iter().enumerate().map(answer).collect()
     }
 
     fn tally_indexed(
         &self,
-        node: &Members,
+        node: &NodeRows,
         features: &[u32],
         runtime: &Runtime,
-    ) -> Option<Tallies> {
+    ) -> Option<Histograms> {
         let planted = self.planted();
-        let Measure::Newton(criterion) = planted.measure else {
+        let ShardCriterion::Newton(criterion) = planted.measure else {
             unreachable!("only derivatives are packed")
         };
         node.positions.first()?;
@@ -80,7 +86,7 @@ impl Shard {
         let all = if features.is_empty() { Vec::new() } else { builder.build_all(runtime) };
         let own: Vec<&[f64]> =
             features.iter().map(|&feature| all[feature as usize].as_flattened()).collect();
-        Some(Tallies::new(
+        Some(Histograms::new(
             &criterion,
             planted.measure,
             &criterion.summary(rows.len(), builder.sums),
@@ -95,7 +101,7 @@ impl Shard {
         criterion: &C,
         place: Place,
         (positions, values): (Vec<u32>, Vec<f64>),
-    ) -> Option<Tallies> {
+    ) -> Option<Histograms> {
         positions.first()?;
         let samples = self.samples(0, &positions, C::sample);
         let summary = criterion.summarise(&samples);
@@ -107,7 +113,7 @@ impl Shard {
             tally(&mut sums, bin, sample);
             extremes[bin] = [extremes[bin][0].min(value), extremes[bin][1].max(value)];
         }
-        Some(Tallies::new(criterion, self.planted().measure, &summary, sums, extremes))
+        Some(Histograms::new(criterion, self.planted().measure, &summary, sums, extremes))
     }
 }
 

@@ -1,11 +1,12 @@
 //! The splits that a learner weighs at each node of a fitted tree.
 
-use super::memory_estimate::Work;
+use super::memory_estimate::Workload;
 use super::trainer::Trainer;
-use super::{Targets, TrainingSet, TreeParams, fit_tree};
+use super::{TreeParams, fit_tree};
 use crate::Result;
 use crate::binning::Source;
 use crate::criterion::{Label, WeightedLabel};
+use crate::data::training_set::{Targets, TrainingSet};
 use crate::data::{Features, Matrix};
 use crate::error::ensure;
 use crate::math::logarithm::x_log2_x;
@@ -14,7 +15,7 @@ use crate::quinlan::{BranchCases, CasePartition, Cases};
 use crate::runtime::Runtime;
 
 /// What the features offer one node.
-pub struct NodeSurvey {
+pub struct NodeReport {
     /// The node's number as users see it.
     pub number: u32,
     /// The feature that the node tests, whose candidate is that very test.
@@ -31,7 +32,7 @@ pub(super) fn survey(
     only: Option<usize>,
     runtime: &Runtime,
     ask: impl Fn(&Cases, Option<&Test<Vec<u32>>>) -> Result<Vec<Candidate>>,
-) -> Result<Vec<NodeSurvey>> {
+) -> Result<Vec<NodeReport>> {
     ensure!(features.n_columns() == tree.n_features(), "X does not have the tree's columns");
     let numbers = tree.numbers();
     let is_asked = |index: usize| match only {
@@ -54,7 +55,7 @@ pub(super) fn survey(
         if is_asked(index) {
             let (chosen, candidates) =
                 (node.test.map(|test| test.feature), ask(cases, test.as_ref())?);
-            nodes.push(NodeSurvey { number: numbers[index], chosen, candidates });
+            nodes.push(NodeReport { number: numbers[index], chosen, candidates });
         }
         if let Some(test) = test {
             let division =
@@ -75,8 +76,8 @@ pub fn survey_tree(
     params: &TreeParams,
     only: Option<usize>,
     runtime: &Runtime,
-) -> Result<Vec<NodeSurvey>> {
-    let (Trainer { source, .. }, rows) = Trainer::new(data, params, Work::One, runtime)?;
+) -> Result<Vec<NodeReport>> {
+    let (Trainer { source, .. }, rows) = Trainer::new(data, params, Workload::OneTree, runtime)?;
     let (TrainingSet { features, targets, .. }, weight) = (data, rows.total());
     let surveyor = Surveyor {
         source,

@@ -5,37 +5,42 @@ use std::collections::BTreeMap;
 use fearless_simd::Level;
 
 use super::columns::{Column, Columns};
-use super::{Members, Planted, Shard};
+use super::{NodeRows, Planted, Shard};
 use crate::binning::Source;
 use crate::data::Features;
-use crate::distributed::protocol::{Draw, Measure, Order, Step};
+use crate::distributed::protocol::{Command, PoissonBootstrap, ShardCriterion, Step};
+use crate::distributed::wire::{SharedVec, decode};
 use crate::kernel::{Mask, partition};
-use crate::learn::ensembles::Loss;
-use crate::learn::ensembles::boosting::scores::Scores;
+use crate::learn::Loss;
+use crate::learn::boosting::scores::Scores;
 use crate::math::rng::Rng;
 use crate::model::{Rule, Test};
 use crate::runtime::Runtime;
 use crate::split::for_each_row_by_leaf;
-use crate::wire::{Items, decode};
 use crate::{Error, Result};
 
 impl Shard {
-    /// The shard after some orders. Its `table` is needed if their parcel says so.
-    pub fn obey(&self, orders: &[u8], table: Option<&Features>, runtime: &Runtime) -> Result<Self> {
+    /// The shard after some commands. Its `table` is needed if their message says so.
+    pub fn obey(
+        &self,
+        commands: &[u8],
+        table: Option<&Features>,
+        runtime: &Runtime,
+    ) -> Result<Self> {
         let (mut shard, mut source) = (self.clone(), None);
-        let table = || table.ok_or_else(|| Error::Invalid("these orders need the table".into()));
-        for order in decode::<Vec<Order>>(orders)? {
+        let table = || table.ok_or_else(|| Error::Invalid("these commands need the table".into()));
+        for order in decode::<Vec<Command>>(commands)? {
             match order {
-                Order::Rescale(range) => {
+                Command::Rescale(range) => {
                     let own = shard.weights.as_deref().map(<[f64]>::to_vec);
-                    shard.weights = own.and_then(|own| range.scale(own)).map(Items::from);
+                    shard.weights = own.and_then(|own| range.scale(own)).map(SharedVec::from);
                 }
-                Order::Encode { n_levels, quantisers, bins } => {
+                Command::Encode { n_levels, quantisers, bins } => {
                     let source = Source { features: table()?, n_levels: &n_levels, quantisers };
                     let ids = shard.ids_of(&shard.all_positions());
                     shard.columns = Some(Columns::new(source, bins, &ids, runtime).into());
                 }
-                Order::Plant { measure, target_exponent, draw } => {
+                Command::StartTree { measure, target_exponent, draw } => {
                     let (positions, weights) = match draw {
                         Some(draw) => shard.draw(&draw),
                         None => (shard.all_positions(), shard.weights.clone()),
@@ -49,7 +54,7 @@ impl Shard {
                     };
                     shard.plant(planted, positions);
                 }
-                Order::PlantRound { criterion, loss, gradient_unit, packs } => {
+                Command::StartRound { criterion, loss, gradient_unit, packs } => {
                     let mut derivatives = Vec::new();
                     shard.scored(loss, &shard.scores, runtime).write_derivatives(
                         gradient_unit,
@@ -57,23 +62,23 @@ impl Shard {
                         &mut derivatives,
                     );
                     let planted = Planted {
-                        measure: Measure::Newton(criterion),
+                        measure: ShardCriterion::Newton(criterion),
                         target_exponent: 0,
                         weights: None,
-                        derivatives: derivatives.into_iter().map(Items::from).collect(),
+                        derivatives: derivatives.into_iter().map(SharedVec::from).collect(),
                         packs,
                     };
                     shard.plant(planted, shard.all_positions());
                 }
-                Order::Divide { node, test, first_child } => {
+                Command::Divide { node, test, first_child } => {
                     shard.divide(node, &test, first_child, runtime)
                 }
-                Order::Open { feature, node, bins } => {
+                Command::Open { feature, node, bins } => {
                     let table = table()?;
                     let source = source.get_or_insert_with(|| self.columns().source(table));
                     shard.open(source, feature, node, &bins, runtime.level);
                 }
-                Order::Advance(step) => {
+                Command::Advance(step) => {
                     shard.scores = shard.advanced(&step, runtime).into();
                     shard.nodes.clear();
                 }
@@ -84,9 +89,9 @@ impl Shard {
     }
 
     fn plant(&mut self, planted: Planted, positions: Vec<u32>) {
-        let positions = Items::from(positions);
+        let positions = SharedVec::from(positions);
         let root = |tree| {
-            (tree as u32, Members { tree, positions: positions.clone(), opened: BTreeMap::new() })
+            (tree as u32, NodeRows { tree, positions: positions.clone(), opened: BTreeMap::new() })
         };
         self.nodes = (0..planted.derivatives.len().max(1)).map(root).collect();
         self.planted = Some(planted);
@@ -94,7 +99,7 @@ impl Shard {
 
     /// The positions that are drawn, and the weights of all. A row's count depends on its place in the
     /// whole table, and not on its shard.
-    fn draw(&self, draw: &Draw) -> (Vec<u32>, Option<Items<f64>>) {
+    fn draw(&self, draw: &PoissonBootstrap) -> (Vec<u32>, Option<SharedVec<f64>>) {
         let all = self.all_positions();
         let weight = |(position, id): (usize, u32)| {
             let mean = draw.rate * self.weights.as_ref().map_or(1.0, |weights| weights[position]);
@@ -103,25 +108,27 @@ impl Shard {
         };
         let weights: Vec<f64> = self.ids_of(&all).into_iter().enumerate().map(weight).collect();
         let drawn = all.into_iter().filter(|&position| weights[position as usize] > 0.0).collect();
-        (drawn, draw.range.scale(weights).map(Items::from))
+        (drawn, draw.range.scale(weights).map(SharedVec::from))
     }
 
     fn divide(&mut self, node: u32, test: &Test<Vec<u32>>, first_child: u32, runtime: &Runtime) {
-        let members = self.nodes.remove(&node).expect("the leader divides a node once");
-        let goes_left = self.route(&members, test, runtime);
-        let (mut positions, n_left) = (members.positions.to_vec(), goes_left.count());
-        partition(runtime.level, &mut positions, &goes_left, members.positions.len() - n_left);
+        let node_rows = self.nodes.remove(&node).expect("the leader divides a node once");
+        let goes_left = self.route(&node_rows, test, runtime);
+        let (mut positions, n_left) = (node_rows.positions.to_vec(), goes_left.count());
+        partition(runtime.level, &mut positions, &goes_left, node_rows.positions.len() - n_left);
         let right = positions.split_off(n_left);
         positions.shrink_to_fit();
         for (child, own) in (first_child..).zip([positions, right]) {
             let positions = own.into();
-            self.nodes
-                .insert(child, Members { tree: members.tree, positions, opened: BTreeMap::new() });
+            self.nodes.insert(
+                child,
+                NodeRows { tree: node_rows.tree, positions, opened: BTreeMap::new() },
+            );
         }
     }
 
-    fn route(&self, members: &Members, test: &Test<Vec<u32>>, runtime: &Runtime) -> Mask {
-        let positions = &*members.positions;
+    fn route(&self, node_rows: &NodeRows, test: &Test<Vec<u32>>, runtime: &Runtime) -> Mask {
+        let positions = &*node_rows.positions;
         let (bins, codes) = match self.columns().column(test.feature) {
             Column::Bytes(bins, codes) => (bins, codes),
             Column::Words { levels, codes } => {
@@ -136,7 +143,7 @@ impl Shard {
             });
         };
         let cut = bins.code(threshold);
-        let opened = members.opened.get(&(test.feature, cut));
+        let opened = node_rows.opened.get(&(test.feature, cut));
         let mut mask = Mask::by_code(runtime.level, codes, positions, |code| match code {
             _ if code == bins.n_bins() => test.missing_left(),
             // A mixed bin is left unopened only if no row in it is above the threshold.
@@ -193,8 +200,8 @@ impl Shard {
     pub(super) fn advanced(&self, step: &Step, runtime: &Runtime) -> Vec<f64> {
         let (mut scores, width) = (self.scores.to_vec(), self.scores.len() / self.y.len().max(1));
         let group = |(node, value): &(u32, f64)| {
-            let members = &self.nodes[node];
-            ((members.tree, *value), &*members.positions)
+            let node_rows = &self.nodes[node];
+            ((node_rows.tree, *value), &*node_rows.positions)
         };
         let groups: Vec<_> = step.iter().map(group).collect();
         for_each_row_by_leaf(&groups, &mut scores, width.max(1), runtime, |&(tree, value), row| {

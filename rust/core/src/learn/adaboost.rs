@@ -1,12 +1,15 @@
 //! AdaBoost: each tree is fitted to weights that stress the rows its predecessors got wrong. Classes
 //! take SAMME, and numbers AdaBoost.R2.
 
-use super::{Bootstrap, Members};
+use super::{Bootstrap, TreeSpec};
 use crate::Result;
+use crate::data::training_set::{Targets, TrainingSet};
+use crate::data::weights::WeightedRows;
 use crate::error::ensure;
+use crate::learn::cart::fit_on_rows;
+use crate::learn::memory_estimate::Workload;
+use crate::learn::row_leaves::find_leaves;
 use crate::learn::trainer::Trainer;
-use crate::learn::weighing::Weighing;
-use crate::learn::{Targets, TrainingSet};
 use crate::math::exponential::exp;
 use crate::model::Tree;
 use crate::runtime::Runtime;
@@ -37,19 +40,20 @@ pub struct Voter {
 /// each.
 pub fn fit_adaboost(
     data: &TrainingSet,
-    members: &Members,
+    spec: &TreeSpec,
     (learning_rate, shape): (f64, ErrorShape),
     runtime: &Runtime,
     on_tree: impl Fn() -> Result<()>,
 ) -> Result<Vec<Voter>> {
-    let (trainer, rows) = Trainer::for_ensemble(data, members.params, 1, runtime)?;
+    let (mut trainer, rows) = Trainer::new(data, spec.params, Workload::AdaBoost, runtime)?;
+    trainer.share_columns(data.targets, &rows.ids);
     ensure!(data.targets.n_outputs() == 1, "AdaBoost predicts one output");
     let n_rows = data.features.n_rows();
     let mut weights = vec![0.0; n_rows];
     rows.iter().for_each(|(id, weight)| weights[id as usize] = weight);
-    let mut round = Round { trainer, members, ids: rows.ids, weights, leaves: vec![0; n_rows] };
+    let mut round = Round { trainer, spec, ids: rows.ids, weights, leaves: vec![0; n_rows] };
     let mut voters = Vec::new();
-    for &seed in members.seeds {
+    for &seed in spec.seeds {
         round.normalise_weights();
         // The odds against an error that guessing achieves are one to `guess`.
         let ((tree, errors), guess) = match data.targets {
@@ -89,7 +93,7 @@ pub fn fit_adaboost(
 
 struct Round<'a> {
     trainer: Trainer<'a>,
-    members: &'a Members<'a>,
+    spec: &'a TreeSpec<'a>,
     /// The rows that count.
     ids: Vec<u32>,
     /// By row of the table.
@@ -115,9 +119,16 @@ impl Round<'_> {
         seed: u64,
     ) -> Result<(Tree, Vec<f64>)> {
         let (rows, groups) =
-            (Weighing::new(labels.len(), Some(&self.weights))?, LeafRows::default());
-        let tree = self.members.pruned(self.trainer.fit(targets, rows, seed, Some(&groups))?);
-        self.trainer.find_leaves(&tree, Some(groups), &mut self.leaves)?;
+            (WeightedRows::new(labels.len(), Some(&self.weights))?, LeafRows::default());
+        let tree =
+            self.spec.pruned(fit_on_rows(&self.trainer, targets, rows, seed, Some(&groups))?);
+        find_leaves(
+            &tree,
+            self.trainer.source.features,
+            Some(groups),
+            &mut self.leaves,
+            self.trainer.runtime,
+        )?;
         let classes = tree.values.likeliest_classes(&tree.nodes);
         let is_wrong = |id: usize| classes[self.leaves[id] as usize] != labels[id];
         Ok((
@@ -135,9 +146,15 @@ impl Round<'_> {
         seed: u64,
     ) -> Result<(Tree, Vec<f64>)> {
         let counts = Bootstrap::new(y.len(), self.ids.len(), Some(&self.weights))?.counts(seed);
-        let rows = Weighing::new(y.len(), Some(&counts))?;
-        let tree = self.members.pruned(self.trainer.fit(targets, rows, seed, None)?);
-        self.trainer.find_leaves(&tree, None, &mut self.leaves)?;
+        let rows = WeightedRows::new(y.len(), Some(&counts))?;
+        let tree = self.spec.pruned(fit_on_rows(&self.trainer, targets, rows, seed, None)?);
+        find_leaves(
+            &tree,
+            self.trainer.source.features,
+            None,
+            &mut self.leaves,
+            self.trainer.runtime,
+        )?;
         let values = tree.values.dense().expect("regression stores every value");
         let error = |id: usize| (values[self.leaves[id] as usize] / 2.0 - y[id] / 2.0).abs();
         let mut errors: Vec<f64> = self.ids.iter().map(|&id| error(id as usize)).collect();

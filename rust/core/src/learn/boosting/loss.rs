@@ -4,12 +4,12 @@ use std::f64::consts::LN_2;
 
 use crate::Result;
 use crate::criterion::{Criterion, Derivatives, SquaredError, Target, WeightedTarget};
+use crate::data::weights::WeightedRows;
 use crate::error::ensure;
-use crate::learn::training_set::{scaler, target_exponent};
-use crate::learn::weighing::Weighing;
 use crate::math::exponential::{exp, logistic};
 use crate::math::logarithm::{log2, log2_1p};
 use crate::math::quantile::{Interpolation, quantile};
+use crate::math::scaling::{scaler, target_exponent};
 
 /// A class without rows starts from this probability, so that its score is finite.
 const MIN_PRIOR: f64 = f64::EPSILON;
@@ -82,7 +82,7 @@ impl Ties {
 
 /// Consecutive rows: their targets, and their scores row by row.
 #[derive(Clone, Copy)]
-pub(crate) struct Scored<'a> {
+pub(crate) struct ScoredRows<'a> {
     pub y: &'a [f64],
     pub scores: &'a [f64],
 }
@@ -191,7 +191,7 @@ impl Loss {
     /// The weighted mean loss of rows whose scores are given row by row.
     pub fn mean(self, y: &[f64], scores: &[f64], weights: Option<&[f64]>) -> Result<f64> {
         ensure!(scores.len() == y.len() * self.n_scores(), "every row needs its scores");
-        let (rows, scored) = (weigh(y, weights)?, Scored { y, scores });
+        let (rows, scored) = (weigh(y, weights)?, ScoredRows { y, scores });
         self.check(y)?;
         let items = rows.iter().map(|(id, weight)| (id as usize, weight));
         let mut losses = vec![0.0; y.len()];
@@ -202,7 +202,7 @@ impl Loss {
     /// The size of residual at which the Huber loss turns linear, given rows and their weights.
     pub(crate) fn huber_delta(
         self,
-        scored: Scored,
+        scored: ScoredRows,
         rows: impl Iterator<Item = (usize, f64)>,
     ) -> f64 {
         let Self::Huber(share) = self else { return f64::INFINITY };
@@ -219,7 +219,7 @@ impl Loss {
     }
 
     #[inline(always)]
-    pub(crate) fn write_losses(self, scored: Scored, huber_delta: f64, out: &mut [f64]) {
+    pub(crate) fn write_losses(self, scored: ScoredRows, huber_delta: f64, out: &mut [f64]) {
         let ln = |x: f64| log2(x) * LN_2;
         match self {
             Self::SquaredError | Self::Huber(_) => scored.map(out, |y, score| {
@@ -252,7 +252,7 @@ impl Loss {
     #[inline(always)]
     pub(crate) fn write_derivatives(
         self,
-        scored: Scored,
+        scored: ScoredRows,
         huber_delta: f64,
         out: &mut [&mut [Derivatives]],
     ) {
@@ -300,10 +300,10 @@ impl Loss {
     }
 }
 
-fn weigh(y: &[f64], weights: Option<&[f64]>) -> Result<Weighing> {
+fn weigh(y: &[f64], weights: Option<&[f64]>) -> Result<WeightedRows> {
     ensure!(!y.is_empty(), "y is empty");
     ensure!(weights.is_none_or(|weights| weights.len() == y.len()), "every row needs a weight");
-    Weighing::new(y.len(), weights)
+    WeightedRows::new(y.len(), weights)
 }
 
 /// The exponential of each score less its row's greatest.
@@ -315,7 +315,7 @@ struct Odds {
     greatest: Vec<f64>,
 }
 
-impl Scored<'_> {
+impl ScoredRows<'_> {
     #[inline(always)]
     fn odds(self, classes: usize) -> Odds {
         let rows = self.y.len();

@@ -5,12 +5,12 @@ use std::f64::consts::LN_2;
 use super::Loss;
 use crate::Result;
 use crate::criterion::Newton;
+use crate::data::weights::{WeightRange, total};
 use crate::error::ensure;
 use crate::learn::trainer::Trainer;
-use crate::learn::training_set::{scaler, target_exponent};
-use crate::learn::weighing::{WeightRange, total};
 use crate::math::exponential::exp;
 use crate::math::logarithm::log2;
+use crate::math::scaling::{scaler, target_exponent};
 use crate::model::{Tree, Values};
 use crate::split::{GrowthLimits, LeafRows, TreeContext};
 
@@ -37,7 +37,7 @@ pub fn moments(y: &[f64], weights: Option<&[f64]>) -> [f64; 4] {
 
 /// The units of the derivatives.
 #[derive(Clone, Copy)]
-pub struct Units {
+pub struct GradientUnits {
     loss: Loss,
     range: WeightRange,
     /// Gradients are divided by two to this power, to keep their squares in range.
@@ -45,7 +45,7 @@ pub struct Units {
     typical_hessian: f64,
 }
 
-impl Units {
+impl GradientUnits {
     /// `y` holds the target of the greatest size, and the rows have these [`moments`].
     pub fn new(loss: Loss, y: &[f64], range: WeightRange, moments: [f64; 4]) -> Result<Self> {
         let [rows, weight, logs, targets] = moments;
@@ -67,7 +67,7 @@ impl Units {
 
     /// Whether an indexed table will do. It packs hessians, which must be neither large nor so
     /// small that rounding shows.
-    pub fn suit_packing(self) -> bool {
+    pub fn suit_packed_hessians(self) -> bool {
         !matches!(self.loss, Loss::Poisson | Loss::Gamma | Loss::Exponential)
             && self.range.ratio() <= MAX_PACKED_RATIO
     }
@@ -86,7 +86,7 @@ impl NewtonParams {
     pub(crate) fn begin<'a>(
         &self,
         trainer: &'a Trainer,
-        Units { loss, range, gradient_exponent, typical_hessian }: Units,
+        GradientUnits { loss, range, gradient_exponent, typical_hessian }: GradientUnits,
         leaves: Option<&'a LeafRows>,
     ) -> (TreeContext<'a, Newton>, Tree) {
         let limits = GrowthLimits {

@@ -1,6 +1,6 @@
 //! The splits that a learner weighs at each node.
 
-use dtrs_core::NodeSurvey;
+use dtrs_core::NodeReport;
 use pyo3::prelude::*;
 
 use crate::branches::Condition;
@@ -12,9 +12,9 @@ use crate::tree::Tree;
 /// Node, feature, the branches' conditions, impurity, gain, split information, and whether chosen.
 pub type Row = (u32, u32, Vec<Condition>, f64, f64, f64, bool);
 
-pub fn to_rows(nodes: Vec<NodeSurvey>) -> Objects<Vec<Row>> {
+pub fn to_rows(nodes: Vec<NodeReport>) -> Objects<Vec<Row>> {
     let mut rows = Vec::new();
-    for NodeSurvey { number, chosen, candidates } in nodes {
+    for NodeReport { number, chosen, candidates } in nodes {
         for (feature, offer) in (0..).zip(candidates) {
             let branches =
                 offer.test.iter().flat_map(|test| test.conditions().map(Condition)).collect();

@@ -4,41 +4,41 @@ use super::{Shard, take};
 use crate::binning::{Coverage, weighted_sample};
 use crate::data::Features;
 use crate::distributed::answer::{Answer, encode_answers};
-use crate::distributed::narrow::Narrow;
-use crate::distributed::protocol::{Place, Question, Selection, with_criterion};
+use crate::distributed::compact::CompactNumbers;
+use crate::distributed::protocol::{Place, Query, RowSample, with_shard_criterion};
+use crate::distributed::wire::decode;
 use crate::kernel::prefetch_all;
-use crate::learn::ensembles::boosting::newton::moments;
+use crate::learn::boosting::newton::moments;
 use crate::learn::pooling::first_rows;
 use crate::math::rng::Rng;
 use crate::runtime::Runtime;
-use crate::wire::decode;
 use crate::{Error, Result};
 
 impl Shard {
-    /// Answers some questions. Its `table` is needed if their parcel says so.
+    /// Answers some queries. Its `table` is needed if their message says so.
     pub fn answer(
         &self,
-        questions: &[u8],
+        queries: &[u8],
         table: Option<&Features>,
         runtime: &Runtime,
     ) -> Result<Vec<u8>> {
-        let table = || table.ok_or_else(|| Error::Invalid("these questions need the table".into()));
-        let questions: Vec<Question> = decode(questions)?;
+        let table = || table.ok_or_else(|| Error::Invalid("these queries need the table".into()));
+        let queries: Vec<Query> = decode(queries)?;
         // These two kinds share their passes over the rows.
         let (mut tallies, mut unlike) = (Vec::new(), Vec::new());
-        for question in &questions {
-            match question {
-                Question::Tally { node, features } => {
+        for query in &queries {
+            match query {
+                Query::Histograms { node, features } => {
                     tallies.push((&self.nodes[node], &features[..]))
                 }
-                Question::Unlike { feature, known } => unlike.push((*feature, known)),
+                Query::Unlike { feature, known } => unlike.push((*feature, known)),
                 _ => {}
             }
         }
         let mut tallies = match tallies.is_empty() {
             true => Vec::new(),
             false => {
-                with_criterion!(self.planted().measure, c => self.tally(&c, &tallies, runtime))
+                with_shard_criterion!(self.planted().measure, c => self.tally(&c, &tallies, runtime))
             }
         }
         .into_iter();
@@ -54,29 +54,29 @@ impl Shard {
         .into_iter();
 
         // Many places' rows are scattered, and memory is far quicker to read in order.
-        if questions.len() > self.y.len() / 512 {
+        if queries.len() > self.y.len() / 512 {
             prefetch_all(&self.y);
         }
-        let answer = |question: &Question| {
-            Ok(match question {
-                Question::Extremes => {
+        let answer = |query: &Query| {
+            Ok(match query {
+                Query::Extremes => {
                     let counted = self.y.iter().copied().fold(f64::NEG_INFINITY, f64::max);
                     let (range, [low, high]) = (self.range, self.y_range);
                     one_row([self.y.len() as f64, range.least, range.greatest, low, high, counted])
                 }
-                Question::Moments => one_row(moments(&self.y, self.weights.as_deref())),
-                Question::Values { rows, features } => {
+                Query::Moments => one_row(moments(&self.y, self.weights.as_deref())),
+                Query::Values { rows, features } => {
                     let (table, ids) = (table()?, self.ids_of(&self.select(rows)));
                     Answer::Columns(
                         features
                             .clone()
-                            .map(|feature| Narrow::whole(table.gather(feature, &ids)))
+                            .map(|feature| CompactNumbers::whole(table.gather(feature, &ids)))
                             .collect(),
                     )
                 }
-                Question::Targets(rows) => Answer::of([take(&self.y, &self.select(rows))]),
-                Question::Unlike { .. } => Answer::of([unlike.next().unwrap_or_default()]),
-                Question::Mixed { feature, bins } => {
+                Query::Targets(rows) => Answer::of([take(&self.y, &self.select(rows))]),
+                Query::Unlike { .. } => Answer::of([unlike.next().unwrap_or_default()]),
+                Query::Mixed { feature, bins } => {
                     let mixed = self.columns().numeric(*feature).0.mixed();
                     Answer::of([bins
                         .iter()
@@ -84,10 +84,10 @@ impl Shard {
                         .map(|&bin| bin.into())
                         .collect()])
                 }
-                Question::FirstRows { feature, starts } => {
+                Query::FirstRows { feature, starts } => {
                     self.first_rows(*feature, starts[self.index])
                 }
-                Question::Planted { classes } => {
+                Query::ClassWeights { classes } => {
                     let mut totals = vec![0.0; *classes.max(&1)];
                     for (y, weight) in
                         self.samples(0, &self.nodes[&0].positions, |y, weight| (y, weight))
@@ -96,14 +96,14 @@ impl Shard {
                     }
                     Answer::of([totals])
                 }
-                Question::Tally { .. } => Answer::Tallies(tallies.next().flatten()),
-                Question::Finer { node, place } => {
+                Query::Histograms { .. } => Answer::Histograms(tallies.next().flatten()),
+                Query::FinerHistogram { node, place } => {
                     let rows = self.rows_in(*node, *place);
-                    Answer::Tallies(
-                        with_criterion!(self.planted().measure, c => self.finer(&c, *place, rows)),
+                    Answer::Histograms(
+                        with_shard_criterion!(self.planted().measure, c => self.finer(&c, *place, rows)),
                     )
                 }
-                Question::Rows { node, place } => {
+                Query::Rows { node, place } => {
                     let (positions, values) = self.rows_in(*node, *place);
                     let weights = self.planted().weights.as_ref().map(|all| take(all, &positions));
                     Answer::of([
@@ -112,12 +112,12 @@ impl Shard {
                         weights.unwrap_or_default(),
                     ])
                 }
-                Question::Loss { loss, step } => {
+                Query::Loss { loss, step } => {
                     let advanced = (!step.is_empty()).then(|| self.advanced(step, runtime));
                     let scores = advanced.as_deref().unwrap_or(&self.scores);
                     one_row(self.scored(*loss, scores, runtime).total_losses(None)[0])
                 }
-                Question::Residuals { nodes, stride } => {
+                Query::Residuals { nodes, stride } => {
                     let positions = nodes.iter().flat_map(|node| self.nodes[node].positions.iter());
                     let row = |&position: &u32| {
                         let at = position as usize;
@@ -133,13 +133,13 @@ impl Shard {
                 }
             })
         };
-        questions.iter().map(answer).collect::<Result<_>>().map(encode_answers)
+        queries.iter().map(answer).collect::<Result<_>>().map(encode_answers)
     }
 
-    fn select(&self, rows: &Selection) -> Vec<u32> {
+    fn select(&self, rows: &RowSample) -> Vec<u32> {
         match rows {
-            Selection::At(positions) => positions[self.index].clone(),
-            Selection::ByWeight { before, step } => {
+            RowSample::At(positions) => positions[self.index].clone(),
+            RowSample::ByWeight { before, step } => {
                 let weights = self.weights.as_deref().unwrap_or_default();
                 weighted_sample(weights, before[self.index], *step)
                     .into_iter()
@@ -155,8 +155,9 @@ impl Shard {
         let first: Vec<u32> = first_rows(&codes, levels).map(|position| position as u32).collect();
         let positions =
             first.iter().map(|&position| (start + u64::from(position)) as f64).collect();
-        let columns =
-            [take(&codes, &first), positions, take(&self.y, &first)].map(Narrow::whole).into();
+        let columns = [take(&codes, &first), positions, take(&self.y, &first)]
+            .map(CompactNumbers::whole)
+            .into();
         Answer::FirstRows { levels, columns }
     }
 

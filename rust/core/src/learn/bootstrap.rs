@@ -2,9 +2,9 @@
 
 use crate::Result;
 use crate::data::Features;
+use crate::data::weights::WeightedRows;
 use crate::error::ensure;
 use crate::kernel::Mask;
-use crate::learn::weighing::Weighing;
 use crate::math::rng::Rng;
 use crate::predict::Ensemble;
 use crate::runtime::Runtime;
@@ -34,7 +34,7 @@ impl Bootstrap {
             u32::MAX
         );
         ensure!(weights.is_none_or(|weights| weights.len() == rows), "every row needs a weight");
-        let Weighing { ids, weights, range } = Weighing::new(rows, weights)?;
+        let WeightedRows { ids, weights, range } = WeightedRows::new(rows, weights)?;
         let mut ends = weights.filter(|_| !range.is_even()).unwrap_or_default();
         let total = ends.iter_mut().fold(0.0, |before, end| {
             *end += before;

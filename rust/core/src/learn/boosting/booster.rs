@@ -1,40 +1,43 @@
 //! The rounds of boosting, on rows in memory.
 
 use super::leaves::{Fitted, restore_monotonicity};
-use super::newton::{Units, moments};
-use super::scores::{Scores, first_scores};
+use super::newton::{GradientUnits, moments};
+use super::scores::{Scores, initial_scores};
 use super::step::shorten;
 use super::{Boosting, Loss, NewtonParams, Round};
 use crate::criterion::Derivatives;
-use crate::learn::ensembles::Members;
-use crate::learn::ensembles::bootstrap::subsample;
-use crate::learn::memory_estimate::Work;
+use crate::data::training_set::{Targets, TrainingSet};
+use crate::data::weights::WeightedRows;
+use crate::learn::TreeSpec;
+use crate::learn::bootstrap::subsample;
+use crate::learn::cart::fit_on_rows;
+use crate::learn::memory_estimate::Workload;
+use crate::learn::row_leaves::find_leaves;
 use crate::learn::trainer::Trainer;
-use crate::learn::training_set::scaler;
-use crate::learn::weighing::Weighing;
-use crate::learn::{Targets, TrainingSet};
 use crate::math::quantile::Interpolation;
 use crate::math::rng::Rng;
+use crate::math::scaling::scaler;
 use crate::model::Tree;
 use crate::runtime::Runtime;
+use crate::split::layout::suits_gradient_histograms;
 use crate::split::node_context::NodeContext;
-use crate::split::{BinnedColumn, BinnedTable, GradientHistogramSplitter, LeafRows};
+use crate::split::{BinnedColumn, BinnedTable, GradientHistogramSplitter, LeafRows, Rows};
 use crate::{Error, Result};
 
 const TASK_ROWS: usize = 1 << 13;
 
 pub struct Booster<'a> {
     trainer: Trainer<'a>,
-    members: &'a Members<'a>,
+    spec: &'a TreeSpec<'a>,
     boosting: &'a Boosting<'a>,
-    rows: Weighing,
+    rows: WeightedRows,
     /// By position among the rows that count.
     y: Vec<f64>,
     scores: Vec<f64>,
     huber_delta: f64,
     /// The number that have been run.
     rounds: usize,
-    units: Units,
+    units: GradientUnits,
     /// Set if trees can be grown on it, which is fastest.
     table: Option<BinnedTable>,
     /// For each score, by row of the table, its leaf in the latest tree.
@@ -46,50 +49,43 @@ pub struct Booster<'a> {
 impl<'a> Booster<'a> {
     pub fn new(
         data: &TrainingSet<'a>,
-        members: &'a Members<'a>,
+        spec: &'a TreeSpec<'a>,
         boosting: &'a Boosting<'a>,
         runtime: &'a Runtime,
     ) -> Result<Self> {
         let Targets::Numbers { values: all_y, n_outputs: 1 } = data.targets else {
             return Err(Error::Invalid("boosting takes one number per row as its target".into()));
         };
-        let (mut trainer, rows) =
-            Trainer::new(data, members.params, Work::Boosting(boosting.loss.n_scores()), runtime)?;
+        let (mut trainer, rows) = Trainer::new(
+            data,
+            spec.params,
+            Workload::Boosting { n_scores: boosting.loss.n_scores() },
+            runtime,
+        )?;
         boosting.newton.iter().try_for_each(|newton| newton.check(data.features.n_columns()))?;
         let (loss, width) = (boosting.loss, boosting.loss.n_scores());
         loss.check(all_y)?;
-        let scores = first_scores(boosting.start, width, (all_y.len(), &rows.ids))?;
+        let scores = initial_scores(boosting.start, width, (all_y.len(), &rows.ids))?;
         let y: Vec<f64> = rows.ids.iter().map(|&id| all_y[id as usize]).collect();
-        let units = Units::new(loss, all_y, rows.range, moments(&y, rows.weights.as_deref()))?;
+        let units =
+            GradientUnits::new(loss, all_y, rows.range, moments(&y, rows.weights.as_deref()))?;
 
-        let is_indexed = units.suit_packing()
-            && boosting.newton.is_some()
-            && boosting.subsample >= 1.0
-            && BinnedColumn::can_encode(&trainer.source);
-        let table = is_indexed.then(|| {
-            let columns = BinnedColumn::encode_all(
+        let uses_gradient_histograms = boosting.newton.is_some()
+            && suits_gradient_histograms(
                 &trainer.source,
-                &rows.ids,
-                &trainer.min_level_rows,
-                runtime,
+                units.suit_packed_hessians(),
+                boosting.subsample < 1.0,
             );
-            // A draw of features counts on those that vary, however little.
-            let draws = trainer.limits().max_features < columns.len();
-            BinnedTable::new(
-                columns,
-                y.len(),
-                if draws { 1 } else { members.params.min_samples_leaf },
-                runtime,
-            )
-        });
-        match table {
-            Some(_) => trainer.in_ensemble = true,
-            None => trainer.share_columns(data, &rows),
-        }
+        let table = if uses_gradient_histograms {
+            Some(gradient_histogram_table(&trainer, &rows.ids))
+        } else {
+            trainer.share_columns(data.targets, &rows.ids);
+            None
+        };
         let (huber_delta, leaves) = (f64::INFINITY, vec![vec![0; all_y.len()]; width]);
         Ok(Self {
             trainer,
-            members,
+            spec,
             boosting,
             rows,
             y,
@@ -165,8 +161,8 @@ impl<'a> Booster<'a> {
             Some(newton) => self.grow_by_newton(newton, derivatives, bag, seed, groups.as_ref())?,
             None => self.grow_on_gradients(derivatives, bag, seed, groups.as_ref())?,
         };
-        let mut tree = self.members.pruned(tree);
-        self.trainer.find_leaves(&tree, groups, leaves)?;
+        let mut tree = self.spec.pruned(tree);
+        find_leaves(&tree, self.trainer.source.features, groups, leaves, self.trainer.runtime)?;
 
         let fitted = Fitted { scores: self.scores(), ids: &self.rows.ids, bag, leaves };
         let values = tree.values.dense_mut().expect("regression stores every value");
@@ -186,7 +182,7 @@ impl<'a> Booster<'a> {
             }
             _ => return Ok(tree),
         }
-        restore_monotonicity(&tree.nodes, &self.members.params.monotonic, values);
+        restore_monotonicity(&tree.nodes, &self.spec.params.monotonic, values);
         Ok(tree)
     }
 
@@ -203,8 +199,14 @@ impl<'a> Booster<'a> {
             values[id as usize] = unscaled(-row.gradient / weight);
         }
         let weights = rows.weights.clone().map(|weights| in_bag(weights, bag));
-        let rows = Weighing { ids: in_bag(rows.ids.clone(), bag), weights, ..*rows };
-        self.trainer.fit(Targets::Numbers { values: &values, n_outputs: 1 }, rows, seed, leaves)
+        let rows = WeightedRows { ids: in_bag(rows.ids.clone(), bag), weights, ..*rows };
+        fit_on_rows(
+            &self.trainer,
+            Targets::Numbers { values: &values, n_outputs: 1 },
+            rows,
+            seed,
+            leaves,
+        )
     }
 
     fn grow_by_newton(
@@ -218,7 +220,8 @@ impl<'a> Booster<'a> {
         let (trainer, ids) = (&self.trainer, &self.rows.ids);
         let (context, empty) = newton.begin(trainer, self.units, leaves);
         let Some(table) = &self.table else {
-            let rows = (in_bag(ids.clone(), bag), in_bag(derivatives.to_vec(), bag));
+            let rows =
+                Rows { ids: in_bag(ids.clone(), bag), samples: in_bag(derivatives.to_vec(), bag) };
             return trainer.grow(context, rows, &empty, NodeContext::root(seed));
         };
         let max_leaves = trainer.params.max_leaf_nodes;
@@ -249,6 +252,15 @@ impl<'a> Booster<'a> {
         });
         scores
     }
+}
+
+fn gradient_histogram_table(trainer: &Trainer, ids: &[u32]) -> BinnedTable {
+    let Trainer { source, min_level_rows, params, runtime, .. } = trainer;
+    let columns = BinnedColumn::encode_all(source, ids, min_level_rows, runtime);
+    // The table drops the features that cannot fill a leaf, but a draw of features counts every one that varies.
+    let samples_features = trainer.limits().max_features < columns.len();
+    let min_leaf_rows = if samples_features { 1 } else { params.min_samples_leaf };
+    BinnedTable::new(columns, ids.len(), min_leaf_rows, runtime)
 }
 
 /// The items of the rows in the bag, or all if there is none.

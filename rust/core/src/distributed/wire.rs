@@ -25,49 +25,34 @@ pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
     })
 }
 
-/// Encodes a vector of plain numbers by copying its memory.
-pub mod raw {
-    use super::{Deserialize, Pod};
-
-    pub fn serialize<T: Pod, S: serde::Serializer>(items: &[T], to: S) -> Result<S::Ok, S::Error> {
-        to.serialize_bytes(bytemuck::cast_slice(items))
-    }
-
-    pub fn deserialize<'a, T: Pod, D: serde::Deserializer<'a>>(
-        from: D,
-    ) -> Result<Vec<T>, D::Error> {
-        <&[u8]>::deserialize(from).map(bytemuck::pod_collect_to_vec)
-    }
-}
-
 #[derive(Serialize, Deserialize)]
 #[serde(bound = "")]
-struct Raw<T: Pod>(#[serde(with = "raw")] Vec<T>);
+struct Raw<T: Pod>(#[serde(with = "crate::data::raw_bytes")] Vec<T>);
 
 /// Plain numbers that copies share.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(bound = "")]
-pub struct Items<T: Pod>(Arc<Raw<T>>);
+pub struct SharedVec<T: Pod>(Arc<Raw<T>>);
 
-impl<T: Pod> From<Vec<T>> for Items<T> {
+impl<T: Pod> From<Vec<T>> for SharedVec<T> {
     fn from(items: Vec<T>) -> Self {
         Self(Raw(items).into())
     }
 }
 
-impl<T: Pod> FromIterator<T> for Items<T> {
+impl<T: Pod> FromIterator<T> for SharedVec<T> {
     fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
         Vec::from_iter(items).into()
     }
 }
 
-impl<T: Pod> Default for Items<T> {
+impl<T: Pod> Default for SharedVec<T> {
     fn default() -> Self {
         Vec::new().into()
     }
 }
 
-impl<T: Pod> Deref for Items<T> {
+impl<T: Pod> Deref for SharedVec<T> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {

@@ -1,15 +1,16 @@
 //! Random forests and extra trees: independent trees, each on its own draw of rows.
 
-use super::{Bootstrap, Members};
+use super::{Bootstrap, TreeSpec};
 use crate::Result;
+use crate::data::training_set::{Targets, TrainingSet};
+use crate::data::weights::WeightedRows;
 use crate::error::ensure;
-use crate::learn::memory_estimate::ForestMemory;
-use crate::learn::sparsify::with_best_layout;
+use crate::learn::cart::fit_on_rows;
+use crate::learn::memory_estimate::{ForestMemory, Workload};
 use crate::learn::trainer::Trainer;
-use crate::learn::weighing::Weighing;
-use crate::learn::{Targets, TrainingSet};
 use crate::model::Tree;
 use crate::runtime::Runtime;
+use crate::split::layout::with_fastest_table;
 
 /// Grows a tree per seed, and calls `on_tree` after each.
 ///
@@ -17,35 +18,36 @@ use crate::runtime::Runtime;
 /// the factors that make the classes equally heavy in that draw.
 pub fn fit_forest(
     data: &TrainingSet,
-    members: &Members,
+    spec: &TreeSpec,
     draws: (Option<&Bootstrap>, bool),
     runtime: &Runtime,
     on_tree: impl Fn() -> Result<()> + Sync,
 ) -> Result<Vec<Tree>> {
-    with_best_layout(data, members.params, runtime, |data| {
-        grow_forest(data, members, draws, runtime, on_tree)
+    with_fastest_table(data, spec.params.tree_size(), runtime, |data| {
+        grow_forest(data, spec, draws, runtime, on_tree)
     })
 }
 
 fn grow_forest(
     data: &TrainingSet,
-    members: &Members,
+    spec: &TreeSpec,
     (bootstrap, balance_draws): (Option<&Bootstrap>, bool),
     runtime: &Runtime,
     on_tree: impl Fn() -> Result<()> + Sync,
 ) -> Result<Vec<Tree>> {
-    let (mut trainer, _) =
-        Trainer::for_ensemble(data, members.params, members.seeds.len(), runtime)?;
-    trainer.in_forest = true;
+    let workload = Workload::Forest { n_trees: spec.seeds.len() };
+    let (mut trainer, rows) = Trainer::new(data, spec.params, workload, runtime)?;
+    trainer.share_columns(data.targets, &rows.ids);
+    drop(rows);
     let n_rows = data.features.n_rows();
     ensure!(
         bootstrap.is_none_or(|draws| draws.n_rows() == n_rows),
         "the bootstrap is of other rows"
     );
-    let memory_estimate = ForestMemory::new(members.seeds.len());
-    runtime.map_large(members.seeds, |&seed| {
+    let memory_estimate = ForestMemory::new(spec.seeds.len());
+    runtime.map_large(spec.seeds, |&seed| {
         let rows = match bootstrap {
-            None if !balance_draws => data.weigh()?,
+            None if !balance_draws => data.weighted_rows()?,
             _ => {
                 let mut weights =
                     bootstrap.map_or_else(|| vec![1.0; n_rows], |draws| draws.counts(seed));
@@ -54,12 +56,12 @@ fn grow_forest(
                 }
                 let own = data.weights.unwrap_or_default();
                 weights.iter_mut().zip(own).for_each(|(weight, own)| *weight *= own);
-                Weighing::new(n_rows, Some(&weights))?
+                WeightedRows::new(n_rows, Some(&weights))?
             }
         };
-        let mut tree = members.pruned(trainer.fit(data.targets, rows, seed, None)?);
+        let mut tree = spec.pruned(fit_on_rows(&trainer, data.targets, rows, seed, None)?);
         tree.nodes.shrink_to_fit();
-        memory_estimate.note(size_of_val(&tree.nodes[..]), runtime)?;
+        memory_estimate.add_tree(size_of_val(&tree.nodes[..]), runtime)?;
         on_tree().map(|()| tree)
     })
 }

@@ -1,15 +1,15 @@
 //! The leader's end of the talk with the shards.
 
 use super::answer::{Answer, merge_decoded};
-use super::protocol::{Order, Question};
+use super::protocol::{Command, Query};
 use crate::Result;
-use crate::wire::encode;
+use crate::distributed::wire::encode;
 
 /// What an answer takes besides its numbers, at most.
 const ANSWER_OVERHEAD: usize = 128;
 
 /// A message for every shard.
-pub struct Parcel {
+pub struct Message {
     /// For [`super::Shard::obey`] or [`super::Shard::answer`].
     pub bytes: Vec<u8>,
     /// Whether the shard needs its table at hand.
@@ -18,16 +18,16 @@ pub struct Parcel {
 
 /// Carries messages.
 pub trait Cluster: Sync {
-    /// Has every shard obey the orders, and then answer each parcel of questions. `level` is the depth
-    /// of the nodes in question, if any are.
+    /// Has every shard obey the commands, and then answer each message of queries. `level` is the depth
+    /// of the nodes in query, if any are.
     fn send(
         &self,
-        orders: Option<Parcel>,
-        questions: Vec<Parcel>,
+        commands: Option<Message>,
+        queries: Vec<Message>,
         level: Option<u32>,
     ) -> Result<()>;
 
-    /// The answers to the next parcel, in the order of the shards. Consecutive ones may be merged.
+    /// The answers to the next message, in the order of the shards. Consecutive ones may be merged.
     fn receive(&self) -> Result<Vec<Vec<u8>>>;
 
     /// For each batch of nodes, brings their rows together and gives them to
@@ -37,11 +37,11 @@ pub trait Cluster: Sync {
 
 /// A table that is spread over a cluster.
 #[derive(Clone, Copy)]
-pub struct Spread<'a> {
+pub struct DistributedTable<'a> {
     /// Reaches the shards.
     pub cluster: &'a dyn Cluster,
     /// The number of shards.
-    pub shards: usize,
+    pub n_shards: usize,
     /// The number of columns.
     pub n_features: usize,
     /// Each feature's number of levels, or zero if it is numeric. May be empty.
@@ -54,58 +54,58 @@ pub struct Spread<'a> {
     pub message_bytes: usize,
 }
 
-pub struct Link<'a> {
-    pub spread: Spread<'a>,
+pub struct Connection<'a> {
+    pub table: DistributedTable<'a>,
     pub level: Option<u32>,
-    /// They go with the next questions.
-    orders: Vec<Order>,
+    /// They go with the next queries.
+    commands: Vec<Command>,
 }
 
-impl<'a> Link<'a> {
-    pub fn new(spread: Spread<'a>) -> Self {
-        Self { spread, level: None, orders: Vec::new() }
+impl<'a> Connection<'a> {
+    pub fn new(table: DistributedTable<'a>) -> Self {
+        Self { table, level: None, commands: Vec::new() }
     }
 
-    pub fn order(&mut self, order: Order) {
-        self.orders.push(order);
+    pub fn queue(&mut self, command: Command) {
+        self.commands.push(command);
     }
 
     /// How many numbers one answer may hold.
     pub fn capacity(&self) -> usize {
-        (self.spread.message_bytes.saturating_sub(ANSWER_OVERHEAD) / 65 * 8).max(1)
+        (self.table.message_bytes.saturating_sub(ANSWER_OVERHEAD) / 65 * 8).max(1)
     }
 
-    /// Asks in one trip, and in as few messages as the limit allows. With each question comes the most
+    /// Asks in one trip, and in as few messages as the limit allows. With each query comes the most
     /// numbers that its answer can hold.
-    pub fn ask(&mut self, questions: Vec<(Question, usize)>) -> Result<Vec<Answer>> {
-        let mut answers = Vec::with_capacity(questions.len());
-        if questions.is_empty() {
+    pub fn ask(&mut self, queries: Vec<(Query, usize)>) -> Result<Vec<Answer>> {
+        let mut answers = Vec::with_capacity(queries.len());
+        if queries.is_empty() {
             return Ok(answers);
         }
-        // Tallies take a bit for each number as well.
-        let bytes = |(_, numbers): &(Question, usize)| numbers.div_ceil(8) * 65 + ANSWER_OVERHEAD;
-        let parcels = batches(&questions, self.spread.message_bytes, bytes).map(|batch| Parcel {
-            bytes: encode(&Vec::from_iter(batch.iter().map(|(question, _)| question))),
-            reads_table: batch.iter().any(|(question, _)| question.reads_table()),
+        // Histograms take a bit for each number as well.
+        let bytes = |(_, numbers): &(Query, usize)| numbers.div_ceil(8) * 65 + ANSWER_OVERHEAD;
+        let messages = batches(&queries, self.table.message_bytes, bytes).map(|batch| Message {
+            bytes: encode(&Vec::from_iter(batch.iter().map(|(query, _)| query))),
+            reads_table: batch.iter().any(|(query, _)| query.reads_table()),
         });
-        let orders = std::mem::take(&mut self.orders);
-        let orders = (!orders.is_empty()).then(|| Parcel {
-            bytes: encode(&orders),
-            reads_table: orders.iter().any(Order::reads_table),
+        let commands = std::mem::take(&mut self.commands);
+        let commands = (!commands.is_empty()).then(|| Message {
+            bytes: encode(&commands),
+            reads_table: commands.iter().any(Command::reads_table),
         });
-        let (cluster, parcels) = (self.spread.cluster, Vec::from_iter(parcels));
-        let n_parcels = parcels.len();
-        cluster.send(orders, parcels, self.level)?;
-        for _ in 0..n_parcels {
+        let (cluster, messages) = (self.table.cluster, Vec::from_iter(messages));
+        let n_messages = messages.len();
+        cluster.send(commands, messages, self.level)?;
+        for _ in 0..n_messages {
             let replies = cluster.receive()?;
             answers.extend(merge_decoded(&replies.iter().map(Vec::as_slice).collect::<Vec<_>>())?);
         }
         Ok(answers)
     }
 
-    /// Asks a question that goes in one message whatever the size of its answer.
-    pub fn ask_one(&mut self, question: Question) -> Result<Answer> {
-        Ok(self.ask(vec![(question, 0)])?.remove(0))
+    /// Asks a query that goes in one message whatever the size of its answer.
+    pub fn ask_one(&mut self, query: Query) -> Result<Answer> {
+        Ok(self.ask(vec![(query, 0)])?.remove(0))
     }
 }
 

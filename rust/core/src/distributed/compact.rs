@@ -3,19 +3,19 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::distributed::wire::SharedVec;
 use crate::kernel::set_bits;
-use crate::wire::Items;
 
 #[derive(Serialize, Deserialize)]
-pub enum Narrow {
+pub enum CompactNumbers {
     Zeros(usize),
-    Bytes(Items<u8>),
-    Counts(Items<u16>),
-    Singles(Items<f32>),
-    Doubles(#[serde(with = "crate::wire::raw")] Vec<f64>),
+    Bytes(SharedVec<u8>),
+    Counts(SharedVec<u16>),
+    Singles(SharedVec<f32>),
+    Doubles(#[serde(with = "crate::data::raw_bytes")] Vec<f64>),
 }
 
-impl Narrow {
+impl CompactNumbers {
     /// As they are, until they are to be sent.
     pub fn whole(numbers: Vec<f64>) -> Self {
         Self::Doubles(numbers)
@@ -67,16 +67,16 @@ impl Narrow {
     }
 }
 
-/// Tallies without the empty ones, a channel at a time.
+/// Histograms without the empty ones, a channel at a time.
 #[derive(Serialize, Deserialize)]
-pub struct Squeezed {
+pub struct SparseStats {
     tallies: usize,
     /// A bit for each tally that is not empty.
-    present: Items<u64>,
-    channels: Vec<Narrow>,
+    present: SharedVec<u64>,
+    channels: Vec<CompactNumbers>,
 }
 
-impl Squeezed {
+impl SparseStats {
     pub fn new(sums: &[f64], width: usize) -> Self {
         let word = |run: &[f64]| {
             let is_present =
@@ -85,10 +85,12 @@ impl Squeezed {
                 .enumerate()
                 .fold(0, |word, (bit, tally)| word | u64::from(is_present(tally)) << bit)
         };
-        let present: Items<u64> = sums.chunks(64 * width).map(word).collect();
+        let present: SharedVec<u64> = sums.chunks(64 * width).map(word).collect();
         let kept = set_bits(&present);
         let channel = |channel: usize| {
-            Narrow::new(kept.iter().map(|&at| sums[at as usize * width + channel]).collect())
+            CompactNumbers::new(
+                kept.iter().map(|&at| sums[at as usize * width + channel]).collect(),
+            )
         };
         Self { tallies: sums.len() / width, channels: (0..width).map(channel).collect(), present }
     }
@@ -96,8 +98,11 @@ impl Squeezed {
     pub fn expand(&self) -> Vec<f64> {
         let (width, kept) = (self.channels.len(), set_bits(&self.present));
         let mut sums = vec![0.0; self.tallies * width];
-        for (channel, numbers) in
-            self.channels.iter().enumerate().filter(|own| !matches!(own.1, Narrow::Zeros(_)))
+        for (channel, numbers) in self
+            .channels
+            .iter()
+            .enumerate()
+            .filter(|own| !matches!(own.1, CompactNumbers::Zeros(_)))
         {
             kept.iter()
                 .zip(numbers.widen())
@@ -123,7 +128,7 @@ mod tests {
         #[test]
         fn nothing_is_lost(few in [number(), number()], sampled_features in prop::collection::vec([0..3usize, 0..3], 0..150)) {
             let sums: Vec<f64> = sampled_features.iter().flatten().map(|&sampled| *few.get(sampled).unwrap_or(&0.0)).collect();
-            prop_assert_eq!(Squeezed::new(&sums, 2).expand(), sums);
+            prop_assert_eq!(SparseStats::new(&sums, 2).expand(), sums);
         }
     }
 }

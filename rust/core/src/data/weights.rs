@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::training_set::scaler;
 use crate::error::ensure;
+use crate::math::scaling::scaler;
 use crate::{Error, Result};
 
 /// Sums are subtracted from one another only if no weight is more than this many times another.
@@ -86,14 +86,14 @@ impl WeightRange {
     }
 }
 
-pub struct Weighing {
+pub struct WeightedRows {
     pub ids: Vec<u32>,
     /// By position in `ids`, as the range scales them.
     pub weights: Option<Vec<f64>>,
     pub range: WeightRange,
 }
 
-impl Weighing {
+impl WeightedRows {
     /// Checks the weights of so many rows.
     pub fn new(rows: usize, given: Option<&[f64]>) -> Result<Self> {
         let Some(given) = given else {

@@ -1,0 +1,12 @@
+//! For `#[serde(with)]`: encodes a vector of plain numbers by copying its memory.
+
+use bytemuck::Pod;
+use serde::{Deserialize, Deserializer, Serializer};
+
+pub fn serialize<T: Pod, S: Serializer>(items: &[T], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_bytes(bytemuck::cast_slice(items))
+}
+
+pub fn deserialize<'a, T: Pod, D: Deserializer<'a>>(deserializer: D) -> Result<Vec<T>, D::Error> {
+    <&[u8]>::deserialize(deserializer).map(bytemuck::pod_collect_to_vec)
+}
