@@ -64,7 +64,7 @@ def test_warm_start_gives_the_model_of_one_fit(name, seed):
     model = randomised(name, 3, warm_start=True, random_state=seed(5)).fit(X, y)
     model.set_params(**sized(name, 8)).fit(X, y)
     assert_same_model(model, randomised(name, 8, random_state=seed(5)).fit(X, y), X)
-    with pytest.raises(ValueError, match="must be larger"):
+    with pytest.raises(ValueError, match="A warm start can only add"):
         model.set_params(**sized(name, 7)).fit(X, y)
 
 

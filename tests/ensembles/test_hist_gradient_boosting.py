@@ -119,8 +119,8 @@ def test_constraints_by_name():
     [
         ({"monotonic_cst": {"size": 1}}, "does not have.*size"),
         ({"monotonic_cst": {"age": 2}}, "-1, 0 or 1"),
-        ({"monotonic_cst": {"shop": 1}}, "Categorical"),
-        ({"interaction_cst": [0, 1]}, "sequence of tuples"),
+        ({"monotonic_cst": {"shop": 1}}, "'shop', whose categories are not ordered"),
+        ({"interaction_cst": [0, 1]}, "list of groups"),
         ({"interaction_cst": [[0, 3]]}, r"\[0, 2\], not 3"),
         ({"loss": "quantile"}, "needs quantile"),
         ({"loss": "gamma"}, "strictly positive"),

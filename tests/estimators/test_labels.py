@@ -173,7 +173,7 @@ def test_balanced_classes_weigh_the_same():
 @pytest.mark.parametrize(
     ("class_weight", "message"),
     [
-        ({"0": 1, "1": 2}, r"\[0.0, 1.0\], are not in class_weight.*'0', '1'"),
+        ({"0": 1, "1": 2}, r"no weight for \[0.0, 1.0\], and its keys.*'0', '1'"),
         ({0: -1}, "not negative"),
         ({0: np.nan}, "finite"),
         ({0: "heavy"}, "'heavy'"),

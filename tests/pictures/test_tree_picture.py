@@ -294,7 +294,7 @@ def test_colours_differ_without_red_or_green_cones():
     [
         ({"path": "tree.pdf"}, r"\.svg, \.png or \.html"),
         ({"y": [0, 1]}, "needs X"),
-        ({"X": [[0], [1]], "y": [0]}, "does not match"),
+        ({"X": [[0], [1]], "y": [0]}, "has 1 for 2 rows"),
         ({"max_depth": -1}, "max_depth"),
         ({"highlight": 0}, "needs X"),
         ({"X": [[0]], "highlight": 1}, "beyond the 1 rows"),

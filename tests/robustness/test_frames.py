@@ -44,12 +44,7 @@ def test_more_categories_than_a_byte_holds(kind):
 
 @every_kind
 def test_reordered_columns(kind):
-    """Reordered columns are matched by name or refused, never read by position."""
+    """Reordered columns are matched by name."""
     X = pd.DataFrame({"age": ROWS * 1.0, "visits": ROWS % 2 * 1.0})
     model = regressor(kind).fit(X, STEP)
-    try:
-        predicted = model.predict(X[["visits", "age"]])
-    except ValueError as error:
-        assert "same order" in str(error)
-    else:
-        assert_close(predicted, STEP)
+    assert_close(model.predict(X[["visits", "age"]]), STEP)

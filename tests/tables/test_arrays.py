@@ -113,10 +113,10 @@ def test_structured_array_has_named_columns():
 @pytest.mark.parametrize(
     ("X", "error", "message"),
     [
-        (np.ones(2), ValueError, "Expected 2D array, got 1D array instead. Reshape your data"),
+        (np.ones(2), ValueError, "it is 1D. Reshape your data"),
         ({"x": [0, 1]}, TypeError, "X is a dict"),
-        (3.0, ValueError, "got scalar array"),
-        (np.ones((2, 1, 1)), ValueError, "Found array with dim 3"),
+        (3.0, ValueError, "it is a scalar"),
+        (np.ones((2, 1, 1)), ValueError, "it has 3 dimensions"),
         (np.ones((0, 1)), ValueError, r"0 sample\(s\) \(shape=\(0, 1\)\)"),
         (np.ones((2, 0)), ValueError, r"0 feature\(s\) \(shape=\(2, 0\)\)"),
         ([[1], [1, 2]], ValueError, "inhomogeneous"),

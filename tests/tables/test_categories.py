@@ -205,11 +205,11 @@ def test_text_is_categorical_unless_nothing_is():
     [
         (CODES, ["shoop"], r"does not have: \['shoop'\]"),
         (CODES.to_numpy(), ["shop"], "has column names, but X has none"),
-        (CODES, [2], r"which is \[0, 1\]; got \[2\]"),
-        (CODES, [-1], r"which is \[0, 1\]; got \[-1\]"),
-        (CODES, [True], r"mask must have shape \(2,\).*got \(1,\)"),
-        (CODES, [0.5], "categorical_features.* must be"),
-        (CODES, "shop", "categorical_features.* must be"),
+        (CODES, [2], r"lists \[2\], but .* 0 to 1"),
+        (CODES, [-1], r"lists \[-1\], but .* 0 to 1"),
+        (CODES, [True], "has 1 values for 2 columns"),
+        (CODES, [0.5], "categorical_features.* (takes|must be)"),
+        (CODES, "shop", "categorical_features.* (takes|must be)"),
     ],
 )
 def test_bad_categorical_features(X, listed, message):

@@ -162,7 +162,7 @@ def test_lazy_frame_is_refused():
 
 @pytest.mark.parametrize("series", [pd.Series, pl.Series, pa.array])
 def test_a_series_is_not_a_table(series):
-    with pytest.raises(ValueError, match="Expected 2D array"):
+    with pytest.raises(ValueError, match="needs rows and columns"):
         fit(series([0.0, 1.0]), [0, 1])
 
 

@@ -66,7 +66,7 @@ def test_pandas_frame_of_sparse_columns_stays_sparse():
     ("X", "message"),
     [
         (sparse.csr_array(DENSE * 1j), "Complex data not supported"),
-        (sparse.coo_array(Y), "Expected 2D array"),
+        (sparse.coo_array(Y), "it is 1D"),
         (sparse.csr_array((5, 2**31)), f"limit is {2**30}"),
     ],
 )

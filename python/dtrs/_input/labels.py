@@ -68,7 +68,7 @@ def warn_if_mostly_distinct(labels: EncodedLabels) -> None:
     rows = len(labels.codes)
     if rows > 20 and max(map(len, labels.classes)) > round(rows / 2):
         warn(
-            "The number of unique classes is greater than 50% of the number of samples. "
+            "The number of unique classes in y is over half the number of rows. "
             "If y is a quantity, use a regressor."
         )
 

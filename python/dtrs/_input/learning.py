@@ -130,23 +130,21 @@ def _listed_positions(listed: Any, n_columns: int, names: list[str] | None) -> I
         items = np.asarray(items.tolist())
     if items.ndim != 1 or (items.size and items.dtype.kind not in "biuU"):
         raise ValueError(
-            "categorical_features must be an array-like of bool, int or str (a mask, indices or "
-            f'names), or "from_dtype" or None; got {listed!r}.'
+            'categorical_features takes column names, indices, a boolean mask, "from_dtype" or '
+            f"None, and not {listed!r}."
         )
     if items.dtype.kind == "U":
         return _named_positions(items.tolist(), names)
     if items.dtype.kind == "b":
         if len(items) != n_columns:
             raise ValueError(
-                f"categorical_features as a boolean mask must have shape ({n_columns},), "
-                f"one value per feature; got {items.shape}."
+                f"The mask in categorical_features has {len(items)} values for {n_columns} columns."
             )
         items = np.flatnonzero(items)
     positions: list[int] = items.tolist()
     if outside := [position for position in positions if not 0 <= position < n_columns]:
         raise ValueError(
-            "categorical_features as indices must be in [0, n_features - 1], "
-            f"which is [0, {n_columns - 1}]; got {outside}."
+            f"categorical_features lists {outside}, but X's columns are 0 to {n_columns - 1}."
         )
     return positions
 

@@ -45,12 +45,12 @@ def match(
 
     had_names, has_names = (labels is not None and labels.are_names for labels in (fitted, given))
     if estimator and had_names != has_names:
-        warn(
-            f"X has feature names, but {estimator} was fitted without feature names"
-            if has_names
-            else f"X does not have valid feature names, but {estimator} was fitted with feature "
-            "names"
-        )
+        # These start as scikit-learn's warnings do, so that users' filters catch both.
+        if has_names:
+            difference = f"X has feature names, but {estimator} was fitted without any"
+        else:
+            difference = f"X does not have valid feature names, but {estimator} has some"
+        warn(f"{difference}. The columns are taken by position.")
     if n_given != n_fitted:
         raise ValueError(
             f"X has {n_given} features, but {estimator or 'the model'} is expecting {n_fitted} "
@@ -60,6 +60,7 @@ def match(
 
 
 def _mismatch(fitted: set[str], given: set[str]) -> str:
+    # scikit-learn's estimator checks match all of this.
     lines = ["The feature names should match those that were passed during fit."]
     for heading, names in [
         ("Feature names unseen at fit time:", sorted(given - fitted)),

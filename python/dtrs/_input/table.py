@@ -45,15 +45,13 @@ class Table(ABC):
 def _check_shape(shape: tuple[int, ...]) -> None:
     if len(shape) < 2:
         raise ValueError(
-            f"Expected 2D array, got {'1D' if shape else 'scalar'} array instead. Reshape your "
+            f"X needs rows and columns, but it is {'1D' if shape else 'a scalar'}. Reshape your "
             "data: X.reshape(-1, 1) makes one feature, and X.reshape(1, -1) makes one sample."
         )
     if len(shape) > 2:
-        raise ValueError(f"Found array with dim {len(shape)}, while dim <= 2 is required.")
+        raise ValueError(f"X needs rows and columns, but it has {len(shape)} dimensions.")
     if 0 in shape:
         lacking = "sample" if shape[0] == 0 else "feature"
-        raise ValueError(
-            f"Found array with 0 {lacking}(s) (shape={shape}) while a minimum of 1 is required."
-        )
+        raise ValueError(f"X has 0 {lacking}(s) (shape={shape}) while a minimum of 1 is required.")
     if shape[1] > MAX_LENGTH:
         raise ValueError(f"X has {shape[1]} columns, and the limit is {MAX_LENGTH}.")

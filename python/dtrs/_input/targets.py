@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn.exceptions import DataConversionWarning
 
+from dtrs._input.doubles import MAX_EXACT_INTEGER
 from dtrs._input.outcomes import decode_arrow
 from dtrs._utils.warnings import warn
 
-_EXACT_INTEGERS = 2**53
+NO_TARGET = "Supervised learning requires y to be passed, but the target y is None."
 
 
 def as_array(y: Any) -> NDArray[Any]:
@@ -18,7 +19,7 @@ def as_array(y: Any) -> NDArray[Any]:
     if type(y) is np.ndarray:
         return y
     if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+        raise ValueError(NO_TARGET)
     if issparse(y):
         raise TypeError("y must be dense, not sparse. Convert it with y.toarray().")
     if isinstance(y, np.ma.MaskedArray) and y.mask.any():
@@ -33,8 +34,7 @@ def as_matrix(y: NDArray[Any], n_rows: int) -> NDArray[Any]:
     matrix = y if y.ndim == 2 else y.reshape(-1, 1)
     if len(matrix) != n_rows:
         raise ValueError(
-            f"Number of labels={len(matrix)} does not match number of samples={n_rows}: "
-            "y needs one value for each row of X."
+            f"y needs one value for each row of X, but it has {len(matrix)} for {n_rows} rows."
         )
     return matrix
 
@@ -43,7 +43,7 @@ def warn_if_column(y: Any) -> None:
     """Warn as scikit-learn's estimators of one output do, if that output comes as a matrix."""
     is_list = isinstance(y, list | tuple)  # Converting all of a long one would be slow.
     if len((y if hasattr(y, "shape") else as_array(y[:1] if is_list else y)).shape) == 2:
-        warn(
+        warn(  # scikit-learn's tests match all of this.
             "A column-vector y was passed when a 1d array was expected. Please change the shape "
             "of y to (n_samples, ), for example using ravel().",
             DataConversionWarning,
@@ -54,6 +54,7 @@ def read_targets(y: Any, n_rows: int, *, poisson: bool = False) -> NDArray[np.fl
     """Return regression targets as the core borrows them. The core checks that they are finite."""
     targets = _as_doubles(as_array(y))
     if poisson and targets.size:  # As in scikit-learn, these faults come before a wrong length.
+        # scikit-learn's tests match all of these words.
         if targets.min() < 0:
             raise ValueError(
                 "Some value(s) of y are negative which is not allowed for Poisson regression."
@@ -87,6 +88,6 @@ def _as_doubles(given: NDArray[Any]) -> NDArray[np.float64]:
 
 
 def _merges_integers(given: NDArray[Any], targets: NDArray[np.float64]) -> bool:
-    if not _EXACT_INTEGERS <= max(targets.max(initial=0), -targets.min(initial=0)) < np.inf:
+    if not MAX_EXACT_INTEGER <= max(targets.max(initial=0), -targets.min(initial=0)) < np.inf:
         return False
     return len(np.unique(targets)) < len(np.unique(given))

@@ -93,10 +93,10 @@ def _look_up(by_label: _ByLabel, classes: NDArray[Any]) -> NDArray[np.float64]:
     # A spare key alone is normal, since a fold may lack a class. Beside a class that has no
     # weight, it is most likely a misspelling.
     unweighted = np.array([label not in by_label for label in classes])
-    if unweighted.any() and (strangers := by_label.keys() - set(classes)):
+    if unweighted.any() and (unknown_keys := by_label.keys() - set(classes)):
         raise ValueError(
-            f"The classes, {classes[unweighted].tolist()}, are not in class_weight, "
-            f"whose keys {sorted(strangers, key=repr)} are not in y."
+            f"class_weight has no weight for {classes[unweighted].tolist()}, and its keys "
+            f"{sorted(unknown_keys, key=repr)} are not in y."
         )
     for label, weight in by_label.items():
         if not (isinstance(weight, Real) and 0 <= float(weight) < np.inf):

@@ -119,7 +119,7 @@ def check_values(owner: str, rules: Rules, value_of: Callable[[str], object]) ->
         else:
             *others, last = (option.description for option in options)
             allowed = f"{', '.join(others)} or {last}" if others else last
-            raise InvalidParameterError(
+            raise InvalidParameterError(  # scikit-learn's estimator checks match all of this.
                 f"The {name!r} parameter of {owner} must be {allowed}. Got {value!r} instead."
             )
 

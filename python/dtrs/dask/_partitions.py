@@ -18,6 +18,7 @@ from distributed import Future
 from scipy.sparse import issparse
 
 from dtrs._input.outcomes import decode_arrow
+from dtrs._input.targets import NO_TARGET
 from dtrs.dask._team import Team
 
 
@@ -37,7 +38,7 @@ class Partitions:
 
     def __init__(self, workers: Team, X: Any, y: Any, weights: Any) -> None:
         if y is None:
-            raise ValueError("This estimator requires y to be passed, but the target y is None.")
+            raise ValueError(NO_TARGET)
         self._workers = workers
         self._constant_weight = weights if isinstance(weights, Real) else None
         collections = {"X": as_collection(X), "y": as_collection(decode_arrow(y))}
@@ -61,7 +62,7 @@ class Partitions:
         self._starts: list[int] = list(accumulate(filter(None, lengths), initial=0))
         rows = self._starts[-1]
         if not rows:
-            raise ValueError("X has 0 samples, while a minimum of 1 is required.")
+            raise ValueError("X has 0 samples, so there is nothing to learn from or to score.")
         for name, lengths in self._lengths.items():
             if sum(lengths) != rows:
                 raise ValueError(f"{name} has {sum(lengths)} rows, and X has {rows}.")

@@ -233,11 +233,14 @@ class BaseForest(IndexedEnsemble):
                 "`bootstrap=True` or set `max_sample=None`."
             )
         if not self.bootstrap and self.oob_score:
-            raise ValueError("Out of bag estimation only available if bootstrap=True")
+            raise ValueError(
+                "Out of bag estimation only available if bootstrap=True: without it, every tree "
+                "sees every row."
+            )
         if (earlier := self._earlier_model()) and self.n_estimators < earlier.n_trees:
             raise ValueError(
-                f"n_estimators={self.n_estimators} must be larger or equal to "
-                f"len(estimators_)={earlier.n_trees} when warm_start=True."
+                f"A warm start can only add trees, but n_estimators={self.n_estimators} is fewer "
+                f"than the {earlier.n_trees} fitted so far."
             )
 
     def _check_out_of_bag(

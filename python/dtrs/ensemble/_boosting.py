@@ -83,8 +83,8 @@ class BaseBoosting(BaseEnsemble):
     def _check_rounds(self, limit: str) -> None:
         if self._earlier_model() and getattr(self, limit) < (done := self._rounds()):
             raise ValueError(
-                f"{limit}={getattr(self, limit)} must be larger than or equal to the {done} rounds "
-                "fitted so far when warm_start=True."
+                f"A warm start can only add rounds, but {limit}={getattr(self, limit)} is fewer "
+                f"than the {done} fitted so far."
             )
 
     def _init_for(self, classes: ClassLabels) -> BoostingInit:

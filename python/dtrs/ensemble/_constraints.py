@@ -38,7 +38,7 @@ def interaction_groups(interaction_cst: Interactions, schema: Schema) -> list[li
         return list(map(list, combinations(features, size)))
     if any(isinstance(group, str) or not isinstance(group, Iterable) for group in interaction_cst):
         raise ValueError(
-            f"interaction_cst must be a sequence of tuples or lists, not {interaction_cst!r}."
+            f"interaction_cst takes a list of groups of features, not {interaction_cst!r}."
         )
     groups = [{_position(feature, schema) for feature in group} for group in interaction_cst]
     groups.append(set(features).difference(*groups))

@@ -155,9 +155,7 @@ class BaseHistGradientBoosting(EarlyStoppingBoosting):
 
     def _template(self, schema: Schema, init: BoostingInit) -> DecisionTreeRegressor:
         if self.monotonic_cst is not None and init.objective.n_scores > 1:
-            raise ValueError(
-                "monotonic constraints are not supported for multiclass classification."
-            )
+            raise ValueError("monotonic_cst needs regression or two classes, and y is multiclass.")
         template: DecisionTreeRegressor = clone(
             DecisionTreeRegressor(
                 max_features=ceil(self.max_features * schema.n_features),

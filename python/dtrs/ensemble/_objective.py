@@ -68,9 +68,11 @@ class Objective(NamedTuple):
 
     def check(self, y: NDArray[np.float64]) -> None:
         if self.name == "gamma" and y.min() <= 0:
-            raise ValueError("loss='gamma' requires strictly positive y.")
+            raise ValueError(
+                f"The gamma loss needs strictly positive targets, and y has {y.min()}."
+            )
         if self.name == "poisson" and y.min() < 0:
-            raise ValueError("loss='poisson' requires non-negative y and sum(y) > 0.")
+            raise ValueError(f"The Poisson loss needs non-negative targets, and y has {y.min()}.")
 
     def scores_of(self, estimator: Any, X: Any) -> NDArray[np.float64]:
         """Return the scores that stand for another estimator's predictions."""

@@ -45,8 +45,8 @@ def draw_count(rows: int, max_samples: float | None, total: float) -> float:
     draws = max(1.0, max_samples * total)
     if draws < max(10, rows ** (1 / 3)):
         warn(
-            f"max_samples={max_samples} of a total weight of {total:g} results in a low "
-            f"number ({int(draws)}) of bootstrap samples. An int gives the number itself."
+            f"max_samples={max_samples} of a total weight of {total:g} gives each tree a low "
+            f"number ({int(draws)}) of rows. An int gives the number itself."
         )
     return draws
 

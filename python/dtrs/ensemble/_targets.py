@@ -40,7 +40,7 @@ def read_one_target(y: Any, n_rows: int) -> NDArray[np.float64]:
 def _check_one_output(y: Any, matrix: NDArray[Any]) -> None:
     if matrix.shape[1] > 1:
         raise ValueError(
-            f"y should be a 1d array, got an array of shape {matrix.shape} instead. "
+            f"y should be a 1d array, but it has {matrix.shape[1]} columns. "
             "Boosting fits one output; forests and single trees fit several."
         )
     warn_if_column(y)

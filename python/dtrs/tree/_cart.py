@@ -155,13 +155,12 @@ def _monotonic(
         )
     if not np.isin(signs, (-1, 0, 1)).all():
         raise ValueError(
-            f"monotonic_cst must be None or an array-like of -1, 0 or 1, but got {signs}"
+            f"monotonic_cst must be None or an array-like of -1, 0 or 1. It holds {signs}"
         )
     for index, levels in enumerate(schema.n_levels):
         if levels and signs[index]:
             column = index if schema.names is None else schema.names[index]
             raise ValueError(
-                "Categorical features cannot have monotonic constraints unless they are "
-                f"ordered, and column {column!r} is not."
+                f"monotonic_cst constrains column {column!r}, whose categories are not ordered."
             )
     return [int(sign) for sign in signs]
