@@ -1,7 +1,7 @@
 //! Upper bounds on gains, from a histogram alone.
 //!
-//! A screen may be loose and may round, as long as it errs upwards: whatever it lets through is
-//! measured again with care. Its loops run over plain arrays so that they vectorise.
+//! A bound may be loose and may round, as long as it errs upwards: any split that it does not rule out is
+//! evaluated precisely afterwards. The loops run over plain arrays so that they vectorise.
 
 use std::ops::Range;
 
@@ -10,7 +10,7 @@ use super::Summary;
 /// There are at most 255 bins, and so 256 edges.
 pub const MAX_EDGES: usize = 256;
 
-/// The tally to the left of each edge of some consecutive bins, a channel at a time.
+/// The bin stats to the left of each edge of some consecutive bins, stored a channel at a time.
 pub struct PrefixSums {
     channels: Vec<[f64; MAX_EDGES]>,
     edges: usize,
@@ -21,30 +21,32 @@ impl PrefixSums {
         Self { channels: vec![[0.0; MAX_EDGES]; width], edges: 0 }
     }
 
-    /// Starts from the tally `before`, and adds one tally from `bins` at each edge. Only the `wanted`
-    /// channels are summed.
+    /// Starts from the stats `before`, and adds one bin of the histogram `bins` at each edge. Only the
+    /// `wanted` channels are summed.
     #[inline(always)]
     pub fn accumulate(&mut self, before: &[f64], bins: &[f64], wanted: Range<usize>) {
         let width = self.channels.len();
         self.edges = bins.len() / width + 1;
-        // Two channels at a time, as each sum waits for the one before it.
-        let (pairs, odd) = self.channels[wanted.clone()].as_chunks_mut::<2>();
+        // Each addition waits for the one before it, so two channels take no longer than one.
+        let (pairs, unpaired) = self.channels[wanted.clone()].as_chunks_mut::<2>();
         for (channel, [first, second]) in wanted.clone().step_by(2).zip(pairs) {
             let mut sums = [before[channel], before[channel + 1]];
-            (first[0], second[0]) = sums.into();
-            for ((first, second), bin) in
-                first[1..].iter_mut().zip(&mut second[1..]).zip(bins.chunks_exact(width))
-            {
+            first[0] = sums[0];
+            second[0] = sums[1];
+            let later_edges = first[1..].iter_mut().zip(&mut second[1..]);
+            for ((first, second), bin) in later_edges.zip(bins.chunks_exact(width)) {
                 sums = [sums[0] + bin[channel], sums[1] + bin[channel + 1]];
-                (*first, *second) = sums.into();
+                *first = sums[0];
+                *second = sums[1];
             }
         }
-        if let [last] = odd {
-            let mut sum = before[wanted.end - 1];
+        if let [last] = unpaired {
+            let channel = wanted.end - 1;
+            let mut sum = before[channel];
             last[0] = sum;
-            for (last, bin) in last[1..].iter_mut().zip(bins.chunks_exact(width)) {
-                sum += bin[wanted.end - 1];
-                *last = sum;
+            for (edge, bin) in last[1..].iter_mut().zip(bins.chunks_exact(width)) {
+                sum += bin[channel];
+                *edge = sum;
             }
         }
     }
@@ -60,11 +62,11 @@ impl PrefixSums {
     }
 }
 
-/// The most that a cut can gain at each edge, and inside the bin that follows each edge.
+/// The most that a split can gain at each edge, and inside the bin that follows each edge.
 pub struct BinBounds {
     pub edge: [f64; MAX_EDGES],
     pub inside: [f64; MAX_EDGES],
-    /// Room for a screen's intermediate results.
+    /// For a criterion's intermediate results.
     pub(super) scratch: [[f64; MAX_EDGES]; 3],
 }
 
@@ -75,9 +77,9 @@ impl Default for BinBounds {
     }
 }
 
-/// How far off a sum over the node may be, as a share of the sum of its terms' sizes.
+/// The most rounding error in a sum over the node's rows, relative to the sum of its terms' magnitudes.
 #[inline(always)]
-pub fn rounding<F>(node: &Summary<F>) -> f64 {
+pub fn relative_rounding<S>(node: &Summary<S>) -> f64 {
     f64::EPSILON * (f64::from(node.rows) + 1024.0)
 }
 
@@ -94,42 +96,53 @@ pub fn min(a: f64, b: f64) -> f64 {
 
 /// Turns squared sums of deviations into gains, for squared error and for Gini.
 ///
-/// With `D` the left sum of weighted deviations from the node's mean, a cut gains
-/// `|D|² W / (left weight * right weight)`. On entry, `edge` holds `|D|²` at each edge and `inside`
-/// the most that it can be in each bin. `squares` is the part of the node's cost left of each edge,
-/// and no sum of squares that went into it exceeds `size`.
+/// With `D` the left sum of weighted deviations from the node's mean and `W` the node's weight, a split
+/// gains `|D|² W / (left weight * right weight)`.
+///
+/// - `weights` and `costs` are the parts of the node's weight and cost to the left of each edge.
+/// - `magnitude` is at least every sum of squares that went into `costs`.
+/// - `edge` comes with `|D|²` at each edge, and `inside` with the most that it can be in each bin. Both
+///   leave with bounds on the gain.
+/// - `factors` is scratch.
 #[inline(always)]
-pub fn gains_from_deviations<F>(
-    node: &Summary<F>,
-    size: f64,
+pub fn gains_from_deviations<S>(
+    node: &Summary<S>,
+    magnitude: f64,
     weights: &[f64],
-    squares: &[f64],
+    costs: &[f64],
     edge: &mut [f64],
     inside: &mut [f64],
     factors: &mut [f64],
 ) {
-    // (|D| + error)² is at most |D|² (1 + SHARE) + error² (1 + 1 / SHARE).
-    const SHARE: f64 = 1.0 / (1 << 20) as f64;
-    let (total, error) = (node.weight, rounding(node));
-    let padding = 2.0 / SHARE * error * error * total * size;
-    let padded = |square: f64| square * (1.0 + SHARE) + padding;
-    let least_total = total * (1.0 - error);
+    // By Young's inequality, (|D| + error)² is at most |D|² (1 + SLACK) + error² (1 + 1 / SLACK).
+    const SLACK: f64 = 1.0 / (1 << 20) as f64;
+    let total_weight = node.weight;
+    let error = relative_rounding(node);
+    let padding = 2.0 / SLACK * error * error * total_weight * magnitude;
+    let padded = |square: f64| square * (1.0 + SLACK) + padding;
+    let least_total_weight = total_weight * (1.0 - error);
 
+    // Slices of a known length need no bounds checks in the loops.
     let edges = weights.len();
-    let (squares, edge, factors) = (&squares[..edges], &mut edge[..edges], &mut factors[..edges]);
+    let costs = &costs[..edges];
+    let edge = &mut edge[..edges];
+    let factors = &mut factors[..edges];
     for j in 0..edges {
-        factors[j] = total / (max(weights[j], 0.0) * max(least_total - weights[j], 0.0));
+        let weight_product = max(weights[j], 0.0) * max(least_total_weight - weights[j], 0.0);
+        factors[j] = total_weight / weight_product;
         edge[j] = min(padded(edge[j]) * factors[j], f64::MAX);
     }
-    let (inside, per_weight) = (&mut inside[..edges - 1], 1.0 / total);
+
+    let inside = &mut inside[..edges - 1];
+    let inverse_weight = 1.0 / total_weight;
     for j in 0..edges - 1 {
-        // The product of the weights is concave, so it is least at one end of the bin.
-        let by_reach = padded(inside[j]) * max(factors[j], factors[j + 1]);
-        // Near the ends that product vanishes. There, no cut beats giving every row of the bin a
-        // leaf of its own, and no side can gain more than it costs.
-        let before = min(edge[j] * (1.0 + error - weights[j] * per_weight), squares[j]);
-        let after = min(edge[j + 1] * weights[j + 1] * per_weight, node.cost - squares[j + 1]);
-        let by_parts = before + (squares[j + 1] - squares[j]) + after + 4.0 * error * size;
-        inside[j] = min(by_reach, by_parts);
+        // The product of the two sides' weights is concave, so it is least at one end of the bin.
+        let from_deviation = padded(inside[j]) * max(factors[j], factors[j + 1]);
+        // In the first and last bins that product vanishes, so a second bound is needed. No split beats
+        // giving each row of the bin a leaf of its own, and no side can gain more than it costs.
+        let before = min(edge[j] * (1.0 + error - weights[j] * inverse_weight), costs[j]);
+        let after = min(edge[j + 1] * weights[j + 1] * inverse_weight, node.cost - costs[j + 1]);
+        let from_costs = before + (costs[j + 1] - costs[j]) + after + 4.0 * error * magnitude;
+        inside[j] = min(from_deviation, from_costs);
     }
 }

@@ -2,47 +2,59 @@
 
 use std::f64::consts::LN_2;
 
-use super::bounds::{max, rounding};
-use super::classes::{ClassImpurity, ClassSide, Counts, Mixture, unit_for};
-use super::{BinBounds, Label, PrefixSums, Summary, SweepInput, UniformSweep};
+use super::bounds::{max, relative_rounding};
+use super::class_side::{ClassSide, LEFT, RIGHT, SweepStart};
+use super::classes::{ClassImpurity, ClassWeights, ImpuritySums, normalising_scale};
+use super::{BinBounds, Label, PrefixSums, Summary, SweepInput, SweepResult, UniformSweep};
 use crate::math::logarithm::{log2, log2_1p, x_log2_x};
 
-const MAX_TABULATED: usize = 1 << 18;
+const MAX_TABULATED_COUNT: usize = 1 << 18;
 
-/// The spread is the sum of `f` over the classes other than the major one.
+/// Its [`ImpuritySums::class_terms`] are the sum of `f` over the classes other than the majority.
 pub struct Entropy {
-    /// `f(count + 1) - f(count)`, by count.
-    steps: Vec<f64>,
+    /// A table of [`increment`] by count, so that a sweep takes no logarithms.
+    increments: Vec<f64>,
 }
 
 impl Entropy {
-    /// Prepares for sliding over as many as `rows` unweighted rows.
+    /// Prepares to sweep up to `rows` unweighted rows.
     pub fn new(rows: usize) -> Self {
-        Self { steps: (0..rows.min(MAX_TABULATED) as u32).map(compute_step).collect() }
+        Self { increments: (0..rows.min(MAX_TABULATED_COUNT) as u32).map(increment).collect() }
     }
 }
 
+/// `f(count + 1) - f(count)`, in a form that does not cancel.
 #[inline(always)]
-fn compute_step(count: u32) -> f64 {
+fn increment(count: u32) -> f64 {
     let count = f64::from(count);
     log2(count + 1.0) + count * log2_1p(1.0 / max(count, 1.0))
 }
 
 impl ClassImpurity for Entropy {
-    const SLIDES_WEIGHTED: bool = false;
+    const SWEEPS_WEIGHTED_ROWS: bool = false;
+
     #[inline(always)]
-    fn spread_growth(held: f64, weight: f64, _others: f64, is_major: bool) -> f64 {
-        match is_major {
-            true => 0.0,
-            false if held == 0.0 => x_log2_x(weight),
-            false => x_log2_x(held + weight) - x_log2_x(held),
+    fn class_terms_increase(
+        class_weight: f64,
+        added: f64,
+        _others_weight: f64,
+        is_majority: bool,
+    ) -> f64 {
+        if is_majority {
+            0.0
+        } else if class_weight == 0.0 {
+            x_log2_x(added)
+        } else {
+            x_log2_x(class_weight + added) - x_log2_x(class_weight)
         }
     }
 
     #[inline(always)]
-    fn cost(Mixture { major, rest, spread }: Mixture) -> f64 {
-        let of_major = major * log2_1p(rest / max(major, 1e-300));
-        of_major + (rest * log2(major + rest) - spread)
+    fn cost(sums: ImpuritySums) -> f64 {
+        let ImpuritySums { majority_weight, minority_weight, class_terms } = sums;
+        let of_majority = majority_weight * log2_1p(minority_weight / max(majority_weight, 1e-300));
+        let of_minority = minority_weight * log2(majority_weight + minority_weight) - class_terms;
+        of_majority + of_minority
     }
 
     /// A small gain in nats is half of Pearson's chi-squared statistic.
@@ -50,110 +62,133 @@ impl ClassImpurity for Entropy {
         1.0 / (2.0 * LN_2 * share)
     }
 
-    /// The two sides' `f(weight)` lie above their tangent at the middle of the bin. With that
-    /// tangent in their place the gain is convex and separate in each class, so each class does best
-    /// with all of the bin's rows on one side.
+    /// `f` is convex, so the sum of the two sides' `f(weight)` lies above its tangent at the middle of a
+    /// bin. With the tangent in its place, the gain can only rise, and becomes a sum of one convex term
+    /// per class. Each such term is greatest with all of the class's rows in the bin on one side.
     #[inline(always)]
-    fn bound_gains(node: &Summary<Counts>, prefix: &PrefixSums, out: &mut BinBounds) {
-        let (edges, unit) = (prefix.edges(), unit_for(node.weight));
-        let BinBounds { edge, inside, scratch: [weights, slopes, terms] } = out;
-        let (weights, terms) = (&mut weights[..edges], &mut terms[..edges]);
+    fn bound_gains(node: &Summary<ClassWeights>, prefix: &PrefixSums, out: &mut BinBounds) {
+        let edges = prefix.edges();
+        let scale = normalising_scale(node.weight);
+        let BinBounds { edge, inside, scratch: [weights, slopes, class_terms] } = out;
+        let weights = &mut weights[..edges];
+        let class_terms = &mut class_terms[..edges];
         let classes = node.stats.weights.iter().enumerate().filter(|&(_, &total)| total > 0.0);
-        let total = node.weight * unit;
-        // An error in a sum is magnified by a logarithm, which is at most 64 before it is rounding.
-        let base = node.cost * unit + 256.0 * rounding(node);
+        let total = node.weight * scale;
+        // An error in a sum is multiplied by a logarithm. That is below 64 for any sum that is more than
+        // rounding error itself.
+        let padded_cost = node.cost * scale + 256.0 * relative_rounding(node);
 
         weights.fill(0.0);
         for (class, _) in classes.clone() {
-            let left = prefix.channel(class);
-            (0..edges).for_each(|j| weights[j] += left[j] * unit);
+            let class_left = prefix.channel(class);
+            for j in 0..edges {
+                weights[j] += class_left[j] * scale;
+            }
         }
         for j in 0..edges {
-            edge[j] = base - x_log2_x(weights[j]) - x_log2_x(max(total - weights[j], 0.0));
+            edge[j] = padded_cost - x_log2_x(weights[j]) - x_log2_x(max(total - weights[j], 0.0));
         }
+        // The tangent at the middle of each bin, evaluated at the bin's lower edge.
         for j in 0..edges - 1 {
             let left = max((weights[j] + weights[j + 1]) * 0.5, f64::EPSILON);
             let right = max(total - left, f64::EPSILON);
-            let (log_left, log_right) = (log2(left), log2(right));
+            let log_left = log2(left);
+            let log_right = log2(right);
             slopes[j] = log_left - log_right;
             inside[j] =
-                base - left * log_left - right * log_right + slopes[j] * (left - weights[j]);
+                padded_cost - left * log_left - right * log_right + slopes[j] * (left - weights[j]);
         }
         for (class, &class_total) in classes {
-            let left = prefix.channel(class);
+            let class_left = prefix.channel(class);
             for j in 0..edges {
-                let right = max(class_total - left[j], 0.0);
-                terms[j] = x_log2_x(left[j] * unit) + x_log2_x(right * unit);
-                edge[j] += terms[j];
+                let class_right = max(class_total - class_left[j], 0.0);
+                class_terms[j] = x_log2_x(class_left[j] * scale) + x_log2_x(class_right * scale);
+                edge[j] += class_terms[j];
             }
             for j in 0..edges - 1 {
-                let own = (left[j + 1] - left[j]) * unit;
-                inside[j] += max(terms[j], terms[j + 1] - slopes[j] * own);
+                let class_in_bin = (class_left[j + 1] - class_left[j]) * scale;
+                inside[j] += max(class_terms[j], class_terms[j + 1] - slopes[j] * class_in_bin);
             }
         }
-        let per_unit = 1.0 / unit;
-        edge[..edges].iter_mut().for_each(|gain| *gain *= per_unit);
-        inside[..edges - 1].iter_mut().for_each(|gain| *gain *= per_unit);
+        let inverse_scale = 1.0 / scale;
+        for gain in &mut edge[..edges] {
+            *gain *= inverse_scale;
+        }
+        for gain in &mut inside[..edges - 1] {
+            *gain *= inverse_scale;
+        }
     }
 
     #[inline(always)]
     fn sweep_uniform<L: Label>(
         side: &mut ClassSide<'_, Self>,
         samples: &[L],
-        sweep_uniform: &SweepInput,
-    ) -> Option<(usize, f64)> {
-        side.start_weights(sweep_uniform.before);
-        let [(left, left_cost), (right, right_cost)] = match sweep_uniform.before {
-            None => [(0.0, 0.0), (side.node.weight, side.node.cost)],
-            Some(_) => [side.measure_start(0), side.measure_start(1)],
+        input: &SweepInput,
+    ) -> Option<SweepResult> {
+        side.start_sweep(input.before);
+        let [left, right] = if input.before.is_some() {
+            [side.measure_sweep_start(LEFT), side.measure_sweep_start(RIGHT)]
+        } else {
+            let whole_node = SweepStart { weight: side.node.weight, cost: side.node.cost };
+            [SweepStart { weight: 0.0, cost: 0.0 }, whole_node]
         };
-        side.counts.clear();
-        side.counts.extend(side.weights.iter().map(|weights| weights.map(|weight| weight as u32)));
-        sweep_uniform.run(Steps {
+        let counts = side.sweep_weights.iter().map(|weights| weights.map(|weight| weight as u32));
+        side.sweep_counts.clear();
+        side.sweep_counts.extend(counts);
+        input.run(EntropySweep {
             samples,
-            steps: &side.impurity.steps,
-            counts: &mut side.counts,
-            rows: [left as u32, right as u32],
-            gain: side.node.cost - (left_cost + right_cost),
+            increments: &side.impurity.increments,
+            class_counts: &mut side.sweep_counts,
+            left_rows: left.weight as u32,
+            right_rows: right.weight as u32,
+            gain: side.node.cost - (left.cost + right.cost),
             gain_to_beat: 0.0,
         })
     }
 }
 
-/// Follows the gain by the small amount that each row changes it.
-struct Steps<'a, L> {
+/// Updates the gain by the small amount that each moved row changes it, in constant time a row.
+struct EntropySweep<'a, L> {
     samples: &'a [L],
-    steps: &'a [f64],
-    counts: &'a mut [[u32; 2]],
-    rows: [u32; 2],
+    increments: &'a [f64],
+    /// By class, then by side.
+    class_counts: &'a mut [[u32; 2]],
+    left_rows: u32,
+    right_rows: u32,
     gain: f64,
     gain_to_beat: f64,
 }
 
-impl<L: Label> UniformSweep for Steps<'_, L> {
+impl<L: Label> UniformSweep for EntropySweep<'_, L> {
     #[inline(always)]
-    fn shift(&mut self, row: usize) {
+    fn move_left(&mut self, row: usize) {
         #[cold]
         #[inline(never)]
-        fn untabulated(count: u32) -> f64 {
-            compute_step(count)
+        fn untabulated_increment(count: u32) -> f64 {
+            increment(count)
         }
-        let steps = self.steps;
-        let step =
-            |count: u32| steps.get(count as usize).map_or_else(|| untabulated(count), |s| *s);
-        let [left, right] = &mut self.counts[self.samples[row].class()];
-        (*right, self.rows[1]) = (*right - 1, self.rows[1] - 1);
-        self.gain += (step(self.rows[1]) - step(*right)) - (step(self.rows[0]) - step(*left));
-        (*left, self.rows[0]) = (*left + 1, self.rows[0] + 1);
+        let table = self.increments;
+        let increment = |count: u32| match table.get(count as usize) {
+            Some(&increment) => increment,
+            None => untabulated_increment(count),
+        };
+        let [class_left, class_right] = &mut self.class_counts[self.samples[row].class()];
+        *class_right -= 1;
+        self.right_rows -= 1;
+        let right_cost_falls = increment(self.right_rows) - increment(*class_right);
+        let left_cost_rises = increment(self.left_rows) - increment(*class_left);
+        self.gain += right_cost_falls - left_cost_rises;
+        *class_left += 1;
+        self.left_rows += 1;
     }
 
     #[inline(always)]
-    fn set_bar(&mut self, gain_to_beat: f64) {
+    fn set_gain_to_beat(&mut self, gain_to_beat: f64) {
         self.gain_to_beat = gain_to_beat;
     }
 
     #[inline(always)]
-    fn beats_bar(&self) -> bool {
+    fn is_better(&self) -> bool {
         self.gain > self.gain_to_beat
     }
 

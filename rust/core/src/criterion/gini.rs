@@ -2,155 +2,203 @@
 //! targets.
 
 use super::bounds::{gains_from_deviations, max};
-use super::classes::{ClassImpurity, ClassSide, Counts, Mixture};
-use super::uniform_sweep::Deviations;
-use super::{BinBounds, Label, PrefixSums, Summary, SweepInput, UniformSweep};
+use super::class_side::{ClassSide, LEFT, RIGHT};
+use super::classes::{ClassImpurity, ClassWeights, ImpuritySums};
+use super::uniform_sweep::{DeviationSweep, WeightedDeviation};
+use super::{BinBounds, Label, PrefixSums, Summary, SweepInput, SweepResult, UniformSweep};
 use crate::kernel::indicator;
 
-/// The spread is the weight of the pairs of rows that differ in class.
+/// Its [`ImpuritySums::class_terms`] are the *mixed pairs*: the sum, over the pairs of rows that differ in
+/// class, of the product of their weights. Unlike `1 - sum of p²`, that needs no subtraction.
 pub struct Gini;
 
 impl ClassImpurity for Gini {
-    const SLIDES_WEIGHTED: bool = true;
+    const SWEEPS_WEIGHTED_ROWS: bool = true;
+
     #[inline(always)]
-    fn spread_growth(_held: f64, weight: f64, others: f64, _is_major: bool) -> f64 {
-        weight * others
+    fn class_terms_increase(
+        _class_weight: f64,
+        added: f64,
+        others_weight: f64,
+        _is_majority: bool,
+    ) -> f64 {
+        added * others_weight
     }
 
     #[inline(always)]
-    fn cost(Mixture { major, rest, spread }: Mixture) -> f64 {
-        2.0 * spread / (major + rest)
+    fn cost(sums: ImpuritySums) -> f64 {
+        2.0 * sums.class_terms / (sums.majority_weight + sums.minority_weight)
     }
 
     fn gain_per_squared_error(_share: f64) -> f64 {
         1.0
     }
 
-    /// Within a bin, a class's left sum of deviations is greatest if just that class's rows go
-    /// left, and least if all others do.
+    /// Each class's indicator is bounded as a target under squared error. Within a bin, its left sum of
+    /// deviations is greatest if just that class's rows go left, and least if just the others do.
     #[inline(always)]
-    fn bound_gains(node: &Summary<Counts>, prefix: &PrefixSums, out: &mut BinBounds) {
+    fn bound_gains(node: &Summary<ClassWeights>, prefix: &PrefixSums, out: &mut BinBounds) {
         let edges = prefix.edges();
-        let BinBounds { edge, inside, scratch: [weights, squares, factors] } = out;
-        let (weights, squares) = (&mut weights[..edges], &mut squares[..edges]);
+        let BinBounds { edge, inside, scratch: [weights, costs, factors] } = out;
+        let weights = &mut weights[..edges];
+        let costs = &mut costs[..edges];
         let shares = node.stats.weights.iter().map(|weight| weight / node.weight).enumerate();
         let shares = shares.filter(|&(_, share)| share > 0.0);
         let purity: f64 = shares.clone().map(|(_, share)| share * share).sum();
 
-        for sums in [&mut *weights, squares, &mut edge[..edges], &mut inside[..edges]] {
+        for sums in [&mut *weights, costs, &mut edge[..edges], &mut inside[..edges]] {
             sums.fill(0.0);
         }
         for (class, share) in shares.clone() {
-            let (left, distance) = (prefix.channel(class), 1.0 - 2.0 * share + purity);
+            let class_left = prefix.channel(class);
+            // The squared distance from the class's one-hot vector to the node's shares.
+            let cost_per_weight = 1.0 - 2.0 * share + purity;
             for j in 0..edges {
-                weights[j] += left[j];
-                squares[j] += left[j] * distance;
+                weights[j] += class_left[j];
+                costs[j] += class_left[j] * cost_per_weight;
             }
         }
-        // Two classes' deviations mirror each other, so one serves for both.
-        let copies = if shares.clone().count() == 2 { 2 } else { 1 };
-        for (class, share) in shares.skip(copies - 1) {
-            let (left, copies) = (prefix.channel(class), copies as f64);
+        // Two classes' deviations mirror each other, so the first is skipped and the second counts twice.
+        let multiplicity = if shares.clone().count() == 2 { 2 } else { 1 };
+        for (class, share) in shares.skip(multiplicity - 1) {
+            let class_left = prefix.channel(class);
+            let multiplicity = multiplicity as f64;
             for j in 0..edges {
-                let sum = left[j] - share * weights[j];
-                edge[j] += copies * sum * sum;
+                let deviation = class_left[j] - share * weights[j];
+                edge[j] += multiplicity * deviation * deviation;
             }
             for j in 0..edges - 1 {
-                let (sum, own) = (left[j] - share * weights[j], left[j + 1] - left[j]);
-                let others = weights[j + 1] - weights[j] - own;
-                let reach = max(sum + own * (1.0 - share), others * share - sum);
-                inside[j] += copies * reach * reach;
+                let deviation = class_left[j] - share * weights[j];
+                let class_in_bin = class_left[j + 1] - class_left[j];
+                let others_in_bin = weights[j + 1] - weights[j] - class_in_bin;
+                let greatest = max(
+                    deviation + class_in_bin * (1.0 - share),
+                    others_in_bin * share - deviation,
+                );
+                inside[j] += multiplicity * greatest * greatest;
             }
         }
-        gains_from_deviations(node, node.weight, weights, squares, edge, inside, factors);
+        gains_from_deviations(node, node.weight, weights, costs, edge, inside, factors);
     }
 
     #[inline(always)]
     fn sweep_uniform<L: Label>(
         side: &mut ClassSide<'_, Self>,
         samples: &[L],
-        sweep_uniform: &SweepInput,
-    ) -> Option<(usize, f64)> {
-        let Summary { weight: total, cost, stats: Counts { weights, major, present, .. }, .. } =
-            side.node;
+        input: &SweepInput,
+    ) -> Option<SweepResult> {
         // Deep nodes often hold just two of the classes.
-        if *present == 2 {
-            let rest = |tally: &[f64]| {
-                tally[..*major].iter().chain(&tally[major + 1..weights.len()]).sum::<f64>()
-            };
-            if side.terms.is_empty() {
-                let share = rest(weights) / total;
-                let deviation = |row: &L| indicator(row.class() != *major) - share;
-                side.terms.extend(
-                    samples.iter().map(|row| [row.weight() * deviation(row), row.weight()]),
-                );
-            }
-            let left = sweep_uniform.before.map_or([0.0; 2], |tally| {
-                let weight = rest(tally) + tally[*major];
-                [rest(tally) - rest(weights) / total * weight, weight]
-            });
-            return sweep_uniform.run(Deviations::new(&side.terms, left, *total, 2.0 * total));
+        if side.node.stats.n_present == 2 {
+            sweep_two_classes(side, samples, input)
+        } else {
+            sweep_many_classes(side, samples, input)
         }
-        side.start_weights(sweep_uniform.before);
-        let (mut weights, mut pairs) = ([0.0; 2], [0.0; 2]);
-        for class in &side.weights {
-            for side in 0..2 {
-                pairs[side] += class[side] * weights[side];
-                weights[side] += class[side];
-            }
-        }
-        sweep_uniform.run(Pairs {
-            samples,
-            classes: &mut side.weights,
-            totals: &side.node.stats.weights,
-            weights,
-            pairs,
-            half_cost: cost / 2.0,
-            budget: 0.0,
-        })
     }
 }
 
-/// Weighs the pairs of rows that differ in class, on each side. Exact if weights are whole numbers.
-struct Pairs<'a, L> {
-    samples: &'a [L],
-    /// Only the left weights are kept up.
-    classes: &'a mut [[f64; 2]],
-    totals: &'a [f64],
-    weights: [f64; 2],
-    pairs: [f64; 2],
-    half_cost: f64,
-    /// Half of what the children may cost.
-    budget: f64,
+/// Sweeps the minority class's indicator as a target under squared error.
+#[inline(always)]
+fn sweep_two_classes<L: Label>(
+    side: &mut ClassSide<'_, Gini>,
+    samples: &[L],
+    input: &SweepInput,
+) -> Option<SweepResult> {
+    let node_weight = side.node.weight;
+    let class_weights = &side.node.stats.weights;
+    let majority = side.node.stats.majority_class;
+    let minority_weight = |bin_stats: &[f64]| {
+        let later_classes = &bin_stats[majority + 1..class_weights.len()];
+        bin_stats[..majority].iter().chain(later_classes).sum::<f64>()
+    };
+    let minority_share = || minority_weight(class_weights) / node_weight;
+    if side.row_deviations.is_empty() {
+        let share = minority_share();
+        side.row_deviations.extend(samples.iter().map(|sample| WeightedDeviation {
+            deviation: sample.weight() * (indicator(sample.class() != majority) - share),
+            weight: sample.weight(),
+        }));
+    }
+    let left = match input.before {
+        Some(before) => {
+            let weight = minority_weight(before) + before[majority];
+            let deviation = minority_weight(before) - minority_share() * weight;
+            WeightedDeviation { deviation, weight }
+        }
+        None => WeightedDeviation::default(),
+    };
+    input.run(DeviationSweep::new(&side.row_deviations, left, node_weight, 2.0 * node_weight))
 }
 
-impl<L: Label> UniformSweep for Pairs<'_, L> {
-    #[inline(always)]
-    fn shift(&mut self, row: usize) {
-        let sample = self.samples[row];
-        let (left, moved) =
-            (&mut self.classes[sample.class()][0], [sample.weight(), -sample.weight()]);
-        let own = [*left, self.totals[sample.class()] - *left];
-        *left += moved[0];
+#[inline(always)]
+fn sweep_many_classes<L: Label>(
+    side: &mut ClassSide<'_, Gini>,
+    samples: &[L],
+    input: &SweepInput,
+) -> Option<SweepResult> {
+    side.start_sweep(input.before);
+    let mut side_weights = [0.0; 2];
+    let mut mixed_pairs = [0.0; 2];
+    for class_weight in &side.sweep_weights {
         for side in 0..2 {
-            self.pairs[side] += moved[side] * (self.weights[side] - own[side]);
-            self.weights[side] += moved[side];
+            mixed_pairs[side] += class_weight[side] * side_weights[side];
+            side_weights[side] += class_weight[side];
+        }
+    }
+    input.run(MixedPairSweep {
+        samples,
+        class_weights: &mut side.sweep_weights,
+        node_class_weights: &side.node.stats.weights,
+        side_weights,
+        mixed_pairs,
+        half_node_cost: side.node.cost / 2.0,
+        half_cost_to_beat: 0.0,
+    })
+}
+
+/// Updates each side's mixed pairs in constant time a row, however many classes there are. It is exact if
+/// weights are whole numbers.
+struct MixedPairSweep<'a, L> {
+    samples: &'a [L],
+    /// By class, then by side. Only the left weights are kept up to date.
+    class_weights: &'a mut [[f64; 2]],
+    node_class_weights: &'a [f64],
+    side_weights: [f64; 2],
+    mixed_pairs: [f64; 2],
+    half_node_cost: f64,
+    /// A split is better if half of its children's cost is below this.
+    half_cost_to_beat: f64,
+}
+
+impl<L: Label> UniformSweep for MixedPairSweep<'_, L> {
+    #[inline(always)]
+    fn move_left(&mut self, row: usize) {
+        let sample = self.samples[row];
+        let class_left = &mut self.class_weights[sample.class()][LEFT];
+        let change = [sample.weight(), -sample.weight()];
+        let same_class = [*class_left, self.node_class_weights[sample.class()] - *class_left];
+        *class_left += change[LEFT];
+        for side in 0..2 {
+            self.mixed_pairs[side] += change[side] * (self.side_weights[side] - same_class[side]);
+            self.side_weights[side] += change[side];
         }
     }
 
     #[inline(always)]
-    fn set_bar(&mut self, gain_to_beat: f64) {
-        self.budget = self.half_cost - gain_to_beat / 2.0;
+    fn set_gain_to_beat(&mut self, gain_to_beat: f64) {
+        self.half_cost_to_beat = self.half_node_cost - gain_to_beat / 2.0;
     }
 
     #[inline(always)]
-    fn beats_bar(&self) -> bool {
-        let [left, right] = self.weights;
-        self.pairs[0] * right + self.pairs[1] * left < self.budget * (left * right)
+    fn is_better(&self) -> bool {
+        let [left_weight, right_weight] = self.side_weights;
+        self.mixed_pairs[LEFT] * right_weight + self.mixed_pairs[RIGHT] * left_weight
+            < self.half_cost_to_beat * (left_weight * right_weight)
     }
 
     #[inline(always)]
     fn gain(&self) -> f64 {
-        2.0 * (self.half_cost - (self.pairs[0] / self.weights[0] + self.pairs[1] / self.weights[1]))
+        let half_left_cost = self.mixed_pairs[LEFT] / self.side_weights[LEFT];
+        let half_right_cost = self.mixed_pairs[RIGHT] / self.side_weights[RIGHT];
+        2.0 * (self.half_node_cost - (half_left_cost + half_right_cost))
     }
 }

@@ -1,25 +1,25 @@
-//! Summaries of rows that are never in one place.
+//! Combining the summaries of parts of a node, such as its rows on different Dask workers.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::classes::Counts;
+use super::classes::ClassWeights;
+use super::mean::Mean;
 use super::poisson::half_deviance;
-use super::squared::Mean;
 use super::{
     ClassImpurity, Classes, Criterion, Derivatives, GradientSums, Label, Newton, Poisson,
     SquaredError, Summary, Target, WeightedTarget,
 };
 
-/// A criterion with a screen, whose summary of some rows follows from those of their parts.
+/// A criterion with gain bounds, whose summary of some rows follows from the summaries of their parts.
 pub trait Mergeable: Criterion<NodeStats: Serialize + DeserializeOwned> {
-    /// Whether [`Self::remainder`] is there.
+    /// Whether [`Self::remainder`] is implemented.
     const SUBTRACTS: bool = false;
 
     /// The sample of a target and its weight, or of a gradient and its hessian.
     fn sample(target: f64, weight: f64) -> Self::Sample;
 
-    /// There is at least one part, and each has rows.
+    /// The summary of all the parts' rows. There must be at least one part, and none may be empty.
     fn merge(&self, parts: &[Summary<Self::NodeStats>]) -> Summary<Self::NodeStats>;
 
     /// The summary of the rows in `whole` that are not in `part`.
@@ -32,30 +32,36 @@ pub trait Mergeable: Criterion<NodeStats: Serialize + DeserializeOwned> {
     }
 }
 
-fn rows<F>(parts: &[Summary<F>]) -> u32 {
+fn total_rows<S>(parts: &[Summary<S>]) -> u32 {
     parts.iter().map(|part| part.rows).sum()
 }
 
 impl<I: ClassImpurity, L: Label> Mergeable for Classes<I, L> {
-    /// Counts are exact, so a class that is gone leaves nothing behind.
+    /// Counts subtract exactly. Weights would leave a rounding error in a class that has no rows left.
     const SUBTRACTS: bool = !L::WEIGHTED;
 
     fn sample(class: f64, weight: f64) -> L {
         L::new(class as u32, weight)
     }
 
-    fn remainder(&self, whole: &Summary<Counts>, part: &Summary<Counts>) -> Summary<Counts> {
-        let counts = whole.stats.weights.iter().zip(&part.stats.weights);
-        self.summary(whole.rows - part.rows, counts.map(|(all, gone)| all - gone).collect())
+    fn remainder(
+        &self,
+        whole: &Summary<ClassWeights>,
+        part: &Summary<ClassWeights>,
+    ) -> Summary<ClassWeights> {
+        let by_class = whole.stats.weights.iter().zip(&part.stats.weights);
+        let remaining = by_class.map(|(in_whole, in_part)| in_whole - in_part).collect();
+        self.summary(whole.rows - part.rows, remaining)
     }
 
-    fn merge(&self, parts: &[Summary<Counts>]) -> Summary<Counts> {
-        let total = |class: usize| parts.iter().map(|part| part.stats.weights[class]).sum();
-        let squares =
+    fn merge(&self, parts: &[Summary<ClassWeights>]) -> Summary<ClassWeights> {
+        let weight = |class: usize| parts.iter().map(|part| part.stats.weights[class]).sum();
+        let squared_weight =
             |class: usize| parts.iter().map(|part| part.stats.squared_weights[class]).sum();
         let first = &parts[0].stats;
-        let mut node = self.summary(rows(parts), (0..first.weights.len()).map(total).collect());
-        node.stats.squared_weights = (0..first.squared_weights.len()).map(squares).collect();
+        let weights = (0..first.weights.len()).map(weight).collect();
+        let mut node = self.summary(total_rows(parts), weights);
+        node.stats.squared_weights = (0..first.squared_weights.len()).map(squared_weight).collect();
         node
     }
 }
@@ -65,28 +71,29 @@ impl Mergeable for SquaredError<WeightedTarget> {
         WeightedTarget::new(y, weight)
     }
 
+    /// By the law of total variance, the cost is that within the parts plus that between their means.
     fn merge(&self, parts: &[Summary<Mean>]) -> Summary<Mean> {
         let heaviest = parts.iter().max_by(|a, b| a.weight.total_cmp(&b.weight));
         let anchor = heaviest.expect("there is a part").stats.anchor;
-        let sum = |term: &dyn Fn(&Mean) -> f64| {
+        let weighted_sum = |term: &dyn Fn(&Mean) -> f64| {
             parts.iter().map(|part| part.weight * term(&part.stats)).sum::<f64>()
         };
         let offset = |mean: &Mean| (mean.anchor - anchor) + mean.shift;
-        let weight = sum(&|_| 1.0);
-        let shift = sum(&offset) / weight;
-        let within: f64 = parts.iter().map(|part| part.cost).sum();
-        let cost = within + sum(&|mean| (offset(mean) - shift).powi(2));
-        let moments = [weight, sum(&|mean| mean.value), cost + weight * shift * shift];
-        let pure = parts.iter().all(|part| part.pure && part.stats.anchor == anchor);
-        let mut stats = Mean::new(anchor, shift, moments);
+        let weight = weighted_sum(&|_| 1.0);
+        let shift = weighted_sum(&offset) / weight;
+        let cost_within: f64 = parts.iter().map(|part| part.cost).sum();
+        let cost_between = weighted_sum(&|mean| (offset(mean) - shift).powi(2));
+        let cost = cost_within + cost_between;
+
+        let target_sum = weighted_sum(&|mean| mean.value);
+        let offset_squares = cost + weight * shift * shift;
+        let mut mean = Mean::new(anchor, shift, weight, target_sum, offset_squares);
         for part in parts {
-            let [weights, sum, squares] = part.stats.squared_weight_moments;
-            let moved = part.stats.less(&stats);
-            let new_sum = sum + weights * moved;
-            let terms = [weights, new_sum, squares + moved * (sum + new_sum)];
-            stats.squared_weight_moments.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+            let part_offset = part.stats.minus(&mean);
+            mean.squared_weight_sums.add_recentred(part.stats.squared_weight_sums, part_offset);
         }
-        Summary { rows: rows(parts), weight, cost, pure, stats }
+        let pure = parts.iter().all(|part| part.pure && part.stats.anchor == anchor);
+        Summary { rows: total_rows(parts), weight, cost, pure, stats: mean }
     }
 }
 
@@ -96,14 +103,16 @@ impl Mergeable for Poisson {
     }
 
     fn merge(&self, parts: &[Summary<Mean>]) -> Summary<Mean> {
-        // The parts' costs are no squares, and would only mislead the choice of how to round the mean.
-        let spreadless = |part: &Summary<Mean>| Summary { cost: 0.0, ..*part };
-        let node = SquaredError::new().merge(&parts.iter().map(spreadless).collect::<Vec<_>>());
-        let cost = |part: &Summary<Mean>| {
-            let (own, mean) = (&part.stats, &node.stats);
-            part.cost + part.weight * half_deviance(own.value, mean.value, own.less(mean))
+        // The means merge as under squared error. The costs are left out, because `Mean::new` would take
+        // them for sums of squares.
+        let without_cost = |part: &Summary<Mean>| Summary { cost: 0.0, ..*part };
+        let node = SquaredError::new().merge(&parts.iter().map(without_cost).collect::<Vec<_>>());
+        let cost_in_node = |part: &Summary<Mean>| {
+            let excess = part.stats.minus(&node.stats);
+            part.cost + part.weight * half_deviance(part.stats.value, node.stats.value, excess)
         };
-        Summary { cost: if node.pure { 0.0 } else { parts.iter().map(cost).sum() }, ..node }
+        let cost = if node.pure { 0.0 } else { parts.iter().map(cost_in_node).sum() };
+        Summary { cost, ..node }
     }
 }
 
@@ -116,7 +125,7 @@ impl Mergeable for Newton {
 
     fn merge(&self, parts: &[Summary<GradientSums>]) -> Summary<GradientSums> {
         let sums = parts.iter().fold(GradientSums::default(), |sums, part| sums + part.stats);
-        self.summary(rows(parts) as usize, sums)
+        self.summary(total_rows(parts) as usize, sums)
     }
 
     fn remainder(

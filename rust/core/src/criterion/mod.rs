@@ -1,17 +1,24 @@
 //! What makes a split good.
 //!
-//! A node's *cost* is its weight times its impurity, and a cut's *gain* is the cost that it
-//! removes. Every criterion can measure a [`Side`] of a cut as rows join it, to within rounding of
-//! the node's cost however uneven the weights. That is all that an exact search needs. The common
-//! criteria add two shortcuts: a [`UniformSweep`] for evenly weighted rows, and a screen that bounds
-//! the gain of every cut from a histogram alone.
+//! - A node's *cost* is its weight times its impurity. A split's *gain* is the cost that it removes.
+//! - *Bin stats* are a group of rows reduced to a few sums, such as their number, weight and gradient,
+//!   so that groups can be added up. Each of the sums is a *channel*.
+//!
+//! Every criterion can measure a [`Side`] of a split as rows join it, to within rounding of the node's
+//! cost however uneven the weights. That is all that an exact search needs. The common criteria add two
+//! shortcuts: a [`UniformSweep`] for evenly weighted rows, and [`Criterion::bound_gains`], which bounds
+//! the gain of every split from a histogram alone.
 
 mod absolute;
 mod bounds;
+mod class_side;
 mod classes;
 pub mod dispatch;
 mod entropy;
 mod gini;
+mod gradients;
+mod mean;
+mod median_side;
 mod merge;
 mod multi_output;
 mod newton;
@@ -25,27 +32,28 @@ pub use bounds::{BinBounds, PrefixSums};
 pub use classes::{ClassImpurity, Classes};
 pub use entropy::Entropy;
 pub use gini::Gini;
+pub use gradients::{Derivatives, GradientSums, add_bin_stats};
 pub use merge::Mergeable;
 pub use multi_output::MultiOutput;
-pub use newton::{Derivatives, GradientSums, Newton, add_bin_stats};
+pub use newton::Newton;
 pub use poisson::Poisson;
 pub use sample::{Label, Target, WeightedLabel, WeightedTarget};
 pub use squared::SquaredError;
-pub use uniform_sweep::{SweepInput, UniformSweep};
+pub use uniform_sweep::{SweepInput, SweepResult, UniformSweep};
 
-/// With tallies no wider than this, it can pay to hold every row's and sum them by vectors.
-pub const MAX_NARROW: usize = 4;
+/// With this many channels or fewer, it can pay to store each row's stats and sum them with vectors.
+pub const MAX_NARROW_WIDTH: usize = 4;
 
 /// The rows of a node, as a criterion sees them.
 #[derive(Clone, serde::Serialize, serde::Deserialize)]
-pub struct Summary<F> {
+pub struct Summary<S> {
     pub rows: u32,
     pub weight: f64,
     pub cost: f64,
     /// Whether all targets are equal.
     pub pure: bool,
-    /// What sides and tallies are measured against, such as the node's mean.
-    pub stats: F,
+    /// The criterion's [`Criterion::NodeStats`].
+    pub stats: S,
 }
 
 /// The nodes that the operands and the result of [`Criterion::accumulate`] are centred on.
@@ -56,31 +64,36 @@ pub struct Centres<'a, S> {
 }
 
 /// A measure of impurity.
-///
-/// A *tally* is a group of rows reduced to `width` sums, so that groups can be added.
 pub trait Criterion: Sync + Sized {
     /// What is kept of a row: its target and weight, or a way to find them.
     type Sample: bytemuck::Pod + Send + Sync;
+    /// What is kept of a node, such as its class weights or its mean. A regression's bin stats are
+    /// *centred* on it: they sum deviations from the node's mean, which lose fewer digits than targets.
     type NodeStats: Clone + Send + Sync;
     type Side<'a>: Side<Self::Sample>
     where
         Self: 'a;
 
-    /// Whether a side can be measured from tallies.
+    /// Whether a side can be measured from bin stats. If not, it needs the rows themselves.
     const ADDITIVE: bool = true;
-    /// Whether [`Self::bound_gains`] is there, and tight enough for histograms to beat sorting.
+    /// Whether [`Self::bound_gains`] is implemented, and tight enough for histograms to beat sorting.
     const HAS_GAIN_BOUNDS: bool = false;
-    /// Whether [`Side::sweep_uniform`] is there.
+    /// Whether [`Side::sweep_uniform`] is implemented.
     const HAS_UNIFORM_SWEEP: bool = false;
-    /// Whether the cost is a true impurity. Then no gain exceeds it, and a cut that gains nothing is
-    /// still taken, as the cuts below it may gain.
+    /// Whether the cost is a true impurity. Then no gain exceeds it, and a split that gains nothing is
+    /// still taken, as the splits below it may gain.
     const HAS_IMPURITY: bool = true;
 
     fn summarise(&self, samples: &[Self::Sample]) -> Summary<Self::NodeStats>;
 
-    /// The weight and the impurity that the tree records.
-    fn recorded(&self, node: &Summary<Self::NodeStats>) -> (f64, f64) {
-        (node.weight, node.cost / node.weight)
+    /// The weight that the tree stores for the node.
+    fn recorded_weight(&self, node: &Summary<Self::NodeStats>) -> f64 {
+        node.weight
+    }
+
+    /// The impurity that the tree stores for the node.
+    fn recorded_impurity(&self, node: &Summary<Self::NodeStats>) -> f64 {
+        node.cost / node.weight
     }
 
     /// Appends the node's prediction.
@@ -93,48 +106,52 @@ pub trait Criterion: Sync + Sized {
         samples: &[Self::Sample],
     ) -> Self::Side<'a>;
 
-    /// The size of the sums whose rounding a slider's gains carry.
+    /// The magnitude of the sums in a [`UniformSweep`]. Its gains' rounding error is proportional to this.
     fn uniform_sweep_scale(&self, node: &Summary<Self::NodeStats>) -> f64 {
         node.cost
     }
 
-    /// The size of the terms that may cancel in a prediction, and leave their rounding in it.
-    fn spread(&self, _node: &Summary<Self::NodeStats>) -> f64 {
+    /// The magnitude of the terms that may cancel in a prediction. A prediction near zero still has a
+    /// rounding error proportional to this.
+    fn prediction_scale(&self, _node: &Summary<Self::NodeStats>) -> f64 {
         0.0
     }
 
-    /// The mean gain of one cut that is chosen without regard to the targets. Parting the node
-    /// into `k` such groups gains `k - 1` times as much.
+    /// The expected gain of a binary split that is chosen without regard to the targets. Dividing the
+    /// node into `k` groups in that way gains `k - 1` times as much.
     fn null_gain(&self, node: &Summary<Self::NodeStats>) -> f64;
 
-    /// Whether the best subset of levels is a prefix in the order of their profiles.
-    fn orders_levels(&self) -> bool {
+    /// Whether the best subset of a categorical feature's levels is sure to be a prefix of the levels
+    /// in order of [`Side::append_sort_key`].
+    fn has_optimal_level_order(&self) -> bool {
         false
     }
 
+    /// The number of channels in bin stats.
     fn width(&self) -> usize;
 
-    /// Returns a function that adds a row to one of some consecutive tallies, given by its index.
+    /// Returns `add_row(histogram, bin, sample)`, which adds a row to the stats of one bin.
     fn stats_accumulator(
         &self,
-        stats: &Self::NodeStats,
+        node_stats: &Self::NodeStats,
     ) -> impl Fn(&mut [f64], usize, Self::Sample);
 
-    /// One channel of a single row's tally, which is at most [`MAX_NARROW`] wide.
+    /// What one row adds to one channel. The width must be at most [`MAX_NARROW_WIDTH`].
     #[inline(always)]
-    fn term(&self, stats: &Self::NodeStats, sample: Self::Sample, channel: usize) -> f64 {
-        let mut tally = [0.0; MAX_NARROW];
-        self.stats_accumulator(stats)(&mut tally, 0, sample);
-        tally[channel]
+    fn row_stat(&self, node_stats: &Self::NodeStats, sample: Self::Sample, channel: usize) -> f64 {
+        let mut bin_stats = [0.0; MAX_NARROW_WIDTH];
+        let add_row = self.stats_accumulator(node_stats);
+        add_row(&mut bin_stats, 0, sample);
+        bin_stats[channel]
     }
 
-    /// The number of rows in a tally.
-    fn rows_in(&self, tally: &[f64]) -> f64 {
-        tally[0]
+    /// The number of rows in one bin.
+    fn rows_in(&self, bin_stats: &[f64]) -> f64 {
+        bin_stats[0]
     }
 
-    /// Adds the tallies `part`, times a `sign` of one or minus one, to `sums`. The frames are those of
-    /// the sums, of the part and of the result.
+    /// Adds the histogram `part` to the histogram `sums` if `sign` is one, and subtracts it if `sign` is
+    /// minus one.
     #[inline(always)]
     fn accumulate(
         &self,
@@ -148,7 +165,7 @@ pub trait Criterion: Sync + Sized {
         }
     }
 
-    /// The channels of a tally that the screen reads.
+    /// The channels that [`Self::bound_gains`] reads.
     fn bounded_channels(&self) -> std::ops::Range<usize> {
         0..self.width()
     }
@@ -160,40 +177,42 @@ pub trait Criterion: Sync + Sized {
         _prefix: &PrefixSums,
         _out: &mut BinBounds,
     ) {
-        unreachable!("the criterion has no screen")
+        unreachable!("the criterion has no gain bounds")
     }
 }
 
-/// The rows on one side of a cut.
+/// The rows on one side of a split.
 pub trait Side<S> {
-    /// Whether a prediction outside monotonic bounds is moved within them, at a squared cost, rather
-    /// than refused.
+    /// What becomes of a split whose prediction is outside the monotonic bounds. If true, the prediction
+    /// is clamped and the gain lowered, as in LightGBM. If false, the split is refused, as in scikit-learn.
     const CLAMPS: bool = false;
+
     fn clear(&mut self);
 
     /// Adds the sample at index `row` of those that the side was made for.
     fn add(&mut self, row: usize, sample: S);
 
-    /// Adds the rows of a tally.
-    fn add_stats(&mut self, tally: &[f64]);
+    /// Adds the rows of one bin.
+    fn add_stats(&mut self, bin_stats: &[f64]);
 
     fn weight(&self) -> f64;
 
-    /// The merits of a cut's two sides add up to its gain.
+    /// The gain of a binary split is the sum of this over its two sides.
     fn gain_term(&self) -> f64;
 
-    /// The separations of any number of groups that make up the node add up to the gain of parting them
-    /// all, with no regularisation and no limit on leaves.
-    fn separation(&self) -> f64;
+    /// The gain of dividing the node into any number of groups is the sum of this over the groups. It
+    /// ignores regularisation and the limits on leaves.
+    fn multiway_gain_term(&self) -> f64;
 
     /// The prediction that monotonic constraints apply to.
     fn value(&self) -> f64;
 
-    /// Appends coordinates in which sides that predict alike are close.
-    fn profile(&self, out: &mut Vec<f64>);
+    /// Appends the one or more numbers by which a categorical feature's levels are ordered. Sides that
+    /// predict alike have keys that are close.
+    fn append_sort_key(&self, out: &mut Vec<f64>);
 
-    /// Finds the best cut of sorted, evenly weighted rows in one pass.
-    fn sweep_uniform(&mut self, _samples: &[S], _slide: &SweepInput) -> Option<(usize, f64)> {
-        unreachable!("the criterion has no slider")
+    /// Finds the best split of sorted, evenly weighted rows in one pass.
+    fn sweep_uniform(&mut self, _samples: &[S], _input: &SweepInput) -> Option<SweepResult> {
+        unreachable!("the criterion has no uniform sweep")
     }
 }

@@ -1,4 +1,4 @@
-//! A row's target and weight, packed to travel together.
+//! A row's target and weight, stored side by side. Unweighted rows store only the target.
 
 use bytemuck::{Pod, Zeroable};
 

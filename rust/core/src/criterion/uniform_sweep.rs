@@ -1,5 +1,5 @@
-//! The one-pass search of sorted rows, in which the right side is simply what the left has not
-//! taken. That subtraction is only safe where weights are even.
+//! The one-pass search of sorted rows. As in scikit-learn's `BestSplitter`, the right side's sums are the
+//! node's minus the left side's. That subtraction is only precise where weights are even.
 
 use std::hint::select_unpredictable;
 use std::ops::Range;
@@ -7,123 +7,165 @@ use std::ops::Range;
 use super::bounds::max;
 use crate::kernel::{Entry, unlikely};
 
-const MAX_SHORT_CUTS: usize = 48;
+/// A sweep of up to this many positions is faster without branches.
+const MAX_BRANCHLESS_POSITIONS: usize = 48;
 
-/// A request to find the best cut among sorted rows.
+/// A request to find the best split among sorted rows.
 pub struct SweepInput<'a> {
     pub entries: &'a [Entry],
-    /// The tally of the node's rows that come before these, if any do.
+    /// The bin stats of the node's rows that come before these, if any do.
     pub before: Option<&'a [f64]>,
-    /// The numbers of entries that may go left. Never empty, and never none or all of them.
-    pub cuts: Range<usize>,
-    /// The gain to exceed.
+    /// The splits to try, each as the number of entries on its left. There is at least one, and each
+    /// leaves an entry on both sides.
+    pub positions: Range<usize>,
     pub gain_to_beat: f64,
-    /// How much a cut must improve on an earlier one.
+    /// How much a split must improve on an earlier one.
     pub tolerance: f64,
 }
 
-/// A cut that moves to the right, a row at a time.
+/// The best split that a sweep found.
+#[derive(Clone, Copy)]
+pub struct SweepResult {
+    /// The number of entries on the left.
+    pub position: usize,
+    pub gain: f64,
+}
+
+/// A criterion's running sums for a split whose threshold rises a row at a time.
 pub trait UniformSweep {
-    fn shift(&mut self, row: usize);
-    fn set_bar(&mut self, gain_to_beat: f64);
-    /// Whether the gain exceeds the bar, found without dividing.
-    fn beats_bar(&self) -> bool;
+    /// Moves a row from the right side to the left.
+    fn move_left(&mut self, row: usize);
+    fn set_gain_to_beat(&mut self, gain_to_beat: f64);
+    /// Whether the gain exceeds the gain to beat. Cheaper than [`Self::gain`], as it does not divide.
+    fn is_better(&self) -> bool;
     fn gain(&self) -> f64;
 }
 
 impl SweepInput<'_> {
-    /// Returns the number of entries left of the first best cut, and its gain.
+    /// The first of the best splits, if it exceeds the gain to beat.
     #[inline(never)]
-    pub fn run(&self, mut uniform_sweep: impl UniformSweep) -> Option<(usize, f64)> {
-        let Range { start, end } = self.cuts;
-        self.entries[..start - 1].iter().for_each(|entry| uniform_sweep.shift(entry.row()));
-        if end - start <= MAX_SHORT_CUTS {
-            return self.run_short(uniform_sweep);
+    pub fn run(&self, mut sweep: impl UniformSweep) -> Option<SweepResult> {
+        let Range { start, end } = self.positions;
+        for entry in &self.entries[..start - 1] {
+            sweep.move_left(entry.row());
         }
-        uniform_sweep.set_bar(self.gain_to_beat);
+        if end - start <= MAX_BRANCHLESS_POSITIONS {
+            return self.run_branchless(sweep);
+        }
+        sweep.set_gain_to_beat(self.gain_to_beat);
         let mut best = None;
-        let mut last = self.entries[start - 1];
-        for (index, &next) in self.entries[start..end].iter().enumerate() {
-            uniform_sweep.shift(last.row());
-            // One branch for both conditions, as either alone is often true.
-            if (last.rank() ^ next.rank()) & u32::from(uniform_sweep.beats_bar()).wrapping_neg()
-                != 0
-            {
+        let mut last_left = self.entries[start - 1];
+        for (index, &first_right) in self.entries[start..end].iter().enumerate() {
+            sweep.move_left(last_left.row());
+            // A split must be better and fall between different values. Either alone is often true, so
+            // both are tested in one branch, which is rarely taken.
+            let rank_difference = last_left.rank() ^ first_right.rank();
+            let ones_if_better = u32::from(sweep.is_better()).wrapping_neg();
+            if rank_difference & ones_if_better != 0 {
                 unlikely();
-                let gain = uniform_sweep.gain();
-                uniform_sweep.set_bar(gain + self.tolerance);
-                best = Some((start + index, gain));
+                let gain = sweep.gain();
+                sweep.set_gain_to_beat(gain + self.tolerance);
+                best = Some(SweepResult { position: start + index, gain });
             }
-            last = next;
+            last_left = first_right;
         }
         best
     }
 
-    /// Among few rows the best so far changes too often to predict, so this has no branches. Gains
-    /// are not negative, so their bits order as integers do.
+    /// Among few rows the best split changes too often for a branch to be predicted. Gains are not
+    /// negative, so their bits order as integers do, and integers can be selected without a branch.
     #[inline(always)]
-    fn run_short(&self, mut uniform_sweep: impl UniformSweep) -> Option<(usize, f64)> {
-        let Range { start, end } = self.cuts;
+    fn run_branchless(&self, mut sweep: impl UniformSweep) -> Option<SweepResult> {
+        const BELOW_ANY_GAIN: i64 = -1;
+        let Range { start, end } = self.positions;
 
-        let mut gain_to_beat =
-            if self.gain_to_beat < 0.0 { -1 } else { self.gain_to_beat.abs().to_bits() as i64 };
-        let (mut best, mut best_gain, mut last) = (0, 0, self.entries[start - 1]);
-        for (cut, &next) in (start..).zip(&self.entries[start..end]) {
-            uniform_sweep.shift(last.row());
-            let gain = max(uniform_sweep.gain(), 0.0);
-            let offered =
-                select_unpredictable(last.rank() != next.rank(), gain.to_bits() as i64, -1);
-            let wins = offered > gain_to_beat;
-            gain_to_beat =
-                select_unpredictable(wins, (gain + self.tolerance).to_bits() as i64, gain_to_beat);
-            best_gain = select_unpredictable(wins, offered, best_gain);
-            (best, last) = (select_unpredictable(wins, cut, best), next);
+        let mut bits_to_beat = if self.gain_to_beat < 0.0 {
+            BELOW_ANY_GAIN
+        } else {
+            // Minus zero has its sign bit set.
+            self.gain_to_beat.abs().to_bits() as i64
+        };
+        let mut best_position = 0;
+        let mut best_bits = 0;
+        let mut last_left = self.entries[start - 1];
+        for (position, &first_right) in (start..).zip(&self.entries[start..end]) {
+            sweep.move_left(last_left.row());
+            let gain = max(sweep.gain(), 0.0);
+            let values_differ = last_left.rank() != first_right.rank();
+            let bits = select_unpredictable(values_differ, gain.to_bits() as i64, BELOW_ANY_GAIN);
+            let wins = bits > bits_to_beat;
+            bits_to_beat =
+                select_unpredictable(wins, (gain + self.tolerance).to_bits() as i64, bits_to_beat);
+            best_bits = select_unpredictable(wins, bits, best_bits);
+            best_position = select_unpredictable(wins, position, best_position);
+            last_left = first_right;
         }
-        (best > 0).then(|| (best, f64::from_bits(best_gain as u64)))
+        if best_position == 0 {
+            return None;
+        }
+        Some(SweepResult { position: best_position, gain: f64::from_bits(best_bits as u64) })
     }
 }
 
-/// Squared error, and two-class Gini as the squared error of an indicator. With `D` the left sum of
-/// weighted deviations from the node's mean, the gain is `scale D² / (left weight * right weight)`.
-pub struct Deviations<'a> {
-    /// By row, its weighted deviation and its weight.
-    terms: &'a [[f64; 2]],
-    /// The sums of those on the left.
-    left: [f64; 2],
+/// The weighted deviation from the node's prediction, and the weight, of one row or of several. The two
+/// are adjacent so that one vector addition updates both.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct WeightedDeviation {
+    pub deviation: f64,
+    pub weight: f64,
+}
+
+/// The sweep of squared error, and of two-class Gini, which is the squared error of an indicator.
+///
+/// With `D` the left side's weighted deviation, the gain is `scale D² / (left weight * right weight)`.
+pub struct DeviationSweep<'a> {
+    rows: &'a [WeightedDeviation],
+    left: WeightedDeviation,
     total_weight: f64,
     scale: f64,
-    per_scale: f64,
-    scaled_bar: f64,
+    inverse_scale: f64,
+    /// The gain to beat, divided by `scale`.
+    unscaled_gain_to_beat: f64,
 }
 
-impl<'a> Deviations<'a> {
+impl<'a> DeviationSweep<'a> {
     #[inline(always)]
-    pub fn new(terms: &'a [[f64; 2]], left: [f64; 2], total_weight: f64, scale: f64) -> Self {
-        Self { terms, left, total_weight, scale, per_scale: 1.0 / scale, scaled_bar: 0.0 }
+    pub fn new(
+        rows: &'a [WeightedDeviation],
+        left: WeightedDeviation,
+        total_weight: f64,
+        scale: f64,
+    ) -> Self {
+        let inverse_scale = 1.0 / scale;
+        Self { rows, left, total_weight, scale, inverse_scale, unscaled_gain_to_beat: 0.0 }
     }
 }
 
-impl UniformSweep for Deviations<'_> {
+impl UniformSweep for DeviationSweep<'_> {
     #[inline(always)]
-    fn shift(&mut self, row: usize) {
-        let terms = self.terms[row];
-        self.left = [self.left[0] + terms[0], self.left[1] + terms[1]];
+    fn move_left(&mut self, row: usize) {
+        let moved = self.rows[row];
+        self.left = WeightedDeviation {
+            deviation: self.left.deviation + moved.deviation,
+            weight: self.left.weight + moved.weight,
+        };
     }
 
     #[inline(always)]
-    fn set_bar(&mut self, gain_to_beat: f64) {
-        self.scaled_bar = gain_to_beat * self.per_scale;
+    fn set_gain_to_beat(&mut self, gain_to_beat: f64) {
+        self.unscaled_gain_to_beat = gain_to_beat * self.inverse_scale;
     }
 
     #[inline(always)]
-    fn beats_bar(&self) -> bool {
-        let [sum, weight] = self.left;
-        sum * sum > self.scaled_bar * weight * (self.total_weight - weight)
+    fn is_better(&self) -> bool {
+        let WeightedDeviation { deviation, weight } = self.left;
+        deviation * deviation > self.unscaled_gain_to_beat * weight * (self.total_weight - weight)
     }
 
     #[inline(always)]
     fn gain(&self) -> f64 {
-        let [sum, weight] = self.left;
-        self.scale * sum * sum / (weight * (self.total_weight - weight))
+        let WeightedDeviation { deviation, weight } = self.left;
+        self.scale * deviation * deviation / (weight * (self.total_weight - weight))
     }
 }

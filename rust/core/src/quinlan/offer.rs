@@ -113,7 +113,7 @@ impl<'a, C: Criterion<Sample = WeightedLabel>> Search<'a, C> {
         let (gain_to_beat, tolerance) =
             (gain_to_beat * self.node.weight, tolerance * self.node.weight);
         let sweep_uniform =
-            SweepInput { entries: present, before: None, cuts, gain_to_beat, tolerance };
+            SweepInput { entries: present, before: None, positions: cuts, gain_to_beat, tolerance };
         // ID3 can still part the missing rows from all the rest.
         let uncut = (!is_c45 && known.rows < self.node.rows).then_some((present.len(), 0.0));
         let (cut, gain) = self.best_cut(known, &sweep_uniform).or(uncut)?;
@@ -158,16 +158,18 @@ impl<'a, C: Criterion<Sample = WeightedLabel>> Search<'a, C> {
     ) -> Option<(usize, f64)> {
         let (samples, entries) = (&self.cases.samples, sweep_uniform.entries);
         let mut side = self.splitter.criterion.side(known, samples);
-        if sweep_uniform.cuts.is_empty() {
+        if sweep_uniform.positions.is_empty() {
             return None;
         } else if self.unweighted {
-            return side.sweep_uniform(samples, sweep_uniform);
+            return side
+                .sweep_uniform(samples, sweep_uniform)
+                .map(|best| (best.position, best.gain));
         }
         // Each side is summed from its own end, so that a light side is exact beside a heavy one.
         let mut rights = Vec::new();
-        for cut in (sweep_uniform.cuts.start..entries.len()).rev() {
+        for cut in (sweep_uniform.positions.start..entries.len()).rev() {
             side.add(entries[cut].row(), samples[entries[cut].row()]);
-            if cut < sweep_uniform.cuts.end && parts_values(entries, cut) {
+            if cut < sweep_uniform.positions.end && parts_values(entries, cut) {
                 rights.push((cut, side.gain_term()));
             }
         }

@@ -1,19 +1,19 @@
-//! The best cut so far, and how ties are settled.
+//! The best split so far, and how ties are settled.
 
 use super::Siblings;
 use crate::model::Rule;
 
-/// A feature that a node has drawn.
+/// A feature that a node has sampled for its search.
 #[derive(Clone, Copy)]
 pub struct SampledFeature {
     pub feature: u32,
     /// Its place among the node's columns.
     pub slot: u32,
-    /// Its place in the draw. The earlier feature wins a tie.
+    /// Its place in the order of sampling. The earlier feature wins a tie.
     pub order: u32,
 }
 
-/// Where a cut sends missing values.
+/// Where a split sends missing values.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Missing {
     /// The node has none, so they are to follow the larger child.
@@ -33,7 +33,7 @@ impl Missing {
     }
 }
 
-/// Enough to find a cut's rule. Only the winner's is worked out, as that may mean reading the table.
+/// Enough to find a split's rule. Only the winner's is worked out, as that may mean reading the table.
 #[derive(Clone)]
 pub enum SplitPosition {
     /// Between the values of the rows with these ids.
@@ -41,7 +41,7 @@ pub enum SplitPosition {
     /// Between this bin and the next that has rows.
     AfterBin(u8),
     Known(Rule<Vec<u32>>),
-    /// A set of levels, and the share of its gain that chance explains, which the cut's gain omits.
+    /// A set of levels, and the share of its gain that chance explains, which the split's gain omits.
     Levels {
         rule: Rule<Vec<u32>>,
         chance_share: f64,
@@ -72,15 +72,32 @@ impl SplitCandidate {
     }
 }
 
-/// Cuts may be offered in any order. Of those whose gains differ only by rounding, the winner is
-/// the first by feature, then by sending missing values right, then by threshold.
+/// The best of the splits offered so far, which may come in any order.
+///
+/// Gains within `tolerance` of each other tie. A tie goes to the feature sampled first, then to the split
+/// that sends missing values right, then to the lower threshold.
 pub struct BestSplit {
     pub candidate: Option<SplitCandidate>,
     /// Whether any feature searched takes more than one value in the node.
     pub any_feature_varies: bool,
-    /// Features that were read only to find one value.
+    /// The features that were found to have one value in the node.
     pub constants: Vec<u32>,
     tolerance: f64,
+}
+
+/// Of two splits that tie, the one with the lesser key wins. Fields compare in order.
+#[derive(PartialEq, PartialOrd)]
+struct TieKey {
+    feature_order: u32,
+    missing_left: bool,
+    left_rows: u32,
+}
+
+impl TieKey {
+    #[inline]
+    fn new(sampled: SampledFeature, missing: Missing, left_rows: u32) -> Self {
+        Self { feature_order: sampled.order, missing_left: missing == Missing::Left, left_rows }
+    }
 }
 
 impl BestSplit {
@@ -88,44 +105,38 @@ impl BestSplit {
         Self { candidate: None, any_feature_varies: false, constants: Vec::new(), tolerance }
     }
 
-    /// A copy for a search whose findings are to be merged back.
+    /// A copy for another thread's search, whose findings are to be merged back.
     pub fn fork(&self) -> Self {
         Self { candidate: self.candidate.clone(), constants: Vec::new(), ..*self }
     }
 
-    /// No cut that gains less than this can win.
+    /// No split that gains less than this can win, even by a tie.
     #[inline]
     pub fn gain_floor(&self) -> f64 {
-        self.candidate.as_ref().map_or(f64::NEG_INFINITY, |cut| cut.gain - self.tolerance)
+        self.candidate.as_ref().map_or(f64::NEG_INFINITY, |best| best.gain - self.tolerance)
     }
 
-    /// The gain that a cut must exceed if it has at least `left_rows` on its left.
+    /// The gain that a split must exceed if it has at least `left_rows` on its left.
     #[inline]
     pub fn gain_to_beat(&self, sampled: SampledFeature, missing: Missing, left_rows: u32) -> f64 {
-        let place = |sampled: SampledFeature, missing, rows| {
-            (sampled.order, missing == Missing::Left, rows)
-        };
-        match &self.candidate {
-            Some(cut)
-                if place(cut.sampled, cut.missing, cut.left_rows)
-                    <= place(sampled, missing, left_rows) =>
-            {
-                cut.gain + self.tolerance
-            }
-            _ => self.gain_floor(),
-        }
+        let Some(best) = &self.candidate else { return f64::NEG_INFINITY };
+        let best_wins_ties = TieKey::new(best.sampled, best.missing, best.left_rows)
+            <= TieKey::new(sampled, missing, left_rows);
+        if best_wins_ties { best.gain + self.tolerance } else { best.gain - self.tolerance }
     }
 
     #[inline]
-    pub fn offer(&mut self, cut: SplitCandidate) {
-        if cut.gain > self.gain_to_beat(cut.sampled, cut.missing, cut.left_rows) {
-            self.candidate = Some(cut);
+    pub fn offer(&mut self, split: SplitCandidate) {
+        if split.gain > self.gain_to_beat(split.sampled, split.missing, split.left_rows) {
+            self.candidate = Some(split);
         }
     }
 
     pub fn merge(&mut self, other: Self) {
         self.any_feature_varies |= other.any_feature_varies;
         self.constants.extend(other.constants);
-        other.candidate.into_iter().for_each(|cut| self.offer(cut));
+        if let Some(split) = other.candidate {
+            self.offer(split);
+        }
     }
 }

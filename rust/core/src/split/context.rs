@@ -18,14 +18,18 @@ pub struct TreeContext<'a, C> {
 }
 
 impl<C: Criterion> TreeContext<'_, C> {
-    /// Whether nodes draw so few features that tallying those beats having all by subtraction.
+    /// Whether nodes sample so few features that building just those histograms beats getting every
+    /// feature's by subtraction.
     pub fn builds_on_demand(&self) -> bool {
         self.limits.random_cuts
             || self.limits.max_features.saturating_mul(3) <= self.source.features.n_columns()
     }
 
     pub fn describe(&self, node: &Summary<C::NodeStats>) -> Description {
-        let (weight, impurity) = self.criterion.recorded(node);
-        Description { rows: node.rows, weight, impurity }
+        Description {
+            rows: node.rows,
+            weight: self.criterion.recorded_weight(node),
+            impurity: self.criterion.recorded_impurity(node),
+        }
     }
 }

@@ -1,20 +1,20 @@
-//! Whether a cut is allowed, and what it gains.
+//! Whether a split is allowed, and what it gains.
 
 use super::TreeContext;
 use super::candidate::{BestSplit, SampledFeature, SplitCandidate, SplitPosition};
-use super::node_context::NodeContext;
+use super::node_context::{NodeContext, ValueBounds};
 use crate::criterion::{Criterion, Side, Summary};
 use crate::grow::Split;
 use crate::model::{Rule, Test};
 
 /// Gains that differ by less than this share of the node's cost are equal.
-const TIE: f64 = 1.0 / (1u64 << 42) as f64;
+const TIE_TOLERANCE: f64 = 1.0 / (1u64 << 42) as f64;
 /// Weights and predictions this close to a limit, relative to their size, are on it.
-const ON_LIMIT: f64 = 1.0 / (1u64 << 46) as f64;
+const LIMIT_TOLERANCE: f64 = 1.0 / (1u64 << 46) as f64;
 /// A node's features are searched in at most this many tasks.
 const MAX_TASKS: usize = 32;
 
-/// One side of a cut.
+/// What is needed of one side of a split to evaluate the split.
 #[derive(Clone, Copy)]
 pub struct SideScore {
     pub gain_term: f64,
@@ -24,15 +24,16 @@ pub struct SideScore {
 }
 
 impl SideScore {
+    /// `direction` is that of the feature's monotonic constraint, or zero.
     #[inline(always)]
     pub fn of<S, T: Side<S>>(side: &T, direction: i8) -> Self {
         let value = if direction == 0 && !T::CLAMPS { 0.0 } else { side.value() };
         Self { gain_term: side.gain_term(), weight: side.weight(), value }
     }
 
-    pub fn of_stats<S>(side: &mut impl Side<S>, tally: &[f64], direction: i8) -> Self {
+    pub fn of_stats<S>(side: &mut impl Side<S>, bin_stats: &[f64], direction: i8) -> Self {
         side.clear();
-        side.add_stats(tally);
+        side.add_stats(bin_stats);
         Self::of(side, direction)
     }
 }
@@ -41,7 +42,7 @@ impl SideScore {
 pub struct SplitEvaluator<'a, C: Criterion> {
     pub context: &'a TreeContext<'a, C>,
     pub node: &'a Summary<C::NodeStats>,
-    bounds: (f64, f64),
+    bounds: ValueBounds,
     pub seed: u64,
     /// Whether each feature may be used; empty if all may.
     pub allowed: Vec<bool>,
@@ -59,7 +60,7 @@ impl<'a, C: Criterion> SplitEvaluator<'a, C> {
         Self { context, node, bounds: node_context.bounds, seed: node_context.seed, allowed }
     }
 
-    /// The best cut as a split, if it gains enough. `locate` finds a rule that is not known yet.
+    /// The best split as a split, if it gains enough. `locate` finds a rule that is not known yet.
     #[inline]
     pub fn split(
         &self,
@@ -67,58 +68,64 @@ impl<'a, C: Criterion> SplitEvaluator<'a, C> {
         locate: impl FnOnce(&SplitCandidate) -> Rule<Vec<u32>>,
     ) -> Option<Split<SplitCandidate>> {
         let min_gain = self.context.limits.min_gain;
-        let is_enough = |cut: &SplitCandidate| match C::HAS_IMPURITY {
-            true => min_gain == 0.0 || cut.gain + self.tolerance() >= min_gain,
-            false => cut.gain > self.tolerance(),
+        let mut candidate = best.candidate?;
+        let gains_enough = if C::HAS_IMPURITY {
+            min_gain == 0.0 || candidate.gain + self.tolerance() >= min_gain
+        } else {
+            candidate.gain > self.tolerance()
         };
-        let mut cut = best.candidate.filter(is_enough)?;
+        if !gains_enough {
+            return None;
+        }
         let take = |rule: &mut _| std::mem::replace(rule, Rule::Threshold(f64::NAN));
-        let (rule, chance_share) = match &mut cut.position {
+        let (rule, chance_share) = match &mut candidate.position {
             SplitPosition::Known(rule) => (take(rule), 0.0),
             SplitPosition::Levels { rule, chance_share } => (take(rule), *chance_share),
-            _ => (locate(&cut), 0.0),
+            _ => (locate(&candidate), 0.0),
         };
-        let missing_left = cut.missing.goes_left(cut.left_rows, self.node.rows);
+        let missing_left = candidate.missing.goes_left(candidate.left_rows, self.node.rows);
         Some(Split {
-            gain: cut.gain,
+            gain: candidate.gain,
             chance_share,
-            test: Test::binary(cut.sampled.feature, missing_left, rule),
-            plan: cut,
+            test: Test::binary(candidate.sampled.feature, missing_left, rule),
+            plan: candidate,
         })
     }
 
+    /// Gains that differ by less than this are equal.
     #[inline]
     pub fn tolerance(&self) -> f64 {
-        self.node.cost * TIE
+        self.node.cost * TIE_TOLERANCE
     }
 
     pub fn side(&self, samples: &[C::Sample]) -> C::Side<'a> {
         self.context.criterion.side(self.node, samples)
     }
 
-    /// The gain of a cut, or minus infinity if it is not allowed.
+    /// The gain of a split, or minus infinity if it is not allowed.
     #[inline(always)]
     pub fn gain(&self, left: SideScore, right: SideScore, left_rows: u32, direction: i8) -> f64 {
         let limits = &self.context.limits;
         let allowed = left_rows.min(self.node.rows - left_rows) >= limits.min_leaf_rows
-            && left.weight.min(right.weight) >= limits.min_leaf_weight * (1.0 - ON_LIMIT)
+            && left.weight.min(right.weight) >= limits.min_leaf_weight * (1.0 - LIMIT_TOLERANCE)
             && (direction == 0 || self.is_monotonic(left.value, right.value, direction));
         let lost = if <C::Side<'a>>::CLAMPS { self.lost_to_bounds(left, right) } else { 0.0 };
         if allowed { left.gain_term + right.gain_term - lost } else { f64::NEG_INFINITY }
     }
 
-    /// What Newton's criterion takes off a set split of so many groups, in a column that is not charged
-    /// for chance otherwise. Boosting would fit the noise in even a few levels, round after round.
+    /// What histogram boosting takes off the gain of a categorical split among `groups` groups of levels,
+    /// if the feature has no other correction for chance. Without it, boosting would fit the noise in even a
+    /// few levels, round after round.
     #[inline(always)]
     pub fn subset_penalty(&self, groups: usize) -> f64 {
         let per_group = self.node.cost / f64::from(self.node.rows);
         if C::HAS_IMPURITY { 0.0 } else { 0.5 * per_group * (groups - 2) as f64 }
     }
 
-    /// How much less a cut gains because its predictions are held within the bounds.
+    /// How much less a split gains because its predictions are held within the bounds.
     fn lost_to_bounds(&self, left: SideScore, right: SideScore) -> f64 {
         let lost = |value: f64, weight: f64| {
-            weight * (value - value.clamp(self.bounds.0, self.bounds.1)).powi(2)
+            weight * (value - value.clamp(self.bounds.lower, self.bounds.upper)).powi(2)
         };
         let whole = (left.value * left.weight + right.value * right.weight) / self.node.weight;
         (lost(left.value, left.weight) + lost(right.value, right.weight)
@@ -128,14 +135,14 @@ impl<'a, C: Criterion> SplitEvaluator<'a, C> {
 
     fn is_monotonic(&self, left: f64, right: f64, direction: i8) -> bool {
         let (low, high) = if direction > 0 { (left, right) } else { (right, left) };
-        let slack =
-            ON_LIMIT * low.abs().max(high.abs()).max(self.context.criterion.spread(self.node));
-        let is_within = self.bounds.0 <= low + slack && high <= self.bounds.1 + slack;
+        let slack = LIMIT_TOLERANCE
+            * low.abs().max(high.abs()).max(self.context.criterion.prediction_scale(self.node));
+        let is_within = self.bounds.lower <= low + slack && high <= self.bounds.upper + slack;
         low <= high + slack && (is_within || <C::Side<'a>>::CLAMPS)
     }
 
-    /// Calls `search` on consecutive runs of `sampled_features`, which hold `cells` cells in all: on several
-    /// runs side by side if that is worth it, each starting from `best`.
+    /// Has `search` search all of `sampled_features`, which hold `cells` values in all. If that is enough
+    /// work, it is shared between threads, each of which starts from a copy of `best`.
     pub fn search_all(
         &self,
         sampled_features: &[SampledFeature],
@@ -146,20 +153,23 @@ impl<'a, C: Criterion> SplitEvaluator<'a, C> {
         if !self.context.runtime.is_large(cells) || sampled_features.len() < 2 {
             return search(sampled_features, best);
         }
-        let runs = sampled_features.chunks(sampled_features.len().div_ceil(MAX_TASKS));
-        let found = self.context.runtime.map(cells, runs, |sampled_features| {
-            let mut own = best.fork();
-            search(sampled_features, &mut own);
-            own
+        let tasks = sampled_features.chunks(sampled_features.len().div_ceil(MAX_TASKS));
+        let found = self.context.runtime.map(cells, tasks, |sampled_features| {
+            let mut task_best = best.fork();
+            search(sampled_features, &mut task_best);
+            task_best
         });
-        found.into_iter().for_each(|other| best.merge(other));
+        for task_best in found {
+            best.merge(task_best);
+        }
     }
 
-    /// Whether features drawn later need not be searched.
+    /// Whether features sampled later need not be searched.
     #[inline]
     pub fn is_settled(&self, best: &BestSplit) -> bool {
-        let is_perfect =
-            |cut: &SplitCandidate| C::HAS_IMPURITY && cut.gain + self.tolerance() >= self.node.cost;
+        let is_perfect = |candidate: &SplitCandidate| {
+            C::HAS_IMPURITY && candidate.gain + self.tolerance() >= self.node.cost
+        };
         best.candidate.as_ref().is_some_and(is_perfect) || self.context.runtime.stopped()
     }
 }

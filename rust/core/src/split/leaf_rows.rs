@@ -10,15 +10,17 @@ const MIN_BLOCK_ROWS_PER_LEAF: usize = 64;
 
 /// The ids of each leaf's rows. A leaf's ids are in increasing order; the leaves are in no order.
 #[derive(Default)]
-pub struct LeafRows(Mutex<Vec<Vec<u32>>>);
+pub struct LeafRows {
+    by_leaf: Mutex<Vec<Vec<u32>>>,
+}
 
 impl LeafRows {
     pub(super) fn add(&self, ids: Vec<u32>) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(ids);
+        self.by_leaf.lock().unwrap_or_else(PoisonError::into_inner).push(ids);
     }
 
     pub fn into_groups(self) -> Vec<Vec<u32>> {
-        self.0.into_inner().unwrap_or_else(PoisonError::into_inner)
+        self.by_leaf.into_inner().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

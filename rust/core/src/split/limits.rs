@@ -1,15 +1,15 @@
 //! When to split, and which splits are allowed.
 
-/// Histograms keep all columns' codes in step, which pays unless a node draws fewer than one in this
-/// many.
-const MOVES_PER_SORT: usize = 64;
+/// Sorting one column costs about as much as partitioning this many columns of bin codes. Histograms need
+/// every column partitioned, so they only pay if a node samples at least one feature in this many.
+const PARTITIONS_PER_SORT: usize = 64;
 
 /// How far a categorical feature's levels are trusted.
 #[derive(Clone, Copy)]
 pub struct LevelLimits {
     /// Levels with fewer rows in a node are pooled there.
     pub min_rows: u32,
-    /// How many times the gain of noise is taken off a set split's.
+    /// A categorical split's gain is lowered by this many times what it would gain on noise.
     pub chance_factor: f64,
     /// Whether levels that a node never saw take a side at random, in proportion to the sides' weights.
     pub draws_unseen_side: bool,
@@ -22,11 +22,11 @@ pub struct GrowthLimits {
     pub min_leaf_rows: u32,
     pub min_leaf_weight: f64,
     pub min_gain: f64,
-    /// How many features a node draws.
+    /// How many features a node samples.
     pub max_features: usize,
-    /// Whether a tie between features goes by the seed even when all are drawn.
+    /// Whether a tie between features goes by the seed even when all are sampled.
     pub seeded_ties: bool,
-    /// Whether each feature offers one random cut instead of its best.
+    /// Whether each feature tries one random split instead of all, as in extra trees.
     pub random_cuts: bool,
     /// Per feature, the direction in which predictions must move with it. May be empty.
     pub monotonic: Vec<i8>,
@@ -36,7 +36,7 @@ pub struct GrowthLimits {
     pub levels: Vec<LevelLimits>,
     /// Whether weights are even enough for a sum of some rows to be had by subtracting the others.
     pub subtractable: bool,
-    /// Whether weights are even enough for a slider, and no limit on them is left for it to check.
+    /// Whether a uniform sweep finds the exact split: weights are even, and no leaf can be too light.
     pub uniform_sweep: bool,
     /// How many times the greatest weight is the least.
     pub weight_ratio: f64,
@@ -50,7 +50,7 @@ impl GrowthLimits {
     }
 
     pub fn suit_histograms(&self, n_features: usize) -> bool {
-        self.max_features.saturating_mul(MOVES_PER_SORT) >= n_features
+        self.max_features.saturating_mul(PARTITIONS_PER_SORT) >= n_features
     }
 
     /// Whether each feature may be used below a branch that has used those in `path`; empty if all may.
@@ -60,12 +60,15 @@ impl GrowthLimits {
             return Vec::new();
         }
         let mut allowed = vec![false; n_features];
-        let open =
+        let usable_groups =
             self.interactions.iter().filter(|group| path.iter().all(|used| group.contains(used)));
-        open.flatten().for_each(|&feature| allowed[feature as usize] = true);
+        for &feature in usable_groups.flatten() {
+            allowed[feature as usize] = true;
+        }
         allowed
     }
 
+    /// One if predictions must rise with the feature, minus one if they must fall, and otherwise zero.
     #[inline]
     pub fn direction(&self, feature: u32) -> i8 {
         self.monotonic.get(feature as usize).copied().unwrap_or(0)

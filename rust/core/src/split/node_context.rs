@@ -4,22 +4,32 @@ use super::TreeContext;
 use crate::criterion::{Criterion, Summary};
 use crate::math::rng::child_seed;
 
+/// The range that monotonic constraints leave to a node's predictions.
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
+pub struct ValueBounds {
+    pub lower: f64,
+    pub upper: f64,
+}
+
 #[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct NodeContext {
     pub depth: u32,
     pub seed: u64,
-    /// The range that monotonic constraints leave to the node's predictions.
-    pub bounds: (f64, f64),
+    pub bounds: ValueBounds,
     /// The features used on the way here, if interactions are limited.
     pub path: Box<[u32]>,
 }
 
 impl NodeContext {
     pub fn root(seed: u64) -> Self {
-        Self { depth: 0, seed, bounds: (f64::NEG_INFINITY, f64::INFINITY), path: Box::default() }
+        let bounds = ValueBounds { lower: f64::NEG_INFINITY, upper: f64::INFINITY };
+        Self { depth: 0, seed, bounds, path: Box::default() }
     }
 
-    /// The lineages of the left and the right child of a split on `feature`.
+    /// The contexts of the left and the right child of a split on `feature`.
+    ///
+    /// Under a monotonic constraint, the midpoint of the children's predictions bounds one subtree from above
+    /// and the other from below. This is scikit-learn's method, and LightGBM's `basic` one.
     #[inline]
     pub fn children<C: Criterion>(
         &self,
@@ -30,21 +40,25 @@ impl NodeContext {
         let mut bounds = [self.bounds; 2];
         let direction = context.limits.direction(feature);
         if direction != 0 {
-            // Constraints apply to the target, or to the second of two classes.
             let mut values = Vec::new();
-            children.iter().for_each(|child| context.criterion.value(child, &mut values));
-            let held = |index: usize| values[index].clamp(self.bounds.0, self.bounds.1);
-            let middle = held(values.len() / 2 - 1).midpoint(held(values.len() - 1));
-            bounds[usize::from(direction < 0)].1 = middle;
-            bounds[usize::from(direction > 0)].0 = middle;
+            for child in children {
+                context.criterion.value(child, &mut values);
+            }
+            // Constraints apply to each child's last value: the target, or the second of two classes.
+            let clamped = |index: usize| values[index].clamp(self.bounds.lower, self.bounds.upper);
+            let middle = clamped(values.len() / 2 - 1).midpoint(clamped(values.len() - 1));
+            let lower_child = usize::from(direction < 0);
+            bounds[lower_child].upper = middle;
+            bounds[1 - lower_child].lower = middle;
         }
         let child = |index: usize| Self {
             depth: self.depth + 1,
             seed: child_seed(self.seed, index),
             bounds: bounds[index],
-            path: match context.limits.interactions.is_empty() {
-                true => Box::default(),
-                false => [&self.path[..], &[feature]].concat().into(),
+            path: if context.limits.interactions.is_empty() {
+                Box::default()
+            } else {
+                [&self.path[..], &[feature]].concat().into()
             },
         };
         [child(0), child(1)]
@@ -59,17 +73,19 @@ impl NodeContext {
         out: &mut Vec<f64>,
     ) {
         context.criterion.value(node, out);
-        let (low, high) = self.bounds;
+        let ValueBounds { lower, upper } = self.bounds;
         match out.as_mut_slice() {
-            [value] => *value = value.clamp(low, high),
-            [first, second] if !(low..=high).contains(second) => {
-                *second = second.clamp(low, high);
+            [value] => *value = value.clamp(lower, upper),
+            [first, second] if !(lower..=upper).contains(second) => {
+                *second = second.clamp(lower, upper);
                 *first = 1.0 - *second;
             }
             _ => {}
         }
         if context.value_exponent != 0 {
-            out.iter_mut().for_each(|value| *value = libm::scalbn(*value, context.value_exponent));
+            for value in out {
+                *value = libm::scalbn(*value, context.value_exponent);
+            }
         }
     }
 }

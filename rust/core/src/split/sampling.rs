@@ -8,9 +8,13 @@ use super::evaluator::SplitEvaluator;
 use crate::criterion::Criterion;
 use crate::math::rng::Rng;
 
-/// Draws features and has them searched. `live` lists in increasing order those that may vary.
+type SampledFeatures = SmallVec<[SampledFeature; 32]>;
+
+/// Samples `max_features` features and has them searched. `live` lists, in increasing order, the features
+/// not known to be constant in the node.
 ///
-/// Constant features use up the budget, but the draw goes on until one is not constant.
+/// As in scikit-learn, constant features count towards `max_features`, but sampling goes on until it has
+/// found a feature that varies.
 #[inline]
 pub fn search_sampled_features<C: Criterion>(
     evaluator: &SplitEvaluator<C>,
@@ -22,64 +26,74 @@ pub fn search_sampled_features<C: Criterion>(
     let GrowthLimits { max_features, seeded_ties, .. } = evaluator.context.limits;
     let is_allowed = |feature: u32| evaluator.allowed.get(feature as usize) != Some(&false);
     let mut rng = Rng::new(evaluator.seed, 0);
-    let mut sampled_features = SmallVec::<[SampledFeature; 32]>::new();
+    let mut batch = SampledFeatures::new();
+
     if max_features >= n_features {
-        sampled_features.extend((0..).zip(live).map(|(slot, &feature)| SampledFeature {
+        let slots = (0..).zip(live);
+        batch.extend(slots.map(|(slot, &feature)| SampledFeature {
             feature,
             slot,
             order: feature,
         }));
         if !evaluator.allowed.is_empty() {
-            sampled_features.retain(|sampled| is_allowed(sampled.feature));
+            batch.retain(|sampled| is_allowed(sampled.feature));
         }
         if seeded_ties {
-            // From a random start and in a random direction, either of two features is as likely
-            // to come first, and nothing has to be shuffled.
-            let start = rng.below(n_features) as u32;
-            let passed = sampled_features.partition_point(|sampled| sampled.feature < start);
-            sampled_features.rotate_left(passed);
-            if rng.below(2) == 0 {
-                sampled_features.reverse();
-            }
-            (0..).zip(&mut sampled_features).for_each(|(order, sampled)| sampled.order = order);
+            randomise_tie_order(&mut batch, n_features, &mut rng);
         }
-        search(&sampled_features, &mut best);
+        search(&batch, &mut best);
         return best;
     }
-    let mut deck: SmallVec<[u32; 64]> = match n_features {
-        ..=64 => {
-            SmallVec::from_buf_and_len(std::array::from_fn(|feature| feature as u32), n_features)
-        }
-        _ => SmallVec::from_vec((0..n_features as u32).collect()),
-    };
+
+    let mut features = all_features(n_features);
     if !evaluator.allowed.is_empty() {
-        deck.retain(|&mut feature| is_allowed(feature));
+        features.retain(|&mut feature| is_allowed(feature));
     }
-    let deck = &mut deck[..];
-    let budget = (max_features * deck.len()).div_ceil(n_features);
-    for order in 0..deck.len() {
-        let drawn = order + rng.below(deck.len() - order);
-        deck.swap(order, drawn);
-        let feature = deck[order];
-        let slot = if live.len() == n_features {
-            Ok(feature as usize)
-        } else {
-            live.binary_search(&feature)
-        };
+    let features = &mut features[..];
+    // Interaction constraints leave fewer features, of which the same share is sampled.
+    let n_to_sample = (max_features * features.len()).div_ceil(n_features);
+    // A Fisher-Yates shuffle, which stops as soon as it has enough.
+    for order in 0..features.len() {
+        let chosen = order + rng.below(features.len() - order);
+        features.swap(order, chosen);
+        let feature = features[order];
+        let all_are_live = live.len() == n_features;
+        let slot = if all_are_live { Ok(feature as usize) } else { live.binary_search(&feature) };
         if let Ok(slot) = slot {
-            sampled_features.push(SampledFeature {
-                feature,
-                slot: slot as u32,
-                order: order as u32,
-            });
+            batch.push(SampledFeature { feature, slot: slot as u32, order: order as u32 });
         }
-        if order + 1 >= budget && !sampled_features.is_empty() {
-            search(&sampled_features, &mut best);
-            sampled_features.clear();
+        if order + 1 >= n_to_sample && !batch.is_empty() {
+            search(&batch, &mut best);
+            batch.clear();
             if best.any_feature_varies {
                 break;
             }
         }
     }
     best
+}
+
+/// Orders features from a random start and in a random direction. Either of any two is then as likely to
+/// come first, without the cost of a shuffle.
+#[inline]
+fn randomise_tie_order(features: &mut [SampledFeature], n_features: usize, rng: &mut Rng) {
+    let start = rng.below(n_features) as u32;
+    let n_before_start = features.partition_point(|sampled| sampled.feature < start);
+    features.rotate_left(n_before_start);
+    if rng.below(2) == 0 {
+        features.reverse();
+    }
+    for (order, sampled) in (0..).zip(features) {
+        sampled.order = order;
+    }
+}
+
+#[inline(always)]
+fn all_features(n_features: usize) -> SmallVec<[u32; 64]> {
+    if n_features <= 64 {
+        // Filling a whole array is a few vector stores.
+        SmallVec::from_buf_and_len(std::array::from_fn(|feature| feature as u32), n_features)
+    } else {
+        SmallVec::from_vec((0..n_features as u32).collect())
+    }
 }

@@ -1,9 +1,12 @@
-//! The best cut among sorted rows.
+//! The best split among sorted rows.
 
 use super::candidate::{BestSplit, Missing, SampledFeature, SplitCandidate, SplitPosition};
 use super::evaluator::{SideScore, SplitEvaluator};
-use crate::criterion::{Criterion, Side, SweepInput};
+use crate::criterion::{Criterion, Side, SweepInput, SweepResult};
 use crate::kernel::Entry;
+
+/// A long sweep checks whether the job was interrupted once in this many positions.
+const POSITIONS_PER_STOP_CHECK: usize = 1 << 16;
 
 /// Rows that entries refer to by index.
 pub struct RowsRef<'a, S> {
@@ -16,13 +19,20 @@ pub struct Segment<'a> {
     pub sampled: SampledFeature,
     pub missing: Missing,
     pub entries: &'a [Entry],
-    /// The tallies of the node's rows before and after these; `None` if these are all.
-    pub around: Option<(&'a [f64], &'a [f64])>,
-    /// The fewest entries that a cut may leave on its left; at least one.
-    pub first_cut: usize,
+    /// `None` if the segment has all of the node's rows.
+    pub outside: Option<OutsideStats<'a>>,
+    /// The fewest entries that a split may leave on its left; at least one.
+    pub first_position: usize,
 }
 
-/// Offers `best` the best cut between two of a segment's entries.
+/// The bin stats of a node's rows on either side of a [`Segment`].
+#[derive(Clone, Copy)]
+pub struct OutsideStats<'a> {
+    pub before: &'a [f64],
+    pub after: &'a [f64],
+}
+
+/// Offers `best` the best split between two of a segment's entries.
 #[inline(always)]
 pub fn sweep<C: Criterion>(
     evaluator: &SplitEvaluator<C>,
@@ -32,106 +42,120 @@ pub fn sweep<C: Criterion>(
     best: &mut BestSplit,
 ) {
     let Segment { sampled, missing, entries, .. } = *segment;
-    let (criterion, limits) = (&evaluator.context.criterion, &evaluator.context.limits);
-    let before = segment.around.map(|(before, _)| before);
-    let rows_before = before.map_or(0, |tally| criterion.rows_in(tally) as usize);
+    let limits = &evaluator.context.limits;
+    let before = segment.outside.map(|outside| outside.before);
+    let rows_before = before.map_or(0, |stats| evaluator.context.criterion.rows_in(stats) as usize);
     let min_rows = limits.min_leaf_rows as usize;
-    let last_cut = (evaluator.node.rows as usize - rows_before).saturating_sub(min_rows);
-    let first_cut = segment.first_cut.max(min_rows.saturating_sub(rows_before));
-    let cuts = first_cut..entries.len().min(last_cut + 1);
-    if cuts.is_empty() {
+    let first_position = segment.first_position.max(min_rows.saturating_sub(rows_before));
+    let last_position = (evaluator.node.rows as usize - rows_before).saturating_sub(min_rows);
+    let positions = first_position..entries.len().min(last_position + 1);
+    if positions.is_empty() {
         return;
     }
-    let gain_to_beat = best.gain_to_beat(sampled, missing, (rows_before + first_cut) as u32);
-    let sweep_uniform =
-        SweepInput { entries, before, cuts, gain_to_beat, tolerance: evaluator.tolerance() };
-    let direction = limits.direction(sampled.feature);
-    let found = if C::HAS_UNIFORM_SWEEP && limits.uniform_sweep && direction == 0 {
-        side.sweep_uniform(rows.samples, &sweep_uniform)
-    } else if C::HAS_UNIFORM_SWEEP && is_ruled_out(evaluator, side, rows.samples, &sweep_uniform) {
+    let gain_to_beat = best.gain_to_beat(sampled, missing, (rows_before + first_position) as u32);
+    let tolerance = evaluator.tolerance();
+    let input = SweepInput { entries, before, positions, gain_to_beat, tolerance };
+
+    let is_unconstrained = limits.direction(sampled.feature) == 0;
+    let found = if C::HAS_UNIFORM_SWEEP && limits.uniform_sweep && is_unconstrained {
+        side.sweep_uniform(rows.samples, &input)
+    } else if C::HAS_UNIFORM_SWEEP && is_ruled_out(evaluator, side, rows.samples, &input) {
         None
     } else {
-        from_both_ends(evaluator, side, rows.samples, segment, &sweep_uniform, rows_before)
+        sweep_from_both_ends(evaluator, side, rows.samples, segment, &input, rows_before)
     };
-    if let Some((cut, gain)) = found {
-        let position = SplitPosition::BetweenRows(
-            rows.ids[entries[cut - 1].row()],
-            rows.ids[entries[cut].row()],
-        );
+    if let Some(SweepResult { position, gain }) = found {
+        let last_left = rows.ids[entries[position - 1].row()];
+        let first_right = rows.ids[entries[position].row()];
         best.offer(SplitCandidate {
             gain,
             sampled,
             missing,
-            left_rows: (rows_before + cut) as u32,
-            position,
+            left_rows: (rows_before + position) as u32,
+            position: SplitPosition::BetweenRows(last_left, first_right),
         });
     }
 }
 
-/// Whether a slider finds no cut near the bar. It heeds no constraint, and rounds more the more uneven
-/// the weights are, so it can only rule out.
+/// Whether the fast uniform sweep finds no split that comes near the gain to beat. It ignores constraints,
+/// and rounds more the more uneven the weights are, so here it can rule splits out but not choose one.
 #[inline(always)]
 fn is_ruled_out<C: Criterion>(
     evaluator: &SplitEvaluator<C>,
     side: &mut C::Side<'_>,
     samples: &[C::Sample],
-    sweep_uniform: &SweepInput,
+    input: &SweepInput,
 ) -> bool {
     const MAX_ERROR: f64 = 1.0 / 128.0;
-    // A right side's weight is off by the rounding of the node's, and may be only that of the lightest row.
+    // A right side's weight carries the rounding error of the node's, yet may be just the lightest row's.
     let rows = f64::from(evaluator.node.rows);
     let error = 8.0 * f64::EPSILON * rows * rows * evaluator.context.limits.weight_ratio;
-    let gain_to_beat = sweep_uniform.gain_to_beat
-        - error * evaluator.context.criterion.uniform_sweep_scale(evaluator.node);
-    let lowered = SweepInput { gain_to_beat, cuts: sweep_uniform.cuts.clone(), ..*sweep_uniform };
-    error <= MAX_ERROR && gain_to_beat > 0.0 && side.sweep_uniform(samples, &lowered).is_none()
+    let margin = error * evaluator.context.criterion.uniform_sweep_scale(evaluator.node);
+    let gain_to_beat = input.gain_to_beat - margin;
+    let lenient = SweepInput { gain_to_beat, positions: input.positions.clone(), ..*input };
+    error <= MAX_ERROR && gain_to_beat > 0.0 && side.sweep_uniform(samples, &lenient).is_none()
 }
 
-/// Measures every right side in a pass from the right, then every left side in a pass from the
-/// left. Nothing is subtracted, so a light side is exact beside a heavy one.
+/// Measures every right side in a pass from the right, then every left side in a pass from the left.
+/// Nothing is subtracted, so a light side is exact beside a heavy one.
 #[inline(never)]
-fn from_both_ends<C: Criterion>(
+fn sweep_from_both_ends<C: Criterion>(
     evaluator: &SplitEvaluator<C>,
     side: &mut C::Side<'_>,
     samples: &[C::Sample],
     segment: &Segment,
-    sweep_uniform: &SweepInput,
+    input: &SweepInput,
     rows_before: usize,
-) -> Option<(usize, f64)> {
-    let (entries, direction) =
-        (sweep_uniform.entries, evaluator.context.limits.direction(segment.sampled.feature));
+) -> Option<SweepResult> {
+    let entries = input.entries;
+    let direction = evaluator.context.limits.direction(segment.sampled.feature);
     let add = |side: &mut C::Side<'_>, entry: &Entry| side.add(entry.row(), samples[entry.row()]);
+    let must_stop = |position: usize| {
+        position.is_multiple_of(POSITIONS_PER_STOP_CHECK) && evaluator.context.runtime.stopped()
+    };
 
     side.clear();
-    segment.around.inspect(|(_, after)| side.add_stats(after));
-    entries[sweep_uniform.cuts.end..].iter().rev().for_each(|entry| add(side, entry));
-    let mut rights = Vec::with_capacity(sweep_uniform.cuts.len());
-    for cut in sweep_uniform.cuts.clone().rev() {
-        add(side, &entries[cut]);
-        if entries[cut - 1].rank() != entries[cut].rank() {
-            rights.push((cut, SideScore::of(side, direction)));
+    if let Some(outside) = segment.outside {
+        side.add_stats(outside.after);
+    }
+    for entry in entries[input.positions.end..].iter().rev() {
+        add(side, entry);
+    }
+    let mut right_scores = Vec::with_capacity(input.positions.len());
+    for position in input.positions.clone().rev() {
+        add(side, &entries[position]);
+        if entries[position - 1].rank() != entries[position].rank() {
+            right_scores.push((position, SideScore::of(side, direction)));
         }
-        if cut % (1 << 16) == 0 && evaluator.context.runtime.stopped() {
+        if must_stop(position) {
             return None;
         }
     }
 
     side.clear();
-    sweep_uniform.before.inspect(|before| side.add_stats(before));
-    let (mut gain_to_beat, mut found, mut added) = (sweep_uniform.gain_to_beat, None, 0);
-    for &(cut, right) in rights.iter().rev() {
-        entries[added..cut].iter().for_each(|entry| add(side, entry));
-        added = cut;
+    if let Some(before) = input.before {
+        side.add_stats(before);
+    }
+    let mut gain_to_beat = input.gain_to_beat;
+    let mut best = None;
+    let mut n_added = 0;
+    for &(position, right) in right_scores.iter().rev() {
+        for entry in &entries[n_added..position] {
+            add(side, entry);
+        }
+        n_added = position;
         let left = SideScore::of(side, direction);
+        // Limits can only lower a gain, so they are checked only for a split that could win.
         if left.gain_term + right.gain_term > gain_to_beat {
-            let gain = evaluator.gain(left, right, (rows_before + cut) as u32, direction);
+            let gain = evaluator.gain(left, right, (rows_before + position) as u32, direction);
             if gain > gain_to_beat {
-                (gain_to_beat, found) = (gain + sweep_uniform.tolerance, Some((cut, gain)));
+                gain_to_beat = gain + input.tolerance;
+                best = Some(SweepResult { position, gain });
             }
         }
-        if cut % (1 << 16) == 0 && evaluator.context.runtime.stopped() {
+        if must_stop(position) {
             return None;
         }
     }
-    found
+    best
 }

@@ -1,13 +1,13 @@
-//! How much of a set split's gain is chance.
+//! How much of a categorical split's gain is chance.
 //!
-//! Parting a node into `k` groups at random gains `k - 1` times what one such cut does, and the best
+//! Parting a node into `k` groups at random gains `k - 1` times what one random binary split does, and the best
 //! subset of the groups keeps much of that. So on noise a column of many levels beats honest features.
 //! As in Mallows's Cp, the groups beyond the two that any split has are charged for.
 //!
 //! The charge is a share of what the groups gain when all are kept apart. The best subset loses the same
 //! share, which makes the estimate hold for any number of classes or outputs, correlated or not.
 
-use super::groups::Groups;
+use super::groups::LevelGroups;
 use crate::criterion::{Criterion, Side};
 use crate::split::evaluator::SplitEvaluator;
 
@@ -20,26 +20,29 @@ const PRIOR_ROWS: f64 = 10.0;
 pub fn share<C: Criterion>(
     evaluator: &SplitEvaluator<C>,
     side: &mut C::Side<'_>,
-    groups: &Groups<C>,
+    groups: &LevelGroups<C>,
     factor: f64,
 ) -> f64 {
     if factor == 0.0 || groups.len() == 2 {
         return 0.0;
     }
-    let mut between = 0.0;
+    let mut gain_between = 0.0;
     for group in 0..groups.len() {
         side.clear();
         groups.add_to(side, group);
-        between += side.separation();
+        gain_between += side.multiway_gain_term();
     }
-    let (cost, count) = (evaluator.node.cost, groups.len() as f64);
+    let cost = evaluator.node.cost;
+    let n_groups = groups.len() as f64;
     let null_gain = evaluator.context.criterion.null_gain(evaluator.node);
-    if between <= evaluator.tolerance() || null_gain <= 0.0 {
+    if gain_between <= evaluator.tolerance() || null_gain <= 0.0 {
         return 0.0;
     }
-    // What the groups explain is no noise.
-    let within = (cost - between).max(0.0) + PRIOR_ROWS * null_gain;
-    let within_on_noise = (cost - (count - 1.0) * null_gain).max(0.0) + PRIOR_ROWS * null_gain;
-    let noise = null_gain * (within / within_on_noise).min(1.0);
-    factor * (count - 2.0) * noise / between
+    // The null gain takes all of the node's variance for noise. As in an analysis of variance, only the
+    // part within the groups is, so it is scaled down if that is less than pure noise would leave.
+    let cost_within = (cost - gain_between).max(0.0) + PRIOR_ROWS * null_gain;
+    let cost_within_on_noise =
+        (cost - (n_groups - 1.0) * null_gain).max(0.0) + PRIOR_ROWS * null_gain;
+    let noise_per_group = null_gain * (cost_within / cost_within_on_noise).min(1.0);
+    factor * (n_groups - 2.0) * noise_per_group / gain_between
 }

@@ -3,26 +3,29 @@
 //! 1. Levels with few rows in the node are pooled into one group. Every other level is a group,
 //!    and so are the missing values.
 //! 2. The groups are put in order of what they predict, and each prefix of that order is tried.
-//!    With two classes, or with squared error, no other subset can do better.
+//!    With two classes, or with squared error, no other subset can do better (Fisher, 1958; Breiman et
+//!    al., 1984).
 //! 3. Otherwise every subset is tried, if there are few.
 //! 4. The best subset competes with other features by what it gains beyond [`chance`].
 
 mod chance;
 mod groups;
 mod order;
+mod subsets;
 
 use super::candidate::{BestSplit, Missing, SampledFeature, SplitCandidate, SplitPosition};
-use super::evaluator::{SideScore, SplitEvaluator};
-use crate::criterion::{Criterion, Side};
+use super::evaluator::SplitEvaluator;
+use crate::criterion::Criterion;
 use crate::kernel::Entry;
 use crate::math::rng::{Rng, feature_rng};
-use groups::Groups;
+use groups::{LevelGroups, LevelSplit};
+use subsets::{Subset, SubsetSearch};
 
-/// The most groups whose subsets are all tried, where sides come from tallies and where from rows.
+/// The most groups whose subsets are all tried, if sides are measured from bin stats and if from rows.
 const MAX_EXHAUSTIVE: usize = 10;
 const MAX_EXHAUSTIVE_BY_ROWS: usize = 6;
-/// Tells the stream that draws a side for unseen levels from a node's others.
-const UNSEEN_SIDE: u64 = 1 << 41;
+/// The purpose of the node's random stream that chooses a side for levels that it never saw.
+const UNSEEN_SIDE_STREAM: u64 = 1 << 41;
 
 /// Searches a feature whose entries are ranked by level code.
 #[inline(never)]
@@ -34,160 +37,82 @@ pub fn search_sorted<C: Criterion>(
     entries: &[Entry],
     best: &mut BestSplit,
 ) {
-    search(
-        evaluator,
-        side,
-        sampled,
-        &Groups::of_entries(evaluator, sampled, samples, entries),
-        best,
-    );
+    let groups = LevelGroups::of_entries(evaluator, sampled, samples, entries);
+    search_groups(evaluator, side, sampled, &groups, best);
 }
 
-/// Searches a feature from a tally per level, followed by one of the missing rows. One code
-/// may be given that is pooled however many rows it has.
+/// Searches a feature from a histogram with a bin for each level and a last one for missing values. The
+/// level `pooled_code` is pooled however many rows it has.
 pub fn search_histogram<C: Criterion>(
     evaluator: &SplitEvaluator<C>,
     side: &mut C::Side<'_>,
     sampled: SampledFeature,
-    (histogram, pool): (&[f64], Option<u32>),
+    histogram: &[f64],
+    pooled_code: Option<u32>,
     best: &mut BestSplit,
 ) {
-    search(
-        evaluator,
-        side,
-        sampled,
-        &Groups::of_histogram(evaluator, sampled, histogram, pool),
-        best,
-    );
+    let groups = LevelGroups::of_histogram(evaluator, sampled, histogram, pooled_code);
+    search_groups(evaluator, side, sampled, &groups, best);
 }
 
-fn search<C: Criterion>(
+fn search_groups<C: Criterion>(
     evaluator: &SplitEvaluator<C>,
     side: &mut C::Side<'_>,
     sampled: SampledFeature,
-    groups: &Groups<C>,
+    groups: &LevelGroups<C>,
     best: &mut BestSplit,
 ) {
+    // A feature whose levels are all pooled counts as constant.
     if groups.len() < 2 {
         return;
     }
-    // A feature whose levels are all pooled counts as constant.
     best.any_feature_varies = true;
     let limits = evaluator.context.limits.levels[sampled.feature as usize];
     let chance_share = chance::share(evaluator, side, groups, limits.chance_factor);
-    // The search is by whole gains. A split that chance explains can only beat a worse one of its kind.
-    let gain_to_beat = match best.gain_to_beat(sampled, Missing::Right, 0) {
-        gain_to_beat if chance_share < 1.0 => gain_to_beat / (1.0 - chance_share),
-        gain_to_beat if gain_to_beat < 0.0 => f64::NEG_INFINITY,
-        _ => return,
+
+    // Subsets are compared by their whole gains, so the gain to beat is converted to a whole gain.
+    let net_gain_to_beat = best.gain_to_beat(sampled, Missing::Right, 0);
+    let gain_to_beat = if chance_share < 1.0 {
+        net_gain_to_beat / (1.0 - chance_share)
+    } else if net_gain_to_beat < 0.0 {
+        // Chance explains the whole gain, but the best split so far is no better.
+        f64::NEG_INFINITY
+    } else {
+        return;
     };
     let penalty =
         if limits.chance_factor == 0.0 { evaluator.subset_penalty(groups.len()) } else { 0.0 };
-    let mut search = Search {
-        evaluator,
-        groups,
-        penalty,
-        gain_to_beat,
-        found: None,
-        unconstrained: f64::NEG_INFINITY,
-    };
-    let few = groups.len() <= if C::ADDITIVE { MAX_EXHAUSTIVE } else { MAX_EXHAUSTIVE_BY_ROWS };
+
+    let mut search = SubsetSearch::new(evaluator, groups, penalty, gain_to_beat);
+    let max_exhaustive = if C::ADDITIVE { MAX_EXHAUSTIVE } else { MAX_EXHAUSTIVE_BY_ROWS };
+    let can_try_all = groups.len() <= max_exhaustive;
+    let order_is_optimal = evaluator.context.criterion.has_optimal_level_order();
     if evaluator.context.limits.random_cuts {
-        let mut rng = feature_rng(evaluator.seed, sampled.feature);
-        let mut order: Vec<usize> = (0..groups.len()).collect();
-        (1..order.len()).for_each(|last| order.swap(last, rng.below(last + 1)));
-        let (first, second) = order.split_at(1 + rng.below(order.len() - 1));
-        search.try_subset(side, first.iter().copied(), second.iter().copied());
-    } else if groups.len() == 2 || (few && !evaluator.context.criterion.orders_levels()) {
+        search.try_random_subset(side, &mut feature_rng(evaluator.seed, sampled.feature));
+    } else if groups.len() == 2 || (can_try_all && !order_is_optimal) {
         search.try_all_subsets(side);
     } else {
         let order = order::by_prediction(groups, side);
         search.try_prefixes(side, &order);
-        // The order is only sure to hold the best subset if the limits on leaves allow that one.
-        if few && search.unconstrained > search.gain_to_beat {
+        // If the limits on leaves refuse the best prefix, the best allowed subset need not be a prefix.
+        if can_try_all && search.refused_a_better_subset() {
             search.try_all_subsets(side);
         }
     }
-    if let Some((gain, chosen)) = search.found {
-        let unseen_is_chosen = limits.draws_unseen_side.then(|| {
-            let chosen_weight = groups.part(side, chosen.iter().copied()).weight;
-            Rng::new(evaluator.seed, UNSEEN_SIDE).uniform() * evaluator.node.weight < chosen_weight
-        });
-        let (missing, left_rows, rule) =
-            groups.rule(&chosen, evaluator.node.rows, unseen_is_chosen);
-        let position = SplitPosition::Levels { rule, chance_share };
-        best.offer(SplitCandidate {
-            gain: gain * (1.0 - chance_share),
-            sampled,
-            missing,
-            left_rows,
-            position,
-        });
-    }
-}
 
-struct Search<'a, C: Criterion> {
-    evaluator: &'a SplitEvaluator<'a, C>,
-    groups: &'a Groups<'a, C>,
-    /// Taken off every gain.
-    penalty: f64,
-    gain_to_beat: f64,
-    /// The best gain, and the groups on one side.
-    found: Option<(f64, Vec<usize>)>,
-    /// The best gain seen, allowed or not.
-    unconstrained: f64,
-}
-
-impl<C: Criterion> Search<'_, C> {
-    /// Returns the gain if it is the best so far.
-    fn consider(&mut self, first: SideScore, second: SideScore, first_rows: u32) -> Option<f64> {
-        self.unconstrained =
-            self.unconstrained.max(first.gain_term + second.gain_term - self.penalty);
-        let gain = Some(self.evaluator.gain(first, second, first_rows, 0) - self.penalty)
-            .filter(|&gain| gain > self.gain_to_beat)?;
-        self.gain_to_beat = gain + self.evaluator.tolerance();
-        Some(gain)
-    }
-
-    fn try_prefixes(&mut self, side: &mut C::Side<'_>, order: &[usize]) {
-        let groups = self.groups;
-        let grown = |side: &mut C::Side<'_>, &group: &usize| {
-            groups.add_to(side, group);
-            SideScore::of(side, 0)
-        };
-        side.clear();
-        let suffixes: Vec<SideScore> =
-            order[1..].iter().rev().map(|group| grown(side, group)).collect();
-        side.clear();
-        let (mut rows, mut found) = (0, None);
-        for ((index, group), &suffix) in order.iter().enumerate().zip(suffixes.iter().rev()) {
-            rows += groups.rows(*group);
-            if let Some(gain) = self.consider(grown(side, group), suffix, rows) {
-                found = Some((gain, index));
-            }
-        }
-        self.found = found.map(|(gain, index)| (gain, order[..=index].to_vec()));
-    }
-
-    fn try_all_subsets(&mut self, side: &mut C::Side<'_>) {
-        let count = self.groups.len();
-        // The last group is never in the subset, so no split is tried twice.
-        for subset in 1..1usize << (count - 1) {
-            let members = |bit: usize| (0..count).filter(move |group| subset >> group & 1 == bit);
-            self.try_subset(side, members(1), members(0));
-        }
-    }
-
-    fn try_subset(
-        &mut self,
-        side: &mut C::Side<'_>,
-        first: impl Iterator<Item = usize> + Clone,
-        second: impl Iterator<Item = usize>,
-    ) {
-        let rows = first.clone().map(|group| self.groups.rows(group)).sum();
-        let parts = (self.groups.part(side, first.clone()), self.groups.part(side, second));
-        if let Some(gain) = self.consider(parts.0, parts.1, rows) {
-            self.found = Some((gain, first.collect()));
-        }
-    }
+    let Some(Subset { gain, groups: chosen }) = search.best else { return };
+    let unseen_is_chosen = limits.draws_unseen_side.then(|| {
+        let chosen_weight = groups.score(side, chosen.iter().copied()).weight;
+        let mut rng = Rng::new(evaluator.seed, UNSEEN_SIDE_STREAM);
+        rng.uniform() * evaluator.node.weight < chosen_weight
+    });
+    let LevelSplit { missing, left_rows, rule } =
+        groups.split(&chosen, evaluator.node.rows, unseen_is_chosen);
+    best.offer(SplitCandidate {
+        gain: gain * (1.0 - chance_share),
+        sampled,
+        missing,
+        left_rows,
+        position: SplitPosition::Levels { rule, chance_share },
+    });
 }

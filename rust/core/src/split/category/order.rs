@@ -1,19 +1,19 @@
-//! Putting groups of levels in a line.
+//! Ordering groups of levels by what they predict.
 
-use super::groups::Groups;
+use super::groups::LevelGroups;
 use crate::criterion::{Criterion, Side};
 
 const POWER_ITERATIONS: usize = 12;
 
-/// The groups in order of their prediction or, where that is a vector, of its projection on the
-/// direction in which the groups differ most.
-pub fn by_prediction<C: Criterion>(groups: &Groups<C>, side: &mut C::Side<'_>) -> Vec<usize> {
+/// The groups in order of their prediction. With several classes or outputs that is a vector, and they go
+/// by its first principal component (Coppersmith, Hong and Hosking, 1999).
+pub fn by_prediction<C: Criterion>(groups: &LevelGroups<C>, side: &mut C::Side<'_>) -> Vec<usize> {
     let mut keys = Vec::with_capacity(groups.len());
     let mut weights = Vec::with_capacity(groups.len());
     for group in 0..groups.len() {
         side.clear();
         groups.add_to(side, group);
-        side.profile(&mut keys);
+        side.append_sort_key(&mut keys);
         weights.push(side.weight());
     }
     if keys.len() > groups.len() {
@@ -28,25 +28,35 @@ pub fn by_prediction<C: Criterion>(groups: &Groups<C>, side: &mut C::Side<'_>) -
 fn principal_component(points: &mut [f64], weights: &[f64]) -> Vec<f64> {
     let dimensions = points.len() / weights.len();
     let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
-    let combine = |points: &[f64], factor: &dyn Fn(&[f64], f64) -> f64| {
+    // The sum of the points, each times a factor that depends on the point and its weight.
+    let linear_combination = |points: &[f64], factor_of: &dyn Fn(&[f64], f64) -> f64| {
         let mut sum = vec![0.0; dimensions];
         for (point, &weight) in points.chunks_exact(dimensions).zip(weights) {
-            let factor = factor(point, weight);
-            sum.iter_mut().zip(point).for_each(|(sum, coordinate)| *sum += factor * coordinate);
+            let factor = factor_of(point, weight);
+            for (sum, coordinate) in sum.iter_mut().zip(point) {
+                *sum += factor * coordinate;
+            }
         }
         sum
     };
     let total: f64 = weights.iter().sum();
-    let mean = combine(points, &|_, weight| weight / total);
-    points.iter_mut().zip(mean.iter().cycle()).for_each(|(coordinate, mean)| *coordinate -= mean);
+    let mean = linear_combination(points, &|_, weight| weight / total);
+    for (coordinate, mean) in points.iter_mut().zip(mean.iter().cycle()) {
+        *coordinate -= mean;
+    }
 
-    let spreads = points.chunks_exact(dimensions).zip(weights).map(|(p, w)| (w * dot(p, p), p));
-    let mut axis = spreads.max_by(|a, b| a.0.total_cmp(&b.0)).map_or(mean, |(_, p)| p.to_vec());
+    // Power iteration on the covariance matrix, from the point that adds most to the variance.
+    let weighted_points = points.chunks_exact(dimensions).zip(weights);
+    let variances = weighted_points.map(|(point, weight)| (weight * dot(point, point), point));
+    let farthest = variances.max_by(|(a, _), (b, _)| a.total_cmp(b));
+    let mut axis = farthest.map_or(mean, |(_, point)| point.to_vec());
     for _ in 0..POWER_ITERATIONS {
-        let size =
-            axis.iter().fold(f64::MIN_POSITIVE, |size, coordinate| coordinate.abs().max(size));
-        axis.iter_mut().for_each(|coordinate| *coordinate /= size);
-        axis = combine(points, &|point, weight| weight / total * dot(point, &axis));
+        let norm =
+            axis.iter().fold(f64::MIN_POSITIVE, |norm, coordinate| coordinate.abs().max(norm));
+        for coordinate in &mut axis {
+            *coordinate /= norm;
+        }
+        axis = linear_combination(points, &|point, weight| weight / total * dot(point, &axis));
     }
     points.chunks_exact(dimensions).map(|point| dot(point, &axis)).collect()
 }

@@ -62,8 +62,8 @@ pub fn search_values<C: Criterion>(
 ) {
     let context = evaluator.context;
     if context.limits.random_cuts && !context.source.is_categorical(sampled.feature) {
-        let column = random::Column { rows: None, values, zeros: None };
-        random::RandomCuts::new(evaluator, rows.samples).search(side, sampled, &column, best);
+        let column = random::FeatureValues { rows: None, values, zeros: None };
+        random::RandomSplitter::new(evaluator, rows.samples).search(side, sampled, &column, best);
     } else {
         let mut sorted = vec![Entry::new(0, 0); values.len()];
         sort_feature(context, sampled.feature, values, &mut sorted);
@@ -91,8 +91,13 @@ pub fn search_sorted<C: Criterion>(
     if sorted[sorted.len() - 1].is_missing() {
         return search_with_missing(evaluator, side, rows, sampled, sorted, best);
     }
-    let segment =
-        Segment { sampled, missing: Missing::Unseen, entries: sorted, around: None, first_cut: 1 };
+    let segment = Segment {
+        sampled,
+        missing: Missing::Unseen,
+        entries: sorted,
+        outside: None,
+        first_position: 1,
+    };
     sweep(evaluator, side, rows, &segment, best);
 }
 
@@ -109,13 +114,18 @@ fn search_with_missing<C: Criterion>(
 ) {
     let (present, missing) = sorted.split_at(sorted.partition_point(|entry| !entry.is_missing()));
     let missing_first = [missing, present].concat();
-    let to_right =
-        Segment { sampled, missing: Missing::Right, entries: sorted, around: None, first_cut: 1 };
+    let to_right = Segment {
+        sampled,
+        missing: Missing::Right,
+        entries: sorted,
+        outside: None,
+        first_position: 1,
+    };
     // The first sweep ends with the split of the missing rows from all others, so the second skips it.
     let to_left = Segment {
         missing: Missing::Left,
         entries: &missing_first,
-        first_cut: missing.len() + 1,
+        first_position: missing.len() + 1,
         ..to_right
     };
     for segment in [to_right, to_left] {

@@ -14,7 +14,7 @@ use crate::kernel::{Entry, LANES, partition_entries, with_zeros};
 use crate::model::{Rule, Test};
 use crate::split::candidate::{BestSplit, Missing, SampledFeature, SplitCandidate};
 use crate::split::evaluator::SplitEvaluator;
-use crate::split::random::RandomCuts;
+use crate::split::random::RandomSplitter;
 use crate::split::sampling::search_sampled_features;
 use crate::split::{Siblings, TreeContext};
 
@@ -120,12 +120,12 @@ impl<S: bytemuck::Pod + Send + Sync> PresortedNode<S> {
         let source = evaluator.context.source;
         let rows = self.rows.as_ref();
         let mut side = evaluator.side(rows.samples);
-        let mut random_cuts = RandomCuts::new(evaluator, rows.samples);
+        let mut random_splitter = RandomSplitter::new(evaluator, rows.samples);
         let is_vectorised =
             |sampled: SampledFeature| C::ADDITIVE && !source.is_categorical(sampled.feature);
         for batch in features.chunks(LANES) {
             source.with_tile(&feature_indices(batch), rows.ids, |tile| {
-                random_cuts.search_tile(&mut side, (batch, is_vectorised), tile, best);
+                random_splitter.search_tile(&mut side, batch, is_vectorised, tile, best);
                 for (lane, &sampled) in batch.iter().enumerate() {
                     if !is_vectorised(sampled) {
                         let values: Vec<f64> = tile.iter().map(|row| row[lane]).collect();

@@ -83,10 +83,22 @@ impl NodeBounder<'_> {
         for &left in &left_starts[..n_sides] {
             let gain = if let Ok(two_bins) = <&[_; 2]>::try_from(bins) {
                 // For a binary feature the loops unroll. Starting them would cost more than running them.
-                criterion.top_gain(self.summary, (left, two_bins), min_rows, &mut [EMPTY_BIN; 2])
+                criterion.max_gain_at_edges(
+                    self.summary,
+                    left,
+                    two_bins,
+                    min_rows,
+                    &mut [EMPTY_BIN; 2],
+                )
             } else {
                 scratch.resize(scratch.len().max(bins.len()), EMPTY_BIN);
-                criterion.top_gain(self.summary, (left, bins), min_rows, &mut scratch[..bins.len()])
+                criterion.max_gain_at_edges(
+                    self.summary,
+                    left,
+                    bins,
+                    min_rows,
+                    &mut scratch[..bins.len()],
+                )
             };
             max_gain = max_gain.max(gain);
         }

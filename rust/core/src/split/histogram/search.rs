@@ -20,7 +20,7 @@ use crate::kernel::Entry;
 use crate::split::candidate::{BestSplit, Missing, SampledFeature};
 use crate::split::category;
 use crate::split::evaluator::SplitEvaluator;
-use crate::split::sweep::{RowsRef, Segment, sweep};
+use crate::split::sweep::{OutsideStats, RowsRef, Segment, sweep};
 
 /// The most that one feature's splits could gain in a node.
 #[derive(Clone, Copy)]
@@ -117,7 +117,8 @@ impl<'a, C: Criterion> HistogramSearch<'a, C> {
             self.evaluator,
             &mut self.side,
             sampled,
-            (bin_stats, pooled_code),
+            bin_stats,
+            pooled_code,
             best,
         );
     }
@@ -212,8 +213,11 @@ impl<C: Criterion> OpenBins<'_, '_, C> {
             sampled: self.sampled,
             missing: self.missing,
             entries: sorted,
-            around: Some((cumulative.before(bins.start), cumulative.after(bins.end - 1))),
-            first_cut: 1,
+            outside: Some(OutsideStats {
+                before: cumulative.before(bins.start),
+                after: cumulative.after(bins.end - 1),
+            }),
+            first_position: 1,
         };
         sweep(evaluator, &mut evaluator.side(rows.samples), rows, &segment, best);
     }

@@ -1,4 +1,4 @@
-//! The range from which a cut is drawn.
+//! The range from which a random threshold is drawn.
 
 use fearless_simd::{f64x8, mask64x8, prelude::*};
 
@@ -30,17 +30,20 @@ impl Extent {
 
     #[inline(always)]
     pub(super) fn by_lane<S: Simd>(simd: S, tile: &[[f64; LANES]]) -> [Self; LANES] {
-        let top = f64x8::splat(simd, f64::INFINITY);
-        let (mut low, mut high) = (top, -top);
+        let infinity = f64x8::splat(simd, f64::INFINITY);
+        let mut low = infinity;
+        let mut high = -infinity;
         let mut missing = mask64x8::from_bitmask(simd, 0);
         for values in tile {
             let values = f64x8::from_slice(simd, values);
             // What a minimum makes of NaN differs between processors.
-            low = low.min(values.is_nan().select(top, values));
-            high = high.max(values.is_nan().select(-top, values));
+            low = low.min(values.is_nan().select(infinity, values));
+            high = high.max(values.is_nan().select(-infinity, values));
             missing |= values.is_nan();
         }
-        let (low, high, missing) = (low.to_array(), high.to_array(), missing.to_bitmask());
+        let low = low.to_array();
+        let high = high.to_array();
+        let missing = missing.to_bitmask();
         std::array::from_fn(|lane| Self {
             low: low[lane],
             high: high[lane],

@@ -1,4 +1,4 @@
-//! One random cut of a numeric feature.
+//! One random threshold for each numeric feature, as in extra trees (Geurts, Ernst and Wehenkel, 2006).
 
 mod extent;
 mod sums;
@@ -8,243 +8,265 @@ use smallvec::SmallVec;
 
 use super::candidate::{BestSplit, Missing, SampledFeature, SplitCandidate, SplitPosition};
 use super::evaluator::{SideScore, SplitEvaluator};
-use crate::criterion::{Criterion, MAX_NARROW, Side};
+use crate::criterion::{Criterion, MAX_NARROW_WIDTH, Side};
 use crate::kernel::{LANES, Mask, with_zeros};
 use crate::math::rng::feature_rng;
 use crate::model::{Rule, Test};
 pub use extent::Extent;
-use sums::{channels, sum_sides, tally_lanes};
+use sums::{row_stats_by_channel, sum_masked_sides, sum_tile_sides};
 
-/// A feature's values, the rows that have them, and the tally of any other rows, which have zero.
-pub struct Column<'a> {
-    /// `None` if the values are those of all the node's rows, in order.
+/// One feature in a node.
+pub struct FeatureValues<'a> {
+    /// The rows that `values` belong to. `None` if they are all the node's rows, in order.
     pub rows: Option<&'a [usize]>,
     pub values: &'a [f64],
+    /// The bin stats of any other rows, whose value is zero.
     pub zeros: Option<&'a [f64]>,
 }
 
-/// Tries random cuts in one node.
-pub struct RandomCuts<'a, C: Criterion> {
-    evaluator: &'a SplitEvaluator<'a, C>,
-    samples: &'a [C::Sample],
-    /// Each row's own tally, a channel at a time; made when first needed.
-    terms: Vec<f64>,
-    /// The left tally, then the right.
-    tallies: SmallVec<[f64; 2 * MAX_NARROW]>,
+#[derive(Clone, Copy)]
+struct RandomSplit {
+    threshold: f64,
+    missing: Missing,
 }
 
-impl<'a, C: Criterion> RandomCuts<'a, C> {
+impl RandomSplit {
+    #[inline(always)]
+    fn test<L: AsRef<[u32]>>(self, feature: u32) -> Test<L> {
+        Test::binary(feature, self.missing == Missing::Left, Rule::Threshold(self.threshold))
+    }
+}
+
+struct ScoredSides {
+    left: SideScore,
+    right: SideScore,
+    left_rows: u32,
+}
+
+/// Tries random splits in one node.
+pub struct RandomSplitter<'a, C: Criterion> {
+    evaluator: &'a SplitEvaluator<'a, C>,
+    samples: &'a [C::Sample],
+    /// The result of [`row_stats_by_channel`], once it has been needed.
+    row_stats: Vec<f64>,
+    /// A histogram of two bins: the left side, then the right.
+    side_stats: SmallVec<[f64; 2 * MAX_NARROW_WIDTH]>,
+}
+
+impl<'a, C: Criterion> RandomSplitter<'a, C> {
     pub fn new(evaluator: &'a SplitEvaluator<'a, C>, samples: &'a [C::Sample]) -> Self {
-        Self { evaluator, samples, terms: Vec::new(), tallies: SmallVec::new() }
+        Self { evaluator, samples, row_stats: Vec::new(), side_stats: SmallVec::new() }
     }
 
-    /// Offers `best` a threshold drawn evenly from the feature's range in the node.
+    /// Offers `best` a threshold drawn uniformly from the feature's range in the node.
     #[inline]
     pub fn search(
         &mut self,
         side: &mut C::Side<'_>,
         sampled: SampledFeature,
-        column: &Column,
+        column: &FeatureValues,
         best: &mut BestSplit,
     ) {
         let values = column.values.iter().copied().chain(column.zeros.map(|_| 0.0));
-        if let Some((threshold, missing)) =
-            self.draw(sampled, Extent::of(values.clone()), values, best)
-        {
-            let test =
-                Test::<[u32; 0]>::binary(0, missing == Missing::Left, Rule::Threshold(threshold));
-            let measured = self.measure(side, column, self.direction(sampled), &test);
-            self.offer(sampled, (threshold, missing), measured, best);
+        if let Some(split) = self.draw(sampled, Extent::of(values.clone()), values, best) {
+            let sides = self.score_column(side, column, self.direction(sampled), &split.test(0));
+            self.offer(sampled, split, sides, best);
         }
     }
 
-    /// Does the same for the `wanted` ones of a tile's features, all in one pass. Tallies must add up.
+    /// [`Self::search`] for the `wanted` ones of a tile's features, all in one pass over the rows. The
+    /// criterion must be additive.
     #[inline]
     pub fn search_tile(
         &mut self,
         side: &mut C::Side<'_>,
-        (sampled_features, wanted): (&[SampledFeature], impl Fn(SampledFeature) -> bool),
+        features: &[SampledFeature],
+        wanted: impl Fn(SampledFeature) -> bool,
         tile: &[[f64; LANES]],
         best: &mut BestSplit,
     ) {
-        let (evaluator, level) = (self.evaluator, self.evaluator.context.runtime.level);
-        let ranges = dispatch!(level, simd => Extent::by_lane(simd, tile));
-        let mut cuts = [None; LANES];
-        for (lane, &sampled) in (0..LANES).zip(sampled_features).filter(|own| wanted(*own.1)) {
-            cuts[lane] = self.draw(sampled, ranges[lane], tile.iter().map(|row| row[lane]), best);
+        let evaluator = self.evaluator;
+        let level = evaluator.context.runtime.level;
+        let extents = dispatch!(level, simd => Extent::by_lane(simd, tile));
+        let mut splits = [None; LANES];
+        for (lane, &sampled) in (0..LANES).zip(features) {
+            if wanted(sampled) {
+                let values = tile.iter().map(|row| row[lane]);
+                splits[lane] = self.draw(sampled, extents[lane], values, best);
+            }
         }
-        if cuts.iter().all(Option::is_none) {
+        if splits.iter().all(Option::is_none) {
             return;
         }
+        let splits = &splits[..features.len()];
         let width = evaluator.context.criterion.width();
-        with_zeros(2 * LANES * width, |tallies| {
-            dispatch!(level, simd => tally_lanes(simd, evaluator, (tile, self.samples), &cuts[..sampled_features.len()], tallies));
-            for ((&sampled, cut), tallies) in
-                sampled_features.iter().zip(cuts).zip(tallies.chunks_exact(2 * width))
-            {
-                cut.inspect(|&cut| {
-                    self.offer(
-                        sampled,
-                        cut,
-                        self.sides(side, tallies, self.direction(sampled)),
-                        best,
-                    )
-                });
+        with_zeros(2 * LANES * width, |stats| {
+            dispatch!(level, simd => sum_tile_sides(simd, evaluator, tile, self.samples, splits, stats));
+            let by_lane = stats.chunks_exact(2 * width);
+            for ((&sampled, &split), side_stats) in features.iter().zip(splits).zip(by_lane) {
+                if let Some(split) = split {
+                    let sides = self.score_stats(side, side_stats, self.direction(sampled));
+                    self.offer(sampled, split, sides, best);
+                }
             }
         });
     }
 
-    /// Does the same, given the feature's finite range and a way to find the rows that a test sends left.
-    pub fn search_routed(
+    /// [`Self::search`] without the values. It takes their finite `extent`, and a way to find the rows
+    /// that a test sends left.
+    pub fn search_with_router(
         &mut self,
         side: &mut C::Side<'_>,
-        (sampled, range): (SampledFeature, Extent),
-        route: impl FnOnce(&Test<Vec<u32>>) -> Mask,
+        sampled: SampledFeature,
+        extent: Extent,
+        rows_going_left: impl FnOnce(&Test<Vec<u32>>) -> Mask,
         best: &mut BestSplit,
     ) {
-        let Some((threshold, missing)) = self.draw(sampled, range, std::iter::empty(), best) else {
-            return;
-        };
-        let left = route(&Test::binary(
-            sampled.feature,
-            missing == Missing::Left,
-            Rule::Threshold(threshold),
-        ));
-        let (evaluator, width) = (self.evaluator, self.clear_tallies());
-        if width <= MAX_NARROW {
+        let Some(split) = self.draw(sampled, extent, std::iter::empty(), best) else { return };
+        let goes_left = rows_going_left(&split.test(sampled.feature));
+        let evaluator = self.evaluator;
+        let width = evaluator.context.criterion.width();
+        self.clear_side_stats(width);
+        if width <= MAX_NARROW_WIDTH {
             dispatch!(evaluator.context.runtime.level, simd => {
-                if self.terms.is_empty() {
-                    self.terms = channels(evaluator, self.samples);
+                if self.row_stats.is_empty() {
+                    self.row_stats = row_stats_by_channel(evaluator, self.samples);
                 }
-                sum_sides(simd, &self.terms, &left, &mut self.tallies)
+                sum_masked_sides(simd, &self.row_stats, &goes_left, &mut self.side_stats)
             });
         } else {
-            let tally = evaluator.context.criterion.stats_accumulator(&evaluator.node.stats);
-            (0..).zip(self.samples).for_each(|(row, &sample)| {
-                tally(&mut self.tallies, usize::from(!left.get(row)), sample)
-            });
+            let add_row = evaluator.context.criterion.stats_accumulator(&evaluator.node.stats);
+            for (row, &sample) in self.samples.iter().enumerate() {
+                add_row(&mut self.side_stats, usize::from(!goes_left.get(row)), sample);
+            }
         }
-        self.offer(
-            sampled,
-            (threshold, missing),
-            self.sides(side, &self.tallies, self.direction(sampled)),
-            best,
-        );
+        let sides = self.score_stats(side, &self.side_stats, self.direction(sampled));
+        self.offer(sampled, split, sides, best);
     }
 
     fn direction(&self, sampled: SampledFeature) -> i8 {
         self.evaluator.context.limits.direction(sampled.feature)
     }
 
-    /// `None` if the feature is constant. `values` are only read if the range is infinite.
+    /// `None` if the feature is constant. `values` are only read if the extent is infinite.
     #[inline(always)]
     fn draw(
         &self,
         sampled: SampledFeature,
-        range: Extent,
+        extent: Extent,
         values: impl Iterator<Item = f64>,
         best: &mut BestSplit,
-    ) -> Option<(f64, Missing)> {
-        let (Extent { low, high, any_missing }, mut rng) =
-            (range, feature_rng(self.evaluator.seed, sampled.feature));
-        let cut = if low < high {
-            let finite = || Extent::of(values.filter(|value| value.is_finite()));
-            let (within, share) = (if range.is_finite() { range } else { finite() }, rng.uniform());
-            let drawn = within.low * (1.0 - share) + within.high * share;
-            let sides = Missing::sides(any_missing);
+    ) -> Option<RandomSplit> {
+        let Extent { low, high, any_missing } = extent;
+        let mut rng = feature_rng(self.evaluator.seed, sampled.feature);
+        let split = if low < high {
+            let finite = if extent.is_finite() {
+                extent
+            } else {
+                Extent::of(values.filter(|value| value.is_finite()))
+            };
+            let fraction = rng.uniform();
+            let drawn = finite.low * (1.0 - fraction) + finite.high * fraction;
             let threshold = if (low..high).contains(&drawn) { drawn } else { low };
-            // Layouts and processors differ in which of the two zeros they find least.
-            (threshold + 0.0, sides[rng.below(sides.len())])
+            let sides = Missing::sides(any_missing);
+            // Layouts and processors differ in whether minus zero is less than zero. Adding zero removes it.
+            RandomSplit { threshold: threshold + 0.0, missing: sides[rng.below(sides.len())] }
         } else if low == high && any_missing {
-            (f64::INFINITY, Missing::Right)
+            RandomSplit { threshold: f64::INFINITY, missing: Missing::Right }
         } else {
             best.constants.push(sampled.feature);
             return None;
         };
         best.any_feature_varies = true;
-        Some(cut)
+        Some(split)
     }
 
     #[inline(always)]
     fn offer(
         &self,
         sampled: SampledFeature,
-        (threshold, missing): (f64, Missing),
-        ([left, right], left_rows): ([SideScore; 2], u32),
+        split: RandomSplit,
+        sides: ScoredSides,
         best: &mut BestSplit,
     ) {
+        let ScoredSides { left, right, left_rows } = sides;
         let gain = self.evaluator.gain(left, right, left_rows, self.direction(sampled));
         if gain > best.gain_floor() {
+            let position = SplitPosition::Known(Rule::Threshold(split.threshold));
             best.offer(SplitCandidate {
                 gain,
                 sampled,
-                missing,
+                missing: split.missing,
                 left_rows,
-                position: SplitPosition::Known(Rule::Threshold(threshold)),
+                position,
             });
         }
     }
 
-    /// Returns a tally's width.
     #[inline(always)]
-    fn clear_tallies(&mut self) -> usize {
-        let width = self.evaluator.context.criterion.width();
-        match self.tallies.is_empty() {
-            true if width <= MAX_NARROW => {
-                self.tallies = SmallVec::from_buf_and_len([0.0; _], 2 * width)
-            }
-            true => self.tallies.resize(2 * width, 0.0),
-            false => self.tallies.fill(0.0),
+    fn clear_side_stats(&mut self, width: usize) {
+        if !self.side_stats.is_empty() {
+            self.side_stats.fill(0.0);
+        } else if width <= MAX_NARROW_WIDTH {
+            self.side_stats = SmallVec::from_buf_and_len([0.0; _], 2 * width);
+        } else {
+            self.side_stats.resize(2 * width, 0.0);
         }
-        width
     }
 
+    /// Scores a split from a histogram of two bins: the left side, then the right.
     #[inline(always)]
-    fn sides(
+    fn score_stats(
         &self,
         side: &mut C::Side<'_>,
-        tallies: &[f64],
+        side_stats: &[f64],
         direction: i8,
-    ) -> ([SideScore; 2], u32) {
-        let (left, right) = tallies.split_at(tallies.len() / 2);
-        let parts = [
-            SideScore::of_stats(side, left, direction),
-            SideScore::of_stats(side, right, direction),
-        ];
-        (parts, self.evaluator.context.criterion.rows_in(left) as u32)
+    ) -> ScoredSides {
+        let (left, right) = side_stats.split_at(side_stats.len() / 2);
+        ScoredSides {
+            left: SideScore::of_stats(side, left, direction),
+            right: SideScore::of_stats(side, right, direction),
+            left_rows: self.evaluator.context.criterion.rows_in(left) as u32,
+        }
     }
 
-    /// The two sides of a test, and the number of rows on the left.
+    /// Scores a split by sending each of a column's rows through `test`.
     #[inline(always)]
-    fn measure(
+    fn score_column(
         &mut self,
         side: &mut C::Side<'_>,
-        column: &Column,
+        column: &FeatureValues,
         direction: i8,
         test: &Test<[u32; 0]>,
-    ) -> ([SideScore; 2], u32) {
-        let goes_left = |value: f64| test.goes_left(value);
-        let (evaluator, samples, values) = (self.evaluator, self.samples, column.values);
+    ) -> ScoredSides {
+        let Self { evaluator, samples, .. } = *self;
         let criterion = &evaluator.context.criterion;
         let row_at = |index: usize| column.rows.map_or(index, |rows| rows[index]);
-        let routed =
-            values.iter().enumerate().map(|(index, &value)| (row_at(index), goes_left(value)));
+        let values = column.values.iter().enumerate();
+        let routed = values.map(|(index, &value)| (row_at(index), test.goes_left(value)));
         if !C::ADDITIVE {
-            let parts = [true, false].map(|wanted| {
+            let [left, right] = [true, false].map(|is_left_side| {
                 side.clear();
-                let rows = routed.clone().filter(|&(_, left)| left == wanted);
-                rows.for_each(|(row, _)| side.add(row, samples[row]));
+                for (row, goes_left) in routed.clone() {
+                    if goes_left == is_left_side {
+                        side.add(row, samples[row]);
+                    }
+                }
                 SideScore::of(side, direction)
             });
-            return (parts, routed.filter(|&(_, left)| left).count() as u32);
+            let left_rows = routed.filter(|&(_, goes_left)| goes_left).count() as u32;
+            return ScoredSides { left, right, left_rows };
         }
-        let (width, tally) =
-            (self.clear_tallies(), criterion.stats_accumulator(&evaluator.node.stats));
+        let width = criterion.width();
+        self.clear_side_stats(width);
+        let side_stats = &mut self.side_stats[..];
         if let Some(zeros) = column.zeros {
-            self.tallies[usize::from(!goes_left(0.0)) * width..][..width].copy_from_slice(zeros);
+            side_stats[usize::from(!test.goes_left(0.0)) * width..][..width].copy_from_slice(zeros);
         }
-        let tallies = &mut self.tallies[..];
-        routed.for_each(|(row, left)| tally(tallies, usize::from(!left), samples[row]));
-        self.sides(side, &self.tallies, direction)
+        let add_row = criterion.stats_accumulator(&evaluator.node.stats);
+        for (row, goes_left) in routed {
+            add_row(side_stats, usize::from(!goes_left), samples[row]);
+        }
+        self.score_stats(side, &self.side_stats, direction)
     }
 }

@@ -9,7 +9,7 @@ use super::BinnedNode;
 use crate::criterion::Criterion;
 use crate::split::candidate::{BestSplit, SampledFeature};
 use crate::split::evaluator::SplitEvaluator;
-use crate::split::random::{Extent, RandomCuts};
+use crate::split::random::{Extent, RandomSplitter};
 use crate::split::{TreeContext, category};
 
 impl<S: bytemuck::Pod + Send + Sync> BinnedNode<'_, S> {
@@ -29,7 +29,7 @@ impl<S: bytemuck::Pod + Send + Sync> BinnedNode<'_, S> {
         }
 
         let mut side = evaluator.side(&[]);
-        let mut random_cuts = RandomCuts::new(evaluator, self.samples);
+        let mut random_splitter = RandomSplitter::new(evaluator, self.samples);
         for &sampled in features {
             if is_categorical(&sampled)
                 && let Some(column) = self.coded_column(sampled.slot)
@@ -38,12 +38,19 @@ impl<S: bytemuck::Pod + Send + Sync> BinnedNode<'_, S> {
                     evaluator,
                     &mut side,
                     sampled,
-                    (&column.bin_stats, None),
+                    &column.bin_stats,
+                    None,
                     best,
                 );
             } else if let Some(extent) = self.finite_extent(context, sampled) {
                 let rows_going_left = |test: &_| self.rows_going_left(context, sampled.slot, test);
-                random_cuts.search_routed(&mut side, (sampled, extent), rows_going_left, best);
+                random_splitter.search_with_router(
+                    &mut side,
+                    sampled,
+                    extent,
+                    rows_going_left,
+                    best,
+                );
             } else {
                 self.search_from_table(evaluator, &mut side, sampled, best);
             }

@@ -50,10 +50,12 @@ impl<S: bytemuck::Pod + Send + Sync> SparseNode<S> {
         self.index_in_node = table.indices_among(&self.rows.ids);
 
         let rows = self.rows.as_ref();
-        let node_stats = C::ADDITIVE.then(|| {
+        let total_stats = C::ADDITIVE.then(|| {
             let mut stats = vec![0.0; context.criterion.width()];
             let add_row = context.criterion.stats_accumulator(&evaluator.node.stats);
-            rows.samples.iter().for_each(|&sample| add_row(&mut stats, 0, sample));
+            for &sample in rows.samples {
+                add_row(&mut stats, 0, sample);
+            }
             stats
         });
         let cells_per_feature = 8 + table.mean_column_length();
@@ -63,7 +65,7 @@ impl<S: bytemuck::Pod + Send + Sync> SparseNode<S> {
                 features.len() * cells_per_feature,
                 best,
                 |features, best| {
-                    let mut search = SparseSearch::new(evaluator, &rows, node_stats.as_deref());
+                    let mut search = SparseSearch::new(evaluator, &rows, total_stats.as_deref());
                     let mut column = SparseColumn::default();
                     for &sampled in features {
                         table.read_column(sampled.slot, &self.index_in_node, &mut column);

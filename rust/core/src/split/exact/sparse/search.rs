@@ -7,7 +7,7 @@ use crate::split::candidate::{BestSplit, Missing, SampledFeature, SplitCandidate
 use crate::split::evaluator::SplitEvaluator;
 use crate::split::exact::column::{is_constant, search_values};
 use crate::split::histogram::CumulativeHistogram;
-use crate::split::sweep::{RowsRef, Segment, sweep};
+use crate::split::sweep::{OutsideStats, RowsRef, Segment, sweep};
 use crate::split::{TreeContext, random};
 
 const NEGATIVE_BIN: usize = 0;
@@ -24,7 +24,7 @@ pub struct SparseSearch<'a, C: Criterion> {
     evaluator: &'a SplitEvaluator<'a, C>,
     rows: &'a RowsRef<'a, C::Sample>,
     /// The stats of all the rows. `None` for a criterion that cannot work from sums.
-    node_stats: Option<&'a [f64]>,
+    total_stats: Option<&'a [f64]>,
     side: C::Side<'a>,
     /// The histogram of the column being searched.
     bin_stats: Vec<f64>,
@@ -35,12 +35,12 @@ impl<'a, C: Criterion> SparseSearch<'a, C> {
     pub fn new(
         evaluator: &'a SplitEvaluator<'a, C>,
         rows: &'a RowsRef<'a, C::Sample>,
-        node_stats: Option<&'a [f64]>,
+        total_stats: Option<&'a [f64]>,
     ) -> Self {
         Self {
             evaluator,
             rows,
-            node_stats,
+            total_stats,
             side: evaluator.side(rows.samples),
             bin_stats: Vec::new(),
             cumulative: CumulativeHistogram::default(),
@@ -57,10 +57,10 @@ impl<'a, C: Criterion> SparseSearch<'a, C> {
         best: &mut BestSplit,
     ) {
         let TreeContext { source, limits, .. } = self.evaluator.context;
-        if let Some(node_stats) = self.node_stats
+        if let Some(total_stats) = self.total_stats
             && !source.is_categorical(sampled.feature)
         {
-            self.build_histogram(column, node_stats);
+            self.build_histogram(column, total_stats);
             if !self.has_zeros(column) || self.zero_stats_are_precise() {
                 if limits.random_cuts {
                     self.search_random(sampled, column, best);
@@ -80,9 +80,9 @@ impl<'a, C: Criterion> SparseSearch<'a, C> {
     }
 
     #[inline]
-    fn build_histogram(&mut self, column: &SparseColumn, node_stats: &[f64]) {
+    fn build_histogram(&mut self, column: &SparseColumn, total_stats: &[f64]) {
         let &SparseColumn { ref entries, first_positive, first_missing, .. } = column;
-        let width = node_stats.len();
+        let width = total_stats.len();
         let samples = self.rows.samples;
         self.bin_stats.clear();
         self.bin_stats.resize((MISSING_BIN + 1) * width, 0.0);
@@ -98,7 +98,7 @@ impl<'a, C: Criterion> SparseSearch<'a, C> {
             }
         }
         if self.has_zeros(column) {
-            for (channel, total) in node_stats.iter().enumerate() {
+            for (channel, total) in total_stats.iter().enumerate() {
                 let stored: f64 = self.bin_stats[channel..].iter().step_by(width).sum();
                 self.bin_stats[ZERO_BIN * width + channel] = total - stored;
             }
@@ -127,8 +127,9 @@ impl<'a, C: Criterion> SparseSearch<'a, C> {
         let width = self.evaluator.context.criterion.width();
         let zeros = self.has_zeros(column).then(|| zero_stats(&self.bin_stats, width));
         let stored_rows: Vec<usize> = column.entries.iter().map(|entry| entry.row()).collect();
-        let column = random::Column { rows: Some(&stored_rows), values: &column.values, zeros };
-        random::RandomCuts::new(self.evaluator, self.rows.samples).search(
+        let column =
+            random::FeatureValues { rows: Some(&stored_rows), values: &column.values, zeros };
+        random::RandomSplitter::new(self.evaluator, self.rows.samples).search(
             &mut self.side,
             sampled,
             &column,
@@ -182,8 +183,11 @@ impl<'a, C: Criterion> SparseSearch<'a, C> {
             }
             for (bin, entries) in [(NEGATIVE_BIN, negatives), (POSITIVE_BIN, positives)] {
                 if entries.len() > 1 && !is_constant(entries) {
-                    let around = Some((self.cumulative.before(bin), self.cumulative.after(bin)));
-                    let segment = Segment { sampled, missing, entries, around, first_cut: 1 };
+                    let outside = Some(OutsideStats {
+                        before: self.cumulative.before(bin),
+                        after: self.cumulative.after(bin),
+                    });
+                    let segment = Segment { sampled, missing, entries, outside, first_position: 1 };
                     sweep(evaluator, &mut self.side, rows, &segment, best);
                 }
             }
