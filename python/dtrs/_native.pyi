@@ -1,14 +1,17 @@
 """The Rust core. Bad input raises ValueError; long calls release the GIL and obey Ctrl-C."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, TypedDict, final, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
 
 __all__ = [
+    "TUNING",
     "Bootstrap",
     "Condition",
+    "DecisionRule",
     "Ensemble",
     "Loss",
     "RowReader",
@@ -32,6 +35,7 @@ __all__ = [
     "survey_tree",
     "take",
     "used_codes",
+    "weighted_medians",
 ]
 
 # Canonical CSR: data, column indices, row offsets and the number of columns.
@@ -71,6 +75,9 @@ class Tuning(TypedDict, total=False):
     parallel_cells: int  # Work on fewer cells than this stays on one thread.
     carried_cells: int  # Larger nodes sort each column anew instead of carrying its order.
     cpu: Literal["portable", "avx2", "avx512"]  # The widest instructions to use, if present.
+
+# Every prediction from a table reads this. Fits are given their settings among their parameters.
+TUNING: ContextVar[Tuning]
 
 @type_check_only
 class TreeParams(TypedDict):
@@ -125,6 +132,27 @@ class NodeArrays(TypedDict):
     n_node_samples: NDArray[np.int64]
     weighted_n_node_samples: NDArray[np.float64]
 
+@type_check_only
+class Blend(TypedDict):
+    """How a row that takes all of a node's branches is added up: `leaves`, then last to first."""
+
+    leaves: NDArray[np.float64] | None  # For a wide node, its leaves' values times their shares.
+    shares: dict[int, float]  # By child, for those that have weight and are not in `leaves`.
+    heaviest: int  # The child that `apply` follows.
+
+@final
+class DecisionRule:
+    """Gives each output the class with the greatest score, or the first of several. Pickles."""
+
+    def __new__(cls, n_classes: list[int]) -> DecisionRule: ...
+    def __getnewargs__(self) -> tuple[list[int]]: ...
+    def decide(self, scores: NDArray[np.float64]) -> NDArray[np.int64]:
+        """Return class indices, shaped (rows, outputs), for C-contiguous scores.
+
+        A row has a score per class, with the outputs end to end, or a single score that favours
+        the second of two classes where it is positive.
+        """
+
 @final
 class Tree:
     """An immutable fitted tree. Pickles through `to_bytes`.
@@ -156,6 +184,10 @@ class Tree:
 
     def branches_of(self, node: int) -> list[tuple[int, Condition]]: ...
     def value_of(self, node: int) -> NDArray[np.float64]: ...
+    def class_indices(self, nodes: NDArray[np.int64], rule: DecisionRule) -> NDArray[np.int64]:
+        """Return the classes of some nodes, shaped (nodes, outputs)."""
+
+    def blend_of(self, node: int) -> Blend: ...
     def leaf_values(self) -> tuple[NDArray[np.float64], NDArray[np.uint32], NDArray[np.uint32]]:
         """Return the numbers in the leaves' values, their nodes and positions. Zeros may lack."""
 
@@ -180,6 +212,9 @@ class Tree:
         """Return each row's likeliest class indices, shaped (rows, outputs)."""
 
     def apply(self, X: _Features, threads: int) -> NDArray[np.int64]: ...
+    def end_nodes(self, X: _Features, threads: int) -> NDArray[np.int64]:
+        """Return each row's leaf, or the first node that blends it."""
+
     def decision_path(
         self, X: _Features, threads: int
     ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -227,6 +262,7 @@ def fit_tree(
 class Ensemble:
     """Trees whose values combine into a row of scores, and a link from scores to predictions.
 
+    - "tree": the value of a single tree of weight 1, which need not be binary. It has no link.
     - "sum": `base` plus each tree's value times its weight. Trees with one number per leaf take
       the columns of `base` in turn.
     - "mean": the weighted mean of the trees' values.
@@ -241,21 +277,37 @@ class Ensemble:
         cls,
         trees: list[Tree],
         weights: list[float],
-        combine: Literal["sum", "mean", "vote", "median"],
+        combine: Literal["tree", "sum", "mean", "vote", "median"],
         base: list[float] = ...,
         link: Literal["identity", "exp", "logistic", "softmax"] = "identity",
         link_scale: float = 1.0,
     ) -> Ensemble: ...
     def __getnewargs__(self) -> tuple[Any, ...]: ...
+    def with_trees(self, trees: list[Tree]) -> Ensemble:
+        """Return an ensemble in which as many other trees combine in the same way."""
+
     @property
     def trees(self) -> list[Tree]: ...
     @property
+    def n_trees(self) -> int: ...
+    @property
     def weights(self) -> list[float]: ...
+    @property
+    def combine(self) -> Literal["tree", "sum", "mean", "vote", "median"]: ...
+    @property
+    def base_scores(self) -> list[float]: ...
+    @property
+    def link_function(self) -> Literal["identity", "exp", "logistic", "softmax"]: ...
+    @property
+    def link_scale(self) -> float: ...
     def scores(self, X: _Features, threads: int) -> NDArray[np.float64]:
         """Return the scores, shaped (rows, width)."""
 
     def predict(self, X: _Features, threads: int) -> NDArray[np.float64]:
         """Return the scores through the link."""
+
+    def predict_classes(self, X: _Features, threads: int, rule: DecisionRule) -> NDArray[np.int64]:
+        """Return each row's class indices, shaped (rows, outputs)."""
 
     def link(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
         """Apply the link to C-contiguous scores."""
@@ -264,6 +316,17 @@ class Ensemble:
         self, X: _Features, bootstrap: Bootstrap, seeds: list[int], threads: int
     ) -> NDArray[np.float64]:
         """Return each training row's mean value over the trees that did not draw it, or NaN."""
+
+    def partial_dependence(
+        self, points: NDArray[np.float64], features: list[int]
+    ) -> NDArray[np.float64]:
+        """Return the mean scores less `base`, shaped (points, width), if the trees' values add up.
+
+        `points` is C-contiguous, with a column for each of `features`.
+        """
+
+def weighted_medians(values: NDArray[np.float64], weights: list[float]) -> NDArray[np.float64]:
+    """Return, as a column, each row's lowest value at which the columns' weights reach half."""
 
 @final
 class RowReader:
@@ -282,11 +345,11 @@ class RowReader:
         number_types: list[type],
         convert: Callable[[int, Any], float],
     ) -> RowReader: ...
-    def scores(self, model: Tree | Ensemble, row: object) -> list[float] | None:
-        """Return a tree's value, or an ensemble's scores."""
+    def predict(self, model: Ensemble, row: object) -> list[float] | None:
+        """Return the model's scores through its link."""
 
-    def predict(self, model: Tree | Ensemble, row: object) -> list[float] | None:
-        """Return a tree's value, or an ensemble's scores through its link."""
+    def predict_classes(self, model: Ensemble, rule: DecisionRule, row: object) -> list[int] | None:
+        """Return each output's class index."""
 
 @final
 class Bootstrap:
@@ -486,15 +549,13 @@ def fit_spread_boosting(
 ) -> None:
     """Do as `fit_boosting`, from the shards' scores."""
 
-def expected_value(model: Tree | Ensemble, by_rows: bool) -> list[float]:
-    """Return a tree's value, or an ensemble's scores, when no feature is known.
+def expected_value(model: Ensemble, by_rows: bool) -> list[float]:
+    """Return the model's scores when no feature is known.
 
     A row is then shared among a node's children by their weights, or else `by_rows`.
     """
 
-def shap_values(
-    model: Tree | Ensemble, by_rows: bool, X: _Features, threads: int
-) -> NDArray[np.float64]:
+def shap_values(model: Ensemble, by_rows: bool, X: _Features, threads: int) -> NDArray[np.float64]:
     """Return path-dependent SHAP values, shaped (rows, features * width). "median" has none."""
 
 def fit_multiway(rows: _Rows, params: MultiwayParams, threads: int) -> Tree:

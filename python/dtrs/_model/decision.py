@@ -1,26 +1,7 @@
-"""From a classifier's scores to the class that each row is given."""
-
-from typing import Any
+"""AdaBoost's decision function. Classes themselves are chosen by `_native.DecisionRule`."""
 
 import numpy as np
 from numpy.typing import NDArray
-
-
-def decide(scores: NDArray[np.float64], classes: list[NDArray[Any]]) -> NDArray[np.int64]:
-    """Return each row's class indices, shaped (rows, outputs). The first class wins a tie.
-
-    The scores are one per class, with the outputs end to end, or a single score that favours the
-    second of two classes where it is positive.
-    """
-    if len(classes) > 1:
-        ends = np.cumsum([len(labels) for labels in classes])
-        by_output = zip(np.hsplit(scores, ends[:-1]), classes, strict=True)
-        return np.hstack([decide(part, [labels]) for part, labels in by_output])
-    if scores.shape[1] == 1 and len(classes[0]) == 2:
-        return (scores > 0).astype(np.int64)
-    if scores.shape[1] == 2:  # `argmax` pays for a call per row.
-        return (scores[:, 1:] > scores[:, :1]).astype(np.int64)
-    return np.asarray(scores.argmax(axis=1, keepdims=True), np.int64)
 
 
 def vote_margins(shares: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -15,9 +15,10 @@ from dtrs import _native
 from dtrs._input import Schema, n_rows
 from dtrs._input.recoding import drop_untested, features_with_fixed_levels, recode
 from dtrs._input.row import row_values
+from dtrs._model.dependence import partial_dependence
 from dtrs._model.predictor import Caller, Classes, Predictor, Scores
 from dtrs._model.stages import staged_scores
-from dtrs._model.tree_view import TreeView
+from dtrs._model.tree_view import TreeView, ensemble_of_one
 from dtrs._utils.threads import thread_count
 
 Combine: TypeAlias = Literal["tree", "sum", "mean", "vote", "median"]
@@ -28,12 +29,18 @@ Link: TypeAlias = Literal["identity", "exp", "logistic", "softmax"]
 class FittedModel(Predictor):
     """All that predictions depend on. It never changes: each edit returns a new model."""
 
-    core: _native.Tree | _native.Ensemble
+    core: _native.Ensemble  # A single tree is an ensemble of one.
     schema: Schema
     classes: Classes
     n_outputs: int = 1
     # What SHAP values share a row among a node's children by.
     cover: Literal["weight", "rows"] = "weight"
+
+    @classmethod
+    def of_tree(
+        cls, tree: _native.Tree, schema: Schema, classes: Classes, n_outputs: int
+    ) -> FittedModel:
+        return cls(ensemble_of_one(tree), schema, classes, n_outputs)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Leave what is cached out of pickles and copies."""
@@ -41,41 +48,33 @@ class FittedModel(Predictor):
 
     # What the model is made of. `_native.Ensemble` says how the parts combine.
 
-    @cached_property
-    def _parts(self) -> tuple[Any, ...]:
-        if isinstance(self.core, _native.Tree):
-            return [self.core], [1.0], "tree", [], "identity", 1.0
-        return self.core.__getnewargs__()
-
     @property
     def trees(self) -> list[_native.Tree]:
-        return list(self._parts[0])
+        return self.core.trees
 
     @property
     def tree_weights(self) -> list[float]:
-        return list(self._parts[1])
+        return self.core.weights
 
     @property
     def n_trees(self) -> int:
-        return len(self._parts[0])
+        return self.core.n_trees
 
     @property
     def combine(self) -> Combine:
-        combine: Combine = self._parts[2]
-        return combine
+        return self.core.combine
 
     @property
     def base_scores(self) -> list[float]:
-        return list(self._parts[3])
+        return self.core.base_scores
 
     @property
     def link_function(self) -> Link:
-        link: Link = self._parts[4]
-        return link
+        return self.core.link_function
 
     @property
     def link_scale(self) -> float:
-        return float(self._parts[5])
+        return self.core.link_scale
 
     @property
     def widths(self) -> list[int]:
@@ -122,8 +121,6 @@ class FittedModel(Predictor):
         return features, thread_count(caller.n_jobs, n_rows(features) * self.n_trees)
 
     def scores(self, X: Any, caller: Caller) -> Scores:
-        if isinstance(self.core, _native.Tree):
-            return self.core.predict_values(*self.read(X, caller))
         return self.core.scores(*self.read(X, caller))
 
     def staged_scores(self, X: Any, caller: Caller) -> Iterator[Scores]:
@@ -135,19 +132,13 @@ class FittedModel(Predictor):
         return staged_scores(self.combine, self.trees, self.tree_weights, start, features, threads)
 
     def link(self, scores: Scores) -> Scores:
-        if isinstance(self.core, _native.Tree):
-            return scores
         return self._without_absent_class(self.core.link(scores))
 
     def predictions(self, X: Any, caller: Caller) -> Scores:
-        if isinstance(self.core, _native.Tree):
-            return self.scores(X, caller)
         return self._without_absent_class(self.core.predict(*self.read(X, caller)))
 
     def class_indices(self, X: Any, caller: Caller) -> NDArray[np.int64]:
-        if isinstance(self.core, _native.Tree):
-            return self.core.predict_classes(*self.read(X, caller))
-        return super().class_indices(X, caller)
+        return self.core.predict_classes(*self.read(X, caller), self.decision_rule)
 
     def leaves(self, X: Any, caller: Caller) -> NDArray[np.int64]:
         """Return the leaf that each row reaches in each tree, shaped (rows, trees)."""
@@ -160,29 +151,23 @@ class FittedModel(Predictor):
         self, grid: NDArray[Any], target_features: NDArray[np.integer]
     ) -> NDArray[np.float64]:
         """Return the mean scores at grid points, less the base scores, shaped (scores, points)."""
-        by_tree = [tree.partial_dependence(grid, target_features) for tree in self.tree_views()]
-        if self.combine != "sum":
-            return np.asarray(np.mean(by_tree, axis=0))
-        total = np.zeros((len(self.base_scores), len(grid)))
-        for index, (dependence, weight) in enumerate(zip(by_tree, self.tree_weights, strict=True)):
-            total[index % len(total)] += weight * dependence[0]
-        return total
+        return partial_dependence(self.core, self.schema, grid, target_features)
 
     def row_predictions(self, row: Any) -> list[float]:
-        return self._evaluate_row(self.schema.row_reader.predict, row)
+        # The core reads dicts, lists and tuples itself, and answers None to any other row.
+        while (predictions := self.schema.row_reader.predict(self.core, row)) is None:
+            row = self._row_as_list(row)
+        return predictions
 
     def row_class_indices(self, row: Any) -> list[int]:
-        scores = self._evaluate_row(self.schema.row_reader.scores, row)
-        indices: list[int] = self.decide(np.array([scores]))[0].tolist()
+        reader = self.schema.row_reader
+        while (indices := reader.predict_classes(self.core, self.decision_rule, row)) is None:
+            row = self._row_as_list(row)
         return indices
 
-    def _evaluate_row(self, evaluate: Any, row: Any) -> list[float]:
-        # The core reads dicts, lists and tuples itself, and answers None to any other row.
-        numbers: list[float] | None = evaluate(self.core, row)
-        while numbers is None:
-            labels = self.schema.labels.texts if self.schema.labels else None
-            numbers = evaluate(self.core, row_values(row, labels, self.schema.n_features))
-        return numbers
+    def _row_as_list(self, row: Any) -> list[Any]:
+        labels = self.schema.labels.texts if self.schema.labels else None
+        return row_values(row, labels, self.schema.n_features)
 
     def _without_absent_class(self, predictions: Scores) -> Scores:
         """Boosting fits a lone class as the first of two."""
@@ -193,9 +178,7 @@ class FittedModel(Predictor):
 
     def with_trees(self, trees: list[_native.Tree], schema: Schema) -> FittedModel:
         """Return a model in which as many other trees combine in the same way."""
-        if self.combine == "tree":
-            return replace(self, core=trees[0], schema=schema)
-        return replace(self, core=_native.Ensemble(trees, *self._parts[1:]), schema=schema)
+        return replace(self, core=self.core.with_trees(trees), schema=schema)
 
     def without_untested_values(self) -> FittedModel:
         """Return an equal model whose schema holds only the levels and breaks that it tests."""

@@ -8,12 +8,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dtrs._model.decision import decide
+from dtrs import _native
 
 Classes: TypeAlias = list[NDArray[Any]]  # Each output's sorted labels; empty for regression.
 Scores: TypeAlias = NDArray[np.float64]  # Shaped (rows, scores).
@@ -51,6 +52,10 @@ class Predictor(ABC):
     def row_class_indices(self, row: Any) -> list[int]:
         """Return what `class_indices` would, for one row of raw values."""
 
+    @cached_property
+    def decision_rule(self) -> _native.DecisionRule:
+        return _native.DecisionRule([len(labels) for labels in self.classes])
+
     def predictions(self, X: Any, caller: Caller) -> Scores:
         """Return each row's targets, or its class probabilities with the outputs end to end."""
         return self.link(self.scores(X, caller))
@@ -61,4 +66,4 @@ class Predictor(ABC):
 
     def decide(self, scores: Scores) -> NDArray[np.int64]:
         """Return the class indices that scores stand for, shaped (rows, outputs)."""
-        return decide(scores, self.classes)
+        return self.decision_rule.decide(np.ascontiguousarray(scores, np.float64))

@@ -64,10 +64,8 @@ def staged_medians(values: NDArray[np.float64], weights: ArrayLike) -> Iterator[
 
 def weighted_medians(values: NDArray[np.float64], weights: ArrayLike) -> Scores:
     """Return each row's lowest value at which the columns' weights reach half, as a column."""
-    order = values.argsort(axis=1)
-    reached = np.asarray(weights)[order].cumsum(axis=1)
-    middle = (reached >= reached[:, -1:] / 2).argmax(axis=1, keepdims=True)
-    return np.take_along_axis(values, np.take_along_axis(order, middle, axis=1), axis=1)
+    first_weights = np.asarray(weights, np.float64)[: values.shape[1]]
+    return _native.weighted_medians(np.asarray(values, np.float64), first_weights.tolist())
 
 
 def _staged_sums(

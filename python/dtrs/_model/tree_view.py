@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn import get_config
 
+from dtrs import _native
 from dtrs._input import Schema
 from dtrs._model.dependence import partial_dependence
 
-if TYPE_CHECKING:
-    from dtrs import _native
+
+def ensemble_of_one(tree: _native.Tree) -> _native.Ensemble:
+    """Return the core's model whose scores are the tree's values."""
+    return _native.Ensemble([tree], [1.0], "tree")
 
 
 class TreeView:
@@ -107,6 +110,11 @@ class TreeView:
         value = self.core.value_of(node)[np.newaxis]
         return value if self.n_outputs == 1 else self.by_output(value)[0]
 
+    def class_indices(self, nodes: ArrayLike) -> NDArray[np.int64]:
+        """Return the class that each of some nodes is given, shaped (nodes, outputs)."""
+        rule = _native.DecisionRule(self.widths)
+        return self.core.class_indices(np.ascontiguousarray(nodes, np.int64), rule)
+
     def by_output(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """Give each output of some values its own row, padded with zeros to the widest."""
         used = np.arange(max(self.widths)) < np.array(self.widths)[:, np.newaxis]
@@ -128,8 +136,5 @@ class TreeView:
         self, grid: NDArray[Any], target_features: NDArray[np.integer]
     ) -> NDArray[np.float64]:
         """Return each output's first number at each grid point, shaped (outputs, points)."""
-        columns = {
-            int(feature): self.schema.read_column(int(feature), values)
-            for feature, values in zip(target_features, grid.T, strict=True)
-        }
-        return partial_dependence(self.core, columns, self.value[:, :, 0])
+        scores = partial_dependence(ensemble_of_one(self.core), self.schema, grid, target_features)
+        return self.by_output(scores.T)[:, :, 0].T

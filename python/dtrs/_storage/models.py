@@ -66,7 +66,7 @@ def _schema(distinct: Any, index: Any, texts: Any, are_names: bool) -> Schema:
 def checked_model(
     core: Any, schema: Any, classes: Any, n_outputs: Any, cover: Any = "weight"
 ) -> FittedModel:
-    require(isinstance(core, _native.Tree | _native.Ensemble), "an estimator has no trees")
+    require(isinstance(core, _native.Ensemble), "an estimator has no trees")
     require(type(schema) is Schema, "its columns are not columns")
     are_vectors = all_are(classes, np.ndarray) and all(labels.ndim == 1 for labels in classes)
     require(are_vectors and len(classes) in (0, n_outputs), "its classes are wrong")

@@ -6,6 +6,7 @@ classes of gradient boosting were the estimator's alone.
 
 from typing import Any, NamedTuple
 
+from dtrs._model.tree_view import ensemble_of_one
 from dtrs._storage.models import checked_model
 from dtrs._storage.records import Record, register_tag
 
@@ -27,7 +28,7 @@ def upgraded(state: dict[str, Any]) -> dict[str, Any]:
     classes = classes if isinstance(classes, list) else [classes]
     if "tree_" in state and "_model" not in state:
         _, (tree, schema, widths) = state["tree_"].__reduce__()
-        state["_model"] = checked_model(tree, schema, classes, len(widths))
+        state["_model"] = checked_model(ensemble_of_one(tree), schema, classes, len(widths))
     elif type(model := state.get("_model")) is _Model:
         is_histogram_boosting = "do_early_stopping_" in state
         cover = "rows" if is_histogram_boosting else "weight"

@@ -45,7 +45,9 @@ def _estimator(model: FittedModel, tree: _native.Tree, member: Member) -> BaseCa
     estimator = copy(member.template)
     if not estimator.__sklearn_is_fitted__():
         estimator.random_state = member.random_state
-        estimator._keep(FittedModel(tree, model.schema, model.tree_classes, model.n_outputs))
+        estimator._keep(
+            FittedModel.of_tree(tree, model.schema, model.tree_classes, model.n_outputs)
+        )
         estimator._keep_pruning(float(estimator.ccp_alpha), None)
     return estimator
 

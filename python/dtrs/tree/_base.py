@@ -393,7 +393,7 @@ class BaseTree(Estimator):
         return str(getattr(as_fitted(self), "criterion", "entropy"))  # C4.5 has no choice.
 
     def _keep_tree(self, tree: _native.Tree, schema: Schema, targets: Targets) -> None:
-        self._keep(FittedModel(tree, schema, targets.classes, targets.n_outputs))
+        self._keep(FittedModel.of_tree(tree, schema, targets.classes, targets.n_outputs))
 
     def _set_model(self, model: FittedModel) -> None:
         self.n_outputs_ = model.n_outputs

@@ -37,10 +37,13 @@ pub use learn::{
     survey_multiway, survey_tree,
 };
 pub use model::{
-    Candidate, Comparison, Condition, DecisionRule, MissingValues, Node, Recoding, Route, Rule,
-    Test, Tested, Tree,
+    Candidate, Comparison, Condition, DecisionRule, MissingValues, MovedThreshold, Node, NodeData,
+    Recoding, Route, Rule, Test, TestedValues, Tree, TreeBuilder,
 };
-pub use predict::{Combine, Ensemble, Link, Predictor};
+pub use predict::{
+    Blend, ChildShare, Combine, DecisionPaths, Ensemble, Grid, Link, LinkFunction, Predictor,
+    weighted_medians,
+};
 pub use prune::{
     PathDifferences, PathErrors, PruningPath, SubtreeSequence, WeakestLinks, path_differences,
     path_errors, prune_on, with_means_of,

@@ -31,9 +31,9 @@ pub fn run<R: Send>(
             (_, Some(raised)) => Err(raised),
             (Ok(outcome), None) => outcome.map_err(to_exception),
             (Err(panic), None) => {
-                let text = panic.downcast_ref::<String>().map(String::as_str);
-                let text =
-                    text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("unknown cause");
+                let formatted = panic.downcast_ref::<String>().map(String::as_str);
+                let literal = panic.downcast_ref::<&str>().copied();
+                let text = formatted.or(literal).unwrap_or("unknown cause");
                 Err(PyRuntimeError::new_err(format!("internal error in dtrs: {text}")))
             }
         }
@@ -54,16 +54,16 @@ pub fn run_here<R: Send>(
     run(py, 1, cells, Tuning::default().on_this_thread(), |_| job())
 }
 
-/// Does the same for a pass over so many items, which takes up to so many bytes for each.
+/// Runs a pass over `items` items on the calling thread, if there is memory for `bytes_per_item` each.
 pub fn run_within<R: Send>(
     py: Python<'_>,
     items: usize,
-    bytes: usize,
+    bytes_per_item: usize,
     job: impl FnOnce() -> dtrs_core::Result<R> + Send,
 ) -> PyResult<R> {
     let tuning = Tuning::default().on_this_thread();
     run(py, 1, items, tuning, |runtime| {
-        runtime.check_memory(items.saturating_mul(bytes), 0).and_then(|()| job())
+        runtime.check_memory(items.saturating_mul(bytes_per_item), 0).and_then(|()| job())
     })
 }
 

@@ -7,27 +7,23 @@ use pyo3::prelude::*;
 use crate::call::to_exception;
 use crate::ensemble::Ensemble;
 use crate::features::Arrays;
-use crate::tree::{Tree, predict};
+use crate::predict::{PerRow, predict};
 
-fn explainer<'a>(model: &'a Bound<'_, PyAny>, by_rows: bool) -> PyResult<Explainer<'a>> {
+fn explainer(model: &Ensemble, by_rows: bool) -> PyResult<Explainer<'_>> {
     let cover = if by_rows { Cover::Rows } else { Cover::Weight };
-    match model.cast::<Tree>() {
-        Ok(tree) => Ok(Explainer::of_tree(&tree.get().0, cover)),
-        Err(_) => Explainer::of_ensemble(&model.cast::<Ensemble>()?.get().core, cover)
-            .map_err(to_exception),
-    }
+    Explainer::new(&model.core, cover).map_err(to_exception)
 }
 
 #[pyfunction]
-pub fn expected_value(model: &Bound<'_, PyAny>, by_rows: bool) -> PyResult<Vec<f64>> {
+pub fn expected_value(py: Python<'_>, model: &Ensemble, by_rows: bool) -> PyResult<Vec<f64>> {
     let explainer = explainer(model, by_rows)?;
-    Ok(model.py().detach(|| explainer.expected_value()))
+    Ok(py.detach(|| explainer.expected_value()))
 }
 
 #[pyfunction]
 #[expect(non_snake_case, reason = "scikit-learn's name")]
 pub fn shap_values<'py>(
-    model: &Bound<'py, PyAny>,
+    model: &Ensemble,
     by_rows: bool,
     X: &Bound<'py, PyAny>,
     threads: usize,
@@ -35,7 +31,8 @@ pub fn shap_values<'py>(
     let explainer = explainer(model, by_rows)?;
     let width = Arrays::new(X)?.features()?.n_columns() * explainer.n_scores();
     // A node costs a row about as much as a whole tree does in prediction.
-    predict(X, threads, (explainer.n_nodes(), width), |features, out, runtime| {
+    let per_row = PerRow { n_trees: explainer.n_nodes(), width };
+    predict(X, threads, per_row, |features, out, runtime| {
         explainer.shap_values(features, out, runtime)
     })
 }

@@ -2,7 +2,9 @@
 
 use dtrs_core::{Csr, Dtype, Features, Matrix};
 use numpy::npyffi::_PyArray_GET_ITEM_DATA;
-use numpy::{PyArrayDescrMethods, PyReadonlyArray1, PyUntypedArray, PyUntypedArrayMethods};
+use numpy::{
+    PyArrayDescrMethods, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArray, PyUntypedArrayMethods,
+};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyList;
@@ -75,4 +77,13 @@ fn view<'a>(array: &'a Bound<'_, PyUntypedArray>) -> PyResult<Matrix<'a>> {
         let data = (*_PyArray_GET_ITEM_DATA(array.as_array_ptr())).data;
         Matrix::from_raw(data.cast(), shape, strides, dtype)
     })
+}
+
+/// Views a matrix's numbers row by row.
+pub fn row_major<'a>(matrix: &'a PyReadonlyArray2<'_, f64>) -> PyResult<&'a [f64]> {
+    // `as_slice` would also take a matrix that is stored column by column.
+    if !matrix.is_c_contiguous() {
+        return Err(PyValueError::new_err("the matrix must be C-contiguous"));
+    }
+    Ok(matrix.as_slice()?)
 }

@@ -5,6 +5,7 @@ mod branches;
 mod call;
 mod callbacks;
 mod codes;
+mod decision;
 mod distributed;
 mod ensemble;
 mod explain;
@@ -13,6 +14,7 @@ mod fit;
 mod fit_ensemble;
 mod multiway;
 mod objects;
+mod predict;
 mod recoding;
 mod results;
 mod row;
@@ -34,11 +36,13 @@ mod _native {
     #[pymodule_export]
     use crate::codes::{take, used_codes};
     #[pymodule_export]
+    use crate::decision::DecisionRule;
+    #[pymodule_export]
     use crate::distributed::{
         Shard, finish_subtrees, fit_spread_boosting, fit_spread_trees, merge_answers,
     };
     #[pymodule_export]
-    use crate::ensemble::Ensemble;
+    use crate::ensemble::{Ensemble, weighted_medians};
     #[pymodule_export]
     use crate::explain::{expected_value, shap_values};
     #[pymodule_export]
@@ -61,6 +65,7 @@ mod _native {
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         module.add("Condition", crate::branches::condition_class(module.py())?)?;
+        module.add("TUNING", crate::predict::tuning_variable(module.py())?)?;
         dtrs_core::hold_memory_reserve().map_err(crate::call::to_exception)
     }
 }

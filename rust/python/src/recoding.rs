@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use dtrs_core::{Recoding, Tested};
+use dtrs_core::{MovedThreshold, Recoding, TestedValues};
 use pyo3::prelude::*;
 
 use crate::call::run_within;
 use crate::tree::{NODE_BYTES, Tree};
 
-/// A feature's levels, and its thresholds as each of the two functions needs them.
+/// By feature, its level codes and its thresholds.
 type ByFeature<Thresholds> = BTreeMap<u32, (Vec<u32>, Thresholds)>;
 
 fn n_nodes(trees: &[Py<Tree>]) -> usize {
@@ -26,7 +26,7 @@ pub fn tested_values(
         let mut found = BTreeMap::new();
         trees.iter().for_each(|tree| tree.get().0.tree().collect_tested(&features, &mut found));
         let (mut values, mut exhaustive) = (BTreeMap::new(), Vec::new());
-        for (feature, Tested { levels, mut thresholds, is_exhaustive }) in found {
+        for (feature, TestedValues { levels, mut thresholds, is_exhaustive }) in found {
             thresholds.sort_unstable_by(f64::total_cmp);
             thresholds.dedup();
             values.insert(feature, (Vec::from_iter(levels), thresholds));
@@ -42,16 +42,17 @@ pub fn recode_trees(
     trees: Vec<Py<Tree>>,
     recodings: ByFeature<Vec<(f64, f64)>>,
 ) -> PyResult<Vec<Py<Tree>>> {
-    let recodings: BTreeMap<_, _> = recodings
-        .into_iter()
-        .map(|(feature, (levels, thresholds))| (feature, Recoding { levels, thresholds }))
-        .collect();
+    let convert = |(feature, (levels, pairs)): (u32, (_, Vec<_>))| {
+        let thresholds = pairs.into_iter().map(|(old, new)| MovedThreshold { old, new }).collect();
+        (feature, Recoding { levels, thresholds })
+    };
+    let recodings: BTreeMap<_, _> = recodings.into_iter().map(convert).collect();
     let recoded: Vec<_> = run_within(py, n_nodes(&trees), NODE_BYTES, || {
         trees.iter().map(|tree| tree.get().0.tree().recoded(&recodings)).collect()
     })?;
-    let or_same = |(new, old)| match new {
+    let new_or_unchanged = |(new, old)| match new {
         Some::<dtrs_core::Tree>(tree) => Py::new(py, Tree::from(tree)),
         None => Ok(old),
     };
-    recoded.into_iter().zip(trees).map(or_same).collect()
+    recoded.into_iter().zip(trees).map(new_or_unchanged).collect()
 }

@@ -39,13 +39,14 @@ impl<'py, T: IntoPyObject<'py>> IntoPyObject<'py> for Objects<T> {
 
 /// Raises `MemoryError` where `PyBytes::new` would panic.
 pub fn to_python_bytes<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyBytes>> {
-    PyBytes::new_with(py, bytes.len(), |room| {
-        room.copy_from_slice(bytes);
+    PyBytes::new_with(py, bytes.len(), |buffer| {
+        buffer.copy_from_slice(bytes);
         Ok(())
     })
 }
 
-/// NumPy's own function raises `MemoryError`, where the quicker way for small arrays would panic.
+/// A new matrix of zeros. A large one comes from `numpy.zeros`, which raises `MemoryError` where the
+/// quicker `PyArray::zeros` would panic.
 pub fn zeros<T: Element>(py: Python<'_>, shape: [usize; 2]) -> PyResult<Bound<'_, PyArray2<T>>> {
     if shape[0].saturating_mul(shape[1]) < 1 << 12 {
         return or_memory_error(|| Ok(PyArray::zeros(py, shape, false)));

@@ -4,29 +4,33 @@ use dtrs_core::{Features, Matrix, Runtime, Tuning};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple, PyType};
 
-use crate::call::run;
+use crate::call::{run, to_exception};
+use crate::decision::DecisionRule;
 use crate::ensemble::Ensemble;
 use crate::results::Objects;
-use crate::tree::Tree;
 
 /// Getting the GIL back from a busy thread takes milliseconds, so it is kept for all but the largest
 /// ensembles: this many trees count as one cell of work.
 const TREES_PER_CELL: usize = 8;
 
-struct Column {
+struct ColumnReader {
     key: Py<PyString>,
+    /// Whether a number stands for itself.
     is_plain: bool,
+    /// The codes of a categorical column's known labels.
     codes: Option<Py<PyDict>>,
 }
 
 #[pyclass(frozen, module = "dtrs._native")]
 pub struct RowReader {
-    columns: Vec<Column>,
+    columns: Vec<ColumnReader>,
     number_types: Vec<Py<PyType>>,
+    /// Python's conversion, for the values that are not read here.
     convert: Py<PyAny>,
 }
 
 impl RowReader {
+    /// The number that the core takes for a value of the column `index`.
     fn number(&self, index: usize, value: &Bound<'_, PyAny>) -> PyResult<f64> {
         let column = &self.columns[index];
         if column.is_plain
@@ -42,8 +46,9 @@ impl RowReader {
                 || value.is_exact_instance_of::<PyFloat>()
                 || value.is_exact_instance_of::<PyBool>()
         };
-        let is_listed =
-            || self.number_types.iter().any(|of| of.as_ptr() == value.get_type_ptr().cast());
+        let is_listed = || {
+            self.number_types.iter().any(|listed| listed.as_ptr() == value.get_type_ptr().cast())
+        };
         if let Some(codes) = &column.codes {
             if (value.is_exact_instance_of::<PyString>() || is_native_number())
                 && let Some(code) = codes.bind(value.py()).get_item(value)?
@@ -77,19 +82,21 @@ impl RowReader {
         Ok((numbers.len() == self.columns.len()).then_some(numbers))
     }
 
-    /// Has the core write `width` numbers for the row, from so many trees.
+    /// Has `fill` write `width` numbers for the row; `None` if the row cannot be read.
     fn evaluate(
         &self,
+        model: &Ensemble,
         row: &Bound<'_, PyAny>,
-        (trees, width): (usize, usize),
+        width: usize,
         fill: impl FnOnce(&Features, &mut [f64], &Runtime) -> dtrs_core::Result<()> + Send,
-    ) -> PyResult<Option<Objects<Vec<f64>>>> {
+    ) -> PyResult<Option<Vec<f64>>> {
         let Some(numbers) = self.read(row)? else { return Ok(None) };
         let features = Features::Matrix(Matrix::from_rows(&numbers, numbers.len()));
         let mut out = vec![0.0; width];
         let job = |runtime: &Runtime| fill(&features, &mut out, runtime);
-        run(row.py(), 1, trees / TREES_PER_CELL, Tuning::default(), job)?;
-        Ok(Some(Objects(out)))
+        // One row takes no vector instructions and no threads, so there is nothing to tune.
+        run(row.py(), 1, model.core.n_trees() / TREES_PER_CELL, Tuning::default(), job)?;
+        Ok(Some(out))
     }
 }
 
@@ -104,34 +111,34 @@ impl RowReader {
         convert: Py<PyAny>,
     ) -> Self {
         let columns = keys.into_iter().zip(plain).zip(codes);
-        let columns = columns.map(|((key, is_plain), codes)| Column { key, is_plain, codes });
+        let columns = columns.map(|((key, is_plain), codes)| ColumnReader { key, is_plain, codes });
         Self { columns: columns.collect(), number_types, convert }
-    }
-
-    fn scores(
-        &self,
-        model: &Bound<'_, PyAny>,
-        row: &Bound<'_, PyAny>,
-    ) -> PyResult<Option<Objects<Vec<f64>>>> {
-        if let Ok(tree) = model.cast::<Tree>() {
-            let predictor = &tree.get().0;
-            let shape = (1, predictor.tree().value_width());
-            return self
-                .evaluate(row, shape, |row, out, runtime| predictor.values(row, out, runtime));
-        }
-        let core = &model.cast::<Ensemble>()?.get().core;
-        let shape = (core.n_trees(), core.n_scores());
-        self.evaluate(row, shape, |row, out, runtime| core.scores(row, out, runtime))
     }
 
     fn predict(
         &self,
-        model: &Bound<'_, PyAny>,
+        model: &Ensemble,
         row: &Bound<'_, PyAny>,
     ) -> PyResult<Option<Objects<Vec<f64>>>> {
-        let Ok(ensemble) = model.cast::<Ensemble>() else { return self.scores(model, row) };
-        let core = &ensemble.get().core;
-        let shape = (core.n_trees(), core.n_predictions());
-        self.evaluate(row, shape, |row, out, runtime| core.predict(row, out, runtime))
+        let predictions =
+            self.evaluate(model, row, model.core.n_predictions(), |row, out, runtime| {
+                model.core.predict(row, out, runtime)
+            })?;
+        Ok(predictions.map(Objects))
+    }
+
+    fn predict_classes(
+        &self,
+        model: &Ensemble,
+        rule: &DecisionRule,
+        row: &Bound<'_, PyAny>,
+    ) -> PyResult<Option<Objects<Vec<u32>>>> {
+        let (rule, n_scores) = (rule.core(), model.core.n_scores());
+        rule.check_scores(n_scores).map_err(to_exception)?;
+        // Deciding from the scores spares a large tree its table of every leaf's class.
+        let scores = self.evaluate(model, row, n_scores, |row, out, runtime| {
+            model.core.scores(row, out, runtime)
+        })?;
+        Ok(scores.map(|scores| Objects(rule.decide(&scores).collect())))
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use dtrs_core::{Features, Node, Predictor, Rule, Runtime, Tuning, WeakestLinks};
+use dtrs_core::{Node, Predictor, Rule, Tuning, WeakestLinks};
 use numpy::{Element, IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::prelude::*;
@@ -11,12 +11,12 @@ use pyo3::types::{PyBytes, PyDict, PyType};
 
 use crate::branches::Condition;
 use crate::call::{run, run_within};
+use crate::decision::DecisionRule;
 use crate::features::Arrays;
+use crate::predict::{CELLS_PER_ROW, PerRow, current_tuning, predict};
 use crate::results::{Objects, check_memory_for_objects, to_python_bytes, zeros};
 use crate::training::Rows;
 
-/// Predicting a row costs about as much as fitting on this many cells.
-const CELLS_PER_ROW: usize = 4;
 /// The most that work over all nodes takes for each.
 pub const NODE_BYTES: usize = 96;
 /// What a branch and each of its levels take, in Rust and as Python's objects together.
@@ -41,22 +41,13 @@ impl From<dtrs_core::Tree> for Tree {
     }
 }
 
-/// Has the core fill a new array with a row for each of the table's, from so many trees.
-pub fn predict<'py, T: Element + Send>(
-    table: &Bound<'py, PyAny>,
-    threads: usize,
-    (trees, width): (usize, usize),
-    fill: impl FnOnce(&Features, &mut [T], &Runtime) -> dtrs_core::Result<()> + Send,
-) -> PyResult<Bound<'py, PyArray2<T>>> {
-    let arrays = Arrays::new(table)?;
-    let features = arrays.features()?;
-    let result = zeros(table.py(), [features.n_rows(), width])?;
-    let mut borrowed = result.readwrite();
-    let out = borrowed.as_slice_mut()?;
-    let cells = features.n_rows() * trees * CELLS_PER_ROW;
-    run(table.py(), threads, cells, Tuning::default(), |runtime| fill(&features, out, runtime))?;
-    drop(borrowed);
-    Ok(result)
+/// How a row that takes every branch of a node is added up. It becomes a dict.
+#[derive(IntoPyObject)]
+struct Blend<'py> {
+    leaves: Option<Vector<'py, f64>>,
+    /// By the child's number.
+    shares: BTreeMap<u32, f64>,
+    heaviest: u32,
 }
 
 impl Tree {
@@ -71,20 +62,7 @@ impl Tree {
 
     /// Where the node with this number is stored.
     fn index_of(&self, number: usize) -> PyResult<usize> {
-        let (nodes, numbers) = (self.0.tree().nodes(), self.0.numbers());
-        match numbers.get(number) {
-            None => return Err(PyIndexError::new_err("the tree has no such node")),
-            Some(&own) if own as usize == number => return Ok(number),
-            Some(_) => {}
-        }
-        // In preorder, a node is below the last child whose number is no higher than its own.
-        let mut index = 0;
-        while numbers[index] as usize != number {
-            let children = nodes[index].children();
-            let passed = numbers[children.clone()].partition_point(|&own| own as usize <= number);
-            index = children.start + passed - 1;
-        }
-        Ok(index)
+        self.0.index_of(number).ok_or_else(|| PyIndexError::new_err("the tree has no such node"))
     }
 
     fn branches_at(&self, node: &Node) -> Branches {
@@ -95,25 +73,25 @@ impl Tree {
 
     /// Refuses unless the branches of these nodes can be handed to Python.
     fn check_memory_for_branches(&self, py: Python<'_>, nodes: &[Node]) -> PyResult<()> {
-        let levels = |node: &Node| {
-            let count = || Some(self.0.tree().test(node)?.rule.levels()?.len());
-            2 * count().unwrap_or(0)
+        let size = |node: &Node| {
+            let levels = self.0.tree().test(node).and_then(|test| test.rule.levels().copied());
+            // A level is named by at most two branches.
+            node.children().len() * BRANCH_BYTES + 2 * levels.map_or(0, <[u32]>::len) * LEVEL_BYTES
         };
-        let size = |node: &Node| node.children().len() * BRANCH_BYTES + levels(node) * LEVEL_BYTES;
         let bytes = nodes.iter().map(size).sum();
         run_within(py, 1, bytes, || Ok(()))?;
         check_memory_for_objects(bytes)
     }
 
-    /// Something of each node, in the order of their numbers.
+    /// An array of `property` of each node, in the order of their numbers.
     fn by_number<'py, T: Element + Default + Clone>(
         &self,
         py: Python<'py>,
-        of: impl Fn(&Node) -> T,
+        property: impl Fn(&Node) -> T,
     ) -> Vector<'py, T> {
         let mut items = vec![T::default(); self.node_count()];
         for (node, &number) in self.0.tree().nodes().iter().zip(self.0.numbers()) {
-            items[number as usize] = of(node);
+            items[number as usize] = property(node);
         }
         items.into_pyarray(py)
     }
@@ -140,8 +118,8 @@ impl Tree {
         n_outputs: usize,
     ) -> PyResult<bool> {
         let tree = self.0.tree();
-        let predicts = tree.n_classes() == n_classes && tree.n_outputs() == n_outputs;
-        Ok(predicts && tree.reads(n_levels.as_slice()?))
+        let has_outputs = tree.n_classes() == n_classes && tree.n_outputs() == n_outputs;
+        Ok(has_outputs && tree.reads(n_levels.as_slice()?))
     }
 
     fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
@@ -204,25 +182,53 @@ impl Tree {
         Ok(value.into_pyarray(py))
     }
 
+    fn class_indices<'py>(
+        &self,
+        nodes: PyReadonlyArray1<'py, i64>,
+        rule: &DecisionRule,
+    ) -> PyResult<Bound<'py, PyArray2<i64>>> {
+        let (py, rule) = (nodes.py(), rule.core());
+        // A negative number wraps around to one that no node has.
+        let indices = nodes.as_slice()?.iter().map(|&number| self.index_of(number as usize));
+        let indices = indices.collect::<PyResult<Vec<_>>>()?;
+        let classes = run_within(py, indices.len() * rule.n_outputs(), 12, || {
+            Ok(Vec::from_iter(self.0.node_classes(&indices, rule)?.into_iter().map(i64::from)))
+        })?;
+        classes.into_pyarray(py).reshape([indices.len(), rule.n_outputs()])
+    }
+
+    fn blend_of<'py>(&self, py: Python<'py>, node: usize) -> PyResult<Objects<Blend<'py>>> {
+        let blend = self.0.blend(self.index_of(node)?);
+        let blend =
+            blend.ok_or_else(|| PyValueError::new_err("a leaf has no branches to blend"))?;
+        let numbers = self.0.numbers();
+        Ok(Objects(Blend {
+            leaves: blend.leaves.map(|sum| sum.into_pyarray(py)),
+            shares: blend.children.iter().map(|part| (numbers[part.child], part.share)).collect(),
+            heaviest: numbers[blend.heaviest],
+        }))
+    }
+
     fn leaf_values<'py>(
         &self,
         py: Python<'py>,
     ) -> PyResult<(Vector<'py, f64>, Vector<'py, u32>, Vector<'py, u32>)> {
         let (tree, numbers) = (self.0.tree(), self.0.numbers());
-        let leaves = || (0..numbers.len()).filter(|&at| tree.nodes()[at].children().is_empty());
+        let leaves = || (0..numbers.len()).filter(|&index| tree.nodes()[index].is_leaf());
         let mut count = 0;
         leaves().for_each(|leaf| tree.for_each_in_leaf(leaf, |_, _| count += 1));
         let (values, nodes, positions) = run_within(py, count, 16, || {
-            let mut parts =
-                (Vec::with_capacity(count), Vec::with_capacity(count), Vec::with_capacity(count));
+            let mut values = Vec::with_capacity(count);
+            let mut nodes = Vec::with_capacity(count);
+            let mut positions = Vec::with_capacity(count);
             for leaf in leaves() {
                 tree.for_each_in_leaf(leaf, |position, value| {
-                    parts.0.push(value);
-                    parts.1.push(numbers[leaf]);
-                    parts.2.push(position);
+                    values.push(value);
+                    nodes.push(numbers[leaf]);
+                    positions.push(position);
                 });
             }
-            Ok(parts)
+            Ok((values, nodes, positions))
         })?;
         Ok((values.into_pyarray(py), nodes.into_pyarray(py), positions.into_pyarray(py)))
     }
@@ -259,8 +265,9 @@ impl Tree {
 
     fn node_arrays<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let (tree, numbers) = (self.0.tree(), self.0.numbers());
-        let child =
-            |node: &Node, nth| node.children().nth(nth).map_or(NO_CHILD, |c| numbers[c].into());
+        let child = |node: &Node, nth| {
+            node.children().nth(nth).map_or(NO_CHILD, |child| numbers[child].into())
+        };
         let feature = |node: &Node| tree.test(node).map_or(UNDEFINED, |test| test.feature.into());
         let threshold = |node: &Node| match tree.test(node).map(|test| test.rule) {
             Some(Rule::Threshold(threshold)) => threshold,
@@ -269,6 +276,7 @@ impl Tree {
         };
         let missing_left =
             |node: &Node| u8::from(tree.test(node).is_some_and(|test| test.missing_left()));
+        // An empty job, for its check of memory.
         self.over_nodes(py, |_| ())?;
         // The arrays take their memory from the same system as the objects that hold them.
         check_memory_for_objects(self.node_count() * NODE_BYTES)?;
@@ -326,7 +334,7 @@ impl Tree {
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
         let width = self.0.tree().value_width();
-        predict(X, threads, (1, width), |features, out, runtime| {
+        predict(X, threads, PerRow { n_trees: 1, width }, |features, out, runtime| {
             self.0.values(features, out, runtime)
         })
     }
@@ -337,16 +345,25 @@ impl Tree {
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray2<i64>>> {
         let width = self.0.tree().n_outputs();
-        predict(X, threads, (1, width), |features, out, runtime| {
+        predict(X, threads, PerRow { n_trees: 1, width }, |features, out, runtime| {
             self.0.classes(features, out, runtime)
         })
     }
 
     fn apply<'py>(&self, X: &Bound<'py, PyAny>, threads: usize) -> PyResult<Vector<'py, i64>> {
-        let leaves = predict(X, threads, (1, 1), |features, out, runtime| {
-            self.0.leaves(features, out, runtime)
-        })?;
+        let leaves =
+            predict(X, threads, PerRow { n_trees: 1, width: 1 }, |features, out, runtime| {
+                self.0.leaves(features, out, runtime)
+            })?;
         leaves.reshape(leaves.dims()[0])
+    }
+
+    fn end_nodes<'py>(&self, X: &Bound<'py, PyAny>, threads: usize) -> PyResult<Vector<'py, i64>> {
+        let nodes =
+            predict(X, threads, PerRow { n_trees: 1, width: 1 }, |features, out, runtime| {
+                self.0.end_nodes(features, out, runtime)
+            })?;
+        nodes.reshape(nodes.dims()[0])
     }
 
     fn decision_path<'py>(
@@ -357,9 +374,10 @@ impl Tree {
         let (py, arrays) = (X.py(), Arrays::new(X)?);
         let features = arrays.features()?;
         let cells = features.n_rows() * CELLS_PER_ROW;
-        let (visits, starts) =
-            run(py, threads, cells, Tuning::default(), |runtime| self.0.paths(&features, runtime))?;
-        Ok((visits.into_pyarray(py), starts.into_pyarray(py)))
+        let paths = run(py, threads, cells, current_tuning(py)?, |runtime| {
+            self.0.paths(&features, runtime)
+        })?;
+        Ok((paths.nodes.into_pyarray(py), paths.offsets.into_pyarray(py)))
     }
 
     fn pruning_path<'py>(&self, py: Python<'py>) -> PyResult<(Vector<'py, f64>, Vector<'py, f64>)> {

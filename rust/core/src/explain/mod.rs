@@ -1,10 +1,12 @@
-//! Exact path-dependent SHAP values.
+//! Exact path-dependent SHAP values: those of TreeSHAP (Lundberg, Erion and Lee, "Consistent
+//! individualized feature attribution for tree ensembles", 2018), found by integration.
 //!
 //! Let each feature be known with probability `t`. A feature's Shapley value is the integral, over
-//! `t` from 0 to 1, of what knowing it adds to the expected prediction. For a leaf that is a
-//! polynomial with a factor for each other feature on its path, so Gauss-Legendre quadrature with
-//! half as many points is exact. The factors are probabilities and the points' weights positive, so
-//! no digits are lost at any depth, as they are when the polynomial's coefficients are unwound.
+//! `t` from 0 to 1, of what knowing it adds to the expected prediction (Owen, "Multilinear
+//! extensions of games", 1972). For a leaf that is a polynomial with a factor for each other feature
+//! on its path, so Gauss-Legendre quadrature with half as many points is exact. The factors are
+//! probabilities and the points' weights positive, so no digits are lost at any depth, as they are
+//! when TreeSHAP unwinds the polynomial's coefficients.
 //!
 //! The time is rows x nodes x points.
 
@@ -17,8 +19,7 @@ use std::collections::BTreeMap;
 use fearless_simd::dispatch;
 
 use crate::data::Features;
-use crate::error::ensure;
-use crate::predict::{Combine, Ensemble, Predictor};
+use crate::predict::{Combine, Ensemble};
 use crate::runtime::Runtime;
 use crate::{Error, Result};
 use quadrature::Point;
@@ -29,53 +30,54 @@ use walk::{MAX_POINTS, Walk};
 const BLOCK_ROWS: usize = 32;
 /// Fewer rows than this go one by one, as a block costs the same however empty it is.
 const MIN_BLOCK_ROWS: usize = 4;
-/// A task takes blocks until it has visited about so many nodes, to be worth its room.
+/// A task takes blocks until it has visited about so many nodes, to repay the buffers that it allocates.
 const TASK_NODES: usize = 1 << 14;
 
 /// A model as a sum of trees.
 pub struct Explainer<'a> {
+    model: &'a Ensemble,
     terms: Vec<Term<'a>>,
-    base: Vec<f64>,
+    base_scores: Vec<f64>,
 }
 
 /// A term, ready to be walked.
-struct Plan<'a> {
+struct PreparedTerm<'a> {
     term: &'a Term<'a>,
-    repeats: &'a [u32],
+    /// See [`crate::model::RepeatedFeatures::previous_test`].
+    previous_test: &'a [u32],
+    /// The number of quadrature points that make the tree's integrals exact.
     n_points: usize,
     /// The root's value, taken off every leaf. That changes no SHAP value, and keeps the digits of
     /// targets far from zero. Class fractions stay as they are, as their zeros save work.
     centre: &'a [f64],
     /// Whether the first of two classes is left out, as its values are minus the second's.
-    mirrored: bool,
+    skips_first_class: bool,
 }
 
-impl Plan<'_> {
+impl PreparedTerm<'_> {
     #[inline(always)]
     fn write_leaf(&self, leaf: usize, value: &mut [f64]) {
         self.term.write_leaf(leaf, value);
         value.iter_mut().zip(self.centre).for_each(|(value, centre)| *value -= centre);
         value.iter_mut().for_each(|value| *value *= self.term.weight);
-        if self.mirrored {
+        if self.skips_first_class {
             value[0] = 0.0;
         }
     }
 }
 
-impl<'a> Explainer<'a> {
-    /// Explains a tree's values.
-    pub fn of_tree(predictor: &'a Predictor, cover: Cover) -> Self {
-        let (tree, memo) = (predictor.tree(), &predictor.repeated_tests);
-        let term = Term { tree, memo, weight: 1.0, first_score: 0, votes: false, cover };
-        Self { terms: vec![term], base: vec![0.0; tree.value_width()] }
-    }
+/// One walk over a tree, for some of its quadrature points.
+struct Pass<'a> {
+    prepared: &'a PreparedTerm<'a>,
+    points: &'a [Point],
+}
 
-    /// Explains an ensemble's scores, which come before its link.
-    pub fn of_ensemble(ensemble: &'a Ensemble, cover: Cover) -> Result<Self> {
-        let ((trees, weights, combine), width) = (ensemble.parts(), ensemble.n_scores());
-        let (base, total) = match combine {
-            Combine::Sum(base) => (base.clone(), 1.0),
-            Combine::Mean | Combine::Vote => (vec![0.0; width], weights.iter().sum()),
+impl<'a> Explainer<'a> {
+    /// Explains a model's scores, which come before its link.
+    pub fn new(model: &'a Ensemble, cover: Cover) -> Result<Self> {
+        let base_scores = match model.combine() {
+            Combine::Sum(base_scores) => base_scores.clone(),
+            Combine::Tree | Combine::Mean | Combine::Vote => vec![0.0; model.n_scores()],
             Combine::Median => {
                 return Err(Error::Invalid(
                     "this model predicts the weighted median of its trees, which is not a sum of \
@@ -84,20 +86,20 @@ impl<'a> Explainer<'a> {
                 ));
             }
         };
-        let terms = trees.iter().zip(weights).enumerate().map(|(index, (tree, weight))| Term {
-            tree: tree.tree(),
-            memo: &tree.repeated_tests,
-            weight: weight / total,
-            first_score: index * tree.tree().value_width() % width,
-            votes: *combine == Combine::Vote,
+        let divisor = model.divisor();
+        let term = |index: usize| Term {
+            tree: model.trees()[index].tree(),
+            weight: model.weights()[index] / divisor,
+            scores: model.scores_of(index),
+            votes: *model.combine() == Combine::Vote,
             cover,
-        });
-        Ok(Self { terms: terms.collect(), base })
+        };
+        Ok(Self { model, terms: (0..model.n_trees()).map(term).collect(), base_scores })
     }
 
     /// The number of scores that are explained.
     pub fn n_scores(&self) -> usize {
-        self.base.len()
+        self.base_scores.len()
     }
 
     /// The number of nodes that each row visits.
@@ -107,9 +109,9 @@ impl<'a> Explainer<'a> {
 
     /// The scores when no feature is known.
     pub fn expected_value(&self) -> Vec<f64> {
-        let mut scores = self.base.clone();
+        let mut scores = self.base_scores.clone();
         for term in &self.terms {
-            let pairs = scores[term.scores()].iter_mut().zip(term.mean());
+            let pairs = scores[term.scores.clone()].iter_mut().zip(term.mean());
             pairs.for_each(|(score, mean)| *score += term.weight * mean);
         }
         scores
@@ -117,43 +119,60 @@ impl<'a> Explainer<'a> {
 
     /// Writes the SHAP values by row, feature and score.
     pub fn shap_values(&self, rows: &Features, out: &mut [f64], runtime: &Runtime) -> Result<()> {
-        let given = rows.n_columns();
-        for fitted in self.terms.iter().map(|term| term.tree.n_features()) {
-            ensure!(given == fitted, "X has {given} features, but the tree was fitted on {fitted}");
+        if let Some(first) = self.model.trees().first() {
+            first.check_columns(rows)?;
         }
-        assert_eq!(out.len(), rows.n_rows() * given * self.n_scores());
-        let is_pair = |term: &Term| term.tree.n_classes() == [2];
-        let mirrored = self.n_scores() == 2 && self.terms.iter().all(is_pair);
-        let plans = runtime.map(self.n_nodes(), &self.terms, |term| {
+        assert_eq!(out.len(), rows.n_rows() * rows.n_columns() * self.n_scores());
+        let skips_first_class =
+            self.n_scores() == 2 && self.terms.iter().all(|term| term.tree.n_classes() == [2]);
+        let prepared = runtime.map(self.n_nodes(), 0..self.terms.len(), |index| {
             runtime.check()?;
-            let (repeats, distinct) = term.repeats()?;
-            let targets = term.tree.values.dense().filter(|_| term.tree.n_classes().is_empty());
-            let centre = targets.map_or(&[][..], |values| &values[..term.tree.value_width()]);
-            Ok(Plan { term, repeats, n_points: distinct.div_ceil(2), centre, mirrored })
+            self.prepare(index, skips_first_class)
         });
-        let plans = plans.into_iter().collect::<Result<Vec<_>>>()?;
-        let mut points = BTreeMap::new();
-        for plan in &plans {
+        let prepared = prepared.into_iter().collect::<Result<Vec<_>>>()?;
+        let mut points_by_count = BTreeMap::new();
+        for &PreparedTerm { n_points, .. } in &prepared {
             runtime.check()?;
-            points.entry(plan.n_points).or_insert_with(|| quadrature::remembered(plan.n_points));
+            points_by_count.entry(n_points).or_insert_with(|| quadrature::cached_points(n_points));
         }
-        let passes = plans.iter().flat_map(|plan| {
-            points[&plan.n_points].chunks(MAX_POINTS).map(move |points| (plan, points))
+        let passes = prepared.iter().flat_map(|prepared| {
+            let groups = points_by_count[&prepared.n_points].chunks(MAX_POINTS);
+            groups.map(move |points| Pass { prepared, points })
         });
         let passes: Vec<_> = passes.collect();
-        match rows.n_rows() {
-            ..MIN_BLOCK_ROWS => self.fill::<1>(&passes, rows, out, runtime),
-            _ => self.fill::<BLOCK_ROWS>(&passes, rows, out, runtime),
+        if rows.n_rows() < MIN_BLOCK_ROWS {
+            self.fill::<1>(&passes, rows, out, runtime);
+        } else {
+            self.fill::<BLOCK_ROWS>(&passes, rows, out, runtime);
         }
-        if mirrored {
-            out.as_chunks_mut().0.iter_mut().for_each(|[first, second]| *first = 0.0 - *second);
+        if skips_first_class {
+            // Subtracting, unlike negating, leaves no negative zeros.
+            let (pairs, _) = out.as_chunks_mut();
+            pairs.iter_mut().for_each(|[first, second]| *first = 0.0 - *second);
         }
         runtime.check()
     }
 
+    fn prepare(&self, index: usize, skips_first_class: bool) -> Result<PreparedTerm<'_>> {
+        let term = &self.terms[index];
+        let repeated = self.model.trees()[index].repeated_features().ok_or_else(|| {
+            Error::Invalid(
+                "SHAP values need a tree that never routes a value which it has blended".into(),
+            )
+        })?;
+        let centre = match term.tree.values.dense() {
+            Some(values) if term.tree.n_classes().is_empty() => &values[..term.tree.value_width()],
+            _ => &[],
+        };
+        let n_points = repeated.max_distinct.div_ceil(2);
+        let previous_test = &repeated.previous_test;
+        Ok(PreparedTerm { term, previous_test, n_points, centre, skips_first_class })
+    }
+
+    /// Writes the SHAP values of the rows, which go through each pass `ROWS` at a time.
     fn fill<const ROWS: usize>(
         &self,
-        passes: &[(&Plan, &[Point])],
+        passes: &[Pass],
         features: &Features,
         out: &mut [f64],
         runtime: &Runtime,
@@ -170,19 +189,21 @@ impl<'a> Explainer<'a> {
                 for (feature, column) in walk.columns.iter_mut().enumerate() {
                     features.read(feature, start..start + out.len() / width, column);
                 }
-                walk.gains.fill([0.0; ROWS]);
-                for (plan, points) in passes.iter().take_while(|_| !runtime.stopped()) {
+                walk.shap_values.fill([0.0; ROWS]);
+                for Pass { prepared, points } in passes.iter().take_while(|_| !runtime.stopped()) {
                     // A single row's loops are over points, and unroll if their number is known.
                     dispatch!(runtime.level, _ => match points.len() {
-                        2 if ROWS == 1 => walk.add_tree(plan, &points[..2]),
-                        3 if ROWS == 1 => walk.add_tree(plan, &points[..3]),
-                        4 if ROWS == 1 => walk.add_tree(plan, &points[..4]),
-                        5 if ROWS == 1 => walk.add_tree(plan, &points[..5]),
-                        _ => walk.add_tree(plan, points),
+                        2 if ROWS == 1 => walk.add_tree(prepared, &points[..2]),
+                        3 if ROWS == 1 => walk.add_tree(prepared, &points[..3]),
+                        4 if ROWS == 1 => walk.add_tree(prepared, &points[..4]),
+                        5 if ROWS == 1 => walk.add_tree(prepared, &points[..5]),
+                        _ => walk.add_tree(prepared, points),
                     });
                 }
                 for (row, out) in out.chunks_exact_mut(width).enumerate() {
-                    out.iter_mut().zip(&walk.gains).for_each(|(out, gains)| *out = gains[row]);
+                    out.iter_mut()
+                        .zip(&walk.shap_values)
+                        .for_each(|(out, by_row)| *out = by_row[row]);
                 }
             }
         });

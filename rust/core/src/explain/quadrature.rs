@@ -15,7 +15,7 @@ pub struct Point {
 }
 
 /// Does as [`points`], but works out the short lists only once.
-pub fn remembered(n: usize) -> Cow<'static, [Point]> {
+pub fn cached_points(n: usize) -> Cow<'static, [Point]> {
     static SHORT: [OnceLock<Vec<Point>>; 32] = [const { OnceLock::new() }; 32];
     SHORT.get(n).map_or_else(|| points(n).into(), |known| known.get_or_init(|| points(n)).into())
 }
@@ -35,7 +35,7 @@ fn points(n: usize) -> Vec<Point> {
     (0..n).map(point).collect()
 }
 
-/// The value and the slope of the Legendre polynomial of degree `n`.
+/// The value and the slope of the Legendre polynomial of degree `n`, by Bonnet's recursion.
 fn legendre(n: usize, x: f64) -> (f64, f64) {
     let (value, lower) = (1..n).map(|k| k as f64).fold((x, 1.0), |(value, lower), k| {
         (((2.0 * k + 1.0) * x * value - k * lower) / (k + 1.0), value)

@@ -1,36 +1,40 @@
 //! One walk over a tree, for a block of rows and some points of the integral.
 //!
 //! Every row visits every node, so the rows are the lanes of vectors. A branch finds a row in one
-//! of three states. It *stays* if it has taken every branch on this feature so far, and it *leaves*
+//! of three states. It *stays* if it has taken every branch on this feature so far, and it *departs*
 //! at the first that it does not take. After that, or if the row is blended, knowing the feature
 //! changes nothing. What a branch does in each state is the same for all rows.
 
 use std::ops::Range;
 
-use super::Plan;
+use super::PreparedTerm;
 use super::quadrature::Point;
 use crate::model::{Rule, Test};
 
 /// Points are taken this many at a time, which bounds the memory for each level of a deep tree.
 pub const MAX_POINTS: usize = 16;
+/// In place of a branch, for a row that takes all of them.
 const BLENDED: u32 = u32::MAX;
+/// In place of a start, for a score that has no sums.
 const ABSENT: usize = usize::MAX;
 
 /// A node on the current path, and the branch into it.
-struct Level<const ROWS: usize> {
+struct Frame<const ROWS: usize> {
     node: usize,
+    /// The children that are yet to be visited.
     children: Range<usize>,
+    /// The branch that each row takes from the node.
     routes: [u32; ROWS],
     /// One for the rows in that state at the branch, and else zero.
     stays: [f64; ROWS],
-    leaves: [f64; ROWS],
+    departs: [f64; ROWS],
     /// The product of the shares of the branches on this branch's feature.
     cover: f64,
     /// By point: one over the chance that a row which stays passes all of those branches.
     inverse: [f64; MAX_POINTS],
     /// By point: what the feature gains, per unit of value below, from a row in that state.
     staying_gain: [f64; MAX_POINTS],
-    leaving_gain: [f64; MAX_POINTS],
+    departing_gain: [f64; MAX_POINTS],
     /// By point: each row's chance of reaching the node.
     reach: Vec<[f64; ROWS]>,
     /// The scores that the leaves below have added to. Deep nodes hold few of a tree's classes.
@@ -41,19 +45,19 @@ struct Level<const ROWS: usize> {
     starts: Vec<usize>,
 }
 
-impl<const ROWS: usize> Level<ROWS> {
-    /// The level above the root's branches: no feature has been tested yet.
+impl<const ROWS: usize> Frame<ROWS> {
+    /// The root's frame: no feature has been tested yet.
     fn new(n_scores: usize) -> Self {
         Self {
             node: 0,
             children: 0..0,
             routes: [0; ROWS],
             stays: [1.0; ROWS],
-            leaves: [0.0; ROWS],
+            departs: [0.0; ROWS],
             cover: 1.0,
             inverse: [1.0; MAX_POINTS],
             staying_gain: [0.0; MAX_POINTS],
-            leaving_gain: [0.0; MAX_POINTS],
+            departing_gain: [0.0; MAX_POINTS],
             reach: vec![[1.0; ROWS]; MAX_POINTS],
             scores: Vec::new(),
             sums: Vec::new(),
@@ -61,56 +65,62 @@ impl<const ROWS: usize> Level<ROWS> {
         }
     }
 
-    /// Becomes the level of a child of `parent`. `last` had the last branch on the same feature.
+    /// Becomes the frame of a child of `parent`. `previous` is the frame of the nearest branch above
+    /// on the same feature, or else the root's.
     #[inline(always)]
-    fn enter(&mut self, (parent, last): (&Self, &Self), branch: u32, share: f64, points: &[Point]) {
+    fn enter(&mut self, parent: &Self, previous: &Self, branch: u32, share: f64, points: &[Point]) {
         let only = |holds: bool, value: f64| if holds { value } else { 0.0 };
-        let stays: [f64; ROWS] = lanes(|r| only(parent.routes[r] == branch, last.stays[r]));
-        let leaves: [f64; ROWS] =
-            lanes(|r| only(parent.routes[r] != BLENDED, last.stays[r]) - stays[r]);
-        let others: [f64; ROWS] = lanes(|r| (1.0 - stays[r] - leaves[r]) * share);
-        (self.stays, self.leaves, self.cover) = (stays, leaves, last.cover * share);
+        let stays: [f64; ROWS] = lanes(|r| only(parent.routes[r] == branch, previous.stays[r]));
+        let departs: [f64; ROWS] =
+            lanes(|r| only(parent.routes[r] != BLENDED, previous.stays[r]) - stays[r]);
+        let others: [f64; ROWS] = lanes(|r| (1.0 - stays[r] - departs[r]) * share);
+        self.stays = stays;
+        self.departs = departs;
+        self.cover = previous.cover * share;
 
         for (k, &Point { at, weight }) in (0..MAX_POINTS).zip(points) {
-            let (unknown, before) = (1.0 - at, last.inverse[k]);
+            let (unknown, before) = (1.0 - at, previous.inverse[k]);
             let passes = self.cover * unknown + at;
             self.inverse[k] = 1.0 / passes;
-            self.staying_gain[k] = weight * before * (last.cover - self.cover) * self.inverse[k];
-            self.leaving_gain[k] = -weight * before / unknown;
-            let (staying, leaving) = (passes * before, self.cover * unknown * before);
-            let above = by_rows(&parent.reach[k]);
+            self.staying_gain[k] =
+                weight * before * (previous.cover - self.cover) * self.inverse[k];
+            self.departing_gain[k] = -weight * before / unknown;
+            let (staying, departing) = (passes * before, self.cover * unknown * before);
+            let above = keep_lanes_together(&parent.reach[k]);
             self.reach[k] =
-                lanes(|r| above[r] * (stays[r] * staying + leaves[r] * leaving + others[r]));
+                lanes(|r| above[r] * (stays[r] * staying + departs[r] * departing + others[r]));
         }
     }
 
     /// What the branch's feature gains from sums below it, given by point.
     #[inline(always)]
     fn gain(&self, sums: &[[f64; ROWS]]) -> [f64; ROWS] {
-        let (mut staying, mut leaving) = ([0.0; ROWS], [0.0; ROWS]);
+        let (mut staying, mut departing) = ([0.0; ROWS], [0.0; ROWS]);
         for (k, sums) in (0..MAX_POINTS).zip(sums) {
-            let sums = by_rows(sums);
+            let sums = keep_lanes_together(sums);
             add(&mut staying, self.staying_gain[k], sums);
-            add(&mut leaving, self.leaving_gain[k], sums);
+            add(&mut departing, self.departing_gain[k], sums);
         }
-        lanes(|r| self.stays[r] * staying[r] + self.leaves[r] * leaving[r])
+        lanes(|r| self.stays[r] * staying[r] + self.departs[r] * departing[r])
     }
 
+    /// Adds `factor` times `more`, which is by point, to the sums of a score.
     #[inline(always)]
-    fn add_stats(&mut self, score: usize, factor: f64, more: &[[f64; ROWS]]) {
+    fn add_sums(&mut self, score: usize, factor: f64, more: &[[f64; ROWS]]) {
         if self.starts[score] == ABSENT {
             self.starts[score] = self.sums.len();
             self.scores.push(score);
             self.sums.resize(self.sums.len() + more.len(), [0.0; ROWS]);
         }
         for (sums, more) in self.sums[self.starts[score]..].iter_mut().zip(more) {
-            add(sums, factor, by_rows(more));
+            add(sums, factor, keep_lanes_together(more));
         }
     }
 
+    /// Routes the rows at an inner node, and starts its sums afresh.
     #[inline(always)]
-    fn open(&mut self, plan: &Plan, node: usize, columns: &[[f64; ROWS]]) {
-        let tree = plan.term.tree;
+    fn open(&mut self, prepared: &PreparedTerm, node: usize, columns: &[[f64; ROWS]]) {
+        let tree = prepared.term.tree;
         let test = tree.test(&tree.nodes[node]).expect("only inner nodes are opened");
         let values = &columns[test.feature as usize];
         let branch = |test: &Test<&[u32]>, value| {
@@ -142,7 +152,7 @@ fn lanes<T: Copy + Default, const ROWS: usize>(lane: impl Fn(usize) -> T) -> [T;
 
 /// Keeps the compiler from vectorising a loop over points, which takes gathers and scatters.
 #[inline(always)]
-fn by_rows<const ROWS: usize>(lanes: &[f64; ROWS]) -> &[f64; ROWS] {
+fn keep_lanes_together<const ROWS: usize>(lanes: &[f64; ROWS]) -> &[f64; ROWS] {
     if ROWS > 1 {
         std::hint::black_box(());
     }
@@ -154,66 +164,67 @@ fn add<const ROWS: usize>(sums: &mut [f64; ROWS], factor: f64, terms: &[f64; ROW
     *sums = lanes(|r| sums[r] + factor * terms[r]);
 }
 
-/// Room for walking, and a block's results.
+/// The buffers of a walk, and a block's results.
 pub struct Walk<const ROWS: usize> {
     n_scores: usize,
-    levels: Vec<Level<ROWS>>,
+    frames: Vec<Frame<ROWS>>,
     value: Vec<f64>,
-    /// By feature.
+    /// The rows' values, by feature.
     pub columns: Vec<[f64; ROWS]>,
     /// By feature and score.
-    pub gains: Vec<[f64; ROWS]>,
+    pub shap_values: Vec<[f64; ROWS]>,
 }
 
 impl<const ROWS: usize> Walk<ROWS> {
     pub fn new(n_features: usize, n_scores: usize) -> Self {
         Self {
             n_scores,
-            levels: vec![Level::new(n_scores)],
+            frames: vec![Frame::new(n_scores)],
             value: vec![0.0; n_scores],
             columns: vec![[0.0; ROWS]; n_features],
-            gains: vec![[0.0; ROWS]; n_features * n_scores],
+            shap_values: vec![[0.0; ROWS]; n_features * n_scores],
         }
     }
 
-    /// Adds to `gains` the part of one tree's integrals that is at these points.
+    /// Adds to `shap_values` the part of one tree's integrals that is at these points.
     #[inline(always)]
-    pub fn add_tree(&mut self, plan: &Plan, points: &[Point]) {
-        let (term, nodes) = (&plan.term, plan.term.tree.nodes());
+    pub fn add_tree(&mut self, prepared: &PreparedTerm, points: &[Point]) {
+        let (term, nodes) = (&prepared.term, prepared.term.tree.nodes());
         let value = &mut self.value[..term.tree.value_width()];
-        self.levels[0].open(plan, 0, &self.columns);
+        self.frames[0].open(prepared, 0, &self.columns);
         let mut depth = 0;
         loop {
-            if self.levels.len() == depth + 1 {
-                self.levels.push(Level::new(self.n_scores));
+            if self.frames.len() == depth + 1 {
+                self.frames.push(Frame::new(self.n_scores));
             }
-            let (path, below) = self.levels.split_at_mut(depth + 1);
+            let (path, below) = self.frames.split_at_mut(depth + 1);
             let Some(child) = path[depth].children.next() else {
-                let [.., parent, level] = path else { return };
-                let first = feature(plan, parent.node) * self.n_scores;
-                for (&score, sums) in level.scores.iter().zip(level.sums.chunks(points.len())) {
-                    add(&mut self.gains[first + score], 1.0, &level.gain(sums));
-                    parent.add_stats(score, 1.0, sums);
+                // All children are done: credit the branch into this node, and pass its sums up.
+                let [.., parent, frame] = path else { return };
+                let first = feature(prepared, parent.node) * self.n_scores;
+                for (&score, sums) in frame.scores.iter().zip(frame.sums.chunks(points.len())) {
+                    add(&mut self.shap_values[first + score], 1.0, &frame.gain(sums));
+                    parent.add_sums(score, 1.0, sums);
                 }
                 depth -= 1;
                 continue;
             };
-            let (index, level) = (path[depth].node, &mut below[0]);
-            let (node, last) = (&nodes[index], &path[plan.repeats[index] as usize]);
+            let (index, frame) = (path[depth].node, &mut below[0]);
+            let (node, previous) = (&nodes[index], &path[prepared.previous_test[index] as usize]);
             let share = term.share(node, &nodes[child]);
-            level.enter((&path[depth], last), child as u32 - node.first_child, share, points);
-            if nodes[child].test.is_some() {
-                level.open(plan, child, &self.columns);
+            frame.enter(&path[depth], previous, child as u32 - node.first_child, share, points);
+            if !nodes[child].is_leaf() {
+                frame.open(prepared, child, &self.columns);
                 depth += 1;
                 continue;
             }
-            let reach = &level.reach[..points.len()];
-            let (gain, first) = (level.gain(reach), feature(plan, index) * self.n_scores);
-            plan.write_leaf(child, value);
-            for (score, &value) in term.scores().zip(&*value) {
+            let reach = &frame.reach[..points.len()];
+            let (gain, first) = (frame.gain(reach), feature(prepared, index) * self.n_scores);
+            prepared.write_leaf(child, value);
+            for (score, &value) in term.scores.clone().zip(&*value) {
                 if value != 0.0 {
-                    add(&mut self.gains[first + score], value, &gain);
-                    path[depth].add_stats(score, value, reach);
+                    add(&mut self.shap_values[first + score], value, &gain);
+                    path[depth].add_sums(score, value, reach);
                 }
             }
         }
@@ -221,6 +232,6 @@ impl<const ROWS: usize> Walk<ROWS> {
 }
 
 #[inline(always)]
-fn feature(plan: &Plan, node: usize) -> usize {
-    plan.term.tree.nodes[node].test.expect("a parent has a test").feature as usize
+fn feature(prepared: &PreparedTerm, node: usize) -> usize {
+    prepared.term.tree.nodes[node].test.expect("a parent has a test").feature as usize
 }

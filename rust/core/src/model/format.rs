@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::packing::Packed;
-use super::{Numbering, Test, Tree, Values};
+use super::{Numbering, Tree, Values};
 use crate::error::ensure;
 use crate::{Error, Result};
 
@@ -48,7 +48,7 @@ impl Stored {
 
     fn into_tree(self, chance_shares: BTreeMap<u32, f32>) -> Option<Tree> {
         let (nodes, dense) = self.packed.unpack()?;
-        let tree = Tree {
+        Some(Tree {
             n_features: self.n_features,
             numbering: self.numbering,
             weight_exponent: self.weight_exponent,
@@ -63,8 +63,7 @@ impl Stored {
             level_sets: self.level_sets,
             chance_shares,
             nodes,
-        };
-        tree.is_well_formed().then_some(tree)
+        })
     }
 }
 
@@ -86,51 +85,22 @@ impl Tree {
             "the tree has format version {version}, and this dtrs reads up to version {VERSION}: \
              upgrade dtrs"
         );
-        Self::decode(*version, body)
-            .ok_or_else(|| Error::Invalid("the saved tree is damaged".into()))
+        let damaged = |cause: &str| Error::Invalid(format!("the saved tree is damaged: {cause}"));
+        let tree = Self::decode(*version, body).ok_or_else(|| damaged("it cannot be decoded"))?;
+        tree.validate().map_err(|cause| damaged(&cause.to_string()))?;
+        Ok(tree)
     }
 
+    /// The tree that `body` encodes, not yet validated.
     fn decode(version: u8, body: &[u8]) -> Option<Self> {
         let (stored, rest) = postcard::take_from_bytes::<Stored>(body).ok()?;
         let (chance_shares, rest) = match version {
             1 => (BTreeMap::new(), rest),
             _ => postcard::take_from_bytes(rest).ok()?,
         };
-        stored.into_tree(chance_shares).filter(|_| rest.is_empty())
-    }
-
-    /// Whether the tree can read a table whose columns have these numbers of levels.
-    pub fn reads(&self, n_levels: &[u32]) -> bool {
-        let knows_levels = |test: Test<&[u32]>| {
-            let highest = test.rule.levels().and_then(|levels| levels.last());
-            highest.is_none_or(|&level| level < n_levels[test.feature as usize])
-        };
-        n_levels.len() == self.n_features()
-            && self.nodes.iter().filter_map(|node| self.test(node)).all(knows_levels)
-    }
-
-    /// Nothing is shared between nodes, so that no work on the tree outgrows its bytes.
-    fn is_well_formed(&self) -> bool {
-        let claim = |taken: &mut [bool], index: usize| {
-            taken.get_mut(index).is_some_and(|taken| !std::mem::replace(taken, true))
-        };
-        let mut reached = vec![false; self.nodes.len()];
-        let mut used_sets = vec![false; self.level_sets.len()];
-        let nodes_are_sound = self.nodes.iter().all(|node| {
-            let Some(test) = node.test else { return true };
-            let has_levels =
-                test.rule.levels().is_none_or(|&set| claim(&mut used_sets, set as usize));
-            has_levels
-                && self.test(node).is_some_and(|test| test.is_sound())
-                && test.feature < self.n_features
-                && node.children().all(|child| claim(&mut reached, child))
-        });
-        nodes_are_sound
-            && reached.split_first().is_some_and(|(_, rest)| !rest.contains(&false))
-            && self.level_sets.iter().all(|levels| levels.is_sorted_by(|a, b| a < b))
-            && self.chance_shares.iter().all(|(&set, share)| {
-                used_sets.get(set as usize) == Some(&true) && (0.0..=1.0).contains(share)
-            })
-            && self.n_features > 0
+        if !rest.is_empty() {
+            return None;
+        }
+        stored.into_tree(chance_shares)
     }
 }

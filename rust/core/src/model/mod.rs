@@ -1,18 +1,24 @@
 //! The fitted tree: what training makes, and all that prediction, pruning and exports see.
 
+mod builder;
 mod condition;
 mod decision;
 mod format;
 mod packing;
 mod recoding;
+mod repeated;
+mod restructure;
 mod routing;
 mod threshold;
 mod tree;
+mod validate;
 mod values;
 
+pub use builder::{NodeData, TreeBuilder};
 pub use condition::{Candidate, Comparison, Condition, MissingValues};
 pub use decision::DecisionRule;
-pub use recoding::{Recoding, Tested};
+pub use recoding::{MovedThreshold, Recoding, TestedValues};
+pub(crate) use repeated::RepeatedFeatures;
 pub use routing::{Route, Rule, Test};
 pub(crate) use threshold::threshold_between;
 pub use tree::{Node, Numbering, Tree};

@@ -21,10 +21,17 @@ pub mod reversed {
     }
 }
 
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct PackedSplit {
+    test: Test<u32>,
+    /// How far the first child is from the end of the previous inner node's children.
+    child_offset: i64,
+}
+
 #[derive(Serialize, Deserialize)]
 struct PackedNode {
-    /// The test, and how far the first child is from the end of the previous node's children.
-    inner: Option<(Test<u32>, i64)>,
+    /// `None` in a leaf.
+    inner: Option<PackedSplit>,
     rows: u32,
     weight: u64,
     #[serde(with = "reversed")]
@@ -52,8 +59,9 @@ fn guess_value(nodes: &[Node], values: &[f64], node: &Node, column: usize) -> Op
     guess(node, |child| values[child * width + column] * (nodes[child].weight / node.weight))
 }
 
-/// Its own inverse, for a given guess.
-fn differ(bits: u64, guess: Option<f64>) -> u64 {
+/// The bits in which a float differs from its guess, as in Gorilla's XOR encoding (Pelkonen and
+/// others, 2015). Applied twice with one guess, it gives the float back.
+fn xor_with_guess(bits: u64, guess: Option<f64>) -> u64 {
     guess.map_or(bits.reverse_bits(), |guess| bits ^ guess.to_bits())
 }
 
@@ -64,15 +72,15 @@ impl Packed {
         let mut pack = |node: &Node| PackedNode {
             inner: node.test.map(|test| {
                 let previous = std::mem::replace(&mut end, node.children().end as i64);
-                (test, i64::from(node.first_child) - previous)
+                PackedSplit { test, child_offset: i64::from(node.first_child) - previous }
             }),
             rows: node.rows ^ guess_rows(nodes, node),
-            weight: differ(node.weight.to_bits(), guess(node, |child| nodes[child].weight)),
+            weight: xor_with_guess(node.weight.to_bits(), guess(node, |child| nodes[child].weight)),
             impurity: node.impurity,
         };
         let width = values.len() / nodes.len();
         let pack_value = |(index, value): (usize, &f64)| {
-            differ(
+            xor_with_guess(
                 value.to_bits(),
                 guess_value(nodes, values, &nodes[index / width], index % width),
             )
@@ -84,15 +92,17 @@ impl Packed {
     /// The nodes and their values; `None` unless every node's children come after it.
     pub fn unpack(self) -> Option<(Vec<Node>, Vec<f64>)> {
         let (mut nodes, mut end) = (Vec::with_capacity(self.nodes.len()), 1i64);
-        // Guesses are sums over children, which must not be counted over and over.
+        // Guesses are sums over children. Nodes that shared children could make that work quadratic.
         let mut unclaimed = self.nodes.len();
         for (index, packed) in self.nodes.iter().enumerate() {
             let mut node = Node { impurity: packed.impurity, ..Node::default() };
-            if let Some((test, distance)) = packed.inner {
-                (node.test, node.first_child) =
-                    (Some(test), end.checked_add(distance)?.try_into().ok()?);
+            if let Some(PackedSplit { test, child_offset }) = packed.inner {
+                node.test = Some(test);
+                node.first_child = end.checked_add(child_offset)?.try_into().ok()?;
                 let children = node.children();
-                (index < children.start && children.end <= self.nodes.len()).then_some(())?;
+                if children.start <= index || children.end > self.nodes.len() {
+                    return None;
+                }
                 unclaimed = unclaimed.checked_sub(children.len())?;
                 end = children.end as i64;
             }
@@ -103,13 +113,15 @@ impl Packed {
         for (index, packed) in self.nodes.iter().enumerate().rev() {
             let mut node = nodes[index];
             node.rows = packed.rows ^ guess_rows(&nodes, &node);
-            node.weight =
-                f64::from_bits(differ(packed.weight, guess(&node, |child| nodes[child].weight)));
+            node.weight = f64::from_bits(xor_with_guess(
+                packed.weight,
+                guess(&node, |child| nodes[child].weight),
+            ));
             nodes[index] = node;
             for column in 0..width {
-                let (slot, guess) =
-                    (index * width + column, guess_value(&nodes, &values, &node, column));
-                values[slot] = f64::from_bits(differ(self.values[slot], guess));
+                let slot = index * width + column;
+                let guess = guess_value(&nodes, &values, &node, column);
+                values[slot] = f64::from_bits(xor_with_guess(self.values[slot], guess));
             }
         }
         Some((nodes, values))

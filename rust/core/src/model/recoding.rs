@@ -6,9 +6,9 @@ use super::{Route, Rule, Tree};
 use crate::Result;
 use crate::error::ensure;
 
-/// What some trees ask of one feature.
+/// The values of one feature that some trees test.
 #[derive(Debug, Default)]
-pub struct Tested {
+pub struct TestedValues {
     /// The levels that any test lists.
     pub levels: BTreeSet<u32>,
     /// Every threshold, with repeats.
@@ -22,14 +22,23 @@ pub struct Tested {
 pub struct Recoding {
     /// The new code of each level.
     pub levels: Vec<u32>,
-    /// Old thresholds in increasing order, each with its new value. Others stay as they are.
-    pub thresholds: Vec<(f64, f64)>,
+    /// In increasing order of their old values. Other thresholds stay as they are.
+    pub thresholds: Vec<MovedThreshold>,
+}
+
+/// A threshold that a recoding changes.
+#[derive(Debug)]
+pub struct MovedThreshold {
+    /// Its value before.
+    pub old: f64,
+    /// Its value after.
+    pub new: f64,
 }
 
 impl Recoding {
     fn threshold(&self, old: f64) -> f64 {
-        let found = self.thresholds.get(self.thresholds.partition_point(|pair| pair.0 < old));
-        found.filter(|pair| pair.0 == old).map_or(old, |pair| pair.1)
+        let found = self.thresholds.get(self.thresholds.partition_point(|moved| moved.old < old));
+        found.filter(|moved| moved.old == old).map_or(old, |moved| moved.new)
     }
 
     fn changes(&self, rule: &Rule<&[u32]>) -> bool {
@@ -42,8 +51,8 @@ impl Recoding {
 }
 
 impl Tree {
-    /// Adds what this tree asks of some `features`, which are in increasing order.
-    pub fn collect_tested(&self, features: &[u32], found: &mut BTreeMap<u32, Tested>) {
+    /// Adds the values that this tree tests of some `features`, which are in increasing order.
+    pub fn collect_tested(&self, features: &[u32], found: &mut BTreeMap<u32, TestedValues>) {
         let tests = self.nodes.iter().filter_map(|node| self.test(node));
         for test in tests.filter(|test| features.binary_search(&test.feature).is_ok()) {
             let tested = found.entry(test.feature).or_default();

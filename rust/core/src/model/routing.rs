@@ -1,4 +1,4 @@
-//! The one meaning of a split.
+//! A node's test, and where it sends each value. Every way of predicting agrees with [`Test::route`].
 
 use serde::{Deserialize, Serialize};
 
@@ -9,6 +9,10 @@ pub struct Route(u32);
 impl Route {
     /// To the first child.
     pub const LEFT: Self = Self(0);
+    /// To the second child.
+    const RIGHT: Self = Self(1);
+    /// To a third child, which a threshold may have for missing values alone.
+    const THIRD: Self = Self(2);
     /// To every child, in proportion to its training weight.
     pub const BLEND: Self = Self(u32::MAX);
 
@@ -37,7 +41,7 @@ pub enum Rule<L> {
     Multiway {
         /// The levels of the first children.
         levels: L,
-        /// The number of children. Any after the levels' own are for other or missing values.
+        /// The number of children. Those beyond the listed levels are for other or missing values.
         branches: u32,
         /// Where other levels go.
         others: Route,
@@ -58,7 +62,7 @@ impl<L> Rule<L> {
     }
 }
 
-/// The question that a node asks of a row.
+/// How a node chooses a row's child.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Test<L> {
     /// The column that is read.
@@ -84,7 +88,8 @@ impl<L> Test<L> {
 
     /// Whether every row goes either left or right, as in CART.
     pub fn is_binary(&self) -> bool {
-        self.missing.0 < 2 && !matches!(self.rule, Rule::Multiway { .. })
+        matches!(self.missing, Route::LEFT | Route::RIGHT)
+            && !matches!(self.rule, Rule::Multiway { .. })
     }
 
     /// Whether the levels that a set lists go to the first child.
@@ -98,7 +103,7 @@ impl<L> Test<L> {
     pub fn branches(&self) -> usize {
         match self.rule {
             Rule::Multiway { branches, .. } => branches as usize,
-            _ => 2 + usize::from(self.missing.0 == 2),
+            _ => 2 + usize::from(self.missing == Route::THIRD),
         }
     }
 
@@ -120,8 +125,10 @@ impl<L: AsRef<[u32]>> Test<L> {
     /// Where a row with this value goes.
     #[inline]
     pub fn route(&self, value: f64) -> Route {
+        if value.is_nan() {
+            return self.missing;
+        }
         match &self.rule {
-            _ if value.is_nan() => self.missing,
             Rule::Multiway { levels, others, .. } => {
                 position(levels.as_ref(), value).map_or(*others, Route::to)
             }
@@ -152,26 +159,13 @@ impl<L: AsRef<[u32]>> Test<L> {
     pub(crate) fn level_goes_left(&self, code: u32, missing: u32) -> bool {
         if code == missing { self.missing_left() } else { self.goes_left(code.into()) }
     }
-
-    /// Whether every route ends at one of the children.
-    pub(super) fn is_sound(&self) -> bool {
-        let arrives = |route: Route| route.branch().is_none_or(|branch| branch < self.branches());
-        match &self.rule {
-            Rule::Threshold(threshold) => !threshold.is_nan() && arrives(self.missing),
-            Rule::Levels(_) | Rule::LevelsWithMissing(_) => self.is_binary(),
-            Rule::Multiway { levels, others, .. } => {
-                self.branches() >= levels.as_ref().len().max(2)
-                    && arrives(*others)
-                    && arrives(self.missing)
-            }
-        }
-    }
 }
 
+/// Where the level whose code is `value` is in a list.
 #[inline]
 fn position(levels: &[u32], value: f64) -> Option<usize> {
     let level = (value >= 0.0).then_some(value as u32)?;
-    // A list of all of a column's levels has each at its own index.
+    // A list of all of a column's levels has level `i` at index `i`.
     match levels.get(level as usize) {
         Some(&listed) if listed == level => Some(level as usize),
         _ => levels.binary_search(&level).ok(),

@@ -1,6 +1,6 @@
 //! Where to put a threshold between two values.
 
-/// A midpoint that is this few digits long but for rounding is taken to be that short decimal.
+/// A midpoint within rounding of a decimal of this many digits is replaced by that decimal.
 const DIGITS: i32 = 14;
 
 /// The powers of ten that a double holds exactly.
@@ -14,20 +14,20 @@ const POWERS_OF_TEN: [f64; 23] = {
 };
 
 /// A threshold that is at least `low` and below `high`: their midpoint, unless there is none. If
-/// `high` is NaN, the threshold that parts all values from the missing ones.
+/// `high` is NaN, the threshold that separates all values from the missing ones.
 pub fn threshold_between(low: f64, high: f64) -> f64 {
     if high.is_nan() {
         return f64::INFINITY;
     }
-    let parts = |threshold: f64| low <= threshold && threshold < high;
+    let separates = |threshold: f64| low <= threshold && threshold < high;
     let middle = low / 2.0 + high / 2.0;
-    if !parts(middle) {
-        // Layouts differ in which of the two zeros they find.
+    if !separates(middle) {
+        // Adding zero turns -0.0 into 0.0, as splitters differ in which of the two they find.
         return low + 0.0;
     }
     let size = low.abs().max(high.abs());
     let short = round_to_digits(middle, size);
-    if parts(short) && (short - middle).abs() <= size * f64::EPSILON { short } else { middle }
+    if separates(short) && (short - middle).abs() <= size * f64::EPSILON { short } else { middle }
 }
 
 /// Rounds `value` to the decimal place of the last of `DIGITS` digits of `size`, or one before it.
@@ -67,7 +67,7 @@ mod tests {
     }
 
     #[test]
-    fn always_parts_the_two_values() {
+    fn always_separates_the_two_values() {
         let (inf, max) = (f64::INFINITY, f64::MAX);
         let values =
             [-inf, -max, -1.0, 0.0, 5e-324, 1.0, 1.0f64.next_up(), max.next_down(), max, inf];

@@ -35,7 +35,7 @@ impl Node {
     }
 
     /// The index of the set of levels that the node tests, if any.
-    fn level_set(&self) -> Option<u32> {
+    pub(super) fn level_set(&self) -> Option<u32> {
         self.test?.rule.levels().copied()
     }
 
@@ -112,7 +112,8 @@ impl Tree {
         self.nodes.iter().all(|node| node.test.is_none_or(|test| test.is_binary()))
     }
 
-    /// Follows a row down from the node `index`, to a leaf or to a node that blends it.
+    /// Follows a row down from the node `index`, to a leaf or to a node that blends it. `value` gives
+    /// the row's value of a feature.
     #[inline]
     pub(crate) fn descend(&self, mut index: usize, value: impl Fn(u32) -> f64) -> usize {
         while let Some(test) = self.test(&self.nodes[index]) {
@@ -163,15 +164,15 @@ impl Tree {
 
     /// The number of leaves.
     pub fn n_leaves(&self) -> usize {
-        self.nodes.iter().filter(|node| node.test.is_none()).count()
+        self.nodes.iter().filter(|node| node.is_leaf()).count()
     }
 
     /// Each node's distance from the root.
     pub fn depths(&self) -> Vec<u32> {
         let mut depths = vec![0; self.nodes.len()];
         for (index, node) in self.nodes.iter().enumerate() {
-            let below = depths[index] + 1;
-            depths[node.children()].fill(below);
+            let child_depth = depths[index] + 1;
+            depths[node.children()].fill(child_depth);
         }
         depths
     }
@@ -198,9 +199,12 @@ impl Tree {
             }
         }
         let total: f64 = decreases.iter().sum();
-        let scale = |decrease: f64| match normalized {
-            true if total > 0.0 => decrease / total,
-            _ => self.cost_to_impurity(decrease),
+        let scale = |decrease: f64| {
+            if normalized && total > 0.0 {
+                decrease / total
+            } else {
+                self.cost_to_impurity(decrease)
+            }
         };
         decreases.into_iter().map(scale).collect()
     }
@@ -212,7 +216,7 @@ impl Tree {
     }
 
     /// The share of a node's gain that chance explains. Only a set of levels has any.
-    fn chance_share(&self, node: &Node) -> f64 {
+    pub(super) fn chance_share(&self, node: &Node) -> f64 {
         let share = node.level_set().and_then(|set| self.chance_shares.get(&set));
         share.map_or(0.0, |&share| share.into())
     }
@@ -229,57 +233,6 @@ impl Tree {
     /// A cost over the root's weight, in the user's units.
     pub(crate) fn cost_to_impurity(&self, cost: f64) -> f64 {
         libm::scalbn(cost / self.nodes[0].weight, self.impurity_exponent)
-    }
-
-    /// A copy in which the nodes that `collapses` picks are leaves.
-    pub(crate) fn collapsed(&self, collapses: impl Fn(usize) -> bool) -> Self {
-        let mut tree = Self {
-            numbering: Numbering::Preorder,
-            nodes: vec![Node::default()],
-            level_sets: Vec::new(),
-            chance_shares: BTreeMap::new(),
-            values: self.values.empty_like(),
-            ..*self
-        };
-        let mut pending = vec![(0, 0)];
-        while let Some((from, to)) = pending.pop() {
-            let mut node = self.nodes[from];
-            let test = self.test(&node).filter(|_| !collapses(from));
-            let (children, first_child) = (node.children(), tree.nodes.len());
-            node.test = test.map(|test| test.map_levels(|levels| tree.add_levels(levels.to_vec())));
-            node.first_child = if test.is_some() { first_child as u32 } else { 0 };
-            if test.is_some() {
-                tree.nodes.resize(first_child + children.len(), Node::default());
-                pending.extend(children.zip(node.children()).rev());
-            }
-            tree.nodes[to] = node;
-            tree.set_chance_share(to, self.chance_share(&self.nodes[from]));
-            tree.values.set(to, &self.values.of_subtree(&self.nodes, from, test.is_none()));
-        }
-        tree
-    }
-
-    /// Gives an inner node another test, whose children are copies of the given nodes or else leaves
-    /// without rows that predict what the node does.
-    ///
-    /// Nodes are out of order afterwards, until the tree is [`Self::collapsed`].
-    pub(crate) fn rebranch(
-        &mut self,
-        index: usize,
-        test: Test<Vec<u32>>,
-        children: &[Option<usize>],
-    ) {
-        let own_value = self.values.of_subtree(&self.nodes, index, true);
-        let first_child = self.nodes.len();
-        for (slot, &child) in (first_child..).zip(children) {
-            let node = child.map_or(Node::default(), |child| self.nodes[child]);
-            let value =
-                child.map(|child| self.values.of_subtree(&self.nodes, child, node.test.is_none()));
-            self.values.set(slot, value.as_ref().unwrap_or(&own_value));
-            self.nodes.push(node);
-        }
-        self.nodes[index].test = Some(test.map_levels(|levels| self.add_levels(levels)));
-        self.nodes[index].first_child = first_child as u32;
     }
 
     /// Stores a set of levels and returns its index.
