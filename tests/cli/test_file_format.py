@@ -3,6 +3,7 @@
 import datetime as dt
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import dtrs
@@ -18,6 +19,7 @@ def predictions(outcome):
     [
         (["10", "20", "80", "-999"], "--na -999"),
         (["10.0", "20.0", "80.0", "-999.0"], "--na -999"),
+        (["1.00", "2.00", "8.00", "-9.90"], "--na -9.9"),
         (["10", "20", "80", "tbd"], "--na tbd"),
         (["2.000", "8.000"], "--decimal comma"),
         (["2,000", "8,000"], "--decimal point"),
@@ -37,10 +39,35 @@ def test_the_training_file_needs_no_options_again(dtrs_command, values, option):
     assert "Accuracy 1.0000" in dtrs_command("evaluate model data.csv").out
 
 
-def test_a_delimiter_is_remembered(dtrs_command):
-    dtrs_command(f"fit data.csv {FIT} -o model --delimiter :", data="x:churn\n1:a\n2:b\n")
-    assert predictions(dtrs_command("predict model data.csv")) == "ab"
+@pytest.mark.parametrize("delimiter", [":", "::", "||", "\u00a6"])
+def test_a_delimiter_is_remembered(dtrs_command, delimiter):
+    content = 'x,remark,churn\n1,"p,q",a\n2,r,b\n'.replace(",", delimiter)
+    dtrs_command(f"fit data.csv {FIT} -o model --drop remark --delimiter {delimiter}", data=content)
+    expected = f"x,remark,churn,prediction\n1,p{delimiter}q,a,a\n2,r,b,b\n"
+    assert dtrs_command("predict model data.csv").out == expected
     assert predictions(dtrs_command("predict model new.csv", new="n,x\n0,2\n")) == "b"
+
+
+@pytest.mark.parametrize("odd_one", range(3))
+@pytest.mark.parametrize(
+    "levels",
+    [["NA", "a", None], [" a", "a", "b"], [" ", "?", None], ["u\u0308", "\u00fc", "b"]],
+    ids=["marker", "space", "blank", "accent"],
+)
+def test_a_model_from_python_reads_its_levels_as_fit_did(dtrs_command, levels, odd_one):
+    table = pd.DataFrame(
+        {"x": levels * 4, "y": ["NA" if n == odd_one else "z" for n in range(3)] * 4}
+    )
+    dtrs.DecisionTreeClassifier().fit(table[["x"]], table["y"]).save("model")
+    out = dtrs_command("evaluate model data.csv -t y", data=table.to_csv(index=False)).out
+    assert "Score on 12 rows\nAccuracy 1.0000" in out
+
+
+def test_the_user_may_declare_a_level_missing(dtrs_command):
+    X = pd.DataFrame({"x": ["NA", None, "b"]})
+    dtrs.DecisionTreeClassifier().fit(X, ["a", "b", "b"]).save("model")
+    assert predictions(dtrs_command("predict model new.csv", new="x\nNA\n")) == "a"
+    assert predictions(dtrs_command("predict model new.csv --na NA")) == "b"
 
 
 def test_each_columns_order_of_dates_is_remembered(dtrs_command):
@@ -48,7 +75,7 @@ def test_each_columns_order_of_dates_is_remembered(dtrs_command):
     dtrs_command(f"fit data.csv {FIT} -o model", data=content)
     outcome = dtrs_command("predict model new.csv", new="x,us\n01/03/2024,01/13/2024\n")
     assert predictions(outcome) == "b"
-    assert "as in the model's own file (dmy)" in outcome.err
+    assert "as in the training file (dmy)" in outcome.err
     assert predictions(dtrs_command("predict model new.csv --dates mdy")) == "a"
 
 

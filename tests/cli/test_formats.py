@@ -1,9 +1,12 @@
 """Workbooks and Weka's files give what the same table gives as CSV."""
 
 import datetime as dt
+from decimal import Decimal
 from pathlib import Path
 
 import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import dtrs
@@ -78,6 +81,20 @@ def test_wekas_format(dtrs_command):
     written = records(dtrs_command("predict model data.arff").out)
     assert [row["pot size"] for row in written] == ["1.5", "2", "3"]
     assert [row["prediction"] for row in written] == ["très bas", "high", "high"]
+
+
+def test_a_nominal_value_is_never_missing(dtrs_command):
+    header = "@relation r\n@attribute x {NA, EU}\n@attribute churn {NA, b}\n@data\n"
+    Path("data.arff").write_text(f"{header}NA,NA\n?,b\nEU,b\n")
+    assert "x == 'NA'" in dtrs_command(f"fit data.arff {FIT} -o model").out
+    assert "3 rows\nAccuracy 1.0000" in dtrs_command("evaluate model data.arff").out
+
+
+def test_parquets_short_decimals_and_raw_bytes(dtrs_command):
+    churn = pa.array([Decimal(0), Decimal(1)], pa.decimal64(3))
+    pq.write_table(pa.table({"x": [1, 2], "id": [b"a", b"\xff"], "churn": churn}), "data.parquet")
+    dtrs_command(f"fit data.parquet {FIT} --drop id -o model")
+    assert dtrs_command("predict model data.parquet").out.endswith("1,a,0,0\n2,\\xff,1,1\n")
 
 
 @pytest.mark.parametrize(

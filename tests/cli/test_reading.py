@@ -39,6 +39,7 @@ SAME = {
     "mark, title and blank rows": "\ufeffChurn,,,,,,\n\n" + with_line(9, ",,,,,,\n  \n\n"),
     "remarks": f"sep=,\n# Exported today\n{CLEAN}Source: sales\n",
     "joined files": with_line(90, ",".join(HEADER) + "\n"),
+    "joined files with marks": "\ufeff" + with_line(90, "\ufeff" + ",".join(HEADER) + "\n"),
     "totals": CLEAN + "Total,,,1,2,,no\n",
     "no target": with_line(9, "7,,2023-01-01,oops,2,True,NA\n"),
     "header": as_csv(header=[f" {name} " for name in HEADER[:-1]] + ["CHURN"]),
@@ -91,6 +92,8 @@ def test_other_containers(dtrs_command):
     [
         (CLEAN.encode("latin-1"), "not utf-8 text", "--encoding latin-1", "amount <="),
         (CLEAN.encode("cp1252"), f"line {FIRST_ACCENT} is not", "--encoding cp1252", "amount <="),
+        (CLEAN.encode("utf-16-le"), "Cannot read", "--encoding utf-16", "amount <="),
+        (f"\ufeff{CLEAN}".encode("utf-16-be"), "Cannot read", "--encoding utf-16", "amount <="),
         (CLEAN.encode("utf-16"), "not utf-8 text", "--encoding utf-16", "amount <="),
         (
             with_line(9, "7,,2023-01-01,tbd,2,True,no\n"),
@@ -115,7 +118,7 @@ def test_other_containers(dtrs_command):
         (two_columns(["1/2/2024", "3/2/2024"]), "--dates", "--dates dmy", "x <= 2024-02-02"),
         (two_columns([f"{n} kg" for n in range(20)]), "unit", "--categorical x", "Classifier"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_doubt_stops_until_it_is_settled(dtrs_command, content, message, remedy, shown):
     assert re.search(message, dtrs_command(f"fit data.csv {FIT}", 1, data=content).err)
@@ -134,6 +137,7 @@ def test_doubt_stops_until_it_is_settled(dtrs_command, content, message, remedy,
         (["2024-01-01 01:00:00+01:00", "2024-01-01T02:00:00Z"], "x <= 2024-01-01T01:00Z"),
         (["1/30/2024 11:00 AM", "1/30/2024 1:00 PM"], "x <= 2024-01-30T12:00"),
         (["2024-01-30 24:00", "2024-01-31  02:00"], "x <= 2024-01-31T01:00"),
+        (["2024-01-01 01:00 Europe/Paris", "2024-01-01 00:00 America/La_Paz"], "01T02:00"),
         (["9:00", "11:00"], "x <= 10:00"),
     ],
 )
@@ -160,6 +164,21 @@ def test_values(dtrs_command, values, shown):
 )
 def test_broken_files(dtrs_command, content, message):
     assert re.search(message, dtrs_command(f"fit data.csv {FIT}", 1, data=content).err)
+
+
+@pytest.mark.parametrize(
+    "content", [gzip.compress(CLEAN.encode())[:-9], b"x,y\n"], ids=["cut", "plain"]
+)
+def test_a_broken_archive(dtrs_command, content):
+    Path("data.csv.gz").write_bytes(content)
+    assert "Cannot read data.csv.gz" in dtrs_command(f"fit data.csv.gz {FIT}", 1).err
+
+
+def test_a_last_column_without_a_name_is_copied(dtrs_command):
+    dtrs_command(f"fit data.csv {FIT} -o model", data="x,churn,\n1,a,new\n2,b,\n")
+    assert dtrs_command("predict model data.csv").out == "x,churn,,prediction\n1,a,new,a\n2,b,,b\n"
+    slipped = "x,churn,\n1,a,\n2,5,b,\n"
+    assert "more fields" in dtrs_command("predict model data.csv", 1, data=slipped).err
 
 
 def test_a_doubtful_point_gets_a_note(dtrs_command):
@@ -215,11 +234,26 @@ def boxes(**remarks):
         (boxes(line502='"big box'), 502),
         (boxes(line3='"big box'), 3),
         (boxes(line1000='"big box'), 1000),
+        (boxes(line1001='"big box'), 1001),
+        (boxes(line1001='"big box').rstrip(), 1001),
+        (boxes().replace("churn", '"churn'), 1),
+        (boxes(line8='12"').replace("\n7,", '\n"7,'), 7),
         (boxes(line502='"big box', line700='"small box'), 502),
         (boxes(line502='"big box', line700='"a, b"'), 502),
         (boxes(line502='"big box', line700='12"'), 502),
     ],
-    ids=["once", "at the top", "at the end", "twice", "before a quoted cell", "before inches"],
+    ids=[
+        "once",
+        "at the top",
+        "near the end",
+        "on the last line",
+        "cut short",
+        "in the header",
+        "around two rows",
+        "twice",
+        "before a quoted cell",
+        "before inches",
+    ],
 )
 def test_a_stray_quote_loses_no_rows(dtrs_command, content, line):
     notes = dtrs_command(f"fit data.csv {FIT} --drop remark", 1, data=content).err
@@ -303,8 +337,8 @@ def test_patterns_are_matched_for_all_columns_at_once(dtrs_command, monkeypatch)
 
 
 def test_a_column_is_typed_by_all_its_batches(dtrs_command, monkeypatch):
-    monkeypatch.setattr(_data, "_BATCH_CELLS", 4)
-    monkeypatch.setattr(_text_file, "_SMALL_FILE", 0)
+    monkeypatch.setattr(_data, "_BATCH_ROWS", 1)
+    monkeypatch.setattr(_text_file, "_KEPT_BYTES", 0)
     content = two_columns(["1.200", "1.300", "1.400", "1.500,5"]) + ";\n"
     assert "x <= 1350" in dtrs_command(f"fit data.csv {FIT} -o model", data=content).out
     outcome = dtrs_command("evaluate model data.csv")

@@ -5,9 +5,11 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 
+from dtrs import DecisionTreeClassifier
 from tests.tables.helpers import (
     LIBRARIES,
     assert_learns,
@@ -157,3 +159,13 @@ def test_another_kind_is_refused(later, holds):
 def test_a_column_of_incomparable_objects_is_refused(other, error, message):
     with pytest.raises(error, match=f"column 0 .*{message}"):
         fit([[dt.datetime(2024, 1, 1)], [other]], [0, 1])
+
+
+@pytest.mark.parametrize(
+    "wrap", [pa.array, pl.Series, lambda y: y.to_pandas(types_mapper=pd.ArrowDtype)]
+)
+def test_labels_under_a_microsecond_apart_are_refused(wrap):
+    tree, X = DecisionTreeClassifier(), [[0], [1]]
+    with pytest.raises(ValueError, match="under a microsecond"):
+        tree.fit(X, wrap(pa.array([1, 2], pa.time64("ns"))))
+    assert tree.fit(X, wrap(pa.array([1000, 2000], pa.time64("ns")))).n_classes_ == 2

@@ -1,6 +1,6 @@
 """From a user's `X` to the features that the core reads.
 
-`opening` recognises `X`. A reader per library turns each of its columns into `Cells`, which mean
+`opening` wraps `X` in its library's `InputTable`, which turns each column into `Cells`: these mean
 the same whatever they came from. A `Column` is learned from cells and turns cells into numbers;
 a `Schema` is the columns of one model, with their names.
 """

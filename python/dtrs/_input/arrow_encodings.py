@@ -1,4 +1,4 @@
-"""Undo the Arrow encodings that Arrow's own kernels, pandas or NumPy cannot read."""
+"""Undo the Arrow encodings that Arrow's kernels, pandas or NumPy cannot read."""
 
 import heapq
 from graphlib import CycleError, TopologicalSorter

@@ -51,23 +51,25 @@ class Cells:
 
     def is_empty(self) -> bool:
         """Return whether every row is missing."""
+        # The first row nearly always settles it, without a pass over the column.
         if self.codes is not None and self.codes[0] < 0 and self.codes.max() < 0:
             return True
         if self.missing is None and self.values.dtype.kind != "f":
             return False
-        first = self.values[0]
-        if first == first and (self.missing is None or not self.missing[0]):
+        is_first_nan = self.values[0] != self.values[0]
+        is_first_flagged = self.missing is not None and self.missing[0]
+        if not is_first_nan and not is_first_flagged:
             return False
         return len(self.present()) == 0
 
-    def indexed(self, codes: NDArray[np.integer]) -> "Cells":
-        """Make these cells the dictionary that `codes` point into, and return them."""
+    def gather(self, codes: NDArray[np.integer]) -> "Cells":
+        """Make these cells the dictionary that `codes` point into, in place. Return them."""
         self.codes = codes if self.codes is None else take(np.append(self.codes, -1), codes)
         return self
 
-    def spread(self, missing: NDArray[np.bool_]) -> "Cells":
-        """Put these cells in the rows that are not missing, and return them."""
-        return self.indexed(np.where(missing, -1, np.cumsum(~missing) - 1))
+    def scatter(self, missing: NDArray[np.bool_]) -> "Cells":
+        """Move these cells to the rows that are not missing, in place. Return them."""
+        return self.gather(np.where(missing, -1, np.cumsum(~missing) - 1))
 
     def expanded(self) -> "Cells":
         """Return equal cells without codes, so with the values in the order of the rows."""
@@ -87,8 +89,8 @@ class Cells:
         codes, first_rows = factorize(values)
         cells = replace(self, values=values[first_rows], missing=None, codes=codes)
         if self.missing is not None:
-            cells.spread(self.missing)
-        return cells if self.codes is None else cells.indexed(self.codes)
+            cells.scatter(self.missing)
+        return cells if self.codes is None else cells.gather(self.codes)
 
 
 def empty_cells(n_rows: int) -> Cells:

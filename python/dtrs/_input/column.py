@@ -13,8 +13,8 @@ from dtrs._input.cells import Cells, Kind, empty_cells, take
 from dtrs._input.common_levels import checksum
 from dtrs._input.doubles import (
     MAX_EXACT_INTEGER,
+    BreakMap,
     Exact,
-    Spacing,
     exact,
     last_integer,
     nearest_doubles,
@@ -64,7 +64,7 @@ class Column:
         Whether every value that is not among the levels has the code after theirs. If not, it
         counts as missing.
     common_checksums
-        Those of the levels that were common in training: see `common_levels`.
+        The checksums of the levels that were common in training: see `common_levels`.
     """
 
     kind: Kind
@@ -112,13 +112,13 @@ class Column:
         if self.levels is not None:
             cells = cells.factorized()
         if self.levels is None:
-            numbers = self._numbers(self._in_own_unit(cells))
+            numbers = self._numbers(self._in_training_unit(cells))
         elif (labels := self.as_levels(cells)) != self.levels:
             numbers = self._codes(labels)
             if cells.values.dtype.kind == "f" and (is_nan := np.isnan(cells.values)).any():
                 numbers = np.where(is_nan, np.float32("nan"), numbers)
         elif cells.missing is None and cells.codes is not None and cells.codes.min() >= 0:
-            return cells.codes  # They are the model's own.
+            return cells.codes  # The cells' codes are the model's codes already.
         else:
             numbers = np.arange(len(labels), dtype=np.min_scalar_type(len(labels)))
         if cells.missing is not None:
@@ -127,7 +127,7 @@ class Column:
 
     def as_levels(self, cells: Cells) -> tuple[Any, ...]:
         """Return the cells' values in the form that levels have."""
-        return tuple(plain_values(self._in_own_unit(cells)))
+        return tuple(plain_values(self._in_training_unit(cells)))
 
     def recognises(self, level: Any) -> bool:
         """Return whether a level is tested or, as far as its checksum tells, was common."""
@@ -145,14 +145,14 @@ class Column:
         if self.levels is not None:
             value = self.levels[math.floor(number)]
         else:
-            value = self._spacing.value(number) if self.breaks else number
+            value = self._break_map.value(number) if self.breaks else number
             is_large_integer = self.kind == "integer" and abs(number) >= MAX_EXACT_INTEGER
             if isinstance(value, float) and (self.unit or is_large_integer):
                 value = last_integer(value)
         if self.unit is None:
             return value
-        code = "M" if self.kind in ("date", "datetime") else "m"
-        return np.int64(value).view(f"{code}8[{self.unit}]")
+        dtype = "datetime64" if self.kind in ("date", "datetime") else "timedelta64"
+        return np.int64(value).view(f"{dtype}[{self.unit}]")
 
     def _accepts(self, cells: Cells) -> bool:
         if self.kind == "mixed":
@@ -160,27 +160,29 @@ class Column:
         same_kind = _DESCRIPTIONS[self.kind] == _DESCRIPTIONS[cells.kind]
         return same_kind and (self.zone is None) == (cells.zone is None)
 
-    def _in_own_unit(self, cells: Cells) -> NDArray[Any]:
+    def _in_training_unit(self, cells: Cells) -> NDArray[Any]:
         if self.unit and cells.unit:
             return convert_ticks(cells.values, cells.unit, self.unit)
         return cells.values
 
     def _numbers(self, values: NDArray[Any]) -> NDArray[Any]:
         if self.breaks:
-            return self._spacing.numbers(values)
+            return self._break_map.numbers(values)
         return values if values.dtype in CORE_DTYPES else nearest_doubles(values)
 
     def _codes(self, labels: tuple[Any, ...]) -> NDArray[Any]:
         """Return each value's code, or NaN, in as few bytes as will do."""
-        known = self.code_of_level
-        narrow = np.min_scalar_type(self.n_codes - 1)
+        code_of_level = self.code_of_level
+        code_dtype = np.min_scalar_type(self.n_codes - 1)
         if self.has_other:
-            return np.fromiter(map(known.get, labels, repeat(len(known))), narrow, len(labels))
+            return np.fromiter(
+                map(code_of_level.get, labels, repeat(len(code_of_level))), code_dtype, len(labels)
+            )
         try:
-            return np.fromiter(map(known.__getitem__, labels), narrow, len(labels))
+            return np.fromiter(map(code_of_level.__getitem__, labels), code_dtype, len(labels))
         except KeyError:
-            codes = map(known.get, labels, repeat(math.nan))
-            return np.fromiter(codes, np.promote_types(narrow, np.float32), len(labels))
+            codes = map(code_of_level.get, labels, repeat(math.nan))
+            return np.fromiter(codes, np.promote_types(code_dtype, np.float32), len(labels))
 
     @cached_property
     def code_of_level(self) -> dict[str | Exact, int]:
@@ -188,8 +190,8 @@ class Column:
         return dict(zip(levels, range(len(levels)), strict=True))
 
     @cached_property
-    def _spacing(self) -> Spacing:
-        return Spacing(self.breaks)
+    def _break_map(self) -> BreakMap:
+        return BreakMap(self.breaks)
 
 
 def _by_row(numbers: NDArray[Any], codes: NDArray[np.integer]) -> NDArray[Any]:

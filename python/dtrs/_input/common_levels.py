@@ -19,13 +19,13 @@ if TYPE_CHECKING:
 
 # Levels are counted in a sample of this many training rows.
 COUNTED_ROWS = 50_000
-# A level is common if it has so many of those rows, or a tenth of a small table's.
+# A level is common if it has this many of the sampled rows, or a tenth of a small table's.
 _COMMON_ROWS = 5
 _CHECKSUM_BITS = 20
-# At prediction: the rows that are looked at, and the fewest values that say anything.
+# At prediction: the rows to sample, and the fewest values that may raise a warning.
 _CHECKED_ROWS = 256
 _FEWEST_VALUES = 10
-# A prime, whose multiples fall evenly over any number of rows and follow no period of theirs.
+# A prime, whose multiples fall evenly over any number of rows and avoid any period in the data.
 _STRIDE = 2_654_435_761
 
 

@@ -55,21 +55,21 @@ def find_breaks(values: NDArray[Any]) -> tuple[Exact, ...]:
     return tuple(map(exact, values[:-1][merged]))
 
 
-class Spacing:
+class BreakMap:
     """The map from values to numbers that a column's breaks define, and its inverse."""
 
     def __init__(self, breaks: tuple[Exact, ...]) -> None:
         self._breaks = np.array(breaks, dtype=object)
         self._doubles = nearest_doubles(self._breaks)
         # Counting from zero leaves zero, and usually all small values, where they are.
-        self._negative = bisect_left(breaks, 0)
+        self._n_negative = bisect_left(breaks, 0)
 
     def numbers(self, values: NDArray[Any]) -> NDArray[np.float64]:
         doubles = nearest_doubles(values)
         below = self._doubles.searchsorted(doubles)
         tied = self._doubles.take(below, mode="clip") == doubles
         below[tied] = self._breaks.searchsorted(np.frompyfunc(exact, 1, 1)(values[tied]))
-        return _step(doubles, below - self._negative)
+        return _step(doubles, below - self._n_negative)
 
     def value(self, number: float) -> Exact:
         """Return the break with this number, or else the double that had it before stepping."""
@@ -77,26 +77,26 @@ class Spacing:
         below = int(numbers.searchsorted(number))
         if below < len(numbers) and numbers[below] == number:
             return exact(self._breaks[below])
-        return float(_step(np.array([number], np.float64), self._negative - below)[0])
+        return float(_step(np.array([number], np.float64), self._n_negative - below)[0])
 
     def breaks_at(self, thresholds: list[float]) -> tuple[Exact, ...]:
         """Return the breaks whose numbers are among the thresholds."""
         return tuple(self._breaks[np.isin(self._break_numbers(), thresholds)])
 
     def thresholds_in(
-        self, other: "Spacing", thresholds: NDArray[np.float64]
+        self, other: "BreakMap", thresholds: NDArray[np.float64]
     ) -> NDArray[np.float64]:
-        """Return thresholds that part the same values under `other`, which has `breaks_at` them."""
+        """Return equivalent thresholds under `other`, which has the breaks at these ones."""
         numbers = self._break_numbers()
         below = numbers.searchsorted(thresholds)
-        doubles = _step(thresholds, self._negative - below)
+        doubles = _step(thresholds, self._n_negative - below)
         is_break = np.isin(thresholds, numbers)
         new_below = other._doubles.searchsorted(doubles, side="right")
         new_below[is_break] = other._breaks.searchsorted(self._breaks[below[is_break]])
-        return _step(doubles, new_below - other._negative)
+        return _step(doubles, new_below - other._n_negative)
 
     def _break_numbers(self) -> NDArray[np.float64]:
-        return _step(self._doubles, np.arange(len(self._doubles)) - self._negative)
+        return _step(self._doubles, np.arange(len(self._doubles)) - self._n_negative)
 
 
 def last_integer(limit: float) -> int:
@@ -110,6 +110,6 @@ def last_integer(limit: float) -> int:
 def _step(doubles: NDArray[np.float64], steps: NDArray[np.intp] | int) -> NDArray[np.float64]:
     """Move each finite double by its count of neighbouring doubles."""
     magnitudes = np.abs(doubles).view(np.int64)
-    places = np.where(doubles < 0, -magnitudes, magnitudes) + steps
-    moved = np.minimum(np.abs(places), _INFINITY_BITS).view(np.float64)
-    return np.where(np.isfinite(doubles), np.copysign(moved, places), doubles)
+    ranks = np.where(doubles < 0, -magnitudes, magnitudes) + steps
+    moved = np.minimum(np.abs(ranks), _INFINITY_BITS).view(np.float64)
+    return np.where(np.isfinite(doubles), np.copysign(moved, ranks), doubles)

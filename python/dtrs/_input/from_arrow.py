@@ -11,7 +11,7 @@ from dtrs._input.arrow_encodings import distinct_values, merge_dictionaries, sim
 from dtrs._input.cells import FEW_ROWS, Cells, Kind, category_cells, empty_cells, string_cells
 from dtrs._input.from_numpy import numpy_cells
 from dtrs._input.from_objects import list_cells
-from dtrs._input.table import Table
+from dtrs._input.table import InputTable
 
 _TEXT_TYPES = {
     pa.string(),
@@ -22,9 +22,10 @@ _TEXT_TYPES = {
     pa.binary_view(),
 }
 _TEXT_IDS = {dtype.id for dtype in _TEXT_TYPES}
+_DATE_UNITS = {32: "D", 64: "ms"}  # By bit width.
 
 
-class ArrowTable(Table):
+class ArrowTable(InputTable):
     def __init__(self, table: Any) -> None:
         super().__init__(table.shape, table.column_names)
         self._table = table
@@ -54,7 +55,7 @@ def arrow_cells(column: Any) -> Cells:
         return _dictionary_cells(column)
     if kind := _temporal_kind(dtype):
         ticks, missing = _filled(column.cast(pa.int32() if dtype.bit_width == 32 else pa.int64()))
-        unit = ("D" if dtype.bit_width == 32 else "ms") if kind == "date" else dtype.unit
+        unit = _DATE_UNITS[dtype.bit_width] if kind == "date" else dtype.unit
         zone = dtype.tz if kind == "datetime" else None
         return Cells(kind, ticks.astype(np.int64, copy=False), missing, unit=unit, zone=zone)
     if len(column) <= FEW_ROWS:
@@ -63,7 +64,7 @@ def arrow_cells(column: Any) -> Cells:
         return string_cells(column)
     if pa.types.is_decimal(dtype):
         levels, codes = distinct_values(column)
-        return list_cells(levels.to_pylist()).indexed(codes)
+        return list_cells(levels.to_pylist()).gather(codes)
     return list_cells(column.to_pylist())
 
 

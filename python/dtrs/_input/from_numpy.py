@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from dtrs._input.cells import Cells, Kind, empty_cells, factorize
 from dtrs._input.doubles import MAX_EXACT_INTEGER
 from dtrs._input.from_objects import list_cells, object_cells
-from dtrs._input.table import Table
+from dtrs._input.table import InputTable
 from dtrs._input.ticks import ATTOSECONDS, numpy_ticks
 
 # What the core reads in place.
@@ -18,7 +18,7 @@ CORE_DTYPES = frozenset(map(np.dtype, "?fd" + np.typecodes["AllInteger"]))
 NUMERIC_KINDS: dict[str, Kind] = {"f": "number", "i": "integer", "u": "integer", "b": "boolean"}
 
 
-class ArrayTable(Table):
+class ArrayTable(InputTable):
     def __init__(self, X: Any) -> None:
         array = _from_rows(X) if isinstance(X, list | tuple) else np.asanyarray(X)
         if array.dtype.names and array.ndim == 1:
@@ -46,23 +46,25 @@ class ArrayTable(Table):
             return numpy_cells(np.asarray(column))
         if column.mask.all():
             return empty_cells(len(column))
-        return numpy_cells(column.compressed()).spread(column.mask)
+        return numpy_cells(column.compressed()).scatter(column.mask)
 
 
 def numpy_cells(values: NDArray[Any], missing: NDArray[np.bool_] | None = None) -> Cells:
     """Read a one-dimensional array. Only numbers may come with flags for missing values."""
-    code = values.dtype.kind
-    if code in NUMERIC_KINDS:
-        return Cells(NUMERIC_KINDS[code], _native_numbers(values), missing)
-    if code in "Mm":
+    dtype_kind = values.dtype.kind
+    if dtype_kind in NUMERIC_KINDS:
+        return Cells(NUMERIC_KINDS[dtype_kind], _native_numbers(values), missing)
+    if dtype_kind in "Mm":
         ticks, unit = numpy_ticks(values)
         is_date = ATTOSECONDS[unit] >= ATTOSECONDS["D"]
-        kind: Kind = "duration" if code == "m" else "date" if is_date else "datetime"
+        kind: Kind = "date" if is_date else "datetime"
+        if dtype_kind == "m":
+            kind = "duration"
         missing = np.isnat(values)
         return Cells(kind, ticks, missing if missing.any() else None, unit=unit)
-    if code in "US":
+    if dtype_kind in "US":
         codes, first_rows = factorize(values)
-        return list_cells(values[first_rows].tolist()).indexed(codes)
+        return list_cells(values[first_rows].tolist()).gather(codes)
     return object_cells(values.astype(object, copy=False))
 
 

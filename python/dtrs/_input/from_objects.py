@@ -36,7 +36,7 @@ def object_cells(objects: NDArray[np.object_]) -> Cells:
     if len(objects) <= FEW_ROWS:
         return list_cells(objects.tolist())
     codes, first_rows = factorize(objects)
-    return list_cells(objects[first_rows].tolist()).indexed(codes)
+    return list_cells(objects[first_rows].tolist()).gather(codes)
 
 
 def list_cells(objects: list[Any]) -> Cells:
@@ -53,7 +53,7 @@ def list_cells(objects: list[Any]) -> Cells:
         return empty_cells(len(objects))
     cells = _present_cells(present)
     if len(present) < len(objects):
-        # A missing row borrows a neighbour's value, which its flag hides.
+        # Any value can stand in a row that is flagged as missing, so it repeats a neighbour's.
         cells.values, cells.missing = cells.values[np.cumsum(~missing) - 1], missing
     return cells
 
@@ -89,8 +89,8 @@ def _kind(cls: Any) -> Kind:
     if issubclass(cls, numbers.Complex):
         raise ValueError("Complex data not supported")
     # Labels such as intervals, UUIDs and enum members are known by what they print as.
-    prints_itself = cls.__str__ is not object.__str__
-    if prints_itself and issubclass(cls, Hashable) and not issubclass(cls, Collection):
+    has_custom_str = cls.__str__ is not object.__str__
+    if has_custom_str and issubclass(cls, Hashable) and not issubclass(cls, Collection):
         return "text"
     raise TypeError(
         f"each cell of the argument must be a string, a number or a date, not {cls.__name__!r}"

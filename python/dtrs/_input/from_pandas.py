@@ -10,7 +10,7 @@ from dtrs._input.cells import Cells, category_cells
 from dtrs._input.doubles import fits_doubles
 from dtrs._input.from_numpy import CORE_DTYPES, numpy_cells
 from dtrs._input.from_sparse import SparseTable
-from dtrs._input.table import Table
+from dtrs._input.table import InputTable
 from dtrs._input.ticks import zone_name
 
 # pandas takes microseconds to hand over a column, so up to this many rows a copy is faster.
@@ -19,7 +19,7 @@ _STACKED_ROWS = 256
 _NULLABLE_ARRAYS = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
 
 
-class PandasTable(Table):
+class PandasTable(InputTable):
     def __init__(self, frame: Any) -> None:
         super().__init__(frame.shape, frame.columns.tolist())
         self._frame = frame

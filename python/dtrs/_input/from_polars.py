@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from dtrs._input.cells import FEW_ROWS, Cells, category_cells, empty_cells, factorize, string_cells
 from dtrs._input.from_numpy import numpy_cells
 from dtrs._input.from_objects import list_cells
-from dtrs._input.table import Table
+from dtrs._input.table import InputTable
 
 # The integers that NumPy has too.
 _INTEGERS = {pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64}
 
 
-class PolarsTable(Table):
+class PolarsTable(InputTable):
     def __init__(self, frame: pl.DataFrame) -> None:
         super().__init__(frame.shape, frame.columns)
         self._frame = frame
@@ -51,7 +51,7 @@ class PolarsTable(Table):
         if isinstance(dtype, pl.Categorical):
             # Its levels may be shared with every other column in the process.
             codes, first_rows = factorize(_codes(column))
-            return list_cells(column.gather(first_rows).to_list()).indexed(codes)
+            return list_cells(column.gather(first_rows).to_list()).gather(codes)
         if isinstance(dtype, pl.Decimal):
             digits = string_cells(column.cast(pl.String))
             return replace(list_cells(list(map(Decimal, digits.values))), codes=digits.codes)

@@ -9,12 +9,13 @@ from scipy import sparse
 
 from dtrs._input.cells import Cells
 from dtrs._input.from_numpy import CORE_DTYPES, numpy_cells
-from dtrs._input.table import Table
+from dtrs._input.table import InputTable
 
+# As the core takes it: values, their column indices, row offsets and the number of columns.
 Csr = tuple[NDArray[np.float64], NDArray[np.int32], NDArray[np.int64], int]
 
 
-class SparseTable(Table):
+class SparseTable(InputTable):
     def __init__(self, X: Any) -> None:
         super().__init__(X.shape)
         if X.dtype.kind == "c":

@@ -2,24 +2,26 @@
 
 from collections.abc import Iterable
 from numbers import Real
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from dtrs._input.cells import factorize
+from dtrs._input.cells import Cells, factorize
 from dtrs._input.opening import open_table
 from dtrs._input.outcomes import decode_arrow
 from dtrs._input.targets import as_array, as_matrix
 from dtrs._utils.warnings import warn
 
-# One output's sorted classes, and each row's index into them.
-_Encoded: TypeAlias = tuple[NDArray[Any], NDArray[np.uint32]]
-
 _FEW_ROWS = 256
 _SAMPLE_ROWS = 4096
 _MISSING = "Input y contains NaN or missing labels. Drop the rows that have no label."
+
+
+class _Output(NamedTuple):
+    classes: NDArray[Any]  # Sorted.
+    codes: NDArray[np.uint32]  # Each row's index into `classes`.
 
 
 class EncodedLabels(NamedTuple):
@@ -73,7 +75,7 @@ def warn_if_mostly_distinct(labels: EncodedLabels) -> None:
         )
 
 
-def _encode_outputs(y: Any, n_rows: int) -> list[_Encoded]:
+def _encode_outputs(y: Any, n_rows: int) -> list[_Output]:
     if isinstance(y, list | tuple):
         return [_encode_list(column) for column in as_matrix(np.array(y, object), n_rows).T]
     if not isinstance(getattr(y, "dtype", None), np.dtype):
@@ -86,20 +88,20 @@ def _encode_outputs(y: Any, n_rows: int) -> list[_Encoded]:
     return [_encode(column) for column in as_matrix(as_array(y), n_rows).T]
 
 
-def _encode_list(objects: NDArray[np.object_]) -> _Encoded:
+def _encode_list(objects: NDArray[np.object_]) -> _Output:
     """Choose a dtype only afterwards: NumPy would turn a NaN among strings into "nan"."""
     classes, codes = _encode(objects)
     typed = np.array(classes.tolist())
-    return typed if typed.tolist() == classes.tolist() and typed.ndim == 1 else classes, codes
+    is_lossless = typed.ndim == 1 and typed.tolist() == classes.tolist()
+    return _Output(typed if is_lossless else classes, codes)
 
 
-def _encode_series(series: nw.Series[Any], n_rows: int) -> _Encoded:
+def _encode_series(series: nw.Series[Any], n_rows: int) -> _Output:
     if series.null_count():
         raise ValueError(_MISSING)
     if len(series) > _FEW_ROWS and series.dtype != nw.Object and type(series.item(0)) is str:
         # The frame's library can encode its strings without making a Python object of each.
-        table = open_table(series.to_frame().to_native())
-        cells = table.cells(table.columns()[0])
+        cells = _series_cells(series)
         if cells.codes is not None:
             if cells.codes.min() < 0:
                 raise ValueError(_MISSING)
@@ -107,19 +109,36 @@ def _encode_series(series: nw.Series[Any], n_rows: int) -> _Encoded:
                 return _sort(cells.values, cells.codes)
             codes, first_rows = factorize(cells.codes)  # Not every ranked level need be in use.
             return _sort(cells.values[cells.codes[first_rows]], codes)
+    if series.dtype == nw.Time and len(series):
+        _check_times(_series_cells(series))
     return _encode(as_matrix(series.to_numpy(), n_rows)[:, 0])
 
 
-def _encode(labels: NDArray[Any]) -> _Encoded:
+def _series_cells(series: nw.Series[Any]) -> Cells:
+    table = open_table(series.to_frame().to_native())
+    return table.cells(table.columns()[0])
+
+
+def _check_times(cells: Cells) -> None:
+    """Refuse times of day that would become one class, as Python's times end at microseconds."""
+    distinct = np.unique(cells.values)
+    if cells.unit == "ns" and len(np.unique(distinct // 1000)) < len(distinct):
+        raise ValueError(
+            "y has times of day that differ by under a microsecond, which classes_ cannot tell "
+            "apart. Convert them to durations or to integers."
+        )
+
+
+def _encode(labels: NDArray[Any]) -> _Output:
     if labels.dtype.kind in "iub" and (encoded := _encode_range(labels)):
         return encoded
-    if labels.dtype.kind == "T":  # These strings lie outside the array.
+    if labels.dtype.kind == "T":  # StringDType holds pointers, which cannot be hashed as bytes.
         labels = labels.astype(object)
     codes, first_rows = factorize(labels.view(np.int64) if labels.dtype.kind in "mM" else labels)
     return _sort(labels[first_rows], codes)
 
 
-def _encode_range(labels: NDArray[Any]) -> _Encoded | None:
+def _encode_range(labels: NDArray[Any]) -> _Output | None:
     """Subtract the lowest label, if a sample shows every integer up to the highest."""
     lowest, highest = int(labels.min()), int(labels.max())
     if highest - lowest >= min(len(labels), _SAMPLE_ROWS):
@@ -131,17 +150,17 @@ def _encode_range(labels: NDArray[Any]) -> _Encoded | None:
         counts = np.bincount(codes[:: 1 + len(codes) // _SAMPLE_ROWS], minlength=highest - lowest)
         if not counts[1:].all():
             return None
-    return np.array(range(lowest, highest + 1), labels.dtype), codes
+    return _Output(np.array(range(lowest, highest + 1), labels.dtype), codes)
 
 
-def _sort(seen: NDArray[Any], codes: NDArray[np.integer]) -> _Encoded:
+def _sort(seen: NDArray[Any], codes: NDArray[np.integer]) -> _Output:
     """Renumber `codes` from the labels in `seen`, which may repeat, to the sorted classes."""
     if seen.dtype.kind == "O":
         classes, ranks = _sort_objects(seen.tolist())
     else:
         _check_values(seen)
         classes, ranks = np.unique(seen, return_inverse=True)
-    return classes, ranks.astype(np.uint32).take(codes)
+    return _Output(classes, ranks.astype(np.uint32).take(codes))
 
 
 def _sort_objects(seen: list[Any]) -> tuple[NDArray[np.object_], NDArray[np.intp]]:

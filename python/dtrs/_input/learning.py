@@ -13,8 +13,8 @@ from dtrs._input.common_levels import COUNTED_ROWS, sample, with_common_levels
 from dtrs._input.doubles import MAX_EXACT_INTEGER, find_breaks, fits_doubles
 from dtrs._input.ticks import convert_ticks, fitting_unit
 
-# What `categorical_features` says of a column: go by its dtype, it is listed, others are listed
-# but it is not, or none is categorical.
+# What `categorical_features` says of a column. It is "listed" or "unlisted" if there is a list, and
+# "none" if the parameter is None.
 Role: TypeAlias = Literal["from_dtype", "listed", "unlisted", "none"]
 
 # Columns that have nothing to remember are shared, which keeps wide models small and quick.

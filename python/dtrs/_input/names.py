@@ -24,14 +24,16 @@ def read_labels(labels: list[Any] | None) -> Labels | None:
     texts = list(map(str, labels))
     if len(set(texts)) < len(texts):
         repeated = [text for text, count in Counter(texts).items() if count > 1]
-        raise ValueError(f"X has duplicate column names: {repeated}. Give each column its own.")
+        raise ValueError(
+            f"X has duplicate column names: {repeated}. Give each column a distinct name."
+        )
     return Labels(texts, any(isinstance(label, str) for label in labels))
 
 
 def match(
     fitted: Labels | None, given: Labels | None, n_fitted: int, n_given: int, estimator: str | None
 ) -> Sequence[int]:
-    """Return where each fitted column is in the given table. No estimator name, no warnings."""
+    """Return each fitted column's position in the given table. Without `estimator`, never warn."""
     if fitted and given:
         if fitted.texts == given.texts:
             return range(n_fitted)

@@ -14,14 +14,14 @@ from scipy.sparse import issparse
 
 from dtrs._input.from_numpy import ArrayTable
 from dtrs._input.from_sparse import SparseTable
-from dtrs._input.table import MAX_LENGTH, Table
+from dtrs._input.table import MAX_LENGTH, InputTable
 
-# What describing a column takes. Narrower tables are not worth asking the system about.
+# The memory that a schema needs per column, and the width from which that is checked first.
 _COLUMN_BYTES = 32
 _CHECKED_COLUMNS = 2**23
 
 
-def open_table(X: Any) -> Table:
+def open_table(X: Any) -> InputTable:
     if isinstance(X, np.ndarray | list | tuple):
         return ArrayTable(X)
     if issparse(X):
@@ -43,7 +43,7 @@ def open_table(X: Any) -> Table:
     return _open_other(X)
 
 
-def open_training_table(X: Any) -> Table:
+def open_training_table(X: Any) -> InputTable:
     """Refuse a table that is too large before any time or memory goes into it, or into `y`."""
     table = open_table(X)
     if table.n_rows > MAX_LENGTH:
@@ -59,7 +59,7 @@ def open_training_table(X: Any) -> Table:
     return table
 
 
-def _open_other(X: Any) -> Table:
+def _open_other(X: Any) -> InputTable:
     if isinstance(X, dict):
         raise TypeError("X is a dict. Make a table of it first, as pandas.DataFrame(X) does.")
     if is_dask_dataframe(X):

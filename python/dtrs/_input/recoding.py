@@ -6,13 +6,15 @@ measures or learns from later rows first extends the schema by the values of tho
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from dtrs import _native
 from dtrs._input.column import MISSING_TEXTS, Column
-from dtrs._input.doubles import Spacing
+from dtrs._input.doubles import BreakMap
 from dtrs._input.schema import Schema
+from dtrs._utils.texts import MISSING_MARKERS, tidied
 
 
 def drop_untested(trees: list[_native.Tree], schema: Schema) -> tuple[list[_native.Tree], Schema]:
@@ -22,9 +24,10 @@ def drop_untested(trees: list[_native.Tree], schema: Schema) -> tuple[list[_nati
     tested, exhaustive = _native.tested_values(trees, features)
     columns = list(schema.columns)
     for feature in features:
-        column, (codes, thresholds) = columns[feature], tested.get(feature, ([], []))
+        column = columns[feature]
+        codes, thresholds = tested.get(feature, ([], []))
         if column.levels is None:
-            columns[feature] = replace(column, breaks=Spacing(column.breaks).breaks_at(thresholds))
+            columns[feature] = replace(column, breaks=BreakMap(column.breaks).breaks_at(thresholds))
         elif thresholds or feature in exhaustive:
             columns[feature] = replace(column, has_other=False)
         else:
@@ -35,7 +38,9 @@ def drop_untested(trees: list[_native.Tree], schema: Schema) -> tuple[list[_nati
 
 def features_with_fixed_levels(trees: list[_native.Tree], schema: Schema) -> set[int]:
     """Return the categorical features whose tests have no place for another level."""
-    features = [at for at in schema.features_with_values if schema.is_categorical[at]]
+    features = [
+        feature for feature in schema.features_with_values if schema.is_categorical[feature]
+    ]
     if not features:
         return set()
     tested, exhaustive = _native.tested_values(trees, features)
@@ -53,9 +58,10 @@ def recode(trees: list[_native.Tree], old: Schema, new: Schema) -> list[_native.
     if not changed:
         return trees
     recodings = {}
-    for feature, (codes, thresholds) in _native.tested_values(trees, changed)[0].items():
+    tested, _ = _native.tested_values(trees, changed)
+    for feature, (codes, thresholds) in tested.items():
         before, after = old.columns[feature], new.columns[feature]
-        moved = Spacing(before.breaks).thresholds_in(Spacing(after.breaks), np.array(thresholds))
+        moved = BreakMap(before.breaks).thresholds_in(BreakMap(after.breaks), np.array(thresholds))
         pairs = list(zip(thresholds, moved.tolist(), strict=True))
         recodings[feature] = _new_codes(codes, before, after), pairs
     return _native.recode_trees(trees, recodings)
@@ -63,14 +69,23 @@ def recode(trees: list[_native.Tree], old: Schema, new: Schema) -> list[_native.
 
 def _with_only(column: Column, codes: Sequence[int], *, is_tested: bool) -> Column:
     levels, kept = column.levels or (), set(codes)
-    if is_tested and column.kind == "text":  # Or an export would take them for missing values.
-        kept.update(levels.index(text) for text in MISSING_TEXTS if text in levels)
+    if is_tested and column.kind == "text":
+        kept.update(_mistakable_codes(levels, codes))
     return replace(
         column,
         levels=tuple(levels[code] for code in sorted(kept)),
         has_other=True,
         common_checksums=column.common_checksums if codes else frozenset(),
     )
+
+
+def _mistakable_codes(levels: Sequence[Any], tested_codes: Sequence[int]) -> list[int]:
+    """Find the levels that, once dropped, would be read as missing or as a tested level.
+
+    Exports take some texts for missing values. The command line takes more, and tidies its cells.
+    """
+    meaningful = {*MISSING_TEXTS, *MISSING_MARKERS, *(levels[code] for code in tested_codes)}
+    return [code for code, level in enumerate(levels) if tidied(level) in meaningful]
 
 
 def _new_codes(codes: list[int], before: Column, after: Column) -> list[int]:

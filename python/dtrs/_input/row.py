@@ -111,7 +111,7 @@ def _codes(column: Column) -> dict[Any, int] | None:
 
 
 def _quick_number(column: Column, value: Any) -> float | None:
-    """Answer for the everyday values that the core leaves, many times faster than `encode`."""
+    """Convert common values many times faster than `Column.encode`, or else return None."""
     cls = type(value)
     if cls is float and value != value:
         return nan

@@ -18,7 +18,7 @@ from dtrs._input.learning import PLAIN, column_roles, extend_column, learn_colum
 from dtrs._input.names import Labels, match, read_labels
 from dtrs._input.opening import open_table, open_training_table
 from dtrs._input.row import row_reader
-from dtrs._input.table import Table
+from dtrs._input.table import InputTable
 from dtrs._utils.threads import thread_count
 from dtrs._utils.warnings import warn
 
@@ -65,26 +65,22 @@ class Schema:
     @cached_property
     def level_counts(self) -> NDArray[np.uint32]:
         """Per feature, how many codes a tree may branch on. ID3 and C4.5 do so on booleans too."""
-        counts = [
-            2 * (column.kind == "boolean") if column.levels is None else len(column.levels)
-            for column in self.columns
-        ]
-        return np.array(counts, np.uint32)
+        return np.array(list(map(_level_count, self.columns)), np.uint32)
 
     @cached_property
     def features_with_values(self) -> list[int]:
         """The features whose descriptions hold training values: levels or breaks."""
         columns = () if self._is_plain else self.columns
-        return [at for at, column in enumerate(columns) if column.levels or column.breaks]
+        return [index for index, column in enumerate(columns) if column.levels or column.breaks]
 
     @cached_property
     def row_reader(self) -> "RowReader":
-        # The reader keeps a twin: a cycle through the core would never be collected.
+        # The reader gets a copy, since a reference cycle through Rust would never be collected.
         return row_reader(Schema(self.columns, self.labels))
 
     def read(self, X: Any, estimator_name: str | None, n_jobs: int | None = 1) -> "_Features":
         """Return `X` as the core reads it. Without an estimator's name there are no warnings."""
-        if (
+        if (  # An array that the core can read as it is needs no further look.
             type(X) is np.ndarray
             and self._takes_arrays
             and X.ndim == 2
@@ -152,7 +148,7 @@ class Schema:
         except (TypeError, ValueError, OverflowError) as error:
             raise _column_error(error, index, self.labels) from error
 
-    def _open(self, X: Any, estimator_name: str | None) -> tuple[Table, Sequence[int]]:
+    def _open(self, X: Any, estimator_name: str | None) -> tuple[InputTable, Sequence[int]]:
         """Return a table, and the position in it of each feature."""
         table = open_table(X)
         labels = read_labels(table.labels)
@@ -187,16 +183,24 @@ def read_training(
 def n_rows(features: "_Features") -> int:
     if isinstance(features, np.ndarray):
         return len(features)
-    return len(features[0]) if isinstance(features, list) else len(features[2]) - 1
+    if isinstance(features, list):
+        return len(features[0])
+    _, _, row_offsets, _ = features
+    return len(row_offsets) - 1
 
 
-def _exact_matrix(table: Table) -> Any:
+def _level_count(column: Column) -> int:
+    if column.levels is not None:
+        return len(column.levels)
+    return 2 if column.kind == "boolean" else 0
+
+
+def _exact_matrix(table: InputTable) -> Any:
     """Return the table as one matrix if doubles hold all of its values, and else None."""
     if (matrix := table.matrix()) is None:
         return None
-    return (
-        matrix if fits_doubles(matrix if isinstance(matrix, np.ndarray) else matrix.data) else None
-    )
+    values = matrix if isinstance(matrix, np.ndarray) else matrix.data
+    return matrix if fits_doubles(values) else None
 
 
 def _matrix_features(matrix: Any) -> "_Features":
@@ -215,7 +219,7 @@ def _matrix_columns(matrix: Any, labels: Labels | None) -> list[Column]:
 
 def _map_columns(
     function: Callable[[int, Cells], T],
-    table: Table,
+    table: InputTable,
     positions: Sequence[int],
     labels: Labels | None,
     n_jobs: int | None,

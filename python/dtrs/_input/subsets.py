@@ -35,6 +35,7 @@ def take_features(features: _native._Features, rows: NDArray[np.intp]) -> _nativ
         return features[rows]
     if isinstance(features, list):
         return [column[rows] for column in features]
-    *parts, n_columns = features
-    matrix = sparse.csr_array(tuple(parts), shape=(len(features[2]) - 1, n_columns))
+    values, indices, row_offsets, n_columns = features
+    shape = len(row_offsets) - 1, n_columns
+    matrix = sparse.csr_array((values, indices, row_offsets), shape=shape)
     return csr_parts(matrix[rows])

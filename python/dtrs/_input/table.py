@@ -12,7 +12,7 @@ from dtrs._input.cells import Cells
 MAX_LENGTH = 2**30
 
 
-class Table(ABC):
+class InputTable(ABC):
     def __init__(self, shape: tuple[int, ...], labels: list[Any] | None = None) -> None:
         _check_shape(shape)
         self.n_rows, self.n_columns = shape
@@ -23,7 +23,7 @@ class Table(ABC):
         return None
 
     def rounded_matrix(self) -> Any:
-        """Do as `matrix` does, but for a caller who is content with the nearest doubles."""
+        """Like `matrix`, but values may be rounded to the nearest doubles."""
         return self.matrix()
 
     @abstractmethod

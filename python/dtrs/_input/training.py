@@ -46,7 +46,7 @@ class Targets(NamedTuple):
 
 
 class TrainingSet(NamedTuple):
-    """A table that has been read, its targets, and the threads that work on it deserves."""
+    """A table that has been read, its targets, and the number of threads to fit on."""
 
     features: _native._Features
     schema: Schema

@@ -71,7 +71,8 @@ def balanced_weights(labels: EncodedLabels, weights: Weights) -> ClassWeight:
     for classes, codes in zip(labels.classes, labels.codes.T, strict=True):
         totals = np.bincount(codes, weights, len(classes))
         share = totals.sum() / np.count_nonzero(totals)
-        rules.append({c: share / t if t else 0.0 for c, t in zip(classes, totals, strict=True)})
+        pairs = zip(classes, totals, strict=True)
+        rules.append({label: share / total if total else 0.0 for label, total in pairs})
     return list(rules)
 
 

@@ -1,4 +1,4 @@
-"""What each estimator parameter may be, and errors worded as scikit-learn words them."""
+"""What each estimator parameter may be."""
 
 from collections.abc import Callable, Mapping, Sized
 from functools import lru_cache

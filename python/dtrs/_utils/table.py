@@ -40,7 +40,9 @@ class Table(dict[str, Any]):
         console.print(shown)
         # Not every terminal's encoding has the character that rich draws its rule with.
         lines = [line.rstrip() for line in out.getvalue().splitlines()]
-        lines[1:2] = ["-" * min(len(rule), max(len(lines[0]), _LINE_WIDTH)) for rule in lines[1:2]]
+        if len(lines) > 1:
+            header, rule = lines[:2]
+            lines[1] = "-" * min(len(rule), max(len(header), _LINE_WIDTH))
         return "\n".join(lines + self._footer())
 
     def _repr_html_(self) -> str:

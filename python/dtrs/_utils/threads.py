@@ -5,8 +5,8 @@ import os
 
 from joblib import cpu_count
 
-# Counting the cores reads the control group's files, which takes about 40 us: longer than a
-# second thread would save on less work than this.
+# Less work than this runs on one thread. Counting the cores reads the control group's files,
+# which takes about 40 us: longer than a second thread would save.
 _INLINE_WORK = 20_000
 _MAX_THREADS = 512
 

@@ -31,8 +31,8 @@ def _check_encoding(context: click.Context, option: click.Parameter, name: str |
 
 def _check_delimiter(context: click.Context, option: click.Parameter, text: str | None) -> Any:
     delimiter = text and text.replace("\\t", "\t")
-    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
-        raise click.BadParameter("it must be one character, and not a quote.")
+    if delimiter is not None and (not delimiter or set(delimiter) & set('"\r\n')):
+        raise click.BadParameter("it cannot be empty, or hold a quote or a line break.")
     return delimiter
 
 
@@ -68,7 +68,7 @@ _READ_OPTIONS = [
     ),
     click.option(
         "--delimiter",
-        metavar="CHAR",
+        metavar="TEXT",
         callback=_check_delimiter,
         help="The separator, if it is not recognised.",
     ),
@@ -105,7 +105,7 @@ def _output(*names: str, **settings: Any) -> Callable[[_Command], _Command]:
     return click.option(*names, type=_OUTPUT, callback=_check_output, **settings)
 
 
-def _spare_inputs(output: Path | None, *inputs: Path) -> None:
+def _refuse_overwriting(output: Path | None, *inputs: Path) -> None:
     if output and output.exists() and any(map(output.samefile, inputs)):
         raise ValueError(f"{output} is an input, and would be overwritten. Choose another name.")
 
@@ -167,7 +167,7 @@ def dtrs() -> None:
 def fit(**arguments: Any) -> None:
     """Fit a model to DATA; print it and its held-out score."""
     for name in ("output", "plot"):
-        _spare_inputs(arguments[name], arguments["data"])
+        _refuse_overwriting(arguments[name], arguments["data"])
     options = _read_options(arguments)
     from dtrs.cli import _fit
 
@@ -184,7 +184,7 @@ def fit(**arguments: Any) -> None:
 @_reads_data
 def predict(**arguments: Any) -> None:
     """Write the rows of DATA with a `prediction` column."""
-    _spare_inputs(arguments["output"], arguments["data"], arguments["model"])
+    _refuse_overwriting(arguments["output"], arguments["data"], arguments["model"])
     options = _read_options(arguments)
     from dtrs.cli import _predict
 
@@ -211,7 +211,7 @@ def evaluate(**arguments: Any) -> None:
 @_output("--plot", help="Draw the model in an .svg, .png or .html file.")
 def show(**arguments: Any) -> None:
     """Print MODEL: its settings, tree and top features."""
-    _spare_inputs(arguments["plot"], arguments["model"])
+    _refuse_overwriting(arguments["plot"], arguments["model"])
     from dtrs.cli import _show
 
     _show.show(**arguments)
@@ -240,7 +240,7 @@ def show(**arguments: Any) -> None:
 )
 def export(**arguments: Any) -> None:
     """Write MODEL as SQL, Python, ONNX, Graphviz, JSON or text."""
-    _spare_inputs(arguments["output"], arguments["model"])
+    _refuse_overwriting(arguments["output"], arguments["model"])
     from dtrs.cli import _show
 
     _show.export(**arguments)

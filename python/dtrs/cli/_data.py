@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from dtrs._input.arrow_encodings import simplify
 from dtrs.cli._file_format import FileFormat
 from dtrs.cli._messages import listed, note, rows
 from dtrs.cli._options import ReadOptions
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 PARQUET_SUFFIXES = (".parquet", ".pq")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 _BATCH_CELLS = 1_000_000
-_NARROW = 10  # Fewer columns give no more rows, since their cells may be whole documents.
+_BATCH_ROWS = 25_000  # More are slower, as the table of their distinct texts outgrows the cache.
 
 
 class ParquetFile:
@@ -45,7 +46,7 @@ class ParquetFile:
     ) -> Iterator[tuple[pa.Table, list[pa.Array]]]:
         """Yield `columns` with their types, and `copied` as they are, for rows with `required`."""
         skipped = 0
-        copied_names = [self.all_names[place] for place in copied]
+        copied_names = [self.all_names[position] for position in copied]
         needed = list(dict.fromkeys([*columns, *copied_names]))
         for whole in self._file.iter_batches(size, columns=needed):
             batch = whole
@@ -54,7 +55,8 @@ class ParquetFile:
             skipped += len(whole) - len(batch)
             if len(batch):
                 typed = {
-                    name: _as_known(name, batch[name], known) for name, known in columns.items()
+                    name: _as_known(name, simplify(pa.chunked_array([batch[name]])), known)
+                    for name, known in columns.items()
                 }
                 yield pa.table(typed), [batch[name] for name in copied_names]
         if skipped:
@@ -67,7 +69,7 @@ DataFile: TypeAlias = TextFile | ParquetFile
 def open_data(
     path: Path, wanted: Sequence[str], options: ReadOptions, trained: FileFormat
 ) -> DataFile:
-    """Open a file that should have the `wanted` columns, and may be like a model's own."""
+    """Open a file that should have the `wanted` columns, and may be like a training file."""
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if not path.is_file():
         raise ValueError(f"{path} is read more than once, so it must be a file and not a pipe.")
@@ -93,10 +95,10 @@ def open_data(
 
 
 def batch_rows(data: DataFile) -> int:
-    return max(1, _BATCH_CELLS // max(_NARROW, len(data.all_names)))
+    return max(1, min(_BATCH_ROWS, _BATCH_CELLS // max(1, len(data.all_names))))
 
 
-def _as_known(name: str, values: pa.Array, known: Column | None) -> pa.Array:
+def _as_known(name: str, values: pa.ChunkedArray, known: Column | None) -> pa.ChunkedArray:
     """Turn numbers into text where they are categories, and text into numbers where it is not."""
     is_number = pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
     is_text = pa.types.is_string(values.type) or pa.types.is_large_string(values.type)

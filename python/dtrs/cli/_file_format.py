@@ -62,4 +62,4 @@ class FileFormat:
         if width not in (expected, expected - 1):
             raise ValueError(f"The model's file had {expected} columns, and the data has {width}.")
         absent = self.target_place if width < expected else None
-        return [f"x{place}" for place in range(expected) if place != absent]
+        return [f"x{position}" for position in range(expected) if position != absent]

@@ -62,7 +62,7 @@ def fit(
     if task is None:
         task = "classification" if algorithm in ("id3", "c45") else _infer_task(labels)
     y = _targets(labels, target, task)
-    # Files are often sorted, and the folds that prune a tree are taken in order.
+    # Files are often sorted, and the held-out rows are dealt out in order.
     order = np.random.default_rng(seed).permutation(len(y))
     X, y = X.take(order), y[order]
     template = _estimator(algorithm, task, seed, len(y), parameters)
@@ -120,14 +120,14 @@ def _read(data: DataFile, target: str, columns: Columns) -> tuple[pa.Table, pa.C
         note(f"Left out {listed(empty)}, for lack of any value.")
     for name, known in columns.items():
         if known is None and pa.types.is_string(table[name].type):
-            _note_doubts(name, pc.unique(table[name]).drop_null())
+            _note_suspect_levels(name, pc.unique(table[name]).drop_null())
     X = table.drop_columns([target, *empty])
     if not X.num_columns:
         raise ValueError(f"The data has no column to predict {target!r} from.")
     return X, table[target]
 
 
-def _note_doubts(name: str, levels: pa.Array) -> None:
+def _note_suspect_levels(name: str, levels: pa.Array) -> None:
     """Point out categories that may not be meant as such, since they would change the tree."""
     if len(levels) > _FEW_CODES and pc.all(pc.match_substring_regex(levels, r"\d")).as_py():
         note(
@@ -170,6 +170,8 @@ def _targets(labels: pa.ChunkedArray, name: str, task: str) -> NDArray[Any]:
                 f"Regression needs numbers, but {name!r} has values like {labels[0].as_py()!r}."
             )
         return np.array(labels, np.float64)
+    if pa.types.is_decimal(labels.type):
+        labels = labels.cast(pa.float64())
     y: NDArray[Any] = labels.to_numpy()
     if y.dtype.kind == "f" and (y != np.trunc(y)).any():
         raise ValueError(
@@ -210,14 +212,14 @@ def _held_out_parts(
     y: NDArray[Any], task: str, holdout: float | None
 ) -> Iterator[NDArray[np.bool]]:
     """Deal the shuffled rows out class by class, which works for classes of any size."""
-    turn = np.arange(len(y))
+    rank = np.arange(len(y))
     if task == "classification":
         codes = pa.array(y).dictionary_encode().indices.to_numpy()
-        turn[np.argsort(codes, kind="stable")] = np.arange(len(y))
+        rank[np.argsort(codes, kind="stable")] = np.arange(len(y))
     if holdout is None:
-        yield from (turn % _FOLDS == fold for fold in range(min(_FOLDS, len(y))))
+        yield from (rank % _FOLDS == fold for fold in range(min(_FOLDS, len(y))))
     else:
-        yield np.floor((turn + 1) * holdout) > np.floor(turn * holdout)
+        yield np.floor((rank + 1) * holdout) > np.floor(rank * holdout)
 
 
 def _held_out_score(

@@ -17,7 +17,7 @@ def loosely(name: str) -> str:
 
 
 def find_columns(wanted: Iterable[str], names: Sequence[str]) -> list[str]:
-    """Return the file's own name for each wanted column."""
+    """Return each wanted column's name as the file spells it."""
     exact, alike = set(names), defaultdict(list)
     for name in names:
         alike[loosely(name)].append(name)

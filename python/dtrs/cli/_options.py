@@ -1,6 +1,10 @@
 """The choices that the commands offer."""
 
+import re
+from collections.abc import Iterable
 from typing import NamedTuple
+
+from dtrs._utils.texts import MISSING_MARKERS
 
 # Each algorithm's estimators, less "Classifier" or "Regressor".
 ALGORITHMS = {
@@ -24,12 +28,10 @@ EXPORT_SUFFIXES = {
     ".txt": "text",
 }
 
-MISSING = (
-    *("NA", "N/A", "n/a", "NaN", "nan", "NaT", "null", "NULL", "<NA>", "\\N", "?"),
-    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
-)
 # In any case, these are missing among numbers and dates. Among categories they may be real.
 MISSING_UNLESS_TEXT = ("none", "na", "n.a.", "n/a", "nan", "null", "-", "--", "\u2014", ".")
+
+_is_decimal = re.compile(r"-?\d+[.,]\d+").fullmatch
 
 
 class ReadOptions(NamedTuple):
@@ -51,7 +53,18 @@ class ReadOptions(NamedTuple):
         """The texts that are missing in any column."""
         codes = [text for text in self.na if text.lstrip("-").isdigit()]  # -999 is also -999.0.
         padded = [code + zeros for code in codes for zeros in (".0", ".00", ",0", ",00")]
-        return ("", *self.na, *padded, *(MISSING if self.default_na is not False else ()))
+        padded += [text + zeros for text in self.na if _is_decimal(text) for zeros in ("0", "00")]
+        return (
+            "",
+            *map(str.strip, self.na),
+            *padded,
+            *(MISSING_MARKERS if self.default_na is not False else ()),
+        )
+
+    def literal_levels(self, levels: Iterable[object]) -> set[str]:
+        """Return those of a model's levels that are read as they stand, even if spelt `NA`."""
+        named_as_missing = self.missing if self.default_na else ("", *self.na)
+        return set(map(str, levels)).difference(named_as_missing)
 
     @property
     def missing_unless_text(self) -> tuple[str, ...]:

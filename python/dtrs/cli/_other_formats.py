@@ -71,10 +71,7 @@ class ArffFile(_LoadedFile):
     def batches(
         self, columns: Columns, size: int, copied: Sequence[int] = (), required: str | None = None
     ) -> Iterator[tuple[pa.Table, list[pa.Array]]]:
-        declared = {
-            name: known or (Column("text") if name in self._nominal else None)
-            for name, known in columns.items()
-        }
+        declared = {name: known or self._nominal.get(name) for name, known in columns.items()}
         return super().batches(declared, size, copied, required)
 
     def _values(self) -> Sequence[Sequence[Any]]:
@@ -87,5 +84,7 @@ class ArffFile(_LoadedFile):
         except arff.ArffException as error:
             raise ValueError(f"Cannot read {self._path}: {error}") from error
         attributes = content["attributes"]
-        self._nominal = {name for name, kind in attributes if isinstance(kind, list)}
+        self._nominal = {
+            name: Column("text", tuple(kind)) for name, kind in attributes if isinstance(kind, list)
+        }
         return [[name for name, _ in attributes], *content["data"]]

@@ -26,7 +26,7 @@ from dtrs.cli._writing import write_tables
 _UNWRITTEN_SUFFIXES = (*WORKBOOK_SUFFIXES, ".numbers", ".arff", ".json", ".jsonl")
 
 
-class Features:
+class FeatureSelector:
     """A model's features among a file's columns."""
 
     def __init__(self, model: Any, data: DataFile, target: str | None = None) -> None:
@@ -49,8 +49,8 @@ class Features:
                     "cannot express. Predict from Python or from a Parquet file."
                 )
         used = zip(names, schema.columns, model.feature_importances_, strict=True)
-        # Where most values were rare in training, new ones are no news.
-        self._watched = {
+        # Where most values were rare in training, new ones are expected and get no note.
+        self._checked_columns = {
             name: column
             for name, column, importance in used
             if importance and column.kind == "text"
@@ -60,9 +60,9 @@ class Features:
         self._examples: dict[str, str] = {}
         self._empty_rows = 0
 
-    def of(self, batch: pa.Table) -> pa.Table:
+    def select(self, batch: pa.Table) -> pa.Table:
         """Return a batch's features under the model's names, counting what the model cannot use."""
-        for name, column in self._watched.items():
+        for name, column in self._checked_columns.items():
             values = batch[name].drop_null().cast(pa.string())
             new = [text for text in values.unique().to_pylist() if not column.recognises(text)]
             if len(unseen := values.filter(pc.is_in(values, pa.array(new, pa.string())))):
@@ -72,13 +72,13 @@ class Features:
         self._empty_rows += reduce(pc.and_, map(pc.is_null, X.columns)).to_numpy().sum()
         return X if self._schema.names is None else X.rename_columns(list(self._schema.names))
 
-    def note_gaps(self) -> None:
+    def note_unusable(self) -> None:
         if self._empty_rows:
             note(
                 f"Predicted {rows(self._empty_rows)} without a value in any of the model's columns."
             )
         for name, count in self._unseen.items():
-            counted = "rare" if self._watched[name].has_other else "missing"
+            counted = "rare" if self._checked_columns[name].has_other else "missing"
             note(
                 f"Column {name!r} has categories that the model seldom or never saw, such as "
                 f"{self._examples[name]!r}, in {rows(count)}. They count as {counted}."
@@ -101,24 +101,26 @@ def predict(
     if proba and not is_classifier(estimator):
         raise ValueError("--proba needs a classifier, and this model predicts numbers.")
     file = _open_for(estimator, data, options)
-    features = Features(estimator, file)
+    features = FeatureSelector(estimator, file)
     kept_names = dict.fromkeys(find_listed(keep, file.all_names))
     copied = list(map(file.all_names.index, kept_names)) or range(len(file.all_names))
     added = [f"proba_{label}" for label in estimator.classes_] if proba else []
-    names = _without_clashes([file.all_names[place] for place in copied], [*added, "prediction"])
+    names = _without_clashes(
+        [file.all_names[position] for position in copied], [*added, "prediction"]
+    )
     count = 0
 
     def scored() -> Iterator[pa.Table]:
         nonlocal count
         for typed, kept in file.batches(features.columns, batch_rows(file), copied):
-            X = features.of(typed)
+            X = features.select(typed)
             shares = estimator.predict_proba(X).T[: len(added)] if proba else []
             count += len(X)
             yield pa.table([*kept, *shares, estimator.predict(X)], names)
 
     with working(f"Predicting {data}"):
         write_tables(scored(), names, output, escape=not no_escape)
-    features.note_gaps()
+    features.note_unusable()
     note(f"Wrote {rows(count)}{f' to {output}' if output else ''}.")
 
 
@@ -129,17 +131,17 @@ def evaluate(options: ReadOptions, *, model: Path, data: Path, target: str | Non
         raise ValueError("The model does not name its target. Pass --target.")
     file = _open_for(estimator, data, options, target)
     (target,) = find_columns([target], file.names)
-    features, score = Features(estimator, file, target), _report.new_score(estimator)
+    features, score = FeatureSelector(estimator, file, target), _report.new_score(estimator)
     if target in features.columns:
         raise ValueError(f"{target!r} is one of the model's features, so it is not its target.")
     columns = {**features.columns, target: _target_column(estimator)}
     with working(f"Predicting {data}"):
         for typed, _ in file.batches(columns, batch_rows(file), required=target):
             if len(labelled := typed.filter(typed[target].is_valid())):
-                score.add(labelled[target].to_numpy(), estimator.predict(features.of(labelled)))
+                score.add(labelled[target].to_numpy(), estimator.predict(features.select(labelled)))
     if not score.rows:
         raise ValueError(f"{data} has no row with a value for {target!r}.")
-    features.note_gaps()
+    features.note_unusable()
     if isinstance(score, _report.ClassScore):
         _note_new_labels(score.actual, estimator.classes_.tolist(), target)
     print(f"{_report.summary(estimator)}\n\nScore on {rows(score.rows)}\n{score}")
@@ -156,7 +158,7 @@ def _note_new_labels(counts: Counter[Any], classes: list[Any], target: str) -> N
 
 
 def _open_for(estimator: Any, path: Path, options: ReadOptions, *targets: str) -> DataFile:
-    """Open a file to be read as the model's own was, if `dtrs fit` made the model."""
+    """Open a file to be read as the training file was, if `dtrs fit` made the model."""
     trained = FileFormat(**getattr(estimator, "file_format_", {}))
     wanted = [*targets, *getattr(estimator, "feature_names_in_", [])]
     return open_data(path, wanted, options, trained)
@@ -186,6 +188,6 @@ def _without_clashes(copied: Sequence[str], added: list[str]) -> list[str]:
         while name in added and free in taken:
             free = f"input_{free}"
         if free != name:
-            note(f"The data's own column {name!r} is written as {free!r}.")
+            note(f"The data's column {name!r} is written as {free!r}.")
         names.append(free)
     return names + added

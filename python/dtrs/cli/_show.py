@@ -106,8 +106,8 @@ def _rules(tree: Any) -> str:
     """Write every rule in full, where the printed table would shorten long ones."""
     table = tree.rules()
     lines = []
-    for at, rule in enumerate(table["rule"]):
-        sure = f", confidence {table['confidence'][at]:.3f}" if "confidence" in table else ""
-        outcome = printable(str(table["prediction"][at]))
-        lines.append(f"if {rule} then {outcome}  (n = {round(table['n'][at], 2)}{sure})")
+    for index, rule in enumerate(table["rule"]):
+        sure = f", confidence {table['confidence'][index]:.3f}" if "confidence" in table else ""
+        outcome = printable(str(table["prediction"][index]))
+        lines.append(f"if {rule} then {outcome}  (n = {round(table['n'][index], 2)}{sure})")
     return "\n".join(lines)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,7 +17,11 @@ from dtrs.cli._options import ReadOptions
 
 _CURRENCIES = "$\u20ac\u00a3\u00a5\u20b9"
 _GROUPING = " '\u00a0\u2019\u202f"
-_MONTHS = {calendar.month_name[at].lower()[:n]: at for at in range(1, 13) for n in (3, 4, 9)}
+_MONTHS = {
+    calendar.month_name[month].lower()[:letters]: month
+    for month in range(1, 13)
+    for letters in (3, 4, 9)
+}
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<year>\d{4}|\d\d)"
 _DAY_PATTERNS = (  # Two unnamed groups are the day and the month, in either order.
@@ -72,9 +77,9 @@ def _numbers(convention: str, texts: pa.Array) -> pa.Array:
 
 
 def _day(order: str, first_year: int, text: str) -> dt.datetime | None:
-    numbers = {"dmy": ("day", "month"), "mdy": ("month", "day")}[order]
+    group_names = {"dmy": ("day", "month"), "mdy": ("month", "day")}[order]
     for found in filter(None, (re.fullmatch(pattern, text) for pattern in _DAY_PATTERNS)):
-        parts = dict(zip(numbers, found.groups(), strict=False)) | found.groupdict()
+        parts = dict(zip(group_names, found.groups(), strict=False)) | found.groupdict()
         year, month = int(parts["year"]), _MONTHS.get(parts["month"], parts["month"])
         if len(parts["year"]) == 2:
             year = first_year + (year - first_year) % 100
@@ -90,14 +95,26 @@ def _since_midnight(text: str) -> dt.timedelta | None:
         hour, (rest, half, zone) = int(found[1]), found.groups("")[1:]
         if half and hour <= 12:
             hour = hour % 12 + (12 if half == "pm" else 0)
-        day, hour = (2, 0) if hour == 24 and not rest.strip(":.0") else (1, hour)
+        is_next_midnight = hour == 24 and not rest.strip(":.0")
+        day, hour = (2, 0) if is_next_midnight else (1, hour)
         with suppress(ValueError):
             iso = f"2000-01-0{day}T{hour:02}{rest}{zone.strip('zutc') or 'Z'}"
             return dt.datetime.fromisoformat(iso) - dt.datetime(2000, 1, 1, tzinfo=dt.UTC)
     return None
 
 
+def _in_utc(text: str) -> str | None:
+    """Convert an ISO timestamp that ends in the name of a time zone."""
+    timestamp, _, zone = text.rpartition(" ")
+    with suppress(ValueError, OSError, ZoneInfoNotFoundError):
+        local = dt.datetime.fromisoformat(timestamp).replace(tzinfo=ZoneInfo(zone))
+        return local.astimezone(dt.UTC).isoformat()
+    return None
+
+
 def _dates(order: str, first_year: int, texts: pa.Array) -> pa.Array:
+    with_zone_name = only(texts, r"^\d{4}-[\d-]+[ T][\d:.]+ [A-Z][\w/+-]{2,}$")
+    texts = pc.coalesce(read_each(with_zone_name, _in_utc, pa.string()), texts)
     shape = r"(?i)^\d+[-/.]\d+[-/.]\d|(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec).*\d\d"
     parts = r"(?s)^(?P<day>.*?)(?:,?[ t]+(?P<clock>\d\d?:.*))?$"
     day, clock = pc.extract_regex(pc.ascii_lower(only(texts, shape)), parts).flatten()
@@ -128,7 +145,10 @@ def spellings(options: ReadOptions) -> list[Spelling]:
     return [
         Spelling("boolean", "true or false", _booleans),
         *(Spelling("number", "a number", partial(_numbers, mark), mark) for mark in marks),
-        *(Spelling("date", "a date", partial(_dates, o, first_year), o) for o in orders),
+        *(
+            Spelling("date", "a date", partial(_dates, order, first_year), order)
+            for order in orders
+        ),
         Spelling("time", "a time", _times),
     ]
 
@@ -155,7 +175,7 @@ def traits(texts: pa.Array, tried: list[Spelling]) -> Iterator[tuple[str | Spell
     yield "code", matches(texts, r"^(0\d+|\d{20,})$")  # As a number, it would lose digits.
     yield "unit", matches(texts, r"^-?\d[\d.,]* ?\pL[\pL/]{0,7}$")
     yield "clock", matches(texts, ":")
-    yield "zone", matches(texts, r"(?i):\d\d.*(z|utc|[-+][\d:]+)$")
+    yield "zone", matches(texts, r"(?i):\d\d[\d.]* ?([ap]m)? ?(z|utc|[-+][\d:]+)$")
     years_ahead = pc.subtract(pc.year(dates), dt.date.today().year)
     years_ahead = pc.if_else(matches(texts, r"^[^:]*\d{4}"), None, years_ahead)  # Two digits only.
     yield "future", pc.greater(years_ahead, 0)

@@ -1,6 +1,5 @@
 """Writing batches of rows as CSV, TSV or Parquet."""
 
-import csv
 import gzip
 import io
 import sys
@@ -16,6 +15,7 @@ import pyarrow.parquet as pq
 
 from dtrs._utils.files import replacing
 from dtrs.cli._data import PARQUET_SUFFIXES
+from dtrs.cli._spelling import matches, read_each
 
 # What a spreadsheet would evaluate, and what it takes for a value although it starts that way.
 _FORMULA = r"^(\s*[-+=@]|[\t\r])"
@@ -37,7 +37,7 @@ def write_tables(
     with replacing(path) as draft:
         if path.suffix.lower() in PARQUET_SUFFIXES:
             # Parquet's readers need a name for each column. This is the one that pandas gives.
-            names = [name or f"Unnamed: {place}" for place, name in enumerate(names)]
+            names = [name or f"Unnamed: {position}" for position, name in enumerate(names)]
             with pq.ParquetWriter(draft, first.rename_columns(names).schema) as writer:
                 for table in tables:
                     writer.write_table(table.rename_columns(names))
@@ -54,16 +54,30 @@ def _write_text(
     for table in filter(len, chain([header], tables)):
         # All the columns go as one, since compiling a pattern takes longer than a short column.
         texts = pa.chunked_array([chunk for c in table.columns for chunk in _texts(c).chunks])
-        texts = texts.combine_chunks()
-        cells = (_escaped(texts) if escape else texts).to_pylist()
-        # `csv` may leave a lone carriage return unquoted, where it would start a row.
-        has_returns = pc.any(pc.match_substring(texts, "\r")).as_py()
-        quoting: Any = csv.QUOTE_ALL if has_returns else csv.QUOTE_MINIMAL
-        writer = csv.writer(file, delimiter=delimiter, lineterminator="\n", quoting=quoting)
-        writer.writerows(cells[row :: len(table)] for row in range(len(table)))
+        fields, n_rows = (
+            _fields(texts.combine_chunks().fill_null(""), delimiter, escape),
+            len(table),
+        )
+        columns = [fields[start : start + n_rows] for start in range(0, len(fields), n_rows)]
+        lines = pc.binary_join_element_wise(*columns, delimiter).to_pylist()
+        file.write("\n".join(lines) + "\n")
+
+
+def _fields(texts: pa.Array, delimiter: str, escape: bool) -> pa.Array:
+    """Quote only what needs it. Arrow's writer would quote every text, and `csv` is slow."""
+    is_number = pc.is_in(pc.ascii_rtrim(texts, "0123456789."), pa.array(["", "-"]))
+    others = texts.filter(pc.invert(is_number))
+    if escape:
+        others = _escaped(others)
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(others, '"', '""'), '"', "")
+    others = pc.if_else(matches(others, f'[{delimiter}"\r\n]'), quoted, others)
+    return pc.replace_with_mask(texts, pc.invert(is_number), others)
 
 
 def _texts(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_binary(values.type) or pa.types.is_large_binary(values.type):
+        decode = partial(bytes.decode, errors="backslashreplace")
+        return pa.chunked_array([read_each(values.combine_chunks(), decode, pa.string())])
     if pa.types.is_nested(values.type):
         items = [None if item is None else str(item) for item in values.to_pylist()]
         return pa.chunked_array([items], pa.string())
@@ -71,8 +85,5 @@ def _texts(values: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _escaped(texts: pa.Array) -> pa.Array:
-    suspects = pc.if_else(pc.match_substring_regex(texts, _FORMULA), texts, None)
-    is_formula = pc.invert(pc.match_substring_regex(suspects, _HARMLESS)).fill_null(False)
-    if not is_formula.true_count:
-        return texts
+    is_formula = pc.and_not(matches(texts, _FORMULA), matches(texts, _HARMLESS))
     return pc.if_else(is_formula, pc.binary_join_element_wise("'", texts, ""), texts)
