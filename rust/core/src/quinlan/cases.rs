@@ -43,14 +43,15 @@ impl FromIterator<(u32, WeightedLabel)> for Cases {
     }
 }
 
-/// The rows that a test blends. They are held once, however many branches share them.
-pub struct Blended {
+/// The rows whose tested value is missing. C4.5 sends a fraction of each down every branch, which the
+/// tree's [`Route::BLEND`](crate::model::Route::BLEND) stands for. All branches share this one copy.
+pub struct FractionalCases {
     pub cases: Cases,
     /// One sample for each class, with all of that class's weight.
-    totals: Vec<WeightedLabel>,
+    class_totals: Vec<WeightedLabel>,
 }
 
-impl Blended {
+impl FractionalCases {
     fn new(cases: Cases) -> Self {
         let mut weights = Vec::new();
         for sample in &cases.samples {
@@ -58,95 +59,116 @@ impl Blended {
             weights[sample.class()] += sample.weight();
         }
         let present = (0..).zip(weights).filter(|&(_, weight)| weight > 0.0);
-        Self { cases, totals: present.map(|(class, w)| WeightedLabel::new(class, w)).collect() }
+        let class_totals =
+            present.map(|(class, weight)| WeightedLabel::new(class, weight)).collect();
+        Self { cases, class_totals }
     }
 }
 
-/// What one branch receives: rows of its own, and a share of the blended ones.
+/// One branch's share of its parent's [`FractionalCases`].
+struct Share {
+    of: Arc<FractionalCases>,
+    fraction: f64,
+}
+
+/// The rows that one branch of a test receives.
 #[derive(Default)]
 pub struct BranchCases {
-    pub own: Cases,
-    shared: Option<(Arc<Blended>, f64)>,
+    /// The rows that the test sends to this branch alone.
+    pub routed: Cases,
+    share: Option<Share>,
 }
 
 impl From<Cases> for BranchCases {
-    fn from(own: Cases) -> Self {
-        Self { own, shared: None }
+    fn from(routed: Cases) -> Self {
+        Self { routed, share: None }
     }
 }
 
 impl BranchCases {
     pub fn rows(&self) -> usize {
-        self.own.len() + self.shared.as_ref().map_or(0, |(blended, _)| blended.cases.len())
+        self.routed.len() + self.share.as_ref().map_or(0, |share| share.of.cases.len())
     }
 
-    /// The time this takes does not grow with the number of blended rows.
+    /// The time this takes does not grow with the number of fractional rows.
     pub fn summarise<C>(&self, criterion: &C) -> Summary<C::NodeStats>
     where
         C: Criterion<Sample = WeightedLabel>,
     {
-        let Some((blended, share)) = &self.shared else {
-            return criterion.summarise(&self.own.samples);
+        let Some(share) = &self.share else {
+            return criterion.summarise(&self.routed.samples);
         };
-        let shared = blended.totals.iter().map(|&total| lightened(total, *share));
-        let samples: Vec<_> = self.own.samples.iter().copied().chain(shared).collect();
+        let fractions = share.of.class_totals.iter().map(|&total| scaled(total, share.fraction));
+        let samples: Vec<_> = self.routed.samples.iter().copied().chain(fractions).collect();
         Summary { rows: self.rows() as u32, ..criterion.summarise(&samples) }
     }
 
-    /// Lists the shared rows after its own, and returns them all.
+    /// Copies the branch's share of the fractional rows to the end of `routed`, and returns all the rows.
     pub fn materialise(&mut self) -> &Cases {
-        if let Some((blended, share)) = self.shared.take() {
-            self.own.ids.extend_from_slice(&blended.cases.ids);
-            self.own.samples.extend(blended.cases.samples.iter().map(|&s| lightened(s, share)));
+        if let Some(Share { of: shared, fraction }) = self.share.take() {
+            let fractions = shared.cases.samples.iter().map(|&sample| scaled(sample, fraction));
+            self.routed.ids.extend_from_slice(&shared.cases.ids);
+            self.routed.samples.extend(fractions);
         }
-        &self.own
+        &self.routed
     }
 }
 
-fn lightened(sample: WeightedLabel, share: f64) -> WeightedLabel {
-    WeightedLabel::new(sample.class() as u32, (sample.weight() * share).max(f64::MIN_POSITIVE))
+/// A sample with a fraction of its weight, which never underflows to zero.
+fn scaled(sample: WeightedLabel, fraction: f64) -> WeightedLabel {
+    WeightedLabel::new(sample.class() as u32, (sample.weight() * fraction).max(f64::MIN_POSITIVE))
 }
 
-/// Rows after a test.
+/// Where a test sends one row.
+#[derive(Clone, Copy)]
+pub struct Destination {
+    /// One past the last branch if the row is fractional.
+    pub branch: u32,
+    /// The row's index among those with the same `branch`.
+    pub index: u32,
+}
+
+/// A node's rows, divided by a test.
 pub struct CasePartition {
     /// By branch.
     pub branch_cases: Vec<BranchCases>,
-    pub blended: Option<Arc<Blended>>,
-    /// Each row's branch, or one past the last if it is blended, and its index among the rows there.
-    pub places: Vec<(u32, u32)>,
+    pub fractional: Option<Arc<FractionalCases>>,
+    /// By row of the node.
+    pub destinations: Vec<Destination>,
 }
 
 impl CasePartition {
-    /// Divides rows by their `values`. A branch's share of the blended rows is its share of the
-    /// other rows' weight.
+    /// Divides rows by their `values`. A branch's share of the fractional rows is its share of the other
+    /// rows' weight.
     pub fn new(cases: &Cases, test: &Test<impl AsRef<[u32]>>, values: &[f64]) -> Self {
-        let branches = test.branches();
-        let mut sizes = vec![0; branches + 1];
-        let place = |&value: &f64| {
-            let branch = test.route(value).branch().unwrap_or(branches);
+        let n_branches = test.branches();
+        let mut sizes = vec![0; n_branches + 1];
+        let destination_of = |&value: &f64| {
+            let branch = test.route(value).branch().unwrap_or(n_branches);
             sizes[branch] += 1;
-            (branch as u32, sizes[branch] - 1)
+            Destination { branch: branch as u32, index: sizes[branch] - 1 }
         };
-        let places: Vec<_> = values.iter().map(place).collect();
-        let room = |&size: &u32| Cases {
+        let destinations: Vec<_> = values.iter().map(destination_of).collect();
+        let with_capacity = |&size: &u32| Cases {
             ids: Vec::with_capacity(size as usize),
             samples: Vec::with_capacity(size as usize),
         };
-        let mut groups: Vec<Cases> = sizes.iter().map(room).collect();
-        for ((id, sample), &(branch, _)) in cases.iter().zip(&places) {
-            groups[branch as usize].push(id, sample);
+        let mut groups: Vec<Cases> = sizes.iter().map(with_capacity).collect();
+        for ((id, sample), destination) in cases.iter().zip(&destinations) {
+            groups[destination.branch as usize].push(id, sample);
         }
 
-        let blended = groups.pop().filter(|cases| cases.len() > 0);
-        let blended = blended.map(|cases| Arc::new(Blended::new(cases)));
+        let fractional = groups.pop().filter(|cases| cases.len() > 0);
+        let fractional = fractional.map(|cases| Arc::new(FractionalCases::new(cases)));
         let mut branch_cases: Vec<BranchCases> =
             groups.into_iter().map(BranchCases::from).collect();
-        if let Some(blended) = &blended {
-            let known: f64 = branch_cases.iter().map(|portion| portion.own.weight()).sum();
-            for portion in branch_cases.iter_mut().filter(|portion| portion.own.len() > 0) {
-                portion.shared = Some((blended.clone(), portion.own.weight() / known));
+        if let Some(fractional) = &fractional {
+            let routed_weight: f64 = branch_cases.iter().map(|branch| branch.routed.weight()).sum();
+            for branch in branch_cases.iter_mut().filter(|branch| branch.routed.len() > 0) {
+                let fraction = branch.routed.weight() / routed_weight;
+                branch.share = Some(Share { of: fractional.clone(), fraction });
             }
         }
-        Self { branch_cases, blended, places }
+        Self { branch_cases, fractional, destinations }
     }
 }

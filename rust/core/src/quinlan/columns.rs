@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
-use super::CasePartition;
+use super::cases::{CasePartition, Destination};
 use crate::binning::Source;
 use crate::kernel::{Entry, sort_values};
 use crate::runtime::Runtime;
 
-/// Blending copies rows. Children that hold more than this many times their parent's rows sort for
-/// themselves, one at a time.
+/// Every child gets a copy of each fractional row. If the children then hold more than this many times their
+/// parent's rows, they inherit no columns and sort for themselves, one at a time.
 const MAX_GROWTH: usize = 4;
 
 pub fn is_constant(column: &[Entry]) -> bool {
@@ -16,14 +16,14 @@ pub fn is_constant(column: &[Entry]) -> bool {
 }
 
 #[derive(Default)]
-pub struct Columns {
+pub struct SortedColumns {
     /// The features that may vary in the node, in increasing order.
     pub features: Vec<u32>,
     /// Those features' sorted columns end to end, or nothing.
     entries: Vec<Entry>,
 }
 
-impl Columns {
+impl SortedColumns {
     pub fn all(source: &Source) -> Self {
         Self { features: (0..source.features.n_columns() as u32).collect(), entries: Vec::new() }
     }
@@ -47,39 +47,45 @@ impl Columns {
         if !self.entries.is_empty() {
             return Cow::Borrowed(&self.entries[slot * ids.len()..][..ids.len()]);
         }
-        let (feature, mut entries) = (self.features[slot], bytemuck::zeroed_vec(ids.len()));
-        sort_values(&source.gather(feature, ids), &mut entries);
+        let mut entries = bytemuck::zeroed_vec(ids.len());
+        sort_values(&source.gather(self.features[slot], ids), &mut entries);
         Cow::Owned(entries)
     }
 
-    /// The columns of each branch that is `wanted`.
-    pub fn divide(self, division: &CasePartition, wanted: &[bool]) -> Vec<Self> {
-        let CasePartition { branch_cases, places, .. } = division;
-        let live: Vec<usize> = (0..branch_cases.len()).filter(|&branch| wanted[branch]).collect();
-        let rows: usize = live.iter().map(|&branch| branch_cases[branch].rows()).sum();
+    /// By branch, its columns, still in order. They are empty for a branch that is not `wanted`.
+    pub fn divide(self, partition: &CasePartition, wanted: &[bool]) -> Vec<Self> {
+        let CasePartition { branch_cases, destinations, .. } = partition;
+        let wanted_branches: Vec<usize> =
+            (0..branch_cases.len()).filter(|&branch| wanted[branch]).collect();
+        let rows: usize = wanted_branches.iter().map(|&branch| branch_cases[branch].rows()).sum();
         let mut children: Vec<Self> = branch_cases.iter().map(|_| Self::default()).collect();
-        if self.entries.is_empty() || rows == 0 || rows > MAX_GROWTH * places.len() {
-            live.iter().for_each(|&branch| children[branch].features.clone_from(&self.features));
+        if self.entries.is_empty() || rows == 0 || rows > MAX_GROWTH * destinations.len() {
+            for &branch in &wanted_branches {
+                children[branch].features.clone_from(&self.features);
+            }
             return children;
         }
 
-        let columns = self.features.iter().zip(self.entries.chunks(places.len()));
+        let columns = self.features.iter().zip(self.entries.chunks(destinations.len()));
         let (features, columns): (Vec<u32>, Vec<&[Entry]>) =
             columns.filter(|(_, column)| !is_constant(column)).unzip();
-        for &branch in &live {
+        for &branch in &wanted_branches {
             children[branch].features.clone_from(&features);
             children[branch].entries.reserve_exact(features.len() * branch_cases[branch].rows());
         }
         for entry in columns.into_iter().flatten() {
-            let (branch, row) = places[entry.row()];
+            let Destination { branch, index } = destinations[entry.row()];
             let mut send = |branch: usize, first_row: usize| {
-                children[branch].entries.push(Entry::new(entry.rank(), first_row + row as usize));
+                children[branch].entries.push(Entry::new(entry.rank(), first_row + index as usize));
             };
             match wanted.get(branch as usize) {
                 Some(true) => send(branch as usize, 0),
                 Some(false) => {}
+                // A fractional row goes to every branch, after the rows routed there.
                 None => {
-                    live.iter().for_each(|&branch| send(branch, branch_cases[branch].own.len()))
+                    for &branch in &wanted_branches {
+                        send(branch, branch_cases[branch].routed.len());
+                    }
                 }
             }
         }

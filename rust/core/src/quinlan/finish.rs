@@ -1,4 +1,4 @@
-//! What is left until last because it moves no training row.
+//! The last steps of a fit, which change the tree but not the leaf of any training row.
 
 use crate::binning::Source;
 use crate::model::{Route, Rule, Test, Tree};
@@ -9,33 +9,35 @@ const MAX_EMPTY_LEAVES: usize = 1 << 17;
 
 /// Gives the levels that did not reach a node leaves of their own, which predict what the node does.
 pub fn with_empty_branches(mut tree: Tree, n_levels: &[u32]) -> Tree {
-    let unreached = |tree: &Tree, index: usize| {
+    let n_unreached_levels = |tree: &Tree, index: usize| {
         let test = tree.test(&tree.nodes[index])?;
         let Rule::Multiway { levels, .. } = test.rule else { return None };
         Some((n_levels[test.feature as usize] as usize).saturating_sub(levels.len()))
     };
-    let empty: Vec<usize> =
-        (0..tree.nodes.len()).map(|i| unreached(&tree, i).unwrap_or(0)).collect();
-    let one_each = empty.iter().sum::<usize>() <= MAX_EMPTY_LEAVES;
-    // Children first, as they are copied.
-    for index in (0..empty.len()).rev().filter(|&index| empty[index] > 0) {
+    let n_empty: Vec<usize> =
+        (0..tree.nodes.len()).map(|index| n_unreached_levels(&tree, index).unwrap_or(0)).collect();
+    let leaf_per_level = n_empty.iter().sum::<usize>() <= MAX_EMPTY_LEAVES;
+    // Children go first, because `rebranch` copies them.
+    for index in (0..n_empty.len()).rev().filter(|&index| n_empty[index] > 0) {
         let node = tree.nodes[index];
         let old = tree.test(&node).expect("only inner nodes lack levels");
         let mut test = old.map_levels(<[u32]>::to_vec);
         let Rule::Multiway { levels, branches, others } = &mut test.rule else { continue };
         let child = |value: f64| old.route(value).branch().map(|at| node.children().start + at);
-        if one_each {
+        if leaf_per_level {
             *levels = (0..n_levels[test.feature as usize]).collect();
         }
         let mut children: Vec<_> = levels.iter().map(|&level| child(level.into())).collect();
-        if !one_each {
+        if !leaf_per_level {
             *others = Route::to(children.len());
             children.push(None);
         }
         if let Some(missing) = child(f64::NAN) {
-            let shared = children.iter().position(|&child| child == Some(missing));
-            test.missing = Route::to(shared.unwrap_or(children.len()));
-            children.extend(shared.is_none().then_some(Some(missing)));
+            let branch = children.iter().position(|&child| child == Some(missing));
+            test.missing = Route::to(branch.unwrap_or(children.len()));
+            if branch.is_none() {
+                children.push(Some(missing));
+            }
         }
         *branches = children.len() as u32;
         tree.rebranch(index, test, &children);
@@ -43,7 +45,8 @@ pub fn with_empty_branches(mut tree: Tree, n_levels: &[u32]) -> Tree {
     tree.collapsed(|_| false)
 }
 
-/// Lowers each threshold to the greatest value of the rows `ids` that does not exceed it.
+/// Lowers each threshold to the greatest value of the rows `ids` that does not exceed it, so that it
+/// is a value from the data, as in C4.5.
 pub fn lower_thresholds<'t, L: 't>(
     tests: impl Iterator<Item = &'t mut Test<L>>,
     source: &Source,
@@ -74,6 +77,7 @@ pub fn lower_thresholds<'t, L: 't>(
             let mut below = f64::NEG_INFINITY;
             for (threshold, value) in thresholds.into_iter().zip(greatest) {
                 below = below.max(value);
+                // Adding zero turns minus zero into zero.
                 *threshold = below + 0.0;
             }
         },

@@ -1,6 +1,9 @@
 //! Quinlan's ID3 and C4.5, which give each level of a categorical feature a branch of its own.
 //!
-//! 1. Each feature offers a node its best split, and the learner chooses among the offers.
+//! The sources are Quinlan's "Induction of Decision Trees" (1986) and *C4.5: Programs for Machine Learning*
+//! (1993), which calls a row a *case*.
+//!
+//! 1. Each feature's best split is found, and the learner chooses among those.
 //! 2. C4.5 sends a row whose value is missing down every branch, with a share of its weight.
 //! 3. C4.5 then prunes by its estimate of the errors on new rows.
 //! 4. Until here a node has branches only for the levels that reached it. The others are added
@@ -8,9 +11,10 @@
 
 mod cases;
 mod columns;
+mod confidence;
 mod finish;
-mod offer;
 mod pruning;
+mod search;
 mod splitter;
 
 pub use cases::{BranchCases, CasePartition, Cases};
@@ -19,7 +23,7 @@ pub use pruning::{Pruner, collapse};
 pub use splitter::MultiwaySplitter;
 
 /// C4.5 takes gains, gain ratios and numbers of rows that are this close to be equal.
-const SLACK: f64 = 1e-6;
+const EPSILON: f64 = 1e-6;
 
 /// A learner and its own parameters.
 #[derive(Clone, Copy, Debug)]
