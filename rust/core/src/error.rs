@@ -9,22 +9,20 @@ pub enum Error {
     /// The caller asked for the work to stop.
     #[error("interrupted")]
     Interrupted,
-    /// About so many more bytes were needed than could be had; zero if that is not known.
-    #[error("{}", shortage(*.0))]
+    /// Memory ran out. The number is roughly how many more bytes were needed, or zero if that is not known.
+    #[error("{}", memory_message(*.0))]
     Memory(usize),
     /// The operating system would not start the threads.
     #[error("cannot start threads: {0}")]
     Threads(String),
 }
 
-fn shortage(bytes: usize) -> String {
-    match bytes {
-        0 => "dtrs ran out of memory".into(),
-        _ => format!(
-            "this needs about {} MB more memory, which is not available",
-            bytes.div_ceil(1_000_000)
-        ),
+fn memory_message(bytes: usize) -> String {
+    if bytes == 0 {
+        return "dtrs ran out of memory".into();
     }
+    let megabytes = bytes.div_ceil(1_000_000);
+    format!("this needs about {megabytes} MB more memory, which is not available")
 }
 
 /// The result of a call into the core.

@@ -28,7 +28,7 @@ mod split;
 
 pub use criterion::dispatch::CriterionKind;
 pub use data::training_set::{MAX_ROWS, Targets, TrainingSet};
-pub use data::{Codes, Csr, Dtype, Features, Matrix, StringEncoder, Text, factorize};
+pub use data::{Csr, Dtype, Features, LevelCodes, Matrix, StringEncoder, Text, factorize};
 pub use error::{Error, Result};
 pub use explain::{Cover, Explainer};
 pub use learn::{

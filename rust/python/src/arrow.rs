@@ -6,7 +6,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::ffi_stream::ArrayStreamReader;
 use arrow_array::types::{ByteArrayType, ByteViewType};
 use arrow_array::{Array, ArrayRef, GenericByteArray, GenericByteViewArray};
-use dtrs_core::{Codes, Error, StringEncoder, Text};
+use dtrs_core::{Error, LevelCodes, StringEncoder, Text};
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::intern;
@@ -15,18 +15,18 @@ use pyo3::types::{PyBytes, PyCapsule, PyString};
 
 use crate::call::run_within;
 
+/// The distinct strings in order, and each row's code.
 type Encoded<'py> = (Bound<'py, PyArray1<Py<PyAny>>>, Bound<'py, PyAny>);
 
 #[pyfunction]
 pub fn encode_strings<'py>(column: &Bound<'py, PyAny>) -> PyResult<Encoded<'py>> {
-    let (py, chunks) = (column.py(), import(column)?);
+    let py = column.py();
+    let chunks = import_chunks(column)?;
     let rows = chunks.iter().map(Array::len).sum();
     let (levels, codes) = run_within(py, rows, 8, || {
         let mut encoder = StringEncoder::new(rows)?;
         for chunk in &chunks {
-            read(chunk, &mut encoder).ok_or_else(|| {
-                Error::Invalid(format!("expected strings, not {}", chunk.data_type()))
-            })?;
+            append_chunk(chunk, &mut encoder)?;
         }
         Ok(encoder.finish())
     })?;
@@ -38,14 +38,14 @@ pub fn encode_strings<'py>(column: &Bound<'py, PyAny>) -> PyResult<Encoded<'py>>
         }
     });
     let codes = match codes {
-        Codes::I8(codes) => codes.into_pyarray(py).into_any(),
-        Codes::I16(codes) => codes.into_pyarray(py).into_any(),
-        Codes::I32(codes) => codes.into_pyarray(py).into_any(),
+        LevelCodes::I8(codes) => codes.into_pyarray(py).into_any(),
+        LevelCodes::I16(codes) => codes.into_pyarray(py).into_any(),
+        LevelCodes::I32(codes) => codes.into_pyarray(py).into_any(),
     };
     Ok((levels.collect::<PyResult<Vec<_>>>()?.into_pyarray(py), codes))
 }
 
-fn import(column: &Bound<'_, PyAny>) -> PyResult<Vec<ArrayRef>> {
+fn import_chunks(column: &Bound<'_, PyAny>) -> PyResult<Vec<ArrayRef>> {
     let py = column.py();
     // Older versions of polars have no default for the requested schema.
     let capsule = column.call_method1(intern!(py, "__arrow_c_stream__"), (py.None(),))?;
@@ -56,28 +56,41 @@ fn import(column: &Bound<'_, PyAny>) -> PyResult<Vec<ArrayRef>> {
     reader.and_then(Iterator::collect).map_err(|error| PyValueError::new_err(error.to_string()))
 }
 
-/// Appends a chunk, if it holds strings or bytes.
-fn read<'a>(chunk: &'a ArrayRef, encoder: &mut StringEncoder<'a>) -> Option<()> {
-    (chunk.as_string_opt::<i32>().map(|array| read_offsets(array, encoder)))
-        .or_else(|| chunk.as_string_opt::<i64>().map(|array| read_offsets(array, encoder)))
-        .or_else(|| chunk.as_binary_opt::<i32>().map(|array| read_offsets(array, encoder)))
-        .or_else(|| chunk.as_binary_opt::<i64>().map(|array| read_offsets(array, encoder)))
-        .or_else(|| chunk.as_string_view_opt().map(|array| read_views(array, encoder)))
-        .or_else(|| chunk.as_binary_view_opt().map(|array| read_views(array, encoder)))
+/// Appends a chunk of strings or bytes, in any of Arrow's layouts for them.
+fn append_chunk<'a>(chunk: &'a ArrayRef, encoder: &mut StringEncoder<'a>) -> Result<(), Error> {
+    if let Some(array) = chunk.as_string_opt::<i32>() {
+        read_offsets(array, encoder);
+    } else if let Some(array) = chunk.as_string_opt::<i64>() {
+        read_offsets(array, encoder);
+    } else if let Some(array) = chunk.as_binary_opt::<i32>() {
+        read_offsets(array, encoder);
+    } else if let Some(array) = chunk.as_binary_opt::<i64>() {
+        read_offsets(array, encoder);
+    } else if let Some(array) = chunk.as_string_view_opt() {
+        read_views(array, encoder);
+    } else if let Some(array) = chunk.as_binary_view_opt() {
+        read_views(array, encoder);
+    } else {
+        return Err(Error::Invalid(format!("expected strings, not {}", chunk.data_type())));
+    }
+    Ok(())
 }
 
 fn read_offsets<'a, T: ByteArrayType<Offset: Into<i64>>>(
     array: &'a GenericByteArray<T>,
     encoder: &mut StringEncoder<'a>,
 ) {
-    let (offsets, bytes) = (array.value_offsets(), array.value_data());
+    let offsets = array.value_offsets();
+    let bytes = array.value_data();
     extend(array, encoder, move |row, is_present| {
-        let (end, start) = (offsets[row + 1].into() as usize, offsets[row].into() as usize);
+        // The end is read first, so that its bounds check covers the start too.
+        let end = offsets[row + 1].into() as usize;
+        let start = offsets[row].into() as usize;
         Text::new(&bytes[start..], end - start, is_present)
     });
 }
 
-/// A view is a length and up to 12 bytes; or a length, 4 bytes, a buffer and an offset into it.
+/// Arrow's view layout. A view is a length and up to 12 bytes; or a length, 4 bytes, a buffer and an offset into it.
 fn read_views<'a, T: ByteViewType>(
     array: &'a GenericByteViewArray<T>,
     encoder: &mut StringEncoder<'a>,
@@ -86,14 +99,17 @@ fn read_views<'a, T: ByteViewType>(
     let views = array.views().inner().as_slice();
     let data = array.data_buffers().iter().map(|buffer| buffer.as_slice());
     let buffers = &Vec::from_iter([views].into_iter().chain(data))[..];
-    let views = views.as_chunks::<4>().0.as_chunks::<4>().0;
+    let (fields, _) = views.as_chunks::<4>();
+    let (views, _) = fields.as_chunks::<4>();
     extend(array, encoder, move |row, is_present| {
         let field = |index: usize| u32::from_ne_bytes(views[row][index]) as usize;
-        let (len, buffer, offset) = (field(0), field(2), field(3));
+        let len = field(0);
+        let buffer = field(2);
+        let offset = field(3);
         // The view of a null may point anywhere.
-        let is_apart = is_present & (len > 12);
-        let buffer = select_unpredictable(is_apart, buffer + 1, 0);
-        let offset = select_unpredictable(is_apart, offset, 16 * row + 4);
+        let is_out_of_line = is_present & (len > 12);
+        let buffer = select_unpredictable(is_out_of_line, buffer + 1, 0);
+        let offset = select_unpredictable(is_out_of_line, offset, 16 * row + 4);
         Text::new(&buffers[buffer][offset..], len, is_present)
     });
 }

@@ -38,7 +38,7 @@ fn take_from<'py, T: Element + Copy>(
     let taken = run_within(py, codes.len(), size_of::<T>(), || {
         let last = values.len().checked_sub(1);
         let last = last.ok_or_else(|| Error::Invalid("there are no values to take".into()))?;
-        Ok(Vec::from_iter(codes.iter().map(move |&code| values[place(code, last)])))
+        Ok(Vec::from_iter(codes.iter().map(move |&code| values[clamped_index(code, last)])))
     })?;
     Ok(taken.into_pyarray(py).into_any())
 }
@@ -49,20 +49,21 @@ pub fn used_codes<'py>(
     n_levels: usize,
 ) -> PyResult<Bound<'py, PyArray1<bool>>> {
     typed!(codes: i8 | i16 | i32 | i64 | u8 | u16 | u32 => {
-        let (py, codes) = (codes.py(), codes.as_slice()?);
-        let used = run_here(py, codes.len(), || {
-            let mut used = vec![false; n_levels + 1];
-            for &code in codes {
-                used[place(code, n_levels)] = true;
-            }
-            used.pop();
-            Ok(used)
-        })?;
-        Ok(used.into_pyarray(py))
-    })
+            let py = codes.py(); let codes = codes.as_slice()?;
+            let used = run_here(py, codes.len(), || {
+                // Missing and invalid codes mark an extra last place, which saves a branch.
+    let mut used = vec![false; n_levels + 1];
+                for &code in codes {
+                    used[clamped_index(code, n_levels)] = true;
+                }
+                used.pop();
+                Ok(used)
+            })?;
+            Ok(used.into_pyarray(py))
+        })
 }
 
 /// The code, or `last` if it is negative or larger.
-fn place(code: impl Into<i64>, last: usize) -> usize {
+fn clamped_index(code: impl Into<i64>, last: usize) -> usize {
     (code.into() as u64).min(last as u64) as usize
 }

@@ -11,6 +11,7 @@ use pyo3::types::PyList;
 
 use crate::call::to_exception;
 
+/// A CSR matrix as Python passes it: values, column indices, row offsets and the number of columns.
 type SparseArrays<'py> =
     (PyReadonlyArray1<'py, f64>, PyReadonlyArray1<'py, i32>, PyReadonlyArray1<'py, i64>, usize);
 
@@ -68,7 +69,9 @@ fn view<'a>(array: &'a Bound<'_, PyUntypedArray>) -> PyResult<Matrix<'a>> {
     let dtype = dtype.ok_or_else(|| PyTypeError::new_err(format!("cannot read dtype {descr}")))?;
     let (shape, strides) = match (array.shape(), array.strides()) {
         (&[rows], &[stride]) => ([rows, 1], [stride, 0]),
-        (&[rows, columns], &[down, across]) => ([rows, columns], [down, across]),
+        (&[rows, columns], &[row_stride, column_stride]) => {
+            ([rows, columns], [row_stride, column_stride])
+        }
         _ => return Err(PyValueError::new_err("X must have one or two dimensions")),
     };
     // SAFETY: the pointer, shape, strides and type are NumPy's own for an array that the borrow

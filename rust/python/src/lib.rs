@@ -25,7 +25,7 @@ mod tree;
 /// Growth makes and frees a few small vectors per node, on every thread at once.
 #[global_allocator]
 static ALLOCATOR: dtrs_core::RetryingAllocator<mimalloc::MiMalloc> =
-    dtrs_core::RetryingAllocator(mimalloc::MiMalloc);
+    dtrs_core::RetryingAllocator::new(mimalloc::MiMalloc);
 
 #[pyo3::pymodule]
 mod _native {

@@ -42,7 +42,8 @@ impl Quantiser {
         let Features::Sparse(sparse) = features else {
             return Self::for_dense(features, ids, weights, bins, runtime);
         };
-        runtime.map(cells, sparse.by_column(ids), |(_, stored)| {
+        runtime.map(cells, sparse.by_column(ids), |column| {
+            let stored = column.values;
             let zeros = (stored.len() < ids.len()).then_some((0.0, ids.len() - stored.len()));
             let quantiser = Self::new(&merged(frequencies(&stored), zeros), bins);
             Self { origin: quantiser.bin(0.0), ..quantiser }
@@ -228,7 +229,8 @@ impl Coverage {
         runtime: &Runtime,
     ) -> Vec<Vec<f64>> {
         let found = runtime.map(ids.len() * coverages.len(), ids.chunks(TASK_ROWS), |ids| {
-            let (mut found, mut values) = (vec![Vec::new(); coverages.len()], [0.0; TILE_ROWS]);
+            let mut found = vec![Vec::new(); coverages.len()];
+            let mut values = [0.0; TILE_ROWS];
             for tile in ids.chunks(TILE_ROWS).take_while(|_| !runtime.stopped()) {
                 for ((feature, coverage), found) in coverages.iter().zip(&mut found) {
                     features.read(

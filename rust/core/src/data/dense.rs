@@ -90,7 +90,8 @@ impl<'a> Matrix<'a> {
 
     /// Views values stored row by row.
     pub fn from_rows<T: Element>(values: &'a [T], n_columns: usize) -> Self {
-        let (size, shape) = (size_of::<T>() as isize, [values.len() / n_columns, n_columns]);
+        let size = size_of::<T>() as isize;
+        let shape = [values.len() / n_columns, n_columns];
         // SAFETY: the slice holds at least rows x columns values.
         unsafe {
             Self::from_raw(
@@ -118,7 +119,8 @@ impl<'a> Matrix<'a> {
 
     /// Copies whole rows if they are of this type and lie end to end, and returns whether they do.
     pub(crate) fn copy_rows<T: Element>(&self, rows: Range<usize>, out: &mut [T]) -> bool {
-        let (size, columns) = (size_of::<T>() as isize, self.shape[1]);
+        let size = size_of::<T>() as isize;
+        let columns = self.shape[1];
         if self.dtype != T::DTYPE || self.strides != [size * columns as isize, size] {
             return false;
         }
@@ -133,11 +135,9 @@ impl<'a> Matrix<'a> {
     #[inline(always)]
     pub(crate) fn row<T: Element>(&self, row: usize) -> impl Fn(usize) -> T + Copy {
         assert!(self.dtype == T::DTYPE && row < self.shape[0]);
-        let (start, columns, stride) = (
-            self.base.wrapping_offset(row as isize * self.strides[0]),
-            self.shape[1],
-            self.strides[1],
-        );
+        let start = self.base.wrapping_offset(row as isize * self.strides[0]);
+        let columns = self.shape[1];
+        let stride = self.strides[1];
         #[inline(always)]
         move |column| {
             assert!(column < columns);
@@ -161,7 +161,7 @@ impl<'a> Matrix<'a> {
 
     #[inline(always)]
     fn read_tile_as<T: Element>(&self, columns: &[u32], ids: &[u32], tile: &mut [[f64; LANES]]) {
-        // With a known number of lanes, a row's reads are one straight run.
+        // With a known number of lanes, the loop over a row unrolls.
         match columns.len() {
             ..=2 => self.read_lanes::<T, 2>(columns, ids, tile),
             3..=4 => self.read_lanes::<T, 4>(columns, ids, tile),
@@ -189,14 +189,18 @@ impl<'a> Matrix<'a> {
         }
     }
 
-    /// Starts bringing rows near, if each is short and in one piece.
+    /// Prefetches the rows `ids`, if a row spans only a few cache lines.
     pub(super) fn prefetch_rows(&self, ids: &[u32]) {
-        let bytes = (self.shape[1] as isize - 1) * self.strides[1];
-        for &id in if (0..256).contains(&bytes) { ids } else { &[] } {
+        const CACHE_LINE: isize = 64;
+        let last_offset = (self.shape[1] as isize - 1) * self.strides[1];
+        if !(0..4 * CACHE_LINE).contains(&last_offset) {
+            return;
+        }
+        for &id in ids {
             let start = self.base.wrapping_offset(id as isize * self.strides[0]);
-            (0..bytes + 64)
-                .step_by(64)
-                .for_each(|at| prefetch_at(start.wrapping_offset(at.min(bytes))));
+            for offset in (0..last_offset + CACHE_LINE).step_by(CACHE_LINE as usize) {
+                prefetch_at(start.wrapping_offset(offset.min(last_offset)));
+            }
         }
     }
 }
@@ -215,7 +219,7 @@ mod tests {
             shape in [1..6usize, 1..6],
             strides in [-9..=40isize, -9..=9],
             middle in 256..264usize,
-            sampled_features in prop::collection::vec(0..60u32, 1..=LANES),
+            columns in prop::collection::vec(0..60u32, 1..=LANES),
             ids in prop::collection::vec(0..60u32, 0..10),
         ) {
             let bytes: Vec<u8> = (0..600u32).map(|index| (index * index / 3) as u8).collect();
@@ -231,7 +235,7 @@ mod tests {
                 prop_assert_eq!(read, Vec::from_iter((0..shape[0]).map(|row| f64::from(at(row, column)))));
             }
 
-            let columns = Vec::from_iter(sampled_features.iter().map(|sampled| sampled % shape[1] as u32));
+            let columns = Vec::from_iter(columns.iter().map(|column| column % shape[1] as u32));
             let ids = Vec::from_iter(ids.iter().map(|id| id % shape[0] as u32));
             let mut tile = vec![[f64::NAN; LANES]; ids.len()];
             // From another thread, as a fit does.

@@ -4,7 +4,7 @@ use std::hash::Hash;
 
 use foldhash::HashMap;
 
-/// Numbers the distinct records of `width` bytes in order of appearance.
+/// Numbers the distinct records of `width` bytes in order of appearance, as `pandas.factorize` does.
 ///
 /// Returns each record's number, and each number's first record.
 pub fn factorize(bytes: &[u8], width: usize) -> (Vec<u32>, Vec<usize>) {
@@ -14,41 +14,53 @@ pub fn factorize(bytes: &[u8], width: usize) -> (Vec<u32>, Vec<usize>) {
         4 => number_words::<4>(bytes),
         8 => number_words::<8>(bytes),
         _ => {
-            let mut seen = Seen::default();
+            let mut numbering = Numbering::default();
             let records = bytes.chunks_exact(width).enumerate();
-            (records.map(|(row, record)| seen.number(record, row)).collect(), seen.first_rows)
+            (
+                records.map(|(row, record)| numbering.number(record, row)).collect(),
+                numbering.first_rows,
+            )
         }
     }
 }
 
+#[derive(Clone, Copy)]
+struct CachedNumber {
+    word: u64,
+    number: u32,
+}
+
+/// [`factorize`] for records that fit in a machine word.
 fn number_words<const WIDTH: usize>(bytes: &[u8]) -> (Vec<u32>, Vec<usize>) {
     const CACHE_BITS: u32 = 10;
+    // Fibonacci hashing.
     let slot = |word: u64| (word.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - CACHE_BITS)) as usize;
-    // Labels are mostly few, so a small cache answers before the map does. Each slot starts with
-    // a word that belongs in another.
-    let mut cache = [(0u64, 0u32); 1 << CACHE_BITS];
-    cache[slot(0)].0 = 1;
-    let mut seen = Seen::default();
-    let numbers = bytes.as_chunks::<WIDTH>().0.iter().enumerate().map(|(row, record)| {
+    // Labels are mostly few, so a small direct-mapped cache answers before the map does. Each slot starts
+    // with a word that hashes to another slot, so that nothing is found before it is put there.
+    let mut cache = [CachedNumber { word: 0, number: 0 }; 1 << CACHE_BITS];
+    cache[slot(0)].word = 1;
+    let mut numbering = Numbering::default();
+    let (records, _) = bytes.as_chunks::<WIDTH>();
+    let numbers = records.iter().enumerate().map(|(row, record)| {
         let mut word = [0; 8];
         word[..WIDTH].copy_from_slice(record);
         let word = u64::from_le_bytes(word);
         let cached = &mut cache[slot(word)];
-        if cached.0 != word {
-            *cached = (word, seen.number(word, row));
+        if cached.word != word {
+            *cached = CachedNumber { word, number: numbering.number(word, row) };
         }
-        cached.1
+        cached.number
     });
-    (numbers.collect(), seen.first_rows)
+    (numbers.collect(), numbering.first_rows)
 }
 
 #[derive(Default)]
-struct Seen<K> {
+struct Numbering<K> {
     numbers: HashMap<K, u32>,
     first_rows: Vec<usize>,
 }
 
-impl<K: Hash + Eq> Seen<K> {
+impl<K: Hash + Eq> Numbering<K> {
     fn number(&mut self, key: K, row: usize) -> u32 {
         *self.numbers.entry(key).or_insert_with(|| {
             self.first_rows.push(row);

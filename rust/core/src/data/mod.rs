@@ -13,7 +13,7 @@ pub(crate) use dense::Element;
 pub use dense::{Dtype, Matrix};
 pub use factorize::factorize;
 pub use sparse::Csr;
-pub use strings::{Codes, StringEncoder, Text};
+pub use strings::{LevelCodes, StringEncoder, Text};
 
 use crate::Result;
 use crate::error::ensure;
@@ -80,7 +80,9 @@ impl<'a> Features<'a> {
             Self::Matrix(matrix) => matrix.read(feature, rows, out),
             Self::Columns(columns) => columns[feature].read(0, rows, out),
             Self::Sparse(sparse) => {
-                rows.zip(out).for_each(|(row, out)| *out = sparse.get(row, feature));
+                for (row, out) in rows.zip(out) {
+                    *out = sparse.get(row, feature);
+                }
             }
         }
     }
@@ -105,7 +107,7 @@ impl<'a> Features<'a> {
         }
     }
 
-    /// Starts bringing rows near that are about to be read many times.
+    /// Prefetches rows that are about to be read many times.
     pub(crate) fn prefetch_rows(&self, ids: &[u32]) {
         if let Self::Matrix(matrix) = self {
             matrix.prefetch_rows(ids);
@@ -124,23 +126,30 @@ impl<'a> Features<'a> {
         }
     }
 
-    /// Calls `read` with all of a row's values. `room` is kept from row to row.
+    /// Calls `read` with all of a row's values. `buffer` starts empty and is kept from row to row.
     #[inline]
     pub(crate) fn with_row<R>(
         &self,
         row: usize,
-        room: &mut Vec<f64>,
+        buffer: &mut Vec<f64>,
         read: impl FnOnce(&[f64]) -> R,
     ) -> R {
-        room.resize(self.n_columns(), 0.0);
+        buffer.resize(self.n_columns(), 0.0);
         let Self::Sparse(sparse) = self else {
-            (0..).zip(&mut *room).for_each(|(feature, value)| *value = self.get(feature, row));
-            return read(room);
+            for (feature, value) in (0..).zip(&mut *buffer) {
+                *value = self.get(feature, row);
+            }
+            return read(buffer);
         };
         let (columns, values) = sparse.row(row);
-        columns.iter().zip(values).for_each(|(&column, &value)| room[column as usize] = value);
-        let result = read(room);
-        columns.iter().for_each(|&column| room[column as usize] = 0.0);
+        for (&column, &value) in columns.iter().zip(values) {
+            buffer[column as usize] = value;
+        }
+        let result = read(buffer);
+        // The next row must find zeros, and only these cells have changed.
+        for &column in columns {
+            buffer[column as usize] = 0.0;
+        }
         result
     }
 

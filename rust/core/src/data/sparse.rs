@@ -12,6 +12,14 @@ pub struct Csr<'a> {
     n_columns: usize,
 }
 
+/// The values that some rows store in one column.
+#[derive(Clone, Default)]
+pub(crate) struct StoredColumn {
+    /// Each value's row, as an index among those rows.
+    pub rows: Vec<u32>,
+    pub values: Vec<f64>,
+}
+
 impl<'a> Csr<'a> {
     /// Checks the arrays and views them as a matrix.
     pub fn new(
@@ -51,14 +59,14 @@ impl<'a> Csr<'a> {
         (&self.columns[range.clone()], &self.values[range])
     }
 
-    /// For each column, the positions among `ids` of the rows that store a value in it, and those values.
-    pub(crate) fn by_column(&self, ids: &[u32]) -> Vec<(Vec<u32>, Vec<f64>)> {
-        let mut columns = vec![(Vec::new(), Vec::new()); self.n_columns];
+    /// Transposes the rows `ids` to compressed sparse column form.
+    pub(crate) fn by_column(&self, ids: &[u32]) -> Vec<StoredColumn> {
+        let mut columns = vec![StoredColumn::default(); self.n_columns];
         for (position, &id) in (0..).zip(ids) {
             let (stored, values) = self.row(id as usize);
             for (&column, &value) in stored.iter().zip(values) {
-                columns[column as usize].0.push(position);
-                columns[column as usize].1.push(value);
+                columns[column as usize].rows.push(position);
+                columns[column as usize].values.push(value);
             }
         }
         columns

@@ -13,17 +13,20 @@ const ROUNDER: f64 = (3u64 << 51) as f64;
 #[inline(always)]
 pub fn exp(x: f64) -> f64 {
     let x = x.clamp(-708.0, 709.0);
+    // Cody and Waite's range reduction: x = twos ln(2) + r, with r small.
     let rounded = x * LOG2_E + ROUNDER;
     let twos = rounded - ROUNDER;
     let r = (x - twos * LN_2_HIGH) - twos * LN_2_LOW;
-    // The Taylor series, two terms at a time.
+    // The Taylor series of e^r by Estrin's scheme, whose products do not wait for one another.
     let pair = |factorial: f64, next: f64| 1.0 / factorial + r * (1.0 / (factorial * next));
-    let (r2, r4) = (r * r, r * r * (r * r));
+    let r2 = r * r;
+    let r4 = r2 * r2;
     let low = pair(2.0, 3.0) + r2 * pair(24.0, 5.0);
     let middle = pair(720.0, 7.0) + r2 * pair(40_320.0, 9.0);
     let high = pair(3_628_800.0, 11.0) + r2 * pair(479_001_600.0, 13.0);
     let series = 1.0 + (r + r2 * (low + r4 * (middle + r4 * high)));
-    series * f64::from_bits(rounded.to_bits().wrapping_add(1023) << 52)
+    let two_to_the_twos = f64::from_bits(rounded.to_bits().wrapping_add(1023) << 52);
+    series * two_to_the_twos
 }
 
 /// The probabilities of the first and the second class, given the log odds of the second.
@@ -38,9 +41,13 @@ pub fn logistic(log_odds: f64) -> [f64; 2] {
 /// Turns scores into probabilities.
 pub fn softmax(scores: &mut [f64]) {
     let greatest = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-    scores.iter_mut().for_each(|score| *score = exp(*score - greatest));
+    for score in scores.iter_mut() {
+        *score = exp(*score - greatest);
+    }
     let sum: f64 = scores.iter().sum();
-    scores.iter_mut().for_each(|score| *score /= sum);
+    for score in scores {
+        *score /= sum;
+    }
 }
 
 #[cfg(test)]

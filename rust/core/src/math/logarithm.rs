@@ -9,7 +9,8 @@ use std::f64::consts::{FRAC_1_SQRT_2, LOG2_E};
 pub fn log2(x: f64) -> f64 {
     const TWO_52: f64 = (1u64 << 52) as f64;
     let x = if x > f64::MIN_POSITIVE { x } else { f64::MIN_POSITIVE };
-    // Write x as mantissa * 2^exponent with the mantissa between sqrt(1/2) and sqrt(2).
+    // Write x as mantissa * 2^exponent with the mantissa between sqrt(1/2) and sqrt(2), as fdlibm does.
+    // Then ln(mantissa) is 2 atanh((mantissa - 1) / (mantissa + 1)).
     let shifted = x.to_bits() + (1.0f64.to_bits() - FRAC_1_SQRT_2.to_bits());
     let exponent = f64::from_bits(TWO_52.to_bits() | shifted >> 52) - (TWO_52 + 1023.0);
     let mantissa = f64::from_bits((shifted & ((1 << 52) - 1)) + FRAC_1_SQRT_2.to_bits());
@@ -20,6 +21,7 @@ pub fn log2(x: f64) -> f64 {
 #[inline(always)]
 pub fn log2_1p(x: f64) -> f64 {
     let sum = 1.0 + x;
+    // The second term puts back, to first order, what the addition rounded away.
     log2(sum) + (x - (sum - 1.0)) / sum * LOG2_E
 }
 
@@ -34,11 +36,12 @@ fn twice_atanh(s: f64) -> f64 {
     2.0 * (s + atanh_excess(s))
 }
 
-/// `atanh(s) - s` by its series, for `|s| <= 0.172`.
+/// `atanh(s) - s` by its series in Estrin's scheme, for `|s| <= 0.172`.
 #[inline(always)]
 pub fn atanh_excess(s: f64) -> f64 {
     let z = s * s;
-    let (z2, pair) = (z * z, |odd: f64| 1.0 / odd + z * (1.0 / (odd + 2.0)));
+    let pair = |odd: f64| 1.0 / odd + z * (1.0 / (odd + 2.0));
+    let z2 = z * z;
     let z4 = z2 * z2;
     let tail = pair(11.0) + z2 * pair(15.0) + z4 * pair(19.0);
     s * z * (pair(3.0) + z2 * pair(7.0) + z4 * tail)

@@ -9,23 +9,30 @@ pub enum Interpolation {
     Linear,
 }
 
-/// The quantile of values with their weights, which are reordered. Takes linear time.
-pub fn quantile(items: &mut [(f64, f64)], share: f64, between: Interpolation) -> f64 {
-    let by_value = |a: &(f64, f64), b: &(f64, f64)| a.0.total_cmp(&b.0);
-    if between == Interpolation::Linear {
-        let place = share * (items.len() - 1) as f64;
-        let (_, &mut (low, _), above) = items.select_nth_unstable_by(place as usize, by_value);
-        let high = above.iter().map(|item| item.0).reduce(f64::min).unwrap_or(low);
-        return low + (high - low) * place.fract();
+/// The quantile at `share` of `items`, each a value and its weight. Quickselect finds it in linear time,
+/// and reorders the items.
+pub fn quantile(mut items: &mut [(f64, f64)], share: f64, interpolation: Interpolation) -> f64 {
+    let by_value = |(a, _): &(f64, f64), (b, _): &(f64, f64)| a.total_cmp(b);
+    if interpolation == Interpolation::Linear {
+        let position = share * (items.len() - 1) as f64;
+        let (_, &mut (low, _), above) = items.select_nth_unstable_by(position as usize, by_value);
+        let high = above.iter().map(|&(value, _)| value).reduce(f64::min).unwrap_or(low);
+        return low + (high - low) * position.fract();
     }
-    let weight = |items: &[(f64, f64)]| items.iter().map(|item| item.1).sum::<f64>();
-    let (mut wanted, mut items) = (share * weight(items), items);
+    let weight_of = |items: &[(f64, f64)]| items.iter().map(|&(_, weight)| weight).sum::<f64>();
+    let mut weight_to_reach = share * weight_of(items);
     while items.len() > 1 {
         let middle = items.len() / 2;
         items.select_nth_unstable_by(middle, by_value);
         let (below, above) = items.split_at_mut(middle);
-        let passed = weight(below);
-        (wanted, items) = if passed >= wanted { (wanted, below) } else { (wanted - passed, above) };
+        let weight_below = weight_of(below);
+        if weight_below >= weight_to_reach {
+            items = below;
+        } else {
+            weight_to_reach -= weight_below;
+            items = above;
+        }
     }
-    items[0].0
+    let (value, _) = items[0];
+    value
 }

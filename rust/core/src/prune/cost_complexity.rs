@@ -1,7 +1,8 @@
-//! Minimal cost-complexity pruning, in O(n log n) of the nodes.
+//! Minimal cost-complexity pruning (Breiman et al., 1984), in O(n log n) of the nodes.
 //!
 //! A node collapses at the price per leaf, alpha, at which its subtree stops paying for its leaves.
-//! Working up from the leaves, each node:
+//! Such a subtree is a *link*, and that price is its *strength*. The textbook method cuts the weakest link
+//! and prices the tree again, which takes quadratic time. Here, working up from the leaves, each node:
 //!
 //! 1. starts with the gain of its own split, for one extra leaf;
 //! 2. takes over the strongest link below it for as long as that would outlive the node itself,
@@ -17,7 +18,7 @@ use crate::model::Tree;
 const ROUNDING: f64 = 1.0 / (1u64 << 46) as f64;
 
 #[derive(Clone, Copy, Default)]
-struct Link {
+struct WeakLink {
     gain: f64,
     /// The number of leaves lost in collapsing the node.
     leaves: f64,
@@ -25,15 +26,15 @@ struct Link {
     strength: f64,
     /// The least that the strength could be but for rounding. Links are cut from here on, so that
     /// equally weak ones go in one step.
-    least: f64,
+    least_strength: f64,
 }
 
 /// The price at which each of a tree's nodes collapses.
 pub struct WeakestLinks<'a> {
     tree: &'a Tree,
-    links: Vec<Link>,
+    links: Vec<WeakLink>,
     /// Whether a node is cut in a step of its own rather than along with an ancestor.
-    independent: Vec<bool>,
+    has_own_step: Vec<bool>,
 }
 
 /// The sequence of best subtrees.
@@ -50,28 +51,31 @@ pub struct SubtreeSequence<'a> {
     tree: &'a Tree,
     len: usize,
     /// By inner node, the number of subtrees in which it is split.
-    ends: Vec<usize>,
+    split_until: Vec<usize>,
 }
 
 impl SubtreeSequence<'_> {
     /// For each subtree, the sum over its leaves of a number given by the node's index.
     pub fn totals(&self, of: impl Fn(usize) -> f64) -> Vec<f64> {
+        // A difference array: each node adds its change at the step where it becomes a leaf.
         let mut changes = vec![0.0; self.len + 1];
         for (index, node) in self.tree.nodes().iter().enumerate() {
-            let step = if node.test.is_some() { self.ends[index] } else { 0 };
+            let step = if node.test.is_some() { self.split_until[index] } else { 0 };
             changes[step] += of(index) - node.children().map(&of).sum::<f64>();
         }
         changes.pop();
-        (1..self.len).for_each(|step| changes[step] += changes[step - 1]);
+        for step in 1..self.len {
+            changes[step] += changes[step - 1];
+        }
         changes
     }
 
     /// By node, whether it is a leaf of the first subtree.
     pub fn first_leaves(&self) -> Vec<bool> {
-        let mut is_leaf = vec![false; self.ends.len()];
+        let mut is_leaf = vec![false; self.split_until.len()];
         is_leaf[0] = true;
         for (index, node) in self.tree.nodes().iter().enumerate() {
-            if self.ends[index] > 0 {
+            if self.split_until[index] > 0 {
                 is_leaf[index] = false;
                 is_leaf[node.children()].fill(true);
             }
@@ -84,31 +88,36 @@ impl<'a> WeakestLinks<'a> {
     /// Prices every node of a tree.
     pub fn new(tree: &'a Tree) -> Self {
         let nodes = tree.nodes();
-        let mut links = vec![Link::default(); nodes.len()];
-        let mut independent = vec![false; nodes.len()];
+        let mut links = vec![WeakLink::default(); nodes.len()];
+        let mut has_own_step = vec![false; nodes.len()];
         let mut heaps = Heaps::new(nodes.len());
-        let mut below: Vec<Heap> = vec![None; nodes.len()];
-        for (index, node) in nodes.iter().enumerate().rev().filter(|(_, node)| node.test.is_some())
-        {
+        let mut heap_of: Vec<Heap> = vec![None; nodes.len()];
+        for (index, node) in nodes.iter().enumerate().rev() {
+            if node.test.is_none() {
+                continue;
+            }
             let mut heap =
-                node.children().fold(None, |heap, child| heaps.merge(heap, below[child]));
-            let link = |gain: f64, leaves: f64| Link {
+                node.children().fold(None, |heap, child| heaps.merge(heap, heap_of[child]));
+            let new_link = |gain: f64, leaves: f64| WeakLink {
                 gain,
                 leaves,
                 strength: gain / leaves,
-                least: (gain - ROUNDING * node.cost()) / leaves,
+                least_strength: (gain - ROUNDING * node.cost()) / leaves,
             };
-            let mut own = link(tree.gain(node), node.children().len() as f64 - 1.0);
-            while let Some(top) = heap.filter(|&top| links[top as usize].strength >= own.least) {
-                let taken = links[top as usize];
-                own = link(own.gain + taken.gain, own.leaves + taken.leaves);
-                independent[top as usize] = false;
+            let mut link = new_link(tree.gain(node), node.children().len() as f64 - 1.0);
+            while let Some(top) =
+                heap.filter(|&top| links[top as usize].strength >= link.least_strength)
+            {
+                let absorbed = links[top as usize];
+                link = new_link(link.gain + absorbed.gain, link.leaves + absorbed.leaves);
+                has_own_step[top as usize] = false;
                 heap = heaps.pop(top);
             }
-            (links[index], independent[index]) = (own, true);
-            below[index] = heaps.push_largest(heap, index, own.strength);
+            links[index] = link;
+            has_own_step[index] = true;
+            heap_of[index] = heaps.push_largest(heap, index, link.strength);
         }
-        Self { tree, links, independent }
+        Self { tree, links, has_own_step }
     }
 
     /// The best subtree at `alpha`. Zero prunes nothing.
@@ -118,9 +127,10 @@ impl<'a> WeakestLinks<'a> {
 
     /// Every distinct best subtree's alpha and impurity.
     pub fn path(&self) -> PruningPath {
-        let steps = self.links.iter().zip(&self.independent).filter(|(_, own_step)| **own_step);
-        let mut steps: Vec<Link> = steps.map(|(link, _)| *link).collect();
-        steps.sort_unstable_by(|a, b| a.least.total_cmp(&b.least));
+        let steps =
+            self.links.iter().zip(&self.has_own_step).filter(|&(_, &has_own_step)| has_own_step);
+        let mut steps: Vec<WeakLink> = steps.map(|(link, _)| *link).collect();
+        steps.sort_unstable_by(|a, b| a.least_strength.total_cmp(&b.least_strength));
 
         let leaves = self.tree.nodes().iter().filter(|node| node.test.is_none());
         let mut cost: f64 = leaves.map(|leaf| leaf.cost()).sum();
@@ -141,21 +151,25 @@ impl<'a> WeakestLinks<'a> {
         let inner = self.tree.nodes().iter().enumerate().filter(|(_, node)| node.test.is_some());
         // Sorting and merging is several times as fast as a binary search for each node.
         let mut weakest_first: Vec<_> =
-            inner.clone().map(|(index, _)| (self.links[index].least, index)).collect();
-        weakest_first.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-        let (mut ends, mut end) = (vec![0; self.links.len()], 0);
+            inner.clone().map(|(index, _)| (self.links[index].least_strength, index)).collect();
+        weakest_first.sort_unstable_by(|(a, _), (b, _)| a.total_cmp(b));
+        let mut split_until = vec![0; self.links.len()];
+        let mut end = 0;
         for (least, index) in weakest_first {
             let least = self.tree.cost_to_impurity(least);
             end += alphas[end..].iter().take_while(|&&alpha| alpha <= 0.0 || alpha < least).count();
-            ends[index] = end;
+            split_until[index] = end;
         }
         for (index, node) in inner {
-            node.children().for_each(|child| ends[child] = ends[child].min(ends[index]));
+            // A node goes when its parent becomes a leaf, if not before.
+            for child in node.children() {
+                split_until[child] = split_until[child].min(split_until[index]);
+            }
         }
-        SubtreeSequence { tree: self.tree, len: alphas.len(), ends }
+        SubtreeSequence { tree: self.tree, len: alphas.len(), split_until }
     }
 
-    fn is_cut(&self, link: &Link, alpha: f64) -> bool {
-        self.tree.cost_to_impurity(link.least) <= alpha
+    fn is_cut(&self, link: &WeakLink, alpha: f64) -> bool {
+        self.tree.cost_to_impurity(link.least_strength) <= alpha
     }
 }

@@ -25,15 +25,17 @@ fn groups_under(mount: &str, memberships: &str) -> Option<Vec<PathBuf>> {
         ["cgroup", _, options] if has(options, "memory") => "memory",
         _ => return None,
     };
-    let own_group = memberships.lines().find_map(|line| {
-        let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
-        has(controllers, controller).then_some(Path::new(path))
+    let process_group = memberships.lines().find_map(|line| {
+        let (_hierarchy_id, rest) = line.split_once(':')?;
+        let (controllers, path) = rest.split_once(':')?;
+        if has(controllers, controller) { Some(Path::new(path)) } else { None }
     })?;
     // A container mounts only its own part of the hierarchy. Paths are escaped in octal.
     let mut paths =
         place.split(' ').skip(3).map(|path| path.replace(r"\040", " ").replace(r"\134", r"\"));
-    let (root, mount_point) = (paths.next()?, PathBuf::from(paths.next()?));
-    let below_root = own_group.strip_prefix(root).ok()?;
+    let root = paths.next()?;
+    let mount_point = PathBuf::from(paths.next()?);
+    let below_root = process_group.strip_prefix(root).ok()?;
     Some(below_root.ancestors().map(|group| mount_point.join(group)).collect())
 }
 
@@ -47,7 +49,8 @@ fn available_in(group: &Path, free_swap: u64) -> Option<u64> {
         let wanted = pairs.filter(|(name, _)| names.contains(name));
         wanted.filter_map(|(_, bytes)| bytes.parse::<u64>().ok()).sum()
     };
-    let (used, swap_limit, swapped) = if group.join("memory.max").exists() {
+    let is_version_2 = group.join("memory.max").exists();
+    let (used, swap_limit, swapped) = if is_version_2 {
         let swapped = number("memory.swap.current").unwrap_or(0);
         (total(&["anon", "shmem"]), number("memory.swap.max"), swapped)
     } else {
@@ -63,7 +66,7 @@ mod tests {
     use super::*;
 
     /// What is left in a hierarchy of these files, mounted as `filesystem` from its group `root`.
-    fn available(root: &str, filesystem: &str, own: &str, files: &[(&str, &str)]) -> u64 {
+    fn available(root: &str, filesystem: &str, memberships: &str, files: &[(&str, &str)]) -> u64 {
         let name = format!("dtrs-{}-{:?}", std::process::id(), std::thread::current().id());
         let folder = std::env::temp_dir().join(name);
         for (path, text) in files {
@@ -71,7 +74,7 @@ mod tests {
             std::fs::write(folder.join(path), text).unwrap();
         }
         let mounts = format!("30 24 0:26 {root} {} rw shared:4 - {filesystem}", folder.display());
-        let bytes = least_available(own, &mounts, 50);
+        let bytes = least_available(memberships, &mounts, 50);
         std::fs::remove_dir_all(folder).unwrap();
         bytes
     }
@@ -86,7 +89,7 @@ mod tests {
             ("jobs/b/memory.max", "200\n"),
             ("free/memory.max", "max\n"),
         ];
-        let of = |own| available("/", "cgroup2 cgroup2 rw", own, &files);
+        let of = |memberships| available("/", "cgroup2 cgroup2 rw", memberships, &files);
         assert_eq!(of("0::/jobs/a\n"), 300);
         assert_eq!(of("0::/jobs/b\n"), 200 + 50);
         assert_eq!(of("4:memory:/jobs\n0::/free\n"), u64::MAX);
@@ -100,8 +103,11 @@ mod tests {
             ("job/memory.memsw.limit_in_bytes", "520\n"),
             ("job/memory.stat", "rss 1\nshmem 9\ntotal_rss 100\ntotal_cache 400\n"),
         ];
-        let own = "5:cpu,cpuacct:/other\n4:memory:/docker/1/job\n0::/\n";
-        assert_eq!(available("/docker/1", "cgroup cgroup rw,memory", own, &files), 400 + 20);
-        assert_eq!(available("/docker/1", "cgroup cgroup rw,cpu", own, &files), u64::MAX);
+        let memberships = "5:cpu,cpuacct:/other\n4:memory:/docker/1/job\n0::/\n";
+        assert_eq!(
+            available("/docker/1", "cgroup cgroup rw,memory", memberships, &files),
+            400 + 20
+        );
+        assert_eq!(available("/docker/1", "cgroup cgroup rw,cpu", memberships, &files), u64::MAX);
     }
 }

@@ -3,9 +3,9 @@
 //! Rust ends the process when an allocation fails. Two things keep that from happening:
 //!
 //! 1. A job says what it is about to need, and is refused if the machine plainly does not have it.
-//! 2. Where the address space is limited, a job holds a *cushion* of untouched memory. When an allocation
-//!    fails, all cushions are given up so that it can succeed, and all jobs are told to stop. One small
-//!    cushion is always held, for small jobs and for what happens between jobs.
+//! 2. Where the address space is limited, a job holds a *reserve* of untouched memory. When an allocation
+//!    fails, all reserves are given up so that it can succeed, and all jobs are told to stop. One small
+//!    reserve is always held, for small jobs and for what happens between jobs.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -14,26 +14,45 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use crate::{Error, Result};
 
 /// Asking the system takes longer than working through less memory than this.
-const CHECKED_BYTES: usize = 1 << 28;
-const STANDING_BYTES: usize = 4 << 20;
-/// The owner of the first cushion, which is no job.
-const STANDING: usize = usize::MAX;
-const MAX_CUSHIONS: usize = 256;
+const MIN_CHECKED_BYTES: usize = 1 << 28;
+const PERMANENT_RESERVE_BYTES: usize = 4 << 20;
+const MAX_RESERVES: usize = 256;
+// A reserve's owner is a job, numbered from one, or one of these.
+const NO_JOB: usize = 0;
+const PERMANENT: usize = usize::MAX;
 
-/// With the numbers of their jobs. Nothing is allocated while this is locked.
-static CUSHIONS: Mutex<[(usize, Vec<u8>); MAX_CUSHIONS]> =
-    Mutex::new([const { (0, Vec::new()) }; MAX_CUSHIONS]);
-static SHORTAGES: AtomicUsize = AtomicUsize::new(0);
-/// The number of shortages when the standing cushion was last made.
-static STOOD_AT: AtomicUsize = AtomicUsize::new(usize::MAX);
-static JOBS: AtomicUsize = AtomicUsize::new(1);
-
-fn cushions() -> MutexGuard<'static, [(usize, Vec<u8>); MAX_CUSHIONS]> {
-    CUSHIONS.lock().unwrap_or_else(PoisonError::into_inner)
+/// Untouched memory, held only so that it can be released when an allocation fails.
+struct Reserve {
+    owner: usize,
+    memory: Vec<u8>,
 }
 
-/// An allocator that gives up the cushions before it fails. It is to be the global one.
-pub struct RetryingAllocator<A>(pub A);
+impl Reserve {
+    const VACANT: Self = Self { owner: NO_JOB, memory: Vec::new() };
+}
+
+/// The first is the permanent one. Nothing may be allocated while this is locked, as the allocator locks it.
+static RESERVES: Mutex<[Reserve; MAX_RESERVES]> = Mutex::new([Reserve::VACANT; MAX_RESERVES]);
+static FAILED_ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
+/// The number of failed allocations when the permanent reserve was last made.
+static PERMANENT_RESERVE_MADE_AT: AtomicUsize = AtomicUsize::new(usize::MAX);
+static NEXT_JOB: AtomicUsize = AtomicUsize::new(1);
+
+fn reserves() -> MutexGuard<'static, [Reserve; MAX_RESERVES]> {
+    RESERVES.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// An allocator that, on failure, releases the reserves and tries again. It is meant to be the global one.
+pub struct RetryingAllocator<A> {
+    inner: A,
+}
+
+impl<A> RetryingAllocator<A> {
+    /// Wraps another allocator.
+    pub const fn new(inner: A) -> Self {
+        Self { inner }
+    }
+}
 
 #[inline(always)]
 fn with_second_try(allocate: impl Fn() -> *mut u8) -> *mut u8 {
@@ -41,14 +60,16 @@ fn with_second_try(allocate: impl Fn() -> *mut u8) -> *mut u8 {
     if !memory.is_null() {
         return memory;
     }
-    give_up_cushions();
+    release_reserves();
     allocate()
 }
 
 #[cold]
-fn give_up_cushions() {
-    SHORTAGES.fetch_add(1, Ordering::Relaxed);
-    cushions().iter_mut().for_each(|cushion| cushion.1 = Vec::new());
+fn release_reserves() {
+    FAILED_ALLOCATIONS.fetch_add(1, Ordering::Relaxed);
+    for reserve in reserves().iter_mut() {
+        reserve.memory = Vec::new();
+    }
 }
 
 // SAFETY: every call is passed on unchanged, and is repeated only if it failed, which changes nothing.
@@ -56,40 +77,43 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for RetryingAllocator<A> {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promises are those that the inner allocator needs.
-        with_second_try(|| unsafe { self.0.alloc(layout) })
+        with_second_try(|| unsafe { self.inner.alloc(layout) })
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: as above.
-        with_second_try(|| unsafe { self.0.alloc_zeroed(layout) })
+        with_second_try(|| unsafe { self.inner.alloc_zeroed(layout) })
     }
 
     #[inline]
     unsafe fn realloc(&self, memory: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         // SAFETY: as above.
-        with_second_try(|| unsafe { self.0.realloc(memory, layout, size) })
+        with_second_try(|| unsafe { self.inner.realloc(memory, layout, size) })
     }
 
     #[inline]
     unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
         // SAFETY: as above.
-        unsafe { self.0.dealloc(memory, layout) }
+        unsafe { self.inner.dealloc(memory, layout) }
     }
 }
 
-fn untouched(bytes: usize) -> Option<Vec<u8>> {
+fn allocate_untouched(bytes: usize) -> Option<Vec<u8>> {
     let mut memory = Vec::new();
-    memory.try_reserve_exact(bytes).ok().map(|()| std::hint::black_box(memory))
+    memory.try_reserve_exact(bytes).ok()?;
+    // The compiler would otherwise remove an allocation that is never used.
+    Some(std::hint::black_box(memory))
 }
 
-/// Makes the standing cushion, unless it is there.
+/// Makes the permanent memory reserve, unless it is still held.
 pub fn hold_memory_reserve() -> Result<()> {
-    let shortages = SHORTAGES.load(Ordering::Relaxed);
-    if STOOD_AT.load(Ordering::Relaxed) != shortages {
-        let memory = untouched(STANDING_BYTES).ok_or(Error::Memory(STANDING_BYTES))?;
-        cushions()[0] = (STANDING, memory);
-        STOOD_AT.store(shortages, Ordering::Relaxed);
+    let failed_allocations = FAILED_ALLOCATIONS.load(Ordering::Relaxed);
+    if PERMANENT_RESERVE_MADE_AT.load(Ordering::Relaxed) != failed_allocations {
+        let memory = allocate_untouched(PERMANENT_RESERVE_BYTES)
+            .ok_or(Error::Memory(PERMANENT_RESERVE_BYTES))?;
+        reserves()[0] = Reserve { owner: PERMANENT, memory };
+        PERMANENT_RESERVE_MADE_AT.store(failed_allocations, Ordering::Relaxed);
     }
     Ok(())
 }
@@ -106,61 +130,82 @@ fn system_has(bytes: usize) -> bool {
     // SAFETY: the size is not zero, and the memory is freed unused, with the layout that it has.
     unsafe {
         let memory = std::hint::black_box(System.alloc(layout));
-        (!memory.is_null()).then(|| System.dealloc(memory, layout)).is_some()
+        if memory.is_null() {
+            return false;
+        }
+        System.dealloc(memory, layout);
     }
+    true
 }
 
-/// One job's claim on memory.
-pub struct Budget {
-    shortages: usize,
-    /// Zero until it has a cushion.
+/// Holds one job's reserve, and tells whether memory has run out since the job began.
+pub struct MemoryGuard {
+    earlier_failures: usize,
+    /// [`NO_JOB`] until the job first needs a reserve.
     job: AtomicUsize,
 }
 
-impl Budget {
+impl MemoryGuard {
     pub fn new() -> Result<Self> {
-        hold_memory_reserve()
-            .map(|()| Self { shortages: SHORTAGES.load(Ordering::Relaxed), job: 0.into() })
+        hold_memory_reserve()?;
+        let earlier_failures = FAILED_ALLOCATIONS.load(Ordering::Relaxed);
+        Ok(Self { earlier_failures, job: NO_JOB.into() })
     }
 
     /// Whether an allocation has failed since the job began.
     #[inline]
-    pub fn is_broken(&self) -> bool {
-        SHORTAGES.load(Ordering::Relaxed) != self.shortages
+    pub fn allocation_failed(&self) -> bool {
+        FAILED_ALLOCATIONS.load(Ordering::Relaxed) != self.earlier_failures
     }
 
     /// Refuses unless `need` more bytes can be had now. Any later allocation, together with what follows
-    /// it until the job next checks whether to stop, must be within `cushion`.
-    pub fn check_memory(&self, need: usize, cushion: usize) -> Result<()> {
-        if need >= CHECKED_BYTES && need as u64 > available_bytes() {
+    /// it until the job next checks whether to stop, must be within `reserve_bytes`.
+    pub fn check_memory(&self, need: usize, reserve_bytes: usize) -> Result<()> {
+        if need >= MIN_CHECKED_BYTES && need as u64 > available_bytes() {
             return Err(Error::Memory(need));
         }
         if !is_address_space_limited() {
             return Ok(());
         }
-        let refusal = || Error::Memory(need.saturating_add(cushion));
-        let reserve = |bytes: usize| untouched(bytes).ok_or_else(refusal);
-        let fresh = JOBS.fetch_add(1, Ordering::Relaxed);
-        let job = self
-            .job
-            .compare_exchange(0, fresh, Ordering::Relaxed, Ordering::Relaxed)
-            .map_or_else(|own| own, |_| fresh);
-        let held = cushions().iter().filter(|own| own.0 == job).map(|own| own.1.capacity()).max();
-        if held < Some(cushion) {
-            let (memory, mut all) = (reserve(cushion)?, cushions());
-            let slot =
-                [job, 0].into_iter().find_map(|owner| all.iter().position(|own| own.0 == owner));
-            slot.into_iter().zip([memory]).for_each(|(slot, memory)| all[slot] = (job, memory));
+        let refusal = || Error::Memory(need.saturating_add(reserve_bytes));
+        let job = self.job_number();
+        if reserved_by(job).is_none_or(|held| held < reserve_bytes) {
+            let memory = allocate_untouched(reserve_bytes).ok_or_else(refusal)?;
+            let mut reserves = reserves();
+            let slot_of = |owner: usize| reserves.iter().position(|reserve| reserve.owner == owner);
+            if let Some(slot) = slot_of(job).or_else(|| slot_of(NO_JOB)) {
+                reserves[slot] = Reserve { owner: job, memory };
+            }
         }
-        reserve(need)?;
-        if self.is_broken() { Err(refusal()) } else { Ok(()) }
+        // A trial, which is freed at once.
+        allocate_untouched(need).ok_or_else(refusal)?;
+        if self.allocation_failed() { Err(refusal()) } else { Ok(()) }
+    }
+
+    /// The job's number, which the first call assigns.
+    fn job_number(&self) -> usize {
+        let unused = NEXT_JOB.fetch_add(1, Ordering::Relaxed);
+        match self.job.compare_exchange(NO_JOB, unused, Ordering::Relaxed, Ordering::Relaxed) {
+            Ok(_) => unused,
+            Err(assigned) => assigned,
+        }
     }
 }
 
-impl Drop for Budget {
+fn reserved_by(job: usize) -> Option<usize> {
+    let reserves = reserves();
+    let held = reserves.iter().filter(|reserve| reserve.owner == job);
+    held.map(|reserve| reserve.memory.capacity()).max()
+}
+
+impl Drop for MemoryGuard {
     fn drop(&mut self) {
-        if let job @ 1.. = *self.job.get_mut() {
-            cushions().iter_mut().filter(|own| own.0 == job).for_each(|own| *own = (0, Vec::new()));
+        let job = *self.job.get_mut();
+        if job == NO_JOB {
+            return;
+        }
+        for reserve in reserves().iter_mut().filter(|reserve| reserve.owner == job) {
+            *reserve = Reserve::VACANT;
         }
     }
 }
@@ -192,7 +237,8 @@ mod tests {
 
     #[test]
     fn allocates_as_the_inner_allocator_does() {
-        let (allocator, layout) = (RetryingAllocator(System), Layout::new::<[u8; 4]>());
+        let allocator = RetryingAllocator::new(System);
+        let layout = Layout::new::<[u8; 4]>();
         // SAFETY: each pointer is used within the size that it was last given.
         let bytes = unsafe {
             let memory = allocator.alloc_zeroed(layout);
@@ -218,7 +264,7 @@ mod tests {
     #[test]
     fn the_system_has_what_a_vector_can_reserve() {
         for bytes in [0, 1, 1 << 20, isize::MAX as usize, usize::MAX] {
-            assert_eq!(system_has(bytes), untouched(bytes).is_some(), "{bytes} bytes");
+            assert_eq!(system_has(bytes), allocate_untouched(bytes).is_some(), "{bytes} bytes");
         }
     }
 }

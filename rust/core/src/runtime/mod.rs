@@ -18,16 +18,17 @@ use fearless_simd::Level;
 use rayon::prelude::*;
 
 use crate::{Error, Result};
-use memory::Budget;
+use memory::MemoryGuard;
 pub use memory::{RetryingAllocator, hold_memory_reserve};
 pub use tuning::{Cpu, Tuning};
 
-/// A job's least cushion of memory is so much for each cell, up to a limit. Smaller jobs have none.
-const CUSHION_PER_CELL: usize = 256;
-const PLAIN_CUSHION: usize = 32 << 20;
-const MIN_CUSHIONED_CELLS: usize = 1 << 12;
+/// A job starts with a reserve of this many bytes for each cell, up to `BASE_RESERVE`. One of fewer than
+/// `MIN_RESERVING_CELLS` cells has none. See [`memory`] for what a reserve does.
+const RESERVE_PER_CELL: usize = 256;
+const BASE_RESERVE: usize = 32 << 20;
+const MIN_RESERVING_CELLS: usize = 1 << 12;
 /// A thread that is kept awake goes to sleep after all if it finds no work for this long.
-const MAX_VIGIL: Duration = Duration::from_millis(2);
+const MAX_IDLE_SPIN: Duration = Duration::from_millis(2);
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// What a running job may use.
@@ -37,8 +38,8 @@ pub struct Runtime {
     pub(crate) in_pool: bool,
     stop: AtomicBool,
     /// The bytes that were refused, if that is why the job is to stop.
-    refused: AtomicUsize,
-    budget: Budget,
+    refused_bytes: AtomicUsize,
+    memory: MemoryGuard,
 }
 
 impl Runtime {
@@ -59,21 +60,22 @@ impl Runtime {
             level: tuning.cpu.level(),
             in_pool,
             stop: false.into(),
-            refused: 0.into(),
-            budget: Budget::new()?,
+            refused_bytes: 0.into(),
+            memory: MemoryGuard::new()?,
         };
-        // After a stop the job's data are not to be trusted, and a panic over them means nothing.
+
         let job = |runtime: &Self| {
-            if cells >= MIN_CUSHIONED_CELLS {
-                runtime
-                    .budget
-                    .check_memory(0, cells.saturating_mul(CUSHION_PER_CELL).min(PLAIN_CUSHION))?;
+            if cells >= MIN_RESERVING_CELLS {
+                let reserve = cells.saturating_mul(RESERVE_PER_CELL).min(BASE_RESERVE);
+                runtime.memory.check_memory(0, reserve)?;
             }
             match catch_unwind(AssertUnwindSafe(|| job(runtime))) {
                 Ok(Err(refusal @ Error::Memory(_))) => Err(refusal),
-                outcome => runtime
-                    .check()
-                    .and_then(|()| outcome.unwrap_or_else(|panic| resume_unwind(panic))),
+                outcome => {
+                    // After a stop the job's data are not to be trusted, and a panic over them means nothing.
+                    runtime.check()?;
+                    outcome.unwrap_or_else(|panic| resume_unwind(panic))
+                }
             }
         };
         if !in_pool {
@@ -99,28 +101,30 @@ impl Runtime {
 
     /// Whether the job is to stop. Whatever it returns from then on is discarded.
     pub(crate) fn stopped(&self) -> bool {
-        self.stop.load(Ordering::Relaxed) || self.budget.is_broken()
+        self.stop.load(Ordering::Relaxed) || self.memory.allocation_failed()
     }
 
+    /// The reason to stop as an error, if there is one.
     pub(crate) fn check(&self) -> Result<()> {
-        match () {
-            () if self.budget.is_broken() => Err(Error::Memory(0)),
-            () if self.stop.load(Ordering::Acquire) => match self.refused.load(Ordering::Relaxed) {
-                0 => Err(Error::Interrupted),
-                bytes => Err(Error::Memory(bytes)),
-            },
-            () => Ok(()),
+        if self.memory.allocation_failed() {
+            return Err(Error::Memory(0));
+        }
+        if !self.stop.load(Ordering::Acquire) {
+            return Ok(());
+        }
+        match self.refused_bytes.load(Ordering::Relaxed) {
+            0 => Err(Error::Interrupted),
+            bytes => Err(Error::Memory(bytes)),
         }
     }
 
     /// Refuses unless `need` more bytes can be had. `largest` is the most that is later asked for at once.
     pub fn check_memory(&self, need: usize, largest: usize) -> Result<()> {
-        match need.max(largest) < PLAIN_CUSHION / 16 {
-            true => Ok(()),
-            false => self
-                .budget
-                .check_memory(need, largest.saturating_mul(2).saturating_add(PLAIN_CUSHION)),
+        if need.max(largest) < BASE_RESERVE / 16 {
+            return Ok(());
         }
+        let reserve = largest.saturating_mul(2).saturating_add(BASE_RESERVE);
+        self.memory.check_memory(need, reserve)
     }
 
     /// Refuses unless the system's allocator, which Python uses, has so many bytes to give.
@@ -130,12 +134,12 @@ impl Runtime {
 
     /// [`Self::check_memory`] for a step that cannot fail: stops the job and returns false.
     pub(crate) fn check_memory_or_stop(&self, need: usize) -> bool {
-        let refusal = self.check_memory(need, 0).is_err();
-        if refusal {
-            self.refused.store(need, Ordering::Relaxed);
+        let fits = self.check_memory(need, 0).is_ok();
+        if !fits {
+            self.refused_bytes.store(need, Ordering::Relaxed);
             self.stop.store(true, Ordering::Release);
         }
-        !refusal
+        fits
     }
 
     /// Only for work whose result does not depend on how it is cut up.
@@ -154,13 +158,14 @@ impl Runtime {
         if self.threads() == 1 {
             return steps();
         }
-        let (leader, done) = (rayon::current_thread_index(), AtomicBool::new(false));
+        let leader = rayon::current_thread_index();
+        let done = AtomicBool::new(false);
         rayon::in_place_scope(|scope| {
             scope.spawn_broadcast(|_, thread| {
                 let mut worked_at = Instant::now();
                 while Some(thread.index()) != leader
                     && !done.load(Ordering::Relaxed)
-                    && worked_at.elapsed() < MAX_VIGIL
+                    && worked_at.elapsed() < MAX_IDLE_SPIN
                 {
                     match rayon::yield_now() {
                         Some(rayon::Yield::Executed) => worked_at = Instant::now(),
@@ -182,12 +187,21 @@ impl Runtime {
     ) -> Result<Vec<R>> {
         let items = items.into_iter();
         let workers = self.threads().min(items.len());
+        // An error empties the queue, so that no thread starts another item.
         let queue = Mutex::new(Some(items.enumerate()));
-        let lock = || queue.lock().unwrap_or_else(PoisonError::into_inner);
-        let next = || lock().as_mut()?.next();
-        let attempt = |(index, item)| (index, work(item).inspect_err(|_| *lock() = None));
-        let done = self
-            .map(usize::MAX, 0..workers, |_| Vec::from_iter(std::iter::from_fn(next).map(attempt)));
+        let lock_queue = || queue.lock().unwrap_or_else(PoisonError::into_inner);
+        let next_item = || lock_queue().as_mut()?.next();
+        let done = self.map(usize::MAX, 0..workers, |_| {
+            let mut outcomes = Vec::new();
+            while let Some((index, item)) = next_item() {
+                let outcome = work(item);
+                if outcome.is_err() {
+                    *lock_queue() = None;
+                }
+                outcomes.push((index, outcome));
+            }
+            outcomes
+        });
         let mut done: Vec<_> = done.into_iter().flatten().collect();
         done.sort_unstable_by_key(|(index, _)| *index);
         done.into_iter().map(|(_, outcome)| outcome).collect()

@@ -13,7 +13,8 @@ pub struct Tuning {
     pub bins: usize,
     /// Work on fewer cells than this stays on one thread.
     pub parallel_cells: usize,
-    /// Larger nodes sort each column anew, as carrying the order takes eight bytes a cell.
+    /// Nodes of more cells than this are not presorted, which takes eight bytes a cell. They sort each
+    /// column when it is searched.
     pub carried_cells: usize,
     /// The widest instructions to use where the processor has them.
     pub cpu: Cpu,

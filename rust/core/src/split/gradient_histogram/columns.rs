@@ -216,7 +216,8 @@ fn encode_sparse(
     runtime: &Runtime,
 ) -> Vec<BinnedColumn> {
     let columns = (0..).zip(sparse.by_column(ids));
-    runtime.map(sparse.n_stored(), columns, |(feature, (rows, mut values))| {
+    runtime.map(sparse.n_stored(), columns, |(feature, column)| {
+        let mut values = column.values;
         // Each value becomes the number of its bin, counted from the bin of zero.
         source.quantise_in_place(feature, &mut values);
         let default_code = source.origin(feature);
@@ -228,7 +229,7 @@ fn encode_sparse(
                 ((value + default_code as f64) as usize).min(missing_code)
             }
         };
-        let non_zero = rows.into_iter().zip(values).filter(|&(_, value)| value != 0.0);
+        let non_zero = column.rows.into_iter().zip(values).filter(|&(_, value)| value != 0.0);
         let stored =
             non_zero.map(|(row, value)| RowCode { row, code: code_of(value) as u32 }).collect();
         BinnedColumn::Sparse(SparseCodes {
