@@ -242,6 +242,12 @@ class Tree:
     def with_means_of(self, rows: _Rows, threads: int) -> Tree:
         """Return the same regression tree, in which each node predicts the mean of these rows."""
 
+    def with_errors_on(self, rows: _Rows, threads: int) -> Tree:
+        """Return the same regression tree, whose impurities are its squared errors on its rows."""
+
+    def pruned_like(self, other: Tree, alpha: float) -> Tree:
+        """Make the cuts of `other.pruned(alpha)`. Both trees have the same splits."""
+
     def pruned(self, alpha: float) -> Tree: ...
     def pruned_on(self, rows: _Rows, threads: int) -> Tree:
         """Prune by reduced error. An unknown class has an index beyond the tree's."""

@@ -101,6 +101,22 @@ def test_a_fivefold_difference_in_a_skewed_target(criterion, outputs, weighted):
     assert high > 3 * low and model.get_n_leaves() <= 8
 
 
+@pytest.mark.parametrize(("rates", "n_rows"), [((0.05, 0.3), 1500), ((0.005, 0.08), 6000)])
+@pytest.mark.parametrize("seed", range(4))
+def test_claims_that_are_far_more_common_in_one_half(rates, n_rows, seed):
+    """The splits that isolate large claims are as strong as the real one."""
+    random = default_rng(seed)
+    X = random.uniform(size=(n_rows, 3))
+    is_risky = X[:, 0] > 0.5
+    has_claim = random.random(n_rows) < np.take(rates, is_risky.astype(int))
+    y = has_claim * random.lognormal(5, 1, n_rows)
+    model = regressor().fit(X, y)
+    predicted, table = model.predict(X), model.pruning_table_
+    assert np.median(predicted[is_risky]) > 3 * np.median(predicted[~is_risky])
+    assert predicted.mean() == pytest.approx(y.mean())
+    assert table["leaves"][table["alpha"] == model.ccp_alpha_] == model.get_n_leaves() <= 6
+
+
 def test_one_mistyped_target():
     X, y = np.arange(2000)[:, None] % 2, np.tile([10.0, 50.0], 1000) + np.arange(2000) % 5 / 2
     y[7] = 3000

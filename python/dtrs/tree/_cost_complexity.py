@@ -83,9 +83,11 @@ class CostComplexityTree(BaseTree):
 
             tree = grow(data.targets.weights, data.n_rows)
             if isinstance(alpha, str):
-                alpha, table = cross_validate(tree, data.rows, folds, grow, alpha, data.threads)
-        if alpha > 0:
-            tree = tree.pruned(float(alpha))
+                tree, alpha, table = cross_validate(
+                    tree, data.rows, folds, grow, alpha, data.threads
+                )
+            elif alpha > 0:
+                tree = tree.pruned(float(alpha))
         self._keep_tree(tree, data.schema, data.targets)
         self._keep_pruning(float(alpha), table)
         return self

@@ -60,6 +60,14 @@ class PairedComparison:
             folds.append(FoldTree(refitted, train, test))
         return replace(self, folds=folds, rows=rows)
 
+    def resequenced(self, alphas: NDArray[np.float64]) -> PairedComparison:
+        """Prune the folds' trees by their errors on the targets at hand, at these alphas."""
+        folds = []
+        for tree, train, test in self.folds:
+            measured = tree.with_errors_on(only_rows(self.rows, train)[0], self.threads)
+            folds.append(FoldTree(measured, train, test))
+        return replace(self, folds=folds, alphas=alphas)
+
     def improve(self, step: int) -> int:
         """Move from a subtree to larger ones for as long as some are clearly better."""
         while step > 0:

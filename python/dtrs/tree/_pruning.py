@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,6 +44,12 @@ _FEW_TARGETS = 5
 _TAIL = 0.05
 
 
+class Choice(NamedTuple):
+    tree: _native.Tree
+    alpha: float
+    table: Table
+
+
 def cross_validate(
     tree: _native.Tree,
     rows: _native._Rows,
@@ -51,8 +57,8 @@ def cross_validate(
     grow: Callable[[Weights, int], _native.Tree],
     rule: Literal["cv", "cv-1se"],
     threads: int,
-) -> tuple[float, Table]:
-    """Estimate the error of every subtree in a tree's pruning sequence, and choose an alpha.
+) -> Choice:
+    """Estimate the error of every subtree in a tree's pruning sequence, and choose one.
 
     `grow` is given the rows' weights in a fold, and the fold's number of rows. Rows outside a fold
     get weight zero, so that the table is never copied.
@@ -75,8 +81,13 @@ def cross_validate(
     step = _least_error(table)
     if rule == "cv-1se":
         comparison = PairedComparison(fold_trees, rows, scores.typical, threads)
-        step = _one_standard_error(table, step, comparison)
-    return float(table["alpha"][step]), table
+        has_outliers = _outliers_rule(table, step, rows)
+        step = _one_standard_error(table, step, comparison, has_outliers=has_outliers)
+        is_one_leaf = table["leaves"][step] == 1
+        if has_outliers and is_one_leaf and (choice := _from_clipped_sequence(tree, comparison)):
+            return choice
+    alpha = float(table["alpha"][step])
+    return Choice(tree.pruned(alpha) if alpha > 0 else tree, alpha, table)
 
 
 def _least_error(table: Table) -> int:
@@ -87,21 +98,58 @@ def _least_error(table: Table) -> int:
     return int(np.flatnonzero(errors <= errors.min() * (1 + _ROUNDING))[-1])
 
 
-def _one_standard_error(table: Table, best: int, comparison: PairedComparison) -> int:
+def _counted_rows(rows: _native._Rows) -> int:
+    _, y, weights = rows
+    return len(y) if weights is None else int(np.count_nonzero(weights))
+
+
+def _outliers_rule(table: Table, best: int, rows: _native._Rows) -> bool:
+    """Return whether a few targets make up much of a regressor's least error."""
+    limit = max(_UNCERTAIN, _HEAVY_TAILED / np.sqrt(_counted_rows(rows)))
+    is_regression = rows[1].dtype.kind == "f"
+    return bool(is_regression and table["cv_se"][best] > limit * table["cv_error"][best])
+
+
+def _one_standard_error(
+    table: Table, best: int, comparison: PairedComparison, *, has_outliers: bool
+) -> int:
     """Return the smallest subtree within a standard error of the best, or one clearly better."""
-    error, standard_error = table["cv_error"][best], table["cv_se"][best]
-    step = int(np.flatnonzero(table["cv_error"] <= error + standard_error)[-1])
-    _, y, weights = comparison.rows
-    n_rows = len(y) if weights is None else int(np.count_nonzero(weights))
-    limit = max(_UNCERTAIN, _HEAVY_TAILED / np.sqrt(n_rows))
-    is_regression = y.dtype.kind == "f"
-    if is_regression and standard_error > limit * error:
+    limit = table["cv_error"][best] + table["cv_se"][best]
+    step = int(np.flatnonzero(table["cv_error"] <= limit)[-1])
+    if has_outliers:
+        n_rows = _counted_rows(comparison.rows)
         # An outlier gets a leaf, and whether a held-out row falls into it would decide everything.
         # Clipping only a few targets comes first, since a real group may lie within the tail.
         for tail in sorted({min(_FEW_TARGETS / n_rows, _TAIL), _TAIL}):
             step = comparison.winsorised(tail).improve(step)
         return step
     return comparison.from_step(best).improve(step) if step > best else step
+
+
+def _from_clipped_sequence(tree: _native.Tree, comparison: PairedComparison) -> Choice | None:
+    """Look for a subtree that clearly beats the root in the pruning sequence of clipped targets.
+
+    Splits that isolate outliers can be as strong as a real one above them. The tree's own sequence
+    then has no subtree with the one and without the others.
+    """
+    _, y, weights = comparison.rows
+    counted = y if weights is None else y[weights > 0]
+    # Where nearly all targets are equal, as claims are zero, the others must not all be clipped.
+    share_unusual = float(np.mean(counted != np.median(counted, axis=0)))
+    clipped = comparison.winsorised(min(_TAIL, share_unusual / 2))
+    rows, threads = clipped.rows, clipped.threads
+    measured = tree.with_means_of(rows, threads).with_errors_on(rows, threads)
+    scores = _Scores(measured, rows, threads)
+    scores.start()
+    clipped = clipped.resequenced(scores.typical)
+    root = len(scores.typical) - 1
+    if (step := clipped.improve(root)) == root:
+        return None
+    for fold in clipped.folds:
+        scores.add(fold.tree, fold.test)
+    table = scores.table()
+    alpha = float(table["alpha"][step])
+    return Choice(tree.pruned_like(measured, alpha), alpha, table)
 
 
 class _Scores:

@@ -46,7 +46,7 @@ pub use predict::{
 };
 pub use prune::{
     PathDifferences, PathErrors, PruningPath, SubtreeSequence, WeakestLinks, path_differences,
-    path_errors, prune_on, with_means_of,
+    path_errors, prune_on, with_errors_on, with_means_of,
 };
 pub use quinlan::Learner;
 pub use runtime::{Cpu, RetryingAllocator, Runtime, Tuning, hold_memory_reserve};

@@ -424,6 +424,17 @@ impl Tree {
         })
     }
 
+    fn with_errors_on(&self, rows: Rows<'_>, threads: usize) -> PyResult<Self> {
+        rows.lend((&[], &[]), threads, Tuning::default(), |data, runtime| {
+            dtrs_core::with_errors_on(&self.0, data, runtime).map(Self::from)
+        })
+    }
+
+    fn pruned_like(&self, py: Python<'_>, other: &Self, alpha: f64) -> PyResult<Self> {
+        let prune = |tree: &_| WeakestLinks::new(other.0.tree()).prune_alike(tree, alpha);
+        self.over_nodes(py, prune).map(Self::from)
+    }
+
     fn pruned_on(&self, rows: Rows<'_>, threads: usize) -> PyResult<Self> {
         rows.lend((&[], self.0.tree().n_classes()), threads, Tuning::default(), |data, runtime| {
             dtrs_core::prune_on(&self.0, data, runtime).map(Self::from)

@@ -122,7 +122,12 @@ impl<'a> WeakestLinks<'a> {
 
     /// The best subtree at `alpha`. Zero prunes nothing.
     pub fn pruned(&self, alpha: f64) -> Tree {
-        self.tree.collapsed(|index| alpha > 0.0 && self.is_cut(&self.links[index], alpha))
+        self.prune_alike(self.tree, alpha)
+    }
+
+    /// Makes the cuts of [`Self::pruned`] in a tree that has the same splits.
+    pub fn prune_alike(&self, tree: &Tree, alpha: f64) -> Tree {
+        tree.collapsed(|index| alpha > 0.0 && self.is_cut(&self.links[index], alpha))
     }
 
     /// Every distinct best subtree's alpha and impurity.

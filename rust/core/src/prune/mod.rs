@@ -8,5 +8,6 @@ mod validation;
 
 pub use cost_complexity::{PruningPath, SubtreeSequence, WeakestLinks};
 pub use validation::{
-    PathDifferences, PathErrors, path_differences, path_errors, prune_on, with_means_of,
+    PathDifferences, PathErrors, path_differences, path_errors, prune_on, with_errors_on,
+    with_means_of,
 };

@@ -102,6 +102,19 @@ pub fn with_means_of(model: &Predictor, data: &TrainingSet, runtime: &Runtime) -
     Ok(tree)
 }
 
+/// A copy of a regression tree whose impurities, and so its pruning sequence, are its nodes' mean
+/// squared errors on the rows of `data`, which are the rows that it was grown on.
+pub fn with_errors_on(model: &Predictor, data: &TrainingSet, runtime: &Runtime) -> Result<Tree> {
+    let losses = RowLosses::new(model, data, ClassLoss::Brier, runtime)?;
+    let sums = losses.node_sums(|_, weight, loss| [weight, weight * loss]);
+    let mut tree = model.tree().clone();
+    for (node, [weight, loss]) in tree.nodes.iter_mut().zip(sums) {
+        node.impurity = if weight > 0.0 { loss / weight } else { 0.0 };
+    }
+    tree.impurity_exponent = 2 * losses.exponent;
+    Ok(tree)
+}
+
 /// Reduced-error pruning: the smallest subtree with the fewest misclassified rows of `data`, or the
 /// least squared error on them. A class that the tree does not know may have any index beyond its own.
 pub fn prune_on(model: &Predictor, data: &TrainingSet, runtime: &Runtime) -> Result<Tree> {
