@@ -154,11 +154,12 @@ def test_a_draw_of_one_row_is_never_empty():
         ("HistGradientBoosting", {"max_iter": 4}),
     ],
 )
-def test_many_levels_are_judged_as_in_memory(name, params):
+@pytest.mark.parametrize("levels", [1500, 2500])
+def test_many_levels_are_judged_as_in_memory(name, params, levels):
     rng = np.random.default_rng(0)
-    noise, decisive = rng.integers(30, size=len(X)), rng.integers(1500, size=len(X))
+    noise, decisive = rng.integers(30, size=len(X)), rng.integers(levels, size=len(X))
     table = np.column_stack([SCORE, noise, decisive])
-    y = SCORE / 4 + rng.normal(size=1500)[decisive] + rng.normal(size=len(X)) / 4
+    y = SCORE / 4 + rng.normal(size=levels)[decisive] + rng.normal(size=len(X)) / 4
     params = params | {"random_state": 0, "categorical_features": [1, 2], "min_samples_leaf": 20}
     spread, local = (
         getattr(library, f"{name}Regressor")(**params) for library in (dtrs.dask, dtrs)

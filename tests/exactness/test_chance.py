@@ -128,6 +128,26 @@ def test_a_forest_learns_a_decisive_level_from_one_row_and_is_unsure_of_new_ones
     assert 0.25 < model.predict_proba(pd.DataFrame({"name": ["new"]}))[0, 1] < 0.55
 
 
+@pytest.mark.parametrize(
+    ("family", "rounds"),
+    [("HistGradientBoosting", "max_iter"), ("GradientBoosting", "n_estimators")],
+)
+def test_boosting_learns_most_decisive_levels_from_one_row_and_is_unsure_of_new_ones(
+    family, rounds
+):
+    rng = default_rng(0)
+    name, kind = rng.integers(9000, size=6000), rng.random(9000) < 0.4
+    X, y = pd.DataFrame({"name": name.astype(str)}), kind[name]
+    booster = getattr(dtrs, f"{family}Classifier")
+    model = booster(**{rounds: 20}, random_state=0).fit(X, y)
+    once = np.bincount(name)[name] == 1
+    assert model.score(X[once], y[once]) > 0.85
+    assert 0.3 < model.predict_proba(pd.DataFrame({"name": ["new"]}))[0, 1] < 0.5
+    resumed = booster(**{rounds: 10}, random_state=0, warm_start=True).fit(X, y)
+    resumed.set_params(**{rounds: 20}).fit(X, y)
+    np.testing.assert_allclose(resumed.predict_proba(X), model.predict_proba(X))
+
+
 def with_noise(X, seed):
     return X.assign(noise=default_rng(seed).integers(0, 30, len(X)).astype(str))
 

@@ -28,6 +28,10 @@ const CHANCE_FACTOR_IN_ENSEMBLE: f64 = 1.0;
 /// The noise within a decisive column's levels is known to be at most this share of the variance,
 /// though a large pool hides that from a node.
 const CHANCE_FACTOR_IF_DECISIVE: f64 = MAX_DISAGREEMENT;
+/// Boosting pools only a sample of a decisive column's levels, which is enough to predict new levels
+/// by, and learns the others from one row. The sample is one level in five, or at least a thousand.
+const MAX_POOL_STRIDE: u32 = 5;
+const MIN_POOLABLE_LEVELS: u32 = 1000;
 
 /// The limits on each feature's levels, given its number of levels and its [`min_level_rows`].
 pub(super) fn level_limits(
@@ -54,7 +58,12 @@ pub(super) fn level_limits(
         // levels by, but a forest whose trees each draw a side for them averages to the node's mean.
         let is_unpooled = is_decisive && role == TreeRole::InForest;
         let min_rows = if is_unpooled { 1 } else { min_rows };
-        LevelLimits { min_rows, chance_factor, draws_unseen_side: is_unpooled }
+        let pool_stride = if is_decisive && role == TreeRole::Boosted {
+            (levels / MIN_POOLABLE_LEVELS).clamp(1, MAX_POOL_STRIDE)
+        } else {
+            1
+        };
+        LevelLimits { min_rows, pool_stride, chance_factor, draws_unseen_side: is_unpooled }
     };
     n_levels.iter().zip(min_level_rows).map(of_feature).collect()
 }

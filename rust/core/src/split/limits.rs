@@ -9,6 +9,8 @@ const PARTITIONS_PER_SORT: usize = 64;
 pub struct LevelLimits {
     /// Levels with fewer rows in a node are pooled there.
     pub min_rows: u32,
+    /// Only one level in this many, by code, is ever pooled.
+    pub pool_stride: u32,
     /// A categorical split's gain is lowered by this many times what it would gain on noise.
     pub chance_factor: f64,
     /// Whether levels that a node never saw take a side at random, in proportion to the sides' weights.

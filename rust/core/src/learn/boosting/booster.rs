@@ -255,10 +255,11 @@ impl<'a> Booster<'a> {
 }
 
 fn gradient_histogram_table(trainer: &Trainer, ids: &[u32]) -> BinnedTable {
-    let Trainer { source, min_level_rows, params, runtime, .. } = trainer;
-    let columns = BinnedColumn::encode_all(source, ids, min_level_rows, runtime);
+    let Trainer { source, params, runtime, .. } = trainer;
+    let limits = trainer.limits();
+    let columns = BinnedColumn::encode_all(source, ids, &limits.levels, runtime);
     // The table drops the features that cannot fill a leaf, but a draw of features counts every one that varies.
-    let samples_features = trainer.limits().max_features < columns.len();
+    let samples_features = limits.max_features < columns.len();
     let min_leaf_rows = if samples_features { 1 } else { params.min_samples_leaf };
     BinnedTable::new(columns, ids.len(), min_leaf_rows, runtime)
 }

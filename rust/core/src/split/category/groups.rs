@@ -26,6 +26,8 @@ pub struct LevelGroups<'a, C: Criterion> {
     rows_by_group: SmallVec<[u32; 16]>,
     /// Levels with fewer rows than this are rare.
     min_rows: u32,
+    /// Of those levels, only the ones whose code is a multiple of this do.
+    pool_stride: u32,
     pooled_group: Option<usize>,
     /// For an additive criterion, a histogram with a bin of `width` channels for each group.
     histogram: Vec<f64>,
@@ -50,10 +52,12 @@ impl<'a, C: Criterion> LevelGroups<'a, C> {
         max_levels: usize,
     ) -> Self {
         let width = if C::ADDITIVE { evaluator.context.criterion.width() } else { 0 };
+        let limits = evaluator.context.limits.levels[sampled.feature as usize];
         Self {
             levels: SmallVec::new(),
             rows_by_group: SmallVec::new(),
-            min_rows: evaluator.context.limits.levels[sampled.feature as usize].min_rows,
+            min_rows: limits.min_rows,
+            pool_stride: limits.pool_stride,
             pooled_group: None,
             histogram: Vec::with_capacity(width * max_levels.min(16)),
             width,
@@ -72,7 +76,8 @@ impl<'a, C: Criterion> LevelGroups<'a, C> {
         let mut groups = Self::new(evaluator, sampled, samples, entries.len());
         let levels = entries.chunk_by(|a, b| a.rank() == b.rank());
         if groups.width * entries.len() >= MIN_CHECKED_NUMBERS {
-            let unpooled = levels.clone().filter(|level| level.len() >= groups.min_rows as usize);
+            let unpooled =
+                levels.clone().filter(|level| !groups.pools(level[0].rank(), level.len() as u32));
             let numbers = groups.width * (unpooled.count() + 2);
             // The sort keys take as many numbers again, in a vector that grows by doubling.
             if !evaluator.context.runtime.check_memory_or_stop(4 * size_of::<f64>() * numbers) {
@@ -122,7 +127,7 @@ impl<'a, C: Criterion> LevelGroups<'a, C> {
     #[inline]
     fn add_level(&mut self, code: u32, rows: u32, always_pooled: bool) -> usize {
         let new_group = self.len();
-        let is_rare = always_pooled || (rows < self.min_rows && code != Entry::MISSING);
+        let is_rare = always_pooled || self.pools(code, rows);
         let group = if is_rare { *self.pooled_group.get_or_insert(new_group) } else { new_group };
         if group == new_group {
             self.rows_by_group.push(0);
@@ -131,6 +136,10 @@ impl<'a, C: Criterion> LevelGroups<'a, C> {
         self.rows_by_group[group] += rows;
         self.levels.push(Level { code, group: group as u32 });
         group
+    }
+
+    fn pools(&self, code: u32, rows: u32) -> bool {
+        rows < self.min_rows && code != Entry::MISSING && code.is_multiple_of(self.pool_stride)
     }
 
     pub fn len(&self) -> usize {

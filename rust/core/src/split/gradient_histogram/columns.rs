@@ -10,6 +10,7 @@ use crate::data::{Csr, Features};
 use crate::kernel::Mask;
 use crate::model::Test;
 use crate::runtime::Runtime;
+use crate::split::LevelLimits;
 
 /// One feature's codes. The last code is always that of missing values.
 pub enum BinnedColumn {
@@ -42,12 +43,11 @@ impl BinnedColumn {
         })
     }
 
-    /// Every feature's codes for the rows `ids`, given [`Self::can_encode`]. `min_level_rows` says by feature
-    /// how many rows a level needs not to be pooled.
+    /// Every feature's codes for the rows `ids`, given [`Self::can_encode`]. `levels` is by feature.
     pub fn encode_all(
         source: &Source,
         ids: &[u32],
-        min_level_rows: &[u32],
+        levels: &[LevelLimits],
         runtime: &Runtime,
     ) -> Vec<Self> {
         if let Features::Sparse(sparse) = source.features {
@@ -57,12 +57,7 @@ impl BinnedColumn {
         let features = 0..source.features.n_columns() as u32;
         runtime.map(ids.len(), features, |feature| match codes.of(feature) {
             Some(_) => Self::Bytes { codes: codes.clone(), feature },
-            None => Self::Pooled(PooledCodes::new(
-                source,
-                feature,
-                ids,
-                min_level_rows[feature as usize],
-            )),
+            None => Self::Pooled(PooledCodes::new(source, feature, ids, levels[feature as usize])),
         })
     }
 
@@ -174,7 +169,7 @@ impl BinnedColumn {
 }
 
 impl PooledCodes {
-    fn new(source: &Source, feature: u32, ids: &[u32], min_rows: u32) -> Self {
+    fn new(source: &Source, feature: u32, ids: &[u32], limits: LevelLimits) -> Self {
         let values = source.gather(feature, ids);
         let n_levels = source.n_levels[feature as usize];
         // Any value that is not a level's code counts as missing, which comes after the levels.
@@ -186,8 +181,10 @@ impl PooledCodes {
         for &value in &values {
             counts[level_of(value)] += 1;
         }
+        // A stride picks levels by their codes, so all must keep theirs.
+        let min_rows = if limits.pool_stride > 1 { 0 } else { limits.min_rows.max(1) };
         let common_levels: Vec<u32> =
-            (0..n_levels).filter(|&level| counts[level as usize] >= min_rows.max(1)).collect();
+            (0..n_levels).filter(|&level| counts[level as usize] >= min_rows).collect();
 
         let pooled_code = common_levels.len() as u32;
         let mut code_of_level = vec![pooled_code; missing + 1];
