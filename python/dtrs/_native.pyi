@@ -2,7 +2,18 @@
 
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, TypedDict, final, type_check_only
+from typing import (
+    Any,
+    Generic,
+    Literal,
+    NamedTuple,
+    Protocol,
+    TypeAlias,
+    TypedDict,
+    TypeVar,
+    final,
+    type_check_only,
+)
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +28,9 @@ __all__ = [
     "RowReader",
     "Shard",
     "Tree",
+    "check_table_size",
+    "check_targets",
+    "check_weights",
     "encode_strings",
     "expected_value",
     "factorize",
@@ -24,15 +38,16 @@ __all__ = [
     "finish_subtrees",
     "fit_adaboost",
     "fit_boosting",
+    "fit_distributed_boosting",
+    "fit_distributed_trees",
     "fit_forest",
     "fit_multiway",
-    "fit_spread_boosting",
-    "fit_spread_trees",
     "fit_tree",
     "merge_answers",
+    "multiway_split_report",
+    "run_adaboost",
     "shap_values",
-    "survey_multiway",
-    "survey_tree",
+    "split_report",
     "take",
     "used_codes",
     "weighted_medians",
@@ -47,10 +62,19 @@ _Sparse: TypeAlias = tuple[NDArray[np.float64], NDArray[np.int32], NDArray[np.in
 # A categorical column holds level codes 0, 1, 2, ... and NaN.
 _Features: TypeAlias = NDArray[Any] | list[NDArray[Any]] | _Sparse
 
-# `X`, `y` and the weights, as `fit_tree` takes them.
-_Rows: TypeAlias = tuple[
-    _Features, NDArray[np.uint32] | NDArray[np.float64], NDArray[np.float64] | None
-]
+@type_check_only
+class Rows(Protocol):
+    """The rows to learn from. `y` and `weights` must be aligned and C-contiguous."""
+
+    @property
+    def features(self) -> _Features: ...
+    @property
+    def y(self) -> NDArray[np.uint32] | NDArray[np.float64]:
+        """Class indices or targets, shaped (rows, outputs)."""
+
+    @property
+    def weights(self) -> NDArray[np.float64] | None:
+        """Rows of weight zero are dropped."""
 
 class Condition(NamedTuple):
     """What a row must satisfy to take a branch."""
@@ -63,8 +87,17 @@ class Condition(NamedTuple):
 
 _Condition: TypeAlias = Condition
 
-# Node, feature, the branches' conditions, impurity, gain, split information, and whether chosen.
-_Offer: TypeAlias = tuple[int, int, list[_Condition], float, float, float, bool]
+@type_check_only
+class SplitReport(TypedDict):
+    """Each feature's best split at each node. The lists have an item for each such pair."""
+
+    node: list[int]
+    feature: list[int]
+    branches: list[list[Condition]]  # Empty if the feature cannot split the node.
+    impurity: list[float]
+    gain: list[float]
+    split_info: list[float]
+    chosen: list[bool]
 
 @type_check_only
 class Tuning(TypedDict, total=False):
@@ -227,7 +260,7 @@ class Tree:
         """Return the number of leaves that each of some increasing alphas would leave."""
 
     def path_errors(
-        self, rows: _Rows, alphas: NDArray[np.float64], threads: int
+        self, rows: Rows, alphas: NDArray[np.float64], threads: int
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Return the mean and the root mean square of the rows' losses, at increasing alphas.
 
@@ -235,11 +268,11 @@ class Tree:
         """
 
     def path_differences(
-        self, rows: _Rows, alphas: NDArray[np.float64], reference_alpha: float, threads: int
+        self, rows: Rows, alphas: NDArray[np.float64], reference_alpha: float, threads: int
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Return the mean and standard error of a row's loss less that at `reference_alpha`."""
 
-    def with_means_of(self, rows: _Rows, threads: int) -> Tree:
+    def with_means_of(self, rows: Rows, threads: int) -> Tree:
         """Return the same regression tree, in which each node predicts the mean of these rows."""
 
     def with_errors_on(self, rows: _Rows, threads: int) -> Tree:
@@ -249,20 +282,18 @@ class Tree:
         """Make the cuts of `other.pruned(alpha)`. Both trees have the same splits."""
 
     def pruned(self, alpha: float) -> Tree: ...
-    def pruned_on(self, rows: _Rows, threads: int) -> Tree:
+    def pruned_on(self, rows: Rows, threads: int) -> Tree:
         """Prune by reduced error. An unknown class has an index beyond the tree's."""
 
-def fit_tree(
-    X: _Features,
-    y: NDArray[np.uint32] | NDArray[np.float64],
-    weights: NDArray[np.float64] | None,
-    params: TreeParams,
-    threads: int,
-) -> Tree:
-    """Grow a tree. `y` is (rows, outputs): class indices or targets.
+def fit_tree(rows: Rows, params: TreeParams, threads: int) -> Tree: ...
+def check_table_size(rows: int, columns: int) -> None:
+    """Refuse a table that is too large to be fitted on one machine."""
 
-    `y` and `weights` must be aligned and C-contiguous. Rows of weight zero are dropped.
-    """
+def check_weights(weights: NDArray[np.float64]) -> None:
+    """Refuse weights that are negative, not finite, or all zero."""
+
+def check_targets(y: NDArray[np.float64], *, are_counts: bool = False) -> None:
+    """Refuse targets that are not finite, and counts that are negative or all zero."""
 
 @final
 class Ensemble:
@@ -367,28 +398,32 @@ class Bootstrap:
         """Return the rows drawn for the tree with this seed."""
 
 def fit_forest(
-    X: _Features,
-    y: NDArray[np.uint32] | NDArray[np.float64],
-    weights: NDArray[np.float64] | None,
+    rows: Rows,
     params: TreeParams,
     threads: int,
     *,
     seeds: list[int],
     ccp_alpha: float,
     bootstrap: Bootstrap | None,
-    balance_samples: bool,
+    balances_classes: bool,
     on_tree: Callable[[], object] | None,
 ) -> list[Tree]:
     """Grow a tree per seed, which replaces `params["seed"]`.
 
-    A tree's weights are `weights` times its draw counts and, with `balance_samples`, times the
+    A tree's weights are the rows' times its draw counts and, with `balances_classes`, times the
     factors that balance the classes among its draws. `on_tree` is called from any thread.
     """
 
+_Estimator = TypeVar("_Estimator")
+
+@type_check_only
+class AdaBoostRounds(TypedDict, Generic[_Estimator]):
+    estimators: list[_Estimator]
+    weights: list[float]
+    errors: list[float]
+
 def fit_adaboost(
-    X: _Features,
-    y: NDArray[np.uint32] | NDArray[np.float64],
-    weights: NDArray[np.float64] | None,
+    rows: Rows,
     params: TreeParams,
     threads: int,
     *,
@@ -397,10 +432,23 @@ def fit_adaboost(
     learning_rate: float,
     loss: Literal["linear", "square", "exponential"],
     on_tree: Callable[[], object] | None,
-) -> tuple[list[Tree], list[float], list[float]]:
-    """Run SAMME on classes, or AdaBoost.R2 with `loss` on numbers, for a round per seed at most.
+) -> AdaBoostRounds[Tree]:
+    """Run SAMME on classes, or AdaBoost.R2 with `loss` on numbers, for a round per seed at most."""
 
-    Return the trees, their weights and their errors.
+def run_adaboost(
+    fit_round: Callable[[int, NDArray[np.float64]], tuple[_Estimator, NDArray[np.float64]]],
+    n_rows: int,
+    weights: NDArray[np.float64] | None,
+    *,
+    n_classes: int | None,
+    n_rounds: int,
+    learning_rate: float,
+    loss: Literal["linear", "square", "exponential"],
+) -> AdaBoostRounds[_Estimator]:
+    """Do as `fit_adaboost` with any estimator. `n_classes` is None for regression.
+
+    `fit_round` takes a round's index and row weights that sum to 1. It returns an estimator and
+    each row's error: 1 if its class is wrong and else 0, or the size of its residual in any unit.
     """
 
 @final
@@ -429,6 +477,9 @@ class Loss:
         parameter: float = 0.0,
         ties: tuple[float, int] | None = None,
     ) -> Loss: ...
+    def check(self, y: NDArray[np.float64]) -> None:
+        """Refuse targets that the loss does not take."""
+
     def baseline(self, y: NDArray[np.float64], weights: NDArray[np.float64] | None) -> list[float]:
         """Check `y`, and return the best constant scores (for "huber", the median)."""
 
@@ -446,63 +497,88 @@ class Newton(TypedDict):
     l2_regularization: float
     interactions: list[list[int]]  # The groups of features that a branch may combine; or empty.
 
+@type_check_only
+class OnRound(Protocol):
+    def __call__(
+        self,
+        trees: list[Tree],
+        /,
+        *,
+        training: float,
+        left_out_before: float,
+        left_out_after: float,
+    ) -> bool:
+        """Take a round's tree for each score, and return True to stop. Called from any thread.
+
+        The trees' values are yet to be multiplied by the learning rate. The mean losses are of the
+        round's rows, and of those left out of it before and after; NaN unless they are measured.
+        """
+
 def fit_boosting(
-    X: _Features,
-    y: NDArray[np.float64],
-    weights: NDArray[np.float64] | None,
+    rows: Rows,
     params: TreeParams,
     threads: int,
     *,
     seeds: list[int],
     ccp_alpha: float,
     loss: Loss,
-    start: NDArray[np.float64],
+    initial_scores: NDArray[np.float64],
     learning_rate: float,
     subsample: float,
     newton: Newton | None,
-    measure: bool,
-    on_round: Callable[[list[Tree], float, float, float], bool],
+    measure_losses: bool,
+    on_round: OnRound,
 ) -> None:
-    """Boost for a round per seed, from the scores `start`: one row of them, or one per row.
+    """Boost for a round per seed, from `initial_scores`: one row of them, or one per row.
 
-    `y` is one-dimensional, `params["criterion"]` is "squared_error" and `params["n_classes"]` is
-    empty. Rows of weight zero are dropped, which holds rows out without copying `X`. `newton`
-    needs `params["max_bins"]`. After each round `on_round` is called, from any thread, with a tree
-    per score (whose values are yet to be multiplied by the learning rate) and, if `measure`, the
-    mean loss on the round's rows and that on the rows left out of it before and after (else NaN).
-    It returns True to stop.
+    `y` is one column of targets or class indices as doubles, `params["criterion"]` is
+    "squared_error" and `params["n_classes"]` is empty. `newton` needs `params["max_bins"]`.
     """
 
-# A message for every shard, and whether they need their tables for it.
-_Parcel: TypeAlias = tuple[bytes, bool]
-_Message: TypeAlias = NDArray[np.uint8]
+_Bytes: TypeAlias = NDArray[np.uint8]
+
+@type_check_only
+class Message(TypedDict):
+    """Commands or queries, encoded for every shard."""
+
+    data: bytes
+    reads_table: bool  # Whether a shard needs its block's features for them.
+
+@type_check_only
+class SubtreeBatch(TypedDict):
+    """Small nodes whose rows are to be brought together on one worker."""
+
+    nodes: list[int]  # For `Shard.moved_rows`.
+    job: bytes  # For `finish_subtrees`.
+
+@type_check_only
+class MovedRows(TypedDict):
+    ids: NDArray[np.uint32]  # The rows in the shard's `X`.
+    node_indices: NDArray[np.uint32]  # Each one's node, as an index among those asked for.
+    y: NDArray[np.float64]
+    weights: NDArray[np.float64] | None
 
 @final
 class Shard:
-    """A block of rows of a fit on a cluster. It never changes: orders make a new one."""
+    """A block of rows of a fit on a cluster. It never changes: commands make a new one."""
 
     def __new__(cls, data: bytes) -> Shard:
         """Undo pickling."""
 
     @staticmethod
-    def of_rows(
+    def from_rows(
         index: int,
         first_row: int,
         y: NDArray[np.float64],
         weights: NDArray[np.float64] | None,
-        start: NDArray[np.float64],
+        initial_scores: NDArray[np.float64],
     ) -> Shard:
-        """`y` holds targets or class indices. `start` has no columns unless boosting."""
+        """`y` holds targets or class indices. `initial_scores` has no columns unless boosting."""
 
     def __sizeof__(self) -> int: ...
-    def obey(self, orders: bytes, X: _Features | None, threads: int) -> Shard: ...
-    def answer(self, questions: bytes, X: _Features | None, threads: int) -> _Message: ...
-    def departure(
-        self, nodes: list[int]
-    ) -> tuple[
-        NDArray[np.uint32], NDArray[np.uint32], NDArray[np.float64], NDArray[np.float64] | None
-    ]:
-        """Return the nodes' rows in `X`, and each one's index in `nodes`, target and weight."""
+    def apply(self, commands: bytes, X: _Features | None, threads: int) -> Shard: ...
+    def answer(self, queries: bytes, X: _Features | None, threads: int) -> _Bytes: ...
+    def moved_rows(self, nodes: list[int]) -> MovedRows: ...
 
 @type_check_only
 class Cluster(Protocol):
@@ -511,38 +587,44 @@ class Cluster(Protocol):
     row_bytes: int  # Of a row's features.
     message_bytes: int  # The limit on an answer, and on a batch of moved rows.
 
-    def send(self, orders: _Parcel | None, questions: list[_Parcel], level: int | None) -> None:
-        """Have every shard obey, then answer each parcel."""
+    def send(self, commands: Message | None, queries: list[Message], level: int | None) -> None:
+        """Have every shard apply the commands, and then answer each message of queries."""
 
-    def receive(self) -> list[_Message]:
-        """Return the answers to the next parcel in order, merged or not."""
+    def receive(self) -> list[_Bytes]:
+        """Return the answers to the next message of queries in order, merged or not."""
 
-    def finish(self, batches: list[tuple[list[int], bytes]]) -> list[_Message]:
-        """For each batch of nodes and its job, call `finish_subtrees` on all shards' departures."""
+    def finish(self, batches: list[SubtreeBatch]) -> list[_Bytes]:
+        """For each batch, call `finish_subtrees` on all shards' moved rows."""
 
-def merge_answers(answers: list[_Message]) -> _Message:
+def merge_answers(answers: list[_Bytes]) -> _Bytes:
     """Merge the answers of consecutive shards."""
 
 def finish_subtrees(
     job: bytes,
     X: _Features,
-    owners: NDArray[np.uint32],
+    node_indices: NDArray[np.uint32],
     y: NDArray[np.float64],
     weights: NDArray[np.float64] | None,
     threads: int,
-) -> _Message: ...
-def fit_spread_trees(
+) -> _Bytes: ...
+
+@type_check_only
+class Resampling(TypedDict):
+    draws: float | None  # The mean number of rows that a tree draws. None gives it all.
+    balances_classes: bool
+
+def fit_distributed_trees(
     cluster: Cluster,
     params: TreeParams,
     *,
     seeds: list[int],
     ccp_alpha: float,
-    resampling: tuple[float | None, bool] | None,
+    resampling: Resampling | None,
     on_tree: Callable[[], object] | None,
 ) -> list[Tree]:
-    """Grow a tree per seed. A forest has a `resampling`: its draws, and whether to balance them."""
+    """Grow a tree per seed. Only a forest has a `resampling`."""
 
-def fit_spread_boosting(
+def fit_distributed_boosting(
     cluster: Cluster,
     params: TreeParams,
     *,
@@ -550,8 +632,8 @@ def fit_spread_boosting(
     loss: Loss,
     learning_rate: float,
     newton: Newton,
-    measure: bool,
-    on_round: Callable[[list[Tree], float, float, float], bool],
+    measure_losses: bool,
+    on_round: OnRound,
 ) -> None:
     """Do as `fit_boosting`, from the shards' scores."""
 
@@ -564,17 +646,17 @@ def expected_value(model: Ensemble, by_rows: bool) -> list[float]:
 def shap_values(model: Ensemble, by_rows: bool, X: _Features, threads: int) -> NDArray[np.float64]:
     """Return path-dependent SHAP values, shaped (rows, features * width). "median" has none."""
 
-def fit_multiway(rows: _Rows, params: MultiwayParams, threads: int) -> Tree:
+def fit_multiway(rows: Rows, params: MultiwayParams, threads: int) -> Tree:
     """Grow an ID3 tree, or grow and prune a C4.5 tree."""
 
-def survey_tree(
-    tree: Tree, rows: _Rows, params: TreeParams, node: int | None, threads: int
-) -> list[_Offer]:
-    """Return what each feature offers the rows at each inner node, or at the given node."""
+def split_report(
+    tree: Tree, rows: Rows, params: TreeParams, node: int | None, threads: int
+) -> SplitReport:
+    """Return each feature's best split of the rows at each inner node, or at the given node."""
 
-def survey_multiway(
-    tree: Tree, rows: _Rows, params: MultiwayParams, node: int | None, threads: int
-) -> list[_Offer]: ...
+def multiway_split_report(
+    tree: Tree, rows: Rows, params: MultiwayParams, node: int | None, threads: int
+) -> SplitReport: ...
 def factorize(records: NDArray[np.uint8]) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
     """Number the distinct rows of a C-contiguous byte matrix in order of appearance.
 

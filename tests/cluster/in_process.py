@@ -7,13 +7,13 @@ import numpy as np
 from dtrs._input import read_training
 from dtrs._input.subsets import take_features
 from dtrs.dask._partitions import Block
-from dtrs.dask._rows import SpreadRows
-from dtrs.dask._team import Team
+from dtrs.dask._rows import DistributedRows
+from dtrs.dask._workers import Workers
 
 OPTIONS = {"priority", "fifo_timeout", "workers", "allow_other_workers"}
 
 
-class Immediate(Team):
+class Immediate(Workers):
     """Every result is pickled, as if it were spilled or sent."""
 
     def __init__(self, message_bytes, n_jobs):
@@ -23,28 +23,37 @@ class Immediate(Team):
         named = {name: value for name, value in named.items() if name not in OPTIONS}
         return pickle.loads(pickle.dumps(function(*arguments, **named)))
 
-    def map(self, function, *lists, **same):
-        return [self.submit(function, *own, **same) for own in zip(*lists, strict=True)]
+    def map(self, function, *lists, **keywords):
+        return [
+            self.submit(function, *arguments, **keywords) for arguments in zip(*lists, strict=True)
+        ]
 
     def gather(self, futures):
         return list(futures)
 
 
-class Blocks(SpreadRows):
-    def __init__(self, team, model, X, y, weights, cuts):
+class Blocks(DistributedRows):
+    def __init__(self, workers, model, X, y, weights, cuts):
         features, self.schema = read_training(X, model.categorical_features)
         spans = [span for span in np.split(np.arange(len(y)), cuts) if len(span)]
-        self.team, self.n_rows, self.row_bytes, self._known = team, len(y), 8 * X.shape[1], None
+        self.workers, self.n_rows, self.row_bytes, self._earlier_fit = (
+            workers,
+            len(y),
+            8 * X.shape[1],
+            None,
+        )
         self.features = [take_features(features, span) for span in spans]
         self.blocks = [
             Block(span[0], len(span), [], y[span], None if weights is None else weights[span], "")
             for span in spans
         ]
 
-    def spread(self, block_bytes):
+    def read_features(self, block_bytes):
         """They are as they were cut."""
 
 
 def fit_in_blocks(model, X, y, weights=None, cuts=(), message_bytes=2**25):
-    model._fit_spread(Blocks(Immediate(message_bytes, model.n_jobs), model, X, y, weights, cuts))
+    model._fit_distributed(
+        Blocks(Immediate(message_bytes, model.n_jobs), model, X, y, weights, cuts)
+    )
     return model

@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 
 import dtrs
 import dtrs.dask
-from dtrs.dask._team import Team
+from dtrs.dask._workers import Workers
 from tests.cluster.test_exactness import assert_equal_trees
 from tests.support import noisy
 
@@ -101,8 +101,8 @@ def test_the_message_size_must_be_positive():
 
 def test_a_trees_blocks_suit_the_workers_memory():
     with dask.config.set({"dtrs.message-size": "1 PiB"}):
-        team = Team(None)
-    assert team.tree_block_bytes == team.block_bytes < team.message_bytes
+        workers = Workers(None)
+    assert workers.tree_block_bytes == workers.block_bytes < workers.message_bytes
 
 
 def test_a_kept_traceback_holds_nothing_on_the_cluster(client, either_path):

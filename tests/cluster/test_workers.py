@@ -8,7 +8,7 @@ import pytest
 
 import dtrs
 import dtrs.dask
-from dtrs.dask._team import Team
+from dtrs.dask._workers import Workers
 from tests.support import noisy, run_child
 
 X, SCORE = noisy(1000, 3)
@@ -54,7 +54,7 @@ def test_one_worker_of_another_version_is_refused(client, set_version):
 def test_tasks_refuse_a_worker_that_came_after_the_check(set_version):
     model = dtrs.dask.DecisionTreeRegressor(max_depth=1).fit(X, SCORE)
     lazy = model.predict(PARTS), model.predict(dd.from_pandas(pd.DataFrame(X), 2))
-    with Team(None) as workers:
+    with Workers(None) as workers:
         set_version("0.0.1")
         futures = workers.submit(len, [1]), workers.map(len, [[1]])[0]
         for wait in [future.result for future in futures] + [result.compute for result in lazy]:
@@ -76,7 +76,7 @@ def test_a_worker_that_lacks_the_check_is_refused(client):
 
         sys.modules["dtrs.dask._versions"] = vars(sys).pop("hidden")
 
-    Team(None)  # The workers import the module.
+    Workers(None)  # The workers import the module.
     client.run(hide)
     try:
         with pytest.raises(RuntimeError, match="another version or none"):

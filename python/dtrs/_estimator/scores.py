@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.exceptions import UndefinedMetricWarning
 
+from dtrs._input.targets import check_targets
 from dtrs._input.training import read_for_model
 from dtrs._input.weights import Weights, check_weights, read_weights
 from dtrs._utils.warnings import warn
@@ -28,8 +29,7 @@ def r_squared(y: Any, predicted: NDArray[np.float64], sample_weight: ArrayLike |
     rows = len(predicted)
     predicted = predicted.reshape(rows, -1)
     targets = np.asarray(read_for_model(y, rows, [], predicted.shape[1]), np.float64)
-    if not np.isfinite(targets).all():
-        raise ValueError("Input y contains NaN or infinity.")
+    check_targets(targets)
     weights = _weights(sample_weight, rows)
     if rows < 2:
         warn("R² is not defined for a single row.", UndefinedMetricWarning)

@@ -12,9 +12,10 @@ from narwhals.dependencies import (
 )
 from scipy.sparse import issparse
 
+from dtrs import _native
 from dtrs._input.from_numpy import ArrayTable
 from dtrs._input.from_sparse import SparseTable
-from dtrs._input.table import MAX_LENGTH, InputTable
+from dtrs._input.table import InputTable
 
 # The memory that a schema needs per column, and the width from which that is checked first.
 _COLUMN_BYTES = 32
@@ -46,8 +47,7 @@ def open_table(X: Any) -> InputTable:
 def open_training_table(X: Any) -> InputTable:
     """Refuse a table that is too large before any time or memory goes into it, or into `y`."""
     table = open_table(X)
-    if table.n_rows > MAX_LENGTH:
-        raise ValueError(f"X has {table.n_rows} rows, and the limit is {MAX_LENGTH}.")
+    _native.check_table_size(table.n_rows, table.n_columns)
     if table.n_columns > _CHECKED_COLUMNS:
         need = table.n_columns * _COLUMN_BYTES
         try:  # The system refuses at once what it would grant piece by piece until it ran out.

@@ -6,10 +6,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from dtrs import _native
 from dtrs._input.cells import Cells
-
-# The core's limit on columns, and on rows to fit.
-MAX_LENGTH = 2**30
 
 
 class InputTable(ABC):
@@ -53,5 +51,4 @@ def _check_shape(shape: tuple[int, ...]) -> None:
     if 0 in shape:
         lacking = "sample" if shape[0] == 0 else "feature"
         raise ValueError(f"X has 0 {lacking}(s) (shape={shape}) while a minimum of 1 is required.")
-    if shape[1] > MAX_LENGTH:
-        raise ValueError(f"X has {shape[1]} columns, and the limit is {MAX_LENGTH}.")
+    _native.check_table_size(0, shape[1])  # Any number of rows may be predicted.

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn.exceptions import DataConversionWarning
 
+from dtrs import _native
 from dtrs._input.doubles import MAX_EXACT_INTEGER
 from dtrs._input.outcomes import decode_arrow
 from dtrs._utils.warnings import warn
@@ -54,17 +55,14 @@ def read_targets(y: Any, n_rows: int, *, poisson: bool = False) -> NDArray[np.fl
     """Return regression targets as the core borrows them. The core checks that they are finite."""
     targets = _as_doubles(as_array(y))
     if poisson and targets.size:  # As in scikit-learn, these faults come before a wrong length.
-        # scikit-learn's tests match all of these words.
-        if targets.min() < 0:
-            raise ValueError(
-                "Some value(s) of y are negative which is not allowed for Poisson regression."
-            )
-        if targets.max() == 0:
-            raise ValueError(
-                "y is not positive in any row. Sum of y is not strictly positive which is "
-                "necessary for Poisson regression."
-            )
+        check_targets(targets, are_counts=True)
     return as_matrix(targets, n_rows)
+
+
+def check_targets(targets: NDArray[Any], *, are_counts: bool = False) -> None:
+    """Check the values of targets that are used before, or without, reaching the core."""
+    values = np.require(targets, np.float64, ["C", "ALIGNED"]).ravel()
+    _native.check_targets(values, are_counts=are_counts)
 
 
 def _as_doubles(given: NDArray[Any]) -> NDArray[np.float64]:

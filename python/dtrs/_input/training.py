@@ -45,6 +45,14 @@ class Targets(NamedTuple):
         return Targets(recode_labels(labels, classes), self.weights, classes)
 
 
+class TrainingRows(NamedTuple):
+    """What the core takes to learn from."""
+
+    features: _native._Features
+    y: NDArray[np.uint32] | NDArray[np.float64]  # Class indices or numbers: (rows, outputs).
+    weights: Weights
+
+
 class TrainingSet(NamedTuple):
     """A table that has been read, its targets, and the number of threads to fit on."""
 
@@ -58,8 +66,8 @@ class TrainingSet(NamedTuple):
         return len(self.targets.y)
 
     @property
-    def rows(self) -> _native._Rows:
-        return self.features, self.targets.y, self.targets.weights
+    def rows(self) -> TrainingRows:
+        return TrainingRows(self.features, self.targets.y, self.targets.weights)
 
     def with_weights(self, weights: Weights) -> TrainingSet:
         return self._replace(targets=self.targets._replace(weights=weights))

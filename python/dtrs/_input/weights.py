@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array
 
+from dtrs import _native
 from dtrs._input.labels import EncodedLabels
 from dtrs._input.outcomes import decode_arrow
 
@@ -42,12 +43,7 @@ def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Weights:
 def check_weights(weights: Weights) -> Weights:
     """Check the values of weights that are used before, or without, reaching the core."""
     if weights is not None:
-        if weights.min() < 0:
-            raise ValueError(
-                "Negative values in data passed to `sample_weight`. Weights are not negative."
-            )
-        if not 0 < weights.max() < np.inf:
-            raise ValueError("sample_weight must be finite, and not all zero.")
+        _native.check_weights(np.require(weights, np.float64, ["C", "ALIGNED"]))
     return weights
 
 

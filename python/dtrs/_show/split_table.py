@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,17 +14,19 @@ if TYPE_CHECKING:
     from dtrs import _native
 
 
-def split_table(candidates: list[_native._Offer], schema: Schema) -> Table:
-    columns: list[list[Any]] = [[split[column] for split in candidates] for column in range(7)]
-    nodes, features, branches, *measures, chosen = columns
-    impurity, gain, split_info = np.array(measures, np.float64)
+def split_table(report: _native.SplitReport, schema: Schema) -> Table:
+    gain = np.array(report["gain"], np.float64)
+    split_info = np.array(report["split_info"], np.float64)
     return Table(
-        node=np.array(nodes, np.int64),
-        feature=[feature_name(schema, feature) for feature in features],
-        split=[" | ".join(phrase(schema, way) for way in ways) or None for ways in branches],
-        impurity=impurity,
+        node=np.array(report["node"], np.int64),
+        feature=[feature_name(schema, feature) for feature in report["feature"]],
+        split=[
+            " | ".join(phrase(schema, condition) for condition in branches) or None
+            for branches in report["branches"]
+        ],
+        impurity=np.array(report["impurity"], np.float64),
         gain=gain,
         split_info=split_info,
         gain_ratio=np.divide(gain, split_info, out=np.zeros_like(gain), where=split_info > 0),
-        chosen=np.array(chosen, bool),
+        chosen=np.array(report["chosen"], bool),
     )

@@ -5,18 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Self
 
+import numpy as np
 from dask.base import is_dask_collection
 from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 
 from dtrs import _native, ensemble
+from dtrs._input.weights import check_weights
 from dtrs._utils.parameters import INTEGERS, check_parameters, integer
 from dtrs.dask._cluster import Cluster
 from dtrs.dask._estimator import OnDask
 from dtrs.dask._lazy import lazy
-from dtrs.dask._rows import Known, SpreadRows
+from dtrs.dask._rows import DistributedRows, EarlierFit
 from dtrs.dask._scoring import scored
-from dtrs.dask._watching import Watch, first_scores, hold_out, stand_ins
+from dtrs.dask._stopping import Blocks, LossMonitor, hold_out, initial_scores, summary_targets
 from dtrs.ensemble._hist_gradient_boosting_base import BaseHistGradientBoosting
 from dtrs.ensemble._members import MAX_MEMBERS
 
@@ -47,69 +49,77 @@ class BaseBoostingOnDask(OnDask, BaseHistGradientBoosting):
             validation=validation if self._has_validation(*validation) else None,
         )
 
-    def _refusals(self) -> dict[str, str]:
+    def _unsupported_parameters(self) -> dict[str, str]:
         return {"scoring": 'Use "loss".'} if self.early_stopping and self.scoring != "loss" else {}
 
-    def _known(self) -> Known | None:
+    def _earlier_fit(self) -> EarlierFit | None:
         earlier = self._earlier_model()
         if earlier is None:
             return None
-        return Known(earlier.schema, self._init.classes, earlier.features_with_fixed_levels())
+        return EarlierFit(earlier.schema, self._init.classes, earlier.features_with_fixed_levels())
 
-    def _fit_spread(self, rows: SpreadRows, validation: tuple[Any, Any, Any] | None = None) -> None:
+    def _fit_distributed(
+        self, rows: DistributedRows, validation: tuple[Any, Any, Any] | None = None
+    ) -> None:
         self._check_rounds("max_iter")
-        team = rows.team
+        workers = rows.workers
         self._read_blocks(rows, getattr(self, "class_weight", None))
         init = self._init_for(rows.classes)
         template, newton = self._template(rows.schema, init), self._newton(rows.schema)
-        if not (weighted := rows.count_weighted()):
-            raise ValueError("sample_weight must be finite, and not all zero.")
-        stops, watched = self._stops(weighted, validation is not None), None
+        if not (n_weighted := rows.count_weighted()):
+            check_weights(np.zeros(1))  # Refuses them as a fit in memory would.
+        stops_early, validation_blocks = self._stops(n_weighted, validation is not None), None
         if validation:
-            given = SpreadRows(team, validation, None, Known(rows.schema, rows.classes))
-            self._read_blocks(given, rows.class_weight)
-            watched = given.features, given.outcomes
-        elif stops and (size := self.validation_fraction) is not None:
-            share = size / weighted if isinstance(size, INTEGERS) else size
+            validation_rows = DistributedRows(
+                workers, validation, None, EarlierFit(rows.schema, rows.classes)
+            )
+            self._read_blocks(validation_rows, rows.class_weight)
+            validation_blocks = Blocks(validation_rows.features, validation_rows.outcomes)
+        elif stops_early and (size := self.validation_fraction) is not None:
+            share = size / n_weighted if isinstance(size, INTEGERS) else size
             if share >= 1:
                 raise ValueError(f"validation_fraction={size} would leave no rows to train on.")
-            watched = hold_out(rows, share, init.split_seed)
-        objective, sample = init.objective, stand_ins(rows, init.objective)
+            validation_blocks = hold_out(rows, share, init.split_seed)
+        objective, sample = init.objective, summary_targets(rows, init.objective)
         init = init._replace(base=init.base or objective.loss().baseline(*sample))
 
         booster = self._booster(init, rows.schema)
-        history, should_stop = self._history(booster, stops), None
-        if stops:
-            watch = watched and Watch(team, *watched, booster)
+        history, should_stop = self._history(booster, stops_early), None
+        if stops_early:
+            monitor = (
+                None
+                if validation_blocks is None
+                else LossMonitor(workers, validation_blocks, booster)
+            )
             should_stop = self._stopping(
                 booster,
                 history,
-                Watch(team, rows.features, rows.outcomes, booster).loss,
-                validation=(lambda: -watch.loss()) if watch else None,
+                LossMonitor(workers, Blocks(rows.features, rows.outcomes), booster).loss,
+                validation=(lambda: -monitor.loss()) if monitor else None,
             )
-        cluster = Cluster(rows, first_scores(team, rows.features, booster))
+        cluster = Cluster(rows, initial_scores(workers, rows.features, booster))
         cluster.rereads_table = False
 
         def fit(
             params: _native.TreeParams, seeds: list[int], on_round: Callable[..., bool]
         ) -> None:
-            _native.fit_spread_boosting(
+            _native.fit_distributed_boosting(
                 cluster,
                 params,
                 seeds=seeds,
                 loss=objective.training_loss(*sample, init.base[0], booster.rounds),
                 learning_rate=float(self.learning_rate),
                 newton=newton,
-                measure=stops,
+                measure_losses=stops_early,
                 on_round=on_round,
             )
 
         # The shards have taken over the rows, so there can be no second batch.
         booster.run_with(fit, rows.n_rows, template, self.max_iter, should_stop, self.max_iter)
-        self._keep_boosting(booster, stops, history)
+        self._keep_boosting(booster, stops_early, history)
 
-    def _read_blocks(self, rows: SpreadRows, class_weight: Any) -> None:
-        rows.spread(rows.team.block_bytes)
+    def _read_blocks(self, rows: DistributedRows, class_weight: Any) -> None:
+        rows.read_features(rows.workers.block_bytes)
         if is_classifier(self):
             rows.read_labels(class_weight)
         else:

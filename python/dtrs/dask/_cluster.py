@@ -18,29 +18,22 @@ from numpy.typing import NDArray
 
 from dtrs import _native
 from dtrs._input.subsets import take_features
-from dtrs.dask._partitions import near
-from dtrs.dask._rows import Outcomes, SpreadRows, join_features
+from dtrs.dask._partitions import prefer_worker
+from dtrs.dask._rows import DistributedRows, Outcomes, join_features
 from dtrs.dask._shard import ShardState
 from dtrs.dask._shuffle import shuffle
-from dtrs.dask._team import aligned, task_threads
+from dtrs.dask._workers import aligned, task_threads
 
 if TYPE_CHECKING:
-    from dtrs._native import _Features, _Message, _Parcel
+    from dtrs._native import Message, SubtreeBatch, _Bytes, _Features
 
 NO_SCORES = np.empty((1, 0))
 
 _log = logging.getLogger("dtrs.dask")
 
 
-class Message(NamedTuple):
-    """Commands or queries, as the core has encoded them for every shard."""
-
-    data: bytes
-    reads_table: bool  # Whether a shard needs its block's features for them.
-
-
 class Reply(NamedTuple):
-    data: _Message
+    data: _Bytes
     total_bytes: int  # Of this reply and of all that were merged into it.
     largest_bytes: int
 
@@ -74,44 +67,43 @@ class Traffic:
 class Cluster:
     """The shards of one fit, as the core's grower in this process reaches them."""
 
-    def __init__(self, rows: SpreadRows, starts: list[Any]) -> None:
-        """`starts` holds each block's initial scores."""
-        self._workers, self._features = rows.team, rows.features
+    def __init__(self, rows: DistributedRows, initial_scores: list[Any]) -> None:
+        """`initial_scores` holds each block's initial scores."""
+        self._workers, self._features = rows.workers, rows.features
         self._shards = [
-            rows.team.submit(
-                _new_shard, index, block.first_row, outcomes, start, **near(block.worker)
+            rows.workers.submit(
+                _new_shard, index, block.first_row, outcomes, scores, **prefer_worker(block.worker)
             )
-            for index, (block, outcomes, start) in enumerate(
-                zip(rows.blocks, rows.outcomes, starts, strict=True)
+            for index, (block, outcomes, scores) in enumerate(
+                zip(rows.blocks, rows.outcomes, initial_scores, strict=True)
             )
         ]
         self.n_shards, self.n_features = len(self._shards), rows.schema.n_features
-        self.row_bytes, self.message_bytes = rows.row_bytes, rows.team.message_bytes
+        self.row_bytes, self.message_bytes = rows.row_bytes, rows.workers.message_bytes
         self.rereads_table = True
         self._awaited: deque[list[Future[Any]]] = deque()
         self._received: list[Future[Any]] = []
         rows.features, rows.outcomes, rows.blocks = [], [], []
 
-    def send(self, commands: _Parcel | None, queries: list[_Parcel], level: int | None) -> None:
+    def send(self, commands: Message | None, queries: list[Message], level: int | None) -> None:
         """Have every shard apply the commands, and then answer each of the queries."""
-        command = None if commands is None else Message(*commands)
-        first_query, *later_queries = [Message(*query) for query in queries]
+        first_query, *later_queries = queries
         # Dask delays a submission that closely follows another. So the first query takes the
         # commands along, and the last replies are only released when the next are awaited.
-        replies = [self._submit_query(first_query, command)]
-        if command is not None:
+        replies = [self._submit_query(first_query, commands)]
+        if commands is not None:
             self._shards = self._map_shards(
-                ShardState.after, command.reads_table, commands=command.data
+                ShardState.after, commands["reads_table"], commands=commands["data"]
             )
         replies += [self._submit_query(query) for query in later_queries]
-        if command is not None and command.reads_table and not self.rereads_table:
+        if commands is not None and commands["reads_table"] and not self.rereads_table:
             self._features = []
         self._awaited = deque(self._workers.merge(_merge, futures) for futures in replies)
-        messages = [command, first_query, *later_queries]
-        bytes_per_shard = sum(len(message.data) for message in messages if message is not None)
+        messages = [commands, first_query, *later_queries]
+        bytes_per_shard = sum(len(message["data"]) for message in messages if message is not None)
         self._traffic = Traffic(level, self.n_shards * bytes_per_shard)
 
-    def receive(self) -> list[_Message]:
+    def receive(self) -> list[_Bytes]:
         """Return the replies to the next query."""
         self._received = self._awaited.popleft()
         replies: list[Reply] = self._workers.gather(self._received)
@@ -120,10 +112,11 @@ class Cluster:
             self._traffic.log()
         return [reply.data for reply in replies]
 
-    def finish(self, batches: list[tuple[list[int], bytes]]) -> list[_Message]:
+    def finish(self, batches: list[SubtreeBatch]) -> list[_Bytes]:
         """Move each batch of nodes' rows to one worker, and return the subtrees grown there."""
         workers = self._workers
-        nodes, jobs = zip(*batches, strict=True)
+        nodes = tuple(batch["nodes"] for batch in batches)
+        jobs = [batch["job"] for batch in batches]
         by_shard = workers.map(_take_node_rows, self._shards, self._features, batches=nodes)
         by_batch = shuffle(workers, by_shard, len(jobs))
         replies: list[Reply] = workers.gather(
@@ -134,11 +127,15 @@ class Cluster:
         traffic.log()
         return [reply.data for reply in replies]
 
-    def _submit_query(self, query: Message, command: Message | None = None) -> list[Future[Any]]:
-        if command is None:
-            return self._map_shards(_answer, query.reads_table, commands=None, query=query.data)
-        reads_table = query.reads_table or command.reads_table
-        return self._map_shards(_answer, reads_table, commands=command.data, query=query.data)
+    def _submit_query(self, query: Message, commands: Message | None = None) -> list[Future[Any]]:
+        if commands is None:
+            return self._map_shards(
+                _answer, query["reads_table"], commands=None, query=query["data"]
+            )
+        reads_table = query["reads_table"] or commands["reads_table"]
+        return self._map_shards(
+            _answer, reads_table, commands=commands["data"], query=query["data"]
+        )
 
     def _map_shards(
         self, function: Callable[..., Any], reads_table: bool, **keywords: Any
@@ -151,9 +148,11 @@ class Cluster:
 
 
 def _new_shard(
-    index: int, first_row: int, outcomes: Outcomes, start: NDArray[np.float64]
+    index: int, first_row: int, outcomes: Outcomes, initial_scores: NDArray[np.float64]
 ) -> ShardState:
-    return ShardState(_native.Shard.of_rows(index, first_row, *map(aligned, (*outcomes, start))))
+    return ShardState(
+        _native.Shard.from_rows(index, first_row, *map(aligned, (*outcomes, initial_scores)))
+    )
 
 
 def _answer(
@@ -178,8 +177,13 @@ def _take_node_rows(
     state: ShardState, X: _Features, batches: tuple[list[int], ...]
 ) -> list[MovedRows]:
     return [
-        MovedRows(take_features(X, rows.astype(np.intp)), nodes, y, weights)
-        for rows, nodes, y, weights in map(state.shard.departure, batches)
+        MovedRows(
+            take_features(X, rows["ids"].astype(np.intp)),
+            rows["node_indices"],
+            rows["y"],
+            rows["weights"],
+        )
+        for rows in map(state.shard.moved_rows, batches)
     ]
 
 

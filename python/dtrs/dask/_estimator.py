@@ -13,8 +13,8 @@ from dtrs._estimator.fitted_parameters import keep_parameters
 from dtrs._storage import is_fitted_state
 from dtrs._utils.parameters import INTEGERS, Rules, check_parameters, draw_seed
 from dtrs._utils.progress import progress
-from dtrs.dask._rows import Known, SpreadRows, check_one_column
-from dtrs.dask._team import Team
+from dtrs.dask._rows import DistributedRows, EarlierFit, check_one_column
+from dtrs.dask._workers import Workers
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -31,44 +31,44 @@ class OnDask:
 
     def _fit_collections(self, X: Any, y: Any, sample_weight: Any, **more: Any) -> Self:
         check_parameters(self, self._rules)
-        for name, instead in self._refusals().items():
+        for name, instead in self._unsupported_parameters().items():
             raise ValueError(
                 f"{name}={getattr(self, name)!r} needs all rows in one place. {instead}"
             )
-        with Team(self.n_jobs) as workers:
-            rows = SpreadRows(
-                workers, (X, y, sample_weight), self.categorical_features, self._known()
+        with Workers(self.n_jobs) as workers:
+            rows = DistributedRows(
+                workers, (X, y, sample_weight), self.categorical_features, self._earlier_fit()
             )
             has_validation_rows = any(value is not None for value in more.values())
-            if rows.size <= self._movable_bytes(workers) and not has_validation_rows:
+            if rows.size <= self._single_worker_bytes(workers) and not has_validation_rows:
                 self._fit_gathered(workers, rows.gathered())
             else:
-                self._fit_spread(rows, **more)
+                self._fit_distributed(rows, **more)
         return self
 
     @abstractmethod
-    def _refusals(self) -> dict[str, str]:
+    def _unsupported_parameters(self) -> dict[str, str]:
         """Return the parameters whose values Dask cannot honour, each with what to do instead."""
 
-    def _known(self) -> Known | None:
+    def _earlier_fit(self) -> EarlierFit | None:
         return None
 
-    def _movable_bytes(self, workers: Team) -> int:
+    def _single_worker_bytes(self, workers: Workers) -> int:
         """Return the size up to which the whole table moves to one worker."""
         return workers.block_bytes
 
-    def _fit_gathered(self, workers: Team, data: tuple[Any, Any, Any]) -> None:
+    def _fit_gathered(self, workers: Workers, data: tuple[Any, Any, Any]) -> None:
         model = self._for_workers(min(workers.threads.values()))
         if not isinstance(self.random_state, INTEGERS):
             # A fixed seed gives the same model if Dask has to run the task again.
             model.random_state = draw_seed(self.random_state) % 2**32
         with progress(self.verbose, "Fitting on one worker", 1) as advance:
-            self._adopt(workers.submit(fit_here, model, *data).result())
+            self._copy_fitted_state(workers.submit(fit_on_worker, model, *data).result())
             if advance:
                 advance()
 
     @abstractmethod
-    def _fit_spread(self, rows: SpreadRows) -> None:
+    def _fit_distributed(self, rows: DistributedRows) -> None:
         pass
 
     def _for_workers(self, threads: int = 1) -> Any:
@@ -78,7 +78,7 @@ class OnDask:
         model.verbose = 0  # Nobody watches a worker's stderr.
         return model
 
-    def _adopt(self, fitted: OnDask) -> None:
+    def _copy_fitted_state(self, fitted: OnDask) -> None:
         for name in list(filter(is_fitted_state, vars(self))):
             delattr(self, name)
         vars(self).update(
@@ -87,6 +87,6 @@ class OnDask:
         keep_parameters(self)
 
 
-def fit_here(model: Any, X: Any, y: Any, sample_weight: Any) -> Any:
+def fit_on_worker(model: Any, X: Any, y: Any, sample_weight: Any) -> Any:
     check_one_column(np.shape(y))
     return copy(model).fit(X, y, sample_weight)

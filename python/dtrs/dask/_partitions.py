@@ -19,7 +19,7 @@ from scipy.sparse import issparse
 
 from dtrs._input.outcomes import decode_arrow
 from dtrs._input.targets import NO_TARGET
-from dtrs.dask._team import Team
+from dtrs.dask._workers import Workers
 
 
 class Block(NamedTuple):
@@ -36,7 +36,7 @@ class Block(NamedTuple):
 class Partitions:
     """Starts computing the collections, together so that they share what they have in common."""
 
-    def __init__(self, workers: Team, X: Any, y: Any, weights: Any) -> None:
+    def __init__(self, workers: Workers, X: Any, y: Any, weights: Any) -> None:
         if y is None:
             raise ValueError(NO_TARGET)
         self._workers = workers
@@ -115,7 +115,7 @@ class Partitions:
             if first < end:
                 parts.append(part)
                 slices.append(slice(first - part_start, end - part_start))
-        return self._workers.submit(_join_slices, parts, slices, **near(worker))
+        return self._workers.submit(_join_slices, parts, slices, **prefer_worker(worker))
 
 
 def check_table(X: Any) -> None:
@@ -123,7 +123,7 @@ def check_table(X: Any) -> None:
         raise ValueError(f"X must have two dimensions, rows and features. It has {X.ndim}.")
 
 
-def near(worker: str) -> dict[str, Any]:
+def prefer_worker(worker: str) -> dict[str, Any]:
     """Return the options that run a task on a worker for as long as it lives."""
     return {"workers": [worker], "allow_other_workers": True}
 
@@ -138,12 +138,12 @@ def join(parts: Sequence[Any]) -> Any:
     return library.concatenate(parts)
 
 
-def some_rows(part: Any, rows: Any) -> Any:
+def rows_of_partition(part: Any, rows: Any) -> Any:
     return getattr(part, "iloc", part)[rows]
 
 
 def _join_slices(parts: list[Any], slices: list[slice]) -> Any:
-    return join([some_rows(part, rows) for part, rows in zip(parts, slices, strict=True)])
+    return join([rows_of_partition(part, rows) for part, rows in zip(parts, slices, strict=True)])
 
 
 def _length(part: Any) -> int:

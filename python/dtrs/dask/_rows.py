@@ -22,9 +22,16 @@ from dtrs._input.weights import (
     read_weights,
     weigh_classes,
 )
-from dtrs.dask._partitions import Block, Partitions, join, near, some_rows
-from dtrs.dask._schema import count_levels, digest, extend, learn_schema, merge_digests, unordered
-from dtrs.dask._team import Team
+from dtrs.dask._partitions import Block, Partitions, join, prefer_worker, rows_of_partition
+from dtrs.dask._schema import (
+    count_levels,
+    extend,
+    learn_schema,
+    merge_summaries,
+    summarize,
+    unordered,
+)
+from dtrs.dask._workers import Workers
 from dtrs.ensemble._targets import read_labels, read_one_target
 
 if TYPE_CHECKING:
@@ -38,7 +45,7 @@ Outcomes: TypeAlias = tuple[NDArray[np.float64], Weights]
 _EXTRA_ROW_BYTES = 48
 
 
-class Known(NamedTuple):
+class EarlierFit(NamedTuple):
     """What an earlier fit has fixed."""
 
     schema: Schema
@@ -47,8 +54,8 @@ class Known(NamedTuple):
     fixed: set[int] | None = None
 
 
-class SpreadRows:
-    """Rows on a cluster. Once they are `spread`, each list has a future per block."""
+class DistributedRows:
+    """Rows on a cluster. Once their features are read, each list has a future per block."""
 
     schema: Schema
     blocks: list[Block]
@@ -58,77 +65,107 @@ class SpreadRows:
     class_weight: ClassWeight = None  # With "balanced" worked out.
 
     def __init__(
-        self, team: Team, data: tuple[Any, Any, Any], categorical_features: Any, known: Known | None
+        self,
+        workers: Workers,
+        data: tuple[Any, Any, Any],
+        categorical_features: Any,
+        earlier_fit: EarlierFit | None,
     ) -> None:
-        self.team, self._categorical, self._known = team, categorical_features, known
-        self._partitions = Partitions(team, *data)
-        if known:
-            self._categorical = "from_dtype" if known.fixed is None else unordered(known.schema)
-        same = {"categorical_features": self._categorical}
-        digests = team.map(digest, self._partitions.X, priority=1, **same)
+        self.workers, self._categorical, self._earlier_fit = (
+            workers,
+            categorical_features,
+            earlier_fit,
+        )
+        self._partitions = Partitions(workers, *data)
+        if earlier_fit:
+            self._categorical = (
+                "from_dtype" if earlier_fit.fixed is None else unordered(earlier_fit.schema)
+            )
+        keywords = {"categorical_features": self._categorical}
+        summaries = workers.map(summarize, self._partitions.X, priority=1, **keywords)
         self.n_rows = self._partitions.count()
-        whole = merge_digests(team.gather(team.merge(merge_digests, digests, **same)), **same)
-        assert whole
-        self._digest, self.row_bytes = whole, whole.row_bytes
+        summary = merge_summaries(
+            workers.gather(workers.merge(merge_summaries, summaries, **keywords)), **keywords
+        )
+        assert summary
+        self._summary, self.row_bytes = summary, summary.row_bytes
         self.size = self.n_rows * (self.row_bytes + _EXTRA_ROW_BYTES)
 
     def gathered(self) -> tuple[Any, Any, Any]:
         """Bring X, y and the weights together on one worker."""
         (block,) = self._partitions.blocks(1)
-        return self.team.submit(join, block.parts, **near(block.worker)), block.y, block.weights
+        return (
+            self.workers.submit(join, block.parts, **prefer_worker(block.worker)),
+            block.y,
+            block.weights,
+        )
 
-    def spread(self, block_bytes: int) -> None:
+    def read_features(self, block_bytes: int) -> None:
         """Read the features, in blocks of about this size or of one partition."""
-        team, partitions = self.team, self._partitions
-        known = self._known
-        learns = known is None or known.fixed is not None
-        if known and not learns:
-            self.schema = known.schema
+        workers, partitions = self.workers, self._partitions
+        earlier_fit = self._earlier_fit
+        learns = earlier_fit is None or earlier_fit.fixed is not None
+        if earlier_fit and not learns:
+            self.schema = earlier_fit.schema
         else:
-            learned = learn_schema(team, partitions.X, self.n_rows, self._digest, self._categorical)
-            self.schema = extend(known.schema, learned, known.fixed or set()) if known else learned
-        # Every thread gets as many blocks.
-        per_thread = ceil(self.size / block_bytes / team.n_threads)
-        blocks = partitions.blocks(per_thread * team.n_threads)
-        schema = team.share(self.schema)
+            learned = learn_schema(
+                workers, partitions.X, self.n_rows, self._summary, self._categorical
+            )
+            self.schema = (
+                extend(earlier_fit.schema, learned, earlier_fit.fixed or set())
+                if earlier_fit
+                else learned
+            )
+        # Every thread gets the same number of blocks.
+        per_thread = ceil(self.size / block_bytes / workers.n_threads)
+        blocks = partitions.blocks(per_thread * workers.n_threads)
+        schema = workers.share(self.schema)
         self.features = [
-            team.submit(_read_block, schema, own.parts, **near(own.worker)) for own in blocks
+            workers.submit(_read_block, schema, block.parts, **prefer_worker(block.worker))
+            for block in blocks
         ]
         if learns:
-            self.schema = count_levels(team, self.schema, self.features)
+            self.schema = count_levels(workers, self.schema, self.features)
         self.blocks = [block._replace(parts=[]) for block in blocks]
-        del self._partitions  # Dask may now forget them.
+        del self._partitions  # Dask may free each partition once its block has been read.
 
     def read_targets(self) -> None:
-        self.outcomes = self._each(block_targets)
+        self.outcomes = self._map_outcomes(block_targets)
 
     def read_labels(self, class_weight: ClassWeight, *, balance_weights: bool = False) -> None:
         """Find the classes. "balanced" evens out their rows, or else their weights."""
-        examples, *sizes = zip(*self.team.gather(self._each(_class_sizes)), strict=True)
-        known = self._known.classes if self._known else None
+        examples, counts, total_weights = zip(
+            *self.workers.gather(self._map_outcomes(_class_sizes)), strict=True
+        )
+        known_classes = self._earlier_fit.classes if self._earlier_fit else None
         labels = read_labels(
-            join(examples), sum(map(len, examples)), None if known is None else [known]
+            join(examples),
+            sum(map(len, examples)),
+            None if known_classes is None else [known_classes],
         )
         warn_if_mostly_distinct(
             labels._replace(codes=np.broadcast_to(labels.codes[0], (self.n_rows, 1)))
         )
         if isinstance(class_weight, str):
-            class_weight = balanced_weights(labels, np.concatenate(sizes[balance_weights]))
+            sizes = total_weights if balance_weights else counts
+            class_weight = balanced_weights(labels, np.concatenate(sizes))
         (self.classes,), self.class_weight = labels.classes, class_weight
-        each = EncodedLabels(
+        one_row_per_class = EncodedLabels(
             labels.classes, np.arange(len(self.classes), dtype=np.uint32)[:, np.newaxis]
         )
-        self.outcomes = self._each(
-            _read_labels, classes=self.classes, factors=weigh_classes(None, class_weight, each)
+        self.outcomes = self._map_outcomes(
+            _read_labels,
+            classes=self.classes,
+            factors=weigh_classes(None, class_weight, one_row_per_class),
         )
 
     def count_weighted(self) -> int:
         """Return the number of rows whose weight is not zero."""
-        return sum(self.team.gather(self.team.map(_count_weighted, self.outcomes)))
+        return sum(self.workers.gather(self.workers.map(_count_weighted, self.outcomes)))
 
-    def _each(self, function: Callable[..., Any], **same: Any) -> list[Future[Any]]:
+    def _map_outcomes(self, function: Callable[..., Any], **keywords: Any) -> list[Future[Any]]:
         y, weights = [block.y for block in self.blocks], [block.weights for block in self.blocks]
-        return self.team.map(function, y, weights, **same)
+        return self.workers.map(function, y, weights, **keywords)
 
 
 def join_features(parts: list[Any]) -> _native._Features:
@@ -176,7 +213,7 @@ def _class_sizes(y: Any, weights: Any) -> tuple[Any, NDArray[Any], NDArray[Any]]
     first_rows = factorize(codes)[1]
     counts = np.bincount(codes)
     totals = counts if weights is None else np.bincount(codes, block_weights(weights, len(y)))
-    return some_rows(y, first_rows), counts[codes[first_rows]], totals[codes[first_rows]]
+    return rows_of_partition(y, first_rows), counts[codes[first_rows]], totals[codes[first_rows]]
 
 
 def _read_labels(y: Any, given: Any, classes: NDArray[Any], factors: Weights) -> Outcomes:

@@ -1,6 +1,6 @@
 """The schema of a table that is never in one place.
 
-Each partition gives a digest: a few rows that have all of its levels. The schema is learned from
+Each partition gives a summary: a few rows that have all of its levels. The schema is learned from
 those, as from any table. What they cannot show is added: the finest unit of time, and the values
 that share a double with their neighbour.
 """
@@ -21,12 +21,12 @@ from dtrs._input.learning import merge_columns
 from dtrs._input.names import match
 from dtrs._input.opening import open_table
 from dtrs._input.ticks import ATTOSECONDS, convert_ticks
-from dtrs.dask._partitions import join, some_rows
+from dtrs.dask._partitions import join, rows_of_partition
 from dtrs.dask._shuffle import shuffle
-from dtrs.dask._team import Team
+from dtrs.dask._workers import Workers
 
 
-class Digest(NamedTuple):
+class PartitionSummary(NamedTuple):
     sample: Any
     row_bytes: int  # Of the features as the core reads them.
     units: set[tuple[int, str]]  # Columns, with units of time other than microseconds.
@@ -34,67 +34,78 @@ class Digest(NamedTuple):
     numeric: set[int]  # The columns that have values but no levels.
 
 
-def digest(part: Any, categorical_features: Any) -> Digest | None:
+def summarize(part: Any, categorical_features: Any) -> PartitionSummary | None:
     if not len(part):
         return None
     features, schema = read_training(part, categorical_features)
     numbers: list[Any] = list(features.T if isinstance(features, np.ndarray) else features)
     rows: list[Any] = [[0]]
-    for column, own in zip(schema.columns, numbers, strict=True):
+    for column, values in zip(schema.columns, numbers, strict=True):
         if column.levels is not None:
-            rows.append(factorize(own)[1])
-        elif own[0] != own[0]:
-            rows.append([np.isnan(own).argmin()])
+            rows.append(factorize(values)[1])
+        elif np.isnan(values[0]):  # Keep a row with a value, or the column would seem empty.
+            rows.append([np.isnan(values).argmin()])
     columns = list(enumerate(schema.columns))
-    numeric = {at for at, column in columns if column.levels is None and column.kind != "empty"}
+    numeric = {
+        index for index, column in columns if column.levels is None and column.kind != "empty"
+    }
     table = open_table(part)
     cells = [] if isinstance(features, np.ndarray) else table.columns()
-    return Digest(
-        some_rows(part, np.unique(np.concatenate(rows))),
-        sum(own.itemsize for own in numbers),
-        {(at, column.unit) for at, column in columns if column.unit and column.unit != "us"},
+    return PartitionSummary(
+        rows_of_partition(part, np.unique(np.concatenate(rows))),
+        sum(values.itemsize for values in numbers),
+        {(index, column.unit) for index, column in columns if column.unit and column.unit != "us"},
         {
-            at
-            for at in numeric
-            if cells and not _fits_doubles(table.cells(cells[at]), schema.columns[at])
+            index
+            for index in numeric
+            if cells and not _fits_doubles(table.cells(cells[index]), schema.columns[index])
         },
         numeric,
     )
 
 
-def merge_digests(digests: list[Digest | None], categorical_features: Any) -> Digest | None:
-    if not (given := [own for own in digests if own]):
+def merge_summaries(
+    summaries: list[PartitionSummary | None], categorical_features: Any
+) -> PartitionSummary | None:
+    if not (given := [summary for summary in summaries if summary is not None]):
         return None
-    samples, row_bytes, units, inexact, numeric = zip(*given, strict=True)
-    merged = digest(join(samples), categorical_features)
+    merged = summarize(join([summary.sample for summary in given]), categorical_features)
     assert merged
-    return Digest(
-        merged.sample, max(row_bytes), *(set().union(*own) for own in (units, inexact, numeric))
+    return PartitionSummary(
+        merged.sample,
+        row_bytes=max(summary.row_bytes for summary in given),
+        units={unit for summary in given for unit in summary.units},
+        inexact={index for summary in given for index in summary.inexact},
+        numeric={index for summary in given for index in summary.numeric},
     )
 
 
 def learn_schema(
-    team: Team, parts: list[Future[Any]], rows: int, whole: Digest, categorical_features: Any
+    workers: Workers,
+    parts: list[Future[Any]],
+    rows: int,
+    summary: PartitionSummary,
+    categorical_features: Any,
 ) -> Schema:
-    schema = read_training(whole.sample, categorical_features)[1]
-    # The digest says nothing of how common a level is.
+    schema = read_training(summary.sample, categorical_features)[1]
+    # The summary says nothing of how common a level is.
     columns = [
         replace(column, common_checksums=frozenset()) if column.levels else column
         for column in schema.columns
     ]
-    for index, unit in sorted(whole.units, key=lambda found: -ATTOSECONDS[found[1]]):
+    for index, unit in sorted(summary.units, key=lambda found: -ATTOSECONDS[found[1]]):
         if columns[index].levels is None:
             columns[index] = replace(columns[index], unit=unit)
-    for index in sorted(whole.numeric):
+    for index in sorted(summary.numeric):
         if columns[index].levels is not None:
             name = repr(schema.labels.texts[index]) if schema.labels else index
             raise ValueError(
                 f"Cannot use column {name} of X: it has only numbers in some partitions, and "
                 "text or categories in others. Give it one dtype."
             )
-        if index in whole.inexact:
+        if index in summary.inexact:
             columns[index] = replace(
-                columns[index], breaks=_breaks(team, parts, rows, index, columns[index])
+                columns[index], breaks=_breaks(workers, parts, rows, index, columns[index])
             )
     return Schema(columns, schema.labels)
 
@@ -110,23 +121,25 @@ def extend(schema: Schema, later: Schema, fixed: set[int]) -> Schema:
     """Add the levels and breaks of later rows to a fitted model's schema."""
     positions = match(schema.labels, later.labels, schema.n_features, later.n_features, None)
     columns = [
-        column if at in fixed else merge_columns(column, later.columns[positions[at]])
-        for at, column in enumerate(schema.columns)
+        column if index in fixed else merge_columns(column, later.columns[positions[index]])
+        for index, column in enumerate(schema.columns)
     ]
     return Schema(columns, schema.labels)
 
 
-def count_levels(team: Team, schema: Schema, blocks: list[Future[Any]]) -> Schema:
+def count_levels(workers: Workers, schema: Schema, blocks: list[Future[Any]]) -> Schema:
     """Add the levels that are common in the blocks of features."""
-    features = [at for at, column in enumerate(schema.columns) if column.levels]
+    features = [index for index, column in enumerate(schema.columns) if column.levels]
     if not features:
         return schema
     size = ceil(COUNTED_ROWS / len(blocks))
-    samples = team.gather(team.map(_sample_codes, blocks, features=features, size=size))
+    samples = workers.gather(workers.map(_sample_codes, blocks, features=features, size=size))
     columns = list(schema.columns)
-    for at, codes in zip(features, zip(*samples, strict=True), strict=True):
-        counted = with_common_levels(columns[at], np.concatenate(codes)).common_checksums
-        columns[at] = replace(columns[at], common_checksums=columns[at].common_checksums | counted)
+    for index, codes in zip(features, zip(*samples, strict=True), strict=True):
+        counted = with_common_levels(columns[index], np.concatenate(codes)).common_checksums
+        columns[index] = replace(
+            columns[index], common_checksums=columns[index].common_checksums | counted
+        )
     return Schema(columns, schema.labels)
 
 
@@ -144,20 +157,21 @@ def _exact_values(cells: Any, column: Column) -> NDArray[Any]:
 
 
 def _breaks(
-    team: Team, parts: list[Future[Any]], rows: int, index: int, column: Column
+    workers: Workers, parts: list[Future[Any]], rows: int, index: int, column: Column
 ) -> tuple[Any, ...]:
     """Bring together the values that have the same double, wherever they are."""
-    count = ceil(8 * rows / team.message_bytes)
-    buckets = team.map(_into_buckets, parts, index=index, column=column, count=count)
-    found = team.gather(team.map(_breaks_of, shuffle(team, buckets, count)))
-    return tuple(sorted(value for own in found for value in own))
+    count = ceil(8 * rows / workers.message_bytes)
+    buckets = workers.map(_into_buckets, parts, index=index, column=column, count=count)
+    found = workers.gather(workers.map(_breaks_of, shuffle(workers, buckets, count)))
+    return tuple(sorted(value for breaks in found for value in breaks))
 
 
 def _into_buckets(part: Any, index: int, column: Column, count: int) -> list[NDArray[Any]]:
     table = open_table(part)
     cells = table.cells(table.columns()[index])
     values = np.empty(0) if cells.is_empty() else _exact_values(cells, column)
-    # The high bits of a product mix all of a double's, of which the low ones may all be zero.
+    # Fibonacci hashing (Knuth): the product's high bits depend on all of a double's bits, of which
+    # the low ones may all be zero. Adding 0.0 makes -0.0 and 0.0 the same.
     mixed = (nearest_doubles(values) + 0.0).view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> 32
     order = (mixed % count).argsort()
     return np.split(

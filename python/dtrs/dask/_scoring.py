@@ -12,7 +12,7 @@ from dtrs._input.training import check_outputs
 from dtrs.dask._estimator import Method, OnDask
 from dtrs.dask._partitions import Partitions, join
 from dtrs.dask._rows import block_targets, block_weights
-from dtrs.dask._team import Team
+from dtrs.dask._workers import Workers
 
 
 class BlockScore(NamedTuple):
@@ -36,7 +36,7 @@ def scored(local: Method) -> Method:
 
 def _score(estimator: OnDask, X: Any, y: Any, sample_weight: Any) -> float:
     check_is_fitted(estimator)
-    with Team(estimator.n_jobs) as workers:
+    with Workers(estimator.n_jobs) as workers:
         partitions = Partitions(workers, X, y, sample_weight)
         partitions.count()
         blocks = partitions.blocks(len(partitions.X))

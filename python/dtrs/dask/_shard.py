@@ -6,7 +6,7 @@ import sys
 from threading import Lock
 from typing import TYPE_CHECKING
 
-from dtrs.dask._team import task_threads
+from dtrs.dask._workers import task_threads
 
 if TYPE_CHECKING:
     from dtrs import _native
@@ -28,7 +28,7 @@ class ShardState:
         """Return the next state. Every call on one state must give the same commands."""
         with self._lock:
             if self._next is None:
-                self._next = ShardState(self.shard.obey(commands, X, task_threads(n_jobs)))
+                self._next = ShardState(self.shard.apply(commands, X, task_threads(n_jobs)))
             return self._next
 
     def __reduce__(self) -> tuple[type[ShardState], tuple[_native.Shard]]:

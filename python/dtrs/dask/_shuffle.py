@@ -5,10 +5,10 @@ from typing import Any
 
 from distributed import Future
 
-from dtrs.dask._team import Team
+from dtrs.dask._workers import Workers
 
 
-def shuffle(workers: Team, lists: list[Future[Any]], count: int) -> list[list[Future[Any]]]:
+def shuffle(workers: Workers, lists: list[Future[Any]], count: int) -> list[list[Future[Any]]]:
     """Return, for each of `count` positions in the lists, every list's item there.
 
     Each item is a task of its own, so that only it is sent. These tasks have priority, so that the

@@ -14,9 +14,9 @@ from dtrs._utils.progress import progress
 from dtrs.dask._cluster import NO_SCORES, Cluster
 from dtrs.dask._estimator import OnDask
 from dtrs.dask._lazy import lazy
-from dtrs.dask._rows import SpreadRows
+from dtrs.dask._rows import DistributedRows
 from dtrs.dask._scoring import scored
-from dtrs.dask._team import Team
+from dtrs.dask._workers import Workers
 from dtrs.tree._cart import BaseCart
 
 
@@ -41,25 +41,25 @@ class BaseTreeOnDask(OnDask, BaseCart):
             )
         return self._fit_collections(X, y, sample_weight)
 
-    def _refusals(self) -> dict[str, str]:
-        refused = criterion_refusals(self.criterion)
+    def _unsupported_parameters(self) -> dict[str, str]:
+        refused = unsupported_criterion(self.criterion)
         if self.splitter == "random":
             refused["splitter"] = 'Use "best".'
         if isinstance(self.ccp_alpha, str):
             refused["ccp_alpha"] = "Give a number, or call `pruned` with held-out rows afterwards."
         return refused
 
-    def _movable_bytes(self, team: Team) -> int:
-        return team.tree_block_bytes
+    def _single_worker_bytes(self, workers: Workers) -> int:
+        return workers.tree_block_bytes
 
-    def _fit_spread(self, rows: SpreadRows) -> None:
-        rows.spread(rows.team.tree_block_bytes)
+    def _fit_distributed(self, rows: DistributedRows) -> None:
+        rows.read_features(rows.workers.tree_block_bytes)
         self._read_outcomes(rows)
-        targets = no_targets(rows)
+        targets = empty_targets(rows)
         params = self._params(rows.n_rows, rows.schema, targets)
         samples_features = params["max_features"] < rows.schema.n_features
         with progress(self.verbose, "Growing trees", 1) as advance:
-            (core,) = _native.fit_spread_trees(
+            (core,) = _native.fit_distributed_trees(
                 Cluster(rows, [NO_SCORES] * len(rows.blocks)),
                 params,
                 seeds=[draw_seed(self.random_state) if samples_features else 0],
@@ -70,16 +70,16 @@ class BaseTreeOnDask(OnDask, BaseCart):
         self._keep_tree(core, rows.schema, targets)
         self._keep_pruning(float(self.ccp_alpha), None)
 
-    def _read_outcomes(self, rows: SpreadRows) -> None:
+    def _read_outcomes(self, rows: DistributedRows) -> None:
         rows.read_targets()
 
 
-def criterion_refusals(criterion: str) -> dict[str, str]:
+def unsupported_criterion(criterion: str) -> dict[str, str]:
     instead = "Histogram boosting has a loss of that name."
     return {"criterion": instead} if criterion == "absolute_error" else {}
 
 
-def no_targets(rows: SpreadRows) -> Targets:
+def empty_targets(rows: DistributedRows) -> Targets:
     """Return targets without rows, for what needs only their classes and shape."""
     return Targets.without_rows([] if rows.classes is None else [rows.classes])
 
@@ -92,7 +92,7 @@ class DecisionTreeClassifier(BaseTreeOnDask, tree.DecisionTreeClassifier):
     predict_log_proba = lazy(tree.DecisionTreeClassifier.predict_log_proba)
     score = scored(tree.DecisionTreeClassifier.score)
 
-    def _read_outcomes(self, rows: SpreadRows) -> None:
+    def _read_outcomes(self, rows: DistributedRows) -> None:
         rows.read_labels(self.class_weight)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, ClassVar, get_args
+from typing import Any, ClassVar, Literal, TypeAlias, get_args
 
 import numpy as np
 import sklearn.ensemble
@@ -36,11 +36,12 @@ from dtrs.ensemble._adaboost_base import BaseAdaBoost, Rounds, Vector, is_cart_t
 from dtrs.ensemble._base import ENSEMBLE_RULES, StagedClassifier, StagedRegressor
 from dtrs.ensemble._members import MAX_MEMBERS, core_seeds
 from dtrs.ensemble._predictors import EstimatorMedian, EstimatorVote, vote_link_scale
-from dtrs.ensemble._reweighting import Loss, regression_losses
 from dtrs.ensemble._targets import read_one_label, read_one_target
 from dtrs.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from dtrs.tree._base import BaseTree
 from dtrs.tree._cart import BaseCart, CategoricalFeatures, MinSamplesCategory
+
+Loss: TypeAlias = Literal["linear", "square", "exponential"]
 
 _RULES: Rules = {
     "estimator": (implementing("fit", "predict"), NONE),
@@ -284,7 +285,8 @@ class AdaBoostRegressor(StagedRegressor, BaseAdaBoost):
             member.fit(X, y, sample_weight=np.bincount(drawn, minlength=len(y)))
         else:
             member.fit(take_rows(X, drawn), y[drawn])
-        return regression_losses(member.predict(X) - y, weights, self.loss)
+        # The difference of halves cannot overflow.
+        return np.asarray(np.abs(np.asarray(member.predict(X)) / 2 - y / 2), np.float64)
 
     def _combine(
         self, trees: list[_native.Tree], weights: list[float], targets: Targets

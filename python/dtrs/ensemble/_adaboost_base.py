@@ -1,4 +1,4 @@
-"""AdaBoost's rounds. The core runs those of dtrs's CART trees; others are refitted here."""
+"""AdaBoost's rounds. The core weighs the rows and grows CART trees; others are fitted here."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from dtrs._estimator.fitted_parameters import keep_parameters
 from dtrs._input import read_training
 from dtrs._input.opening import open_training_table
 from dtrs._input.subsets import with_rows
-from dtrs._input.training import Targets
+from dtrs._input.training import Targets, TrainingRows
 from dtrs._input.weights import Weights, check_weights, read_weights
 from dtrs._model import Classes, FittedModel, Predictor
 from dtrs._model.shap import NotAdditiveError
@@ -28,7 +28,6 @@ from dtrs._utils.threads import thread_count
 from dtrs._utils.warnings import warn
 from dtrs.ensemble._base import IndexedEnsemble
 from dtrs.ensemble._members import Member, core_seeds, draw_states
-from dtrs.ensemble._reweighting import reweigh
 from dtrs.tree._base import BaseTree
 from dtrs.tree._cart import BaseCart, CategoricalFeatures, MinSamplesCategory
 
@@ -94,11 +93,16 @@ class BaseAdaBoost(MetaEstimatorMixin, IndexedEnsemble):
         weights = check_weights(read_weights(sample_weight, rows))
         targets = self._read_targets(y, rows, weights)
         states = draw_states(self.random_state, self.n_estimators)
-        run, verbose = self._refit, self.verbose
+        run, verbose = self._boost_by_refitting, self.verbose
         if is_cart and _core_can_grow(template):  # The tree's own `fit` will show no bar.
-            run, verbose = self._grow, verbose or template.verbose
+            run, verbose = self._boost_in_core, verbose or template.verbose
         with progress(verbose, "Boosting", len(states)) as advance:
             rounds = run(template, X, targets, states, advance)
+        if max(rounds.weights) > _OVERFLOWING_WEIGHT:
+            warn(
+                "Sample weights have reached infinite values relative to each other, so later "
+                "rounds ignore most rows. Lower the learning rate."
+            )
 
         self._keep_rounds(rounds, template, X, targets.classes)
         return self
@@ -138,7 +142,7 @@ class BaseAdaBoost(MetaEstimatorMixin, IndexedEnsemble):
     def _fit_round(
         self, member: Any, X: Any, targets: Targets, weights: Vector, state: int
     ) -> Vector:
-        """Fit `member`, and return its loss on each row."""
+        """Fit `member`, and return each row's error: 1 if misclassified, or its residual's size."""
 
     @abstractmethod
     def _combine(
@@ -167,16 +171,14 @@ class BaseAdaBoost(MetaEstimatorMixin, IndexedEnsemble):
             template.set_params(**{name: value})
         return template
 
-    def _grow(
+    def _boost_in_core(
         self, template: Any, X: Any, targets: Targets, states: list[int], advance: _Advance
     ) -> Rounds:
         check_parameters(template, template._rules)
         features, schema = read_training(X, template.categorical_features, template.n_jobs)
         rows = len(targets.y)
-        trees, weights, errors = _native.fit_adaboost(
-            features,
-            targets.y,
-            targets.weights,
+        rounds = _native.fit_adaboost(
+            TrainingRows(features, targets.y, targets.weights),
             template._params(rows, schema, targets),
             thread_count(template.n_jobs, rows * schema.n_features),
             seeds=core_seeds(states),
@@ -185,29 +187,33 @@ class BaseAdaBoost(MetaEstimatorMixin, IndexedEnsemble):
             loss=getattr(self, "loss", "linear"),
             on_tree=advance,
         )
-        self._check_rounds(weights)
+        trees, weights, errors = rounds["estimators"], rounds["weights"], rounds["errors"]
         members = [Member(template, state) for state in states[: len(trees)]]
         core = self._combine(trees, weights, targets)
         return Rounds(weights, errors, FittedModel(core, schema, targets.classes), members)
 
-    def _refit(
+    def _boost_by_refitting(
         self, template: Any, X: Any, targets: Targets, states: list[int], advance: _Advance
     ) -> Rounds:
         seeded = [name for name in template.get_params() if name.split("__")[-1] == "random_state"]
 
-        def fit(state: int, weights: Vector) -> tuple[Any, Vector]:
-            member = clone(template).set_params(**dict.fromkeys(seeded, state))
-            losses = self._fit_round(member, X, targets, weights, state)
+        def fit_round(index: int, weights: Vector) -> tuple[Any, Vector]:
+            member = clone(template).set_params(**dict.fromkeys(seeded, states[index]))
+            row_errors = self._fit_round(member, X, targets, weights, states[index])
             if advance:
                 advance()
-            return member, losses
+            return member, row_errors
 
-        start = np.ones(len(targets.y)) if targets.weights is None else targets.weights
-        n_classes = targets.n_classes[0] if targets.classes else None
-        rounds = list(reweigh(fit, states, start, self.learning_rate, n_classes))
-        weights, errors = [done.weight for done in rounds], [done.error for done in rounds]
-        self._check_rounds(weights)
-        fitted = [done.estimator for done in rounds]
+        rounds = _native.run_adaboost(
+            fit_round,
+            len(targets.y),
+            targets.weights,
+            n_classes=targets.n_classes[0] if targets.classes else None,
+            n_rounds=len(states),
+            learning_rate=float(self.learning_rate),
+            loss=getattr(self, "loss", "linear"),
+        )
+        fitted, weights, errors = rounds["estimators"], rounds["weights"], rounds["errors"]
         if not is_cart_tree(template):
             return Rounds(weights, errors, None, fitted)
         # Each tree has kept only the values that it tests.
@@ -216,18 +222,6 @@ class BaseAdaBoost(MetaEstimatorMixin, IndexedEnsemble):
         core = self._combine(trees, weights, targets)
         members = list(map(Member, fitted, states))
         return Rounds(weights, errors, FittedModel(core, schema, targets.classes), members)
-
-    def _check_rounds(self, weights: list[float]) -> None:
-        if not weights:
-            raise ValueError(
-                "The first estimator is no better or even worse than random guessing, so there is "
-                "nothing to boost. Use a stronger base estimator."
-            )
-        if max(weights) > _OVERFLOWING_WEIGHT:
-            warn(
-                "Sample weights have reached infinite values relative to each other, so later "
-                "rounds ignore most rows. Lower the learning rate."
-            )
 
     def _keep_rounds(self, rounds: Rounds, template: Any, X: Any, classes: Classes) -> None:
         self._forget("_model", "_members", "_boosted_estimators", "is_categorical_")

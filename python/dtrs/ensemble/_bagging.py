@@ -21,7 +21,7 @@ from dtrs._estimator.scores import r_squared
 from dtrs._input import Schema, n_rows
 from dtrs._input.labels import warn_if_mostly_distinct
 from dtrs._input.targets import read_targets
-from dtrs._input.training import Targets, check_outputs
+from dtrs._input.training import Targets, TrainingRows, check_outputs
 from dtrs._input.weights import (
     ClassWeight,
     Weights,
@@ -153,15 +153,13 @@ class BaseForest(IndexedEnsemble):
             sampling: Sampling = sampling,
         ) -> list[_native.Tree]:
             return _native.fit_forest(
-                features,
-                targets.y,
-                None if self.bootstrap else targets.weights,
+                TrainingRows(features, targets.y, None if self.bootstrap else targets.weights),
                 params,
                 thread_count(self.n_jobs, rows * schema.n_features * len(seeds)),
                 seeds=seeds,
                 ccp_alpha=float(self.ccp_alpha),
                 bootstrap=sampling.bootstrap(),
-                balance_samples=self._balances_samples(),
+                balances_classes=self._balances_samples(),
                 on_tree=on_tree,
             )
 

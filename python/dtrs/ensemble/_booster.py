@@ -10,7 +10,7 @@ import numpy as np
 
 from dtrs import _native
 from dtrs._input import Schema
-from dtrs._input.training import Targets
+from dtrs._input.training import Targets, TrainingRows
 from dtrs._model import FittedModel, Scores
 from dtrs._model.stages import rounds_of_sum, sum_of_rounds
 from dtrs._storage import register_named_tuple
@@ -128,19 +128,17 @@ class Booster:
         ) -> None:
             is_constant = not self.trees and self.init.estimator is None
             _native.fit_boosting(
-                training.features,
-                training.y,
-                training.weights,
+                TrainingRows(training.features, training.y[:, np.newaxis], training.weights),
                 params,
                 thread_count(settings.n_jobs, cells),
                 seeds=seeds,
                 ccp_alpha=float(template.ccp_alpha),
                 loss=objective.training_loss(training.y, training.weights, start, self.rounds),
-                start=np.array([self.init.base]) if is_constant else self.scores(training),
+                initial_scores=np.array([self.init.base]) if is_constant else self.scores(training),
                 learning_rate=float(settings.learning_rate),
                 subsample=float(subsample),
                 newton=newton,
-                measure=should_stop is not None,
+                measure_losses=should_stop is not None,
                 on_round=on_round,
             )
 
@@ -165,7 +163,7 @@ class Booster:
         learning_rate, stopped = float(settings.learning_rate), False
         states: deque[int] = deque()
 
-        def on_round(trees: list[_native.Tree], *losses: float) -> bool:
+        def on_round(trees: list[_native.Tree], **losses: float) -> bool:
             nonlocal stopped
             weights = [learning_rate] * len(trees)
             self.trees += trees
@@ -175,7 +173,7 @@ class Booster:
                 scores += sum_of_rounds(trees, weights, self.n_scores).scores(features, threads)
             if advance:
                 advance()
-            stopped = should_stop is not None and bool(should_stop(Losses(*losses)))
+            stopped = should_stop is not None and bool(should_stop(Losses(**losses)))
             return stopped
 
         params = template._params(rows, self.schema, Targets.without_rows([]))

@@ -62,7 +62,7 @@ class BaseBoosting(BaseEnsemble):
         weights = check_weights(read_weights(sample_weight, rows))
         if not isinstance(self, ClassifierMixin):
             targets = read_one_target(y, rows)
-            self._objective(None).check(targets)
+            self._objective(None).loss().check(targets)
             return Rows(X, features, targets, weights), None
         labels = read_one_label(y, rows, None if known is None else [known])
         if known is None:

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.model_selection import train_test_split
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
@@ -37,7 +36,12 @@ from dtrs.ensemble._booster import Booster, Losses
 from dtrs.ensemble._boosting import BaseBoosting
 from dtrs.ensemble._boosting_init import BoostingInit
 from dtrs.ensemble._loss_table import LossTable
-from dtrs.ensemble._stopping import Positions, Rows, check_unstoppable, latest_is_worst
+from dtrs.ensemble._stopping import (
+    Rows,
+    check_unstoppable,
+    latest_is_worst,
+    split_sample,
+)
 from dtrs.tree import DecisionTreeRegressor
 from dtrs.tree._cart import (
     CategoricalFeatures,
@@ -145,7 +149,12 @@ class BaseGradientBoosting(BaseBoosting, IndexedEnsemble):
         _check_classes(training, init)
         validation = None
         if self.n_iter_no_change is not None:
-            training, validation = training.hold_out(self._held_out(training, init))
+            # An int as `random_state` holds out the rows that scikit-learn would.
+            given = self.random_state
+            seed = int(given) if isinstance(given, INTEGERS) else init.split_seed
+            by_class = init.classes is not None
+            held_out = split_sample(training, self.validation_fraction, seed, by_class=by_class)
+            training, validation = training.hold_out(held_out)
         if not init.base:
             init = self._start(init, training, is_weighted=sample_weight is not None)
 
@@ -192,24 +201,6 @@ class BaseGradientBoosting(BaseBoosting, IndexedEnsemble):
         if init.classes is None:
             return DummyRegressor().fit(X, start)
         return DummyClassifier().fit(X, np.arange(len(start)), sample_weight=start)
-
-    def _held_out(self, rows: Rows, init: BoostingInit) -> Positions:
-        """Choose the rows that scikit-learn would, given an int as `random_state`."""
-        candidates = rows.weighted()
-        by_class = None if init.classes is None else rows.y[candidates]
-        is_int = isinstance(self.random_state, INTEGERS)
-        kept, held = train_test_split(
-            candidates,
-            test_size=self.validation_fraction,
-            random_state=self.random_state if is_int else init.split_seed,
-            stratify=by_class,
-        )
-        if by_class is not None and len(np.unique(rows.y[kept])) < len(np.unique(by_class)):
-            raise ValueError(
-                "The training data after the early stopping split lacks a class. "
-                "Lower validation_fraction."
-            )
-        return np.sort(held)
 
     def _start(self, init: BoostingInit, training: Rows, *, is_weighted: bool) -> BoostingInit:
         base = init.objective.loss().baseline(training.y, training.weights)

@@ -18,7 +18,7 @@ from dtrs.ensemble._stopping import (
     Rows,
     check_unstoppable,
     no_recent_best,
-    spread_sample,
+    stratified_sample,
 )
 
 # The scores of the training rows and of those held out, at the start and after each round.
@@ -139,4 +139,4 @@ class EarlyStoppingBoosting(BaseBoosting):
 
 
 def sample_rows(rows: Rows, size: float, init: BoostingInit) -> Positions:
-    return spread_sample(rows, size, init.split_seed, by_class=init.classes is not None)
+    return stratified_sample(rows, size, init.split_seed, by_class=init.classes is not None)

@@ -66,14 +66,6 @@ class Objective(NamedTuple):
             (start,) = self.loss().baseline(y, weights)
         return _native.Loss(self.name, float(self.parameter), ties=(start, rounds))
 
-    def check(self, y: NDArray[np.float64]) -> None:
-        if self.name == "gamma" and y.min() <= 0:
-            raise ValueError(
-                f"The gamma loss needs strictly positive targets, and y has {y.min()}."
-            )
-        if self.name == "poisson" and y.min() < 0:
-            raise ValueError(f"The Poisson loss needs non-negative targets, and y has {y.min()}.")
-
     def scores_of(self, estimator: Any, X: Any) -> NDArray[np.float64]:
         """Return the scores that stand for another estimator's predictions."""
         if self.link == "identity":

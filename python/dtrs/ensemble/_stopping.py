@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.model_selection import train_test_split
 
 from dtrs._input.subsets import take_features, take_rows
 from dtrs._input.weights import Weights
@@ -46,28 +47,53 @@ class Rows:
 
     def hold_out(self, positions: Positions) -> tuple[Rows, Rows]:
         """Return the training rows, in which those held out have no weight, and the others."""
+        return self.without(positions), self.take(positions)
+
+    def without(self, positions: Positions) -> Rows:
+        """Take the weight from some rows, which spares copying the others."""
         weights = np.ones(len(self.y)) if self.weights is None else self.weights.copy()
         weights[positions] = 0
-        return replace(self, weights=weights), self.take(positions)
+        return replace(self, weights=weights)
 
 
-def spread_sample(rows: Rows, size: float, seed: int, *, by_class: bool) -> Positions:
-    """Draw a count or a fraction of the rows that have weight, leaving one of each class."""
+def stratified_sample(
+    rows: Rows, size: float, seed: int, *, by_class: bool, may_take_fewer: bool = False
+) -> Positions:
+    """Draw a count or a fraction of the rows that have weight, leaving one of each class.
+
+    The rows are shuffled and sorted by class, and then taken at equal steps.
+    """
     order = np.random.default_rng(seed).permutation(rows.weighted())
     count = int(size) if isinstance(size, INTEGERS) else ceil(size * len(order))
-    firsts = np.zeros(1, np.intp)
+    reserved = np.zeros(min(1, len(order)), np.intp)
     if by_class:
         codes = rows.y.astype(np.min_scalar_type(int(rows.y.max())))[order]
         order = order[codes.argsort(kind="stable")]  # A radix sort, for small integers.
-        sizes = np.bincount(codes)
-        firsts = (sizes.cumsum() - sizes)[sizes > 0]
-    spare = np.delete(order, firsts)
-    if count > len(spare):
+        class_sizes = np.bincount(codes)
+        reserved = (class_sizes.cumsum() - class_sizes)[class_sizes > 0]
+    available = np.delete(order, reserved)
+    if count > len(available) and not may_take_fewer:
         raise ValueError(
             f"validation_fraction={size} would hold out {count} of n_samples={len(order)}, and "
             "leave too few to train on."
         )
-    return np.sort(spare[(2 * np.arange(count) + 1) * len(spare) // (2 * count)])
+    count = min(count, len(available))
+    return np.sort(available[(2 * np.arange(count) + 1) * len(available) // (2 * count)])
+
+
+def split_sample(rows: Rows, size: float, seed: int, *, by_class: bool) -> Positions:
+    """Draw rows that have weight as scikit-learn's classic boosting does."""
+    candidates = rows.weighted()
+    classes = rows.y[candidates] if by_class else None
+    kept, held_out = train_test_split(
+        candidates, test_size=size, random_state=seed, stratify=classes
+    )
+    if classes is not None and len(np.unique(rows.y[kept])) < len(np.unique(classes)):
+        raise ValueError(
+            "The training data after the early stopping split lacks a class. "
+            "Lower validation_fraction."
+        )
+    return np.sort(held_out)
 
 
 def check_unstoppable(name: str, rounds: int) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtrs._input.labels import EncodedLabels, encode_labels, recode_labels
-from dtrs._input.targets import read_targets, warn_if_column
+from dtrs._input.targets import check_targets, read_targets, warn_if_column
 from dtrs._input.training import check_outputs
 
 
@@ -32,8 +32,7 @@ def read_one_target(y: Any, n_rows: int) -> NDArray[np.float64]:
     """Return finite targets, shaped (rows,)."""
     targets = read_targets(y, n_rows)
     _check_one_output(y, targets)
-    if not np.isfinite(targets).all():
-        raise ValueError("Input y contains NaN or infinity.")
+    check_targets(targets)
     return targets[:, 0]
 
 

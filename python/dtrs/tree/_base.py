@@ -336,7 +336,7 @@ class BaseTree(Estimator):
     @abstractmethod
     def _report_splits(
         self, tree: _native.Tree, data: TrainingSet, node: int | None
-    ) -> list[_native._Offer]:
+    ) -> _native.SplitReport:
         """Ask the core for each feature's best split at the nodes of the fitted tree."""
 
     def _note_pruning(self, alpha: float) -> None:
@@ -376,7 +376,7 @@ class BaseTree(Estimator):
 
     def _candidate_splits(
         self, X: Any, y: Any, sample_weight: ArrayLike | None, node: int | None
-    ) -> tuple[list[_native._Offer], Schema]:
+    ) -> tuple[_native.SplitReport, Schema]:
         """Return each feature's best splits, and a schema that has the levels which they name."""
         features, model = self._fitted_model().read_extending(
             X, self._caller(), keep_declared=self._keeps_declared_levels

@@ -77,13 +77,13 @@ class BaseCart(CostComplexityTree):
         params = self._params(n_counted, data.schema, data.targets)
         if params["random_splits"] or params["max_features"] < data.schema.n_features:
             params["seed"] = draw_seed(self.random_state)
-        return _native.fit_tree(*data.rows, params, data.threads)
+        return _native.fit_tree(data.rows, params, data.threads)
 
     def _report_splits(
         self, tree: _native.Tree, data: TrainingSet, node: int | None
-    ) -> list[_native._Offer]:
+    ) -> _native.SplitReport:
         params = self._params(data.n_rows, data.schema, data.targets)
-        return _native.survey_tree(tree, data.rows, params, node, data.threads)
+        return _native.split_report(tree, data.rows, params, node, data.threads)
 
     def _keep(self, model: FittedModel) -> None:
         self.max_features_ = feature_count(self.max_features, model.schema.n_features)

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
 
+from dtrs import _native
+from dtrs._input.training import TrainingRows
 from dtrs._utils.parameters import INTEGERS, RandomState
 
 if TYPE_CHECKING:
-    from dtrs import _native
     from dtrs.tree._base import Targets
 
-    WeightedRows: TypeAlias = tuple[_native._Features, NDArray[Any], NDArray[np.float64]]
 
 # The training rows and the test rows, as indices or as masks.
 Fold: TypeAlias = tuple[NDArray[Any], NDArray[Any]]
@@ -72,7 +72,15 @@ def shuffled_by_class(
     return order[np.lexsort(labels[order].T)]
 
 
-def only_rows(rows: _native._Rows, indices: NDArray[Any]) -> tuple[WeightedRows, int]:
+class WeightedRows(NamedTuple):
+    """`TrainingRows` that are sure to have weights."""
+
+    features: _native._Features
+    y: NDArray[Any]
+    weights: NDArray[np.float64]
+
+
+def only_rows(rows: TrainingRows, indices: NDArray[Any]) -> tuple[WeightedRows, int]:
     """Give weight zero to all but some rows, which may repeat. Return their number too."""
     (features, y, weights), listed = rows, np.asarray(indices)
     listed = np.flatnonzero(listed) if listed.dtype == bool else listed.astype(np.intp, copy=False)
@@ -80,4 +88,5 @@ def only_rows(rows: _native._Rows, indices: NDArray[Any]) -> tuple[WeightedRows,
     if len(counts) > len(y):
         raise ValueError(f"cv names row {len(counts) - 1}, but X has only {len(y)} rows.")
     masked = counts.astype(np.float64)
-    return (features, y, masked if weights is None else masked * weights), len(listed)
+    masked = masked if weights is None else masked * weights
+    return WeightedRows(features, y, masked), len(listed)

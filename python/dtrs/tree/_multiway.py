@@ -82,12 +82,12 @@ class BaseMultiway(TreeClassifier):
 
     def _report_splits(
         self, tree: _native.Tree, data: TrainingSet, node: int | None
-    ) -> list[_native._Offer]:
+    ) -> _native.SplitReport:
         # C4.5's limit on a cut depends on the number of classes, present in these rows or not.
         n_classes = max(data.targets.declared_classes, self.n_classes_)
         targets = data.targets._replace(declared_classes=n_classes)
         params = self._params(data.n_rows, data.schema, targets)
-        return _native.survey_multiway(tree, data.rows, params, node, data.threads)
+        return _native.multiway_split_report(tree, data.rows, params, node, data.threads)
 
     def _params(self, rows: int, schema: Schema, targets: Targets) -> _native.MultiwayParams:
         return {

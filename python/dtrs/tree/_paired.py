@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dtrs._input.training import TrainingRows
 from dtrs.tree._folds import only_rows
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ class PairedComparison:
     """Subtrees are numbered by their step in the sequence, from the largest to the smallest."""
 
     folds: list[FoldTree]
-    rows: _native._Rows
+    rows: TrainingRows
     alphas: NDArray[np.float64]  # For each step, where the folds' trees are pruned.
     threads: int
 
@@ -53,7 +54,9 @@ class PairedComparison:
         counted = y if weights is None else y[weights > 0]
         low = np.quantile(counted, tail, axis=0, method="higher")
         high = np.quantile(counted, 1 - tail, axis=0, method="lower")
-        rows = features, np.ascontiguousarray(np.clip(y, low, high), np.float64), weights
+        rows = TrainingRows(
+            features, np.ascontiguousarray(np.clip(y, low, high), np.float64), weights
+        )
         folds = []
         for tree, train, test in self.folds:
             refitted = tree.with_means_of(only_rows(rows, train)[0], self.threads)

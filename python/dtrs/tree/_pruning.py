@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from dtrs._input.training import TrainingRows
 from dtrs._input.weights import Weights
 from dtrs._utils.parameters import NONE, VERBOSE, Option, Rules, integer, number, one_of
 from dtrs._utils.table import Table
@@ -52,7 +53,7 @@ class Choice(NamedTuple):
 
 def cross_validate(
     tree: _native.Tree,
-    rows: _native._Rows,
+    rows: TrainingRows,
     folds: Iterable[Fold],
     grow: Callable[[Weights, int], _native.Tree],
     rule: Literal["cv", "cv-1se"],
@@ -155,7 +156,7 @@ def _from_clipped_sequence(tree: _native.Tree, comparison: PairedComparison) -> 
 class _Scores:
     """Running sums of the folds' losses, for each subtree of the whole table's tree."""
 
-    def __init__(self, tree: _native.Tree, rows: _native._Rows, threads: int) -> None:
+    def __init__(self, tree: _native.Tree, rows: TrainingRows, threads: int) -> None:
         self.tree, self.rows, self.threads = tree, rows, threads
 
     def start(self) -> None:

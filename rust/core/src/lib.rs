@@ -27,15 +27,18 @@ mod runtime;
 mod split;
 
 pub use criterion::dispatch::CriterionKind;
-pub use data::training_set::{MAX_ROWS, Targets, TrainingSet};
+pub use data::training_set::{Targets, TrainingSet, check_counts, check_table_size};
+pub use data::weights::check_weights;
 pub use data::{Csr, Dtype, Features, LevelCodes, Matrix, StringEncoder, Text, factorize};
 pub use error::{Error, Result};
 pub use explain::{Cover, Explainer};
 pub use learn::{
-    Boosting, Bootstrap, ErrorShape, Loss, MultiwayParams, NewtonParams, NodeReport, Round, Ties,
-    TreeParams, TreeSpec, Voter, fit_adaboost, fit_boosting, fit_forest, fit_multiway, fit_tree,
-    survey_multiway, survey_tree,
+    AdaBoostLoss, AdaBoostParams, AdaBoostRows, BoostingParams, Bootstrap, FittedRound,
+    ForestSampling, Loss, MultiwayParams, NewtonParams, NodeReport, Round, RoundLosses, Ties,
+    TreeParams, TreeSpec, WeightedEstimator, fit_adaboost, fit_boosting, fit_forest, fit_multiway,
+    fit_tree, multiway_split_report, run_adaboost, split_report,
 };
+pub use math::scaling::check_finite_targets;
 pub use model::{
     Candidate, Comparison, Condition, DecisionRule, MissingValues, MovedThreshold, Node, NodeData,
     Recoding, Route, Rule, Test, TestedValues, Tree, TreeBuilder,

@@ -2,8 +2,9 @@
 
 use std::sync::OnceLock;
 
-use dtrs_core::{Error, Round};
+use dtrs_core::{Error, Round, RoundLosses};
 use pyo3::prelude::*;
+use pyo3::types::IntoPyDict;
 
 use crate::tree::Tree;
 
@@ -24,13 +25,15 @@ impl Callbacks {
     }
 
     /// Reports a round, and returns whether it is to be the last.
-    pub fn report(
-        &self,
-        on_round: &Py<PyAny>,
-        Round { trees, losses }: Round,
-    ) -> dtrs_core::Result<bool> {
-        let trees: Vec<Tree> = trees.into_iter().map(Tree::from).collect();
-        self.call(|py| on_round.call1(py, (trees, losses[0], losses[1], losses[2]))?.is_truthy(py))
+    pub fn report(&self, on_round: &Py<PyAny>, round: Round) -> dtrs_core::Result<bool> {
+        let trees: Vec<Tree> = round.trees.into_iter().map(Tree::from).collect();
+        let RoundLosses { training, left_out_before, left_out_after } = round.losses;
+        let losses = [
+            ("training", training),
+            ("left_out_before", left_out_before),
+            ("left_out_after", left_out_after),
+        ];
+        self.call(|py| on_round.call(py, (trees,), Some(&losses.into_py_dict(py)?))?.is_truthy(py))
     }
 
     /// What Python raised, if it did, or else the fit's outcome.

@@ -1,20 +1,24 @@
 //! Training on shards, with Python carrying the messages.
 
-use dtrs_core::distributed::{self, Cluster, DistributedTable, Message, Resampling};
-use dtrs_core::{Features, Round, Runtime, TreeSpec, Tuning};
+use dtrs_core::distributed::{self, Cluster, DistributedTable, ShardRows};
+use dtrs_core::{BoostingParams, Features, Round, Runtime, TreeSpec, Tuning};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyTuple, PyType};
+use pyo3::types::{PyBytes, PyType};
 
+use crate::boosting::{Loss, Newton};
 use crate::call::{run, run_here};
 use crate::callbacks::Callbacks;
-use crate::features::Arrays;
+use crate::features::{Arrays, row_major};
 use crate::fit::{Params, read_tuning};
-use crate::fit_ensemble::{Loss, Newton, Weights, row_by_row, slice};
+use crate::training::{Weights, slice};
 use crate::tree::Tree;
 
 #[pyclass(frozen, module = "dtrs._native")]
 pub struct Shard(distributed::Shard);
+
+/// Stands for the size of a job that is not known, and that is long enough to release the GIL for.
+const MANY_CELLS: usize = 1 << 20;
 
 /// Dask sends an array without copying it, which it does not do for bytes.
 type ByteArray = Py<PyArray1<u8>>;
@@ -24,7 +28,7 @@ fn byte_array(py: Python<'_>, bytes: Vec<u8>) -> ByteArray {
 }
 
 /// Runs a task of a worker, which shares it between threads only if it is given several.
-fn work<R: Send>(
+fn run_task<R: Send>(
     py: Python<'_>,
     table: Option<&Bound<'_, PyAny>>,
     threads: usize,
@@ -33,7 +37,7 @@ fn work<R: Send>(
     let arrays = table.map(Arrays::new).transpose()?;
     let features = arrays.as_ref().map(Arrays::features).transpose()?;
     let tuning = if threads > 1 { Tuning::default() } else { Tuning::default().on_this_thread() };
-    run(py, threads, 1 << 20, tuning, |runtime| job(features.as_ref(), runtime))
+    run(py, threads, MANY_CELLS, tuning, |runtime| job(features.as_ref(), runtime))
 }
 
 #[pymethods]
@@ -45,17 +49,18 @@ impl Shard {
     }
 
     #[staticmethod]
-    fn of_rows(
+    fn from_rows(
         index: usize,
         first_row: u64,
         y: PyReadonlyArray1<'_, f64>,
         weights: Weights<'_>,
-        start: PyReadonlyArray2<'_, f64>,
+        initial_scores: PyReadonlyArray2<'_, f64>,
     ) -> PyResult<Self> {
         let (py, y, weights) = (y.py(), y.as_slice()?, slice(&weights)?);
-        let start = (row_by_row(&start)?, start.shape()[1]);
-        run_here(py, y.len(), || distributed::Shard::new((index, first_row), y, weights, start))
-            .map(Self)
+        let n_scores = initial_scores.shape()[1];
+        let initial_scores = row_major(&initial_scores)?;
+        let rows = ShardRows { index, first_row, y, weights, n_scores, initial_scores };
+        run_here(py, y.len(), || distributed::Shard::new(rows)).map(Self)
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> (Bound<'py, PyType>, (Bound<'py, PyBytes>,)) {
@@ -66,14 +71,14 @@ impl Shard {
         self.0.size()
     }
 
-    fn obey(
+    fn apply(
         &self,
         py: Python<'_>,
         commands: &[u8],
         X: Option<&Bound<'_, PyAny>>,
         threads: usize,
     ) -> PyResult<Self> {
-        work(py, X, threads, |table, runtime| self.0.obey(commands, table, runtime)).map(Self)
+        run_task(py, X, threads, |table, runtime| self.0.apply(commands, table, runtime)).map(Self)
     }
 
     fn answer(
@@ -83,16 +88,27 @@ impl Shard {
         X: Option<&Bound<'_, PyAny>>,
         threads: usize,
     ) -> PyResult<ByteArray> {
-        work(py, X, threads, |table, runtime| self.0.answer(queries, table, runtime))
+        run_task(py, X, threads, |table, runtime| self.0.answer(queries, table, runtime))
             .map(|bytes| byte_array(py, bytes))
     }
 
-    fn departure<'py>(&self, py: Python<'py>, nodes: Vec<u32>) -> PyResult<Bound<'py, PyTuple>> {
-        let rows = run_here(py, 1 << 20, || Ok(self.0.departure(&nodes)))?;
-        let weights = rows.weights.map(|weights| weights.into_pyarray(py));
-        (rows.ids.into_pyarray(py), rows.owners.into_pyarray(py), rows.y.into_pyarray(py), weights)
-            .into_pyobject(py)
+    fn moved_rows<'py>(&self, py: Python<'py>, nodes: Vec<u32>) -> PyResult<MovedRows<'py>> {
+        let rows = run_here(py, MANY_CELLS, || Ok(self.0.moved_rows(&nodes)))?;
+        Ok(MovedRows {
+            ids: rows.ids.into_pyarray(py),
+            node_indices: rows.node_indices.into_pyarray(py),
+            y: rows.y.into_pyarray(py),
+            weights: rows.weights.map(|weights| weights.into_pyarray(py)),
+        })
     }
+}
+
+#[derive(IntoPyObject)]
+struct MovedRows<'py> {
+    ids: Bound<'py, PyArray1<u32>>,
+    node_indices: Bound<'py, PyArray1<u32>>,
+    y: Bound<'py, PyArray1<f64>>,
+    weights: Option<Bound<'py, PyArray1<f64>>>,
 }
 
 #[pyfunction]
@@ -111,57 +127,80 @@ pub fn merge_answers(
 pub fn finish_subtrees(
     job: &[u8],
     X: &Bound<'_, PyAny>,
-    owners: PyReadonlyArray1<'_, u32>,
+    node_indices: PyReadonlyArray1<'_, u32>,
     y: PyReadonlyArray1<'_, f64>,
     weights: Weights<'_>,
     threads: usize,
 ) -> PyResult<ByteArray> {
-    let rows = (owners.as_slice()?, y.as_slice()?, slice(&weights)?);
-    work(X.py(), Some(X), threads, |table, runtime| {
-        distributed::finish_subtrees(job, table.expect("it was given"), rows, runtime)
+    let (node_indices, y, weights) = (node_indices.as_slice()?, y.as_slice()?, slice(&weights)?);
+    run_task(X.py(), Some(X), threads, |table, runtime| {
+        distributed::finish_subtrees(
+            job,
+            table.expect("it was given"),
+            node_indices,
+            y,
+            weights,
+            runtime,
+        )
     })
     .map(|bytes| byte_array(X.py(), bytes))
 }
 
 /// What Python's cluster says of itself.
 #[derive(FromPyObject)]
-struct Sizes {
+struct ClusterSizes {
     n_shards: usize,
     n_features: usize,
     row_bytes: usize,
     message_bytes: usize,
 }
 
-struct Carrier {
+/// The object in Python that carries messages.
+struct PythonCluster {
     cluster: Py<PyAny>,
     callbacks: Callbacks,
 }
 
-fn messages(list: &Bound<'_, PyAny>) -> PyResult<Vec<Vec<u8>>> {
-    let messages = list.extract::<Vec<PyReadonlyArray1<u8>>>()?;
-    messages.iter().map(|message| Ok(message.as_slice()?.to_vec())).collect()
+fn replies(list: &Bound<'_, PyAny>) -> PyResult<Vec<Vec<u8>>> {
+    let replies = list.extract::<Vec<PyReadonlyArray1<u8>>>()?;
+    replies.iter().map(|message| Ok(message.as_slice()?.to_vec())).collect()
 }
 
-impl Cluster for Carrier {
+#[derive(IntoPyObject)]
+struct Message {
+    data: Vec<u8>,
+    reads_table: bool,
+}
+
+#[derive(IntoPyObject)]
+struct SubtreeBatch {
+    nodes: Vec<u32>,
+    job: Vec<u8>,
+}
+
+impl Cluster for PythonCluster {
     fn send(
         &self,
-        commands: Option<Message>,
-        queries: Vec<Message>,
+        commands: Option<distributed::Message>,
+        queries: Vec<distributed::Message>,
         level: Option<u32>,
     ) -> dtrs_core::Result<()> {
-        let plain = |message: Message| (message.bytes, message.reads_table);
+        let convert =
+            |distributed::Message { bytes, reads_table }| Message { data: bytes, reads_table };
         let arguments =
-            (commands.map(plain), Vec::from_iter(queries.into_iter().map(plain)), level);
+            (commands.map(convert), Vec::from_iter(queries.into_iter().map(convert)), level);
         self.callbacks.call(|py| self.cluster.call_method1(py, "send", arguments).map(drop))
     }
 
     fn receive(&self) -> dtrs_core::Result<Vec<Vec<u8>>> {
-        self.callbacks.call(|py| messages(&self.cluster.bind(py).call_method0("receive")?))
+        self.callbacks.call(|py| replies(&self.cluster.bind(py).call_method0("receive")?))
     }
 
-    fn finish(&self, batches: Vec<(Vec<u32>, Vec<u8>)>) -> dtrs_core::Result<Vec<Vec<u8>>> {
+    fn finish(&self, batches: Vec<distributed::SubtreeBatch>) -> dtrs_core::Result<Vec<Vec<u8>>> {
+        let convert = |distributed::SubtreeBatch { nodes, job }| SubtreeBatch { nodes, job };
+        let batches: Vec<_> = batches.into_iter().map(convert).collect();
         self.callbacks
-            .call(|py| messages(&self.cluster.bind(py).call_method1("finish", (batches,))?))
+            .call(|py| replies(&self.cluster.bind(py).call_method1("finish", (batches,))?))
     }
 }
 
@@ -169,15 +208,17 @@ impl Cluster for Carrier {
 fn lead<R: Send>(
     cluster: Bound<'_, PyAny>,
     params: &Params<'_>,
-    (seeds, ccp_alpha): (&[u64], f64),
+    seeds: &[u64],
+    ccp_alpha: f64,
     job: impl FnOnce(DistributedTable, &TreeSpec, &Runtime, &Callbacks) -> dtrs_core::Result<R> + Send,
 ) -> PyResult<R> {
-    let (py, Sizes { n_shards, n_features, row_bytes, message_bytes }) =
+    let (py, ClusterSizes { n_shards, n_features, row_bytes, message_bytes }) =
         (cluster.py(), cluster.extract()?);
-    let carrier = Carrier { cluster: cluster.unbind(), callbacks: Callbacks::default() };
+    let python_cluster =
+        PythonCluster { cluster: cluster.unbind(), callbacks: Callbacks::default() };
     let (n_levels, n_classes) = (&params.categorical, &params.n_classes);
-    let spread = DistributedTable {
-        cluster: &carrier,
+    let table = DistributedTable {
+        cluster: &python_cluster,
         n_shards,
         n_features,
         n_levels,
@@ -187,24 +228,34 @@ fn lead<R: Send>(
     };
     let spec = TreeSpec { params: &params.for_tree()?, seeds, ccp_alpha };
     let tuning = read_tuning(&params.tuning)?.on_this_thread();
-    let outcome =
-        run(py, 1, 1 << 20, tuning, |runtime| job(spread, &spec, runtime, &carrier.callbacks));
-    carrier.callbacks.pass_on(outcome)
+    let outcome = run(py, 1, MANY_CELLS, tuning, |runtime| {
+        job(table, &spec, runtime, &python_cluster.callbacks)
+    });
+    python_cluster.callbacks.pass_on(outcome)
+}
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Resampling {
+    draws: Option<f64>,
+    balances_classes: bool,
 }
 
 #[pyfunction]
 #[pyo3(signature = (cluster, params, *, seeds, ccp_alpha, resampling, on_tree))]
-pub fn fit_spread_trees(
+pub fn fit_distributed_trees(
     cluster: Bound<'_, PyAny>,
     params: Params<'_>,
     seeds: Vec<u64>,
     ccp_alpha: f64,
-    resampling: Option<(Option<f64>, bool)>,
+    resampling: Option<Resampling>,
     on_tree: Option<Py<PyAny>>,
 ) -> PyResult<Vec<Tree>> {
-    let resampling = resampling.map(|(draws, balances)| Resampling { draws, balances });
-    lead(cluster, &params, (&seeds, ccp_alpha), |spread, spec, runtime, callbacks| {
-        let trees = distributed::fit_trees(spread, spec, resampling, runtime, || {
+    let resampling = resampling.map(|Resampling { draws, balances_classes }| {
+        distributed::Resampling { draws, balances_classes }
+    });
+    lead(cluster, &params, &seeds, ccp_alpha, |table, spec, runtime, callbacks| {
+        let trees = distributed::fit_trees(table, spec, resampling, runtime, || {
             callbacks.notify(&on_tree)
         })?;
         Ok(trees.into_iter().map(Tree::from).collect())
@@ -212,21 +263,23 @@ pub fn fit_spread_trees(
 }
 
 #[pyfunction]
-#[pyo3(signature = (cluster, params, *, seeds, loss, learning_rate, newton, measure, on_round))]
+#[pyo3(signature = (cluster, params, *, seeds, loss, learning_rate, newton, measure_losses, on_round))]
 #[expect(clippy::too_many_arguments, reason = "keyword arguments from Python")]
-pub fn fit_spread_boosting(
+pub fn fit_distributed_boosting(
     cluster: Bound<'_, PyAny>,
     params: Params<'_>,
     seeds: Vec<u64>,
     loss: &Loss,
     learning_rate: f64,
     newton: Newton,
-    measure: bool,
+    measure_losses: bool,
     on_round: Py<PyAny>,
 ) -> PyResult<()> {
-    let boosting = (loss.0, learning_rate, &newton.into());
-    lead(cluster, &params, (&seeds, 0.0), |spread, spec, runtime, callbacks| {
+    let newton = Some(newton.into());
+    let boosting =
+        BoostingParams { loss: loss.0, learning_rate, subsample: 1.0, newton, measure_losses };
+    lead(cluster, &params, &seeds, 0.0, |table, spec, runtime, callbacks| {
         let on_round = |round: Round| callbacks.report(&on_round, round);
-        distributed::fit_boosting(spread, spec, boosting, measure, runtime, on_round)
+        distributed::fit_boosting(table, spec, &boosting, runtime, on_round)
     })
 }

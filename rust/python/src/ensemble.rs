@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use crate::call::{run, to_exception};
 use crate::decision::DecisionRule;
 use crate::features::row_major;
-use crate::fit_ensemble::Bootstrap;
+use crate::forest::Bootstrap;
 use crate::predict::{PerRow, current_tuning, predict};
 use crate::results::{Objects, zeros};
 use crate::tree::Tree;

@@ -1,12 +1,13 @@
-//! Training.
+//! Fitting one CART tree, and the parameters that ensembles share with it.
 
-use dtrs_core::{Cpu, CriterionKind, TreeParams, Tuning};
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use dtrs_core::{Cpu, CriterionKind, Runtime, TrainingSet, TreeParams, TreeSpec, Tuning};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::call::run_within;
+use crate::callbacks::Callbacks;
 use crate::training::Rows;
 use crate::tree::Tree;
 
@@ -77,19 +78,33 @@ pub fn read_tuning(settings: &Bound<'_, PyDict>) -> PyResult<Tuning> {
 }
 
 #[pyfunction]
-#[expect(non_snake_case, reason = "scikit-learn's name")]
-pub fn fit_tree(
-    X: &Bound<'_, PyAny>,
-    y: &Bound<'_, PyAny>,
-    weights: Option<PyReadonlyArray1<'_, f64>>,
-    params: Params<'_>,
-    threads: usize,
-) -> PyResult<Tree> {
+pub fn fit_tree(rows: Rows<'_>, params: Params<'_>, threads: usize) -> PyResult<Tree> {
     let (settings, tuning) = (params.for_tree()?, read_tuning(&params.tuning)?);
-    let rows = Rows(X.clone(), y.clone(), weights);
-    rows.lend((&params.categorical, &params.n_classes), threads, tuning, |data, runtime| {
+    rows.lend(&params.categorical, &params.n_classes, threads, tuning, |data, runtime| {
         dtrs_core::fit_tree(data, &settings, runtime).map(Tree::from)
     })
+}
+
+/// Runs a fit of a tree or round per seed.
+pub fn fit_ensemble<R: Send>(
+    rows: Rows<'_>,
+    params: &Params<'_>,
+    threads: usize,
+    seeds: &[u64],
+    ccp_alpha: f64,
+    job: impl FnOnce(&TrainingSet, &TreeSpec, &Runtime, &Callbacks) -> dtrs_core::Result<R> + Send,
+) -> PyResult<R> {
+    let spec = TreeSpec { params: &params.for_tree()?, seeds, ccp_alpha };
+    let (callbacks, tuning) = (Callbacks::default(), read_tuning(&params.tuning)?);
+    let outcome = rows.lend_for(
+        seeds.len(),
+        &params.categorical,
+        &params.n_classes,
+        threads,
+        tuning,
+        |data, runtime| job(data, &spec, runtime, &callbacks),
+    );
+    callbacks.pass_on(outcome)
 }
 
 pub type Numbered<'py> = (Bound<'py, PyArray1<u32>>, Bound<'py, PyArray1<i64>>);

@@ -1,9 +1,12 @@
 //! `dtrs._native`: converts between Python's objects and the core's, and does nothing else.
 
+mod adaboost;
 mod arrow;
+mod boosting;
 mod branches;
 mod call;
 mod callbacks;
+mod checks;
 mod codes;
 mod decision;
 mod distributed;
@@ -11,7 +14,7 @@ mod ensemble;
 mod explain;
 mod features;
 mod fit;
-mod fit_ensemble;
+mod forest;
 mod multiway;
 mod objects;
 mod predict;
@@ -32,14 +35,20 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
+    use crate::adaboost::{fit_adaboost, run_adaboost};
+    #[pymodule_export]
     use crate::arrow::encode_strings;
+    #[pymodule_export]
+    use crate::boosting::{Loss, fit_boosting};
+    #[pymodule_export]
+    use crate::checks::{check_table_size, check_targets, check_weights};
     #[pymodule_export]
     use crate::codes::{take, used_codes};
     #[pymodule_export]
     use crate::decision::DecisionRule;
     #[pymodule_export]
     use crate::distributed::{
-        Shard, finish_subtrees, fit_spread_boosting, fit_spread_trees, merge_answers,
+        Shard, finish_subtrees, fit_distributed_boosting, fit_distributed_trees, merge_answers,
     };
     #[pymodule_export]
     use crate::ensemble::{Ensemble, weighted_medians};
@@ -48,9 +57,9 @@ mod _native {
     #[pymodule_export]
     use crate::fit::{factorize, fit_tree};
     #[pymodule_export]
-    use crate::fit_ensemble::{Bootstrap, Loss, fit_adaboost, fit_boosting, fit_forest};
+    use crate::forest::{Bootstrap, fit_forest};
     #[pymodule_export]
-    use crate::multiway::{fit_multiway, survey_multiway};
+    use crate::multiway::{fit_multiway, multiway_split_report};
     #[pymodule_export]
     use crate::objects::factorize_objects;
     #[pymodule_export]
@@ -58,7 +67,7 @@ mod _native {
     #[pymodule_export]
     use crate::row::RowReader;
     #[pymodule_export]
-    use crate::split_report::survey_tree;
+    use crate::split_report::split_report;
     #[pymodule_export]
     use crate::tree::Tree;
 

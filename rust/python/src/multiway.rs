@@ -6,12 +6,12 @@ use pyo3::types::PyDict;
 
 use crate::fit::read_tuning;
 use crate::results::Objects;
-use crate::split_report::{Row, to_rows};
+use crate::split_report::{SplitReport, to_columns};
 use crate::training::Rows;
 use crate::tree::Tree;
 
 #[derive(FromPyObject)]
-enum Own {
+enum LearnerParams {
     #[pyo3(from_item_all)]
     Id3 { gini: bool, min_samples_split: usize, min_gain: f64 },
     #[pyo3(from_item_all)]
@@ -26,7 +26,7 @@ enum Own {
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 pub struct Params<'py> {
-    learner: Own,
+    learner: LearnerParams,
     max_depth: Option<usize>,
     n_classes: Vec<u32>,
     categorical: Vec<u32>,
@@ -36,12 +36,15 @@ pub struct Params<'py> {
 impl Params<'_> {
     fn for_tree(&self) -> MultiwayParams {
         let learner = match self.learner {
-            Own::Id3 { gini, min_samples_split, min_gain } => {
+            LearnerParams::Id3 { gini, min_samples_split, min_gain } => {
                 Learner::Id3 { gini, min_samples_split, min_gain }
             }
-            Own::C45 { min_samples_leaf, confidence, subtree_raising, declared_classes } => {
-                Learner::C45 { min_samples_leaf, confidence, subtree_raising, declared_classes }
-            }
+            LearnerParams::C45 {
+                min_samples_leaf,
+                confidence,
+                subtree_raising,
+                declared_classes,
+            } => Learner::C45 { min_samples_leaf, confidence, subtree_raising, declared_classes },
         };
         MultiwayParams { learner, max_depth: self.max_depth }
     }
@@ -50,21 +53,22 @@ impl Params<'_> {
 #[pyfunction]
 pub fn fit_multiway(rows: Rows<'_>, params: Params<'_>, threads: usize) -> PyResult<Tree> {
     let (settings, tuning) = (params.for_tree(), read_tuning(&params.tuning)?);
-    rows.lend((&params.categorical, &params.n_classes), threads, tuning, |data, runtime| {
+    rows.lend(&params.categorical, &params.n_classes, threads, tuning, |data, runtime| {
         dtrs_core::fit_multiway(data, &settings, runtime).map(Tree::from)
     })
 }
 
 #[pyfunction]
-pub fn survey_multiway(
+pub fn multiway_split_report(
     tree: &Tree,
     rows: Rows<'_>,
     params: Params<'_>,
     node: Option<usize>,
     threads: usize,
-) -> PyResult<Objects<Vec<Row>>> {
+) -> PyResult<Objects<SplitReport>> {
     let (settings, tuning) = (params.for_tree(), read_tuning(&params.tuning)?);
-    rows.lend((&params.categorical, &params.n_classes), threads, tuning, |data, runtime| {
-        dtrs_core::survey_multiway(tree.0.tree(), data, &settings, node, runtime).map(to_rows)
+    rows.lend(&params.categorical, &params.n_classes, threads, tuning, |data, runtime| {
+        dtrs_core::multiway_split_report(tree.0.tree(), data, &settings, node, runtime)
+            .map(to_columns)
     })
 }

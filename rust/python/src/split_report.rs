@@ -9,40 +9,46 @@ use crate::results::Objects;
 use crate::training::Rows;
 use crate::tree::Tree;
 
-/// Node, feature, the branches' conditions, impurity, gain, split information, and whether chosen.
-pub type Row = (u32, u32, Vec<Condition>, f64, f64, f64, bool);
+/// A column for each field, with a row for each feature of each node.
+#[derive(Default, IntoPyObject)]
+pub struct SplitReport {
+    node: Vec<u32>,
+    feature: Vec<u32>,
+    branches: Vec<Vec<Condition>>,
+    impurity: Vec<f64>,
+    gain: Vec<f64>,
+    split_info: Vec<f64>,
+    chosen: Vec<bool>,
+}
 
-pub fn to_rows(nodes: Vec<NodeReport>) -> Objects<Vec<Row>> {
-    let mut rows = Vec::new();
+pub fn to_columns(nodes: Vec<NodeReport>) -> Objects<SplitReport> {
+    let mut report = SplitReport::default();
     for NodeReport { number, chosen, candidates } in nodes {
-        for (feature, offer) in (0..).zip(candidates) {
-            let branches =
-                offer.test.iter().flat_map(|test| test.conditions().map(Condition)).collect();
-            let is_chosen = chosen == Some(feature);
-            rows.push((
-                number,
-                feature,
-                branches,
-                offer.impurity,
-                offer.gain,
-                offer.split_info,
-                is_chosen,
-            ));
+        for (feature, candidate) in (0..).zip(candidates) {
+            let conditions =
+                candidate.test.iter().flat_map(|test| test.conditions().map(Condition));
+            report.node.push(number);
+            report.feature.push(feature);
+            report.branches.push(conditions.collect());
+            report.impurity.push(candidate.impurity);
+            report.gain.push(candidate.gain);
+            report.split_info.push(candidate.split_info);
+            report.chosen.push(chosen == Some(feature));
         }
     }
-    Objects(rows)
+    Objects(report)
 }
 
 #[pyfunction]
-pub fn survey_tree(
+pub fn split_report(
     tree: &Tree,
     rows: Rows<'_>,
     params: Params<'_>,
     node: Option<usize>,
     threads: usize,
-) -> PyResult<Objects<Vec<Row>>> {
+) -> PyResult<Objects<SplitReport>> {
     let (settings, tuning) = (params.for_tree()?, read_tuning(&params.tuning)?);
-    rows.lend((&params.categorical, &params.n_classes), threads, tuning, |data, runtime| {
-        dtrs_core::survey_tree(tree.0.tree(), data, &settings, node, runtime).map(to_rows)
+    rows.lend(&params.categorical, &params.n_classes, threads, tuning, |data, runtime| {
+        dtrs_core::split_report(tree.0.tree(), data, &settings, node, runtime).map(to_columns)
     })
 }

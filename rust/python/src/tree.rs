@@ -398,7 +398,7 @@ impl Tree {
         threads: usize,
     ) -> PyResult<(Vector<'py, f64>, Vector<'py, f64>)> {
         let (py, alphas, n_classes) = (alphas.py(), alphas.as_slice()?, self.0.tree().n_classes());
-        let errors = rows.lend((&[], n_classes), threads, Tuning::default(), |data, runtime| {
+        let errors = rows.lend(&[], n_classes, threads, Tuning::default(), |data, runtime| {
             dtrs_core::path_errors(&self.0, data, alphas, runtime)
         })?;
         Ok((errors.means.into_pyarray(py), errors.root_mean_squares.into_pyarray(py)))
@@ -412,14 +412,14 @@ impl Tree {
         threads: usize,
     ) -> PyResult<(Vector<'py, f64>, Vector<'py, f64>)> {
         let (py, alphas, n_classes) = (alphas.py(), alphas.as_slice()?, self.0.tree().n_classes());
-        let found = rows.lend((&[], n_classes), threads, Tuning::default(), |data, runtime| {
+        let found = rows.lend(&[], n_classes, threads, Tuning::default(), |data, runtime| {
             dtrs_core::path_differences(&self.0, data, alphas, reference_alpha, runtime)
         })?;
         Ok((found.means.into_pyarray(py), found.standard_errors.into_pyarray(py)))
     }
 
     fn with_means_of(&self, rows: Rows<'_>, threads: usize) -> PyResult<Self> {
-        rows.lend((&[], &[]), threads, Tuning::default(), |data, runtime| {
+        rows.lend(&[], &[], threads, Tuning::default(), |data, runtime| {
             dtrs_core::with_means_of(&self.0, data, runtime).map(Self::from)
         })
     }
@@ -436,7 +436,7 @@ impl Tree {
     }
 
     fn pruned_on(&self, rows: Rows<'_>, threads: usize) -> PyResult<Self> {
-        rows.lend((&[], self.0.tree().n_classes()), threads, Tuning::default(), |data, runtime| {
+        rows.lend(&[], self.0.tree().n_classes(), threads, Tuning::default(), |data, runtime| {
             dtrs_core::prune_on(&self.0, data, runtime).map(Self::from)
         })
     }

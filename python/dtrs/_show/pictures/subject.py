@@ -13,6 +13,7 @@ from scipy import sparse
 from dtrs._input import n_rows
 from dtrs._input.one_row import one_row
 from dtrs._input.subsets import take_features
+from dtrs._input.targets import check_targets
 from dtrs._input.training import read_for_model
 from dtrs._model import Caller, FittedModel, TreeView
 from dtrs._show.pictures.naming import name_classes, name_features, name_impurity
@@ -119,8 +120,7 @@ def _read_rows(
     if y is None:
         return Rows(features, leaves), model
     first_output = read_for_model(y, size, model.classes, model.n_outputs)[:, 0]
-    if not np.isfinite(first_output).all():
-        raise ValueError("Input y contains NaN or infinity. Drop the rows that have no target.")
+    check_targets(first_output)
     return Rows(features, leaves, first_output), model
 
 

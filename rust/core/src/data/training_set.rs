@@ -1,12 +1,37 @@
 //! A table with its targets and weights, and the checks of their shapes.
 
-use super::weights::WeightedRows;
+use super::weights::{WeightedRows, check_weight_count};
 use crate::Result;
 use crate::data::Features;
 use crate::error::ensure;
+use crate::math::scaling::check_finite_targets;
 
-/// A tree has fewer than twice as many nodes as rows, and nodes are numbered in 31 bits.
-pub const MAX_ROWS: usize = 1 << 30;
+/// The most rows, and the most columns. A tree has fewer than twice as many nodes as rows,
+/// and nodes are numbered in 31 bits.
+const MAX_LENGTH: usize = 1 << 30;
+
+/// Checks the size of a table that is to be held on one machine.
+pub fn check_table_size(rows: usize, columns: usize) -> Result<()> {
+    ensure!(rows <= MAX_LENGTH, "X has {rows} rows, and the limit is {MAX_LENGTH}.");
+    ensure!(columns <= MAX_LENGTH, "X has {columns} columns, and the limit is {MAX_LENGTH}.");
+    Ok(())
+}
+
+/// Checks the targets `y` of Poisson regression, of which those `with_weight` cannot all be zero.
+pub fn check_counts<'a>(y: &[f64], mut with_weight: impl Iterator<Item = &'a f64>) -> Result<()> {
+    check_finite_targets(y)?;
+    // scikit-learn's tests match these words.
+    ensure!(
+        y.iter().all(|&y| y >= 0.0),
+        "Some value(s) of y are negative which is not allowed for Poisson regression."
+    );
+    ensure!(
+        with_weight.any(|&y| y > 0.0),
+        "y is not positive in any row that has weight. Sum of y is not strictly positive which is \
+         necessary for Poisson regression."
+    );
+    Ok(())
+}
 
 /// What is to be predicted, row by row.
 #[derive(Clone, Copy)]
@@ -52,8 +77,7 @@ impl TrainingSet<'_> {
     pub(crate) fn check_shapes(&self) -> Result<()> {
         let (rows, columns) = (self.features.n_rows(), self.features.n_columns());
         ensure!(rows > 0 && columns > 0, "X is empty: it has {rows} rows and {columns} columns");
-        ensure!(rows <= MAX_ROWS, "X has {rows} rows, and the limit is {MAX_ROWS}");
-        ensure!(columns <= MAX_ROWS, "X has {columns} columns, and the limit is {MAX_ROWS}");
+        check_table_size(rows, columns)?;
         if let Features::Sparse(sparse) = self.features {
             let stored = sparse.n_stored();
             ensure!(
@@ -74,8 +98,7 @@ impl TrainingSet<'_> {
             outputs > 0 && cells == rows * outputs,
             "y does not have the {rows} rows that X has"
         );
-        let weights = self.weights.map_or(rows, <[f64]>::len);
-        ensure!(weights == rows, "sample_weight has {weights} rows, and X has {rows}");
+        check_weight_count(rows, self.weights)?;
         Ok(())
     }
 

@@ -1,10 +1,10 @@
-//! The rows that count, and their weights in a safe range.
+//! Sample weights: their checks, and their scaling into a safe range.
 
 use serde::{Deserialize, Serialize};
 
+use crate::Result;
 use crate::error::ensure;
 use crate::math::scaling::scaler;
-use crate::{Error, Result};
 
 /// Sums are subtracted from one another only if no weight is more than this many times another.
 const MAX_SUBTRACTABLE_RATIO: f64 = (1 << 24) as f64;
@@ -19,38 +19,12 @@ pub struct WeightRange {
 impl WeightRange {
     pub const ONES: Self = Self { least: 1.0, greatest: 1.0 };
 
-    /// Checks weights, and returns the ids and weights of the rows that have any, and their range.
-    /// Errors number the rows from `first_row`.
-    pub fn scan(given: &[f64], first_row: u64) -> Result<(Vec<u32>, Vec<f64>, Self)> {
-        if let Some((id, weight)) =
-            (0..).zip(given).find(|(_, weight)| !(0.0..f64::INFINITY).contains(*weight))
-        {
-            let row: u64 = first_row + id;
-            ensure!(weight.is_finite(), "sample_weight contains NaN or infinity, in row {row}");
-            return Err(Error::Invalid(format!(
-                "sample_weight is negative in row {row}: {weight}"
-            )));
-        }
-        // Without branches, as a bootstrap's zeros cannot be guessed. Weights order as their bits do.
-        let (mut ids, mut weights) = (vec![0; given.len()], vec![0.0; given.len()]);
-        let (mut kept, mut below_least, mut greatest) = (0, f64::INFINITY.to_bits() - 1, 0);
-        for (id, &weight) in (0..).zip(given) {
-            let bits = weight.abs().to_bits();
-            (ids[kept], weights[kept]) = (id, weight);
-            (below_least, greatest) = (below_least.min(bits.wrapping_sub(1)), greatest.max(bits));
-            kept += usize::from(bits > 0);
-        }
-        ids.truncate(kept);
-        weights.truncate(kept);
-        Ok((
-            ids,
-            weights,
-            Self { least: f64::from_bits(below_least + 1), greatest: f64::from_bits(greatest) },
-        ))
-    }
-
+    /// Refuses weights that are all zero.
     pub fn check(self) -> Result<Self> {
-        ensure!(self.greatest > 0.0, "every sample weight is zero, so there is nothing to fit");
+        ensure!(
+            self.greatest > 0.0,
+            "sample_weight is zero in every row. Weights must be finite, and not all zero."
+        );
         Ok(self)
     }
 
@@ -59,8 +33,8 @@ impl WeightRange {
         libm::ilogb(self.greatest)
     }
 
-    /// Whether all weights are then one.
-    pub fn is_plain(self) -> bool {
+    /// Whether every weight is one after that division.
+    pub fn is_all_ones(self) -> bool {
         self.least == self.greatest && scaler(-self.exponent())(self.greatest) == 1.0
     }
 
@@ -82,29 +56,56 @@ impl WeightRange {
     pub fn scale(self, mut weights: Vec<f64>) -> Option<Vec<f64>> {
         let scaled = scaler(-self.exponent());
         weights.iter_mut().for_each(|weight| *weight = scaled(*weight).max(f64::MIN_POSITIVE));
-        (!self.is_plain()).then_some(weights)
+        (!self.is_all_ones()).then_some(weights)
     }
 }
 
+/// The rows whose weight is above zero.
 pub struct WeightedRows {
     pub ids: Vec<u32>,
-    /// By position in `ids`, as the range scales them.
+    /// By position in `ids`; `None` if all are one.
     pub weights: Option<Vec<f64>>,
     pub range: WeightRange,
 }
 
 impl WeightedRows {
-    /// Checks the weights of so many rows.
-    pub fn new(rows: usize, given: Option<&[f64]>) -> Result<Self> {
+    /// Checks the weights of so many rows, and scales them.
+    pub fn new(n_rows: usize, given: Option<&[f64]>) -> Result<Self> {
+        let Self { ids, weights, range } = Self::unscaled(n_rows, given, 0)?;
+        range.check()?;
+        Ok(Self { ids, weights: weights.and_then(|weights| range.scale(weights)), range })
+    }
+
+    /// For a part of a table, whose weights may all be zero and are scaled by the range of the whole.
+    /// Errors number the rows from `first_row`.
+    pub fn unscaled(n_rows: usize, given: Option<&[f64]>, first_row: u64) -> Result<Self> {
+        check_weight_count(n_rows, given)?;
         let Some(given) = given else {
             return Ok(Self {
-                ids: (0..rows as u32).collect(),
+                ids: (0..n_rows as u32).collect(),
                 weights: None,
                 range: WeightRange::ONES,
             });
         };
-        let (ids, weights, range) = WeightRange::scan(given, 0)?;
-        Ok(Self { ids, weights: range.check()?.scale(weights), range })
+        check_each_weight(given, first_row)?;
+        // Without branches, as a bootstrap's zeros cannot be guessed. Weights order as their bits do, and
+        // subtracting one wraps a zero around to the greatest number, out of the way of the minimum.
+        let (mut ids, mut weights) = (vec![0; n_rows], vec![0.0; n_rows]);
+        let (mut kept, mut below_least, mut greatest) = (0, f64::INFINITY.to_bits() - 1, 0);
+        for (id, &weight) in (0..).zip(given) {
+            let bits = weight.abs().to_bits();
+            (ids[kept], weights[kept]) = (id, weight);
+            below_least = below_least.min(bits.wrapping_sub(1));
+            greatest = greatest.max(bits);
+            kept += usize::from(bits > 0);
+        }
+        ids.truncate(kept);
+        weights.truncate(kept);
+        let range = WeightRange {
+            least: f64::from_bits(below_least + 1),
+            greatest: f64::from_bits(greatest),
+        };
+        Ok(Self { ids, weights: Some(weights), range })
     }
 
     /// Each row's id and weight.
@@ -116,6 +117,33 @@ impl WeightedRows {
     pub fn total(&self) -> f64 {
         self.weights.as_deref().map_or(self.ids.len() as f64, total)
     }
+}
+
+/// Checks that weights are finite, not negative and not all zero.
+pub fn check_weights(weights: &[f64]) -> Result<()> {
+    check_each_weight(weights, 0)?;
+    let greatest = weights.iter().copied().fold(0.0, f64::max);
+    WeightRange { least: greatest, greatest }.check().map(drop)
+}
+
+pub fn check_weight_count(n_rows: usize, weights: Option<&[f64]>) -> Result<()> {
+    let n_weights = weights.map_or(n_rows, <[f64]>::len);
+    ensure!(n_weights == n_rows, "sample_weight has {n_weights} rows, and X has {n_rows}");
+    Ok(())
+}
+
+fn check_each_weight(weights: &[f64], first_row: u64) -> Result<()> {
+    let is_valid = |weight: &f64| (0.0..f64::INFINITY).contains(weight);
+    let Some(index) = weights.iter().position(|weight| !is_valid(weight)) else { return Ok(()) };
+    let (row, weight) = (first_row + index as u64, weights[index]);
+    ensure!(
+        weight.is_finite(),
+        "sample_weight must be finite, and contains NaN or infinity in row {row}."
+    );
+    // scikit-learn's tests match the first words.
+    Err(crate::Error::Invalid(format!(
+        "Negative values in data passed to `sample_weight`: row {row} has {weight}. Weights are not negative."
+    )))
 }
 
 /// Summing block by block keeps rounding from building up.

@@ -13,47 +13,48 @@ use crate::learn::pooling::first_rows;
 
 #[derive(Serialize, Deserialize)]
 pub enum Answer {
-    /// Put end to end.
+    /// Merged by putting them end to end.
     Columns(Vec<CompactNumbers>),
-    /// Put end to end and cut back to each level's first rows. The first column has the levels.
+    /// Merged in the same way, and then cut back to each level's first rows. The first column has the levels.
     FirstRows { levels: usize, columns: Vec<CompactNumbers> },
-    /// Added up. `None` if there are no rows.
+    /// Merged by adding. `None` if there are no rows.
     Histograms(Option<Histograms>),
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Histograms {
-    measure: ShardCriterion,
-    /// Of the rows that were tallied. The tallies are in its frame.
+    criterion_name: ShardCriterion,
+    /// The encoded [`Summary`] of the rows, whose stats the sums are centred on.
     summary: Vec<u8>,
+    /// The number of sums in a bin.
     width: usize,
     sums: Sums,
-    /// Each tally's least and greatest value, if asked for.
+    /// Each bin's least and greatest value, if asked for.
     extremes: CompactNumbers,
 }
 
 #[derive(Serialize, Deserialize)]
 enum Sums {
-    SparseStats(SparseStats),
-    /// Until they are sent.
+    Sparse(SparseStats),
+    /// Until they are encoded.
     #[serde(skip)]
-    Whole(Vec<f64>),
+    Dense(Vec<f64>),
 }
 
 impl Histograms {
     pub fn new<C: Mergeable>(
         criterion: &C,
-        measure: ShardCriterion,
+        criterion_name: ShardCriterion,
         summary: &Summary<C::NodeStats>,
         sums: Vec<f64>,
         extremes: Vec<[f64; 2]>,
     ) -> Self {
         Self {
-            measure,
+            criterion_name,
             summary: encode(summary),
             width: criterion.width(),
-            sums: Sums::Whole(sums),
-            extremes: CompactNumbers::whole(extremes.into_flattened()),
+            sums: Sums::Dense(sums),
+            extremes: CompactNumbers::uncompacted(extremes.into_flattened()),
         }
     }
 
@@ -62,29 +63,29 @@ impl Histograms {
     }
 
     pub fn extremes(&self) -> Vec<[f64; 2]> {
-        self.extremes.widen().as_chunks().0.to_vec()
+        self.extremes.to_doubles().as_chunks().0.to_vec()
     }
 
     pub fn sums(&self) -> Cow<'_, [f64]> {
         match &self.sums {
-            Sums::SparseStats(sums) => sums.expand().into(),
-            Sums::Whole(sums) => sums.into(),
+            Sums::Sparse(sums) => sums.expand().into(),
+            Sums::Dense(sums) => sums.into(),
         }
     }
 
-    /// Adds the tallies to `sums`, which are in `frame` or else empty.
+    /// Adds these histograms to `sums`, which are centred on `node_stats` or else empty.
     pub fn add_to<C: Mergeable>(
         &self,
         criterion: &C,
         sums: &mut Vec<f64>,
         node_stats: &C::NodeStats,
     ) -> Result<()> {
-        let own = self.sums();
-        sums.resize(own.len(), 0.0);
+        let part = self.sums();
+        sums.resize(part.len(), 0.0);
         criterion.accumulate(
             sums,
             1.0,
-            &own,
+            &part,
             Centres { sums: node_stats, part: &self.summary::<C>()?.stats, result: node_stats },
         );
         Ok(())
@@ -96,17 +97,18 @@ impl Histograms {
         let mut extremes = parts[0].extremes();
         for part in parts {
             part.add_to(criterion, &mut sums, &summary.stats)?;
-            for ([low, high], own) in extremes.iter_mut().zip(part.extremes()) {
-                (*low, *high) = (low.min(own[0]), high.max(own[1]));
+            for ([low, high], [part_low, part_high]) in extremes.iter_mut().zip(part.extremes()) {
+                *low = low.min(part_low);
+                *high = high.max(part_high);
             }
         }
-        Ok(Self::new(criterion, parts[0].measure, &summary, sums, extremes))
+        Ok(Self::new(criterion, parts[0].criterion_name, &summary, sums, extremes))
     }
 }
 
 impl Answer {
-    pub fn of<const N: usize>(columns: [Vec<f64>; N]) -> Self {
-        Self::Columns(columns.map(CompactNumbers::whole).into())
+    pub fn from_columns<const N: usize>(columns: [Vec<f64>; N]) -> Self {
+        Self::Columns(columns.map(CompactNumbers::uncompacted).into())
     }
 
     pub fn into_columns(self) -> Vec<Vec<f64>> {
@@ -124,31 +126,31 @@ impl Answer {
     }
 
     pub fn into_histograms(self) -> Option<Histograms> {
-        let Self::Histograms(tallies) = self else {
-            unreachable!("the query is answered with tallies")
+        let Self::Histograms(histograms) = self else {
+            unreachable!("the query is answered with histograms")
         };
-        tallies
+        histograms
     }
 
     fn merge(parts: Vec<Self>) -> Result<Self> {
         Ok(match parts[0] {
-            Self::Columns(_) => {
-                Self::Columns(end_to_end(parts).into_iter().map(CompactNumbers::whole).collect())
-            }
+            Self::Columns(_) => Self::Columns(
+                concatenate(parts).into_iter().map(CompactNumbers::uncompacted).collect(),
+            ),
             Self::FirstRows { levels, .. } => {
-                let all = end_to_end(parts);
+                let all = concatenate(parts);
                 let first: Vec<usize> = first_rows(&all[0], levels).collect();
-                let cut = |column: &Vec<f64>| {
-                    CompactNumbers::whole(first.iter().map(|&row| column[row]).collect())
+                let keep_first = |column: &Vec<f64>| {
+                    CompactNumbers::uncompacted(first.iter().map(|&row| column[row]).collect())
                 };
-                Self::FirstRows { levels, columns: all.iter().map(cut).collect() }
+                Self::FirstRows { levels, columns: all.iter().map(keep_first).collect() }
             }
             Self::Histograms(_) => {
                 let mut parts: Vec<_> =
                     parts.into_iter().filter_map(Self::into_histograms).collect();
                 Self::Histograms(match parts.as_slice() {
                     [first, _, ..] => Some(
-                        with_shard_criterion!(first.measure, c => Histograms::merge(&c, &parts))?,
+                        with_shard_criterion!(first.criterion_name, criterion => Histograms::merge(&criterion, &parts))?,
                     ),
                     _ => parts.pop(),
                 })
@@ -157,7 +159,7 @@ impl Answer {
     }
 }
 
-fn end_to_end(parts: Vec<Answer>) -> Vec<Vec<f64>> {
+fn concatenate(parts: Vec<Answer>) -> Vec<Vec<f64>> {
     let parts: Vec<_> = parts.into_iter().map(Answer::into_columns).collect();
     let column = |index: usize| Vec::from_iter(parts.iter().map(|part| &*part[index])).concat();
     (0..parts[0].len()).map(column).collect()
@@ -181,12 +183,12 @@ pub fn encode_answers(mut answers: Vec<Answer>) -> Vec<u8> {
     for answer in &mut answers {
         match answer {
             Answer::Columns(columns) | Answer::FirstRows { columns, .. } => {
-                columns.iter_mut().for_each(CompactNumbers::narrow)
+                columns.iter_mut().for_each(CompactNumbers::compact)
             }
             Answer::Histograms(Some(Histograms { width, sums, extremes, .. })) => {
-                extremes.narrow();
-                if let Sums::Whole(whole) = sums {
-                    *sums = Sums::SparseStats(SparseStats::new(whole, *width));
+                extremes.compact();
+                if let Sums::Dense(dense) = sums {
+                    *sums = Sums::Sparse(SparseStats::new(dense, *width));
                 }
             }
             Answer::Histograms(None) => {}

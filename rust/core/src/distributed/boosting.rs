@@ -1,118 +1,170 @@
-//! Boosting by Newton's criterion. Scores and derivatives stay with the shards.
+//! The steps of a round of boosting, on a cluster. Scores and derivatives stay with the shards.
 
 use super::connection::{Connection, DistributedTable};
 use super::dataset_stats::DatasetStats;
 use super::growth::{Grown, Leaf, Plan, grow_started_trees};
-use super::protocol::{Command, Query, Step};
-use crate::Result;
-use crate::learn::boosting::leaves::restore_monotonicity;
+use super::protocol::{Command, Query, ScoreUpdate};
+use crate::binning::Bins;
+use crate::criterion::Newton;
+use crate::data::weights::WeightRange;
+use crate::error::ensure;
+use crate::learn::boosting::leaves::{LeafUpdate, restore_monotonicity};
 use crate::learn::boosting::newton::GradientUnits;
-use crate::learn::boosting::step::shorten;
+use crate::learn::boosting::round::{BoostingRows, run_round};
 use crate::learn::trainer::TreeRole;
-use crate::learn::{Loss, NewtonParams, Round, TreeSpec};
+use crate::learn::{BoostingParams, Loss, Round, RoundLosses, TreeParams, TreeSpec};
 use crate::math::quantile::{Interpolation, quantile};
-use crate::math::rng::Rng;
 use crate::model::Tree;
 use crate::runtime::Runtime;
+use crate::split::TreeContext;
 use crate::split::layout::shards_suit_gradient_histograms;
+use crate::{Error, Result};
 
 /// A larger leaf's quantile is that of an even sample of about this many of its rows.
 const QUANTILE_ROWS: usize = 1 << 14;
 
-/// Runs a round per seed, from the shards' scores, until `on_round` returns true. The rounds' losses
-/// are measured if `measure`.
+/// Runs a round per seed, from the shards' scores, until `on_round` returns true.
 pub fn fit_boosting(
     table: DistributedTable,
     spec: &TreeSpec,
-    (loss, rate, newton): (Loss, f64, &NewtonParams),
-    measure: bool,
+    params: &BoostingParams,
     runtime: &Runtime,
     mut on_round: impl FnMut(Round) -> Result<bool>,
 ) -> Result<()> {
-    let (params, connection) = (spec.params, &mut Connection::new(table));
-    let stats = DatasetStats::new(connection, params)?;
+    let Some(newton) = &params.newton else {
+        return Err(Error::Invalid("boosting on gradients alone needs the rows in memory".into()));
+    };
+    ensure!(params.subsample >= 1.0, "subsampling needs the rows in memory");
+    let mut connection = Connection::new(table);
+    let stats = DatasetStats::new(&mut connection, spec.params)?;
     newton.check(table.n_features)?;
-    loss.check(&stats.y[..2])?;
-    let (trainer, bins) = stats.encode(connection, params, TreeRole::Boosted, runtime)?;
-    let units = GradientUnits::new(loss, &stats.y, stats.range, stats.moments())?;
-    let (context, empty) = newton.begin(&trainer, units, None);
-    let packs = shards_suit_gradient_histograms(&trainer.source, units.suit_packed_hessians());
-    let gradient_unit = units.gradient_unit();
-
-    for (round, &seed) in spec.seeds.iter().enumerate() {
-        let loss = loss.after_rounds(round);
-        connection.queue(Command::StartRound {
-            criterion: context.criterion,
-            loss,
-            gradient_unit,
-            packs,
-        });
-        let seeds: Vec<u64> =
-            (0..loss.n_scores() as u64).map(|score| Rng::new(seed, score).bits()).collect();
-        let plan = Plan {
-            context: &context,
-            bins: &bins,
-            max_leaves: params.max_leaf_nodes,
-            may_move: false,
-        };
-        let parted = |Grown { tree, leaves }| (trainer.source.with_real_thresholds(tree), leaves);
-        let (mut trees, leaves): (Vec<_>, Vec<_>) =
-            grow_started_trees(connection, plan, &seeds, &empty)?.into_iter().map(parted).unzip();
-        if let Some(share) = loss.leaf_quantile() {
-            let between =
-                if stats.range.is_even() { Interpolation::Linear } else { Interpolation::Lower };
-            set_quantiles(
-                connection,
-                (&mut trees[0], &leaves[0]),
-                (share, between),
-                &params.monotonic,
-            )?;
-        }
-        shorten(&mut trees, (loss, rate), |trees| {
-            mean_loss(connection, loss, step(trees, &leaves, rate))
-        })?;
-        connection.queue(Command::Advance(step(&trees, &leaves, rate)));
-        let after = if measure { mean_loss(connection, loss, Step::new())? } else { f64::NAN };
-        if on_round(Round { trees, losses: [after, f64::NAN, f64::NAN] })? {
+    params.loss.check(stats.extreme_targets())?;
+    let (trainer, bins) = stats.encode(&mut connection, spec.params, TreeRole::Boosted, runtime)?;
+    let units =
+        GradientUnits::new(params.loss, stats.extreme_targets(), stats.range, stats.moments)?;
+    let (context, empty) = newton.context_and_empty_tree(&trainer, units, None);
+    let mut rows = ShardedRows {
+        connection,
+        params,
+        tree_params: spec.params,
+        context: &context,
+        bins: &bins,
+        empty,
+        weight_range: stats.range,
+        gradient_unit: units.gradient_unit(),
+        packs_hessians: shards_suit_gradient_histograms(
+            &trainer.source,
+            units.suit_packed_hessians(),
+        ),
+        leaves: Vec::new(),
+    };
+    for (index, &seed) in spec.seeds.iter().enumerate() {
+        if on_round(run_round(&mut rows, params, index, seed)?)? {
             break;
         }
     }
     Ok(())
 }
 
-fn step(trees: &[Tree], leaves: &[Vec<Leaf>], rate: f64) -> Step {
-    let trees = trees.iter().filter_map(|tree| tree.values.dense()).zip(leaves);
-    let leaves = trees
-        .flat_map(|(values, leaves)| leaves.iter().map(|leaf| (leaf, rate * values[leaf.slot])));
-    leaves.flat_map(|(leaf, value)| leaf.nodes.iter().map(move |&node| (node, value))).collect()
+struct ShardedRows<'a, 'table> {
+    connection: Connection<'table>,
+    params: &'a BoostingParams,
+    tree_params: &'a TreeParams,
+    context: &'a TreeContext<'a, Newton>,
+    bins: &'a [Option<Bins>],
+    /// A tree without nodes.
+    empty: Tree,
+    weight_range: WeightRange,
+    gradient_unit: f64,
+    packs_hessians: bool,
+    /// Of each of the latest round's trees.
+    leaves: Vec<Vec<Leaf>>,
 }
 
-fn mean_loss(connection: &mut Connection, loss: Loss, step: Step) -> Result<f64> {
-    let [losses, weights] = connection.ask_one(Query::Loss { loss, step })?.into_array();
-    Ok(losses.iter().sum::<f64>() / weights.iter().sum::<f64>())
-}
-
-fn set_quantiles(
-    connection: &mut Connection,
-    (tree, leaves): (&mut Tree, &[Leaf]),
-    (share, between): (f64, Interpolation),
-    monotonic: &[i8],
-) -> Result<()> {
-    let query = |leaf: &Leaf| {
-        let rows = tree.nodes[leaf.slot].rows as usize;
-        let stride = rows.div_ceil(QUANTILE_ROWS.min(connection.capacity().div_ceil(4)));
-        (
-            Query::Residuals { nodes: leaf.nodes.clone(), stride },
-            2 * (rows / stride + connection.table.n_shards),
-        )
-    };
-    let queries = leaves.iter().map(query).collect();
-    let values = tree.values.dense_mut().expect("regression stores every value");
-    for (leaf, answer) in leaves.iter().zip(connection.ask(queries)?) {
-        let [residuals, weights] = answer.into_array();
-        let mut rows: Vec<_> = residuals.iter().copied().zip(weights.iter().copied()).collect();
-        values[leaf.slot] = quantile(&mut rows, share, between);
+impl BoostingRows for ShardedRows<'_, '_> {
+    fn weight_range(&self) -> WeightRange {
+        self.weight_range
     }
-    restore_monotonicity(&tree.nodes, monotonic, values);
-    Ok(())
+
+    fn start_round(&mut self, loss: Loss, _seed: u64) {
+        self.connection.queue(Command::StartRound {
+            criterion: self.context.criterion,
+            loss,
+            gradient_unit: self.gradient_unit,
+            packs_hessians: self.packs_hessians,
+        });
+    }
+
+    fn grow_trees(&mut self, seeds: &[u64], leaf_update: LeafUpdate) -> Result<Vec<Tree>> {
+        let max_leaves = self.tree_params.max_leaf_nodes;
+        let plan = Plan { context: self.context, bins: self.bins, max_leaves, may_move: false };
+        let mut trees = Vec::with_capacity(seeds.len());
+        self.leaves.clear();
+        for Grown { tree, leaves } in
+            grow_started_trees(&mut self.connection, plan, seeds, &self.empty)?
+        {
+            let mut tree = self.context.source.with_real_thresholds(tree);
+            // Trees that are grown by Newton's criterion never need a Newton step.
+            if let LeafUpdate::Quantile { level, interpolation } = leaf_update {
+                self.set_quantiles(&mut tree, &leaves, level, interpolation)?;
+            }
+            trees.push(tree);
+            self.leaves.push(leaves);
+        }
+        Ok(trees)
+    }
+
+    fn loss_with(&mut self, trees: &[Tree]) -> Result<f64> {
+        let query = Query::Loss { loss: self.params.loss, updates: self.score_updates(trees) };
+        let [losses, weights] = self.connection.ask_one(query)?.into_array();
+        Ok(losses.iter().sum::<f64>() / weights.iter().sum::<f64>())
+    }
+
+    fn add_to_scores(&mut self, trees: &[Tree]) {
+        self.connection.queue(Command::AddToScores(self.score_updates(trees)));
+    }
+
+    fn measure_losses(&mut self) -> Result<RoundLosses> {
+        Ok(RoundLosses { training: self.loss_with(&[])?, ..RoundLosses::NOT_MEASURED })
+    }
+}
+
+impl ShardedRows<'_, '_> {
+    fn score_updates(&self, trees: &[Tree]) -> Vec<ScoreUpdate> {
+        let mut updates = Vec::new();
+        for (tree, leaves) in trees.iter().zip(&self.leaves) {
+            let values = tree.values.dense().expect("regression stores every value");
+            for leaf in leaves {
+                let amount = self.params.learning_rate * values[leaf.slot];
+                updates.extend(leaf.nodes.iter().map(|&node| ScoreUpdate { node, amount }));
+            }
+        }
+        updates
+    }
+
+    fn set_quantiles(
+        &mut self,
+        tree: &mut Tree,
+        leaves: &[Leaf],
+        level: f64,
+        interpolation: Interpolation,
+    ) -> Result<()> {
+        // A sampled row takes two numbers, and the sample at most half of an answer.
+        let sample_rows = QUANTILE_ROWS.min(self.connection.capacity().div_ceil(4));
+        let query = |leaf: &Leaf| {
+            let rows = tree.nodes[leaf.slot].rows as usize;
+            let stride = rows.div_ceil(sample_rows);
+            let max_sampled = rows / stride + self.connection.table.n_shards;
+            Query::Residuals { nodes: leaf.nodes.clone(), stride }.sized(2 * max_sampled)
+        };
+        let queries = leaves.iter().map(query).collect();
+        let values = tree.values.dense_mut().expect("regression stores every value");
+        for (leaf, answer) in leaves.iter().zip(self.connection.ask(queries)?) {
+            let [residuals, weights] = answer.into_array();
+            let mut rows: Vec<_> = residuals.into_iter().zip(weights).collect();
+            values[leaf.slot] = quantile(&mut rows, level, interpolation);
+        }
+        restore_monotonicity(&tree.nodes, &self.tree_params.monotonic, values);
+        Ok(())
+    }
 }

@@ -1,5 +1,5 @@
-//! Doubles in as few bytes as hold them exactly. Counts, classes and many features are short, and
-//! the histograms of small nodes are full of empty tallies.
+//! Doubles in as few bytes as hold them exactly. Shorts, classes and many features are short, and
+//! the histograms of small nodes are full of empty bins.
 
 use serde::{Deserialize, Serialize};
 
@@ -10,18 +10,18 @@ use crate::kernel::set_bits;
 pub enum CompactNumbers {
     Zeros(usize),
     Bytes(SharedVec<u8>),
-    Counts(SharedVec<u16>),
+    Shorts(SharedVec<u16>),
     Singles(SharedVec<f32>),
     Doubles(#[serde(with = "crate::data::raw_bytes")] Vec<f64>),
 }
 
 impl CompactNumbers {
     /// As they are, until they are to be sent.
-    pub fn whole(numbers: Vec<f64>) -> Self {
+    pub fn uncompacted(numbers: Vec<f64>) -> Self {
         Self::Doubles(numbers)
     }
 
-    pub fn narrow(&mut self) {
+    pub fn compact(&mut self) {
         if let Self::Doubles(numbers) = self {
             *self = Self::new(std::mem::take(numbers));
         }
@@ -35,43 +35,44 @@ impl CompactNumbers {
         if !all(|x| f64::from(x as f32) == x) {
             return Self::Doubles(numbers);
         }
-        // Adding 2^52 leaves a whole number in the low bits.
+        // Adding 2^52 rounds to a whole number, and leaves that in the low bits.
         const SHIFT: f64 = (1u64 << 52) as f64;
-        let whole = numbers.iter().map(|x| (x + SHIFT).to_bits() ^ SHIFT.to_bits());
-        match whole.clone().fold(0, |bits, own| bits | own) {
-            _ if !all(|x| (x + SHIFT) - SHIFT == x) => {
-                Self::Singles(numbers.iter().map(|&x| x as f32).collect())
-            }
+        let singles = || Self::Singles(numbers.iter().map(|&x| x as f32).collect());
+        if !all(|x| (x + SHIFT) - SHIFT == x) {
+            return singles();
+        }
+        let integers = numbers.iter().map(|x| (x + SHIFT).to_bits() ^ SHIFT.to_bits());
+        match integers.clone().fold(0, |bits_used, integer| bits_used | integer) {
             0 => Self::Zeros(numbers.len()),
-            1..=0xFF => Self::Bytes(whole.map(|own| own as u8).collect()),
-            0x100..=0xFFFF => Self::Counts(whole.map(|own| own as u16).collect()),
-            _ => Self::Singles(numbers.iter().map(|&x| x as f32).collect()),
+            1..=0xFF => Self::Bytes(integers.map(|integer| integer as u8).collect()),
+            0x100..=0xFFFF => Self::Shorts(integers.map(|integer| integer as u16).collect()),
+            _ => singles(),
         }
     }
 
     pub fn into_doubles(self) -> Vec<f64> {
-        if let Self::Doubles(numbers) = self { numbers } else { self.widen() }
+        if let Self::Doubles(numbers) = self { numbers } else { self.to_doubles() }
     }
 
-    pub fn widen(&self) -> Vec<f64> {
+    pub fn to_doubles(&self) -> Vec<f64> {
         fn doubles<T: Copy + Into<f64>>(items: &[T]) -> Vec<f64> {
             items.iter().map(|&item| item.into()).collect()
         }
         match self {
             Self::Zeros(count) => vec![0.0; *count],
             Self::Bytes(items) => doubles(items),
-            Self::Counts(items) => doubles(items),
+            Self::Shorts(items) => doubles(items),
             Self::Singles(items) => doubles(items),
             Self::Doubles(items) => items.clone(),
         }
     }
 }
 
-/// Histograms without the empty ones, a channel at a time.
+/// Bins' stats without the empty bins, a channel bin a time.
 #[derive(Serialize, Deserialize)]
 pub struct SparseStats {
-    tallies: usize,
-    /// A bit for each tally that is not empty.
+    n_bins: usize,
+    /// A bit for each bin that is not empty.
     present: SharedVec<u64>,
     channels: Vec<CompactNumbers>,
 }
@@ -80,33 +81,30 @@ impl SparseStats {
     pub fn new(sums: &[f64], width: usize) -> Self {
         let word = |run: &[f64]| {
             let is_present =
-                |tally: &[f64]| tally.iter().fold(0, |bits, sum| bits | sum.to_bits()) != 0;
+                |stats: &[f64]| stats.iter().fold(0, |bits, sum| bits | sum.to_bits()) != 0;
             run.chunks_exact(width)
                 .enumerate()
-                .fold(0, |word, (bit, tally)| word | u64::from(is_present(tally)) << bit)
+                .fold(0, |word, (bit, stats)| word | u64::from(is_present(stats)) << bit)
         };
         let present: SharedVec<u64> = sums.chunks(64 * width).map(word).collect();
         let kept = set_bits(&present);
         let channel = |channel: usize| {
             CompactNumbers::new(
-                kept.iter().map(|&at| sums[at as usize * width + channel]).collect(),
+                kept.iter().map(|&bin| sums[bin as usize * width + channel]).collect(),
             )
         };
-        Self { tallies: sums.len() / width, channels: (0..width).map(channel).collect(), present }
+        Self { n_bins: sums.len() / width, channels: (0..width).map(channel).collect(), present }
     }
 
     pub fn expand(&self) -> Vec<f64> {
         let (width, kept) = (self.channels.len(), set_bits(&self.present));
-        let mut sums = vec![0.0; self.tallies * width];
-        for (channel, numbers) in self
-            .channels
-            .iter()
-            .enumerate()
-            .filter(|own| !matches!(own.1, CompactNumbers::Zeros(_)))
-        {
-            kept.iter()
-                .zip(numbers.widen())
-                .for_each(|(&at, number)| sums[at as usize * width + channel] = number);
+        let mut sums = vec![0.0; self.n_bins * width];
+        for (channel, numbers) in self.channels.iter().enumerate() {
+            if !matches!(numbers, CompactNumbers::Zeros(_)) {
+                for (&bin, number) in kept.iter().zip(numbers.to_doubles()) {
+                    sums[bin as usize * width + channel] = number;
+                }
+            }
         }
         sums
     }
@@ -126,8 +124,8 @@ mod tests {
     proptest! {
         #![proptest_config(crate::seeded_cases(500))]
         #[test]
-        fn nothing_is_lost(few in [number(), number()], sampled_features in prop::collection::vec([0..3usize, 0..3], 0..150)) {
-            let sums: Vec<f64> = sampled_features.iter().flatten().map(|&sampled| *few.get(sampled).unwrap_or(&0.0)).collect();
+        fn nothing_is_lost(few in [number(), number()], choices in prop::collection::vec([0..3usize, 0..3], 0..150)) {
+            let sums: Vec<f64> = choices.iter().flatten().map(|&choice| *few.get(choice).unwrap_or(&0.0)).collect();
             prop_assert_eq!(SparseStats::new(&sums, 2).expand(), sums);
         }
     }

@@ -1,16 +1,26 @@
-//! The leader's end of the talk with the shards.
+//! The leader's connection to the shards.
 
 use super::answer::{Answer, merge_decoded};
-use super::protocol::{Command, Query};
+use super::protocol::{Command, Query, SizedQuery};
 use crate::Result;
 use crate::distributed::wire::encode;
 
 /// What an answer takes besides its numbers, at most.
 const ANSWER_OVERHEAD: usize = 128;
+/// Eight doubles, and the bit that a histogram may take for each.
+const BYTES_PER_EIGHT_NUMBERS: usize = 65;
 
-/// A message for every shard.
+/// Small nodes whose rows are to be brought together on one machine.
+pub struct SubtreeBatch {
+    /// For [`super::Shard::moved_rows`].
+    pub nodes: Vec<u32>,
+    /// For [`super::finish_subtrees`].
+    pub job: Vec<u8>,
+}
+
+/// Commands or queries for every shard.
 pub struct Message {
-    /// For [`super::Shard::obey`] or [`super::Shard::answer`].
+    /// For [`super::Shard::apply`] or [`super::Shard::answer`].
     pub bytes: Vec<u8>,
     /// Whether the shard needs its table at hand.
     pub reads_table: bool,
@@ -18,8 +28,8 @@ pub struct Message {
 
 /// Carries messages.
 pub trait Cluster: Sync {
-    /// Has every shard obey the commands, and then answer each message of queries. `level` is the depth
-    /// of the nodes in query, if any are.
+    /// Has every shard apply the commands, and then answer each message of queries. `level` is the depth
+    /// of the nodes that they are about, if any, for the log.
     fn send(
         &self,
         commands: Option<Message>,
@@ -30,9 +40,8 @@ pub trait Cluster: Sync {
     /// The answers to the next message, in the order of the shards. Consecutive ones may be merged.
     fn receive(&self) -> Result<Vec<Vec<u8>>>;
 
-    /// For each batch of nodes, brings their rows together and gives them to
-    /// [`super::finish_subtrees`] with the batch's bytes. Returns what that does.
-    fn finish(&self, batches: Vec<(Vec<u32>, Vec<u8>)>) -> Result<Vec<Vec<u8>>>;
+    /// Brings each batch's rows together, and returns what [`super::finish_subtrees`] makes of them.
+    fn finish(&self, batches: Vec<SubtreeBatch>) -> Result<Vec<Vec<u8>>>;
 }
 
 /// A table that is spread over a cluster.
@@ -50,12 +59,13 @@ pub struct DistributedTable<'a> {
     pub n_classes: &'a [u32],
     /// The size of a row's features.
     pub row_bytes: usize,
-    /// No answer and no batch of moved rows is larger, unless what one feature has to say is.
+    /// No answer and no batch of moved rows is larger, unless one feature's part of it is.
     pub message_bytes: usize,
 }
 
 pub struct Connection<'a> {
     pub table: DistributedTable<'a>,
+    /// The depth of the nodes that are being searched, if any are.
     pub level: Option<u32>,
     /// They go with the next queries.
     commands: Vec<Command>,
@@ -72,32 +82,34 @@ impl<'a> Connection<'a> {
 
     /// How many numbers one answer may hold.
     pub fn capacity(&self) -> usize {
-        (self.table.message_bytes.saturating_sub(ANSWER_OVERHEAD) / 65 * 8).max(1)
+        (self.table.message_bytes.saturating_sub(ANSWER_OVERHEAD) / BYTES_PER_EIGHT_NUMBERS * 8)
+            .max(1)
     }
 
-    /// Asks in one trip, and in as few messages as the limit allows. With each query comes the most
-    /// numbers that its answer can hold.
-    pub fn ask(&mut self, queries: Vec<(Query, usize)>) -> Result<Vec<Answer>> {
+    /// Asks in one round trip, and in as few messages as the limit on their size allows.
+    pub fn ask(&mut self, queries: Vec<SizedQuery>) -> Result<Vec<Answer>> {
         let mut answers = Vec::with_capacity(queries.len());
         if queries.is_empty() {
             return Ok(answers);
         }
-        // Histograms take a bit for each number as well.
-        let bytes = |(_, numbers): &(Query, usize)| numbers.div_ceil(8) * 65 + ANSWER_OVERHEAD;
-        let messages = batches(&queries, self.table.message_bytes, bytes).map(|batch| Message {
-            bytes: encode(&Vec::from_iter(batch.iter().map(|(query, _)| query))),
-            reads_table: batch.iter().any(|(query, _)| query.reads_table()),
-        });
+        let answer_bytes = |sized: &SizedQuery| {
+            sized.max_numbers.div_ceil(8) * BYTES_PER_EIGHT_NUMBERS + ANSWER_OVERHEAD
+        };
+        let to_message = |batch: &[SizedQuery]| Message {
+            bytes: encode(&Vec::from_iter(batch.iter().map(|sized| &sized.query))),
+            reads_table: batch.iter().any(|sized| sized.query.reads_table()),
+        };
+        let messages: Vec<_> =
+            batches(&queries, self.table.message_bytes, answer_bytes).map(to_message).collect();
         let commands = std::mem::take(&mut self.commands);
         let commands = (!commands.is_empty()).then(|| Message {
             bytes: encode(&commands),
             reads_table: commands.iter().any(Command::reads_table),
         });
-        let (cluster, messages) = (self.table.cluster, Vec::from_iter(messages));
         let n_messages = messages.len();
-        cluster.send(commands, messages, self.level)?;
+        self.table.cluster.send(commands, messages, self.level)?;
         for _ in 0..n_messages {
-            let replies = cluster.receive()?;
+            let replies = self.table.cluster.receive()?;
             answers.extend(merge_decoded(&replies.iter().map(Vec::as_slice).collect::<Vec<_>>())?);
         }
         Ok(answers)
@@ -105,11 +117,11 @@ impl<'a> Connection<'a> {
 
     /// Asks a query that goes in one message whatever the size of its answer.
     pub fn ask_one(&mut self, query: Query) -> Result<Answer> {
-        Ok(self.ask(vec![(query, 0)])?.remove(0))
+        Ok(self.ask(vec![query.sized(0)])?.remove(0))
     }
 }
 
-/// Cuts items into runs whose sizes add up to at most `limit`. A larger item is a run of its own.
+/// Cuts items into runs whose sizes add up to at most `limit`. A larger item makes a run by itself.
 pub fn batches<T>(
     mut items: &[T],
     limit: usize,

@@ -1,7 +1,8 @@
 //! What the leader learns of the table before any tree is grown. Samples are the ones that would be
 //! drawn from the same rows in memory, so bins and pooling do not depend on how the rows are table.
 
-use super::connection::Connection;
+use super::answer::Answer;
+use super::connection::{Connection, DistributedTable};
 use super::protocol::{Command, Query, RowSample};
 use crate::Result;
 use crate::binning::{
@@ -11,64 +12,94 @@ use crate::data::training_set::{Targets, TrainingSet};
 use crate::data::weights::WeightRange;
 use crate::data::{Features, Matrix};
 use crate::error::ensure;
+use crate::learn::boosting::newton::Moments;
 use crate::learn::params::saturate;
+use crate::learn::pooling::LevelRow;
 use crate::learn::trainer::{Trainer, TreeRole};
 use crate::learn::{TreeParams, pooling};
 use crate::math::scaling::{scaler, target_exponent};
 use crate::runtime::Runtime;
 
 /// A node's rows are counted in 32 bits.
-const MAX_ROWS: usize = u32::MAX as usize;
+const MAX_CLUSTER_ROWS: usize = u32::MAX as usize;
+/// An answer has room for this many times the rows that a sample is likely to have missed.
+const MISSED_ROWS_MARGIN: usize = 8;
 
 pub struct DatasetStats {
     /// Each shard's first position, and then the number of all.
     starts: Vec<usize>,
     pub range: WeightRange,
-    /// The least and the greatest target, and the greatest that has weight.
-    pub y: [f64; 3],
-    /// By shard, as [`Query::Moments`] gives them.
-    moments: [Vec<f64>; 4],
+    pub moments: Moments,
+    /// The weight of each shard.
+    shard_weights: Vec<f64>,
+    /// The least and the greatest target, and then the greatest that has weight.
+    extreme_targets: [f64; 3],
     /// A table of the right width, without rows.
-    blank: Features<'static>,
+    no_rows: Features<'static>,
+}
+
+/// The rows of a sample, and how many they are at most.
+struct SizedSample {
+    rows: RowSample,
+    size: usize,
 }
 
 impl DatasetStats {
     /// Counts and weighs the rows, and checks the parameters against them.
     pub fn new(connection: &mut Connection, params: &TreeParams) -> Result<Self> {
-        let [counts, least, greatest, low, high, counted] =
+        let min = |column: &[f64]| column.iter().copied().fold(f64::INFINITY, f64::min);
+        let max = |column: &[f64]| column.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        let sum = |column: &[f64]| column.iter().sum();
+
+        let [counts, least_weights, greatest_weights, least_y, greatest_y, greatest_weighted_y] =
             connection.ask_one(Query::Extremes)?.into_array();
-        let min = |column: Vec<f64>| column.iter().copied().fold(f64::INFINITY, f64::min);
-        let max = |column: Vec<f64>| column.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-        let range = WeightRange { least: min(least), greatest: max(greatest) }.check()?;
-        let starts: Vec<usize> = running(&counts).map(|start| start as usize).collect();
+        let range =
+            WeightRange { least: min(&least_weights), greatest: max(&greatest_weights) }.check()?;
+        let starts: Vec<usize> = prefix_sums(&counts).map(|start| start as usize).collect();
         let rows = starts[counts.len()];
-        ensure!(rows <= MAX_ROWS, "X has {rows} rows, and the limit is {MAX_ROWS}");
-        connection.queue(Command::Rescale(range));
+        ensure!(rows <= MAX_CLUSTER_ROWS, "X has {rows} rows, and the limit is {MAX_CLUSTER_ROWS}");
+
+        connection.queue(Command::ScaleWeights(range));
+        let [counts, shard_weights, log_weights, weighted_targets] =
+            connection.ask_one(Query::Moments)?.into_array();
         let stats = Self {
             starts,
             range,
-            y: [min(low), max(high), max(counted)],
-            moments: connection.ask_one(Query::Moments)?.into_array(),
-            blank: Features::Matrix(Matrix::from_rows::<f64>(&[], connection.table.n_features)),
+            moments: Moments {
+                rows: sum(&counts),
+                weight: sum(&shard_weights),
+                log_weights: sum(&log_weights),
+                weighted_targets: sum(&weighted_targets),
+            },
+            shard_weights,
+            extreme_targets: [min(&least_y), max(&greatest_y), max(&greatest_weighted_y)],
+            no_rows: Features::Matrix(Matrix::from_rows::<f64>(&[], connection.table.n_features)),
         };
-        let (n_levels, targets) =
-            (connection.table.n_levels, stats.targets(connection.table.n_classes));
-        let data = TrainingSet { features: &stats.blank, n_levels, targets, weights: None };
+
+        // The extreme targets pass a check exactly if all targets do. The last stands for those with weight.
+        let DistributedTable { n_levels, n_classes, .. } = connection.table;
+        let data = TrainingSet {
+            features: &stats.no_rows,
+            n_levels,
+            targets: stats.targets(n_classes),
+            weights: None,
+        };
         params.check(&data)?;
         params.check_targets(&data, &[2])?;
         Ok(stats)
     }
 
+    /// A few targets that have the range of all.
+    pub fn extreme_targets(&self) -> &[f64] {
+        &self.extreme_targets
+    }
+
     /// Targets of the right kind and range.
     pub fn targets<'a>(&'a self, n_classes: &'a [u32]) -> Targets<'a> {
         match n_classes {
-            [] => Targets::Numbers { values: &self.y, n_outputs: 1 },
+            [] => Targets::Numbers { values: &self.extreme_targets, n_outputs: 1 },
             _ => Targets::Classes { labels: &[], n_classes },
         }
-    }
-
-    pub fn moments(&self) -> [f64; 4] {
-        self.moments.each_ref().map(|column| column.iter().sum())
     }
 
     fn rows(&self) -> usize {
@@ -86,15 +117,12 @@ impl DatasetStats {
         let quantisers =
             params.max_bins.map_or(Ok(Vec::new()), |bins| self.quantisers(connection, bins))?;
         let source =
-            Source { features: &self.blank, n_levels: connection.table.n_levels, quantisers };
+            Source { features: &self.no_rows, n_levels: connection.table.n_levels, quantisers };
         let mut bins = self.bins(connection, &source, runtime)?;
         connection.queue(Command::Encode {
             n_levels: source.n_levels.to_vec(),
             quantisers: source.quantisers.clone(),
-            bins: (0..)
-                .zip(&bins)
-                .filter_map(|(feature, bins)| Some((feature, bins.clone()?)))
-                .collect(),
+            bins: bins.clone(),
         });
         note_mixed(connection, &source, &mut bins)?;
         let min_level_rows = |feature| match params.min_samples_category {
@@ -109,41 +137,45 @@ impl DatasetStats {
     }
 
     /// Takes positions in increasing order.
-    fn select(&self, positions: impl Iterator<Item = usize>) -> (RowSample, usize) {
-        let mut own = vec![Vec::new(); self.starts.len() - 1];
+    fn sample_at(&self, positions: impl Iterator<Item = usize>) -> SizedSample {
+        let mut by_shard = vec![Vec::new(); self.starts.len() - 1];
         for position in positions {
             let shard = self.starts.partition_point(|&start| start <= position) - 1;
-            own[shard].push((position - self.starts[shard]) as u32);
+            by_shard[shard].push((position - self.starts[shard]) as u32);
         }
-        let count = own.iter().map(Vec::len).sum();
-        (RowSample::At(own), count)
+        SizedSample {
+            size: by_shard.iter().map(Vec::len).sum(),
+            rows: RowSample::Positions(by_shard),
+        }
     }
 
-    fn quantisers(&self, connection: &mut Connection, bins: usize) -> Result<Vec<Quantiser>> {
+    fn quantisers(&self, connection: &mut Connection, max_bins: usize) -> Result<Vec<Quantiser>> {
         let (rows, by_weight) = (self.rows(), !self.range.is_even());
-        let size = Quantiser::sample_size(rows, bins, by_weight);
-        let selection = if by_weight {
-            let before: Vec<f64> = running(&self.moments[1]).collect();
-            let step = before[before.len() - 1] / size as f64;
-            (RowSample::ByWeight { before, step }, size + 1)
+        let size = Quantiser::sample_size(rows, max_bins, by_weight);
+        let sample = if by_weight {
+            let weight_before: Vec<f64> = prefix_sums(&self.shard_weights).collect();
+            let step = weight_before[weight_before.len() - 1] / size as f64;
+            SizedSample { rows: RowSample::ByWeight { weight_before, step }, size: size + 1 }
         } else {
-            self.select(even_sample(rows, size))
+            self.sample_at(even_sample(rows, size))
         };
         let sampled: Vec<_> =
-            values(connection, selection)?.iter().map(|column| frequencies(column)).collect();
-        // Several times the rows that a sample of this size is likely to have missed.
+            fetch_columns(connection, sample)?.iter().map(|column| frequencies(column)).collect();
         let query = |(feature, values): (u32, &Vec<_>)| {
-            let once = values.iter().filter(|&&(_, count)| count == 1).count();
-            let missed = 8 * rows.div_ceil(size) * if values.len() > bins { 2 } else { 1 + once };
-            (Query::Unlike { feature, known: Coverage::new(values, bins) }, missed)
+            // By the Good-Turing estimate, the values seen once tell how many rows hold unseen ones. With
+            // more values than bins, only those beyond either end matter.
+            let seen_once = values.iter().filter(|&&(_, count)| count == 1).count();
+            let missed_per_step = if values.len() > max_bins { 2 } else { 1 + seen_once };
+            let max_missed = MISSED_ROWS_MARGIN * rows.div_ceil(size) * missed_per_step;
+            Query::Uncovered { feature, coverage: Coverage::new(values, max_bins) }
+                .sized(max_missed)
         };
-        let unlike = connection.ask((0..).zip(&sampled).map(query).collect())?;
-        let unlike = unlike.into_iter().map(|answer| answer.into_array());
-        Ok(sampled
-            .into_iter()
-            .zip(unlike)
-            .map(|(sampled, [unlike])| Quantiser::from_sample(sampled, &unlike, bins))
-            .collect())
+        let answers = connection.ask((0..).zip(&sampled).map(query).collect())?;
+        let quantiser = |(values, answer): (_, Answer)| {
+            let [uncovered] = answer.into_array();
+            Quantiser::from_sample(values, &uncovered, max_bins)
+        };
+        Ok(sampled.into_iter().zip(answers).map(quantiser).collect())
     }
 
     fn bins(
@@ -153,18 +185,19 @@ impl DatasetStats {
         runtime: &Runtime,
     ) -> Result<Vec<Option<Bins>>> {
         let features = 0..source.features.n_columns() as u32;
-        let (selection, count) = self.select(binning_sample(self.rows()));
+        let sample = self.sample_at(binning_sample(self.rows()));
+        let ids: Vec<u32> = (0..sample.size as u32).collect();
         let choose = |source: &Source| {
-            let sample: Vec<u32> = (0..count as u32).collect();
             features
                 .clone()
-                .map(|feature| choose_bins(source, feature, &sample, runtime.tuning.bins))
+                .map(|feature| choose_bins(source, feature, &ids, runtime.tuning.bins))
                 .collect()
         };
+        // Where every feature has byte codes already, its bins need no values.
         if features.clone().all(|feature| matches!(source.n_codes(feature), Some(..=255))) {
             return Ok(choose(source));
         }
-        let columns = values(connection, (selection, count))?;
+        let columns = fetch_columns(connection, sample)?;
         let sample =
             Features::Columns(columns.iter().map(|column| Matrix::from_rows(column, 1)).collect());
         Ok(choose(&Source {
@@ -180,42 +213,53 @@ impl DatasetStats {
             return Ok(1);
         }
         let starts = self.starts.iter().map(|&start| start as u64).collect();
-        let [codes, positions, own] =
+        let [codes, positions, targets] =
             connection.ask_one(Query::FirstRows { feature, starts })?.into_array();
-        let partner = |position: &f64| pooling::far_from(*position as usize, self.rows());
-        let mut partners: Vec<(usize, usize)> = positions.iter().map(partner).zip(0..).collect();
-        partners.sort_unstable();
-        let (selection, _) = self.select(partners.iter().map(|partner| partner.0));
-        let [far] = connection.ask_one(Query::Targets(selection))?.into_array();
 
-        let (scaled, mut witnesses) =
-            (scaler(-target_exponent(&self.y)?), vec![[0.0; 3]; codes.len()]);
-        for (&(_, index), &far) in partners.iter().zip(&*far) {
-            witnesses[index] = [codes[index], scaled(own[index]), scaled(far)];
+        // The partners' targets are asked for in order of position.
+        let partners: Vec<usize> = positions
+            .iter()
+            .map(|&position| pooling::partner_of(position as usize, self.rows()))
+            .collect();
+        let mut order: Vec<usize> = (0..partners.len()).collect();
+        order.sort_by_key(|&index| partners[index]);
+        let partner_rows = self.sample_at(order.iter().map(|&index| partners[index])).rows;
+        let [partner_targets] = connection.ask_one(Query::Targets(partner_rows))?.into_array();
+
+        let scaled = scaler(-target_exponent(&self.extreme_targets)?);
+        let mut sample = vec![LevelRow::default(); codes.len()];
+        for (index, partner_target) in order.into_iter().zip(partner_targets) {
+            sample[index] = LevelRow {
+                level: codes[index] as usize,
+                target: scaled(targets[index]),
+                partner_target: scaled(partner_target),
+            };
         }
-        Ok(pooling::min_rows(&witnesses, levels, !connection.table.n_classes.is_empty()))
+        Ok(pooling::min_rows_from_sample(&sample, levels, !connection.table.n_classes.is_empty()))
     }
 }
 
 /// Zero, and then the sum so far after each term.
-fn running(terms: &[f64]) -> impl Iterator<Item = f64> {
+fn prefix_sums(terms: &[f64]) -> impl Iterator<Item = f64> {
     [0.0].iter().chain(terms).scan(0.0, |sum, term| {
         *sum += term;
         Some(*sum)
     })
 }
 
-/// Every feature's values in so many selected rows.
-fn values(connection: &mut Connection, (rows, count): (RowSample, usize)) -> Result<Vec<Vec<f64>>> {
-    let (all, at_once) =
-        (connection.table.n_features, (connection.capacity() / (count + 1)).max(1));
+/// Every feature's values in the rows of a sample.
+fn fetch_columns(connection: &mut Connection, sample: SizedSample) -> Result<Vec<Vec<f64>>> {
+    let n_features = connection.table.n_features;
+    let numbers_per_feature = sample.size + 1;
+    let features_per_query = (connection.capacity() / numbers_per_feature).max(1);
     let query = |first: usize| {
-        let features = first as u32..all.min(first + at_once) as u32;
-        let numbers = features.len() * (count + 1);
-        (Query::Values { rows: rows.clone(), features }, numbers)
+        let features = first as u32..n_features.min(first + features_per_query) as u32;
+        let numbers = features.len() * numbers_per_feature;
+        Query::Values { rows: sample.rows.clone(), features }.sized(numbers)
     };
-    let answers = connection.ask((0..all).step_by(at_once).map(query).collect())?;
-    Ok(answers.into_iter().flat_map(|answer| answer.into_columns()).collect())
+    let answers =
+        connection.ask((0..n_features).step_by(features_per_query).map(query).collect())?;
+    Ok(answers.into_iter().flat_map(Answer::into_columns).collect())
 }
 
 /// A bin that should hold one value is mixed if any shard found another in it.
@@ -232,7 +276,7 @@ fn note_mixed(
         let single: Vec<u8> =
             (0..bins.n_bins()).filter(|&bin| bins.single_value(bin).is_some()).collect();
         let numbers = single.len() * connection.table.n_shards;
-        (Query::Mixed { feature: *feature, bins: single }, numbers)
+        Query::MixedBins { feature: *feature, bins: single }.sized(numbers)
     };
     let queries = columns.iter().map(query).collect();
     for ((_, bins), answer) in columns.into_iter().zip(connection.ask(queries)?) {

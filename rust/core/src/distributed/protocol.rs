@@ -13,7 +13,8 @@ use crate::data::weights::WeightRange;
 use crate::learn::Loss;
 use crate::model::Test;
 
-/// Two more bins, for the rows on either side, make a histogram of the whole node.
+/// The number of bins that a [`Place`] is cut into. Two more, for the rows on either side, make a histogram
+/// of the whole node.
 pub const FINER_BINS: usize = 253;
 
 /// The criterion that shards summarise their rows by.
@@ -45,38 +46,24 @@ pub(super) use with_shard_criterion;
 /// Changes a shard.
 #[derive(Serialize, Deserialize)]
 pub enum Command {
-    /// TreeUnits the weights, whose range over all shards is this.
-    Rescale(WeightRange),
-    Encode {
-        n_levels: Vec<u32>,
-        quantisers: Vec<Quantiser>,
-        bins: Vec<(u32, Bins)>,
-    },
+    /// Scale the weights, whose range over all shards is this.
+    ScaleWeights(WeightRange),
+    /// Turn the table into codes. `bins` is by feature; one with many levels has none.
+    Encode { n_levels: Vec<u32>, quantisers: Vec<Quantiser>, bins: Vec<Option<Bins>> },
     /// Start a tree on the targets, divided by two to a power.
     StartTree {
-        measure: ShardCriterion,
+        criterion: ShardCriterion,
         target_exponent: i32,
-        draw: Option<PoissonBootstrap>,
+        bootstrap: Option<PoissonBootstrap>,
     },
     /// Start a tree on the derivatives of each score.
-    StartRound {
-        criterion: Newton,
-        loss: Loss,
-        gradient_unit: f64,
-        packs: bool,
-    },
-    Divide {
-        node: u32,
-        test: Test<Vec<u32>>,
-        first_child: u32,
-    },
+    StartRound { criterion: Newton, loss: Loss, gradient_unit: f64, packs_hessians: bool },
+    /// Send a node's rows to `first_child` and the node after it.
+    Divide { node: u32, test: Test<Vec<u32>>, first_child: u32 },
     /// Read the values of a node's rows in some bins, and keep them until it is divided.
-    Open {
-        feature: u32,
-        node: u32,
-        bins: Vec<u8>,
-    },
-    Advance(Step),
+    Open { feature: u32, node: u32, bins: Vec<u8> },
+    /// End a round of boosting.
+    AddToScores(Vec<ScoreUpdate>),
 }
 
 impl Command {
@@ -85,31 +72,38 @@ impl Command {
     }
 }
 
-/// Each row counts as often as a Poisson variable says, whose mean is its weight times `rate`.
+/// Each row counts as often as a Poisson variable says, whose mean is its weight times `rate`. Unlike the
+/// usual bootstrap, this needs no knowledge of other shards' rows (Oza and Russell, 2001).
 #[derive(Clone, Serialize, Deserialize)]
 pub struct PoissonBootstrap {
     pub seed: u64,
     pub rate: f64,
     /// By class, what the counts are multiplied by. May be empty.
-    pub factors: Vec<f64>,
-    /// Holds the products.
+    pub class_factors: Vec<f64>,
+    /// A range that holds every such product above zero.
     pub range: WeightRange,
 }
 
-/// Undivided nodes, and what to add to their rows' score.
-pub type Step = Vec<(u32, f64)>;
+/// What to add to the score of each row in a node that has not been divided.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct ScoreUpdate {
+    pub node: u32,
+    pub amount: f64,
+}
 
-/// Some of a node's rows: those in one bin whose values' keys are in a range.
+/// A bin of a feature, or a range of values within one.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Place {
     pub feature: u32,
     pub bin: u8,
-    keys: (u64, u64),
+    /// The [`key`]s of the range's ends, which it includes.
+    least_key: u64,
+    greatest_key: u64,
 }
 
 impl Place {
     pub fn of_bin(feature: u32, bin: u8) -> Self {
-        Self { feature, bin, keys: (0, u64::MAX) }
+        Self { feature, bin, least_key: 0, greatest_key: u64::MAX }
     }
 
     pub fn is_whole_bin(self) -> bool {
@@ -117,14 +111,14 @@ impl Place {
     }
 
     pub fn between(self, [low, high]: [f64; 2]) -> Self {
-        Self { keys: (key(low), key(high)), ..self }
+        Self { least_key: key(low), greatest_key: key(high), ..self }
     }
 
     /// Which of [`FINER_BINS`] equal stretches of the keys holds a value, if any does.
     pub fn finer_bin(self, value: f64) -> Option<usize> {
-        let (low, high) = self.keys;
-        let offset = key(value).checked_sub(low).filter(|&offset| offset <= high - low)?;
-        Some((offset / ((high - low) / FINER_BINS as u64 + 1)) as usize)
+        let span = self.greatest_key - self.least_key;
+        let offset = key(value).checked_sub(self.least_key).filter(|&offset| offset <= span)?;
+        Some((offset / (span / FINER_BINS as u64 + 1)) as usize)
     }
 }
 
@@ -134,13 +128,13 @@ fn key(value: f64) -> u64 {
     bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)
 }
 
-/// Rows for a sample.
+/// The rows of a sample of the whole table.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum RowSample {
-    /// Each shard's own positions.
-    At(Vec<Vec<u32>>),
-    /// At equal steps of the running weight, which is given before each shard.
-    ByWeight { before: Vec<f64>, step: f64 },
+    /// By shard, positions in it.
+    Positions(Vec<Vec<u32>>),
+    /// The rows at equal steps of the running weight. `weight_before` is by shard.
+    ByWeight { weight_before: Vec<f64>, step: f64 },
 }
 
 /// Unless it says otherwise, a query is answered with columns of numbers, shard after shard.
@@ -149,19 +143,21 @@ pub enum Query {
     /// The number of positions; the least and greatest weight; the least and greatest target; and the
     /// greatest target that has weight.
     Extremes,
-    /// What [`crate::learn::boosting::newton::moments`] gives.
+    /// The fields of [`crate::learn::boosting::newton::Moments`], in order.
     Moments,
+    /// A column for each feature.
     Values {
         rows: RowSample,
         features: Range<u32>,
     },
     Targets(RowSample),
-    Unlike {
+    /// The values of a feature that a sample did not cover.
+    Uncovered {
         feature: u32,
-        known: Coverage,
+        coverage: Coverage,
     },
-    /// Which of these bins are mixed.
-    Mixed {
+    /// Which of these bins hold more than one value.
+    MixedBins {
         feature: u32,
         bins: Vec<u8>,
     },
@@ -170,16 +166,16 @@ pub enum Query {
         feature: u32,
         starts: Vec<u64>,
     },
-    /// The planted weight of each of so many classes, or of all rows if that is zero.
+    /// The weight of each class at the root of the current tree, or of all rows if there are no classes.
     ClassWeights {
-        classes: usize,
+        n_classes: usize,
     },
-    /// Histograms: a node's summary, and some features' histograms end to end.
+    /// Answered with histograms: a node's summary, and those of some features end to end.
     Histograms {
         node: u32,
         features: Vec<u32>,
     },
-    /// Histograms: a histogram of finer bins, with each one's least and greatest value.
+    /// Answered with a histogram of [`FINER_BINS`], and each one's least and greatest value.
     FinerHistogram {
         node: u32,
         place: Place,
@@ -189,10 +185,10 @@ pub enum Query {
         node: u32,
         place: Place,
     },
-    /// The weighted loss and the weight, as if a step were taken.
+    /// The weighted loss and the weight, were the scores updated so.
     Loss {
         loss: Loss,
-        step: Step,
+        updates: Vec<ScoreUpdate>,
     },
     /// The residual and weight of one in every `stride` of some nodes' rows.
     Residuals {
@@ -201,8 +197,18 @@ pub enum Query {
     },
 }
 
+pub struct SizedQuery {
+    pub query: Query,
+    /// The most numbers that its answer can hold.
+    pub max_numbers: usize,
+}
+
 impl Query {
     pub fn reads_table(&self) -> bool {
-        matches!(self, Self::Values { .. } | Self::Unlike { .. })
+        matches!(self, Self::Values { .. } | Self::Uncovered { .. })
+    }
+
+    pub fn sized(self, max_numbers: usize) -> SizedQuery {
+        SizedQuery { query: self, max_numbers }
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::connection::{DistributedTable, batches};
+use super::connection::{DistributedTable, SubtreeBatch, batches};
 use super::growth::{Grown, Leaf};
 use crate::Result;
 use crate::binning::{Quantiser, Source};
@@ -33,7 +33,7 @@ struct Job {
     quantisers: Vec<Quantiser>,
     min_level_rows: Vec<u32>,
     role: TreeRole,
-    scale: TreeUnits,
+    units: TreeUnits,
     node_contexts: Vec<NodeContext>,
 }
 
@@ -42,21 +42,22 @@ pub fn moved_bytes(table: &DistributedTable, rows: u32) -> usize {
 }
 
 /// Has the nodes that were left unfinished grown, and returns the whole tree.
-pub fn complete(
+pub fn complete_tree(
     table: &DistributedTable,
     trainer: &Trainer,
-    scale: TreeUnits,
+    units: TreeUnits,
     grown: Grown,
 ) -> Result<Tree> {
     let tree = trainer.source.with_real_thresholds(grown.tree);
-    let moving: Vec<Leaf> =
+    let unfinished: Vec<Leaf> =
         grown.leaves.into_iter().filter(|leaf| leaf.node_context.is_some()).collect();
-    if moving.is_empty() {
+    if unfinished.is_empty() {
         return Ok(tree);
     }
     let size = |leaf: &Leaf| moved_bytes(table, tree.nodes[leaf.slot].rows);
-    // Smaller batches, where that gives every shard's thread one.
-    let limit = table.message_bytes.min(moving.iter().map(size).sum::<usize>() / table.n_shards);
+    // Smaller batches, where that gives one to each thread that has a shard.
+    let limit =
+        table.message_bytes.min(unfinished.iter().map(size).sum::<usize>() / table.n_shards);
     let job = |batch: &[Leaf]| {
         let job = Job {
             params: trainer.params.clone(),
@@ -65,15 +66,15 @@ pub fn complete(
             quantisers: trainer.source.quantisers.clone(),
             min_level_rows: trainer.min_level_rows.clone(),
             role: trainer.role,
-            scale,
+            units,
             node_contexts: batch.iter().filter_map(|leaf| leaf.node_context.clone()).collect(),
         };
-        (batch.iter().map(|leaf| leaf.nodes[0]).collect(), encode(&job))
+        SubtreeBatch { nodes: batch.iter().map(|leaf| leaf.nodes[0]).collect(), job: encode(&job) }
     };
-    let mut subtrees = Vec::with_capacity(moving.len());
-    for finished in table.cluster.finish(batches(&moving, limit, size).map(job).collect())? {
+    let mut subtrees = Vec::with_capacity(unfinished.len());
+    for finished in table.cluster.finish(batches(&unfinished, limit, size).map(job).collect())? {
         for bytes in decode::<Vec<SharedVec<u8>>>(&finished)? {
-            let slot = moving[subtrees.len()].slot;
+            let slot = unfinished[subtrees.len()].slot;
             subtrees.push(Subtree { parent: 0, slot, tree: Tree::from_bytes(&bytes)? });
         }
     }
@@ -86,14 +87,16 @@ pub fn complete(
     graft(tree, subtrees, trainer.runtime)
 }
 
-/// Grows a batch's subtrees. The rows are the shards' departures, end to end.
+/// Grows a batch's subtrees. The rows are the shards' [`super::MovedRows`], end to end.
 pub fn finish_subtrees(
     job: &[u8],
     features: &Features,
-    (owners, y, weights): (&[u32], &[f64], Option<&[f64]>),
+    node_indices: &[u32],
+    y: &[f64],
+    weights: Option<&[f64]>,
     runtime: &Runtime,
 ) -> Result<Vec<u8>> {
-    let Job { params, n_classes, n_levels, quantisers, min_level_rows, role, scale, node_contexts } =
+    let Job { params, n_classes, n_levels, quantisers, min_level_rows, role, units, node_contexts } =
         decode(job)?;
     let source = Source { features, n_levels: &n_levels, quantisers };
     let mut trainer = Trainer::prepared(&params, source, min_level_rows, runtime);
@@ -108,14 +111,16 @@ pub fn finish_subtrees(
         n_classes => Targets::Classes { labels: &labels, n_classes },
     };
     let mut ids = vec![Vec::new(); node_contexts.len()];
-    (0..).zip(owners).for_each(|(id, &owner)| ids[owner as usize].push(id));
+    for (id, &index) in (0..).zip(node_indices) {
+        ids[index as usize].push(id);
+    }
     let subtrees = runtime.map_large(
         Vec::from_iter(ids.into_iter().zip(node_contexts)),
         |(ids, node_context): (Vec<u32>, _)| {
             let weights = weights.map(|all| ids.iter().map(|&id| all[id as usize]).collect());
-            let rows = WeightedRows { ids, weights, range: scale.range };
+            let rows = WeightedRows { ids, weights, range: units.range };
             Ok(SharedVec::from(
-                fit_subtree(&trainer, targets, rows, scale, node_context, None)?.to_bytes(),
+                fit_subtree(&trainer, targets, rows, units, node_context, None)?.to_bytes(),
             ))
         },
     )?;

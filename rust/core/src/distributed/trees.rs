@@ -1,10 +1,10 @@
-//! One tree, or a forest.
+//! One tree, or a forest, on a cluster.
 
 use super::connection::{Connection, DistributedTable};
 use super::dataset_stats::DatasetStats;
 use super::growth::{Plan, grow_started_trees};
 use super::protocol::{Command, PoissonBootstrap, Query, ShardCriterion, with_shard_criterion};
-use super::subtrees::complete;
+use super::subtrees::complete_tree;
 use crate::criterion::dispatch::CriterionSpec;
 use crate::data::weights::WeightRange;
 use crate::error::ensure;
@@ -17,16 +17,16 @@ use crate::model::Tree;
 use crate::runtime::Runtime;
 use crate::{Error, Result};
 
-/// No count is more than this many times the greatest mean, or one.
+/// No row's count in a draw is taken to exceed this many times the greatest mean count, or one.
 const COUNT_HEADROOM: f64 = 32.0;
 
-/// How the trees of a forest differ.
+/// Which rows each tree of a forest sees.
 #[derive(Clone, Copy)]
 pub struct Resampling {
     /// How many rows a tree draws on average, in proportion to their weights; `None` gives it all.
     pub draws: Option<f64>,
     /// Whether the classes are made equally heavy in each draw.
-    pub balances: bool,
+    pub balances_classes: bool,
 }
 
 /// Grows a tree per seed, and calls `on_tree` after each. They are a forest's if there is a `resampling`.
@@ -37,86 +37,114 @@ pub fn fit_trees(
     runtime: &Runtime,
     on_tree: impl Fn() -> Result<()>,
 ) -> Result<Vec<Tree>> {
-    let (params, classes) =
-        (spec.params, table.n_classes.first().map_or(0, |&count| count as usize));
+    let params = spec.params;
     ensure!(!params.random_splits, "random cuts need the rows in memory");
     let connection = &mut Connection::new(table);
     let stats = DatasetStats::new(connection, params)?;
-    let is_resampled = resampling.is_some_and(|resampling| resampling.draws.is_some());
-    let Some(criterion) =
-        CriterionSpec::mergeable(params.criterion, stats.range.is_plain() && !is_resampled)
-    else {
-        return Err(Error::Invalid("absolute error needs the rows in memory".into()));
+    let is_bootstrapped = resampling.is_some_and(|resampling| resampling.draws.is_some());
+    let has_unit_weights = stats.range.is_all_ones() && !is_bootstrapped;
+    let Some(criterion_spec) = CriterionSpec::mergeable(params.criterion, has_unit_weights) else {
+        return Err(Error::Invalid(format!(
+            "the criterion {:?} needs the rows in memory",
+            params.criterion
+        )));
     };
-    let measure = ShardCriterion::Cart { spec: criterion, n_classes: classes };
+    let n_classes = table.n_classes.first().map_or(0, |&count| count as usize);
     let role = if resampling.is_some() { TreeRole::InForest } else { TreeRole::Alone };
     let (trainer, bins) = stats.encode(connection, params, role, runtime)?;
-    let planter =
-        Planter { stats: &stats, measure, classes, target_exponent: target_exponent(&stats.y)? };
+    let starter = TreeStarter {
+        stats: &stats,
+        criterion: ShardCriterion::Cart { spec: criterion_spec, n_classes },
+        n_classes,
+        target_exponent: target_exponent(stats.extreme_targets())?,
+    };
 
     let fit = |&seed: &u64| {
-        let scale = planter.plant(connection, resampling, seed)?;
-        let (limits, empty) = trainer.limits_and_empty_tree(stats.targets(table.n_classes), scale);
-        let (max_leaves, may_move) = (params.max_leaf_nodes, params.max_leaf_nodes.is_none());
-        let mut grown = with_shard_criterion!(measure, criterion => {
-            let context = &trainer.context(criterion, limits, scale.target_exponent, None);
-            grow_started_trees(connection, Plan { context, bins: &bins, max_leaves, may_move }, &[seed], &empty)
+        let units = starter.start(connection, resampling, seed)?;
+        let (limits, empty) = trainer.limits_and_empty_tree(stats.targets(table.n_classes), units);
+        let max_leaves = params.max_leaf_nodes;
+        let mut grown = with_shard_criterion!(starter.criterion, criterion => {
+            let context = &trainer.context(criterion, limits, units.target_exponent, None);
+            // A limit on leaves makes all nodes compete, so none can be finished apart from the rest.
+            let plan = Plan { context, bins: &bins, max_leaves, may_move: max_leaves.is_none() };
+            grow_started_trees(connection, plan, &[seed], &empty)
         })?;
-        let tree = spec.pruned(complete(&table, &trainer, scale, grown.remove(0))?);
+        let tree = spec.pruned(complete_tree(&table, &trainer, units, grown.remove(0))?);
         on_tree().map(|()| tree)
     };
     spec.seeds.iter().map(fit).collect()
 }
 
-struct Planter<'a> {
+/// Has the shards draw a tree's rows and put them in its root.
+struct TreeStarter<'a> {
     stats: &'a DatasetStats,
-    measure: ShardCriterion,
-    classes: usize,
+    criterion: ShardCriterion,
+    /// Zero for regression.
+    n_classes: usize,
     target_exponent: i32,
 }
 
-impl Planter<'_> {
-    fn plant(
+impl TreeStarter<'_> {
+    fn start(
         &self,
         connection: &mut Connection,
         resampling: Option<Resampling>,
         seed: u64,
     ) -> Result<TreeUnits> {
-        let (&Self { measure, target_exponent, .. }, [_, weight, ..]) =
-            (self, self.stats.moments());
-        let Some(Resampling { draws: Some(draws), balances }) = resampling else {
-            connection.queue(Command::StartTree { measure, target_exponent, draw: None });
-            return Ok(TreeUnits { range: self.stats.range, weight, target_exponent });
+        let Self { stats, criterion, target_exponent, .. } = *self;
+        let Some(Resampling { draws: Some(draws), balances_classes }) = resampling else {
+            connection.queue(Command::StartTree { criterion, target_exponent, bootstrap: None });
+            return Ok(TreeUnits {
+                range: stats.range,
+                weight: stats.moments.weight,
+                target_exponent,
+            });
         };
+        let rate = draws / stats.moments.weight;
         // Weights have been scaled to less than two.
-        let rate = draws / weight;
-        let range = WeightRange { least: 1.0, greatest: COUNT_HEADROOM * (2.0 * rate).max(1.0) };
-        let mut draw = PoissonBootstrap { seed, rate, factors: Vec::new(), range };
-        let mut totals = self.plant_draw(connection, &draw)?;
+        let greatest_mean = 2.0 * rate;
+        let count_range =
+            WeightRange { least: 1.0, greatest: COUNT_HEADROOM * greatest_mean.max(1.0) };
+        let mut bootstrap =
+            PoissonBootstrap { seed, rate, class_factors: Vec::new(), range: count_range };
+        let mut class_weights = self.start_on_draw(connection, &bootstrap)?;
         // A very small draw may come out empty.
-        while totals.iter().all(|&total| total == 0.0) {
-            draw.seed = Rng::new(draw.seed, 0).bits();
-            totals = self.plant_draw(connection, &draw)?;
+        while class_weights.iter().all(|&weight| weight == 0.0) {
+            bootstrap.seed = Rng::new(bootstrap.seed, 0).bits();
+            class_weights = self.start_on_draw(connection, &bootstrap)?;
         }
-        if balances {
-            let counts: Vec<f64> =
-                totals.iter().map(|&total| libm::scalbn(total, range.exponent())).collect();
-            draw.factors = balancing_factors(&counts);
-            for &factor in &draw.factors {
-                draw.range.least = draw.range.least.min(factor);
-                draw.range.greatest = draw.range.greatest.max(factor * range.greatest);
+        if balances_classes {
+            let unscaled = |&weight: &f64| libm::scalbn(weight, count_range.exponent());
+            bootstrap.class_factors =
+                balancing_factors(&Vec::from_iter(class_weights.iter().map(unscaled)));
+            let range = &mut bootstrap.range;
+            for &factor in &bootstrap.class_factors {
+                range.least = range.least.min(factor);
+                range.greatest = range.greatest.max(factor * count_range.greatest);
             }
-            totals = self.plant_draw(connection, &draw)?;
+            class_weights = self.start_on_draw(connection, &bootstrap)?;
         }
-        Ok(TreeUnits { range: draw.range, weight: totals.iter().sum(), target_exponent })
+        Ok(TreeUnits {
+            range: bootstrap.range,
+            weight: class_weights.iter().sum(),
+            target_exponent,
+        })
     }
 
-    /// Returns the weight of each class, or of all rows.
-    fn plant_draw(&self, connection: &mut Connection, draw: &PoissonBootstrap) -> Result<Vec<f64>> {
-        let Self { measure, classes, target_exponent, .. } = *self;
-        connection.queue(Command::StartTree { measure, target_exponent, draw: Some(draw.clone()) });
-        let ([by_shard], width) =
-            (connection.ask_one(Query::ClassWeights { classes })?.into_array(), classes.max(1));
+    /// Returns the drawn weight of each class or, for regression, of all rows.
+    fn start_on_draw(
+        &self,
+        connection: &mut Connection,
+        bootstrap: &PoissonBootstrap,
+    ) -> Result<Vec<f64>> {
+        let Self { criterion, n_classes, target_exponent, .. } = *self;
+        connection.queue(Command::StartTree {
+            criterion,
+            target_exponent,
+            bootstrap: Some(bootstrap.clone()),
+        });
+        let [by_shard] = connection.ask_one(Query::ClassWeights { n_classes })?.into_array();
+        let width = n_classes.max(1);
         Ok((0..width).map(|class| by_shard[class..].iter().step_by(width).sum()).collect())
     }
 }

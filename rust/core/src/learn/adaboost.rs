@@ -1,109 +1,132 @@
-//! AdaBoost: each tree is fitted to weights that stress the rows its predecessors got wrong. Classes
-//! take SAMME, and numbers AdaBoost.R2.
+//! AdaBoost: each estimator is fitted to weights that stress the rows its predecessors got wrong. Classes
+//! take SAMME (Zhu, Zou, Rosset and Hastie, 2009), and numbers AdaBoost.R2 (Drucker, 1997).
+//!
+//! [`run_adaboost`] updates the weights, for any kind of estimator. [`fit_adaboost`] gives it CART trees.
 
+use super::cart::fit_on_rows;
+use super::memory_estimate::Workload;
+use super::row_leaves::find_leaves;
+use super::trainer::Trainer;
 use super::{Bootstrap, TreeSpec};
 use crate::Result;
 use crate::data::training_set::{Targets, TrainingSet};
 use crate::data::weights::WeightedRows;
 use crate::error::ensure;
-use crate::learn::cart::fit_on_rows;
-use crate::learn::memory_estimate::Workload;
-use crate::learn::row_leaves::find_leaves;
-use crate::learn::trainer::Trainer;
+use crate::kernel::indicator;
 use crate::math::exponential::exp;
 use crate::model::Tree;
 use crate::runtime::Runtime;
 use crate::split::LeafRows;
 
-/// How AdaBoost.R2 counts an error, as a share of the round's greatest.
+/// How to boost.
+#[derive(Clone, Copy)]
+pub struct AdaBoostParams {
+    /// What each estimator's weight is multiplied by.
+    pub learning_rate: f64,
+    /// Only regression uses it.
+    pub loss: AdaBoostLoss,
+}
+
+/// AdaBoost.R2's loss of a row, given its error as a share of the round's greatest.
 #[derive(Clone, Copy, Debug)]
-pub enum ErrorShape {
-    /// As it is.
+pub enum AdaBoostLoss {
+    /// The share itself.
     Linear,
-    /// Squared.
+    /// Its square.
     Square,
-    /// `1 - exp(-error)`.
+    /// `1 - exp(-share)`.
     Exponential,
 }
 
-/// One round's tree.
-pub struct Voter {
-    /// The tree.
-    pub tree: Tree,
+/// The rows as a round of AdaBoost weighs them.
+pub struct AdaBoostRows {
+    /// The rows that had weight at the start.
+    pub ids: Vec<u32>,
+    /// By row of the table. They add up to one.
+    pub weights: Vec<f64>,
+}
+
+/// An estimator that was fitted in a round.
+pub struct FittedRound<E> {
+    /// The estimator.
+    pub estimator: E,
+    /// For each of [`AdaBoostRows::ids`]: one or zero, by whether its class is wrong, or else the size of
+    /// its residual in any unit.
+    pub row_errors: Vec<f64>,
+}
+
+/// A member of the ensemble.
+pub struct WeightedEstimator<E> {
+    /// The estimator.
+    pub estimator: E,
     /// Its say in the ensemble.
     pub weight: f64,
-    /// Its weighted error on the training rows.
+    /// Its weighted mean loss on the training rows.
     pub error: f64,
 }
 
-/// Runs a round per seed, unless a tree is perfect or no better than chance. Calls `on_tree` after
-/// each.
-pub fn fit_adaboost(
-    data: &TrainingSet,
-    spec: &TreeSpec,
-    (learning_rate, shape): (f64, ErrorShape),
-    runtime: &Runtime,
-    on_tree: impl Fn() -> Result<()>,
-) -> Result<Vec<Voter>> {
-    let (mut trainer, rows) = Trainer::new(data, spec.params, Workload::AdaBoost, runtime)?;
-    trainer.share_columns(data.targets, &rows.ids);
-    ensure!(data.targets.n_outputs() == 1, "AdaBoost predicts one output");
-    let n_rows = data.features.n_rows();
-    let mut weights = vec![0.0; n_rows];
-    rows.iter().for_each(|(id, weight)| weights[id as usize] = weight);
-    let mut round = Round { trainer, spec, ids: rows.ids, weights, leaves: vec![0; n_rows] };
-    let mut voters = Vec::new();
-    for &seed in spec.seeds {
-        round.normalise_weights();
-        // The odds against an error that guessing achieves are one to `guess`.
-        let ((tree, errors), guess) = match data.targets {
-            Targets::Classes { labels, n_classes } => {
-                (round.classify(data.targets, labels, seed)?, f64::from(n_classes[0] - 1))
-            }
-            Targets::Numbers { values, .. } => {
-                (round.regress(data.targets, values, shape, seed)?, 1.0)
-            }
-        };
-        on_tree()?;
-        let weight_of = |id: &u32| round.weights[*id as usize];
-        let error: f64 =
-            round.ids.iter().zip(&errors).map(|(id, error)| weight_of(id) * error).sum();
-        let is_useless = error >= guess / (guess + 1.0);
-        if error <= 0.0 || is_useless {
-            ensure!(
-                error <= 0.0
-                    || !voters.is_empty()
-                    || matches!(data.targets, Targets::Numbers { .. }),
-                "the first tree of this AdaBoostClassifier is worse than random, so it cannot be boosted"
-            );
-            if error <= 0.0 || voters.is_empty() {
-                voters.push(Voter { tree, weight: 1.0, error });
+/// Calls `fit_round` with the index of each round, and stops early if an estimator is perfect or no better
+/// than chance. `n_classes` is `None` for regression.
+pub fn run_adaboost<E>(
+    mut rows: AdaBoostRows,
+    n_classes: Option<u32>,
+    n_rounds: usize,
+    params: AdaBoostParams,
+    mut fit_round: impl FnMut(usize, &AdaBoostRows) -> Result<FittedRound<E>>,
+) -> Result<Vec<WeightedEstimator<E>>> {
+    // Guessing is wrong so many times for each time that it is right.
+    let chance_odds = n_classes.map_or(1.0, |count| f64::from(count - 1));
+    let mut ensemble = Vec::new();
+    for index in 0..n_rounds {
+        rows.normalise();
+        let FittedRound { estimator, row_errors } = fit_round(index, &rows)?;
+        let losses =
+            if n_classes.is_some() { row_errors } else { params.loss.of_residuals(row_errors) };
+        let error = rows.weighted_mean(&losses);
+        ensure!(
+            !error.is_nan(),
+            "The estimator predicted NaN or infinity, so it cannot be boosted."
+        );
+        if error <= 0.0 {
+            ensemble.push(WeightedEstimator { estimator, weight: 1.0, error });
+            break;
+        }
+        if error >= chance_odds / (chance_odds + 1.0) {
+            if ensemble.is_empty() {
+                // A regressor has no level of chance to beat, so its first estimator is kept.
+                ensure!(
+                    n_classes.is_none(),
+                    "The first estimator is no better or even worse than random guessing, so there is \
+                     nothing to boost. Use a stronger base estimator."
+                );
+                ensemble.push(WeightedEstimator { estimator, weight: 1.0, error });
             }
             break;
         }
-        let weight = learning_rate * libm::log((1.0 - error) / error * guess);
+        let weight = params.learning_rate * libm::log((1.0 - error) / error * chance_odds);
         // Lowering the rows that are right, rather than raising the others, cannot overflow.
-        for (&id, error) in round.ids.iter().zip(errors) {
-            round.weights[id as usize] *= exp(weight * (error - 1.0));
+        for (&id, loss) in rows.ids.iter().zip(losses) {
+            rows.weights[id as usize] *= exp(weight * (loss - 1.0));
         }
-        voters.push(Voter { tree, weight, error });
+        ensemble.push(WeightedEstimator { estimator, weight, error });
     }
-    Ok(voters)
+    Ok(ensemble)
 }
 
-struct Round<'a> {
-    trainer: Trainer<'a>,
-    spec: &'a TreeSpec<'a>,
-    /// The rows that count.
-    ids: Vec<u32>,
-    /// By row of the table.
-    weights: Vec<f64>,
-    leaves: Vec<u32>,
-}
+impl AdaBoostRows {
+    /// Checks the weights that so many rows start with.
+    pub fn new(n_rows: usize, weights: Option<&[f64]>) -> Result<Self> {
+        Ok(Self::from_weighted(n_rows, WeightedRows::new(n_rows, weights)?))
+    }
 
-impl Round<'_> {
+    fn from_weighted(n_rows: usize, rows: WeightedRows) -> Self {
+        let mut weights = vec![0.0; n_rows];
+        rows.iter().for_each(|(id, weight)| weights[id as usize] = weight);
+        Self { ids: rows.ids, weights }
+    }
+
     /// Makes the weights add up to one, with none so small that its row could never matter again.
-    fn normalise_weights(&mut self) {
+    fn normalise(&mut self) {
         let total: f64 = self.weights.iter().sum();
         for &id in &self.ids {
             let weight = &mut self.weights[id as usize];
@@ -111,62 +134,103 @@ impl Round<'_> {
         }
     }
 
-    /// A tree, and for each row that counts, one if it is wrong.
-    fn classify(
-        &mut self,
-        targets: Targets,
-        labels: &[u32],
-        seed: u64,
-    ) -> Result<(Tree, Vec<f64>)> {
-        let (rows, groups) =
-            (WeightedRows::new(labels.len(), Some(&self.weights))?, LeafRows::default());
-        let tree =
-            self.spec.pruned(fit_on_rows(&self.trainer, targets, rows, seed, Some(&groups))?);
-        find_leaves(
-            &tree,
-            self.trainer.source.features,
-            Some(groups),
-            &mut self.leaves,
-            self.trainer.runtime,
-        )?;
-        let classes = tree.values.likeliest_classes(&tree.nodes);
-        let is_wrong = |id: usize| classes[self.leaves[id] as usize] != labels[id];
-        Ok((
-            tree,
-            self.ids.iter().map(|&id| crate::kernel::indicator(is_wrong(id as usize))).collect(),
-        ))
+    fn weighted_mean(&self, losses: &[f64]) -> f64 {
+        self.ids.iter().zip(losses).map(|(&id, loss)| self.weights[id as usize] * loss).sum()
     }
+}
 
-    /// A tree fitted to a draw of rows, and each row's error between zero and one.
-    fn regress(
-        &mut self,
-        targets: Targets,
-        y: &[f64],
-        shape: ErrorShape,
-        seed: u64,
-    ) -> Result<(Tree, Vec<f64>)> {
-        let counts = Bootstrap::new(y.len(), self.ids.len(), Some(&self.weights))?.counts(seed);
-        let rows = WeightedRows::new(y.len(), Some(&counts))?;
-        let tree = self.spec.pruned(fit_on_rows(&self.trainer, targets, rows, seed, None)?);
-        find_leaves(
-            &tree,
-            self.trainer.source.features,
-            None,
-            &mut self.leaves,
-            self.trainer.runtime,
-        )?;
-        let values = tree.values.dense().expect("regression stores every value");
-        let error = |id: usize| (values[self.leaves[id] as usize] / 2.0 - y[id] / 2.0).abs();
-        let mut errors: Vec<f64> = self.ids.iter().map(|&id| error(id as usize)).collect();
-        let greatest = errors.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
-        for error in &mut errors {
-            let share = *error / greatest;
-            *error = match shape {
-                ErrorShape::Linear => share,
-                ErrorShape::Square => share * share,
-                ErrorShape::Exponential => 1.0 - exp(-share),
+impl AdaBoostLoss {
+    /// Turns the sizes of residuals into losses between zero and one.
+    fn of_residuals(self, mut sizes: Vec<f64>) -> Vec<f64> {
+        let greatest = sizes.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
+        for size in &mut sizes {
+            let share = *size / greatest;
+            *size = match self {
+                Self::Linear => share,
+                Self::Square => share * share,
+                Self::Exponential => 1.0 - exp(-share),
             };
         }
-        Ok((tree, errors))
+        sizes
+    }
+}
+
+/// Boosts CART trees for a round per seed at most, and calls `on_tree` after each.
+pub fn fit_adaboost(
+    data: &TrainingSet,
+    spec: &TreeSpec,
+    params: AdaBoostParams,
+    runtime: &Runtime,
+    on_tree: impl Fn() -> Result<()>,
+) -> Result<Vec<WeightedEstimator<Tree>>> {
+    let (mut trainer, rows) = Trainer::new(data, spec.params, Workload::AdaBoost, runtime)?;
+    ensure!(data.targets.n_outputs() == 1, "AdaBoost predicts one output");
+    trainer.share_columns(data.targets, &rows.ids);
+    let n_rows = data.features.n_rows();
+    let n_classes = match data.targets {
+        Targets::Classes { n_classes, .. } => Some(n_classes[0]),
+        Targets::Numbers { .. } => None,
+    };
+    let mut fitter = TreeFitter { trainer, spec, data, leaves: vec![0; n_rows] };
+    let rows = AdaBoostRows::from_weighted(n_rows, rows);
+    run_adaboost(rows, n_classes, spec.seeds.len(), params, |index, rows| {
+        let round = match data.targets {
+            Targets::Classes { labels, .. } => {
+                fitter.fit_classifier(labels, rows, spec.seeds[index])?
+            }
+            Targets::Numbers { values, .. } => {
+                fitter.fit_regressor(values, rows, spec.seeds[index])?
+            }
+        };
+        on_tree()?;
+        Ok(round)
+    })
+}
+
+struct TreeFitter<'a> {
+    trainer: Trainer<'a>,
+    spec: &'a TreeSpec<'a>,
+    data: &'a TrainingSet<'a>,
+    /// By row of the table, its leaf in the latest tree.
+    leaves: Vec<u32>,
+}
+
+impl TreeFitter<'_> {
+    fn fit_classifier(
+        &mut self,
+        labels: &[u32],
+        rows: &AdaBoostRows,
+        seed: u64,
+    ) -> Result<FittedRound<Tree>> {
+        let weighted = WeightedRows::new(labels.len(), Some(&rows.weights))?;
+        let tree = self.fit(weighted, seed, Some(LeafRows::default()))?;
+        let classes = tree.values.likeliest_classes(&tree.nodes);
+        let is_wrong = |id: usize| classes[self.leaves[id] as usize] != labels[id];
+        let row_errors = rows.ids.iter().map(|&id| indicator(is_wrong(id as usize))).collect();
+        Ok(FittedRound { estimator: tree, row_errors })
+    }
+
+    /// AdaBoost.R2 fits a draw of rows by their weights, where SAMME fits the weights themselves.
+    fn fit_regressor(
+        &mut self,
+        y: &[f64],
+        rows: &AdaBoostRows,
+        seed: u64,
+    ) -> Result<FittedRound<Tree>> {
+        let counts = Bootstrap::new(y.len(), rows.ids.len(), Some(&rows.weights))?.counts(seed);
+        let tree = self.fit(WeightedRows::new(y.len(), Some(&counts))?, seed, None)?;
+        let values = tree.values.dense().expect("regression stores every value");
+        // The difference of halves cannot overflow.
+        let error = |id: usize| (values[self.leaves[id] as usize] / 2.0 - y[id] / 2.0).abs();
+        let row_errors = rows.ids.iter().map(|&id| error(id as usize)).collect();
+        Ok(FittedRound { estimator: tree, row_errors })
+    }
+
+    /// Grows and prunes a tree, and finds the rows' leaves in it.
+    fn fit(&mut self, rows: WeightedRows, seed: u64, groups: Option<LeafRows>) -> Result<Tree> {
+        let tree = fit_on_rows(&self.trainer, self.data.targets, rows, seed, groups.as_ref())?;
+        let tree = self.spec.pruned(tree);
+        find_leaves(&tree, self.data.features, groups, &mut self.leaves, self.trainer.runtime)?;
+        Ok(tree)
     }
 }

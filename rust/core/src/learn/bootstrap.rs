@@ -10,7 +10,7 @@ use crate::predict::Ensemble;
 use crate::runtime::Runtime;
 
 /// Tells the stream that draws a tree's rows from those of its nodes.
-const PURPOSE: u64 = 1 << 40;
+const ROW_STREAM: u64 = 1 << 40;
 
 /// Draws rows with replacement, in proportion to their weights.
 pub struct Bootstrap {
@@ -18,9 +18,10 @@ pub struct Bootstrap {
     draws: usize,
     /// The rows that can be drawn.
     ids: Vec<u32>,
-    /// Empty if those are equally likely. Otherwise each one's running weight, and for each of as
-    /// many equal stretches of the total weight, the first row that reaches into it.
-    ends: Vec<f64>,
+    /// The running sum of those rows' weights. Empty if they are equally likely.
+    cumulative_weights: Vec<f64>,
+    /// A guide table (Chen and Asau, 1974): the total weight is cut into as many equal stretches as there
+    /// are rows, and each has the first row that reaches into it. A draw searches on from there.
     guide: Vec<u32>,
 }
 
@@ -33,7 +34,6 @@ impl Bootstrap {
             "a bootstrap has at most {} rows and draws",
             u32::MAX
         );
-        ensure!(weights.is_none_or(|weights| weights.len() == rows), "every row needs a weight");
         let WeightedRows { ids, weights, range } = WeightedRows::new(rows, weights)?;
         let mut ends = weights.filter(|_| !range.is_even()).unwrap_or_default();
         let total = ends.iter_mut().fold(0.0, |before, end| {
@@ -45,7 +45,7 @@ impl Bootstrap {
             let stretches = (end / total * ends.len() as f64) as usize + 1;
             guide.resize(stretches.min(ends.len()), index);
         }
-        Ok(Self { rows, draws, ids, ends, guide })
+        Ok(Self { rows, draws, ids, cumulative_weights: ends, guide })
     }
 
     /// The number of rows in the table.
@@ -55,15 +55,16 @@ impl Bootstrap {
 
     /// The rows drawn for the tree with this seed.
     pub fn sample(&self, seed: u64) -> impl Iterator<Item = u32> {
-        let mut rng = Rng::new(seed, PURPOSE);
+        let mut rng = Rng::new(seed, ROW_STREAM);
+        let ends = &self.cumulative_weights;
         (0..self.draws).map(move |_| {
-            let Some(total) = self.ends.last() else {
+            let Some(total) = ends.last() else {
                 let index = rng.below(self.ids.len());
                 return if self.ids.len() == self.rows { index as u32 } else { self.ids[index] };
             };
-            let (share, last) = (rng.uniform(), self.ends.len() - 1);
-            let first = self.guide[((share * self.ends.len() as f64) as usize).min(last)] as usize;
-            self.ids[(first..last).find(|&index| self.ends[index] > share * total).unwrap_or(last)]
+            let (share, last) = (rng.uniform(), ends.len() - 1);
+            let first = self.guide[((share * ends.len() as f64) as usize).min(last)] as usize;
+            self.ids[(first..last).find(|&index| ends[index] > share * total).unwrap_or(last)]
         })
     }
 
@@ -98,9 +99,10 @@ impl Bootstrap {
     }
 }
 
-/// Whether each of so many rows is among `chosen` drawn without replacement.
+/// Whether each of so many rows is among `chosen` drawn without replacement: selection sampling, which is
+/// Knuth's algorithm S.
 pub(super) fn subsample(rows: usize, chosen: usize, seed: u64) -> Vec<bool> {
-    let (mut rng, mut wanted) = (Rng::new(seed, PURPOSE), chosen);
+    let (mut rng, mut wanted) = (Rng::new(seed, ROW_STREAM), chosen);
     let draw = |row: usize| {
         let is_chosen = rng.below(rows - row) < wanted;
         wanted -= usize::from(is_chosen);

@@ -12,26 +12,54 @@ use crate::model::Tree;
 use crate::runtime::Runtime;
 use crate::split::layout::with_fastest_table;
 
+/// Which rows each tree of a forest sees.
+#[derive(Clone, Copy)]
+pub struct ForestSampling<'a> {
+    /// `None` gives every tree all rows.
+    pub bootstrap: Option<&'a Bootstrap>,
+    /// Whether the classes are made equally heavy in each tree's draw.
+    pub balances_classes: bool,
+}
+
+impl ForestSampling<'_> {
+    /// A row's weight in a tree is its sample weight, times its count in the draw, times its class's
+    /// balancing factor.
+    fn rows_of_tree(self, data: &TrainingSet, seed: u64) -> Result<WeightedRows> {
+        let n_rows = data.features.n_rows();
+        let mut weights = match self.bootstrap {
+            Some(bootstrap) => bootstrap.counts(seed),
+            None if self.balances_classes => vec![1.0; n_rows],
+            None => return data.weighted_rows(),
+        };
+        if self.balances_classes {
+            balance_classes(&mut weights, data.targets);
+        }
+        if let Some(sample_weights) = data.weights {
+            for (weight, sample_weight) in weights.iter_mut().zip(sample_weights) {
+                *weight *= sample_weight;
+            }
+        }
+        WeightedRows::new(n_rows, Some(&weights))
+    }
+}
+
 /// Grows a tree per seed, and calls `on_tree` after each.
-///
-/// A tree's weights are the rows' own times their counts in its draw and, if `balance_draws`, times
-/// the factors that make the classes equally heavy in that draw.
 pub fn fit_forest(
     data: &TrainingSet,
     spec: &TreeSpec,
-    draws: (Option<&Bootstrap>, bool),
+    sampling: ForestSampling,
     runtime: &Runtime,
     on_tree: impl Fn() -> Result<()> + Sync,
 ) -> Result<Vec<Tree>> {
     with_fastest_table(data, spec.params.tree_size(), runtime, |data| {
-        grow_forest(data, spec, draws, runtime, on_tree)
+        grow_forest(data, spec, sampling, runtime, on_tree)
     })
 }
 
 fn grow_forest(
     data: &TrainingSet,
     spec: &TreeSpec,
-    (bootstrap, balance_draws): (Option<&Bootstrap>, bool),
+    sampling: ForestSampling,
     runtime: &Runtime,
     on_tree: impl Fn() -> Result<()> + Sync,
 ) -> Result<Vec<Tree>> {
@@ -41,24 +69,12 @@ fn grow_forest(
     drop(rows);
     let n_rows = data.features.n_rows();
     ensure!(
-        bootstrap.is_none_or(|draws| draws.n_rows() == n_rows),
+        sampling.bootstrap.is_none_or(|bootstrap| bootstrap.n_rows() == n_rows),
         "the bootstrap is of other rows"
     );
     let memory_estimate = ForestMemory::new(spec.seeds.len());
     runtime.map_large(spec.seeds, |&seed| {
-        let rows = match bootstrap {
-            None if !balance_draws => data.weighted_rows()?,
-            _ => {
-                let mut weights =
-                    bootstrap.map_or_else(|| vec![1.0; n_rows], |draws| draws.counts(seed));
-                if balance_draws {
-                    balance(&mut weights, data.targets);
-                }
-                let own = data.weights.unwrap_or_default();
-                weights.iter_mut().zip(own).for_each(|(weight, own)| *weight *= own);
-                WeightedRows::new(n_rows, Some(&weights))?
-            }
-        };
+        let rows = sampling.rows_of_tree(data, seed)?;
         let mut tree = spec.pruned(fit_on_rows(&trainer, data.targets, rows, seed, None)?);
         tree.nodes.shrink_to_fit();
         memory_estimate.add_tree(size_of_val(&tree.nodes[..]), runtime)?;
@@ -67,7 +83,7 @@ fn grow_forest(
 }
 
 /// Scales counts so that, for each output, the classes that were drawn weigh the same.
-fn balance(counts: &mut [f64], targets: Targets) {
+fn balance_classes(counts: &mut [f64], targets: Targets) {
     let Targets::Classes { labels, n_classes } = targets else { return };
     let drawn = counts.to_vec();
     for (output, &classes) in n_classes.iter().enumerate() {
@@ -79,8 +95,9 @@ fn balance(counts: &mut [f64], targets: Targets) {
     }
 }
 
-/// What makes the classes that were drawn, so often each, weigh the same.
+/// By class, the factor that makes all that were drawn weigh the same, given how often each was.
 pub fn balancing_factors(draws: &[f64]) -> Vec<f64> {
-    let even = draws.iter().sum::<f64>() / draws.iter().filter(|&&own| own > 0.0).count() as f64;
-    draws.iter().map(|own| even / own.max(1.0)).collect()
+    let n_drawn_classes = draws.iter().filter(|&&count| count > 0.0).count();
+    let mean_count = draws.iter().sum::<f64>() / n_drawn_classes as f64;
+    draws.iter().map(|count| mean_count / count.max(1.0)).collect()
 }

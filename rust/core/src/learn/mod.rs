@@ -17,12 +17,15 @@ mod split_report;
 pub mod trainer;
 mod tree_spec;
 
-pub use adaboost::{ErrorShape, Voter, fit_adaboost};
-pub use boosting::{Boosting, Loss, NewtonParams, Round, Ties, fit_boosting};
+pub use adaboost::{
+    AdaBoostLoss, AdaBoostParams, AdaBoostRows, FittedRound, WeightedEstimator, fit_adaboost,
+    run_adaboost,
+};
+pub use boosting::{BoostingParams, Loss, NewtonParams, Round, RoundLosses, Ties, fit_boosting};
 pub use bootstrap::Bootstrap;
 pub use cart::fit_tree;
-pub use forest::fit_forest;
-pub use multiway::{MultiwayParams, fit_multiway, survey_multiway};
+pub use forest::{ForestSampling, fit_forest};
+pub use multiway::{MultiwayParams, fit_multiway, multiway_split_report};
 pub use params::TreeParams;
-pub use split_report::{NodeReport, survey_tree};
+pub use split_report::{NodeReport, split_report};
 pub use tree_spec::TreeSpec;

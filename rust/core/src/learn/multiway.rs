@@ -1,6 +1,6 @@
 //! Fitting one ID3 or C4.5 tree.
 
-use super::split_report::{NodeReport, survey};
+use super::split_report::{NodeReport, report_nodes};
 use crate::binning::Source;
 use crate::criterion::{ClassImpurity, Classes, Entropy, Gini, Label, WeightedLabel};
 use crate::data::training_set::{Targets, TrainingSet};
@@ -35,8 +35,8 @@ pub fn fit_multiway(
     }
 }
 
-/// What each feature offers the rows of `data` at a tree's inner nodes, or `only` at one node.
-pub fn survey_multiway(
+/// Each feature's best split of the rows of `data` at a tree's inner nodes, or `only` at one node.
+pub fn multiway_split_report(
     tree: &Tree,
     data: &TrainingSet,
     params: &MultiwayParams,
@@ -45,8 +45,8 @@ pub fn survey_multiway(
 ) -> Result<Vec<NodeReport>> {
     let fit = Fit::new(data, params, runtime)?;
     match params.learner {
-        Learner::Id3 { gini: true, .. } => fit.survey(Gini, tree, only),
-        _ => fit.survey(Entropy::new(fit.rows.ids.len()), tree, only),
+        Learner::Id3 { gini: true, .. } => fit.split_report(Gini, tree, only),
+        _ => fit.split_report(Entropy::new(fit.rows.ids.len()), tree, only),
     }
 }
 
@@ -126,16 +126,21 @@ impl<'a> Fit<'a> {
         Ok(with_empty_branches(tree, self.source.n_levels))
     }
 
-    fn survey(
+    fn split_report(
         &self,
         impurity: impl ClassImpurity,
         tree: &Tree,
         only: Option<usize>,
     ) -> Result<Vec<NodeReport>> {
-        let (splitter, rows) = (self.splitter(impurity), (self.source.features, self.cases()));
-        let mut nodes = survey(tree, rows, only, self.runtime, |cases, test| {
-            Ok(splitter.candidates(cases, test))
-        })?;
+        let splitter = self.splitter(impurity);
+        let mut nodes = report_nodes(
+            tree,
+            self.source.features,
+            self.cases(),
+            only,
+            self.runtime,
+            |cases, test| Ok(splitter.candidates(cases, test)),
+        )?;
         if let Learner::C45 { .. } = self.params.learner {
             let rivals = nodes.iter_mut().flat_map(|NodeReport { chosen, candidates, .. }| {
                 let tests = candidates.iter_mut().filter_map(|candidate| candidate.test.as_mut());

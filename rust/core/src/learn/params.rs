@@ -3,9 +3,8 @@
 use super::pooling;
 use crate::Result;
 use crate::criterion::dispatch::{CriterionKind, TargetKind};
-use crate::data::training_set::{Targets, TrainingSet};
+use crate::data::training_set::{Targets, TrainingSet, check_counts};
 use crate::error::ensure;
-use crate::math::scaling::target_exponent;
 use crate::split::layout::TreeSize;
 
 /// The parameters of a CART tree. Those that scikit-learn has mean what they do there.
@@ -91,19 +90,9 @@ impl TreeParams {
         data.check_labels()?;
         let Targets::Numbers { values, n_outputs } = data.targets else { return Ok(()) };
         if self.criterion.capabilities().targets == TargetKind::Counts {
-            target_exponent(values)?;
-            // scikit-learn's tests match the words of both messages.
-            ensure!(
-                values.iter().all(|&y| y >= 0.0),
-                "Some value(s) of y are negative which is not allowed for Poisson regression."
-            );
-            let mut with_weight =
+            let with_weight =
                 ids.iter().flat_map(|&id| &values[id as usize * n_outputs..][..n_outputs]);
-            ensure!(
-                with_weight.any(|&y| y > 0.0),
-                "y is not positive in any row that has weight. Sum of y is not strictly positive which is \
-                 necessary for Poisson regression."
-            );
+            check_counts(values, with_weight)?;
         }
         Ok(())
     }

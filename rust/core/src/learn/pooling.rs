@@ -19,8 +19,8 @@ const MIN_ROWS_IF_DECISIVE: u32 = 2;
 /// least so many pairs.
 const MAX_DISAGREEMENT: f64 = 0.5;
 const MIN_PAIRS: usize = 500;
-/// A row's unrelated partner is at this multiple of its index, wrapping around.
-const FAR_APART: usize = 2_654_435_761;
+/// A row's unrelated partner is at this multiple of its index, wrapping around: Knuth's multiplicative hash.
+const PARTNER_MULTIPLIER: usize = 2_654_435_761;
 /// A lone tree pays for fitted noise twice, as Mallows's Cp has it: the gain is not real, and the
 /// predictions are off by as much. An ensemble averages or shrinks the second away.
 const CHANCE_FACTOR: f64 = 2.0;
@@ -75,18 +75,22 @@ pub(super) fn min_level_rows(data: &TrainingSet, feature: usize, ids: &[u32]) ->
         return 1;
     }
     let codes = data.features.gather(feature as u32, ids);
-    let witnesses = |target: &dyn Fn(usize) -> f64| {
-        let at = |position: usize| target(ids[position] as usize);
-        let witness = |position| [codes[position], at(position), at(far_from(position, ids.len()))];
-        Vec::from_iter(first_rows(&codes, levels).map(witness))
+    let sample = |target_of: &dyn Fn(usize) -> f64| {
+        let target_at = |position: usize| target_of(ids[position] as usize);
+        let row = |position: usize| LevelRow {
+            level: codes[position] as usize,
+            target: target_at(position),
+            partner_target: target_at(partner_of(position, ids.len())),
+        };
+        Vec::from_iter(first_rows(&codes, levels).map(row))
     };
     match data.targets {
         Targets::Classes { labels, n_classes: [_] } => {
-            min_rows(&witnesses(&|id| labels[id].into()), levels, true)
+            min_rows_from_sample(&sample(&|id| labels[id].into()), levels, true)
         }
         Targets::Numbers { values, n_outputs: 1 } => {
             let scaled = scaler(-target_exponent(values).unwrap_or(0));
-            min_rows(&witnesses(&|id| scaled(values[id])), levels, false)
+            min_rows_from_sample(&sample(&|id| scaled(values[id])), levels, false)
         }
         _ => MIN_ROWS,
     }
@@ -102,30 +106,46 @@ pub fn has_few_levels(levels: usize, rows: usize) -> bool {
 pub fn first_rows(codes: &[f64], levels: usize) -> impl Iterator<Item = usize> {
     let mut counts = vec![0; levels];
     (0..codes.len()).filter(move |&position| {
-        let count = counts.get_mut(codes[position] as usize).filter(|_| codes[position] >= 0.0);
-        count.filter(|count| **count < MIN_ROWS).map(|count| *count += 1).is_some()
+        let code = codes[position];
+        // A missing value is NaN, and so fails the comparison.
+        match counts.get_mut(code as usize) {
+            Some(count) if code >= 0.0 && *count < MIN_ROWS => {
+                *count += 1;
+                true
+            }
+            _ => false,
+        }
     })
 }
 
-/// The position of a row's unrelated partner.
-pub fn far_from(position: usize, rows: usize) -> usize {
-    position.wrapping_mul(FAR_APART) % rows
+/// The position of a row that has nothing to do with this one.
+pub fn partner_of(position: usize, rows: usize) -> usize {
+    position.wrapping_mul(PARTNER_MULTIPLIER) % rows
 }
 
-/// Compares each of the first rows with the last of its level, and with its partner. A witness is
-/// the row's level, its target and its partner's.
-pub fn min_rows(witnesses: &[[f64; 3]], levels: usize, are_classes: bool) -> u32 {
+/// One of a level's [`first_rows`].
+#[derive(Clone, Copy, Default)]
+pub struct LevelRow {
+    pub level: usize,
+    pub target: f64,
+    /// The target of the row's [`partner_of`].
+    pub partner_target: f64,
+}
+
+/// Tells whether a column is decisive, by comparing each row with the previous one of its level and with
+/// its partner.
+pub fn min_rows_from_sample(sample: &[LevelRow], levels: usize, are_classes: bool) -> u32 {
     let distance =
         |a: f64, b: f64| if are_classes { u8::from(a != b).into() } else { (a - b).powi(2) };
-    let mut latest = vec![None; levels];
-    let (mut pairs, mut within, mut across) = (0, 0.0, 0.0);
-    for &[level, own, far] in witnesses {
-        if let Some(last) = latest[level as usize].replace(own) {
-            within += distance(own, last);
-            across += distance(own, far);
+    let mut previous_targets = vec![None; levels];
+    let (mut pairs, mut within_levels, mut across_levels) = (0, 0.0, 0.0);
+    for row in sample {
+        if let Some(previous) = previous_targets[row.level].replace(row.target) {
+            within_levels += distance(row.target, previous);
+            across_levels += distance(row.target, row.partner_target);
             pairs += 1;
         }
     }
-    let is_decisive = pairs >= MIN_PAIRS && within < MAX_DISAGREEMENT * across;
+    let is_decisive = pairs >= MIN_PAIRS && within_levels < MAX_DISAGREEMENT * across_levels;
     if is_decisive { MIN_ROWS_IF_DECISIVE } else { MIN_ROWS }
 }

@@ -136,7 +136,7 @@ impl<'a> Trainer<'a> {
             ..self.limits()
         };
         let min_leaf_weight = params.min_weight_fraction_leaf * weight;
-        if range.is_plain() {
+        if range.is_all_ones() {
             // Without weights, a limit on a leaf's weight is one on its rows.
             limits.min_leaf_rows =
                 limits.min_leaf_rows.max(saturate(min_leaf_weight.ceil() as usize));

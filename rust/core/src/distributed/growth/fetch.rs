@@ -138,10 +138,10 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
             };
             for batch in &feature_batches {
                 let answer_length = summary_length + batch.iter().map(length_of).sum::<usize>();
-                queries.push((
-                    Query::Histograms { node: *node, features: batch.to_vec() },
-                    answer_length,
-                ));
+                queries.push(
+                    Query::Histograms { node: *node, features: batch.to_vec() }
+                        .sized(answer_length),
+                );
             }
             batches_by_request.push(feature_batches);
         }
@@ -240,7 +240,7 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
             } else {
                 Query::FinerHistogram { node, place }
             };
-            (query, answer_length(request))
+            query.sized(answer_length(request))
         };
         let answers = self.connection.ask(served.iter().map(query).collect())?;
         for (request, answer) in served.iter().zip(answers) {
@@ -252,7 +252,7 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
     }
 }
 
-/// Reads the answer about a place that should have `expected_rows` rows. `frame` is that of its node.
+/// Reads the answer about a place that should have `expected_rows` rows. `node_stats` are those of its node.
 fn read_contents<C: Mergeable>(
     criterion: &C,
     node_stats: &C::NodeStats,

@@ -19,8 +19,9 @@ pub struct Columns {
     bytes: Arc<Codes>,
     /// The features with more levels than a byte holds.
     words: BTreeMap<u32, SharedVec<u32>>,
+    /// The same codes, as boosting builds histograms from them.
     #[serde(skip)]
-    indexed: OnceLock<BinnedTable>,
+    binned_table: OnceLock<BinnedTable>,
 }
 
 /// A feature's codes by position. The last code is for missing values.
@@ -49,9 +50,10 @@ impl Column<'_> {
 }
 
 impl Columns {
-    pub fn new(source: Source, bins: Vec<(u32, Bins)>, ids: &[u32], runtime: &Runtime) -> Self {
-        let (bytes, n_features) =
-            (Codes::in_bins(bins, &source, ids, runtime), source.features.n_columns());
+    pub fn new(source: Source, bins: Vec<Option<Bins>>, ids: &[u32], runtime: &Runtime) -> Self {
+        let n_features = source.features.n_columns();
+        let bins = (0..).zip(bins).filter_map(|(feature, bins)| Some((feature, bins?))).collect();
+        let bytes = Codes::in_bins(bins, &source, ids, runtime);
         let wide = (0..n_features as u32).filter(|&feature| bytes.of(feature).is_none());
         let words = wide.map(|feature| {
             let missing = source.n_levels[feature as usize];
@@ -64,7 +66,7 @@ impl Columns {
             n_levels: source.n_levels.to_vec(),
             quantisers: source.quantisers,
             bytes: bytes.into(),
-            indexed: OnceLock::new(),
+            binned_table: OnceLock::new(),
         }
     }
 
@@ -87,7 +89,7 @@ impl Columns {
         self.bytes.of(feature).expect("numeric features have bins")
     }
 
-    pub fn indexed(&self, runtime: &Runtime) -> &BinnedTable {
-        self.indexed.get_or_init(|| BinnedTable::from_codes(&self.bytes, runtime))
+    pub fn binned_table(&self, runtime: &Runtime) -> &BinnedTable {
+        self.binned_table.get_or_init(|| BinnedTable::from_codes(&self.bytes, runtime))
     }
 }

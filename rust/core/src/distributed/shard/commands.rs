@@ -1,14 +1,12 @@
-//! How a shard obeys.
-
-use std::collections::BTreeMap;
+//! How a shard applies commands.
 
 use fearless_simd::Level;
 
 use super::columns::{Column, Columns};
-use super::{NodeRows, Planted, Shard};
+use super::{CurrentTrees, NodeRows, OpenedBin, Shard};
 use crate::binning::Source;
 use crate::data::Features;
-use crate::distributed::protocol::{Command, PoissonBootstrap, ShardCriterion, Step};
+use crate::distributed::protocol::{Command, PoissonBootstrap, ScoreUpdate, ShardCriterion};
 use crate::distributed::wire::{SharedVec, decode};
 use crate::kernel::{Mask, partition};
 use crate::learn::Loss;
@@ -21,54 +19,54 @@ use crate::{Error, Result};
 
 impl Shard {
     /// The shard after some commands. Its `table` is needed if their message says so.
-    pub fn obey(
+    pub fn apply(
         &self,
         commands: &[u8],
         table: Option<&Features>,
         runtime: &Runtime,
     ) -> Result<Self> {
-        let (mut shard, mut source) = (self.clone(), None);
+        let mut shard = self.clone();
         let table = || table.ok_or_else(|| Error::Invalid("these commands need the table".into()));
-        for order in decode::<Vec<Command>>(commands)? {
-            match order {
-                Command::Rescale(range) => {
-                    let own = shard.weights.as_deref().map(<[f64]>::to_vec);
-                    shard.weights = own.and_then(|own| range.scale(own)).map(SharedVec::from);
+        // Made for the first command that opens bins, and kept for the others.
+        let mut source = None;
+        for command in decode::<Vec<Command>>(commands)? {
+            match command {
+                Command::ScaleWeights(range) => {
+                    let scaled =
+                        shard.weights.as_ref().and_then(|weights| range.scale(weights.to_vec()));
+                    shard.weights = scaled.map(SharedVec::from);
                 }
                 Command::Encode { n_levels, quantisers, bins } => {
                     let source = Source { features: table()?, n_levels: &n_levels, quantisers };
                     let ids = shard.ids_of(&shard.all_positions());
                     shard.columns = Some(Columns::new(source, bins, &ids, runtime).into());
                 }
-                Command::StartTree { measure, target_exponent, draw } => {
-                    let (positions, weights) = match draw {
-                        Some(draw) => shard.draw(&draw),
+                Command::StartTree { criterion, target_exponent, bootstrap } => {
+                    let (positions, weights) = match bootstrap {
+                        Some(bootstrap) => shard.draw(&bootstrap),
                         None => (shard.all_positions(), shard.weights.clone()),
                     };
-                    let planted = Planted {
-                        measure,
+                    let trees = CurrentTrees {
+                        criterion,
                         target_exponent,
                         weights,
                         derivatives: Vec::new(),
-                        packs: false,
+                        packs_hessians: false,
                     };
-                    shard.plant(planted, positions);
+                    shard.start_trees(trees, positions);
                 }
-                Command::StartRound { criterion, loss, gradient_unit, packs } => {
+                Command::StartRound { criterion, loss, gradient_unit, packs_hessians } => {
                     let mut derivatives = Vec::new();
-                    shard.scored(loss, &shard.scores, runtime).write_derivatives(
-                        gradient_unit,
-                        packs,
-                        &mut derivatives,
-                    );
-                    let planted = Planted {
-                        measure: ShardCriterion::Newton(criterion),
+                    let scores = shard.with_scores(loss, &shard.scores, runtime);
+                    scores.write_derivatives(gradient_unit, packs_hessians, &mut derivatives);
+                    let trees = CurrentTrees {
+                        criterion: ShardCriterion::Newton(criterion),
                         target_exponent: 0,
                         weights: None,
                         derivatives: derivatives.into_iter().map(SharedVec::from).collect(),
-                        packs,
+                        packs_hessians,
                     };
-                    shard.plant(planted, shard.all_positions());
+                    shard.start_trees(trees, shard.all_positions());
                 }
                 Command::Divide { node, test, first_child } => {
                     shard.divide(node, &test, first_child, runtime)
@@ -78,8 +76,8 @@ impl Shard {
                     let source = source.get_or_insert_with(|| self.columns().source(table));
                     shard.open(source, feature, node, &bins, runtime.level);
                 }
-                Command::Advance(step) => {
-                    shard.scores = shard.advanced(&step, runtime).into();
+                Command::AddToScores(updates) => {
+                    shard.scores = shard.updated_scores(&updates, runtime).into();
                     shard.nodes.clear();
                 }
             }
@@ -88,27 +86,29 @@ impl Shard {
         Ok(shard)
     }
 
-    fn plant(&mut self, planted: Planted, positions: Vec<u32>) {
+    /// Puts these rows in the root of each tree.
+    fn start_trees(&mut self, trees: CurrentTrees, positions: Vec<u32>) {
         let positions = SharedVec::from(positions);
-        let root = |tree| {
-            (tree as u32, NodeRows { tree, positions: positions.clone(), opened: BTreeMap::new() })
-        };
-        self.nodes = (0..planted.derivatives.len().max(1)).map(root).collect();
-        self.planted = Some(planted);
+        let n_trees = trees.derivatives.len().max(1);
+        self.nodes = (0..n_trees)
+            .map(|tree| (tree as u32, NodeRows::new(tree, positions.clone())))
+            .collect();
+        self.trees = Some(trees);
     }
 
     /// The positions that are drawn, and the weights of all. A row's count depends on its place in the
     /// whole table, and not on its shard.
-    fn draw(&self, draw: &PoissonBootstrap) -> (Vec<u32>, Option<SharedVec<f64>>) {
+    fn draw(&self, bootstrap: &PoissonBootstrap) -> (Vec<u32>, Option<SharedVec<f64>>) {
         let all = self.all_positions();
         let weight = |(position, id): (usize, u32)| {
-            let mean = draw.rate * self.weights.as_ref().map_or(1.0, |weights| weights[position]);
-            let factor = draw.factors.get(self.y[position] as usize).unwrap_or(&1.0);
-            Rng::for_row(draw.seed, self.first_row + u64::from(id)).poisson(mean) * factor
+            let mean =
+                bootstrap.rate * self.weights.as_ref().map_or(1.0, |weights| weights[position]);
+            let factor = bootstrap.class_factors.get(self.y[position] as usize).unwrap_or(&1.0);
+            Rng::for_row(bootstrap.seed, self.first_row + u64::from(id)).poisson(mean) * factor
         };
         let weights: Vec<f64> = self.ids_of(&all).into_iter().enumerate().map(weight).collect();
         let drawn = all.into_iter().filter(|&position| weights[position as usize] > 0.0).collect();
-        (drawn, draw.range.scale(weights).map(SharedVec::from))
+        (drawn, bootstrap.range.scale(weights).map(SharedVec::from))
     }
 
     fn divide(&mut self, node: u32, test: &Test<Vec<u32>>, first_child: u32, runtime: &Runtime) {
@@ -118,15 +118,11 @@ impl Shard {
         partition(runtime.level, &mut positions, &goes_left, node_rows.positions.len() - n_left);
         let right = positions.split_off(n_left);
         positions.shrink_to_fit();
-        for (child, own) in (first_child..).zip([positions, right]) {
-            let positions = own.into();
-            self.nodes.insert(
-                child,
-                NodeRows { tree: node_rows.tree, positions, opened: BTreeMap::new() },
-            );
-        }
+        self.nodes.insert(first_child, NodeRows::new(node_rows.tree, positions.into()));
+        self.nodes.insert(first_child + 1, NodeRows::new(node_rows.tree, right.into()));
     }
 
+    /// Which of a node's rows go left.
     fn route(&self, node_rows: &NodeRows, test: &Test<Vec<u32>>, runtime: &Runtime) -> Mask {
         let positions = &*node_rows.positions;
         let (bins, codes) = match self.columns().column(test.feature) {
@@ -142,19 +138,20 @@ impl Shard {
                 test.level_goes_left(code.into(), bins.n_bins().into())
             });
         };
-        let cut = bins.code(threshold);
-        let opened = node_rows.opened.get(&(test.feature, cut));
+        let cut_bin = bins.code(threshold);
+        let opened = node_rows.opened.get(&(test.feature, cut_bin));
         let mut mask = Mask::by_code(runtime.level, codes, positions, |code| match code {
             _ if code == bins.n_bins() => test.missing_left(),
             // A mixed bin is left unopened only if no row in it is above the threshold.
-            _ if code == cut => {
-                opened.is_none() && bins.single_value(cut).is_none_or(|value| test.goes_left(value))
+            _ if code == cut_bin => {
+                opened.is_none()
+                    && bins.single_value(cut_bin).is_none_or(|value| test.goes_left(value))
             }
-            _ => code < cut,
+            _ => code < cut_bin,
         });
+        // The rows of an opened bin go by their values. Both lists are in order of position.
         let mut row = 0;
-        for (&position, &value) in opened.iter().flat_map(|(own, values)| own.iter().zip(&**values))
-        {
+        for (position, value) in opened.into_iter().flat_map(OpenedBin::rows) {
             row += positions[row..].iter().take_while(|&&earlier| earlier < position).count();
             mask.set(row, test.goes_left(value));
         }
@@ -172,15 +169,16 @@ impl Shard {
         // All at once, so that the reads overlap.
         let values = source.gather(feature, &self.ids_of(&found));
         let mut rest = &values[..];
-        let read = |own: &[u32]| {
-            let values = rest.split_off(..own.len()).expect("a value for each").to_vec();
-            ((feature, code(own[0])), (own.to_vec().into(), values.into()))
+        let read = |positions: &[u32]| {
+            let values = rest.split_off(..positions.len()).expect("a value for each").to_vec();
+            let bin = OpenedBin { positions: positions.to_vec().into(), values: values.into() };
+            ((feature, code(positions[0])), bin)
         };
         let opened: Vec<_> = found.chunk_by(|&a, &b| code(a) == code(b)).map(read).collect();
         self.nodes.get_mut(&node).expect("it was read above").opened.extend(opened);
     }
 
-    pub(super) fn scored<'a>(
+    pub(super) fn with_scores<'a>(
         &'a self,
         loss: Loss,
         scores: &'a [f64],
@@ -196,16 +194,17 @@ impl Shard {
         }
     }
 
-    /// The scores after a step.
-    pub(super) fn advanced(&self, step: &Step, runtime: &Runtime) -> Vec<f64> {
-        let (mut scores, width) = (self.scores.to_vec(), self.scores.len() / self.y.len().max(1));
-        let group = |(node, value): &(u32, f64)| {
-            let node_rows = &self.nodes[node];
-            ((node_rows.tree, *value), &*node_rows.positions)
+    pub(super) fn updated_scores(&self, updates: &[ScoreUpdate], runtime: &Runtime) -> Vec<f64> {
+        let mut scores = self.scores.to_vec();
+        // A shard may have no rows with weight.
+        let n_scores = (scores.len() / self.y.len().max(1)).max(1);
+        let group = |update: &ScoreUpdate| {
+            let node = &self.nodes[&update.node];
+            ((node.tree, update.amount), &*node.positions)
         };
-        let groups: Vec<_> = step.iter().map(group).collect();
-        for_each_row_by_leaf(&groups, &mut scores, width.max(1), runtime, |&(tree, value), row| {
-            row[tree] += value
+        let groups: Vec<_> = updates.iter().map(group).collect();
+        for_each_row_by_leaf(&groups, &mut scores, n_scores, runtime, |&(tree, amount), row| {
+            row[tree] += amount
         });
         scores
     }

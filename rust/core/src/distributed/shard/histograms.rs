@@ -1,133 +1,158 @@
 //! A shard's histograms.
 
 use super::columns::Column;
-use super::{NodeRows, Shard};
+use super::{NodeRows, OpenedBin, Shard};
 use crate::criterion::{Mergeable, Summary};
 use crate::distributed::answer::Histograms;
 use crate::distributed::protocol::{FINER_BINS, Place, ShardCriterion};
 use crate::runtime::Runtime;
 
+/// Asks for a node's summary, and for the histograms of some features.
+pub(super) struct HistogramRequest<'a> {
+    pub node: &'a NodeRows,
+    /// In increasing order.
+    pub features: &'a [u32],
+}
+
+/// A node's rows as a criterion sees them.
+struct NodeSamples<C: Mergeable> {
+    /// Empty if only the summary is wanted.
+    samples: Vec<C::Sample>,
+    summary: Summary<C::NodeStats>,
+}
+
 impl Shard {
-    /// For each of some nodes, its summary and the histograms of some features, which are in increasing
-    /// order.
-    pub(super) fn tally<C: Mergeable>(
+    /// Answers each request; with `None` if the shard has none of its node's rows.
+    pub(super) fn build_histograms<C: Mergeable>(
         &self,
         criterion: &C,
-        asked: &[(&NodeRows, &[u32])],
+        requests: &[HistogramRequest],
         runtime: &Runtime,
     ) -> Vec<Option<Histograms>> {
-        let (measure, columns) = (self.planted().measure, self.columns());
-        if self.planted().packs {
-            return asked
+        if self.trees().packs_hessians {
+            return requests
                 .iter()
-                .map(|&(node, features)| self.tally_indexed(node, features, runtime))
+                .map(|request| self.build_gradient_histograms(request, runtime))
                 .collect();
         }
-        let cells =
-            asked.iter().map(|(node, features)| node.positions.len() * (1 + features.len())).sum();
-        let sampled: Vec<_> = runtime.map(cells, asked, |(node, features)| {
-            let samples = self.samples(node.tree, &node.positions, C::sample);
-            let summary = (!samples.is_empty()).then(|| criterion.summarise(&samples))?;
-            Some((if features.is_empty() { Vec::new() } else { samples }, summary))
-        });
+        let cells = requests
+            .iter()
+            .map(|request| request.node.positions.len() * (1 + request.features.len()))
+            .sum();
+        let nodes: Vec<Option<NodeSamples<C>>> =
+            runtime.map(cells, requests, |HistogramRequest { node, features }| {
+                if node.positions.is_empty() {
+                    return None;
+                }
+                let samples = self.samples(node.tree, &node.positions, C::sample);
+                let summary = criterion.summarise(&samples);
+                Some(NodeSamples {
+                    samples: if features.is_empty() { Vec::new() } else { samples },
+                    summary,
+                })
+            });
+
         // Nodes' rows are scattered, so one column serves them all while it is in cache.
-        let by_feature = runtime.map(cells, 0..columns.n_features as u32, |feature| {
-            let column = columns.column(feature);
-            let histogram = |((node, features), sampled): (&(&NodeRows, &[u32]), &Option<_>)| {
-                let (samples, summary): &(Vec<_>, Summary<_>) =
-                    sampled.as_ref().filter(|_| features.binary_search(&feature).is_ok())?;
+        let by_feature = runtime.map(cells, 0..self.columns().n_features as u32, |feature| {
+            let column = self.columns().column(feature);
+            let histogram = |(request, node): (&HistogramRequest, &Option<NodeSamples<C>>)| {
+                let node =
+                    node.as_ref().filter(|_| request.features.binary_search(&feature).is_ok())?;
+                let positions = &*request.node.positions;
                 let mut sums = vec![0.0; column.n_codes() * criterion.width()];
-                let (rows, node_stats) = ((&*node.positions, &samples[..]), &summary.stats);
                 match column {
                     Column::Bytes(_, codes) => {
-                        add_rows(criterion, node_stats, rows, codes, &mut sums)
+                        add_rows(criterion, node, positions, codes, &mut sums)
                     }
                     Column::Words { codes, .. } => {
-                        add_rows(criterion, node_stats, rows, codes, &mut sums)
+                        add_rows(criterion, node, positions, codes, &mut sums)
                     }
                 }
                 Some(sums)
             };
-            asked.iter().zip(&sampled).map(histogram).collect::<Vec<_>>()
+            requests.iter().zip(&nodes).map(histogram).collect::<Vec<_>>()
         });
-        let answer = |(index, sampled): (usize, &Option<(_, Summary<_>)>)| {
-            let own: Vec<&[f64]> =
-                by_feature.iter().filter_map(|all| all[index].as_deref()).collect();
+
+        let answer = |(index, node): (usize, &Option<NodeSamples<C>>)| {
+            let summary = &node.as_ref()?.summary;
+            let sums: Vec<&[f64]> =
+                by_feature.iter().filter_map(|by_node| by_node[index].as_deref()).collect();
             Some(Histograms::new(
                 criterion,
-                measure,
-                &sampled.as_ref()?.1,
-                own.concat(),
+                self.trees().criterion,
+                summary,
+                sums.concat(),
                 Vec::new(),
             ))
         };
-        sampled.iter().enumerate().map(answer).collect()
+        nodes.iter().enumerate().map(answer).collect()
     }
 
-    fn tally_indexed(
+    /// Builds them as boosting in memory does, all features in one pass.
+    fn build_gradient_histograms(
         &self,
-        node: &NodeRows,
-        features: &[u32],
+        request: &HistogramRequest,
         runtime: &Runtime,
     ) -> Option<Histograms> {
-        let planted = self.planted();
-        let ShardCriterion::Newton(criterion) = planted.measure else {
+        let (HistogramRequest { node, features }, trees) = (request, self.trees());
+        let ShardCriterion::Newton(criterion) = trees.criterion else {
             unreachable!("only derivatives are packed")
         };
-        node.positions.first()?;
-        let (columns, rows) = (self.columns(), &*node.positions);
-        let wanted = vec![true; if features.is_empty() { 0 } else { columns.n_features }];
-        let builder = columns.indexed(runtime).histogram_builder(
-            rows,
-            &planted.derivatives[node.tree],
-            &wanted,
+        if node.positions.is_empty() {
+            return None;
+        }
+        let is_wanted =
+            if features.is_empty() { Vec::new() } else { vec![true; self.columns().n_features] };
+        let table = self.columns().binned_table(runtime);
+        let builder = table.histogram_builder(
+            &node.positions,
+            &trees.derivatives[node.tree],
+            &is_wanted,
             runtime,
         );
-        let all = if features.is_empty() { Vec::new() } else { builder.build_all(runtime) };
-        let own: Vec<&[f64]> =
-            features.iter().map(|&feature| all[feature as usize].as_flattened()).collect();
-        Some(Histograms::new(
-            &criterion,
-            planted.measure,
-            &criterion.summary(rows.len(), builder.sums),
-            own.concat(),
-            Vec::new(),
-        ))
+        let by_feature = if features.is_empty() { Vec::new() } else { builder.build_all(runtime) };
+        let sums: Vec<&[f64]> =
+            features.iter().map(|&feature| by_feature[feature as usize].as_flattened()).collect();
+        let summary = criterion.summary(node.positions.len(), builder.sums);
+        Some(Histograms::new(&criterion, trees.criterion, &summary, sums.concat(), Vec::new()))
     }
 
-    /// A histogram of the rows in a place.
-    pub(super) fn finer<C: Mergeable>(
+    /// A histogram of the rows in a place; `None` if there are none.
+    pub(super) fn build_finer_histogram<C: Mergeable>(
         &self,
         criterion: &C,
         place: Place,
-        (positions, values): (Vec<u32>, Vec<f64>),
+        rows: &OpenedBin,
     ) -> Option<Histograms> {
-        positions.first()?;
-        let samples = self.samples(0, &positions, C::sample);
+        if rows.positions.is_empty() {
+            return None;
+        }
+        let samples = self.samples(0, &rows.positions, C::sample);
         let summary = criterion.summarise(&samples);
         let mut sums = vec![0.0; FINER_BINS * criterion.width()];
         let mut extremes = vec![[f64::INFINITY, f64::NEG_INFINITY]; FINER_BINS];
-        let tally = criterion.stats_accumulator(&summary.stats);
-        for (&value, &sample) in values.iter().zip(&samples) {
+        let add_to_bin = criterion.stats_accumulator(&summary.stats);
+        for (&value, &sample) in rows.values.iter().zip(&samples) {
             let bin = place.finer_bin(value).expect("the rows are in the place");
-            tally(&mut sums, bin, sample);
-            extremes[bin] = [extremes[bin][0].min(value), extremes[bin][1].max(value)];
+            add_to_bin(&mut sums, bin, sample);
+            let [least, greatest] = extremes[bin];
+            extremes[bin] = [least.min(value), greatest.max(value)];
         }
-        Some(Histograms::new(criterion, self.planted().measure, &summary, sums, extremes))
+        Some(Histograms::new(criterion, self.trees().criterion, &summary, sums, extremes))
     }
 }
 
-/// On its own, so that its few variables stay in registers.
+/// Not inlined, so that its few variables stay in registers.
 #[inline(never)]
 fn add_rows<C: Mergeable, Code: Copy + Into<u32>>(
     criterion: &C,
-    node_stats: &C::NodeStats,
-    (positions, samples): (&[u32], &[C::Sample]),
+    node: &NodeSamples<C>,
+    positions: &[u32],
     codes: &[Code],
     sums: &mut [f64],
 ) {
-    let tally = criterion.stats_accumulator(node_stats);
-    for (&at, &sample) in positions.iter().zip(samples) {
-        tally(sums, codes[at as usize].into() as usize, sample);
+    let add_to_bin = criterion.stats_accumulator(&node.summary.stats);
+    for (&position, &sample) in positions.iter().zip(&node.samples) {
+        add_to_bin(sums, codes[position as usize].into() as usize, sample);
     }
 }

@@ -1,6 +1,6 @@
 //! One block of rows.
 //!
-//! A shard never changes. Obeying commands makes a new one, which shares what the commands left alone. So
+//! A shard never changes. Applying commands makes a new one, which shares what the commands left alone. So
 //! every step is a pure function, and can be run again anywhere.
 
 mod columns;
@@ -14,14 +14,13 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::protocol::ShardCriterion;
+use super::wire::{SharedVec, decode, encode, encoded_size};
 use crate::Result;
 use crate::criterion::Derivatives;
-use crate::data::training_set::MAX_ROWS;
-use crate::data::weights::WeightRange;
-use crate::distributed::wire::{SharedVec, decode, encode, encoded_size};
-use crate::error::ensure;
-use crate::learn::boosting::scores::initial_scores;
-use crate::math::scaling::{scaler, target_exponent};
+use crate::data::training_set::check_table_size;
+use crate::data::weights::{WeightRange, WeightedRows};
+use crate::learn::boosting::scores::expand_initial_scores;
+use crate::math::scaling::{check_finite_targets, scaler};
 use crate::split::BinnedTable;
 use columns::Columns;
 
@@ -34,45 +33,84 @@ pub struct Shard {
     first_row: u64,
     range: WeightRange,
     /// The least and the greatest target, whatever their weight.
-    y_range: [f64; 2],
+    least_y: f64,
+    greatest_y: f64,
     /// By position, the row of the table; `None` if every row has weight.
     ids: Option<SharedVec<u32>>,
     y: SharedVec<f64>,
     weights: Option<SharedVec<f64>>,
-    /// Position by position; empty unless boosting.
+    /// By position and then by score; empty unless boosting.
     scores: SharedVec<f64>,
     columns: Option<Arc<Columns>>,
-    planted: Option<Planted>,
+    trees: Option<CurrentTrees>,
     /// The nodes that have not been divided.
     nodes: BTreeMap<u32, NodeRows>,
 }
 
-/// What the current trees are fitted to.
+/// What the trees that are growing are fitted to.
 #[derive(Clone, Serialize, Deserialize)]
-struct Planted {
-    measure: ShardCriterion,
+struct CurrentTrees {
+    criterion: ShardCriterion,
     target_exponent: i32,
     weights: Option<SharedVec<f64>>,
     /// For each tree of a round of boosting; else empty.
     derivatives: Vec<SharedVec<Derivatives>>,
-    packs: bool,
+    packs_hessians: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 struct NodeRows {
+    /// The index of the node's tree among the current ones.
     tree: usize,
     /// In increasing order.
     positions: SharedVec<u32>,
-    /// By feature and bin, the positions and values of the rows in it.
-    opened: BTreeMap<(u32, u8), (SharedVec<u32>, SharedVec<f64>)>,
+    /// By feature and bin.
+    opened: BTreeMap<(u32, u8), OpenedBin>,
 }
 
-/// Rows that leave their shard.
+impl NodeRows {
+    fn new(tree: usize, positions: SharedVec<u32>) -> Self {
+        Self { tree, positions, opened: BTreeMap::new() }
+    }
+}
+
+/// A node's rows in one bin, or in part of one, with their values.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct OpenedBin {
+    /// In increasing order.
+    positions: SharedVec<u32>,
+    values: SharedVec<f64>,
+}
+
+impl OpenedBin {
+    /// Each row's position and value.
+    fn rows(&self) -> impl Iterator<Item = (u32, f64)> {
+        self.positions.iter().copied().zip(self.values.iter().copied())
+    }
+}
+
+/// What a shard is made from.
+pub struct ShardRows<'a> {
+    /// The shard's index among all.
+    pub index: usize,
+    /// The number of rows in earlier shards.
+    pub first_row: u64,
+    /// Targets, or class indices.
+    pub y: &'a [f64],
+    /// Sample weights.
+    pub weights: Option<&'a [f64]>,
+    /// The number of scores per row, which is zero unless boosting.
+    pub n_scores: usize,
+    /// The scores of every row, or one row's for all.
+    pub initial_scores: &'a [f64],
+}
+
+/// Rows that leave their shard, for their subtrees to be grown on one machine.
 pub struct MovedRows {
     /// Their rows in the table.
     pub ids: Vec<u32>,
     /// Each one's node, as an index among those asked for.
-    pub owners: Vec<u32>,
+    pub node_indices: Vec<u32>,
     /// Their targets.
     pub y: Vec<f64>,
     /// Their weights in the tree, unless all are one.
@@ -80,44 +118,39 @@ pub struct MovedRows {
 }
 
 impl Shard {
-    /// The shard at an index among all, whose rows follow `first_row` others. Classes are given as their
-    /// indices. Boosting starts from `width` scores, of every row or of one for all.
-    pub fn new(
-        (index, first_row): (usize, u64),
-        y: &[f64],
-        weights: Option<&[f64]>,
-        (start, width): (&[f64], usize),
-    ) -> Result<Self> {
-        let rows = y.len();
-        ensure!(rows <= MAX_ROWS, "a partition has {rows} rows, and the limit is {MAX_ROWS}");
-        ensure!(weights.is_none_or(|weights| weights.len() == rows), "every row needs a weight");
-        target_exponent(y)?;
-        let (ids, weights, range) =
-            match weights.map(|given| WeightRange::scan(given, first_row)).transpose()? {
-                Some((ids, weights, range)) => (ids, Some(weights.into()), range),
-                None => ((0..rows as u32).collect(), None, WeightRange::ONES),
-            };
-        let widen = |[low, high]: [f64; 2], &y: &f64| [low.min(y), high.max(y)];
+    /// Checks the rows, and keeps those that have weight.
+    pub fn new(rows: ShardRows) -> Result<Self> {
+        let ShardRows { index, first_row, y, weights, n_scores, initial_scores } = rows;
+        check_table_size(y.len(), 0)?;
+        check_finite_targets(y)?;
+        let WeightedRows { ids, weights, range } =
+            WeightedRows::unscaled(y.len(), weights, first_row)?;
         Ok(Self {
             index,
             first_row,
             range,
-            y_range: y.iter().fold([f64::INFINITY, f64::NEG_INFINITY], widen),
+            least_y: y.iter().copied().fold(f64::INFINITY, f64::min),
+            greatest_y: y.iter().copied().fold(f64::NEG_INFINITY, f64::max),
             y: ids.iter().map(|&id| y[id as usize]).collect(),
-            weights,
-            scores: initial_scores(start, width, (rows, &ids))?.into(),
-            ids: (ids.len() < rows).then(|| ids.into()),
+            weights: weights.map(SharedVec::from),
+            scores: expand_initial_scores(initial_scores, n_scores, y.len(), &ids)?.into(),
+            ids: (ids.len() < y.len()).then(|| ids.into()),
             columns: None,
-            planted: None,
+            trees: None,
             nodes: BTreeMap::new(),
         })
     }
 
     /// About how much memory the shard takes.
     pub fn size(&self) -> usize {
-        let indexed = self.planted.as_ref().filter(|planted| planted.packs);
-        let per_row = indexed.map_or(0, |_| BinnedTable::bytes_per_row(self.columns().n_features));
-        encoded_size(self) + per_row * self.y.len()
+        // The table of packed bins is made again wherever it is needed, so it is no part of the encoding.
+        let has_binned_table = self.trees.as_ref().is_some_and(|trees| trees.packs_hessians);
+        let row_bytes = if has_binned_table {
+            BinnedTable::bytes_per_row(self.columns().n_features)
+        } else {
+            0
+        };
+        encoded_size(self) + row_bytes * self.y.len()
     }
 
     /// For another process of the same fit.
@@ -131,17 +164,16 @@ impl Shard {
     }
 
     /// The rows of some nodes, node by node.
-    pub fn departure(&self, nodes: &[u32]) -> MovedRows {
-        let node_rows = nodes.iter().map(|node| &*self.nodes[node].positions);
-        let positions = node_rows.clone().collect::<Vec<_>>().concat();
+    pub fn moved_rows(&self, nodes: &[u32]) -> MovedRows {
+        let by_node: Vec<&[u32]> = nodes.iter().map(|node| &*self.nodes[node].positions).collect();
+        let positions = by_node.concat();
+        let node_indices =
+            (0..).zip(by_node).flat_map(|(index, rows)| std::iter::repeat_n(index, rows.len()));
         MovedRows {
             ids: self.ids_of(&positions),
-            owners: (0..)
-                .zip(node_rows)
-                .flat_map(|(owner, own)| std::iter::repeat_n(owner, own.len()))
-                .collect(),
+            node_indices: node_indices.collect(),
             y: take(&self.y, &positions),
-            weights: self.planted().weights.as_ref().map(|weights| take(weights, &positions)),
+            weights: self.trees().weights.as_ref().map(|weights| take(weights, &positions)),
         }
     }
 
@@ -149,8 +181,8 @@ impl Shard {
         self.columns.as_ref().expect("the leader has the rows encoded first")
     }
 
-    fn planted(&self) -> &Planted {
-        self.planted.as_ref().expect("the leader has a tree planted first")
+    fn trees(&self) -> &CurrentTrees {
+        self.trees.as_ref().expect("the leader has a tree started first")
     }
 
     fn all_positions(&self) -> Vec<u32> {
@@ -161,16 +193,20 @@ impl Shard {
         self.ids.as_ref().map_or_else(|| positions.to_vec(), |ids| take(ids, positions))
     }
 
-    /// Makes something of each row's target and weight in a tree, or of its gradient and hessian.
+    /// Calls `sample` with each row's target and weight in a tree or, in boosting, its gradient and hessian.
     fn samples<S>(&self, tree: usize, positions: &[u32], sample: impl Fn(f64, f64) -> S) -> Vec<S> {
-        let Planted { target_exponent, weights, derivatives, .. } = self.planted();
+        let CurrentTrees { target_exponent, weights, derivatives, .. } = self.trees();
         let positions = positions.iter().map(|&position| position as usize);
         if let Some(rows) = derivatives.get(tree).map(|rows| &**rows) {
-            return positions.map(|at| sample(rows[at].gradient, rows[at].hessian)).collect();
+            return positions
+                .map(|position| sample(rows[position].gradient, rows[position].hessian))
+                .collect();
         }
         let (scaled, y, weights) = (scaler(-target_exponent), &*self.y, weights.as_deref());
         positions
-            .map(|at| sample(scaled(y[at]), weights.map_or(1.0, |weights| weights[at])))
+            .map(|position| {
+                sample(scaled(y[position]), weights.map_or(1.0, |weights| weights[position]))
+            })
             .collect()
     }
 }

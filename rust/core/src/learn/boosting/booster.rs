@@ -1,21 +1,21 @@
-//! The rounds of boosting, on rows in memory.
+//! The steps of a round of boosting, on rows in memory.
+//!
+//! An *id* is a row of the table. A *position* counts only the rows that have weight.
 
-use super::leaves::{Fitted, restore_monotonicity};
-use super::newton::{GradientUnits, moments};
-use super::scores::{Scores, initial_scores};
-use super::step::shorten;
-use super::{Boosting, Loss, NewtonParams, Round};
+use super::leaves::{InBagRows, LeafUpdate, restore_monotonicity};
+use super::newton::{GradientUnits, Moments};
+use super::round::{BoostingRows, RoundLosses};
+use super::scores::{Scores, expand_initial_scores};
+use super::{BoostingParams, Loss, NewtonParams};
 use crate::criterion::Derivatives;
 use crate::data::training_set::{Targets, TrainingSet};
-use crate::data::weights::WeightedRows;
+use crate::data::weights::{WeightRange, WeightedRows};
 use crate::learn::TreeSpec;
 use crate::learn::bootstrap::subsample;
 use crate::learn::cart::fit_on_rows;
 use crate::learn::memory_estimate::Workload;
 use crate::learn::row_leaves::find_leaves;
 use crate::learn::trainer::Trainer;
-use crate::math::quantile::Interpolation;
-use crate::math::rng::Rng;
 use crate::math::scaling::scaler;
 use crate::model::Tree;
 use crate::runtime::Runtime;
@@ -29,52 +29,121 @@ const TASK_ROWS: usize = 1 << 13;
 pub struct Booster<'a> {
     trainer: Trainer<'a>,
     spec: &'a TreeSpec<'a>,
-    boosting: &'a Boosting<'a>,
+    params: &'a BoostingParams,
     rows: WeightedRows,
-    /// By position among the rows that count.
+    /// By position.
     y: Vec<f64>,
+    /// By position, and then by score.
     scores: Vec<f64>,
-    huber_delta: f64,
-    /// The number that have been run.
-    rounds: usize,
     units: GradientUnits,
-    /// Set if trees can be grown on it, which is fastest.
+    /// Set if the trees are grown by the gradient histogram splitter.
     table: Option<BinnedTable>,
-    /// For each score, by row of the table, its leaf in the latest tree.
+    round: CurrentRound,
+    /// By score and then by id, the row's leaf in the latest tree.
     leaves: Vec<Vec<u32>>,
-    /// For each score. Kept from round to round, as clearing fresh memory would take one thread a while.
+    /// By score and then by position. Kept from round to round, as clearing fresh memory is slow.
     derivatives: Vec<Vec<Derivatives>>,
+}
+
+struct CurrentRound {
+    loss: Loss,
+    huber_delta: f64,
+    /// By position, whether the row was drawn; `None` if all rows take part.
+    bag: Option<Vec<bool>>,
+    /// The mean loss of the rows outside the bag before the round, or NaN.
+    left_out_before: f64,
+}
+
+impl CurrentRound {
+    fn new(loss: Loss) -> Self {
+        Self { loss, huber_delta: f64::INFINITY, bag: None, left_out_before: f64::NAN }
+    }
+}
+
+impl BoostingRows for Booster<'_> {
+    fn weight_range(&self) -> WeightRange {
+        self.rows.range
+    }
+
+    fn start_round(&mut self, loss: Loss, seed: u64) {
+        let n_rows = self.y.len();
+        self.round = CurrentRound::new(loss);
+        let weights = (0..n_rows).map(|position| (position, self.scores().weight(position)));
+        self.round.huber_delta = loss.huber_delta(self.scores().rows_at(0..n_rows), weights);
+        if self.params.subsample < 1.0 {
+            let n_drawn = ((self.params.subsample * n_rows as f64) as usize).max(1);
+            self.round.bag = Some(subsample(n_rows, n_drawn, seed));
+            if self.params.measure_losses {
+                self.round.left_out_before = self.scores().loss_sums(self.bag()).left_out.mean();
+            }
+        }
+        let mut derivatives = std::mem::take(&mut self.derivatives);
+        self.scores().write_derivatives(
+            self.units.gradient_unit(),
+            self.table.is_some(),
+            &mut derivatives,
+        );
+        self.derivatives = derivatives;
+    }
+
+    fn grow_trees(&mut self, seeds: &[u64], leaf_update: LeafUpdate) -> Result<Vec<Tree>> {
+        let mut leaves = std::mem::take(&mut self.leaves);
+        let tasks: Vec<_> = seeds.iter().zip(&self.derivatives).zip(&mut leaves).collect();
+        let trees = self.trainer.runtime.map_large(tasks, |((&seed, derivatives), leaves)| {
+            self.fit_tree(derivatives, seed, leaf_update, leaves)
+        });
+        self.leaves = leaves;
+        trees
+    }
+
+    fn loss_with(&mut self, trees: &[Tree]) -> Result<f64> {
+        let scores = &self.with_trees_added(self.scores.clone(), trees);
+        Ok(Scores { scores, ..self.scores() }.loss_sums(self.bag()).in_bag.mean())
+    }
+
+    fn add_to_scores(&mut self, trees: &[Tree]) {
+        let scores = std::mem::take(&mut self.scores);
+        self.scores = self.with_trees_added(scores, trees);
+    }
+
+    fn measure_losses(&mut self) -> Result<RoundLosses> {
+        let sums = self.scores().loss_sums(self.bag());
+        Ok(RoundLosses {
+            training: sums.in_bag.mean(),
+            left_out_before: self.round.left_out_before,
+            left_out_after: sums.left_out.mean(),
+        })
+    }
 }
 
 impl<'a> Booster<'a> {
     pub fn new(
         data: &TrainingSet<'a>,
         spec: &'a TreeSpec<'a>,
-        boosting: &'a Boosting<'a>,
+        params: &'a BoostingParams,
+        initial_scores: &[f64],
         runtime: &'a Runtime,
     ) -> Result<Self> {
-        let Targets::Numbers { values: all_y, n_outputs: 1 } = data.targets else {
+        let Targets::Numbers { values: y_by_id, n_outputs: 1 } = data.targets else {
             return Err(Error::Invalid("boosting takes one number per row as its target".into()));
         };
-        let (mut trainer, rows) = Trainer::new(
-            data,
-            spec.params,
-            Workload::Boosting { n_scores: boosting.loss.n_scores() },
-            runtime,
-        )?;
-        boosting.newton.iter().try_for_each(|newton| newton.check(data.features.n_columns()))?;
-        let (loss, width) = (boosting.loss, boosting.loss.n_scores());
-        loss.check(all_y)?;
-        let scores = initial_scores(boosting.start, width, (all_y.len(), &rows.ids))?;
-        let y: Vec<f64> = rows.ids.iter().map(|&id| all_y[id as usize]).collect();
-        let units =
-            GradientUnits::new(loss, all_y, rows.range, moments(&y, rows.weights.as_deref()))?;
+        let (loss, n_scores) = (params.loss, params.loss.n_scores());
+        let (mut trainer, rows) =
+            Trainer::new(data, spec.params, Workload::Boosting { n_scores }, runtime)?;
+        if let Some(newton) = &params.newton {
+            newton.check(data.features.n_columns())?;
+        }
+        loss.check(y_by_id)?;
+        let scores = expand_initial_scores(initial_scores, n_scores, y_by_id.len(), &rows.ids)?;
+        let y: Vec<f64> = rows.ids.iter().map(|&id| y_by_id[id as usize]).collect();
+        let moments = Moments::new(&y, rows.weights.as_deref());
+        let units = GradientUnits::new(loss, y_by_id, rows.range, moments)?;
 
-        let uses_gradient_histograms = boosting.newton.is_some()
+        let uses_gradient_histograms = params.newton.is_some()
             && suits_gradient_histograms(
                 &trainer.source,
                 units.suit_packed_hessians(),
-                boosting.subsample < 1.0,
+                params.subsample < 1.0,
             );
         let table = if uses_gradient_histograms {
             Some(gradient_histogram_table(&trainer, &rows.ids))
@@ -82,110 +151,74 @@ impl<'a> Booster<'a> {
             trainer.share_columns(data.targets, &rows.ids);
             None
         };
-        let (huber_delta, leaves) = (f64::INFINITY, vec![vec![0; all_y.len()]; width]);
         Ok(Self {
             trainer,
             spec,
-            boosting,
+            params,
             rows,
             y,
             scores,
-            huber_delta,
-            rounds: 0,
             units,
             table,
-            leaves,
+            round: CurrentRound::new(loss),
+            leaves: vec![vec![0; y_by_id.len()]; n_scores],
             derivatives: Vec::new(),
         })
     }
 
     fn scores(&self) -> Scores<'_> {
         Scores {
-            loss: self.boosting.loss.after_rounds(self.rounds),
+            loss: self.round.loss,
             y: &self.y,
             weights: self.rows.weights.as_deref(),
             scores: &self.scores,
-            huber_delta: self.huber_delta,
+            huber_delta: self.round.huber_delta,
             runtime: self.trainer.runtime,
         }
     }
 
-    pub fn run_round(&mut self, seed: u64) -> Result<Round> {
-        let (&Boosting { loss, measure, subsample: share, .. }, rows) =
-            (self.boosting, self.y.len());
-        let bag =
-            (share < 1.0).then(|| subsample(rows, ((share * rows as f64) as usize).max(1), seed));
-        let bag = bag.as_deref();
-        let weighted = (0..rows).map(|position| (position, self.scores().weight(position)));
-        self.huber_delta = loss.huber_delta(self.scores().scored(0..rows), weighted);
-        let before = (measure && bag.is_some()).then(|| self.scores().mean_losses(bag));
-
-        let mut leaves = std::mem::take(&mut self.leaves);
-        let mut derivatives = std::mem::take(&mut self.derivatives);
-        self.scores().write_derivatives(
-            self.units.gradient_unit(),
-            self.table.is_some(),
-            &mut derivatives,
-        );
-        let tasks: Vec<_> = (0..).zip(&derivatives).zip(&mut leaves).collect();
-        let mut trees =
-            self.trainer.runtime.map_large(tasks, |((score, derivatives), leaves)| {
-                self.fit_tree(derivatives, bag, Rng::new(seed, score).bits(), leaves)
-            })?;
-        (self.leaves, self.derivatives) = (leaves, derivatives);
-        shorten(&mut trees, (loss, self.boosting.learning_rate), |trees| {
-            let scores = &self.advanced(self.scores.clone(), trees);
-            Ok(Scores { scores, ..self.scores() }.mean_losses(bag)[0])
-        })?;
-        let scores = std::mem::take(&mut self.scores);
-        self.scores = self.advanced(scores, &trees);
-        self.rounds += 1;
-
-        let after = if measure { self.scores().mean_losses(bag) } else { [f64::NAN; 2] };
-        Ok(Round {
-            trees,
-            losses: [after[0], before.map_or(f64::NAN, |before| before[1]), after[1]],
-        })
+    fn bag(&self) -> Option<&[bool]> {
+        self.round.bag.as_deref()
     }
 
     /// Fits one score's tree, and writes each row's leaf.
     fn fit_tree(
         &self,
         derivatives: &[Derivatives],
-        bag: Option<&[bool]>,
         seed: u64,
+        leaf_update: LeafUpdate,
         leaves: &mut [u32],
     ) -> Result<Tree> {
-        let (loss, groups) = (self.boosting.loss, bag.is_none().then(LeafRows::default));
-        let tree = match &self.boosting.newton {
+        let bag = self.bag();
+        // Growth sees only the rows in the bag, so it can tell every row's leaf only if there is none.
+        let groups = bag.is_none().then(LeafRows::default);
+        let tree = match &self.params.newton {
             Some(newton) => self.grow_by_newton(newton, derivatives, bag, seed, groups.as_ref())?,
             None => self.grow_on_gradients(derivatives, bag, seed, groups.as_ref())?,
         };
         let mut tree = self.spec.pruned(tree);
         find_leaves(&tree, self.trainer.source.features, groups, leaves, self.trainer.runtime)?;
 
-        let fitted = Fitted { scores: self.scores(), ids: &self.rows.ids, bag, leaves };
+        let rows = InBagRows { scores: self.scores(), ids: &self.rows.ids, bag, leaves };
         let values = tree.values.dense_mut().expect("regression stores every value");
-        let by_newton = self.boosting.newton.is_some();
-        match loss.leaf_quantile() {
-            Some(share) => {
-                let evenly = by_newton && self.rows.range.is_even();
-                let between = if evenly { Interpolation::Linear } else { Interpolation::Lower };
-                fitted.set_quantiles(share, between, values);
+        match leaf_update {
+            LeafUpdate::AsGrown => return Ok(tree),
+            LeafUpdate::Quantile { level, interpolation } => {
+                rows.set_quantiles(level, interpolation, values)
             }
-            None if !by_newton && loss != Loss::SquaredError => {
-                // One class's step changes the others' probabilities as well.
-                let classes = loss.n_scores() as f64;
-                let factor = if classes > 1.0 { (classes - 1.0) / classes } else { 1.0 };
-                let factor = scaler(self.units.gradient_exponent)(factor);
-                fitted.set_newton_steps(derivatives, factor, values);
+            LeafUpdate::NewtonStep { factor } => {
+                rows.set_newton_steps(
+                    derivatives,
+                    scaler(self.units.gradient_exponent)(factor),
+                    values,
+                );
             }
-            _ => return Ok(tree),
         }
         restore_monotonicity(&tree.nodes, &self.spec.params.monotonic, values);
         Ok(tree)
     }
 
+    /// Fits the negative gradients by squared error.
     fn grow_on_gradients(
         &self,
         derivatives: &[Derivatives],
@@ -218,7 +251,7 @@ impl<'a> Booster<'a> {
         leaves: Option<&LeafRows>,
     ) -> Result<Tree> {
         let (trainer, ids) = (&self.trainer, &self.rows.ids);
-        let (context, empty) = newton.begin(trainer, self.units, leaves);
+        let (context, empty) = newton.context_and_empty_tree(trainer, self.units, leaves);
         let Some(table) = &self.table else {
             let rows =
                 Rows { ids: in_bag(ids.clone(), bag), samples: in_bag(derivatives.to_vec(), bag) };
@@ -238,14 +271,15 @@ impl<'a> Booster<'a> {
     }
 
     /// Adds the latest trees, or none, to `scores`.
-    fn advanced(&self, mut scores: Vec<f64>, trees: &[Tree]) -> Vec<f64> {
-        let (rate, width, cells) =
-            (self.boosting.learning_rate, self.leaves.len(), scores.len() / 4);
-        let tasks = scores.chunks_mut(TASK_ROWS * width).zip(self.rows.ids.chunks(TASK_ROWS));
+    fn with_trees_added(&self, mut scores: Vec<f64>, trees: &[Tree]) -> Vec<f64> {
+        let (rate, n_scores) = (self.params.learning_rate, self.leaves.len());
+        // Adding to a score is much less work than searching a cell.
+        let cells = scores.len() / 4;
+        let tasks = scores.chunks_mut(TASK_ROWS * n_scores).zip(self.rows.ids.chunks(TASK_ROWS));
         self.trainer.runtime.map(cells, tasks, |(scores, ids)| {
             let values = trees.iter().filter_map(|tree| tree.values.dense());
             for (index, (values, leaves)) in values.zip(&self.leaves).enumerate() {
-                for (scores, &id) in scores.chunks_exact_mut(width).zip(ids) {
+                for (scores, &id) in scores.chunks_exact_mut(n_scores).zip(ids) {
                     scores[index] += rate * values[leaves[id as usize] as usize];
                 }
             }

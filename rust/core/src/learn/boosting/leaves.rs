@@ -3,11 +3,41 @@
 use super::loss::Loss;
 use super::scores::Scores;
 use crate::criterion::Derivatives;
+use crate::data::weights::WeightRange;
 use crate::math::quantile::{Interpolation, quantile};
 use crate::model::Node;
 
+/// How a tree's leaves get their values once it is grown.
+#[derive(Clone, Copy)]
+pub enum LeafUpdate {
+    /// Growth has already found the best values.
+    AsGrown,
+    /// A quantile of the leaf's residuals.
+    Quantile { level: f64, interpolation: Interpolation },
+    /// One Newton step, times a factor.
+    NewtonStep { factor: f64 },
+}
+
+impl LeafUpdate {
+    pub fn choose(loss: Loss, grown_by_newton: bool, weights: WeightRange) -> Self {
+        if let Some(level) = loss.leaf_quantile() {
+            // As in scikit-learn, only histogram boosting without weights interpolates.
+            let interpolates = grown_by_newton && weights.is_even();
+            let interpolation =
+                if interpolates { Interpolation::Linear } else { Interpolation::Lower };
+            return Self::Quantile { level, interpolation };
+        }
+        if grown_by_newton || loss == Loss::SquaredError {
+            return Self::AsGrown;
+        }
+        // One class's step changes the others' probabilities too: Friedman (2001), algorithm 6.
+        let classes = loss.n_scores() as f64;
+        Self::NewtonStep { factor: if classes > 1.0 { (classes - 1.0) / classes } else { 1.0 } }
+    }
+}
+
 /// The rows that a tree was fitted on.
-pub struct Fitted<'a> {
+pub struct InBagRows<'a> {
     pub scores: Scores<'a>,
     pub ids: &'a [u32],
     pub bag: Option<&'a [bool]>,
@@ -15,7 +45,7 @@ pub struct Fitted<'a> {
     pub leaves: &'a [u32],
 }
 
-impl Fitted<'_> {
+impl InBagRows<'_> {
     /// Each row's position and leaf.
     fn rows(&self) -> impl Iterator<Item = (usize, usize)> {
         let rows = self.ids.iter().enumerate();
@@ -39,8 +69,8 @@ impl Fitted<'_> {
     }
 
     /// Gives each leaf the quantile of its residuals. For the Huber loss, that is the median, moved
-    /// by the mean of the residuals' distances from it, each held within the knee.
-    pub fn set_quantiles(&self, share: f64, between: Interpolation, values: &mut [f64]) {
+    /// by the mean of the residuals' distances from it, each clipped to `huber_delta`.
+    pub fn set_quantiles(&self, level: f64, interpolation: Interpolation, values: &mut [f64]) {
         let Scores { loss, y, scores, huber_delta, runtime, .. } = &self.scores;
         let mut residuals = vec![Vec::new(); values.len()];
         for (position, leaf) in self.rows() {
@@ -48,13 +78,13 @@ impl Fitted<'_> {
         }
         let leaves = values.iter_mut().zip(residuals).filter(|(_, rows)| !rows.is_empty());
         runtime.map(y.len(), leaves, |(value, mut rows)| {
-            *value = quantile(&mut rows, share, between);
+            *value = quantile(&mut rows, level, interpolation);
             if let Loss::Huber(_) = loss {
-                let pull = |&(residual, weight): &(f64, f64)| {
+                let clipped = |&(residual, weight): &(f64, f64)| {
                     weight * (residual - *value).clamp(-huber_delta, *huber_delta)
                 };
-                *value +=
-                    rows.iter().map(pull).sum::<f64>() / rows.iter().map(|row| row.1).sum::<f64>();
+                let weight: f64 = rows.iter().map(|&(_, weight)| weight).sum();
+                *value += rows.iter().map(clipped).sum::<f64>() / weight;
             }
         });
     }
@@ -66,19 +96,26 @@ pub fn restore_monotonicity(nodes: &[Node], directions: &[i8], values: &mut [f64
     if directions.iter().all(|&direction| direction == 0) {
         return;
     }
+    // From the leaves up, each inner node takes the mean of its children.
     for (index, node) in nodes.iter().enumerate().rev().filter(|(_, node)| node.test.is_some()) {
-        values[index] = node.children().map(|c| values[c] * (nodes[c].weight / node.weight)).sum();
+        values[index] =
+            node.children().map(|child| values[child] * (nodes[child].weight / node.weight)).sum();
     }
-    let mut bounds = vec![(f64::NEG_INFINITY, f64::INFINITY); nodes.len()];
+    // From the root down, each node is clipped to the bounds that its ancestors set.
+    let mut lower = vec![f64::NEG_INFINITY; nodes.len()];
+    let mut upper = vec![f64::INFINITY; nodes.len()];
     for (index, node) in nodes.iter().enumerate() {
-        let ((low, high), left) = (bounds[index], node.children().start);
+        let (low, high) = (lower[index], upper[index]);
         values[index] = values[index].clamp(low, high);
-        bounds[node.children()].fill((low, high));
+        lower[node.children()].fill(low);
+        upper[node.children()].fill(high);
         let direction = node.test.map_or(0, |test| directions[test.feature as usize]);
         if direction != 0 {
-            let middle = values[left].midpoint(values[left + 1]).clamp(low, high);
-            bounds[left + usize::from(direction < 0)].1 = middle;
-            bounds[left + usize::from(direction > 0)].0 = middle;
+            let (left, right) = (node.children().start, node.children().start + 1);
+            let middle = values[left].midpoint(values[right]).clamp(low, high);
+            let (smaller, greater) = if direction > 0 { (left, right) } else { (right, left) };
+            upper[smaller] = middle;
+            lower[greater] = middle;
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::error::ensure;
 use crate::math::exponential::{exp, logistic};
 use crate::math::logarithm::{log2, log2_1p};
 use crate::math::quantile::{Interpolation, quantile};
-use crate::math::scaling::{scaler, target_exponent};
+use crate::math::scaling::{check_finite_targets, scaler, target_exponent};
 
 /// A class without rows starts from this probability, so that its score is finite.
 const MIN_PRIOR: f64 = f64::EPSILON;
@@ -111,8 +111,9 @@ impl Loss {
         )
     }
 
-    pub(crate) fn check(self, y: &[f64]) -> Result<()> {
-        target_exponent(y)?;
+    /// Checks that every target is one that the loss takes.
+    pub fn check(self, y: &[f64]) -> Result<()> {
+        check_finite_targets(y)?;
         let all = |holds: &dyn Fn(f64) -> bool| y.iter().all(|&y| holds(y));
         let classes = self.n_scores().max(2) as f64;
         match self {
@@ -140,35 +141,37 @@ impl Loss {
     pub(crate) fn leaf_quantile(self) -> Option<f64> {
         match self {
             Self::AbsoluteError(_) | Self::Huber(_) => Some(0.5),
-            Self::Quantile(share, _) => Some(share),
+            Self::Quantile(level, _) => Some(level),
             _ => None,
         }
     }
 
     /// The best constant scores; for the Huber loss, the median.
     pub fn baseline(self, y: &[f64], weights: Option<&[f64]>) -> Result<Vec<f64>> {
-        let rows = weigh(y, weights)?;
+        let rows = weighted_rows(y, weights)?;
         self.check(y)?;
-        let items = || rows.iter().map(|(id, weight)| (y[id as usize], weight));
-        ensure!(self != Self::Poisson || items().any(|(y, _)| y > 0.0), "{POISSON_TARGETS}");
+        let weighted = || rows.iter().map(|(id, weight)| (y[id as usize], weight));
+        ensure!(self != Self::Poisson || weighted().any(|(y, _)| y > 0.0), "{POISSON_TARGETS}");
         let mean = || {
             let exponent = target_exponent(y).unwrap_or(0);
             let sample = |(y, weight)| WeightedTarget::new(scaler(-exponent)(y), weight);
             let (criterion, mut mean) = (SquaredError::new(), Vec::new());
-            criterion
-                .value(&criterion.summarise(&items().map(sample).collect::<Vec<_>>()), &mut mean);
+            criterion.value(
+                &criterion.summarise(&weighted().map(sample).collect::<Vec<_>>()),
+                &mut mean,
+            );
             libm::scalbn(mean[0], exponent)
         };
-        let between =
+        let interpolation =
             if rows.range.ratio() > 1.0 { Interpolation::Lower } else { Interpolation::Linear };
-        let quantile = |share| quantile(&mut items().collect::<Vec<_>>(), share, between);
+        let quantile = |level| quantile(&mut weighted().collect::<Vec<_>>(), level, interpolation);
         let log_priors = |classes: usize| {
             let mut totals = vec![0.0; classes];
-            items().for_each(|(y, weight)| totals[y as usize] += weight);
+            weighted().for_each(|(y, weight)| totals[y as usize] += weight);
             let total = rows.total();
             totals
                 .into_iter()
-                .map(|own| libm::log((own / total).max(MIN_PRIOR)))
+                .map(|weight| libm::log((weight / total).max(MIN_PRIOR)))
                 .collect::<Vec<_>>()
         };
         let log_odds =
@@ -176,7 +179,7 @@ impl Loss {
         Ok(match self {
             Self::SquaredError => vec![mean()],
             Self::AbsoluteError(_) | Self::Huber(_) => vec![quantile(0.5)],
-            Self::Quantile(share, _) => vec![quantile(share)],
+            Self::Quantile(level, _) => vec![quantile(level)],
             Self::Poisson | Self::Gamma => vec![libm::log(mean())],
             Self::Binomial => vec![log_odds()],
             Self::Exponential => vec![log_odds() / 2.0],
@@ -191,12 +194,12 @@ impl Loss {
     /// The weighted mean loss of rows whose scores are given row by row.
     pub fn mean(self, y: &[f64], scores: &[f64], weights: Option<&[f64]>) -> Result<f64> {
         ensure!(scores.len() == y.len() * self.n_scores(), "every row needs its scores");
-        let (rows, scored) = (weigh(y, weights)?, ScoredRows { y, scores });
+        let (rows, scored) = (weighted_rows(y, weights)?, ScoredRows { y, scores });
         self.check(y)?;
-        let items = rows.iter().map(|(id, weight)| (id as usize, weight));
+        let weighted = rows.iter().map(|(id, weight)| (id as usize, weight));
         let mut losses = vec![0.0; y.len()];
-        self.write_losses(scored, self.huber_delta(scored, items.clone()), &mut losses);
-        Ok(items.map(|(row, weight)| weight * losses[row]).sum::<f64>() / rows.total())
+        self.write_losses(scored, self.huber_delta(scored, weighted.clone()), &mut losses);
+        Ok(weighted.map(|(row, weight)| weight * losses[row]).sum::<f64>() / rows.total())
     }
 
     /// The size of residual at which the Huber loss turns linear, given rows and their weights.
@@ -205,17 +208,17 @@ impl Loss {
         scored: ScoredRows,
         rows: impl Iterator<Item = (usize, f64)>,
     ) -> f64 {
-        let Self::Huber(share) = self else { return f64::INFINITY };
+        let Self::Huber(level) = self else { return f64::INFINITY };
         let size =
             |(row, weight): (usize, f64)| ((scored.y[row] - scored.scores[row]).abs(), weight);
         let mut sizes: Vec<_> = rows.map(size).collect();
-        let huber_delta = quantile(&mut sizes, share, Interpolation::Lower);
+        let huber_delta = quantile(&mut sizes, level, Interpolation::Lower);
         if huber_delta > 0.0 {
             return huber_delta;
         }
         // At zero the loss would be flat, so only the rows that are not fitted exactly count.
         sizes.retain(|&(size, _)| size > 0.0);
-        if sizes.is_empty() { 0.0 } else { quantile(&mut sizes, share, Interpolation::Lower) }
+        if sizes.is_empty() { 0.0 } else { quantile(&mut sizes, level, Interpolation::Lower) }
     }
 
     #[inline(always)]
@@ -227,8 +230,8 @@ impl Loss {
                 quadratic * (size - quadratic / 2.0)
             }),
             Self::AbsoluteError(_) => scored.map(out, |y, score| (y - score).abs()),
-            Self::Quantile(share, _) => {
-                scored.map(out, |y, score| (share * (y - score)).max((1.0 - share) * (score - y)))
+            Self::Quantile(level, _) => {
+                scored.map(out, |y, score| (level * (y - score)).max((1.0 - level) * (score - y)))
             }
             Self::Poisson => scored.map(out, |y, score| exp(score) - y + y * (ln(y) - score)),
             Self::Gamma => scored.map(out, |y, score| y * exp(-score) - 1.0 + (score - ln(y))),
@@ -240,8 +243,8 @@ impl Loss {
             Self::Multinomial(classes) => {
                 let Odds { totals, greatest, .. } = scored.odds(classes);
                 for (row, loss) in out.iter_mut().enumerate() {
-                    let own = scored.scores[row * classes + scored.y[row] as usize];
-                    *loss = (greatest[row] - own) + ln(totals[row]);
+                    let true_score = scored.scores[row * classes + scored.y[row] as usize];
+                    *loss = (greatest[row] - true_score) + ln(totals[row]);
                 }
             }
         }
@@ -257,7 +260,7 @@ impl Loss {
         out: &mut [&mut [Derivatives]],
     ) {
         let flat = |gradient: f64| Derivatives { gradient, hessian: 1.0 };
-        let of = |gradient: f64, hessian: f64| Derivatives { gradient, hessian };
+        let curved = |gradient: f64, hessian: f64| Derivatives { gradient, hessian };
         let first = &mut *out[0];
         match self {
             Self::SquaredError => scored.map(first, |y, score| flat(score - y)),
@@ -267,18 +270,20 @@ impl Loss {
             Self::AbsoluteError(ties) => {
                 scored.map(first, |y, score| flat(ties.gradient(y, score, 1.0, -1.0)))
             }
-            Self::Quantile(share, ties) => {
-                scored.map(first, |y, score| flat(ties.gradient(y, score, 1.0 - share, -share)))
+            Self::Quantile(level, ties) => {
+                scored.map(first, |y, score| flat(ties.gradient(y, score, 1.0 - level, -level)))
             }
-            Self::Poisson => scored.map(first, |y, score| of(exp(score) - y, exp(score))),
-            Self::Gamma => scored.map(first, |y, score| of(1.0 - y * exp(-score), y * exp(-score))),
+            Self::Poisson => scored.map(first, |y, score| curved(exp(score) - y, exp(score))),
+            Self::Gamma => {
+                scored.map(first, |y, score| curved(1.0 - y * exp(-score), y * exp(-score)))
+            }
             Self::Binomial => scored.map(first, |y, score| {
                 let [no, yes] = logistic(score);
-                of((1.0 - y) * yes - y * no, yes * no)
+                curved((1.0 - y) * yes - y * no, yes * no)
             }),
             Self::Exponential => scored.map(first, |y, score| {
                 let sign = 1.0 - 2.0 * y;
-                of(sign * exp(sign * score), exp(sign * score))
+                curved(sign * exp(sign * score), exp(sign * score))
             }),
             Self::Multinomial(classes) => {
                 let Odds { by_class, totals, .. } = scored.odds(classes);
@@ -288,10 +293,10 @@ impl Loss {
                     for (((out, odds), total), &y) in
                         out.iter_mut().zip(odds).zip(&totals).zip(scored.y)
                     {
-                        let chance = odds / total;
-                        *out = of(
-                            if y == class.into() { chance - 1.0 } else { chance },
-                            chance * (1.0 - chance),
+                        let probability = odds / total;
+                        *out = curved(
+                            if y == class.into() { probability - 1.0 } else { probability },
+                            probability * (1.0 - probability),
                         );
                     }
                 }
@@ -300,13 +305,13 @@ impl Loss {
     }
 }
 
-fn weigh(y: &[f64], weights: Option<&[f64]>) -> Result<WeightedRows> {
+fn weighted_rows(y: &[f64], weights: Option<&[f64]>) -> Result<WeightedRows> {
     ensure!(!y.is_empty(), "y is empty");
-    ensure!(weights.is_none_or(|weights| weights.len() == y.len()), "every row needs a weight");
     WeightedRows::new(y.len(), weights)
 }
 
-/// The exponential of each score less its row's greatest.
+/// The numerators of a softmax: the exponential of each score less its row's greatest, so that none
+/// overflows.
 struct Odds {
     /// A class at a time, so that loops over them vectorise.
     by_class: Vec<f64>,
@@ -321,27 +326,27 @@ impl ScoredRows<'_> {
         let rows = self.y.len();
         let (mut by_class, mut totals, mut greatest) =
             (vec![0.0; rows * classes], vec![0.0; rows], vec![f64::MIN; rows]);
-        for (class, own) in by_class.chunks_exact_mut(rows.max(1)).enumerate() {
-            for ((own, greatest), scores) in
-                own.iter_mut().zip(&mut greatest).zip(self.scores.chunks_exact(classes))
+        for (class, column) in by_class.chunks_exact_mut(rows.max(1)).enumerate() {
+            for ((odds, greatest), scores) in
+                column.iter_mut().zip(&mut greatest).zip(self.scores.chunks_exact(classes))
             {
-                *own = scores[class];
-                *greatest = if *own > *greatest { *own } else { *greatest };
+                *odds = scores[class];
+                *greatest = if *odds > *greatest { *odds } else { *greatest };
             }
         }
-        for own in by_class.chunks_exact_mut(rows.max(1)) {
-            for ((own, greatest), total) in own.iter_mut().zip(&greatest).zip(&mut totals) {
-                *own = exp(*own - greatest);
-                *total += *own;
+        for column in by_class.chunks_exact_mut(rows.max(1)) {
+            for ((odds, greatest), total) in column.iter_mut().zip(&greatest).zip(&mut totals) {
+                *odds = exp(*odds - greatest);
+                *total += *odds;
             }
         }
         Odds { by_class, totals, greatest }
     }
 
     #[inline(always)]
-    fn map<T>(self, out: &mut [T], of: impl Fn(f64, f64) -> T) {
+    fn map<T>(self, out: &mut [T], of_row: impl Fn(f64, f64) -> T) {
         for ((out, &y), &score) in out.iter_mut().zip(self.y).zip(self.scores) {
-            *out = of(y, score);
+            *out = of_row(y, score);
         }
     }
 }

@@ -14,6 +14,7 @@ use crate::math::scaling::{scaler, target_exponent};
 use crate::model::{Tree, Values};
 use crate::split::{GrowthLimits, LeafRows, TreeContext};
 
+/// Hessians are packed only if no weight is more than this many times another.
 const MAX_PACKED_RATIO: f64 = 256.0;
 /// A leaf needs this share of a typical row's hessian, or its step is all noise.
 const MIN_HESSIAN: f64 = 4e-3;
@@ -26,13 +27,28 @@ pub struct NewtonParams {
     pub interactions: Vec<Vec<u32>>,
 }
 
-/// The number of some rows, and the sums of their weights, of the weights' logarithms and of the
-/// weighted targets.
-pub fn moments(y: &[f64], weights: Option<&[f64]>) -> [f64; 4] {
-    let rows = y.len() as f64;
-    let Some(weights) = weights else { return [rows, rows, 0.0, y.iter().sum()] };
-    let logs = weights.iter().map(|&weight| log2(weight) * LN_2).sum();
-    [rows, total(weights), logs, weights.iter().zip(y).map(|(weight, y)| weight * y).sum()]
+/// Sums over rows, from which a typical hessian follows.
+#[derive(Clone, Copy)]
+pub struct Moments {
+    pub rows: f64,
+    pub weight: f64,
+    pub log_weights: f64,
+    pub weighted_targets: f64,
+}
+
+impl Moments {
+    pub fn new(y: &[f64], weights: Option<&[f64]>) -> Self {
+        let rows = y.len() as f64;
+        let Some(weights) = weights else {
+            return Self { rows, weight: rows, log_weights: 0.0, weighted_targets: y.iter().sum() };
+        };
+        Self {
+            rows,
+            weight: total(weights),
+            log_weights: weights.iter().map(|&weight| log2(weight) * LN_2).sum(),
+            weighted_targets: weights.iter().zip(y).map(|(weight, y)| weight * y).sum(),
+        }
+    }
 }
 
 /// The units of the derivatives.
@@ -46,18 +62,19 @@ pub struct GradientUnits {
 }
 
 impl GradientUnits {
-    /// `y` holds the target of the greatest size, and the rows have these [`moments`].
-    pub fn new(loss: Loss, y: &[f64], range: WeightRange, moments: [f64; 4]) -> Result<Self> {
-        let [rows, weight, logs, targets] = moments;
-        let unweighted = match loss {
-            Loss::Poisson => targets / weight,
+    /// Of the targets, `y` need only include the one of the greatest size.
+    pub fn new(loss: Loss, y: &[f64], range: WeightRange, moments: Moments) -> Result<Self> {
+        let Moments { rows, weight, log_weights, weighted_targets } = moments;
+        let unweighted_hessian = match loss {
+            Loss::Poisson => weighted_targets / weight,
             Loss::Binomial | Loss::Multinomial(_) => 0.25,
             _ => 1.0,
         };
         let gradient_exponent =
             if loss.follows_targets() { target_exponent(y)?.clamp(-1000, 1000) } else { 0 };
         // The weights' geometric mean is not swayed by a few.
-        Ok(Self { loss, range, gradient_exponent, typical_hessian: exp(logs / rows) * unweighted })
+        let typical_hessian = exp(log_weights / rows) * unweighted_hessian;
+        Ok(Self { loss, range, gradient_exponent, typical_hessian })
     }
 
     /// What gradients are multiplied by.
@@ -65,8 +82,8 @@ impl GradientUnits {
         scaler(-self.gradient_exponent)(1.0)
     }
 
-    /// Whether an indexed table will do. It packs hessians, which must be neither large nor so
-    /// small that rounding shows.
+    /// Whether hessians can be packed into few bits: none may be large, or so small that rounding
+    /// shows.
     pub fn suit_packed_hessians(self) -> bool {
         !matches!(self.loss, Loss::Poisson | Loss::Gamma | Loss::Exponential)
             && self.range.ratio() <= MAX_PACKED_RATIO
@@ -83,14 +100,14 @@ impl NewtonParams {
     }
 
     /// What a tree's growth needs besides its rows, and a tree without nodes.
-    pub(crate) fn begin<'a>(
+    pub(crate) fn context_and_empty_tree<'a>(
         &self,
         trainer: &'a Trainer,
         GradientUnits { loss, range, gradient_exponent, typical_hessian }: GradientUnits,
         leaves: Option<&'a LeafRows>,
     ) -> (TreeContext<'a, Newton>, Tree) {
         let limits = GrowthLimits {
-            min_leaf_weight: f64::from(loss.has_link()) * MIN_HESSIAN * typical_hessian,
+            min_leaf_weight: if loss.has_link() { MIN_HESSIAN * typical_hessian } else { 0.0 },
             interactions: self.interactions.clone(),
             subtractable: range.is_subtractable(),
             ..trainer.limits()

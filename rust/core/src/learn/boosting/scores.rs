@@ -13,7 +13,7 @@ use crate::split::round_hessian;
 
 const TASK_ROWS: usize = 1 << 11;
 
-/// Everything here is by position among the rows that count.
+/// Everything here is by position among the rows that have weight.
 #[derive(Clone, Copy)]
 pub struct Scores<'a> {
     pub loss: Loss,
@@ -31,9 +31,9 @@ impl Scores<'_> {
         self.weights.map_or(1.0, |weights| weights[position])
     }
 
-    pub fn scored(&self, positions: Range<usize>) -> ScoredRows<'_> {
-        let width = self.loss.n_scores();
-        let scores = &self.scores[positions.start * width..positions.end * width];
+    pub fn rows_at(&self, positions: Range<usize>) -> ScoredRows<'_> {
+        let n_scores = self.loss.n_scores();
+        let scores = &self.scores[positions.start * n_scores..positions.end * n_scores];
         ScoredRows { y: &self.y[positions], scores }
     }
 
@@ -42,71 +42,107 @@ impl Scores<'_> {
         (0..rows).step_by(TASK_ROWS).map(move |start| start..rows.min(start + TASK_ROWS))
     }
 
-    /// For each score, writes every row's derivatives times its weight and the gradient's `unit`. `all`
-    /// may be empty.
-    pub fn write_derivatives(&self, unit: f64, to_pack: bool, all: &mut Vec<Vec<Derivatives>>) {
-        all.resize_with(self.loss.n_scores(), || bytemuck::zeroed_vec(self.y.len()));
+    /// For each score, writes every row's derivatives times its weight, and the gradient times
+    /// `gradient_unit` too. `by_score` may be empty.
+    pub fn write_derivatives(
+        &self,
+        gradient_unit: f64,
+        packs_hessians: bool,
+        by_score: &mut Vec<Vec<Derivatives>>,
+    ) {
+        by_score.resize_with(self.loss.n_scores(), || bytemuck::zeroed_vec(self.y.len()));
+        // Each task has a range of rows, and that part of every score's derivatives.
         let mut tasks: Vec<_> = self.tasks().map(|positions| (positions, Vec::new())).collect();
-        for derivatives in all {
-            tasks
-                .iter_mut()
-                .zip(derivatives.chunks_mut(TASK_ROWS))
-                .for_each(|(task, part)| task.1.push(part));
+        for derivatives in by_score {
+            for ((_, parts), part) in tasks.iter_mut().zip(derivatives.chunks_mut(TASK_ROWS)) {
+                parts.push(part);
+            }
         }
         self.runtime.map(self.scores.len(), tasks, |(positions, mut parts)| {
-            let (scored, weights) = (self.scored(positions.clone()), self.weights);
-            dispatch!(self.runtime.level, _ => self.loss.write_derivatives(scored, self.huber_delta, &mut parts));
+            let rows = self.rows_at(positions.clone());
+            dispatch!(self.runtime.level, _ => self.loss.write_derivatives(rows, self.huber_delta, &mut parts));
             for part in parts {
-                if unit != 1.0 {
-                    part.iter_mut().for_each(|row| row.gradient *= unit);
+                if gradient_unit != 1.0 {
+                    part.iter_mut().for_each(|row| row.gradient *= gradient_unit);
                 }
-                let weights = weights.map_or(&[][..], |all| &all[positions.clone()]);
-                for (row, weight) in part.iter_mut().zip(weights) {
-                    (row.gradient, row.hessian) = (row.gradient * weight, row.hessian * weight);
+                if let Some(weights) = self.weights {
+                    for (row, weight) in part.iter_mut().zip(&weights[positions.clone()]) {
+                        row.gradient *= weight;
+                        row.hessian *= weight;
+                    }
                 }
-                if to_pack {
+                if packs_hessians {
                     part.iter_mut().for_each(|row| row.hessian = round_hessian(row.hessian));
                 }
             }
         });
     }
 
-    /// The mean loss of the rows that are in the bag, and of those that are not.
-    pub fn mean_losses(&self, bag: Option<&[bool]>) -> [f64; 2] {
-        self.total_losses(bag).map(|[loss, weight]| loss / weight)
-    }
-
-    /// The weighted loss and the weight of the rows that are in the bag, and of those that are not.
-    pub fn total_losses(&self, bag: Option<&[bool]>) -> [[f64; 2]; 2] {
+    /// Without a `bag`, every row is in it.
+    pub fn loss_sums(&self, bag: Option<&[bool]>) -> LossSums {
         let parts = self.runtime.map(self.scores.len(), self.tasks(), |positions| {
-            let (mut losses, scored) = (vec![0.0; positions.len()], self.scored(positions.clone()));
-            dispatch!(self.runtime.level, _ => self.loss.write_losses(scored, self.huber_delta, &mut losses));
+            let mut losses = vec![0.0; positions.len()];
+            let rows = self.rows_at(positions.clone());
+            dispatch!(self.runtime.level, _ => self.loss.write_losses(rows, self.huber_delta, &mut losses));
             if bag.is_none() && self.weights.is_none() {
-                return [[losses.iter().sum(), losses.len() as f64], [0.0; 2]];
+                let in_bag = LossSum { loss: losses.iter().sum(), weight: losses.len() as f64 };
+                return LossSums { in_bag, left_out: LossSum::default() };
             }
-            let mut sums = [[0.0; 2]; 2];
+            // Indexed and not branched on, since the bag cannot be guessed.
+            let mut sums = [LossSum::default(); 2];
             for (position, loss) in positions.zip(losses) {
-                let [sum, total] = &mut sums[usize::from(bag.is_some_and(|bag| !bag[position]))];
-                (*sum, *total) = (*sum + self.weight(position) * loss, *total + self.weight(position));
+                let is_left_out = bag.is_some_and(|bag| !bag[position]);
+                let (sum, weight) = (&mut sums[usize::from(is_left_out)], self.weight(position));
+                sum.loss += weight * loss;
+                sum.weight += weight;
             }
-            sums
+            let [in_bag, left_out] = sums;
+            LossSums { in_bag, left_out }
         });
-        let total =
-            |side: usize, which: usize| parts.iter().map(|part| part[side][which]).sum::<f64>();
-        [0, 1].map(|side| [total(side, 0), total(side, 1)])
+        let total = |side: fn(&LossSums) -> LossSum| LossSum {
+            loss: parts.iter().map(|part| side(part).loss).sum(),
+            weight: parts.iter().map(|part| side(part).weight).sum(),
+        };
+        LossSums { in_bag: total(|part| part.in_bag), left_out: total(|part| part.left_out) }
     }
 }
 
-/// The `width` scores of each of the rows `ids`, from those of all `rows` or from one row's for all.
-pub fn initial_scores(
-    start: &[f64],
-    width: usize,
-    (rows, ids): (usize, &[u32]),
+pub struct LossSums {
+    pub in_bag: LossSum,
+    pub left_out: LossSum,
+}
+
+/// The weighted loss of some rows, and their weight.
+#[derive(Clone, Copy, Default)]
+pub struct LossSum {
+    pub loss: f64,
+    pub weight: f64,
+}
+
+impl LossSum {
+    /// NaN if there are no rows.
+    pub fn mean(self) -> f64 {
+        self.loss / self.weight
+    }
+}
+
+/// The scores of the rows `ids`. `given` holds those of all `n_rows`, or one row's for all.
+pub fn expand_initial_scores(
+    given: &[f64],
+    n_scores: usize,
+    n_rows: usize,
+    ids: &[u32],
 ) -> Result<Vec<f64>> {
-    ensure!([width, width * rows].contains(&start.len()), "every row needs its first scores");
-    ensure!(start.iter().all(|score| score.is_finite()), "the first scores must be finite");
-    let of = |id: usize| if start.len() == width { start } else { &start[id * width..][..width] };
-    let mut scores = Vec::with_capacity(ids.len() * width);
-    ids.iter().for_each(|&id| scores.extend(of(id as usize)));
+    let is_one_row = given.len() == n_scores;
+    ensure!(is_one_row || given.len() == n_scores * n_rows, "every row needs its first scores");
+    ensure!(given.iter().all(|score| score.is_finite()), "the first scores must be finite");
+    let mut scores = Vec::with_capacity(ids.len() * n_scores);
+    for &id in ids {
+        scores.extend(if is_one_row {
+            given
+        } else {
+            &given[id as usize * n_scores..][..n_scores]
+        });
+    }
     Ok(scores)
 }

@@ -22,7 +22,7 @@ _BLOCKS_PER_MEMORY = 16
 _MESSAGES_PER_BLOCK = 16
 
 
-class Team:
+class Workers:
     def __init__(self, n_jobs: int | None) -> None:
         try:
             self.client: Any = get_client()
