@@ -20,8 +20,8 @@ from dtrs._estimator.fitted_parameters import as_fitted
 from dtrs._input import Column
 from dtrs._model import FittedModel
 from dtrs._model.comparisons import column_names
-from dtrs.export._plan import Plan, plan_of
 from dtrs.export._sklearn_trees import histogram_tree, plain_tree
+from dtrs.export._terms import n_scores
 
 _SKLEARN = {
     name: getattr(module, name)
@@ -29,45 +29,53 @@ _SKLEARN = {
     for name in module.__all__
     if name.endswith(("Classifier", "Regressor")) and not name.startswith("Base")
 }
+_HISTOGRAM_BOOSTING = (
+    sklearn.ensemble.HistGradientBoostingClassifier,
+    sklearn.ensemble.HistGradientBoostingRegressor,
+)
 
 
-def to_sklearn(estimator: Any, fitted: FittedModel, X: Any) -> Any:
-    plan, estimator = plan_of(fitted), as_fitted(estimator)
-    if plan.combine == "sum":  # The loss decides the link, and every model file has it here.
-        estimator.loss = estimator._init.objective.name
-        if estimator.loss == "quantile" and hasattr(estimator, "quantile"):
-            estimator.quantile = estimator._init.objective.parameter
-    for column, name in zip(plan.schema.columns, column_names(plan.schema), strict=True):
+def to_sklearn(estimator: Any, model: FittedModel, X: Any) -> Any:
+    _check_model(model)
+    estimator = as_fitted(estimator)
+    if model.combine == "sum":
+        # The loss decides the link, so take it from the objective, which every model file has.
+        objective = estimator._init.objective
+        estimator.loss = objective.name
+        if objective.name == "quantile" and "quantile" in estimator.get_params(deep=False):
+            estimator.quantile = objective.parameter
+    converted = _placeholder(estimator, model)
+    if model.combine == "tree":
+        converted.tree_ = plain_tree(converted.tree_, model.tree)
+    elif model.combine == "mean":
+        _fill_forest(converted, estimator, model)
+    elif model.combine in ("vote", "median"):
+        _fill_adaboost(converted, estimator, model)
+    elif isinstance(converted, _HISTOGRAM_BOOSTING):
+        _fill_histogram_boosting(converted, estimator, model)
+    else:
+        _fill_gradient_boosting(converted, estimator, model)
+    if model.classes:
+        converted.classes_ = copy(estimator.classes_)
+    if model.schema.names is not None:
+        converted.feature_names_in_ = copy(estimator.feature_names_in_)
+    if X is not None:
+        _check_rows(converted, estimator, model, X)
+    return converted
+
+
+def _check_model(model: FittedModel) -> None:
+    for column, name in zip(model.schema.columns, column_names(model.schema), strict=True):
         if not column.is_plain:
             raise ValueError(
                 f"Cannot export to scikit-learn, whose trees read plain numbers: column {name!r} "
                 f"holds {_contents(column)}. Encode it as numbers and fit again."
             )
-    if not all(tree.is_binary for tree in plan.trees):
+    if not all(tree.is_binary for tree in model.trees):
         raise ValueError(
             "Cannot export to scikit-learn, whose trees send each row left or right: this one "
             "blends missing values or gives them a branch of their own."
         )
-    namesake = next((cls for cls in type(estimator).__mro__ if cls.__name__ in _SKLEARN), None)
-    converted = _placeholder(
-        _SKLEARN[namesake.__name__ if namesake else "DecisionTreeClassifier"], estimator, plan
-    )
-    if namesake:
-        _copy_parameters(estimator, converted)
-    if plan.combine == "tree":
-        converted.tree_ = plain_tree(converted.tree_, plan, 0)
-    elif hasattr(converted, "_predictors"):
-        _fill_histogram_boosting(converted, estimator, plan)
-    elif plan.combine == "sum":
-        _fill_gradient_boosting(converted, estimator, plan)
-    else:
-        _fill_members(converted, estimator, plan)
-    for name in ("classes_", "feature_names_in_", "train_score_", "validation_score_"):
-        if hasattr(estimator, name):
-            setattr(converted, name, copy(getattr(estimator, name)))
-    if X is not None:
-        _check_rows(converted, estimator, X)
-    return converted
 
 
 def _contents(column: Column) -> str:
@@ -76,23 +84,36 @@ def _contents(column: Column) -> str:
     return "dates or times" if column.unit else "numbers that a double cannot tell apart"
 
 
-def _placeholder(cls: type, estimator: Any, plan: Plan) -> Any:
-    """Fit the smallest estimator that has the model's features, outputs, classes and loss."""
-    converted = cls()
-    wanted = {"n_estimators": 1, "max_iter": 1, "bootstrap": False, "random_state": 0}
-    wanted |= {
-        name: getattr(estimator, name) for name in ("loss", "quantile") if hasattr(estimator, name)
+def _placeholder(estimator: Any, model: FittedModel) -> Any:
+    """Return a fitted estimator of scikit-learn's that lacks only the model's trees."""
+    for cls in type(estimator).__mro__:
+        if cls.__name__ in _SKLEARN:
+            converted = _fit_smallest(_SKLEARN[cls.__name__](), estimator, model)
+            _copy_parameters(estimator, converted)
+            return converted
+    # ID3 and C4.5 have no namesake, and their parameters would mean something else.
+    return _fit_smallest(sklearn.tree.DecisionTreeClassifier(), estimator, model)
+
+
+def _fit_smallest(converted: Any, estimator: Any, model: FittedModel) -> Any:
+    """Fit as little as gives the model's features, outputs, classes and loss."""
+    wanted: dict[str, Any] = {
+        "n_estimators": 1,
+        "max_iter": 1,
+        "bootstrap": False,
+        "random_state": 0,
     }
-    if plan.combine == "vote":  # A stump may do no better than chance, which AdaBoost refuses.
+    given = estimator.get_params(deep=False)
+    wanted |= {name: given[name] for name in ("loss", "quantile") if name in given}
+    if model.combine == "vote":  # A stump may do no better than chance, which AdaBoost refuses.
         wanted["estimator"] = sklearn.tree.DecisionTreeClassifier()
-    converted.set_params(
-        **{name: wanted[name] for name in wanted.keys() & converted.get_params().keys()}
-    )
-    rows = np.arange(8 + 2 * max(plan.widths))  # Enough for a resample of them to be split too.
-    y = np.column_stack([rows % width if plan.classes else rows + 1.0 for width in plan.widths])
-    X = np.zeros((len(rows), plan.schema.n_features))
+    accepted = wanted.keys() & converted.get_params().keys()
+    converted.set_params(**{name: wanted[name] for name in accepted})
+    rows = np.arange(8 + 2 * max(model.widths))  # Enough for a resample of them to be split too.
+    y = np.column_stack([rows % width if model.classes else rows + 1.0 for width in model.widths])
+    X = np.zeros((len(rows), model.schema.n_features))
     X[:, 0] = rows
-    return converted.fit(X, y[:, 0] if len(plan.widths) == 1 else y)
+    return converted.fit(X, y[:, 0] if len(model.widths) == 1 else y)
 
 
 def _copy_parameters(estimator: Any, converted: Any) -> None:
@@ -102,56 +123,66 @@ def _copy_parameters(estimator: Any, converted: Any) -> None:
     converted.set_params(**{name: given[name] for name in shared})
 
 
-def _members(template: Any, estimator: Any, plan: Plan, scales: list[float]) -> list[Any]:
-    members = [copy(template) for _ in plan.trees]
-    for at, (member, original) in enumerate(
-        zip(members, np.ravel(estimator.estimators_), strict=True)
-    ):
+def _members(template: Any, estimator: Any, model: FittedModel, scales: list[float]) -> list[Any]:
+    """Return a copy of a fitted tree estimator for each tree, whose values are scaled."""
+    members, originals = [], np.ravel(estimator.estimators_)
+    for original, tree, scale in zip(originals, model.tree_views(), scales, strict=True):
+        member = copy(template)
         _copy_parameters(original, member)
-        member.tree_ = plain_tree(template.tree_, plan, at, scales[at])
+        member.tree_ = plain_tree(template.tree_, tree, scale)
+        members.append(member)
     return members
 
 
-def _fill_members(converted: Any, estimator: Any, plan: Plan) -> None:
+def _fill_forest(converted: Any, estimator: Any, model: FittedModel) -> None:
     template = converted.estimators_[0]
-    if plan.combine == "vote":
+    converted.estimators_ = _members(template, estimator, model, [1.0] * model.n_trees)
+    del converted._n_samples  # Or `estimators_samples_` would tell of the placeholder rows.
+
+
+def _fill_adaboost(converted: Any, estimator: Any, model: FittedModel) -> None:
+    template = converted.estimators_[0]
+    if model.classes:
         template.classes_ = estimator.classes_
-    converted.estimators_ = _members(template, estimator, plan, [1.0] * len(plan.trees))
-    if plan.combine == "mean":
-        del converted._n_samples  # Or `estimators_samples_` would tell of the placeholder rows.
-        return
+    converted.estimators_ = _members(template, estimator, model, [1.0] * model.n_trees)
     converted.estimator_weights_ = estimator.estimator_weights_.copy()
     converted.estimator_errors_ = estimator.estimator_errors_.copy()
     converted.estimator = converted.estimator_ = clone(converted.estimators_[0])
 
 
-def _fill_gradient_boosting(converted: Any, estimator: Any, plan: Plan) -> None:
-    converted.learning_rate = (
-        plan.weights[-1] or 1.0
-    )  # `warm_start` may have changed it on the way.
-    scales = [weight / converted.learning_rate for weight in plan.weights]
-    members = _members(converted.estimators_[0, 0], estimator, plan, scales)
-    converted.estimators_ = np.array(members, object).reshape(-1, plan.n_scores)
+def _fill_gradient_boosting(converted: Any, estimator: Any, model: FittedModel) -> None:
+    # A warm start may have changed the rate on the way, and scikit-learn has one for all trees.
+    converted.learning_rate = model.tree_weights[-1] or 1.0
+    scales = [weight / converted.learning_rate for weight in model.tree_weights]
+    members = _members(converted.estimators_[0, 0], estimator, model, scales)
+    converted.estimators_ = np.array(members, object).reshape(-1, n_scores(model))
     converted.n_estimators_ = len(converted.estimators_)
     converted.init_ = estimator.init_
-    if plan.link == "logistic" and plan.base == [0.0]:
+    converted.train_score_ = copy(estimator.train_score_)
+    if model.link_function == "logistic" and model.base_scores == [0.0]:
         # scikit-learn gives a score of zero to the second class, and dtrs to the first.
-        X = np.zeros((2, plan.schema.n_features))
+        X = np.zeros((2, model.schema.n_features))
         converted.init_ = DummyClassifier().fit(X, [0, 1], sample_weight=[1 + 2.0**-51, 1])
 
 
-def _fill_histogram_boosting(converted: Any, estimator: Any, plan: Plan) -> None:
-    trees = [histogram_tree(converted._predictors[0][0], plan, at) for at in range(len(plan.trees))]
-    converted._predictors = [
-        trees[at : at + plan.n_scores] for at in range(0, len(trees), plan.n_scores)
+def _fill_histogram_boosting(converted: Any, estimator: Any, model: FittedModel) -> None:
+    template, per_round = converted._predictors[0][0], n_scores(model)
+    trees = [
+        histogram_tree(template, tree, weight)
+        for tree, weight in zip(model.tree_views(), model.tree_weights, strict=True)
     ]
-    converted._baseline_prediction = np.array([plan.base])
+    converted._predictors = [
+        trees[start : start + per_round] for start in range(0, len(trees), per_round)
+    ]
+    converted._baseline_prediction = np.array([model.base_scores])
     converted.do_early_stopping_ = estimator.do_early_stopping_
+    converted.train_score_ = copy(estimator.train_score_)
+    converted.validation_score_ = copy(estimator.validation_score_)
 
 
-def _check_rows(converted: Any, estimator: Any, X: Any) -> None:
+def _check_rows(converted: Any, estimator: Any, model: FittedModel, X: Any) -> None:
     def results(estimator: Any) -> NDArray[np.float64]:
-        values = getattr(estimator, "predict_proba", estimator.predict)(X)
+        values = estimator.predict_proba(X) if model.classes else estimator.predict(X)
         return np.column_stack(values if isinstance(values, list) else [values])
 
     expected = results(estimator)

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
-
-from numpy.typing import NDArray
+from typing import Any
 
 from dtrs._input import Schema
-from dtrs._model import FittedModel, TreeView
+from dtrs._model import Classes, FittedModel, TreeView
 from dtrs._model.comparisons import comparison
-from dtrs._model.wording import _value, feature_name, plain, sentence
-from dtrs._show.text import predictions
-
-if TYPE_CHECKING:
-    from dtrs._native import _Condition
+from dtrs._model.wording import feature_name, plain, sentence, value_text
+from dtrs._native import Condition
+from dtrs._show.node_summary import predictions
 
 
 def to_dict(model: FittedModel) -> dict[str, Any]:
@@ -22,21 +18,21 @@ def to_dict(model: FittedModel) -> dict[str, Any]:
     nodes = [_node(tree, node, classes) for node in range(tree.node_count)]
     for node, branches in zip(nodes, tree.core.branches(), strict=True):
         for child, condition in branches:
-            node["feature"] = feature_name(tree.schema, condition[0])
+            node["feature"] = feature_name(tree.schema, condition.feature)
             nodes[child]["condition"] = _condition(tree.schema, condition)
         node["children"] = [nodes[child] for child, _ in branches]
     if not classes:
         return nodes[0]
-    return {"classes": _per_output([list(map(_data, labels)) for labels in classes]), **nodes[0]}
+    return {"classes": _per_output([list(map(_as_json, labels)) for labels in classes]), **nodes[0]}
 
 
-def _node(tree: TreeView, node: int, classes: list[NDArray[Any]]) -> dict[str, Any]:
+def _node(tree: TreeView, node: int, classes: Classes) -> dict[str, Any]:
     fields = {
         "node": node,
         "n": int(tree.n_node_samples[node]),
         "weight": float(tree.weighted_n_node_samples[node]),
         "impurity": float(tree.impurity[node]),
-        "prediction": _per_output(list(map(_data, predictions(tree, node, classes)))),
+        "prediction": _per_output(list(map(_as_json, predictions(tree, node, classes)))),
     }
     if classes:
         rows = zip(tree.value[node].tolist(), classes, strict=True)
@@ -44,16 +40,20 @@ def _node(tree: TreeView, node: int, classes: list[NDArray[Any]]) -> dict[str, A
     return fields
 
 
-def _condition(schema: Schema, condition: _Condition) -> dict[str, Any]:
-    feature, _, threshold, _, gaps = condition
-    column = schema.columns[feature]
+def _condition(schema: Schema, condition: Condition) -> dict[str, Any]:
+    column = schema.columns[condition.feature]
     operator, values, _ = comparison(column, condition)
-    fields = {"text": sentence(schema, condition), "operator": operator, "missing": gaps}
+    fields = {
+        "text": sentence(schema, condition),
+        "operator": operator,
+        "missing": condition.missing,
+    }
     if operator in ("<=", ">"):
-        limit = _value(column, threshold) if column.unit else _data(values[0])
+        limit = value_text(column, condition.threshold) if column.unit else _as_json(values[0])
         return {**fields, "threshold": limit}
     if operator in ("in", "not in"):
-        return {**fields, "categories": list(map(_data, values))}
+        categories = values if column.kind == "text" else list(map(_as_json, values))
+        return {**fields, "categories": categories}
     return fields
 
 
@@ -61,7 +61,7 @@ def _per_output(items: list[Any]) -> Any:
     return items[0] if len(items) == 1 else items
 
 
-def _data(value: Any) -> Any:
+def _as_json(value: Any) -> Any:
     """Return a value as JSON can hold it: a date or a decimal becomes text."""
     value = plain(value)
     return value if isinstance(value, str | int | float) else str(value)

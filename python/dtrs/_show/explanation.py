@@ -55,8 +55,9 @@ class Explanation:
 
     def _repr_html_(self) -> str:
         steps = "".join(f"<li>{escape(step)}</li>" for step in self.path or [])
+        path = f"<ol>{steps}</ol>" if steps else ""
         return (
-            f"<p><b>{escape(self._headline())}</b></p>{steps and f'<ol>{steps}</ol>'}"
+            f"<p><b>{escape(self._headline())}</b></p>{path}"
             f"<p>{escape(self._caption())}</p>{self._table()._repr_html_()}"
         )
 
@@ -86,32 +87,38 @@ def explain(model: FittedModel, row: Any, output: int, caller: Caller) -> Explan
     features = schema.read(X, caller.name)
     scores = model.scores(X, Caller())
     predictions = model.link(scores)[0, model.output_slices[output]]
-    parts = shap.by_output(model, shap.shap_values(model, features, n_jobs=1)[0])[output]
-    start = shap.by_output(model, shap.expected_value(model))[output]
+    contributions = shap.by_output(model, shap.shap_values(model, features, n_jobs=1)[0])[output]
+    baseline = shap.by_output(model, shap.expected_value(model))[output]
     scale = shap.scale_of(model)
     quantity: str = scale
-    prediction, chosen, probability = predictions[0], 0, None
+    prediction, class_index, probability = predictions[0], 0, None
     if model.classes:
-        chosen = int(model.decide(scores)[0, output])
-        prediction, probability = model.classes[output][chosen], float(predictions[chosen])
+        class_index = int(model.decide(scores)[0, output])
+        prediction, probability = (
+            model.classes[output][class_index],
+            float(predictions[class_index]),
+        )
         quantity = f"{scale} of {literal(prediction)}"
-        if len(start) == 1 and scale != "probability":  # The one score favours the second class.
-            parts, start = np.hstack([0.0 - parts, parts]), np.hstack([-start, start])
-    parts, expected = parts[:, chosen], float(start[chosen])
+        if len(baseline) == 1 and scale != "probability":  # The one score favours the second class.
+            contributions, baseline = (
+                np.hstack([0.0 - contributions, contributions]),
+                np.hstack([-baseline, baseline]),
+            )
+    contributions, expected = contributions[:, class_index], float(baseline[class_index])
     names = [feature_name(schema, feature) for feature in range(schema.n_features)]
-    ranking = np.argsort(-np.abs(parts), kind="stable")
+    ranking = np.argsort(-np.abs(contributions), kind="stable")
     return Explanation(
         plain(prediction),
         probability,
         quantity,
         expected,
-        expected + float(parts.sum()),
-        {names[feature]: float(parts[feature]) for feature in ranking},
+        expected + float(contributions.sum()),
+        {names[feature]: float(contributions[feature]) for feature in ranking},
         dict(zip(names, given, strict=True)),
         path_of(model.tree.core, schema, features) if model.combine == "tree" else None,
     )
 
 
 def _shown(value: Any) -> str:
-    is_gap = not isinstance(value, str) and str(value) in ("None", "nan", "NaT", "<NA>")
-    return "missing" if is_gap else literal(value)
+    is_missing = not isinstance(value, str) and str(value) in ("None", "nan", "NaT", "<NA>")
+    return "missing" if is_missing else literal(value)

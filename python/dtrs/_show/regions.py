@@ -4,16 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from math import nan
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import NamedTuple
 
 from dtrs._input import Column
-from dtrs._model.comparisons import level_codes
-
-if TYPE_CHECKING:
-    from dtrs._native import Tree, _Condition
+from dtrs._native import Condition, Tree
 
 
-class Allowed(NamedTuple):
+class AllowedValues(NamedTuple):
     """The values of one column that meet several conditions. By default, all of them."""
 
     above: float | None = None
@@ -22,50 +19,56 @@ class Allowed(NamedTuple):
     without: frozenset[int] = frozenset()
     missing: bool = True
 
-    def narrowed(self, condition: _Condition) -> Allowed:
-        _, operator, threshold, codes, gaps = condition
-        above, at_most, only, without, missing = self
+    def narrowed(self, condition: Condition) -> AllowedValues:
+        """Return those of the values that meet one more condition."""
+        operator, threshold = condition.operator, condition.threshold
+        above, at_most, only, without = self.above, self.at_most, self.only, self.without
         if operator == ">":
             above = threshold if above is None else max(above, threshold)
         elif operator == "<=":
             at_most = threshold if at_most is None else min(at_most, threshold)
         elif operator == "not in":
-            without = without.union(codes)
-        elif operator != "any":
-            only = frozenset(codes) if only is None else only.intersection(codes)
-        return Allowed(above, at_most, only, without, missing and gaps == "included")
+            without = without.union(condition.codes)
+        elif operator in ("in", "nothing"):
+            only = (
+                frozenset(condition.codes) if only is None else only.intersection(condition.codes)
+            )
+        missing = self.missing and condition.missing == "included"
+        return AllowedValues(above, at_most, only, without, missing)
 
-    def conditions(self, feature: int, column: Column) -> list[_Condition]:
+    def conditions(self, feature: int, column: Column) -> list[Condition]:
         """Return one condition that says the same, or a lower and an upper bound."""
-        gaps: Literal["included", "excluded"] = "included" if self.missing else "excluded"
-        bounds: list[_Condition] = []
+        anything = Condition(feature, "any", nan, [], "included" if self.missing else "excluded")
+        bounds = []
         if self.above is not None:
-            bounds.append((feature, ">", self.above, [], gaps))
+            bounds.append(anything._replace(operator=">", threshold=self.above))
         if self.at_most is not None:
-            bounds.append((feature, "<=", self.at_most, [], gaps))
-        if self.only is None and not self.without and (column.levels is None or not bounds):
-            return bounds or [(feature, "any", nan, [], gaps)]
-        if self.only is None and (self.missing or column.has_other) and not bounds:
-            return [(feature, "not in", nan, sorted(self.without), gaps)]
-        n_levels = column.n_codes
-        if self.only is None and not self.without:  # A run of ordered levels.
-            first = 0 if self.above is None else int(self.above) + 1
-            run = list(range(first, n_levels if self.at_most is None else int(self.at_most) + 1))
-            return [(feature, "in" if run else "nothing", nan, run, gaps)]
-        codes = set(range(n_levels) if self.only is None else self.only) - self.without
-        for bound in bounds:
-            codes.intersection_update(level_codes(bound, n_levels, passing=True))
-        return [(feature, "in" if codes else "nothing", nan, sorted(codes), gaps)]
+            bounds.append(anything._replace(operator="<=", threshold=self.at_most))
+        if self.only is None and not bounds:
+            if not self.without:
+                return [anything]
+            if self.missing or column.has_other:  # Levels without a name pass, so no list will do.
+                return [anything._replace(operator="not in", codes=sorted(self.without))]
+        if column.levels is None and self.only is None and not self.without:
+            return bounds
+        codes = self._codes(column.n_codes)
+        return [anything._replace(operator="in" if codes else "nothing", codes=codes)]
+
+    def _codes(self, n_codes: int) -> list[int]:
+        first = 0 if self.above is None else int(self.above) + 1
+        end = n_codes if self.at_most is None else int(self.at_most) + 1
+        candidates = range(first, end) if self.only is None else sorted(self.only)
+        return [code for code in candidates if first <= code < end and code not in self.without]
 
 
-def leaf_regions(tree: Tree) -> Iterator[tuple[int, dict[int, Allowed]]]:
+def leaf_regions(tree: Tree) -> Iterator[tuple[int, dict[int, AllowedValues]]]:
     """Yield each leaf, from left to right, with what it allows of each column on its path."""
     branches = tree.branches()
-    pending: list[tuple[int, dict[int, Allowed]]] = [(0, {})]
+    pending: list[tuple[int, dict[int, AllowedValues]]] = [(0, {})]
     while pending:
         node, region = pending.pop()
         if not branches[node]:
             yield node, region
         for child, condition in reversed(branches[node]):
-            allowed = region.get(condition[0], Allowed()).narrowed(condition)
-            pending.append((child, {**region, condition[0]: allowed}))
+            allowed = region.get(condition.feature, AllowedValues()).narrowed(condition)
+            pending.append((child, {**region, condition.feature: allowed}))

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dtrs.export._plan import Member
-
-if TYPE_CHECKING:
-    from dtrs._native import _Condition
+from dtrs._model import FittedModel
+from dtrs._model.comparisons import is_blended
+from dtrs._native import Condition
+from dtrs.export._terms import TreeTerms
 
 # The core blends the leaves of a node with more children than this in advance (predict/blend.rs).
 _FEW_CHILDREN = 16
@@ -19,7 +19,7 @@ _FEW_CHILDREN = 16
 class Blend(NamedTuple):
     """What becomes of a row that meets the condition of none of a node's branches."""
 
-    condition: _Condition  # That row's own.
+    condition: Condition  # What such a row meets.
     shares: dict[int, float]  # By child.
     leaves: NDArray[np.float64] | None  # The blend of the leaves that `shares` leaves out.
     heaviest: int  # The child that `apply` follows.
@@ -34,40 +34,45 @@ class Step(NamedTuple):
     node: int
     parent: int  # A position among the steps; -1 at the root, where the weight is 1.
     depth: int
-    taken: _Condition | None
-    blended: _Condition | None
+    taken: Condition | None
+    blended: Condition | None
     share: float
     value: NDArray[np.float64] | None  # None unless the way ends here.
 
 
-def node_blends(member: Member) -> dict[int, Blend]:
-    weights = member.tree.node_arrays()["weighted_n_node_samples"].tolist()
+def is_blended_tree(model: FittedModel, trees: list[TreeTerms]) -> bool:
+    """Return whether a model is a single tree that sends some rows down several branches."""
+    return model.combine == "tree" and any(map(is_blended, trees[0].branches))
+
+
+def node_blends(terms: TreeTerms) -> dict[int, Blend]:
+    weights = terms.tree.weighted_n_node_samples.tolist()
     blends = {}
-    for node, branches in enumerate(member.branches):
-        if not branches or branches[0][1][-1] != "blended":
+    for node, branches in enumerate(terms.branches):
+        if not is_blended(branches):
             continue
         children = [child for child, _ in branches]
         shares = {child: weights[child] / weights[node] for child in children if weights[child]}
         leaves = None
         if len(children) > _FEW_CHILDREN:
-            leaves = np.zeros(member.width)
-            for child in [child for child in shares if not member.branches[child]]:
-                leaves += shares.pop(child) * member.value_of(child)
+            leaves = np.zeros(terms.width)
+            for child in [child for child in shares if not terms.branches[child]]:
+                leaves += shares.pop(child) * terms.of_leaf(child)
         heaviest = max(children, key=weights.__getitem__)
         blends[node] = Blend(_none_of([test for _, test in branches]), shares, leaves, heaviest)
     return blends
 
 
-def blend_steps(member: Member) -> list[Step]:
+def blend_steps(terms: TreeTerms) -> list[Step]:
     """List every step. A row's value is the sum, in this order, of weight times value."""
-    blends = node_blends(member)
+    blends = node_blends(terms)
 
     def steps_from(node: int, parent: int, depth: int) -> list[Step]:
         blend, steps = blends.get(node), []
-        for child, taken in member.branches[node]:
+        for child, taken in terms.branches[node]:
             share = blend.shares.get(child, 0.0) if blend else 0.0
             blended = blend.condition if blend and share else None
-            value = None if member.branches[child] else member.value_of(child)
+            value = None if terms.branches[child] else terms.of_leaf(child)
             steps.append(Step(child, parent, depth, taken, blended, share, value))
         if blend and blend.leaves is not None:
             steps.append(Step(node, parent, depth, None, blend.condition, 1.0, blend.leaves))
@@ -82,9 +87,10 @@ def blend_steps(member: Member) -> list[Step]:
     return ordered
 
 
-def _none_of(conditions: list[_Condition]) -> _Condition:
-    feature = conditions[0][0]
-    if any(operator != "in" for _, operator, *_ in conditions):
-        return feature, "nothing", np.nan, [], "included"
-    listed = sorted(code for *_, codes, _ in conditions for code in codes)
-    return feature, "not in", np.nan, listed, "included"
+def _none_of(conditions: list[Condition]) -> Condition:
+    """Return the condition of the rows that meet none of a node's."""
+    feature = conditions[0].feature
+    if any(condition.operator != "in" for condition in conditions):
+        return Condition(feature, "nothing", np.nan, [], "included")
+    listed = sorted(code for condition in conditions for code in condition.codes)
+    return Condition(feature, "not in", np.nan, listed, "included")

@@ -6,52 +6,81 @@ a new one. A tree of any depth then nests no deeper than log2 of its leaves, whi
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
+from dtrs._native import Condition
 from dtrs.export._blending import node_blends
-from dtrs.export._plan import Member
+from dtrs.export._terms import TreeTerms
 
-if TYPE_CHECKING:
-    from dtrs._native import _Condition
+
+class Case(NamedTuple):
+    conditions: list[Condition]  # A row takes the case if it meets any of them.
+    then: Cases
 
 
 class Cases(NamedTuple):
-    cases: list[
-        tuple[list[_Condition], Cases]
-    ]  # Each for the rows that meet any of its conditions.
+    cases: list[Case]
     otherwise: str
 
 
-def as_cases(member: Member, result: Callable[[int], str]) -> Cases:
-    """Lay out a tree whose leaves give `result(leaf)`, without the tests that cannot change it.
+class CaseLayout:
+    """Lays out one tree as cases. A blended row follows the heaviest branch, as in `apply`."""
 
-    A row that is blended follows the heaviest branch, as in `apply`.
-    """
-    branches = member.branches
-    blends = {} if member.tree.is_binary else node_blends(member)
-    constants: dict[int, str] = {}
-    nesting = [0] * len(branches)
-    last: dict[int, int] = {}
-    for node in reversed(range(len(branches))):  # Children are numbered after their parent.
-        results = {constants.get(child) for child, _ in branches[node]} or {result(node)}
-        if len(results) == 1 and (constant := results.pop()) is not None:
-            constants[node] = constant
-            continue
-        # Of equals, the branch with the missing values has the longest condition to spare.
-        ranked = sorted((nesting[child], test[-1], child) for child, test in branches[node])
-        nesting[node] = max(ranked[-1][0], ranked[-2][0] + 1)
-        last[node] = ranked[-1][-1]
+    def __init__(self, terms: TreeTerms) -> None:
+        self._branches = terms.branches
+        self._blends = {} if terms.tree.is_binary else node_blends(terms)
+        self._parents = {
+            child: node for node, branches in enumerate(terms.branches) for child, _ in branches
+        }
 
-    def lay_out(node: int) -> Cases:
-        cases = []
-        while node not in constants:
-            blend = blends.get(node)
-            for child, test in branches[node]:
-                if child != last[node]:
-                    also = [blend.condition] if blend and child == blend.heaviest else []
-                    cases.append(([test, *also], lay_out(child)))
-            node = last[node]
-        return Cases(cases, constants[node])
+    def cases(self, results: Mapping[int, str], default: str = "") -> Cases:
+        """Lay out the tests that can change the result, which is given by leaf.
 
-    return lay_out(0)
+        Other leaves give `default` and cost nothing, which matters with a result for each class.
+        """
+        constants = dict(results)  # Of the nodes whose leaves all give the same result.
+        deepest_child: dict[int, int] = {}  # Of the nodes whose leaves differ.
+        nesting: dict[int, int] = defaultdict(int)
+
+        def constant(node: int) -> str | None:
+            return None if node in deepest_child else constants.get(node, default)
+
+        # Children are numbered after their parent, so this visits them before it.
+        for node in sorted(self._ancestors(results), reverse=True):
+            branches = self._branches[node]
+            below = {constant(child) for child, _ in branches}
+            if len(below) == 1 and (shared := below.pop()) is not None:
+                constants[node] = shared
+                continue
+            # In a tie, "included" sorts last, and that branch has the longest condition to spare.
+            ranked = sorted((nesting[child], test.missing, child) for child, test in branches)
+            (second_nesting, _, _), (most_nesting, _, child) = ranked[-2:]
+            nesting[node] = max(most_nesting, second_nesting + 1)
+            deepest_child[node] = child
+
+        def lay_out(node: int) -> Cases:
+            cases = []
+            while (result := constant(node)) is None:
+                blend = self._blends.get(node)
+                for child, condition in self._branches[node]:
+                    if child == deepest_child[node]:
+                        continue
+                    conditions = [condition]
+                    if blend and child == blend.heaviest:
+                        conditions.append(blend.condition)
+                    cases.append(Case(conditions, lay_out(child)))
+                node = deepest_child[node]
+            return Cases(cases, result)
+
+        return lay_out(0)
+
+    def _ancestors(self, leaves: Iterable[int]) -> set[int]:
+        ancestors: set[int] = set()
+        for leaf in leaves:
+            node = self._parents.get(leaf)
+            while node is not None and node not in ancestors:
+                ancestors.add(node)
+                node = self._parents.get(node)
+        return ancestors

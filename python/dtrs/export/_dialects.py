@@ -115,10 +115,13 @@ class Dialect:
             if self.time is None:
                 raise self.lacks("type for times of day")
             return self.time.format(clock + fraction)
-        naive = self.nano_timestamp if len(fraction) > len(".123456") else None
-        return (self.instant if zoned else naive or self.timestamp).format(
-            f"{day} {clock}{fraction}"
-        )
+        if zoned:
+            template = self.instant
+        elif self.nano_timestamp and len(fraction) > len(".123456"):
+            template = self.nano_timestamp
+        else:
+            template = self.timestamp
+        return template.format(f"{day} {clock}{fraction}")
 
     def check_length(self, n_characters: int) -> None:
         if n_characters > self.most_characters:

@@ -35,8 +35,10 @@ class Graph:
         return self.several(1, operator, *operands, **attributes)[0]
 
     def several(self, count: int, operator: str, *operands: Any, **attributes: Any) -> list[str]:
-        inputs = [own if isinstance(own, str) else self.constant(own) for own in operands]
-        results = [f"dtrs/{operator}_{len(self._nodes)}_{at}" for at in range(count)]
+        inputs = [
+            operand if isinstance(operand, str) else self.constant(operand) for operand in operands
+        ]
+        results = [f"dtrs/{operator}_{len(self._nodes)}_{index}" for index in range(count)]
         for key, value in attributes.items():
             if isinstance(value, np.ndarray):
                 attributes[key] = self._tensor(value)
@@ -62,7 +64,7 @@ class Graph:
         return name
 
     def output(self, name: str, value: str, dtype: Any, shape: list[int]) -> None:
-        if any(name == own.name for own in self._inputs):
+        if any(name == declared.name for declared in self._inputs):
             raise ValueError(f"In ONNX, a column cannot have the name of the output {name!r}.")
         self._nodes.append(helper.make_node("Identity", [value], [name]))
         self._outputs.append(_described(name, dtype, shape, ""))

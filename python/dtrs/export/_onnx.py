@@ -7,206 +7,159 @@ up a `TreeEnsemble`'s own weights in any order, which would decide ties between 
 from __future__ import annotations
 
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
 
 from dtrs._model import FittedModel
-from dtrs.export._blending import blend_steps
+from dtrs.export._blending import blend_steps, is_blended_tree
 from dtrs.export._graph import Graph, check_size
+from dtrs.export._names import output_names
 from dtrs.export._onnx_inputs import features
-from dtrs.export._plan import Plan, plan_of
-
-if TYPE_CHECKING:
-    from dtrs._native import _Condition
-
-_BRANCH_LEQ, _BRANCH_GT, _BRANCH_MEMBER = 0, 3, 6
+from dtrs.export._onnx_trees import Child, TreeEnsemble
+from dtrs.export._terms import TreeTerms, divisor, n_scores, total_weight, tree_terms
 
 # What a leaf and the test above it take in a large `TreeEnsemble`, without the leaf's values.
 _BYTES_PER_LEAF = 37
 
-# A place in a `TreeEnsemble`: an index, and whether it is among the leaves or the nodes.
-_Place = tuple[int, bool]
-
-
-class _Node(NamedTuple):
-    feature: int
-    mode: int
-    threshold: float
-    missing_passes: bool
-    passed: _Place
-    failed: _Place
-
 
 def to_onnx(model: FittedModel, name: str) -> onnx.ModelProto:
-    plan = plan_of(model, name)
-    width = 1 if plan.combine == "sum" else plan.n_scores
-    check_size(sum(tree.n_leaves for tree in plan.trees) * (_BYTES_PER_LEAF + 8 * width))
+    trees = tree_terms(model)
+    check_size(sum(tree.tree.n_leaves * (_BYTES_PER_LEAF + 8 * tree.width) for tree in trees))
     graph = Graph()
-    X = features(graph, plan)
-    scores = _blended_scores(graph, plan, X) if plan.blends else _scores(graph, plan, X)
-    linked = _linked(graph, plan, scores)
-    if not plan.classes and plan.n_scores == 1:
-        graph.output("prediction", graph("Squeeze", linked, [1]), np.float64, [])
-    elif not plan.classes:
-        graph.output("prediction", linked, np.float64, [plan.n_scores])
+    X = features(graph, model.schema, trees)
+    leaves = None
+    if is_blended_tree(model, trees):
+        scores = _blended_scores(graph, trees[0], X)
     else:
-        names = zip(
-            plan.output_names("prediction"), plan.output_names("probabilities"), strict=True
-        )
-        for (label, proba), classes, own in zip(names, plan.classes, plan.outputs, strict=True):
-            if plan.link == "logistic":
-                codes = graph.cast(graph("Greater", graph("Squeeze", scores, [1]), 0.0), np.int64)
-            else:
-                codes = graph("ArgMax", graph.columns(scores, own), axis=1, keepdims=0)
-            labels = _labels(classes)
-            graph.output(label, graph("Gather", labels, codes), labels.dtype, [])
-            graph.output(proba, graph.columns(linked, own), np.float64, [len(labels)])
-    return graph.model(plan.name)
-
-
-class _Trees:
-    """The attributes of a `TreeEnsemble` in which each tree has an output column to itself."""
-
-    def __init__(self) -> None:
-        self._roots: list[int] = []
-        self._nodes: list[_Node] = []
-        self._members: list[float] = []
-        self._leaves: list[tuple[int, float]] = []
-
-    def leaf(self, value: float) -> _Place:
-        self._leaves.append((len(self._roots), value))
-        return len(self._leaves) - 1, True
-
-    def test(self, condition: _Condition, passed: _Place, failed: _Place) -> _Place:
-        feature, operator, threshold, codes, gaps = condition
-        missing = gaps == "included"
-        if operator in ("not in", "nothing"):
-            passed, failed, missing = failed, passed, not missing
-        if operator in ("in", "not in"):
-            mode, threshold = _BRANCH_MEMBER, 0.0
-            self._members += [*codes, np.nan]
-        elif operator in ("any", "nothing"):
-            mode, threshold = _BRANCH_LEQ, np.inf
+        leaves = _find_leaves(graph, trees, X)
+        scores = _scores(graph, model, trees, leaves)
+    predictions = _link(graph, model, scores)
+    if not model.classes:
+        if n_scores(model) == 1:
+            graph.output("prediction", graph("Squeeze", predictions, [1]), np.float64, [])
         else:
-            mode = _BRANCH_LEQ if operator == "<=" else _BRANCH_GT
-        self._nodes.append(_Node(feature, mode, threshold, missing, passed, failed))
-        return len(self._nodes) - 1, False
+            graph.output("prediction", predictions, np.float64, [n_scores(model)])
+        return graph.model(name)
 
-    def end_tree(self, root: _Place) -> None:
-        # A root must be a node. And onnxruntime 1.21 and 1.22 misread an ensemble whose nodes all
-        # test sets. A first test that every row passes avoids both.
-        has_only_sets = not self._roots and all(node.mode == _BRANCH_MEMBER for node in self._nodes)
-        if root[1] or has_only_sets:
-            root = self.test((0, "any", 0.0, [], "included"), root, self.leaf(self._leaves[-1][1]))
-        # onnxruntime 1.21 to 1.23 takes a root for a leaf if its children have the same index,
-        # even though one is among the leaves and the other among the nodes.
-        node = self._nodes[root[0]]
-        if node.passed[0] == node.failed[0]:
-            passed, failed = (
-                self.leaf(self._leaves[index][1]) if is_leaf else (index, is_leaf)
-                for index, is_leaf in (node.passed, node.failed)
-            )
-            self._nodes[root[0]] = node._replace(passed=passed, failed=failed)
-        self._roots.append(root[0])
-
-    def run(self, graph: Graph, X: str) -> str:
-        feature, mode, split, missing, passed, failed = zip(*self._nodes, strict=True)
-        targets, values = zip(*self._leaves, strict=True)
-        # Before 1.24, onnx hands booleans on to protobuf, which since 7 refuses them as integers.
-        return graph(
-            "TreeEnsemble",
-            X,
-            n_targets=len(self._roots),
-            tree_roots=self._roots,
-            nodes_featureids=feature,
-            nodes_modes=np.array(mode, np.uint8),
-            nodes_splits=np.array(split, np.float64),
-            nodes_missing_value_tracks_true=list(map(int, missing)),
-            membership_values=np.array(self._members) if self._members else None,
-            leaf_targetids=targets,
-            leaf_weights=np.array(values, np.float64),
-            nodes_truenodeids=[index for index, _ in passed],
-            nodes_trueleafs=[int(is_leaf) for _, is_leaf in passed],
-            nodes_falsenodeids=[index for index, _ in failed],
-            nodes_falseleafs=[int(is_leaf) for _, is_leaf in failed],
-        )
+    label_names = output_names(model, "prediction")
+    probability_names = output_names(model, "probabilities")
+    for output, part in enumerate(model.output_slices):
+        if model.combine == "tree" and leaves is not None:
+            class_indices = _leaf_classes(graph, trees[0], output, leaves)
+        else:
+            class_indices = _decide(graph, model, scores, part)
+        labels = _labels(model.classes[output])
+        graph.output(label_names[output], graph("Gather", labels, class_indices), labels.dtype, [])
+        probabilities = graph.columns(predictions, part)
+        graph.output(probability_names[output], probabilities, np.float64, [len(labels)])
+    return graph.model(name)
 
 
-def _scores(graph: Graph, plan: Plan, X: str) -> str:
-    trees, table = _Trees(), list[NDArray[np.float64]]()
-    for at, member in enumerate(plan.members):
-        values = member.values
-        if plan.base and at * values.shape[1] < plan.n_scores:  # The first round.
-            values = values + plan.base[member.first : member.first + values.shape[1]]
-        places: dict[int, _Place] = {}
-        for node in reversed(range(len(values))):  # Children are numbered after their parent.
-            if not member.branches[node]:
-                places[node] = trees.leaf(len(table))
-                table.append(values[node])
+def _find_leaves(graph: Graph, trees: list[TreeTerms], X: str) -> str:
+    """Return where each row's leaves are in a table of all leaves, shaped (rows, trees).
+
+    The table goes tree by tree, and through each tree's leaves from the last to the first.
+    """
+    ensemble, n_leaves = TreeEnsemble(), 0
+    for tree in trees:
+        added: dict[int, Child] = {}
+        for node in reversed(range(len(tree.branches))):  # Children come after their parent.
+            if not tree.branches[node]:
+                added[node] = ensemble.add_leaf(n_leaves)
+                n_leaves += 1
                 continue
-            *earlier, (last, _) = member.branches[node]
-            places[node] = places[last]
+            # A node of many branches becomes a chain of tests, which ends at its last child.
+            *earlier, (last_child, _) = tree.branches[node]
+            added[node] = added[last_child]
             for child, condition in reversed(earlier):
-                places[node] = trees.test(condition, places[child], places[node])
-        trees.end_tree(places[0])
-    values_by_tree = graph("Gather", np.array(table), graph.cast(trees.run(graph, X), np.int64))
-    rounds = len(plan.trees) * len(table[0]) // plan.n_scores
-    if plan.combine == "median":
-        return _median(graph, plan, graph("Squeeze", values_by_tree, [2]))
-    total = _ordered_sum(graph, graph("Reshape", values_by_tree, [-1, rounds, plan.n_scores]))
-    return graph("Div", total, plan.divisor) if plan.divisor else total
+                added[node] = ensemble.add_node(condition, added[child], added[node])
+        ensemble.end_tree(added[0])
+    return graph.cast(ensemble.run(graph, X), np.int64)
+
+
+def _leaf_classes(graph: Graph, tree: TreeTerms, output: int, leaves: str) -> str:
+    table = [tree.leaf_classes[leaf][output] for leaf in reversed(tree.leaves)]
+    return graph("Gather", np.array(table, np.int32), graph("Squeeze", leaves, [1]))
+
+
+def _scores(graph: Graph, model: FittedModel, trees: list[TreeTerms], leaves: str) -> str:
+    base_scores, tables = model.base_scores, []
+    for index, tree in enumerate(trees):
+        table = np.array([tree.of_leaf(leaf) for leaf in reversed(tree.leaves)])
+        if index < len(base_scores):  # Boosting's first round, which has a tree for each score.
+            table += base_scores[index]
+        tables.append(table)
+    terms = graph("Gather", np.concatenate(tables), leaves)
+    if model.combine == "median":
+        return _median(graph, model, graph("Squeeze", terms, [2]))
+    n_rounds = len(trees) * trees[0].width // n_scores(model)
+    sums = _ordered_sum(graph, graph("Reshape", terms, [-1, n_rounds, n_scores(model)]))
+    total = divisor(model)
+    return graph("Div", sums, total) if total else sums
 
 
 def _ordered_sum(graph: Graph, terms: str) -> str:
     return graph("Gather", graph("CumSum", terms, 1), -1, axis=1)
 
 
-def _median(graph: Graph, plan: Plan, values: str) -> str:
-    ordered, trees = graph.several(2, "TopK", values, [len(plan.trees)], largest=0)
-    passed = graph("CumSum", graph("Gather", plan.weights, trees), 1)
-    reached = graph.cast(graph("GreaterOrEqual", passed, plan.total_weight / 2), np.int32)
-    return graph("GatherElements", ordered, graph("ArgMax", reached, axis=1), axis=1)
+def _median(graph: Graph, model: FittedModel, values: str) -> str:
+    ordered, trees = graph.several(2, "TopK", values, [model.n_trees], largest=0)
+    weight_so_far = graph("CumSum", graph("Gather", model.tree_weights, trees), 1)
+    is_past_half = graph("GreaterOrEqual", weight_so_far, total_weight(model) / 2)
+    first_past_half = graph("ArgMax", graph.cast(is_past_half, np.int32), axis=1)
+    return graph("GatherElements", ordered, first_past_half, axis=1)
 
 
-def _blended_scores(graph: Graph, plan: Plan, X: str) -> str:
+def _blended_scores(graph: Graph, tree: TreeTerms, X: str) -> str:
     """Weigh every step level by level, with a small tree for each step's factor."""
-    steps, trees = blend_steps(plan.members[0]), _Trees()
-    by_depth = sorted(range(len(steps)), key=lambda at: steps[at].depth)
-    for step in map(steps.__getitem__, by_depth):
-        place = trees.leaf(0.0)
+    steps, ensemble = blend_steps(tree), TreeEnsemble()
+    by_depth = sorted(range(len(steps)), key=lambda index: steps[index].depth)
+    for index in by_depth:
+        step, root = steps[index], ensemble.add_leaf(0.0)
         for condition, factor in [(step.blended, step.share), (step.taken, 1.0)]:
-            if condition:
-                place = trees.test(condition, trees.leaf(factor), place)
-        trees.end_tree(place)
-    factors = trees.run(graph, X)
+            if condition is not None:
+                root = ensemble.add_node(condition, ensemble.add_leaf(factor), root)
+        ensemble.end_tree(root)
+    factors = ensemble.run(graph, X)
 
-    column = {at: position for position, at in enumerate(by_depth)}
-    levels, start_above = list[str](), 0
-    for _, group in groupby(by_depth, lambda at: steps[at].depth):
+    column_of = {index: column for column, index in enumerate(by_depth)}
+    level_weights: list[str] = []
+    start_above = 0  # The first column of the level above.
+    for _, group in groupby(by_depth, lambda index: steps[index].depth):
         level = list(group)
-        start = column[level[0]]
+        start = column_of[level[0]]
         weights = graph.columns(factors, slice(start, start + len(level)))
-        if levels:
-            parents = [column[steps[at].parent] - start_above for at in level]
-            weights = graph("Mul", graph("Gather", levels[-1], parents, axis=1), weights)
-        levels.append(weights)
+        if level_weights:
+            parents = [column_of[steps[index].parent] - start_above for index in level]
+            weights = graph("Mul", graph("Gather", level_weights[-1], parents, axis=1), weights)
+        level_weights.append(weights)
         start_above = start
-    ends = {column[at]: step.value for at, step in enumerate(steps) if step.value is not None}
-    weights = graph("Gather", graph("Concat", *levels, axis=1), [[at] for at in ends], axis=1)
-    return _ordered_sum(graph, graph("Mul", weights, list(ends.values())))
+    values = {
+        column_of[index]: step.value for index, step in enumerate(steps) if step.value is not None
+    }
+    all_weights = graph("Concat", *level_weights, axis=1)
+    weights = graph("Gather", all_weights, [[column] for column in values], axis=1)
+    return _ordered_sum(graph, graph("Mul", weights, list(values.values())))
 
 
-def _linked(graph: Graph, plan: Plan, scores: str) -> str:
-    if plan.link_scale != 1:
-        scores = graph("Mul", scores, plan.link_scale)
-    if plan.link == "logistic":
+def _link(graph: Graph, model: FittedModel, scores: str) -> str:
+    if model.link_scale != 1:
+        scores = graph("Mul", scores, model.link_scale)
+    if model.link_function == "logistic":
         return graph("Softmax", graph("Mul", scores, [0.0, 1.0]), axis=1)
-    if plan.link == "softmax":
+    if model.link_function == "softmax":
         return graph("Softmax", scores, axis=1)
-    return graph("Exp", scores) if plan.link == "exp" else scores
+    return graph("Exp", scores) if model.link_function == "exp" else scores
+
+
+def _decide(graph: Graph, model: FittedModel, scores: str, part: slice) -> str:
+    """Write `model.decide`: an output's class index, by the sign or the first highest score."""
+    if model.link_function == "logistic":
+        return graph.cast(graph("Greater", graph("Squeeze", scores, [1]), 0.0), np.int64)
+    return graph("ArgMax", graph.columns(scores, part), axis=1, keepdims=0)
 
 
 def _labels(classes: NDArray[Any]) -> NDArray[Any]:
@@ -215,8 +168,6 @@ def _labels(classes: NDArray[Any]) -> NDArray[Any]:
         return np.array(classes.tolist(), object)
     if labels.dtype.kind not in "biuf" or labels.itemsize > 8:
         raise ValueError(f"ONNX has no type for class labels such as {classes[0]!r}.")
-    return (
-        labels.astype(np.int64)
-        if np.can_cast(labels, np.int64) and labels.dtype != bool
-        else labels
-    )
+    if labels.dtype != bool and np.can_cast(labels, np.int64):
+        return labels.astype(np.int64)
+    return labels

@@ -3,71 +3,78 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import TYPE_CHECKING, Any
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
-from dtrs._input import Column
+from dtrs._input import Column, Schema
 from dtrs._input.column import MISSING_TEXTS
 from dtrs._input.doubles import MAX_EXACT_INTEGER
 from dtrs._model.comparisons import column_names, comparison
+from dtrs._native import Condition
 from dtrs.export._graph import Graph
-from dtrs.export._plan import Plan
-
-if TYPE_CHECKING:
-    from dtrs._native import _Condition
+from dtrs.export._terms import TreeTerms
 
 _MISSING_INTEGER = -(2**63)  # What NumPy's NaT is.
 _ORIGINS = {"date": " since 1970-01-01", "datetime": " since 1970-01-01", "time": " since midnight"}
 
 
-def features(graph: Graph, plan: Plan) -> str:
+def features(graph: Graph, schema: Schema, trees: list[TreeTerms]) -> str:
     """Declare the inputs, and return numbers that meet the same conditions as the core's."""
-    schema, names = plan.schema, column_names(plan.schema)
+    names = column_names(schema)
     types = [_input_type(*pair) for pair in zip(schema.columns, names, strict=True)]
     descriptions = list(map(_description, schema.columns, types))
     if schema.labels is None and len(set(descriptions)) == 1:
         matrix = graph.input("X", types[0], schema.n_features, descriptions[0])
         if all(column.is_plain for column in schema.columns):
             return matrix
-        inputs = [graph.columns(matrix, slice(at, at + 1)) for at in range(schema.n_features)]
+        inputs = [
+            graph.columns(matrix, slice(feature, feature + 1))
+            for feature in range(schema.n_features)
+        ]
     else:
         inputs = [
-            graph.input(name, types[at], 1, descriptions[at]) for at, name in enumerate(names)
+            graph.input(name, types[feature], 1, descriptions[feature])
+            for feature, name in enumerate(names)
         ]
 
-    bounds: dict[int, dict[float, _Condition]] = defaultdict(dict)
+    # By feature and threshold. Only columns with breaks need them.
+    bounds: dict[int, dict[float, Condition]] = defaultdict(dict)
     if any(column.breaks for column in schema.columns):
-        for member in plan.members:
-            for _, test in (branch for node in member.branches for branch in node):
-                if test[1] == "<=":
-                    bounds[test[0]][test[2]] = test
+        for tree in trees:
+            for _, condition in chain.from_iterable(tree.branches):
+                if condition.operator == "<=":
+                    bounds[condition.feature][condition.threshold] = condition
     numbers = [
-        _numbers(graph, column, inputs[at], types[at], bounds[at])
-        for at, column in enumerate(schema.columns)
+        _numbers(graph, column, inputs[feature], types[feature], bounds[feature])
+        for feature, column in enumerate(schema.columns)
     ]
     return graph("Concat", *numbers, axis=1)
 
 
 def _input_type(column: Column, name: str) -> type:
-    exact: tuple[Any, ...] = column.levels or column.breaks
-    reason = None
+    def refusal(reason: str) -> ValueError:
+        return ValueError(f"ONNX cannot take column {name!r}: {reason}.")
+
+    exact_values: tuple[Any, ...] = column.levels or column.breaks
     if not name:
-        reason = "an input needs a name"
-    elif column.kind == "mixed":
-        reason = "no tensor holds both text and numbers"
-    elif column.has_other and set(MISSING_TEXTS).issubset(exact):
-        reason = f"a missing text is given as one of {MISSING_TEXTS}, and these are categories"
-    elif column.kind == "text":
-        if all(level == level.encode(errors="replace").decode() for level in exact):
-            return object
-        reason = "it has text that is not valid Unicode"
-    elif not (column.unit or column.breaks) and all(map(_is_double, exact)):
+        raise refusal("an input needs a name")
+    if column.kind == "mixed":
+        raise refusal("no tensor holds both text and numbers")
+    if column.has_other and set(MISSING_TEXTS).issubset(exact_values):
+        raise refusal(
+            f"a missing text is given as one of {MISSING_TEXTS}, and these are categories"
+        )
+    if column.kind == "text":
+        if any(level != level.encode(errors="replace").decode() for level in exact_values):
+            raise refusal("it has text that is not valid Unicode")
+        return object
+    if not column.unit and not column.breaks and all(map(_is_double, exact_values)):
         return np.float64
-    elif all(isinstance(value, int) and abs(value) < 2**63 for value in exact):
+    if all(isinstance(value, int) and abs(value) < 2**63 for value in exact_values):
         return np.int64
-    reason = reason or "neither double nor int64 tells its values apart"
-    raise ValueError(f"ONNX cannot take column {name!r}: {reason}.")
+    raise refusal("neither double nor int64 tells its values apart")
 
 
 def _is_double(level: Any) -> bool:
@@ -91,7 +98,7 @@ def _missing_texts(column: Column) -> list[str]:
 
 
 def _numbers(
-    graph: Graph, column: Column, values: str, dtype: type, bounds: dict[float, _Condition]
+    graph: Graph, column: Column, values: str, dtype: type, bounds: dict[float, Condition]
 ) -> str:
     if column.levels is not None:
         return _codes(graph, column, values, dtype)
@@ -102,7 +109,7 @@ def _numbers(
         # Each value takes the place of the lowest threshold that it does not exceed.
         thresholds = sorted(bounds)
         limits = [comparison(column, bounds[threshold]).values[0] for threshold in thresholds]
-        whole = [int(own.view(np.int64)) if column.unit else int(own // 1) for own in limits]
+        whole = [int(limit.view(np.int64)) if column.unit else int(limit // 1) for limit in limits]
         above = graph.cast(graph("Greater", values, np.array(whole, np.int64)), np.int32)
         numbers = graph("Gather", [*thresholds, np.inf], graph("ReduceSum", above, [1]))
     return graph("Where", graph("Equal", values, _MISSING_INTEGER), np.nan, numbers)
@@ -118,14 +125,14 @@ def _codes(graph: Graph, column: Column, values: str, dtype: type) -> str:
         keys, numbers = keys + missing, numbers + [np.nan] * len(missing)
     if not keys:  # A `LabelEncoder` needs one.
         keys, numbers = [0.0], [column.other_code]
-    places = graph(
+    positions = graph(
         "LabelEncoder",
         values,
         keys_tensor=np.array(keys, dtype),
         values_tensor=np.arange(len(keys)),
         default_tensor=np.array([len(keys)]),
     )
-    codes = graph("Gather", np.append(numbers, column.other_code), places)
+    codes = graph("Gather", np.append(numbers, column.other_code), positions)
     if dtype is np.float64 and column.has_other:
         return graph("Where", graph("IsNaN", values), np.nan, codes)
     return codes

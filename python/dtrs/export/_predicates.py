@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import math
 import sys
+from collections import defaultdict
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from dtrs._input import Column, Schema
 from dtrs._model.comparisons import Comparison, column_names, comparison
+from dtrs._native import Condition
 from dtrs.export._dialects import find_dialect
-
-if TYPE_CHECKING:
-    from dtrs._native import _Condition
 
 # SQLite keeps timestamps as text, and its own functions round them to milliseconds. These put the
 # whole seconds in one form, in UTC if zoned, and leave the digits after them as they are.
@@ -37,47 +36,50 @@ class Predicates:
         self.dialect = find_dialect(dialect)
         self._columns = schema.columns
         self._names = column_names(schema)
+        # By feature and level. Rules list an ordered column's levels again and again.
+        self._level_literals: dict[int, dict[Any, str]] = defaultdict(dict)
 
-    def one(self, condition: _Condition) -> str:
+    def one(self, condition: Condition) -> str:
         """Write a predicate that can be joined to others by AND or OR as it is."""
-        feature = condition[0]
         try:
-            return self._write(self._columns[feature], self._names[feature], condition)
+            return self._write(condition)
         except ValueError as error:
-            raise ValueError(f"Cannot test column {self._names[feature]!r}. {error}") from None
+            name = self._names[condition.feature]
+            raise ValueError(f"Cannot test column {name!r}. {error}") from None
 
-    def all(self, conditions: Iterable[_Condition]) -> str:
+    def all(self, conditions: Iterable[Condition]) -> str:
         return chained(" AND ", list(map(self.one, conditions))) or "1 = 1"
 
-    def _write(self, column: Column, label: str, condition: _Condition) -> str:
-        name = self.dialect.identifier(label)
+    def _write(self, condition: Condition) -> str:
+        column = self._columns[condition.feature]
+        name = self.dialect.identifier(self._names[condition.feature])
         if column.zone:
             name = self.dialect.in_utc.format(name)
         test = comparison(column, condition)
         # A NaN is in no list of categories, and needs no test if it goes with the unlisted ones.
-        goes_with_unlisted = test.missing == (test.operator in ("not in", "any"))
-        is_tested = column.levels is None or (column.has_other and not goes_with_unlisted)
-        may_be_nan = column.kind in ("number", "integer") and is_tested
+        goes_with_unlisted = test.missing_passes == (test.operator in ("not in", "any"))
+        needs_nan_test = column.levels is None or (column.has_other and not goes_with_unlisted)
+        may_be_nan = column.kind in ("number", "integer") and needs_nan_test
         is_nan = self.dialect.is_nan.format(name) if self.dialect.is_nan and may_be_nan else None
 
-        if test.operator == "any" and test.missing:
+        if test.operator == "any" and test.missing_passes:
             return "1 = 1"
         if test.operator == "any":
             terms = [f"{name} IS NOT NULL"]
         elif test.operator == "nothing":
             terms = []
         elif test.operator in ("in", "not in"):
-            terms = [self._membership(column, name, test)]
+            terms = [self._membership(condition.feature, name, test)]
         else:
             terms = [self._bound(column, name, test)]
-        if test.missing:
+        if test.missing_passes:
             return _joined(" OR ", [*terms, f"{name} IS NULL", is_nan])
         if is_nan and test.operator in (">", "any", "not in"):  # Most engines sort NaN last.
             return _joined(" AND ", [*terms, self.dialect.is_not_nan(name)])
         return terms[0] if terms else "1 = 0"
 
-    def _membership(self, column: Column, name: str, test: Comparison) -> str:
-        dialect = self.dialect
+    def _membership(self, feature: int, name: str, test: Comparison) -> str:
+        column, dialect = self._columns[feature], self.dialect
         if column.kind == "mixed" and dialect.name != "sqlite":
             raise dialect.lacks("column type that holds both text and numbers")
         if column.unit and column.kind != "date" and dialect.name == "sqlite":
@@ -88,7 +90,11 @@ class Predicates:
             name = dialect.exact_text.format(name)
         elif column.kind == "date" and dialect.name == "sqlite":
             name = f"substr({name}, 1, 10)"
-        values = [self._literal(column, value) for value in test.values]
+        literals = self._level_literals[feature]
+        for level in test.values:
+            if level not in literals:
+                literals[level] = self._literal(column, level)
+        values = [literals[level] for level in test.values]
         if len(values) == 1:
             return f"{name} {'=' if test.operator == 'in' else '<>'} {values[0]}"
         return f"{name} {test.operator.upper()} ({', '.join(values)})"
@@ -122,7 +128,7 @@ def chained(operator: str, terms: list[str]) -> str:
     """Join terms, in groups if one chain would be deeper than engines allow."""
     while len(terms) > _LONGEST_CHAIN:
         starts = range(0, len(terms), _LONGEST_CHAIN)
-        terms = [f"({operator.join(terms[at : at + _LONGEST_CHAIN])})" for at in starts]
+        terms = [f"({operator.join(terms[start : start + _LONGEST_CHAIN])})" for start in starts]
     return operator.join(terms)
 
 

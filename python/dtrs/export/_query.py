@@ -1,7 +1,8 @@
-"""A SELECT that is built in steps, each of which adds working columns to the table's own."""
+"""A SELECT that is built in steps, each of which adds working columns to the table's."""
 
 import re
 from collections.abc import Sequence
+from itertools import count
 
 from dtrs.export._dialects import Dialect
 
@@ -26,6 +27,15 @@ BREAK = "\0"
 
 def indent(text: str) -> str:
     return text.replace(BREAK, BREAK + "  ")
+
+
+def case(whens: list[tuple[str, str]], otherwise: str) -> str:
+    """Write a CASE expression, given each predicate with its result."""
+    if not whens:
+        return otherwise
+    lines = [f"WHEN {predicate} THEN {result}" for predicate, result in whens]
+    body = indent(BREAK.join(["", *lines, f"ELSE {otherwise}"]))
+    return f"CASE{body}{BREAK}END"
 
 
 class Query:
@@ -80,14 +90,24 @@ class Query:
 
     def add_sums(self, terms: list[list[str]], divisor: str | None = None) -> list[str]:
         """Compute a score from each list of terms, adding from left to right."""
-        terms, part = [list(own) for own in terms], 0
-        while long := [at for at, own in enumerate(terms) if len(own) > _TERMS_PER_STEP]:
-            part += 1
-            heads = {f"score_{at}_part_{part}": _sum(terms[at][:_TERMS_PER_STEP]) for at in long}
-            for at, name in zip(long, self.add(heads), strict=True):
-                terms[at][:_TERMS_PER_STEP] = [name]
-        sums = [f"({_sum(own)}) / {divisor}" if divisor else _sum(own) for own in terms]
-        return self.add({f"score_{at}": expression for at, expression in enumerate(sums)})
+        remaining = [list(score_terms) for score_terms in terms]
+        for part in count(1):
+            # The first terms of each long sum are added in a step, whose column replaces them.
+            too_long = [
+                score for score in range(len(terms)) if len(remaining[score]) > _TERMS_PER_STEP
+            ]
+            if not too_long:
+                break
+            partial_sums = {
+                f"score_{score}_part_{part}": _sum(remaining[score][:_TERMS_PER_STEP])
+                for score in too_long
+            }
+            for score, name in zip(too_long, self.add(partial_sums), strict=True):
+                remaining[score][:_TERMS_PER_STEP] = [name]
+        sums = list(map(_sum, remaining))
+        if divisor:
+            sums = [f"({total}) / {divisor}" for total in sums]
+        return self.add({f"score_{score}": total for score, total in enumerate(sums)})
 
     def finish(self, columns: dict[str, str]) -> str:
         self.check_room(len(columns))

@@ -51,9 +51,9 @@ def _ticks(value: Any, kind: str, zoned: bool, attoseconds: int) -> int:
         value = value.to_timestamp()
     types = {"duration": datetime.timedelta, "time": datetime.time}.get(kind, datetime.date)
     if not isinstance(value, types) or zoned != (getattr(value, "tzinfo", None) is not None):
-        zone = (
-            " with a time zone" if zoned else "" if kind == "duration" else " without a time zone"
-        )
+        zone = " with a time zone" if zoned else " without a time zone"
+        if kind == "duration":
+            zone = ""
         raise TypeError(f"expected a {kind}{zone}, not {value!r}")
     epoch = datetime.datetime(1970, 1, 1, tzinfo=datetime.timezone.utc if zoned else None)  # noqa: UP017
     if isinstance(value, datetime.time):
@@ -65,6 +65,12 @@ def _ticks(value: Any, kind: str, zoned: bool, attoseconds: int) -> int:
     exact = (microseconds * 1000 + int(nanoseconds)) * 10**9
     # An instant belongs to the day it falls in. Rounding others up keeps `x <= limit` as it is.
     return exact // attoseconds if kind == "date" else -(-exact // attoseconds)
+
+
+def _rank_reader(read: Any, levels: list[Any]) -> Any:
+    """Return a reader of ordered levels' ranks. Any other value counts as missing."""
+    ranks = {level: rank for rank, level in enumerate(levels)}
+    return lambda value: ranks.get(read(value))
 
 
 def _read(row: Any, columns: dict[str, Any], has_names: bool) -> dict[str, Any]:
@@ -86,6 +92,14 @@ def _read(row: Any, columns: dict[str, Any], has_names: bool) -> dict[str, Any]:
             values[name] = None if _is_missing(row[key]) else read(row[key])
         except TypeError as error:
             raise TypeError(f"Cannot use column {name!r}: {error}.") from None
+    return values
+
+
+def _dense(entries: dict[int, float], width: int) -> list[float]:
+    """Return a list that has the entries at their positions, and zeros elsewhere."""
+    values = [0.0] * width
+    for position, value in entries.items():
+        values[position] = value
     return values
 
 
@@ -131,7 +145,7 @@ def _softmax(scores: list[float]) -> list[float]:
     highest = max(scores)
     odds = [math.exp(score - highest) for score in scores]
     total = sum(odds)
-    return [own / total for own in odds]
+    return [part / total for part in odds]
 
 
 def _likeliest(classes: list[Any], scores: list[float]) -> Any:

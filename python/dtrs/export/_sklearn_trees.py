@@ -1,4 +1,4 @@
-"""One tree in each of scikit-learn's two node formats, modelled on a tree of its own."""
+"""One tree in each of scikit-learn's two node formats, modelled on a tree that it fitted."""
 
 from __future__ import annotations
 
@@ -10,20 +10,16 @@ from numpy.typing import NDArray
 
 from dtrs._model import TreeView
 from dtrs._model.comparisons import column_names
-from dtrs.export._plan import Plan
 
 
-def plain_tree(template: Any, plan: Plan, index: int, scale: float = 1.0) -> Any:
+def plain_tree(template: Any, tree: TreeView, scale: float = 1.0) -> Any:
     """Return a `sklearn.tree` tree, whose values are multiplied by `scale`."""
-    tree = TreeView(plan.trees[index], plan.schema, template.n_classes.tolist())
     cls, arguments, state = template.__reduce__()
     # Fields that are not set below stay as in the template's root, or in its last leaf.
     nodes = state["nodes"][np.where(tree.feature < 0, -1, 0)]
-    nodes["left_child"], nodes["right_child"] = (
-        tree.arrays["children_left"],
-        tree.arrays["children_right"],
-    )
-    nodes["threshold"] = _for_float32(tree, plan)
+    nodes["left_child"] = tree.arrays["children_left"]
+    nodes["right_child"] = tree.arrays["children_right"]
+    nodes["threshold"] = _for_float32(tree)
     for name in (
         "feature",
         "impurity",
@@ -38,12 +34,11 @@ def plain_tree(template: Any, plan: Plan, index: int, scale: float = 1.0) -> Any
     return built
 
 
-def histogram_tree(template: Any, plan: Plan, index: int) -> Any:
+def histogram_tree(template: Any, tree: TreeView, weight: float) -> Any:
     """Return a predictor of histogram boosting, which compares doubles."""
-    core = plan.trees[index]
-    arrays = core.node_arrays()
+    core, arrays = tree.core, tree.arrays
     nodes = np.zeros(core.node_count, template.nodes.dtype)
-    nodes["value"] = core.node_values()[:, 0] * plan.weights[index]
+    nodes["value"] = core.node_values()[:, 0] * weight
     nodes["count"] = arrays["n_node_samples"]
     nodes["depth"] = core.node_depths()
     nodes["is_leaf"] = arrays["feature"] < 0
@@ -61,7 +56,7 @@ def histogram_tree(template: Any, plan: Plan, index: int) -> Any:
     return predictor
 
 
-def _for_float32(tree: TreeView, plan: Plan) -> NDArray[np.float64]:
+def _for_float32(tree: TreeView) -> NDArray[np.float64]:
     """Return thresholds for input that is rounded to float32, unless it is plainly too coarse."""
     exact = tree.arrays["threshold"]
     with np.errstate(over="ignore"):
@@ -71,7 +66,7 @@ def _for_float32(tree: TreeView, plan: Plan) -> NDArray[np.float64]:
     is_short = rounded.astype(str).astype(np.float64) == exact
     thresholds = np.where(is_short, np.maximum(exact, rounded), exact)
 
-    is_integer = np.array([column.kind == "integer" for column in plan.schema.columns])
+    is_integer = np.array([column.kind == "integer" for column in tree.schema.columns])
     inner = np.flatnonzero((tree.feature >= 0) & np.isfinite(exact))
     is_whole = is_integer[tree.feature[inner]] | (exact[inner] % 1 == 0.5)
     too_large = is_whole & (np.abs(above[inner]) > 2**24)
@@ -80,7 +75,7 @@ def _for_float32(tree: TreeView, plan: Plan) -> NDArray[np.float64]:
     if lost:
         raise ValueError(
             "Cannot export to scikit-learn, which rounds values to float32: that cannot tell apart "
-            f"those of column {column_names(plan.schema)[tree.feature[lost[0]]]!r} around "
+            f"those of column {column_names(tree.schema)[tree.feature[lost[0]]]!r} around "
             f"{exact[lost[0]]}. Shift or scale the column, or fit on float32 values."
         )
     return thresholds
@@ -93,14 +88,15 @@ def _repeated(tree: TreeView, thresholds: NDArray[np.float64]) -> list[int]:
         limits = np.where(nearest > thresholds, np.nextafter(nearest, -np.inf), nearest)
     parents = np.zeros(tree.node_count, np.intp)
     nodes = np.flatnonzero(tree.feature >= 0)
-    parents[tree.arrays["children_left"][nodes]] = parents[tree.arrays["children_right"][nodes]] = (
-        nodes
-    )
-    repeated, ancestors = [], nodes
-    while len(nodes := nodes[ancestors > 0]):
-        ancestors = parents[ancestors[ancestors > 0]]
-        alike = (tree.feature[nodes] == tree.feature[ancestors]) & (
-            limits[nodes] == limits[ancestors]
-        )
-        repeated += nodes[alike & (thresholds[nodes] != thresholds[ancestors])].tolist()
+    parents[tree.arrays["children_left"][nodes]] = nodes
+    parents[tree.arrays["children_right"][nodes]] = nodes
+    # Every inner node climbs a level per pass, until it has been compared with the root.
+    repeated: list[int] = []
+    ancestors = nodes
+    while (is_below_root := ancestors > 0).any():
+        nodes, ancestors = nodes[is_below_root], parents[ancestors[is_below_root]]
+        same_feature = tree.feature[nodes] == tree.feature[ancestors]
+        same_in_float32 = limits[nodes] == limits[ancestors]
+        differ_in_float64 = thresholds[nodes] != thresholds[ancestors]
+        repeated += nodes[same_feature & same_in_float32 & differ_in_float64].tolist()
     return repeated

@@ -281,7 +281,7 @@ class BaseTree(Estimator):
         picture : Picture
             It shows in a notebook, and has a `save` method.
         """
-        from dtrs._show.pictures.subject import Names, read_subject
+        from dtrs._show.pictures.plot_data import Names, read_plot_data
         from dtrs._show.pictures.tree import picture_of_tree
 
         if not isinstance(path, str | PathLike | None):
@@ -289,8 +289,8 @@ class BaseTree(Estimator):
         _check_depth("plot", max_depth)
         model = self._fitted_model()
         names = Names(title, self._criterion_name(), feature_names, class_names)
-        subject = read_subject(model, self._caller(), X, y, highlight, names)
-        return picture_of_tree(subject, max_depth)._saved_if_asked(path)
+        data = read_plot_data(model, self._caller(), X, y, highlight, names)
+        return picture_of_tree(data, max_depth)._saved_if_asked(path)
 
     def plot_pruning(self, path: Destination | None = None) -> Picture:
         """Draw error against size, for the subtrees of cost-complexity pruning.

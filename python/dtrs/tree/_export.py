@@ -6,8 +6,9 @@ import os
 from collections.abc import Iterable
 from typing import IO, Literal
 
-from dtrs._show.dot import Style, digraph
-from dtrs._show.sklearn_style import Boxes, sklearn_text
+from dtrs._show.graphviz import Style, digraph
+from dtrs._show.sklearn_boxes import Boxes
+from dtrs._show.sklearn_text import sklearn_text
 from dtrs._utils.files import replacing
 from dtrs._utils.parameters import BOOLEAN, NONE, Rules, check_values, instance_of, integer, one_of
 from dtrs.tree._base import BaseTree
@@ -138,8 +139,9 @@ def export_graphviz(
         The text, if there is no `out_file`.
     """
     check_values("export_graphviz", _GRAPH_RULES, locals().get)
+    model = decision_tree._fitted_model()
     boxes = Boxes(
-        decision_tree._fitted_model(),
+        model,
         criterion=decision_tree._criterion_name() if impurity else None,
         feature_names=feature_names,
         class_names=class_names,
@@ -150,7 +152,7 @@ def export_graphviz(
         special_characters=special_characters,
     )
     style = Style(filled, rounded, rotate, leaves_parallel, special_characters, fontname)
-    dot = digraph(boxes.tree, bool(boxes.classes), boxes.lines, boxes.edges, max_depth, style)
+    dot = digraph(model, boxes.lines, boxes.edges, max_depth, style)
     if out_file is None:
         return dot
     if isinstance(out_file, str | os.PathLike):

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from dtrs._show.dot import colours_of
 from dtrs._show.pictures.layout import stack
-from dtrs._show.pictures.outline import Outline, Spot
-from dtrs._show.sklearn_style import Boxes
+from dtrs._show.pictures.selection import DrawnNode, NodeSelector
+from dtrs._show.sklearn_boxes import Boxes
+from dtrs._show.tints import node_tints
 from dtrs._utils.optional import require
 from dtrs._utils.parameters import (
     BOOLEAN,
@@ -40,11 +40,11 @@ _RULES: Rules = {
 
 # Text is measured at this size, in points, and then scaled to fill the axes.
 _SIZE = 10
-_LARGEST = 20
+_LARGEST_SIZE = 20
 _PADDING = 10
 _ARROW = 24
 _LINE_WIDTH = 40
-_LINES = 6
+_MOST_LINES = 6
 
 
 def plot_tree(
@@ -100,8 +100,9 @@ def plot_tree(
         The boxes in preorder, each followed by the label of its branch if that has one.
     """
     check_values("plot_tree", _RULES, locals().get)
+    model = decision_tree._fitted_model()
     boxes = Boxes(
-        decision_tree._fitted_model(),
+        model,
         criterion=decision_tree._criterion_name() if impurity else None,
         feature_names=feature_names,
         class_names=class_names,
@@ -113,13 +114,15 @@ def plot_tree(
     axes = require("matplotlib.pyplot", "plot_tree").gca() if ax is None else ax
     axes.clear()
     axes.set_axis_off()
-    outline = Outline(boxes.tree)
-    deepest = boxes.tree.max_depth if max_depth is None else max_depth
-    spots = outline.spots(outline.down_to(deepest + 1))
-    fills = colours_of(boxes.tree, bool(boxes.classes)) if filled else None
+    selector = NodeSelector(model.tree)
+    deepest = model.tree.max_depth if max_depth is None else max_depth
+    drawn_nodes = selector.link(selector.down_to(deepest + 1))
+    fills = node_tints(model) if filled else None
 
     def write(lines: list[str], **style: Any) -> Annotation:
-        short = (wrap(line, _LINE_WIDTH, max_lines=_LINES, placeholder=" ...") for line in lines)
+        short = (
+            wrap(line, _LINE_WIDTH, max_lines=_MOST_LINES, placeholder=" ...") for line in lines
+        )
         return axes.annotate(
             "\n".join(part for parts in short for part in parts),
             (0, 0),
@@ -131,53 +134,56 @@ def plot_tree(
             **style,
         )
 
-    drawn: dict[Spot, list[Annotation]] = {}
-    edges: dict[Spot, str] = {}
+    texts_by_node: dict[DrawnNode, list[Annotation]] = {}
+    edges: dict[DrawnNode, str] = {}
     shape = "round" if rounded else "square"
-    for spot in spots:
-        branches, is_cut = outline.branches_of(spot.node), spot.depth > deepest
+    for drawn in drawn_nodes:
+        branches, is_cut = selector.branches_of(drawn.node), drawn.depth > deepest
         fill: Any = axes.get_facecolor()
         if fills is not None:
-            fill = "silver" if is_cut else fills(spot.node) / 255
-        lines = ["(...)"] if is_cut else boxes.lines(spot.node, branches)
-        drawn[spot] = [write(lines, va="top", bbox={"boxstyle": shape, "facecolor": fill})]
-        if edges.get(spot):
+            fill = "silver" if is_cut else fills(drawn.node) / 255
+        lines = ["(...)"] if is_cut else boxes.lines(drawn.node, branches)
+        texts_by_node[drawn] = [write(lines, va="top", bbox={"boxstyle": shape, "facecolor": fill})]
+        if edges.get(drawn):
             paper = {"boxstyle": "square,pad=0.1", "facecolor": axes.get_facecolor(), "lw": 0}
-            drawn[spot].append(write([edges[spot]], va="bottom", bbox=paper))
-        if spot.children:
-            edges.update(zip(spot.children, boxes.edges(spot.node, branches), strict=True))
-    _arrange(axes, drawn, fontsize)
-    return [text for texts in drawn.values() for text in texts]
+            texts_by_node[drawn].append(write([edges[drawn]], va="bottom", bbox=paper))
+        if drawn.children:
+            edges.update(zip(drawn.children, boxes.edges(drawn.node, branches), strict=True))
+    _arrange(axes, texts_by_node, fontsize)
+    return [text for texts in texts_by_node.values() for text in texts]
 
 
-def _arrange(axes: Axes, drawn: dict[Spot, list[Annotation]], fontsize: float | None) -> None:
+def _arrange(
+    axes: Axes, texts_by_node: dict[DrawnNode, list[Annotation]], fontsize: float | None
+) -> None:
     """Place each box with its label above it, join them up, and fit the text to the axes."""
     points = 72 / axes.figure.dpi
-    widths: dict[Spot, float] = {}
-    heights = np.zeros((max(spot.depth for spot in drawn) + 1, 2))  # Of boxes and of labels.
-    box_heights = {}
-    for spot, texts in drawn.items():
+    widths: dict[DrawnNode, float] = {}
+    box_heights: dict[DrawnNode, float] = {}
+    n_levels = max(drawn.depth for drawn in texts_by_node) + 1
+    box_room, label_room = np.zeros(n_levels), np.zeros(n_levels)  # The heights, by level.
+    for drawn, texts in texts_by_node.items():
         sizes = np.array([text.get_window_extent().size for text in texts]) * points
-        widths[spot], box_heights[spot] = sizes[:, 0].max() + _PADDING, sizes[0, 1]
-        level = heights[spot.depth, : len(sizes)]
-        np.maximum(level, sizes[:, 1] + _PADDING / 2, out=level)
-    middles, width = stack(list(drawn), widths)
-    ends = np.cumsum(heights.sum(axis=1) + _ARROW) - _ARROW + _PADDING / 2
-    tops, height = ends - heights[:, 0], ends[-1]
+        widths[drawn], box_heights[drawn] = sizes[:, 0].max() + _PADDING, sizes[0, 1]
+        for level_room, text_height in zip((box_room, label_room), sizes[:, 1], strict=False):
+            level_room[drawn.depth] = max(level_room[drawn.depth], text_height + _PADDING / 2)
+    middles, width = stack(list(texts_by_node), widths)
+    bottoms = np.cumsum(box_room + label_room + _ARROW) - _ARROW + _PADDING / 2
+    tops, height = bottoms - box_room, bottoms[-1]
     room = np.array(axes.get_window_extent().size) * points
     if fontsize is None:
-        fontsize = min(_LARGEST, _SIZE * room[0] / width, _SIZE * room[1] / height)
+        fontsize = min(_LARGEST_SIZE, _SIZE * room[0] / width, _SIZE * room[1] / height)
     scale = fontsize / _SIZE * height / room[1]  # Text does not stretch as the gaps do.
 
-    def place(spot: Spot, below_top: float) -> tuple[float, float]:
-        return middles[spot] / width, 1 - (tops[spot.depth] + below_top * scale) / height
+    def place(drawn: DrawnNode, below_top: float) -> tuple[float, float]:
+        return middles[drawn] / width, 1 - (tops[drawn.depth] + below_top * scale) / height
 
-    for spot, (box, *labels) in drawn.items():
-        box.set(position=place(spot, 0), fontsize=fontsize)
+    for drawn, (box, *labels) in texts_by_node.items():
+        box.set(position=place(drawn, 0), fontsize=fontsize)
         for label in labels:
-            label.set(position=place(spot, -0.7 * _PADDING), fontsize=fontsize)
-        if spot.parent:
-            start = place(spot.parent, box_heights[spot.parent])
-            bend = place(spot, -heights[spot.depth, 1] - _PADDING / 2)
-            xs, ys = zip(start, bend, place(spot, 0), strict=True)
+            label.set(position=place(drawn, -0.7 * _PADDING), fontsize=fontsize)
+        if drawn.parent:
+            start = place(drawn.parent, box_heights[drawn.parent])
+            bend = place(drawn, -label_room[drawn.depth] - _PADDING / 2)
+            xs, ys = zip(start, bend, place(drawn, 0), strict=True)
             axes.plot(xs, ys, color="grey", linewidth=0.8, transform=axes.transAxes)

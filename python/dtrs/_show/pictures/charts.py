@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from dtrs._model import FittedModel
 from dtrs._model.wording import literal
+from dtrs._show.numbers import counted, digits_between, rounded
 from dtrs._show.pictures import colours, svg
-from dtrs._show.pictures.lettering import clip, counted, digits_between, measure, rounded
+from dtrs._show.pictures.lettering import clip, measure
 from dtrs._show.pictures.naming import name_impurity
 from dtrs._show.pictures.picture import Picture
 from dtrs._utils.table import Table
@@ -51,12 +52,13 @@ def picture_of_importances(names: list[str], shares: NDArray[np.float64], count:
 def picture_of_pruning(table: Table, alpha: float | None, measured: str) -> Picture:
     """Chart a table's errors against its leaves, and mark the row of the chosen `alpha`."""
     curves = {name: style for name, style in _CURVES.items() if name in table}
-    leaves, main = table["leaves"], table[list(curves)[-1]]
+    leaves = table["leaves"]
+    errors = table[list(curves)[-1]]  # The curve that has the markers and the band.
     spread = table.get("cv_se", 0.0)
-    every = np.concatenate([main + spread, *(table[name] for name in curves)])
-    if not np.isfinite(every).all():
+    all_errors = np.concatenate([errors + spread, *(table[name] for name in curves)])
+    if not np.isfinite(all_errors).all():
         raise ValueError("The squared errors of y overflow. Rescale y to plot them.")
-    ticks = _ticks(float(every.max()))
+    ticks = _ticks(float(all_errors.max()))
     tick_names = [rounded(tick, digits_between(0, ticks[-1])) for tick in ticks]
 
     body, title = Element("g"), "Pruning curve"
@@ -69,31 +71,36 @@ def picture_of_pruning(table: Table, alpha: float | None, measured: str) -> Pict
     left = svg.MARGIN + max(measure(name, 11) for name in tick_names) + 8
     right, most = _WIDTH - svg.MARGIN, max(2, int(leaves.max()))
 
-    def across(count: Any) -> Any:
+    def x_of(count: Any) -> Any:
         return left + 14 + (right - left - 36) * np.log(count) / math.log(most)
 
-    def up(error: Any) -> Any:
+    def y_of(error: Any) -> Any:
         return bottom - _PLOT_HEIGHT * (np.maximum(error, 0) / ticks[-1])
 
     for tick, name in zip(ticks, tick_names, strict=True):
-        svg.line(body, left, up(tick), right, up(tick), colours.FAINT if tick else colours.OTHER)
-        svg.text(body, left - 8, up(tick) + 4, name, 11, colours.MUTED, align=1)
+        svg.line(
+            body, left, y_of(tick), right, y_of(tick), colours.FAINT if tick else colours.OTHER
+        )
+        svg.text(body, left - 8, y_of(tick) + 4, name, 11, colours.MUTED, align=1)
     for count in _leaf_ticks(most):
-        svg.line(body, across(count), bottom, across(count), bottom + 4, colours.OTHER)
-        svg.text(body, across(count), bottom + 17, f"{count:,}", 11, colours.MUTED, align=0.5)
+        svg.line(body, x_of(count), bottom, x_of(count), bottom + 4, colours.OTHER)
+        svg.text(body, x_of(count), bottom + 17, f"{count:,}", 11, colours.MUTED, align=0.5)
     svg.text(body, (left + right) / 2, bottom + 37, "leaves", 12, colours.MUTED, align=0.5)
 
     # A long sequence has many subtrees to a pixel.
-    rows = np.unique(np.round(across(leaves)), return_index=True)[1]
-    xs = across(leaves[rows])
-    band = _points(xs, up(main + spread)[rows]), _points(xs[::-1], up(main - spread)[rows[::-1]])
+    rows = np.unique(np.round(x_of(leaves)), return_index=True)[1]
+    xs = x_of(leaves[rows])
+    band = (
+        _points(xs, y_of(errors + spread)[rows]),
+        _points(xs[::-1], y_of(errors - spread)[rows[::-1]]),
+    )
     svg.add(body, "polygon", points=" ".join(band), fill=colours.BLUE, fill_opacity=0.16)
     for name, (_, colour) in curves.items():
-        points = _points(xs, up(table[name][rows]))
+        points = _points(xs, y_of(table[name][rows]))
         svg.add(body, "polyline", points=points, fill="none", stroke=colour, stroke_width=2)
 
     def mark(row: int, radius: float, colour: str, kind: str) -> None:
-        x, y = across(leaves[row]), up(main[row])
+        x, y = x_of(leaves[row]), y_of(errors[row])
         dot = svg.add(body, "circle", class_=kind, cx=x, cy=y, r=radius, fill=colour)
         svg.hint(dot, [f"{name}: {literal(column[row])}" for name, column in table.items()])
 
@@ -101,7 +108,7 @@ def picture_of_pruning(table: Table, alpha: float | None, measured: str) -> Pict
         mark(row, 2.8, colours.BLUE, "step")
     if alpha is not None:
         row = int(np.searchsorted(table["alpha"], alpha, "right")) - 1
-        x = across(leaves[row])
+        x = x_of(leaves[row])
         svg.line(body, x, top - 6, x, bottom, colours.ORANGE, stroke_dasharray="4 3")
         mark(row, 5, colours.ORANGE, "chosen")
         words = f"chosen: {counted(leaves[row], 'leaf', 'leaves')}, ccp_alpha = {rounded(alpha, 3)}"
@@ -110,7 +117,7 @@ def picture_of_pruning(table: Table, alpha: float | None, measured: str) -> Pict
 
 
 def picture_of_pruning_path(model: FittedModel, criterion: str) -> Picture:
-    """Draw the training impurity of a tree's own subtrees."""
+    """Draw the training impurity of a fitted tree's subtrees."""
     alphas, impurities = model.tree.core.pruning_path()
     table = Table(alpha=alphas, leaves=model.tree.core.path_leaves(alphas), impurity=impurities)
     return picture_of_pruning(table, None, f"Impurity ({name_impurity(criterion)})")
@@ -129,6 +136,10 @@ def _ticks(highest: float) -> list[float]:
 
 
 def _leaf_ticks(most: int) -> list[int]:
-    factors = range(1, 10) if most <= 10 else (1, 2, 5) if most <= 5000 else (1,)
+    factors = [1]
+    if most <= 10:
+        factors = list(range(1, 10))
+    elif most <= 5000:
+        factors = [1, 2, 5]
     counts = [factor * 10**power for power in range(len(str(most))) for factor in factors]
     return [count for count in counts if count <= most]

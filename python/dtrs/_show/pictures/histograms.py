@@ -3,42 +3,42 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dtrs._input import Column
+from dtrs._model.comparisons import has_levels
+from dtrs._native import Condition
+from dtrs._show.numbers import digits_between
 from dtrs._show.pictures import colours, svg
-from dtrs._show.pictures.labels import has_levels, passing, value_name
-from dtrs._show.pictures.lettering import clip, digits_between, measure
+from dtrs._show.pictures.labels import passing_codes, value_name
+from dtrs._show.pictures.lettering import clip, measure
 from dtrs._show.pictures.outcomes import Outcomes
-
-if TYPE_CHECKING:
-    from dtrs._native import _Condition
 
 HEIGHT = 54
 _BARS_HEIGHT = 38
 _BINS = 22
 _FEW_VALUES = 12
 _SIZE = 10
-_TAIL = 0.01
+_TAIL = 0.01  # The share of the values, at each end, that may be a long tail.
 
 
 class Bins(NamedTuple):
     of_rows: NDArray[np.intp]  # Each value's bin, or -1 if it is not drawn.
     names: list[str]  # One for each bin; empty if only the ends of the axis are named.
     cuts: list[int]  # The bins that a cut comes before.
-    ends: tuple[str, str] = ("", "")
-    size: int = 0
+    ends: tuple[str, str] = ("", "")  # For the ends of the axis. The first alone is a caption.
+    n_bins: int = 0
 
 
 def draw_histogram(
     parent: Element,
     width: float,
     column: Column,
-    conditions: list[_Condition],
+    conditions: list[Condition],
     values: NDArray[np.float64],
     targets: NDArray[Any] | None,
     outcomes: Outcomes,
@@ -48,25 +48,24 @@ def draw_histogram(
     if has_levels(column):
         bins = _by_level(column, conditions, values[is_known].astype(np.intp))
     else:
-        cut = conditions[0][2] if conditions[0][1] in ("<=", ">") else math.nan
-        bins = _by_value(column, cut, values[is_known])
-    index = np.full(len(values), bins.size)
+        bins = _by_value(column, conditions[0].threshold, values[is_known])
+    index = np.full(len(values), bins.n_bins)
     index[is_known] = bins.of_rows
-    counts = np.bincount(index[index >= 0], minlength=bins.size + 1)
+    counts = np.bincount(index[index >= 0], minlength=bins.n_bins + 1)
     axis = width - (24 if counts[-1] else 0)
-    step = axis / max(bins.size, 1)
+    step = axis / max(bins.n_bins, 1)
     bar = min(step - 1, 26)
 
     for position in np.flatnonzero(counts):
-        is_gap = position == bins.size
-        x = width - 12 if is_gap else (position + 0.5) * step - bar / 2
+        is_missing = position == bins.n_bins
+        x = width - 12 if is_missing else (position + 0.5) * step - bar / 2
         height, y = max(1.0, _BARS_HEIGHT * counts[position] / counts.max()), float(_BARS_HEIGHT)
         stripes = [(colours.OTHER, 1.0)]
         if targets is not None:
             stripes = outcomes.stripes_of(targets[index == position])
         for colour, share in stripes:
             y -= share * height
-            svg.rect(parent, x, y, 9 if is_gap else bar, share * height, colour)
+            svg.rect(parent, x, y, 9 if is_missing else bar, share * height, colour)
     svg.line(parent, 0, _BARS_HEIGHT + 0.5, axis, _BARS_HEIGHT + 0.5, colours.RULE)
     for before in bins.cuts:
         x = before * step
@@ -90,7 +89,7 @@ def _draw_axis(parent: Element, bins: Bins, axis: float, step: float) -> None:
         write(axis / 2, clip(bins.ends[0], axis, _SIZE), 0.5)
 
 
-def _by_level(column: Column, conditions: list[_Condition], codes: NDArray[np.intp]) -> Bins:
+def _by_level(column: Column, conditions: list[Condition], codes: NDArray[np.intp]) -> Bins:
     """Give a bin to each of the commonest levels, branch by branch."""
     counts = np.bincount(codes)
     present = np.count_nonzero(counts)
@@ -98,7 +97,7 @@ def _by_level(column: Column, conditions: list[_Condition], codes: NDArray[np.in
     order: list[int] = []
     cuts = []
     for condition in conditions:
-        if group := sorted(common & passing(column, condition)):
+        if group := sorted(common & passing_codes(column, condition)):
             cuts.append(len(order))
             order += group if column.ordered else sorted(group, key=lambda code: -counts[code])
     positions = np.full(len(counts), -1)
@@ -110,7 +109,7 @@ def _by_level(column: Column, conditions: list[_Condition], codes: NDArray[np.in
 
 
 def _by_value(column: Column, cut: float, values: NDArray[np.float64]) -> Bins:
-    """Give a bin to each of a few values, or else make even bins with an edge on the cut."""
+    """Give a bin to each of a few values, or else make even bins with an edge on any cut."""
     distinct = np.unique(values[:1000])
     if len(distinct) <= _FEW_VALUES:
         distinct = np.unique(values)
@@ -126,7 +125,10 @@ def _by_value(column: Column, cut: float, values: NDArray[np.float64]) -> Bins:
     # Long tails would squeeze everything else into one bin, so the end bins take them in.
     finite = values[np.isfinite(values)]
     low, high = map(float, np.quantile(finite, [_TAIL, 1 - _TAIL], method="nearest"))
-    reach = high / 2 - low / 2 or math.inf
+    # A tail is short if it reaches no further than this.
+    reach = high / 2 - low / 2
+    if reach == 0:
+        reach = math.inf
     low = float(finite.min()) if low - reach <= finite.min() else low
     high = float(finite.max()) if finite.max() <= high + reach else high
     anchor = cut if math.isfinite(cut) else low
@@ -138,9 +140,12 @@ def _by_value(column: Column, cut: float, values: NDArray[np.float64]) -> Bins:
     above = max(1, math.ceil(high / step - anchor / step))
     edges = anchor + step * np.arange(1 - below, above)
     first, last = _axis_names(column, [max(low, finite.min()), min(high, finite.max())])
-    ends = ("≤" * bool(values.min() < low) + first, last + "+" * bool(values.max() > high))
+    if values.min() < low:
+        first = f"≤{first}"
+    if values.max() > high:
+        last = f"{last}+"
     cuts = [below] if math.isfinite(cut) else []
-    return Bins(np.searchsorted(edges, values), [], cuts, ends, below + above)
+    return Bins(np.searchsorted(edges, values), [], cuts, (first, last), below + above)
 
 
 def _axis_names(column: Column, numbers: list[float]) -> list[str]:

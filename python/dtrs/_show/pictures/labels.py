@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from dtrs._input import Column, Schema
-from dtrs._model.wording import _value, phrase
-from dtrs._show.pictures.lettering import clip, measure, rounded, visible, wrap
-from dtrs._show.pictures.outline import Spot
-
-if TYPE_CHECKING:
-    from dtrs._native import _Condition
+from dtrs._model.comparisons import has_levels, level_codes
+from dtrs._model.wording import phrase, value_text
+from dtrs._native import Condition
+from dtrs._show.numbers import rounded
+from dtrs._show.pictures.lettering import clip, measure, visible, wrap
+from dtrs._show.pictures.selection import DrawnNode
 
 SIZE = 12
 _WIDTH = 136
-_LINES = 4
-_EXACT_DIGITS = 6
-_BEYOND_YEARS = 10_000
+_MOST_LINES = 4
+_EXACT_DIGITS = 6  # A threshold of so few digits is not rounded.
+_COMMAS_FROM = 10_000  # A smaller number may be a year.
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
@@ -27,43 +27,32 @@ class Label(NamedTuple):
     or_missing: bool
 
 
-def has_levels(column: Column) -> bool:
-    return column.levels is not None or column.kind == "boolean"
-
-
 def value_name(column: Column, number: float, digits: int = 4) -> str:
     """Write a value or a level. Text is quoted only where it could be misread."""
     if not has_levels(column):
         if column.is_plain:
-            return rounded(number, digits, commas_from=_BEYOND_YEARS)
+            return rounded(number, digits, commas_from=_COMMAS_FROM)
     elif isinstance(level := column.value(number), str):
         misleads = "," in level or level.startswith(("all but ", "missing", "not "))
         return visible(f'"{level}"' if misleads or not level or level != level.strip() else level)
-    exact = _value(column, number)
+    exact = value_text(column, number)
     return exact.replace("T", " ").replace("Z", " UTC") if column.kind == "datetime" else exact
 
 
-def passing(column: Column, condition: _Condition) -> set[int]:
-    """Return the codes of the levels that a condition names, outright or by leaving them out."""
-    _, operator, threshold, codes, _ = condition
-    if operator in ("in", "nothing"):
-        return set(codes)
-    every = range(column.n_codes)
-    if operator in ("not in", "any"):
-        return set(every).difference(codes)
-    first_above = int(threshold) + 1
-    return set(every[:first_above] if operator == "<=" else every[first_above:])
+def passing_codes(column: Column, condition: Condition) -> set[int]:
+    """Return the codes of the levels that meet a condition."""
+    return set(level_codes(condition, column.n_codes, passing=True))
 
 
 class Labeller:
     """Words the branches of one picture."""
 
-    def __init__(self, schema: Schema, spots: list[Spot]) -> None:
+    def __init__(self, schema: Schema, drawn_nodes: list[DrawnNode]) -> None:
         self._schema = schema
         cuts = defaultdict(set)
-        for spot in spots:
-            if spot.condition and spot.condition[1] in ("<=", ">"):
-                cuts[spot.condition[0]].add(spot.condition[2])
+        for drawn in drawn_nodes:
+            if drawn.condition and drawn.condition.operator in ("<=", ">"):
+                cuts[drawn.condition.feature].add(drawn.condition.threshold)
         self._cuts = cuts
         self._digits = {feature: _digits(thresholds) for feature, thresholds in cuts.items()}
 
@@ -73,26 +62,29 @@ class Labeller:
             return _moment(column, threshold, self._cuts[feature])
         if not column.is_plain or abs(threshold) >= 2**53:
             return value_name(column, threshold, 17)
-        is_short = float(f"{threshold:.{_EXACT_DIGITS}g}") == threshold
-        digits = max(self._digits[feature], _EXACT_DIGITS * is_short)
-        return rounded(threshold, digits, decimals=1, commas_from=_BEYOND_YEARS)
+        digits = self._digits[feature]
+        if float(f"{threshold:.{_EXACT_DIGITS}g}") == threshold:
+            digits = max(digits, _EXACT_DIGITS)
+        return rounded(threshold, digits, decimals=1, commas_from=_COMMAS_FROM)
 
-    def label(self, spot: Spot) -> Label:
-        if spot.condition is None:
-            return Label([], False)
-        feature, operator, threshold, _, gaps = spot.condition
-        column = self._schema.columns[feature]
-        if operator in ("any", "nothing"):
-            return Label([phrase(self._schema, spot.condition)], False)
+    def label(self, drawn: DrawnNode) -> Label:
+        condition = drawn.condition
+        if condition is None:
+            return Label([], or_missing=False)
+        if condition.operator in ("any", "nothing"):
+            return Label([phrase(self._schema, condition)], or_missing=False)
+        column = self._schema.columns[condition.feature]
+        or_missing = condition.missing == "included"
         if has_levels(column):
-            lines = _levels(column, spot, spot.condition)
-            return Label(lines, gaps == "included") if lines else Label(["missing"], False)
-        signs = ("up to", "after") if column.kind in ("date", "datetime", "time") else ("≤", ">")
-        words = f"{signs[operator == '>']} {self.threshold(feature, threshold)}"
-        is_number = words.count(" ") == 1  # Which must not be broken, however long.
-        return Label(
-            [words] if is_number else wrap(words, _WIDTH, SIZE, bold=True), gaps == "included"
-        )
+            lines = _level_lines(column, drawn, condition)
+            return Label(lines, or_missing) if lines else Label(["missing"], or_missing=False)
+        is_time = column.kind in ("date", "datetime", "time")
+        signs = {"<=": "up to", ">": "after"} if is_time else {"<=": "≤", ">": ">"}
+        threshold = self.threshold(condition.feature, condition.threshold)
+        words = f"{signs[condition.operator]} {threshold}"
+        if words.count(" ") == 1:  # A number must not be broken, however long.
+            return Label([words], or_missing)
+        return Label(wrap(words, _WIDTH, SIZE, bold=True), or_missing)
 
 
 def _digits(thresholds: set[float]) -> int:
@@ -115,53 +107,61 @@ def _moment(column: Column, threshold: float, thresholds: set[float]) -> str:
     return value_name(column, threshold)
 
 
-def _levels(column: Column, spot: Spot, condition: _Condition) -> list[str]:
+def _level_lines(column: Column, drawn: DrawnNode, condition: Condition) -> list[str]:
     """List a branch's levels or those that it lacks, leaving out any that cannot get here."""
-    taken = passing(column, condition)
-    if condition[1] == "in" and len(taken) == 1:
+    taken = passing_codes(column, condition)
+    if condition.operator == "in" and len(taken) == 1:
         return _listed(column, taken)
-    possible = passing(column, (condition[0], "any", 0.0, [], "excluded"))
-    above = spot.parent
-    while above and above.condition:
-        if above.condition[0] == condition[0]:
-            possible &= passing(column, above.condition)
-        above = above.parent
+    possible = _codes_that_reach(column, condition.feature, drawn.parent)
     taken, others = taken & possible, possible - taken
     if not taken:
         return []
-    if column.other_code in taken:  # These have no names.
+    if column.other_code in taken:  # The levels that no split tests have no names.
         excluded = _listed(column, others, "not " if len(others) == 1 else "all but ")
         return excluded if len(excluded) == 1 else ["any other"]
     if column.other_code in others:
         return _listed(column, taken)
-    own, other = _listed(column, taken), _listed(column, others)
-    if len(own) == 1 or len(taken) == 1 or not others:
-        return own
-    if column.ordered and len(taken) > _LINES:
+    taken_lines, other_lines = _listed(column, taken), _listed(column, others)
+    if len(taken_lines) == 1 or len(taken) == 1 or not others:
+        return taken_lines
+    if column.ordered and len(taken) > _MOST_LINES:
         span = f"{value_name(column, min(taken))} to {value_name(column, max(taken))}"
         return wrap(span, _WIDTH, SIZE, bold=True)
-    if len(own) > _LINES and len(other) > _LINES:
-        # The levels that no training row brought here go with the missing values, and say nothing.
-        is_named = condition[1] in ("in", "<=")
-    else:
-        is_named = len(own) <= _LINES and (len(taken) <= len(others) or len(other) > _LINES)
-    if is_named:
-        return own
-    return _listed(column, others, "all but ") if len(other) == 1 else ["any other"]
+    taken_fit, others_fit = len(taken_lines) <= _MOST_LINES, len(other_lines) <= _MOST_LINES
+    if taken_fit and others_fit:
+        lists_taken = len(taken) <= len(others)
+    elif taken_fit or others_fit:
+        lists_taken = taken_fit
+    else:  # The side that the test names has no levels that merely follow the missing values.
+        lists_taken = condition.operator in ("in", "<=")
+    if lists_taken:
+        return taken_lines
+    return _listed(column, others, "all but ") if len(other_lines) == 1 else ["any other"]
+
+
+def _codes_that_reach(column: Column, feature: int, drawn: DrawnNode | None) -> set[int]:
+    """Return the codes of the levels that pass every test on the way to a node."""
+    codes = set(range(column.n_codes))
+    while drawn and drawn.condition:
+        if drawn.condition.feature == feature:
+            codes &= passing_codes(column, drawn.condition)
+        drawn = drawn.parent
+    return codes
 
 
 def _listed(column: Column, codes: set[int], prefix: str = "") -> list[str]:
-    """List levels. If `_LINES` do not hold them, one more line counts the rest."""
+    """List levels. If `_MOST_LINES` do not hold them, one more line counts the rest."""
     if len(codes) == 1:
         return wrap(prefix + value_name(column, min(codes)), _WIDTH, SIZE, bold=True)
     lines: list[str] = []
-    for listed, code in enumerate(sorted(codes)):
+    for n_listed, code in enumerate(sorted(codes)):
         name = clip(value_name(column, code), _WIDTH - 4, SIZE, bold=True)
-        name += "," * (listed + 1 < len(codes))
+        if n_listed + 1 < len(codes):
+            name += ","
         if lines and measure(f"{lines[-1]} {name}", SIZE, bold=True) <= _WIDTH:
             lines[-1] += f" {name}"
-        elif len(lines) < _LINES:
+        elif len(lines) < _MOST_LINES:
             lines.append(name if lines else prefix + name)
         else:
-            return [*lines, f"and {len(codes) - listed:,} more"]
+            return [*lines, f"and {len(codes) - n_listed:,} more"]
     return lines

@@ -4,36 +4,38 @@ Every subtree has a horizontal band to itself, and branches bend only between co
 can overlap. page.js repeats `stack` and `ribbon` when nodes are collapsed.
 """
 
-from dtrs._show.pictures.outline import Spot
+from dtrs._show.pictures.selection import DrawnNode
 
 GAP = 10
 
 
-def stack(spots: list[Spot], heights: dict[Spot, float]) -> tuple[dict[Spot, float], float]:
-    """Return the middle of each spot, and the height of them all. `spots` is in preorder."""
-    bands: dict[Spot, float] = {}
-    below: dict[Spot, float] = {}
-    for spot in reversed(spots):
-        below[spot] = sum(bands[child] for child in spot.children)
-        bands[spot] = max(heights[spot] + GAP, below[spot])
-    tops = {spots[0]: 0.0}
-    for spot in spots:
-        top = tops[spot] + (bands[spot] - below[spot]) / 2
-        for child in spot.children:
+def stack(
+    drawn_nodes: list[DrawnNode], heights: dict[DrawnNode, float]
+) -> tuple[dict[DrawnNode, float], float]:
+    """Return the middle of each node, and the height of them all. The nodes are in preorder."""
+    bands: dict[DrawnNode, float] = {}  # The height that each subtree has to itself.
+    below: dict[DrawnNode, float] = {}  # How much of that its children's bands take.
+    for drawn in reversed(drawn_nodes):
+        below[drawn] = sum(bands[child] for child in drawn.children)
+        bands[drawn] = max(heights[drawn] + GAP, below[drawn])
+    tops = {drawn_nodes[0]: 0.0}
+    for drawn in drawn_nodes:
+        top = tops[drawn] + (bands[drawn] - below[drawn]) / 2
+        for child in drawn.children:
             tops[child] = top
             top += bands[child]
-    middles: dict[Spot, float] = {}
-    for spot in reversed(spots):
-        half = (heights[spot] + GAP) / 2
-        wanted = tops[spot] + half
-        if spot.children:
-            wanted = (middles[spot.children[0]] + middles[spot.children[-1]]) / 2
-        middles[spot] = min(max(wanted, tops[spot] + half), tops[spot] + bands[spot] - half)
-    return middles, bands[spots[0]]
+    middles: dict[DrawnNode, float] = {}
+    for drawn in reversed(drawn_nodes):
+        half = (heights[drawn] + GAP) / 2
+        wanted = tops[drawn] + half
+        if drawn.children:
+            wanted = (middles[drawn.children[0]] + middles[drawn.children[-1]]) / 2
+        middles[drawn] = min(max(wanted, tops[drawn] + half), tops[drawn] + bands[drawn] - half)
+    return middles, bands[drawn_nodes[0]]
 
 
 def ribbon(xs: list[float], start: float, end: float, upper: float, lower: float) -> str:
-    """Outline the stripe between two offsets from a branch's middle line.
+    """Return the SVG path of the stripe between two offsets from a branch's middle line.
 
     That line runs from the height `start` at `xs[0]` to `end` at `xs[3]`, and bends between the
     other two.

@@ -1,6 +1,5 @@
-"""Measuring, wrapping and rounding what a picture says."""
+"""Measuring, clipping and wrapping what a picture says."""
 
-import math
 import unicodedata
 from functools import cache
 
@@ -53,7 +52,8 @@ def _advance(character: str, bold: bool) -> int:
         return 48 if bold else 44
     if character == "·":
         return 28
-    return (70 if character.isupper() else 56) + 4 * bold
+    typical = 70 if character.isupper() else 56
+    return typical + 4 if bold else typical
 
 
 def _fitting(text: str, width: float, size: float, bold: bool) -> int:
@@ -70,10 +70,8 @@ def clip(text: str, width: float, size: float, bold: bool = False) -> str:
     if _fitting(text, width, size, bold) == len(text):
         return text
     room = width - measure(ELLIPSIS, size)
-    head, tail = (
-        _fitting(text, room * 0.6, size, bold),
-        _fitting(text[::-1], room * 0.4, size, bold),
-    )
+    head = _fitting(text, room * 0.6, size, bold)
+    tail = _fitting(text[::-1], room * 0.4, size, bold)
     return text[:head] + ELLIPSIS + text[len(text) - tail :]
 
 
@@ -90,37 +88,3 @@ def wrap(text: str, width: float, size: float, bold: bool = False, lines: int = 
         done.append(text[:end])
         text = text[end:].removeprefix(" ")
     return [*done, clip(text, width, size, bold)]
-
-
-def rounded(number: float, digits: int = 4, decimals: int = 0, commas_from: int = 1000) -> str:
-    """Round to so many significant digits, keeping the whole part and at least `decimals`."""
-    if not 1e-4 <= abs(number) < 1e15:
-        return f"{number + 0.0:.{digits}g}"
-    decimals = max(decimals, digits - 1 - math.floor(math.log10(abs(number))))
-    grouping = "," if abs(number) >= commas_from else ""
-    text = f"{number:{grouping}.{decimals}f}"
-    return text.rstrip("0").removesuffix(".") if decimals else text
-
-
-def digits_between(low: float, high: float) -> int:
-    """Return enough significant digits to tell apart the numbers in a range."""
-    spread = high / 2 - low / 2
-    if not 0 < spread < math.inf:
-        return 4
-    return min(17, 3 + max(0, int(math.log10(max(abs(low), abs(high)) / spread))))
-
-
-def amount(weight: float) -> str:
-    """Write a number of rows, which weights can make fractional."""
-    return f"{weight:,.0f}" if 100 <= weight < 1e15 else rounded(weight, 3)
-
-
-def counted(count: float, one: str, many: str = "") -> str:
-    return f"{amount(count)} {one if count == 1 else many or one + 's'}"
-
-
-def percent(share: float) -> str:
-    """Write a share, as 0% or 100% only if it is."""
-    if 0.995 <= share < 1 - 1e-12:
-        return ">99%"
-    return "<1%" if 0 < share <= 0.005 else f"{share:.0%}"

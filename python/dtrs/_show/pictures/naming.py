@@ -26,7 +26,9 @@ def name_classes(
         words = str(label) if isinstance(label, str) and label.strip() else literal(label)
         if len(classes) > 1:
             return visible(f"y[{output}] = {words}")
-        return visible(f"{target} = {words}" if target and not isinstance(label, str) else words)
+        if target and not isinstance(label, str):
+            return visible(f"{target} = {words}")
+        return visible(words)
 
     if given is not None and not classes:
         raise ValueError("class_names is for classifiers, and this tree predicts numbers.")

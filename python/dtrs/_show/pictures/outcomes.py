@@ -10,16 +10,10 @@ from numpy.typing import NDArray
 
 from dtrs._model import TreeView
 from dtrs._model.wording import literal
+from dtrs._show.node_summary import confidences
+from dtrs._show.numbers import amount, counted, digits_between, percent, rounded
 from dtrs._show.pictures import colours, svg
-from dtrs._show.pictures.lettering import (
-    amount,
-    clip,
-    counted,
-    digits_between,
-    measure,
-    percent,
-    rounded,
-)
+from dtrs._show.pictures.lettering import clip, measure
 
 # Colours with their shares of a whole.
 Stripes: TypeAlias = list[tuple[str, float]]
@@ -29,7 +23,10 @@ _CACHED_VALUES = 64
 
 
 class Outcomes(ABC):
+    """The parts of a picture that differ between classification and regression."""
+
     def __init__(self, tree: TreeView) -> None:
+        self._tree = tree
         self._value_of = lru_cache(_CACHED_VALUES)(tree.value_of)
         self._weights = tree.weighted_n_node_samples
 
@@ -66,28 +63,29 @@ class Outcomes(ABC):
         """Explain the colours from the baseline `y` down, and return the last baseline."""
 
 
-class Classes(Outcomes):
+class ClassOutcomes(Outcomes):
     def __init__(self, tree: TreeView, names: list[list[str]], ends: list[int]) -> None:
+        """`ends` are the drawn nodes that have no drawn children."""
         super().__init__(tree)
         self._names = names
-        count = len(names[0])
-        self._coloured = list(range(count))
-        if count > len(colours.CLASSES):
+        n_classes = len(names[0])
+        coloured = list(range(n_classes))
+        if n_classes > len(colours.CLASSES):
             # More colours could not be told apart, so they go to the classes that stand out.
-            won = np.zeros(count)
+            rows_predicted = np.zeros(n_classes)
             for end in ends:
-                shares = self._value_of(end)[0]
-                won[shares.argmax()] += shares.max() * self._weights[end]
-            ranked = np.lexsort((-self._value_of(0)[0, :count], -won))
-            self._coloured = sorted(ranked[: len(colours.CLASSES)].tolist())
-        self._colours = dict(zip(self._coloured, colours.CLASSES, strict=False))
+                index = self._first_class(end)
+                rows_predicted[index] += self._value_of(end)[0, index] * self._weights[end]
+            ranked = np.lexsort((-self._value_of(0)[0, :n_classes], -rows_predicted))
+            coloured = sorted(ranked[: len(colours.CLASSES)].tolist())
+        self._colours = dict(zip(coloured, colours.CLASSES, strict=False))
 
     def predictions(self, node: int) -> list[str]:
-        pairs = zip(self._names, self._value_of(node), strict=True)
-        return [names[shares.argmax()] for names, shares in pairs]
+        (indices,) = self._tree.class_indices([node])
+        return [names[index] for names, index in zip(self._names, indices, strict=True)]
 
     def support(self, node: int) -> str:
-        shares = ", ".join(percent(shares.max()) for shares in self._value_of(node))
+        shares = ", ".join(map(percent, confidences(self._tree, node)))
         return f"{shares} of {amount(self._weights[node])}"
 
     def details(self, node: int) -> list[str]:
@@ -104,7 +102,7 @@ class Classes(Outcomes):
         return lines
 
     def colour(self, node: int) -> str:
-        return self._colours.get(int(self._value_of(node)[0].argmax()), colours.OTHER)
+        return self._colours.get(self._first_class(node), colours.OTHER)
 
     def stripes(self, node: int) -> Stripes:
         return self._stripes(self._value_of(node)[0])
@@ -114,10 +112,13 @@ class Classes(Outcomes):
 
     def draw_bar(self, parent: Element, node: int, x: float, y: float, width: float) -> None:
         stripes = self.stripes(node)
-        if self.colour(node) == colours.OTHER:  # The winner must not merge with the other greys.
-            won = float(self._value_of(node)[0].max())
-            rest = (colours.OTHER, max(0.0, stripes[-1][1] - won))
-            stripes = [(colours.MUTED, won), *stripes[:-1], rest]
+        if (
+            self.colour(node) == colours.OTHER
+        ):  # The node's class must not merge with the other greys.
+            confidence = confidences(self._tree, node)[0]
+            *coloured, (_, grey_share) = stripes
+            rest = (colours.OTHER, max(0.0, grey_share - confidence))
+            stripes = [(colours.MUTED, confidence), *coloured, rest]
         for colour, share in stripes:
             svg.rect(parent, x, y, share * width, 5, colour)
             x += share * width
@@ -135,13 +136,17 @@ class Classes(Outcomes):
             x += 32 + svg.text(parent, svg.MARGIN + x + 16, y, name, 12)
         return y
 
+    def _first_class(self, node: int) -> int:
+        """Return the index of the class that a node predicts for the first output."""
+        return int(self._tree.class_indices([node])[0, 0])
+
     def _stripes(self, shares: NDArray[Any]) -> Stripes:
         stripes = [(colour, float(shares[code])) for code, colour in self._colours.items()]
         stripes.append((colours.OTHER, 1 - sum(share for _, share in stripes)))
-        return [stripe for stripe in stripes if stripe[1] > 1e-9]
+        return [(colour, share) for colour, share in stripes if share > 1e-9]
 
 
-class Quantities(Outcomes):
+class NumericOutcomes(Outcomes):
     def __init__(self, tree: TreeView, shown: list[int]) -> None:
         super().__init__(tree)
         values = np.array([self._value_of(node)[:, 0] for node in shown])
@@ -185,10 +190,11 @@ class Quantities(Outcomes):
         return y
 
     def _position(self, value: float) -> float:
+        """Place a value between the lowest, at 0, and the highest. Halves cannot overflow."""
         spread = self._high / 2 - self._low / 2
         return min(1.0, max(0.0, (value / 2 - self._low / 2) / spread)) if spread else 0.5
 
     def _colour(self, value: float) -> str:
-        """Grey is the value of all rows, and each side of it has its own scale."""
+        """Grey is the value of all rows, and each side of it has a scale to itself."""
         reach = abs((self._high if value > self._overall else self._low) / 2 - self._overall / 2)
         return colours.diverging((value / 2 - self._overall / 2) / reach if reach else 0.0)

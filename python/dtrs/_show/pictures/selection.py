@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 if TYPE_CHECKING:
     from dtrs._model import TreeView
-    from dtrs._native import _Condition
+    from dtrs._model.comparisons import Branches
+    from dtrs._native import Condition
 
 # A tree within the first limits is shown whole. A larger one is cut to the second.
 _WHOLE_LEAVES, _WHOLE_DEPTH = 32, 8
@@ -21,17 +22,17 @@ _PAGE_NODES = 2000
 
 
 @dataclass(eq=False)
-class Spot:
-    """A node's place in a picture."""
+class DrawnNode:
+    """A node that a picture shows, linked to the others that it shows."""
 
     node: int
     depth: int = 0
-    parent: Spot | None = field(default=None, repr=False)
-    condition: _Condition | None = None
-    children: list[Spot] = field(default_factory=list, repr=False)
+    parent: DrawnNode | None = field(default=None, repr=False)
+    condition: Condition | None = None  # Of the branch from its parent.
+    children: list[DrawnNode] = field(default_factory=list, repr=False)
 
 
-class Outline:
+class NodeSelector:
     """Chooses sets of nodes. Each set holds the ancestors of its members."""
 
     def __init__(self, tree: TreeView) -> None:
@@ -40,9 +41,9 @@ class Outline:
         self._is_small = tree.n_leaves <= _WHOLE_LEAVES and tree.max_depth <= _WHOLE_DEPTH
         self._depths = tree.core.node_depths()
         self._depths -= self._depths[0]
-        self._parents, self.leaves, _ = tree.core.subtrees()
+        self._parents, self.n_leaves_below, _ = tree.core.subtrees()
 
-    def branches_of(self, node: int) -> list[tuple[int, _Condition]]:
+    def branches_of(self, node: int) -> Branches:
         return self._core.branches_of(node)
 
     def down_to(self, depth: int) -> set[int]:
@@ -76,37 +77,40 @@ class Outline:
                 chosen.update(self._heaviest_children(node, _PAGE_NODES))
         return chosen
 
-    def spots(self, chosen: set[int]) -> list[Spot]:
+    def link(self, chosen: set[int]) -> list[DrawnNode]:
         """Link the chosen nodes, and list them in preorder."""
-        spots, pending = [], [Spot(0)]
+        drawn_nodes, pending = [], [DrawnNode(0)]
         while pending:
-            spots.append(spot := pending.pop())
-            spot.children = [
-                Spot(child, spot.depth + 1, spot, condition)
-                for child, condition in self.branches_of(spot.node)
+            drawn = pending.pop()
+            drawn_nodes.append(drawn)
+            drawn.children = [
+                DrawnNode(child, drawn.depth + 1, drawn, condition)
+                for child, condition in self.branches_of(drawn.node)
                 if child in chosen
             ]
-            pending.extend(reversed(spot.children))
-        return spots
+            pending.extend(reversed(drawn.children))
+        return drawn_nodes
 
-    def rows(self, spots: list[Spot], leaves: NDArray[np.int64]) -> dict[Spot, NDArray[np.intp]]:
-        """Return the rows that pass each spot, given the leaf that each row reaches."""
-        nodes = [spot.node for spot in spots]
-        # Each node points to itself if it is a spot, and else ever higher up until it finds one.
-        last_passed = self._parents.copy()
-        last_passed[nodes] = nodes
-        while not np.array_equal(higher := last_passed[last_passed], last_passed):
-            last_passed = higher
-        ranks = np.zeros(len(last_passed), np.min_scalar_type(len(spots)))
-        ranks[nodes] = np.arange(len(spots))
+    def rows_by_node(
+        self, drawn_nodes: list[DrawnNode], leaves: NDArray[np.int64]
+    ) -> dict[DrawnNode, NDArray[np.intp]]:
+        """Return the rows that pass each drawn node, given the leaf that each row reaches."""
+        nodes = [drawn.node for drawn in drawn_nodes]
+        # Each node points to itself if it is drawn, and else ever higher up until it finds one.
+        nearest_drawn = self._parents.copy()
+        nearest_drawn[nodes] = nodes
+        while not np.array_equal(higher := nearest_drawn[nearest_drawn], nearest_drawn):
+            nearest_drawn = higher
+        ranks = np.zeros(len(nearest_drawn), np.min_scalar_type(len(drawn_nodes)))
+        ranks[nodes] = np.arange(len(drawn_nodes))
         # In preorder, a subtree's rows are consecutive.
-        keys = ranks[last_passed][leaves]
+        keys = ranks[nearest_drawn][leaves]
         order = np.argsort(keys, kind="stable")
-        starts = np.append(0, np.bincount(keys, minlength=len(spots)).cumsum())
-        ends: dict[Spot, int] = {}
-        for rank, spot in reversed(list(enumerate(spots))):
-            ends[spot] = ends[spot.children[-1]] if spot.children else starts[rank + 1]
-        return {spot: order[starts[rank] : ends[spot]] for rank, spot in enumerate(spots)}
+        starts = np.append(0, np.bincount(keys, minlength=len(drawn_nodes)).cumsum())
+        ends: dict[DrawnNode, int] = {}
+        for rank, drawn in reversed(list(enumerate(drawn_nodes))):
+            ends[drawn] = ends[drawn.children[-1]] if drawn.children else starts[rank + 1]
+        return {drawn: order[starts[rank] : ends[drawn]] for rank, drawn in enumerate(drawn_nodes)}
 
     def _children(self, node: int) -> list[int]:
         return [child for child, _ in self.branches_of(node)]

@@ -1,4 +1,4 @@
-"""A tree with all that its picture is told: names, rows to count and a row to follow."""
+"""What a picture of a tree is drawn from: the model, names, rows to count and a row to follow."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from dtrs._input.subsets import take_features
 from dtrs._input.targets import check_targets
 from dtrs._input.training import read_for_model
 from dtrs._model import Caller, FittedModel, TreeView
+from dtrs._model.comparisons import is_blended
 from dtrs._show.pictures.naming import name_classes, name_features, name_impurity
 from dtrs._utils.parameters import INTEGERS
 from dtrs._utils.threads import thread_count
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 
 @dataclass
 class Rows:
+    """Rows that the caller gave, with the leaf that each reaches."""
+
     features: _Features
     leaves: NDArray[np.int64]
     targets: NDArray[Any] | None = None  # The first output: class indices or numbers.
@@ -47,8 +50,8 @@ class Rows:
 
 
 @dataclass
-class Subject:
-    tree: TreeView
+class PlotData:
+    model: FittedModel
     title: str
     criterion: str
     feature_names: list[str]
@@ -56,6 +59,10 @@ class Subject:
     rows: Rows | None
     highlight: Rows | None
     path: set[int]  # The nodes that the highlighted row visits.
+
+    @property
+    def tree(self) -> TreeView:
+        return self.model.tree
 
 
 class Names(NamedTuple):
@@ -67,32 +74,35 @@ class Names(NamedTuple):
     classes: Iterable[Any] | None
 
 
-def read_subject(
+def read_plot_data(
     model: FittedModel, caller: Caller, X: Any, y: Any, highlight: Any, names: Names
-) -> Subject:
+) -> PlotData:
     # The model is extended by the values of the given rows, so that the picture can name them.
     given_row = None
     if highlight is not None and not isinstance(highlight, INTEGERS):
         given_row, _ = one_row(highlight, model.schema)
         _, model = model.read_extending(given_row, Caller())
     rows, model = _read_rows(model, caller, X, y)
-    tree, row = model.tree, None
+    tree, highlighted = model.tree, None
     if highlight is not None:
-        features = (
-            _one_of(rows, highlight) if given_row is None else model.schema.read(given_row, None)
-        )
-        row = Rows(features, tree.core.apply(features, 1))
-    target = name if isinstance(name := getattr(y, "name", None), str) else None
+        if given_row is None:
+            features = _row_at(rows, highlight)
+        else:
+            features = model.schema.read(given_row, None)
+        highlighted = Rows(features, tree.core.apply(features, 1))
+    target_name = getattr(y, "name", None)
+    if not isinstance(target_name, str):
+        target_name = None
     feature_names = model.schema.names if names.features is None else names.features
-    return Subject(
-        tree,
-        str(target or caller.name) if names.title is None else names.title,
-        name_impurity(names.criterion),
-        name_features(feature_names, tree.n_features),
-        name_classes(model.classes, names.classes, target),
-        rows,
-        row,
-        _path(tree, row) if row else set(),
+    return PlotData(
+        model=model,
+        title=str(target_name or caller.name) if names.title is None else names.title,
+        criterion=name_impurity(names.criterion),
+        feature_names=name_features(feature_names, tree.n_features),
+        class_names=name_classes(model.classes, names.classes, target_name),
+        rows=rows,
+        highlight=highlighted,
+        path=_path(tree, highlighted) if highlighted else set(),
     )
 
 
@@ -101,8 +111,8 @@ def _path(tree: TreeView, row: Rows) -> set[int]:
     path = tree.core.decision_path(row.features, 1)[0].tolist()
     if not tree.is_binary:
         for depth, node in enumerate(path[:-1]):
-            _, (feature, *_, gaps) = tree.core.branches_of(node)[0]
-            if gaps == "blended" and np.isnan(row.first_value(feature)):
+            blends = is_blended(tree.core.branches_of(node))
+            if blends and np.isnan(row.first_value(tree.feature[node])):
                 return set(path[: depth + 1])
     return set(path)
 
@@ -124,7 +134,7 @@ def _read_rows(
     return Rows(features, leaves, first_output), model
 
 
-def _one_of(rows: Rows | None, position: Any) -> _Features:
+def _row_at(rows: Rows | None, position: Any) -> _Features:
     if rows is None:
         raise ValueError(f"highlight={position} is a position in X, so it needs X too.")
     if not -len(rows.leaves) <= position < len(rows.leaves):
