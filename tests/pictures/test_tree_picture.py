@@ -70,7 +70,8 @@ def test_only_a_pure_leaf_is_100_percent():
         ([2010, 2011], ["≤ 2010.5", "> 2010.5 or missing"]),
         ([1 / 3, 1 / 2], ["≤ 0.4167", "> 0.4167 or missing"]),
         ([2**60, 2**60 + 1], [f"≤ {2**60}", f"> {2**60} or missing"]),
-        (["a, b", "missing"], ['"a, b"', '"missing" or missing']),
+        (["a, b", "c"], ['"a, b"', 'other than "a, b" or missing']),
+        (["missing", "other"], ['"missing"', 'other than "missing" or missing']),
         (
             pd.to_datetime(["2024-02-28", "2024-02-29"]),
             ["up to 2024-02-28", "after 2024-02-28 or missing"],
@@ -100,6 +101,19 @@ def test_rounding_keeps_thresholds_apart_and_the_hint_is_exact():
 def test_a_long_set_is_stated_by_its_shorter_side(few, expected):
     picture = stump([f"c{n:02}" for n in range(90)], np.arange(90) < few)
     assert set(labels(picture).values()) == expected
+
+
+def test_the_untested_one_of_two_levels_is_named_only_from_given_rows():
+    X = pd.DataFrame({"smokes": ["no"] * 10 + ["yes"] * 30})
+    model = dtrs.DecisionTreeClassifier().fit(X, X.smokes == "no")
+    assert set(labels(model.plot(X=X)).values()) == {"no", "yes or other, or missing"}
+    assert set(labels(model.plot()).values()) == {"no", "other than no or missing"}
+
+
+def test_one_given_level_does_not_stand_for_many():
+    X = pd.DataFrame({"x": list("abc") * 10})
+    picture = dtrs.DecisionTreeClassifier().fit(X, X.x == "a").plot(highlight={"x": "b"})
+    assert set(labels(picture).values()) == {"a", "other than a or missing"}
 
 
 def test_many_ordered_levels_are_a_span():

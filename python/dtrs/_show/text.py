@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from dtrs._model import FittedModel
-from dtrs._model.comparisons import is_blended
+from dtrs._model.comparisons import Branches, is_blended
 from dtrs._model.wording import is_missing, literal, sentence
 from dtrs._show.node_summary import predictions, size, support
 
@@ -32,7 +32,7 @@ def _lines(model: FittedModel, max_depth: int | None) -> Iterator[tuple[int, str
         if depth == max_depth:
             yield depth, f"...  # more tests, on {size(tree, node)}"
             continue
-        children, conditions = zip(*branches, strict=True)
+        children, conditions = zip(*_in_reading_order(branches), strict=True)
         *tests, last = (sentence(schema, condition) for condition in conditions)
         headings = [*(f"elif {test}:" for test in tests), f"else:  # {last}"]
         if is_blended(branches):
@@ -42,3 +42,9 @@ def _lines(model: FittedModel, max_depth: int | None) -> Iterator[tuple[int, str
             headings[0] = f"if {tests[0]}:"
         below = zip(children, headings, strict=True)
         pending.extend(reversed([(child, depth + 1, heading) for child, heading in below]))
+
+
+def _in_reading_order(branches: Branches) -> Branches:
+    """Put the branch that names its levels before the one that takes all the rest."""
+    _, first = branches[0]
+    return branches[::-1] if first.operator == "not in" else branches

@@ -43,8 +43,8 @@ def draw_label(label: labels.Label, node: int, path: set[int]) -> Box:
     element = Element("g", {"class": "label"})
     ink = colours.MUTED if path and node not in path else colours.INK
     lines = [Line(words, labels.SIZE, ink, bold=True) for words in label.lines]
-    if label.or_missing:
-        lines.append(Line("or missing", 10))
+    if label.note:
+        lines.append(Line(label.note, 10))
     if not lines:
         return Box(element, 0, 0)
     width = max(line.width for line in lines) + 14

@@ -7,6 +7,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from dtrs._input import Column, Schema
+from dtrs._input.common_levels import checksum
 from dtrs._model.comparisons import has_levels, level_codes
 from dtrs._model.wording import phrase, value_text
 from dtrs._native import Condition
@@ -24,7 +25,7 @@ _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 class Label(NamedTuple):
     lines: list[str]
-    or_missing: bool
+    note: str = ""  # In small print: what else takes the branch.
 
 
 def value_name(column: Column, number: float, digits: int = 4) -> str:
@@ -33,7 +34,7 @@ def value_name(column: Column, number: float, digits: int = 4) -> str:
         if column.is_plain:
             return rounded(number, digits, commas_from=_COMMAS_FROM)
     elif isinstance(level := column.value(number), str):
-        misleads = "," in level or level.startswith(("all but ", "missing", "not "))
+        misleads = "," in level or level.startswith(("all but ", "missing", "not ", "other than "))
         return visible(f'"{level}"' if misleads or not level or level != level.strip() else level)
     exact = value_text(column, number)
     return exact.replace("T", " ").replace("Z", " UTC") if column.kind == "datetime" else exact
@@ -70,21 +71,24 @@ class Labeller:
     def label(self, drawn: DrawnNode) -> Label:
         condition = drawn.condition
         if condition is None:
-            return Label([], or_missing=False)
+            return Label([])
         if condition.operator in ("any", "nothing"):
-            return Label([phrase(self._schema, condition)], or_missing=False)
+            return Label([phrase(self._schema, condition)])
         column = self._schema.columns[condition.feature]
-        or_missing = condition.missing == "included"
+        note = "or missing" if condition.missing == "included" else ""
+        if (code := _second_level(column, condition)) is not None:
+            note = "or other, or missing" if note else "or other"
+            return Label(_listed(column, {code}), note)
         if has_levels(column):
             lines = _level_lines(column, drawn, condition)
-            return Label(lines, or_missing) if lines else Label(["missing"], or_missing=False)
+            return Label(lines, note) if lines else Label(["missing"])
         is_time = column.kind in ("date", "datetime", "time")
         signs = {"<=": "up to", ">": "after"} if is_time else {"<=": "≤", ">": ">"}
         threshold = self.threshold(condition.feature, condition.threshold)
         words = f"{signs[condition.operator]} {threshold}"
         if words.count(" ") == 1:  # A number must not be broken, however long.
-            return Label([words], or_missing)
-        return Label(wrap(words, _WIDTH, SIZE, bold=True), or_missing)
+            return Label([words], note)
+        return Label(wrap(words, _WIDTH, SIZE, bold=True), note)
 
 
 def _digits(thresholds: set[float]) -> int:
@@ -107,6 +111,20 @@ def _moment(column: Column, threshold: float, thresholds: set[float]) -> str:
     return value_name(column, threshold)
 
 
+def _second_level(column: Column, condition: Condition) -> int | None:
+    """Return the code of the level that is left when a test excludes one of only two.
+
+    A model knows only the level that it tests, so the other comes from the picture's rows. The
+    checksums tell whether training had just these two, rare ones aside.
+    """
+    levels = column.levels or ()
+    if condition.operator != "not in" or len(condition.codes) != 1 or len(levels) != 2:
+        return None
+    if column.common_checksums != set(map(checksum, levels)):
+        return None
+    return 1 - condition.codes[0]
+
+
 def _level_lines(column: Column, drawn: DrawnNode, condition: Condition) -> list[str]:
     """List a branch's levels or those that it lacks, leaving out any that cannot get here."""
     taken = passing_codes(column, condition)
@@ -117,7 +135,7 @@ def _level_lines(column: Column, drawn: DrawnNode, condition: Condition) -> list
     if not taken:
         return []
     if column.other_code in taken:  # The levels that no split tests have no names.
-        excluded = _listed(column, others, "not " if len(others) == 1 else "all but ")
+        excluded = _listed(column, others, "other than " if len(others) == 1 else "all but ")
         return excluded if len(excluded) == 1 else ["any other"]
     if column.other_code in others:
         return _listed(column, taken)
