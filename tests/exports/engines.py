@@ -14,6 +14,8 @@ import pyarrow.compute as pc
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import is_classifier
 
+from dtrs._model import Caller
+
 TABLE = 'my "rows"'
 SQL_ENGINES = ["sqlite", "duckdb", "postgresql", "mysql"]
 POSTGRES_TYPES = {
@@ -158,7 +160,10 @@ def check_sql(model, X, run, dialect, outputs=("predict", "proba", "leaf")):
         if output == "proba":
             check_probabilities(model, X, stacked(result, "proba").reshape(len(X), -1))
         elif output == "leaf":
-            assert_array_equal(stacked(result, "leaf").reshape(len(X), -1), model._leaves(X))
+            assert_array_equal(
+                stacked(result, "leaf").reshape(len(X), -1),
+                model._fitted_model().leaves(X, Caller()),
+            )
 
 
 def load_python(model):
