@@ -55,7 +55,7 @@ def held_out_statistics(
     rule_of_row = rule_of_leaf[leaf_of_row[has_rule]]
 
     def sum_by_rule(terms: NDArray[Any]) -> NDArray[Any]:
-        """Add up a term for each row that has a rule."""
+        """Add up weighted terms, one for each row that has a rule."""
         return np.bincount(rule_of_row, terms * weights[has_rule], len(leaves))
 
     total_weight, rule_weights = weights.sum(), sum_by_rule(np.ones(len(rule_of_row)))

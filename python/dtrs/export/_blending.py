@@ -12,9 +12,6 @@ from dtrs._model.comparisons import is_blended
 from dtrs._native import Condition
 from dtrs.export._terms import TreeTerms
 
-# The core blends the leaves of a node with more children than this in advance (predict/blend.rs).
-_FEW_CHILDREN = 16
-
 
 class Blend(NamedTuple):
     """What becomes of a row that meets the condition of none of a node's branches."""
@@ -46,20 +43,12 @@ def is_blended_tree(model: FittedModel, trees: list[TreeTerms]) -> bool:
 
 
 def node_blends(terms: TreeTerms) -> dict[int, Blend]:
-    weights = terms.tree.weighted_n_node_samples.tolist()
+    """Return the blend of each node that has one."""
     blends = {}
     for node, branches in enumerate(terms.branches):
-        if not is_blended(branches):
-            continue
-        children = [child for child, _ in branches]
-        shares = {child: weights[child] / weights[node] for child in children if weights[child]}
-        leaves = None
-        if len(children) > _FEW_CHILDREN:
-            leaves = np.zeros(terms.width)
-            for child in [child for child in shares if not terms.branches[child]]:
-                leaves += shares.pop(child) * terms.of_leaf(child)
-        heaviest = max(children, key=weights.__getitem__)
-        blends[node] = Blend(_none_of([test for _, test in branches]), shares, leaves, heaviest)
+        if is_blended(branches):
+            condition = _none_of([condition for _, condition in branches])
+            blends[node] = Blend(condition, **terms.tree.core.blend_of(node))
     return blends
 
 
@@ -81,7 +70,8 @@ def blend_steps(terms: TreeTerms) -> list[Step]:
     ordered: list[Step] = []
     pending = steps_from(0, -1, 1)
     while pending:
-        ordered.append(step := pending.pop())
+        step = pending.pop()
+        ordered.append(step)
         if step.value is None:
             pending += steps_from(step.node, len(ordered) - 1, step.depth + 1)
     return ordered

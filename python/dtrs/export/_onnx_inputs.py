@@ -132,7 +132,7 @@ def _codes(graph: Graph, column: Column, values: str, dtype: type) -> str:
         values_tensor=np.arange(len(keys)),
         default_tensor=np.array([len(keys)]),
     )
-    codes = graph("Gather", np.append(numbers, column.other_code), positions)
+    codes = graph("Gather", np.array([*numbers, column.other_code], np.float64), positions)
     if dtype is np.float64 and column.has_other:
         return graph("Where", graph("IsNaN", values), np.nan, codes)
     return codes
