@@ -275,7 +275,7 @@ class Tree:
     def with_means_of(self, rows: Rows, threads: int) -> Tree:
         """Return the same regression tree, in which each node predicts the mean of these rows."""
 
-    def with_errors_on(self, rows: _Rows, threads: int) -> Tree:
+    def with_errors_on(self, rows: Rows, threads: int) -> Tree:
         """Return the same regression tree, whose impurities are its squared errors on its rows."""
 
     def pruned_like(self, other: Tree, alpha: float) -> Tree:

@@ -425,7 +425,7 @@ impl Tree {
     }
 
     fn with_errors_on(&self, rows: Rows<'_>, threads: usize) -> PyResult<Self> {
-        rows.lend((&[], &[]), threads, Tuning::default(), |data, runtime| {
+        rows.lend(&[], &[], threads, Tuning::default(), |data, runtime| {
             dtrs_core::with_errors_on(&self.0, data, runtime).map(Self::from)
         })
     }
