@@ -34,9 +34,12 @@ pub struct NodeData {
 /// ```
 /// use dtrs_core::{NodeData, Rule, Test, TreeBuilder};
 ///
-/// let node = |rows: u32, mean| NodeData { rows, weight: rows.into(), impurity: 0.0, value: vec![mean] };
+/// let node = |rows: u32, mean: f64| {
+///     NodeData { rows, weight: rows.into(), impurity: 0.0, value: vec![mean] }
+/// };
 /// let mut builder = TreeBuilder::for_regression(1, node(10, 3.0))?;
-/// let children = builder.split(0, Test::binary(0, true, Rule::Threshold(0.5)), &[node(5, 1.0), node(5, 5.0)])?;
+/// let test = Test::binary(0, true, Rule::Threshold(0.5));
+/// let children = builder.split(0, test, &[node(5, 1.0), node(5, 5.0)])?;
 /// let stump = builder.build()?;
 /// assert_eq!(stump.value(children.start), [1.0]);
 ///
