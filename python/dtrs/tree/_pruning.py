@@ -99,12 +99,12 @@ def _least_error(table: Table) -> int:
     return int(np.flatnonzero(errors <= errors.min() * (1 + _ROUNDING))[-1])
 
 
-def _counted_rows(rows: _native._Rows) -> int:
+def _counted_rows(rows: TrainingRows) -> int:
     _, y, weights = rows
     return len(y) if weights is None else int(np.count_nonzero(weights))
 
 
-def _outliers_rule(table: Table, best: int, rows: _native._Rows) -> bool:
+def _outliers_rule(table: Table, best: int, rows: TrainingRows) -> bool:
     """Return whether a few targets make up much of a regressor's least error."""
     limit = max(_UNCERTAIN, _HEAVY_TAILED / np.sqrt(_counted_rows(rows)))
     is_regression = rows[1].dtype.kind == "f"
