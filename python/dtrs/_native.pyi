@@ -85,8 +85,6 @@ class Condition(NamedTuple):
     codes: list[int]  # The levels of "in" and "not in".
     missing: Literal["excluded", "included", "blended"]  # Blended: every branch, by its weight.
 
-_Condition: TypeAlias = Condition
-
 @type_check_only
 class SplitReport(TypedDict):
     """Each feature's best split at each node. The lists have an item for each such pair."""
