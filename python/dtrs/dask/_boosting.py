@@ -14,7 +14,7 @@ from dtrs import _native, ensemble
 from dtrs._input.weights import check_weights
 from dtrs._utils.parameters import INTEGERS, check_parameters, integer
 from dtrs.dask._cluster import Cluster
-from dtrs.dask._estimator import OnDask
+from dtrs.dask._estimator import MYPY, OnDask
 from dtrs.dask._lazy import lazy
 from dtrs.dask._rows import DistributedRows, EarlierFit
 from dtrs.dask._scoring import scored
@@ -129,6 +129,9 @@ class BaseBoostingOnDask(OnDask, BaseHistGradientBoosting):
 class HistGradientBoostingClassifier(BaseBoostingOnDask, ensemble.HistGradientBoostingClassifier):
     """`dtrs.HistGradientBoostingClassifier`, with the same parameters, for Dask collections."""
 
+    if not MYPY:
+        __init__ = ensemble.HistGradientBoostingClassifier.__init__
+
     predict = lazy(ensemble.HistGradientBoostingClassifier.predict)
     predict_proba = lazy(ensemble.HistGradientBoostingClassifier.predict_proba)
     predict_log_proba = lazy(ensemble.HistGradientBoostingClassifier.predict_log_proba)
@@ -138,6 +141,9 @@ class HistGradientBoostingClassifier(BaseBoostingOnDask, ensemble.HistGradientBo
 
 class HistGradientBoostingRegressor(BaseBoostingOnDask, ensemble.HistGradientBoostingRegressor):
     """`dtrs.HistGradientBoostingRegressor`, with the same parameters, for Dask collections."""
+
+    if not MYPY:
+        __init__ = ensemble.HistGradientBoostingRegressor.__init__
 
     predict = lazy(ensemble.HistGradientBoostingRegressor.predict)
     score = scored(ensemble.HistGradientBoostingRegressor.score)

@@ -18,6 +18,10 @@ from dtrs.dask._workers import Workers
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
+# Jedi searches base classes depth first, and so finds `object.__init__` unless an estimator names
+# the one that it inherits. mypy, for which this constant is true, would then check no arguments.
+MYPY = False
+
 
 class OnDask:
     """Takes Dask collections, and leaves any other input to the estimator that it is mixed into."""

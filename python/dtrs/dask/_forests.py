@@ -18,7 +18,7 @@ from dtrs._model import FittedModel
 from dtrs._utils.parameters import INTEGERS, draw_seed
 from dtrs._utils.progress import progress
 from dtrs.dask._cluster import NO_SCORES, Cluster
-from dtrs.dask._estimator import OnDask, fit_on_worker
+from dtrs.dask._estimator import MYPY, OnDask, fit_on_worker
 from dtrs.dask._lazy import lazy
 from dtrs.dask._partitions import prefer_worker
 from dtrs.dask._rows import DistributedRows, EarlierFit, Outcomes
@@ -130,6 +130,9 @@ def _total_weight(outcomes: Outcomes) -> float:
 class RandomForestClassifier(BaseForestOnDask, ensemble.RandomForestClassifier):
     """`dtrs.RandomForestClassifier`, with the same parameters, for Dask arrays and frames."""
 
+    if not MYPY:
+        __init__ = ensemble.RandomForestClassifier.__init__
+
     predict = lazy(ensemble.RandomForestClassifier.predict)
     predict_proba = lazy(ensemble.RandomForestClassifier.predict_proba)
     predict_log_proba = lazy(ensemble.RandomForestClassifier.predict_log_proba)
@@ -142,6 +145,9 @@ class RandomForestClassifier(BaseForestOnDask, ensemble.RandomForestClassifier):
 
 class RandomForestRegressor(BaseForestOnDask, ensemble.RandomForestRegressor):
     """`dtrs.RandomForestRegressor`, with the same parameters, for Dask arrays and frames."""
+
+    if not MYPY:
+        __init__ = ensemble.RandomForestRegressor.__init__
 
     predict = lazy(ensemble.RandomForestRegressor.predict)
     score = scored(ensemble.RandomForestRegressor.score)

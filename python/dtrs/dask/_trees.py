@@ -12,7 +12,7 @@ from dtrs._input.training import Targets
 from dtrs._utils.parameters import draw_seed
 from dtrs._utils.progress import progress
 from dtrs.dask._cluster import NO_SCORES, Cluster
-from dtrs.dask._estimator import OnDask
+from dtrs.dask._estimator import MYPY, OnDask
 from dtrs.dask._lazy import lazy
 from dtrs.dask._rows import DistributedRows
 from dtrs.dask._scoring import scored
@@ -87,6 +87,9 @@ def empty_targets(rows: DistributedRows) -> Targets:
 class DecisionTreeClassifier(BaseTreeOnDask, tree.DecisionTreeClassifier):
     """`dtrs.DecisionTreeClassifier`, with the same parameters, for Dask arrays and frames."""
 
+    if not MYPY:
+        __init__ = tree.DecisionTreeClassifier.__init__
+
     predict = lazy(tree.DecisionTreeClassifier.predict)
     predict_proba = lazy(tree.DecisionTreeClassifier.predict_proba)
     predict_log_proba = lazy(tree.DecisionTreeClassifier.predict_log_proba)
@@ -98,6 +101,9 @@ class DecisionTreeClassifier(BaseTreeOnDask, tree.DecisionTreeClassifier):
 
 class DecisionTreeRegressor(BaseTreeOnDask, tree.DecisionTreeRegressor):
     """`dtrs.DecisionTreeRegressor`, with the same parameters, for Dask arrays and frames."""
+
+    if not MYPY:
+        __init__ = tree.DecisionTreeRegressor.__init__
 
     predict = lazy(tree.DecisionTreeRegressor.predict)
     score = scored(tree.DecisionTreeRegressor.score)
