@@ -22,6 +22,8 @@ mod random;
 pub mod sampling;
 mod siblings;
 pub mod sweep;
+#[cfg(test)]
+mod tests;
 
 pub use context::TreeContext;
 #[cfg(feature = "probes")]
