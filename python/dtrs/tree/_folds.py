@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
 
 from dtrs import _native
-from dtrs._input.training import TrainingRows
+from dtrs._input.training import Targets, TrainingRows
 from dtrs._utils.parameters import INTEGERS, RandomState
-
-if TYPE_CHECKING:
-    from dtrs.tree._base import Targets
-
 
 # The training rows and the test rows, as indices or as masks.
 Fold: TypeAlias = tuple[NDArray[Any], NDArray[Any]]
