@@ -82,7 +82,7 @@ def merge_columns(column: Column, later: Column) -> Column:
         column,
         levels=tuple(dict.fromkeys(levels)),
         ordered=ordered,
-        has_other=bool(column.levels) or not ordered,
+        has_other=not ordered or (column.has_other and bool(column.levels)),
         common_checksums=column.common_checksums | later.common_checksums,
     )
 
