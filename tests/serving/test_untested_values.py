@@ -34,7 +34,7 @@ def patients(rows=200):
 def contents(model, path):
     model.save(path)
     yield from (path.read_bytes(), pickle.dumps(model))
-    if not hasattr(model, "_foreign"):
+    if not getattr(model, "_boosted_estimators", None):
         yield from (model.to_onnx().SerializeToString(), model.to_python().encode())
 
 

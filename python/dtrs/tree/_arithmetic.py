@@ -1,11 +1,17 @@
 """The measures that choose splits, computed by the code that ID3 uses."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from dtrs.tree._multiway import ID3Classifier
+
+
+class _Measures(NamedTuple):
+    impurity: float
+    gain: float
+    split_info: float
 
 
 def entropy(y: Any, sample_weight: ArrayLike | None = None) -> float:
@@ -23,7 +29,7 @@ def entropy(y: Any, sample_weight: ArrayLike | None = None) -> float:
     >>> round(entropy(["yes"] * 9 + ["no"] * 5), 3)
     0.94
     """
-    return _measure(np.zeros(len(y)), y, sample_weight, "entropy")[0]
+    return _measure(np.zeros(len(y)), y, sample_weight, "entropy").impurity
 
 
 def gini(y: Any, sample_weight: ArrayLike | None = None) -> float:
@@ -41,7 +47,7 @@ def gini(y: Any, sample_weight: ArrayLike | None = None) -> float:
     >>> gini(["yes", "no"], sample_weight=[3, 1])
     0.375
     """
-    return _measure(np.zeros(len(y)), y, sample_weight, "gini")[0]
+    return _measure(np.zeros(len(y)), y, sample_weight, "gini").impurity
 
 
 def information_gain(x: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
@@ -62,7 +68,7 @@ def information_gain(x: Any, y: Any, sample_weight: ArrayLike | None = None) -> 
     >>> round(information_gain(["a", "a", "b", "c"], [0, 0, 1, 1]), 3)
     1.0
     """
-    return _measure(x, y, sample_weight, "entropy")[1]
+    return _measure(x, y, sample_weight, "entropy").gain
 
 
 def gain_ratio(x: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
@@ -82,13 +88,13 @@ def gain_ratio(x: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
     >>> round(gain_ratio(["a", "a", "b", "c"], [0, 0, 1, 1]), 3)
     0.667
     """
-    _, gain, split_info = _measure(x, y, sample_weight, "entropy")
-    return gain / split_info if split_info else 0.0
+    measures = _measure(x, y, sample_weight, "entropy")
+    return measures.gain / measures.split_info if measures.split_info else 0.0
 
 
 def _measure(
     x: Any, y: Any, sample_weight: ArrayLike | None, criterion: Literal["entropy", "gini"]
-) -> tuple[float, float, float]:
+) -> _Measures:
     """Return the impurity of `y`, and the gain and split information of grouping it by `x`."""
     if not len(y) or len(x) != len(y):
         raise ValueError(
@@ -100,5 +106,5 @@ def _measure(
     X = column.to_frame() if hasattr(column, "to_frame") else np.asanyarray(column)[:, np.newaxis]
     root = ID3Classifier(criterion, min_samples_split=len(y) + 1, categorical_features=[0])
     root.fit(X, y, sample_weight, check_input=False)
-    (split,), _ = root._candidate_splits(X, y, sample_weight, node=0)
-    return split[3:6]
+    report, _ = root._candidate_splits(X, y, sample_weight, node=0)
+    return _Measures(report["impurity"][0], report["gain"][0], report["split_info"][0])
