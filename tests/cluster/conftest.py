@@ -13,7 +13,10 @@ def client(tmp_path_factory):
         dashboard_address=None,
         local_directory=tmp_path_factory.mktemp("workers"),
     )
-    with cluster, Client(cluster) as client:
+    # By default a cluster gives up on a worker that is down 15 s after it was first lost, which
+    # happens when tests kill the same one twice.
+    patient = dask.config.set({"distributed.deploy.lost-worker-timeout": "1 day"})
+    with patient, cluster, Client(cluster) as client:
         yield client
 
 

@@ -205,7 +205,7 @@ def test_losing_a_worker_changes_nothing(model, client, caplog):
     rows, score = noisy(40_000, 4)
     y = score > 0 if "Classifier" in type(model).__name__ else score
     data = da.from_array(rows, (10_000, -1)), da.from_array(y, 10_000)
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     with dask.config.set({"dtrs.message-size": 150_000}), caplog.at_level("DEBUG", "dtrs.dask"):
         calm = clone(model).fit(*data)
         killer, logger = Killer(client, len(caplog.records) // 2), logging.getLogger("dtrs.dask")
@@ -214,7 +214,7 @@ def test_losing_a_worker_changes_nothing(model, client, caplog):
             model.fit(*data)
         finally:
             logger.removeHandler(killer)
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     assert killer.killed is not None
     assert killer.killed not in client.run(os.getpid).values()
     assert model.to_python() == calm.to_python()
