@@ -1,10 +1,18 @@
 //! Exact decision trees at histogram cost.
 //!
-//! Dependencies run one way, and prediction never imports training:
+//! Each module imports only from the lines below its own, so prediction never imports training:
 //!
 //! ```text
-//! data, kernel, runtime <- model <- predict, prune, explain
-//! binning, criterion, grow <- split, quinlan <- learn <- distributed
+//! training      distributed
+//!               learn
+//!               split, quinlan
+//!               binning, criterion, grow
+//! fitted trees  prune, explain
+//!               predict
+//!               model
+//! foundations   data
+//!               kernel, math, runtime
+//!               error
 //! ```
 
 mod binning;

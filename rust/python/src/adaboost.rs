@@ -7,8 +7,8 @@ use pyo3::prelude::*;
 
 use crate::call::run_within;
 use crate::callbacks::Callbacks;
-use crate::fit::{Params, fit_ensemble};
-use crate::training::{Rows, Weights, slice};
+use crate::fit::{TreeOptions, fit_ensemble};
+use crate::training::{TrainingRows, Weights, slice};
 use crate::tree::Tree;
 
 /// A row's id, its weight here and in Python, and its error in both.
@@ -44,8 +44,8 @@ fn read_params(learning_rate: f64, loss: &str) -> PyResult<AdaBoostParams> {
 #[pyo3(signature = (rows, params, threads, *, seeds, ccp_alpha, learning_rate, loss, on_tree))]
 #[expect(clippy::too_many_arguments, reason = "keyword arguments from Python")]
 pub fn fit_adaboost(
-    rows: Rows<'_>,
-    params: Params<'_>,
+    rows: TrainingRows<'_>,
+    params: TreeOptions<'_>,
     threads: usize,
     seeds: Vec<u64>,
     ccp_alpha: f64,

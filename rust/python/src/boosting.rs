@@ -1,14 +1,14 @@
 //! Gradient boosting, and its losses.
 
-use dtrs_core::{BoostingParams, NewtonParams};
+use dtrs_core::{BoostingParams, NewtonParams, Ties};
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::call::{run_here, run_within};
 use crate::features::row_major;
-use crate::fit::{Params, fit_ensemble};
-use crate::training::{Rows, Weights, slice};
+use crate::fit::{TreeOptions, fit_ensemble};
+use crate::training::{TrainingRows, Weights, slice};
 
 #[pyclass(frozen, module = "dtrs._native")]
 pub struct Loss(pub dtrs_core::Loss);
@@ -18,19 +18,18 @@ impl Loss {
     #[new]
     #[pyo3(signature = (name, parameter = 0.0, ties = None))]
     fn new(name: &str, parameter: f64, ties: Option<(f64, usize)>) -> PyResult<Self> {
-        use dtrs_core::{Loss as Core, Ties};
         let ties = ties.map_or(Ties::Rare, |(start, round)| Ties::Common { start, round });
         let is_share = (0.0..=1.0).contains(&parameter);
         Ok(Self(match name {
-            "squared_error" => Core::SquaredError,
-            "absolute_error" => Core::AbsoluteError(ties),
-            "huber" if is_share => Core::Huber(parameter),
-            "quantile" if is_share => Core::Quantile(parameter, ties),
-            "poisson" => Core::Poisson,
-            "gamma" => Core::Gamma,
-            "log_loss" if parameter > 2.0 => Core::Multinomial(parameter as usize),
-            "log_loss" => Core::Binomial,
-            "exponential" => Core::Exponential,
+            "squared_error" => dtrs_core::Loss::SquaredError,
+            "absolute_error" => dtrs_core::Loss::AbsoluteError(ties),
+            "huber" if is_share => dtrs_core::Loss::Huber(parameter),
+            "quantile" if is_share => dtrs_core::Loss::Quantile(parameter, ties),
+            "poisson" => dtrs_core::Loss::Poisson,
+            "gamma" => dtrs_core::Loss::Gamma,
+            "log_loss" if parameter > 2.0 => dtrs_core::Loss::Multinomial(parameter as usize),
+            "log_loss" => dtrs_core::Loss::Binomial,
+            "exponential" => dtrs_core::Loss::Exponential,
             _ => return Err(PyValueError::new_err(format!("unknown loss {name}({parameter})"))),
         }))
     }
@@ -59,13 +58,13 @@ impl Loss {
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-pub struct Newton {
+pub struct NewtonOptions {
     l2_regularization: f64,
     interactions: Vec<Vec<u32>>,
 }
 
-impl From<Newton> for NewtonParams {
-    fn from(given: Newton) -> Self {
+impl From<NewtonOptions> for NewtonParams {
+    fn from(given: NewtonOptions) -> Self {
         Self { l2: given.l2_regularization, interactions: given.interactions }
     }
 }
@@ -77,8 +76,8 @@ impl From<Newton> for NewtonParams {
 ))]
 #[expect(clippy::too_many_arguments, reason = "keyword arguments from Python")]
 pub fn fit_boosting(
-    rows: Rows<'_>,
-    params: Params<'_>,
+    rows: TrainingRows<'_>,
+    params: TreeOptions<'_>,
     threads: usize,
     seeds: Vec<u64>,
     ccp_alpha: f64,
@@ -86,11 +85,11 @@ pub fn fit_boosting(
     initial_scores: PyReadonlyArray2<'_, f64>,
     learning_rate: f64,
     subsample: f64,
-    newton: Option<Newton>,
+    newton: Option<NewtonOptions>,
     measure_losses: bool,
     on_round: Py<PyAny>,
 ) -> PyResult<()> {
-    let newton = newton.map(Newton::into);
+    let newton = newton.map(NewtonOptions::into);
     let boosting =
         BoostingParams { loss: loss.0, learning_rate, subsample, newton, measure_losses };
     let initial_scores = row_major(&initial_scores)?;

@@ -6,11 +6,11 @@ use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntyped
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyType};
 
-use crate::boosting::{Loss, Newton};
+use crate::boosting::{Loss, NewtonOptions};
 use crate::call::{run, run_here};
 use crate::callbacks::Callbacks;
 use crate::features::{Arrays, row_major};
-use crate::fit::{Params, read_tuning};
+use crate::fit::{TreeOptions, read_tuning};
 use crate::training::{Weights, slice};
 use crate::tree::Tree;
 
@@ -207,7 +207,7 @@ impl Cluster for PythonCluster {
 /// Leads a fit from the calling thread, so that Ctrl-C reaches Python while it waits.
 fn lead<R: Send>(
     cluster: Bound<'_, PyAny>,
-    params: &Params<'_>,
+    params: &TreeOptions<'_>,
     seeds: &[u64],
     ccp_alpha: f64,
     job: impl FnOnce(DistributedTable, &TreeSpec, &Runtime, &Callbacks) -> dtrs_core::Result<R> + Send,
@@ -226,7 +226,7 @@ fn lead<R: Send>(
         row_bytes,
         message_bytes,
     };
-    let spec = TreeSpec { params: &params.for_tree()?, seeds, ccp_alpha };
+    let spec = TreeSpec { params: &params.to_core()?, seeds, ccp_alpha };
     let tuning = read_tuning(&params.tuning)?.on_this_thread();
     let outcome = run(py, 1, MANY_CELLS, tuning, |runtime| {
         job(table, &spec, runtime, &python_cluster.callbacks)
@@ -245,7 +245,7 @@ pub struct Resampling {
 #[pyo3(signature = (cluster, params, *, seeds, ccp_alpha, resampling, on_tree))]
 pub fn fit_distributed_trees(
     cluster: Bound<'_, PyAny>,
-    params: Params<'_>,
+    params: TreeOptions<'_>,
     seeds: Vec<u64>,
     ccp_alpha: f64,
     resampling: Option<Resampling>,
@@ -267,11 +267,11 @@ pub fn fit_distributed_trees(
 #[expect(clippy::too_many_arguments, reason = "keyword arguments from Python")]
 pub fn fit_distributed_boosting(
     cluster: Bound<'_, PyAny>,
-    params: Params<'_>,
+    params: TreeOptions<'_>,
     seeds: Vec<u64>,
     loss: &Loss,
     learning_rate: f64,
-    newton: Newton,
+    newton: NewtonOptions,
     measure_losses: bool,
     on_round: Py<PyAny>,
 ) -> PyResult<()> {

@@ -8,13 +8,15 @@ use pyo3::types::PyDict;
 
 use crate::call::run_within;
 use crate::callbacks::Callbacks;
-use crate::training::Rows;
+use crate::training::TrainingRows;
 use crate::tree::Tree;
 
+/// The dict that `_native.pyi` calls `TreeParams`.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-pub struct Params<'py> {
+pub struct TreeOptions<'py> {
     criterion: String,
+    /// By output; empty for regression.
     pub n_classes: Vec<u32>,
     random_splits: bool,
     max_depth: Option<usize>,
@@ -26,14 +28,15 @@ pub struct Params<'py> {
     max_features: usize,
     max_bins: Option<usize>,
     monotonic: Vec<i8>,
+    /// By feature, its number of levels, or zero if it is numeric. May be empty.
     pub categorical: Vec<u32>,
     min_samples_category: Option<usize>,
     seed: u64,
     pub tuning: Bound<'py, PyDict>,
 }
 
-impl Params<'_> {
-    pub fn for_tree(&self) -> PyResult<TreeParams> {
+impl TreeOptions<'_> {
+    pub fn to_core(&self) -> PyResult<TreeParams> {
         let criterion = match self.criterion.as_str() {
             "gini" => CriterionKind::Gini,
             "entropy" => CriterionKind::Entropy,
@@ -78,25 +81,25 @@ pub fn read_tuning(settings: &Bound<'_, PyDict>) -> PyResult<Tuning> {
 }
 
 #[pyfunction]
-pub fn fit_tree(rows: Rows<'_>, params: Params<'_>, threads: usize) -> PyResult<Tree> {
-    let (settings, tuning) = (params.for_tree()?, read_tuning(&params.tuning)?);
-    rows.lend(&params.categorical, &params.n_classes, threads, tuning, |data, runtime| {
-        dtrs_core::fit_tree(data, &settings, runtime).map(Tree::from)
+pub fn fit_tree(rows: TrainingRows<'_>, params: TreeOptions<'_>, threads: usize) -> PyResult<Tree> {
+    let (core_params, tuning) = (params.to_core()?, read_tuning(&params.tuning)?);
+    rows.run(&params.categorical, &params.n_classes, threads, tuning, |data, runtime| {
+        dtrs_core::fit_tree(data, &core_params, runtime).map(Tree::from)
     })
 }
 
-/// Runs a fit of a tree or round per seed.
+/// Runs `job`, which grows one tree or one round of boosting for each seed.
 pub fn fit_ensemble<R: Send>(
-    rows: Rows<'_>,
-    params: &Params<'_>,
+    rows: TrainingRows<'_>,
+    params: &TreeOptions<'_>,
     threads: usize,
     seeds: &[u64],
     ccp_alpha: f64,
     job: impl FnOnce(&TrainingSet, &TreeSpec, &Runtime, &Callbacks) -> dtrs_core::Result<R> + Send,
 ) -> PyResult<R> {
-    let spec = TreeSpec { params: &params.for_tree()?, seeds, ccp_alpha };
+    let spec = TreeSpec { params: &params.to_core()?, seeds, ccp_alpha };
     let (callbacks, tuning) = (Callbacks::default(), read_tuning(&params.tuning)?);
-    let outcome = rows.lend_for(
+    let outcome = rows.run_for_trees(
         seeds.len(),
         &params.categorical,
         &params.n_classes,
@@ -107,6 +110,7 @@ pub fn fit_ensemble<R: Send>(
     callbacks.pass_on(outcome)
 }
 
+/// Each row's code, and the first row that has each code.
 pub type Numbered<'py> = (Bound<'py, PyArray1<u32>>, Bound<'py, PyArray1<i64>>);
 
 #[pyfunction]

@@ -5,8 +5,8 @@ use numpy::PyArray1;
 use pyo3::prelude::*;
 
 use crate::call::run_within;
-use crate::fit::{Params, fit_ensemble};
-use crate::training::{Rows, Weights, slice};
+use crate::fit::{TreeOptions, fit_ensemble};
+use crate::training::{TrainingRows, Weights, slice};
 use crate::tree::Tree;
 
 #[pyclass(frozen, module = "dtrs._native")]
@@ -48,8 +48,8 @@ impl Bootstrap {
 #[pyo3(signature = (rows, params, threads, *, seeds, ccp_alpha, bootstrap, balances_classes, on_tree))]
 #[expect(clippy::too_many_arguments, reason = "keyword arguments from Python")]
 pub fn fit_forest(
-    rows: Rows<'_>,
-    params: Params<'_>,
+    rows: TrainingRows<'_>,
+    params: TreeOptions<'_>,
     threads: usize,
     seeds: Vec<u64>,
     ccp_alpha: f64,

@@ -7,7 +7,7 @@ use pyo3::types::PyDict;
 use crate::fit::read_tuning;
 use crate::results::Objects;
 use crate::split_report::{SplitReport, to_columns};
-use crate::training::Rows;
+use crate::training::TrainingRows;
 use crate::tree::Tree;
 
 #[derive(FromPyObject)]
@@ -25,7 +25,7 @@ enum LearnerParams {
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-pub struct Params<'py> {
+pub struct MultiwayOptions<'py> {
     learner: LearnerParams,
     max_depth: Option<usize>,
     n_classes: Vec<u32>,
@@ -33,8 +33,8 @@ pub struct Params<'py> {
     tuning: Bound<'py, PyDict>,
 }
 
-impl Params<'_> {
-    fn for_tree(&self) -> MultiwayParams {
+impl MultiwayOptions<'_> {
+    fn to_core(&self) -> MultiwayParams {
         let learner = match self.learner {
             LearnerParams::Id3 { gini, min_samples_split, min_gain } => {
                 Learner::Id3 { gini, min_samples_split, min_gain }
@@ -51,24 +51,28 @@ impl Params<'_> {
 }
 
 #[pyfunction]
-pub fn fit_multiway(rows: Rows<'_>, params: Params<'_>, threads: usize) -> PyResult<Tree> {
-    let (settings, tuning) = (params.for_tree(), read_tuning(&params.tuning)?);
-    rows.lend(&params.categorical, &params.n_classes, threads, tuning, |data, runtime| {
-        dtrs_core::fit_multiway(data, &settings, runtime).map(Tree::from)
+pub fn fit_multiway(
+    rows: TrainingRows<'_>,
+    params: MultiwayOptions<'_>,
+    threads: usize,
+) -> PyResult<Tree> {
+    let (core_params, tuning) = (params.to_core(), read_tuning(&params.tuning)?);
+    rows.run(&params.categorical, &params.n_classes, threads, tuning, |data, runtime| {
+        dtrs_core::fit_multiway(data, &core_params, runtime).map(Tree::from)
     })
 }
 
 #[pyfunction]
 pub fn multiway_split_report(
     tree: &Tree,
-    rows: Rows<'_>,
-    params: Params<'_>,
+    rows: TrainingRows<'_>,
+    params: MultiwayOptions<'_>,
     node: Option<usize>,
     threads: usize,
 ) -> PyResult<Objects<SplitReport>> {
-    let (settings, tuning) = (params.for_tree(), read_tuning(&params.tuning)?);
-    rows.lend(&params.categorical, &params.n_classes, threads, tuning, |data, runtime| {
-        dtrs_core::multiway_split_report(tree.0.tree(), data, &settings, node, runtime)
+    let (core_params, tuning) = (params.to_core(), read_tuning(&params.tuning)?);
+    rows.run(&params.categorical, &params.n_classes, threads, tuning, |data, runtime| {
+        dtrs_core::multiway_split_report(tree.0.tree(), data, &core_params, node, runtime)
             .map(to_columns)
     })
 }

@@ -4,9 +4,9 @@ use dtrs_core::NodeReport;
 use pyo3::prelude::*;
 
 use crate::branches::Condition;
-use crate::fit::{Params, read_tuning};
+use crate::fit::{TreeOptions, read_tuning};
 use crate::results::Objects;
-use crate::training::Rows;
+use crate::training::TrainingRows;
 use crate::tree::Tree;
 
 /// A column for each field, with a row for each feature of each node.
@@ -42,13 +42,13 @@ pub fn to_columns(nodes: Vec<NodeReport>) -> Objects<SplitReport> {
 #[pyfunction]
 pub fn split_report(
     tree: &Tree,
-    rows: Rows<'_>,
-    params: Params<'_>,
+    rows: TrainingRows<'_>,
+    params: TreeOptions<'_>,
     node: Option<usize>,
     threads: usize,
 ) -> PyResult<Objects<SplitReport>> {
-    let (settings, tuning) = (params.for_tree()?, read_tuning(&params.tuning)?);
-    rows.lend(&params.categorical, &params.n_classes, threads, tuning, |data, runtime| {
-        dtrs_core::split_report(tree.0.tree(), data, &settings, node, runtime).map(to_columns)
+    let (core_params, tuning) = (params.to_core()?, read_tuning(&params.tuning)?);
+    rows.run(&params.categorical, &params.n_classes, threads, tuning, |data, runtime| {
+        dtrs_core::split_report(tree.0.tree(), data, &core_params, node, runtime).map(to_columns)
     })
 }

@@ -1,4 +1,4 @@
-//! Lending the core a table with its targets and weights.
+//! Running the core on a table, its targets and its weights, all borrowed from Python.
 
 use dtrs_core::{Runtime, Targets, TrainingSet, Tuning};
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
@@ -15,15 +15,15 @@ pub fn slice<'a>(weights: &'a Weights<'_>) -> PyResult<Option<&'a [f64]>> {
 
 /// The rows to learn from.
 #[derive(FromPyObject)]
-pub struct Rows<'py> {
+pub struct TrainingRows<'py> {
     pub features: Bound<'py, PyAny>,
     pub y: Bound<'py, PyAny>,
     pub weights: Weights<'py>,
 }
 
-impl Rows<'_> {
+impl TrainingRows<'_> {
     /// Runs a job on the rows. `n_classes` is empty for regression.
-    pub fn lend<R: Send>(
+    pub fn run<R: Send>(
         &self,
         n_levels: &[u32],
         n_classes: &[u32],
@@ -31,11 +31,11 @@ impl Rows<'_> {
         tuning: Tuning,
         job: impl FnOnce(&TrainingSet, &Runtime) -> dtrs_core::Result<R> + Send,
     ) -> PyResult<R> {
-        self.lend_for(1, n_levels, n_classes, threads, tuning, job)
+        self.run_for_trees(1, n_levels, n_classes, threads, tuning, job)
     }
 
-    /// Runs a job that goes over the rows once for each of so many trees.
-    pub fn lend_for<R: Send>(
+    /// Runs a job that goes over the rows once for each of `trees` trees.
+    pub fn run_for_trees<R: Send>(
         &self,
         trees: usize,
         n_levels: &[u32],

@@ -15,7 +15,7 @@ use crate::decision::DecisionRule;
 use crate::features::Arrays;
 use crate::predict::{CELLS_PER_ROW, PerRow, current_tuning, predict};
 use crate::results::{Objects, check_memory_for_objects, to_python_bytes, zeros};
-use crate::training::Rows;
+use crate::training::TrainingRows;
 
 /// The most that work over all nodes takes for each.
 pub const NODE_BYTES: usize = 96;
@@ -393,12 +393,12 @@ impl Tree {
 
     fn path_errors<'py>(
         &self,
-        rows: Rows<'py>,
+        rows: TrainingRows<'py>,
         alphas: PyReadonlyArray1<'py, f64>,
         threads: usize,
     ) -> PyResult<(Vector<'py, f64>, Vector<'py, f64>)> {
         let (py, alphas, n_classes) = (alphas.py(), alphas.as_slice()?, self.0.tree().n_classes());
-        let errors = rows.lend(&[], n_classes, threads, Tuning::default(), |data, runtime| {
+        let errors = rows.run(&[], n_classes, threads, Tuning::default(), |data, runtime| {
             dtrs_core::path_errors(&self.0, data, alphas, runtime)
         })?;
         Ok((errors.means.into_pyarray(py), errors.root_mean_squares.into_pyarray(py)))
@@ -406,26 +406,26 @@ impl Tree {
 
     fn path_differences<'py>(
         &self,
-        rows: Rows<'py>,
+        rows: TrainingRows<'py>,
         alphas: PyReadonlyArray1<'py, f64>,
         reference_alpha: f64,
         threads: usize,
     ) -> PyResult<(Vector<'py, f64>, Vector<'py, f64>)> {
         let (py, alphas, n_classes) = (alphas.py(), alphas.as_slice()?, self.0.tree().n_classes());
-        let found = rows.lend(&[], n_classes, threads, Tuning::default(), |data, runtime| {
+        let found = rows.run(&[], n_classes, threads, Tuning::default(), |data, runtime| {
             dtrs_core::path_differences(&self.0, data, alphas, reference_alpha, runtime)
         })?;
         Ok((found.means.into_pyarray(py), found.standard_errors.into_pyarray(py)))
     }
 
-    fn with_means_of(&self, rows: Rows<'_>, threads: usize) -> PyResult<Self> {
-        rows.lend(&[], &[], threads, Tuning::default(), |data, runtime| {
+    fn with_means_of(&self, rows: TrainingRows<'_>, threads: usize) -> PyResult<Self> {
+        rows.run(&[], &[], threads, Tuning::default(), |data, runtime| {
             dtrs_core::with_means_of(&self.0, data, runtime).map(Self::from)
         })
     }
 
-    fn with_errors_on(&self, rows: Rows<'_>, threads: usize) -> PyResult<Self> {
-        rows.lend(&[], &[], threads, Tuning::default(), |data, runtime| {
+    fn with_errors_on(&self, rows: TrainingRows<'_>, threads: usize) -> PyResult<Self> {
+        rows.run(&[], &[], threads, Tuning::default(), |data, runtime| {
             dtrs_core::with_errors_on(&self.0, data, runtime).map(Self::from)
         })
     }
@@ -435,8 +435,8 @@ impl Tree {
         self.over_nodes(py, prune).map(Self::from)
     }
 
-    fn pruned_on(&self, rows: Rows<'_>, threads: usize) -> PyResult<Self> {
-        rows.lend(&[], self.0.tree().n_classes(), threads, Tuning::default(), |data, runtime| {
+    fn pruned_on(&self, rows: TrainingRows<'_>, threads: usize) -> PyResult<Self> {
+        rows.run(&[], self.0.tree().n_classes(), threads, Tuning::default(), |data, runtime| {
             dtrs_core::prune_on(&self.0, data, runtime).map(Self::from)
         })
     }

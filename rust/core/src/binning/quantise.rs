@@ -26,7 +26,7 @@ const TASK_ROWS: usize = 1 << 15;
 pub struct Quantiser {
     pub(super) edges: Vec<f64>,
     /// Bins are numbered from this one, so that a sparse column's zeros stay zeros.
-    pub(super) origin: usize,
+    pub(super) zero_bin: usize,
 }
 
 impl Quantiser {
@@ -46,7 +46,7 @@ impl Quantiser {
             let stored = column.values;
             let zeros = (stored.len() < ids.len()).then_some((0.0, ids.len() - stored.len()));
             let quantiser = Self::new(&merged(frequencies(&stored), zeros), bins);
-            Self { origin: quantiser.bin(0.0), ..quantiser }
+            Self { zero_bin: quantiser.bin(0.0), ..quantiser }
         })
     }
 
@@ -110,7 +110,7 @@ impl Quantiser {
             let ((below, _), (above, _)) = (values[start - 1], values[start]);
             threshold_between(below, above)
         };
-        Self { edges: starts.into_iter().map(edge).collect(), origin: 0 }
+        Self { edges: starts.into_iter().map(edge).collect(), zero_bin: 0 }
     }
 
     pub(super) fn n_bins(&self) -> usize {
@@ -125,7 +125,7 @@ impl Quantiser {
     /// What the search sees in place of a value in this bin.
     #[inline(always)]
     fn number(&self, bin: usize, value: f64) -> f64 {
-        if value.is_nan() { value } else { (bin as i64 - self.origin as i64) as f64 }
+        if value.is_nan() { value } else { (bin as i64 - self.zero_bin as i64) as f64 }
     }
 
     #[inline(always)]

@@ -33,13 +33,13 @@ impl Source<'_> {
     }
 
     /// The bin whose number is zero: the one that holds a sparse column's zeros, or else the first.
-    pub fn origin(&self, feature: u32) -> usize {
-        self.quantiser(feature).map_or(0, |quantiser| quantiser.origin)
+    pub fn zero_bin(&self, feature: u32) -> usize {
+        self.quantiser(feature).map_or(0, |quantiser| quantiser.zero_bin)
     }
 
     /// `n` if the feature is seen as the numbers from zero up to but not including `n`.
     pub fn n_codes(&self, feature: u32) -> Option<usize> {
-        self.n_bins(feature).filter(|_| self.origin(feature) == 0)
+        self.n_bins(feature).filter(|_| self.zero_bin(feature) == 0)
     }
 
     /// Replaces stored values with what the search sees.
@@ -96,7 +96,7 @@ impl Source<'_> {
             if let (Rule::Threshold(threshold), Some(quantiser)) =
                 (&mut test.rule, self.quantiser(test.feature))
             {
-                let bin = (threshold.floor() + quantiser.origin as f64) as usize;
+                let bin = (threshold.floor() + quantiser.zero_bin as f64) as usize;
                 *threshold = quantiser.edges.get(bin).copied().unwrap_or(f64::INFINITY);
             }
         }

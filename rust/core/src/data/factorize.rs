@@ -14,11 +14,11 @@ pub fn factorize(bytes: &[u8], width: usize) -> (Vec<u32>, Vec<usize>) {
         4 => number_words::<4>(bytes),
         8 => number_words::<8>(bytes),
         _ => {
-            let mut numbering = Numbering::default();
+            let mut factorizer = Factorizer::default();
             let records = bytes.chunks_exact(width).enumerate();
             (
-                records.map(|(row, record)| numbering.number(record, row)).collect(),
-                numbering.first_rows,
+                records.map(|(row, record)| factorizer.number(record, row)).collect(),
+                factorizer.first_rows,
             )
         }
     }
@@ -39,7 +39,7 @@ fn number_words<const WIDTH: usize>(bytes: &[u8]) -> (Vec<u32>, Vec<usize>) {
     // with a word that hashes to another slot, so that nothing is found before it is put there.
     let mut cache = [CachedNumber { word: 0, number: 0 }; 1 << CACHE_BITS];
     cache[slot(0)].word = 1;
-    let mut numbering = Numbering::default();
+    let mut factorizer = Factorizer::default();
     let (records, _) = bytes.as_chunks::<WIDTH>();
     let numbers = records.iter().enumerate().map(|(row, record)| {
         let mut word = [0; 8];
@@ -47,20 +47,20 @@ fn number_words<const WIDTH: usize>(bytes: &[u8]) -> (Vec<u32>, Vec<usize>) {
         let word = u64::from_le_bytes(word);
         let cached = &mut cache[slot(word)];
         if cached.word != word {
-            *cached = CachedNumber { word, number: numbering.number(word, row) };
+            *cached = CachedNumber { word, number: factorizer.number(word, row) };
         }
         cached.number
     });
-    (numbers.collect(), numbering.first_rows)
+    (numbers.collect(), factorizer.first_rows)
 }
 
 #[derive(Default)]
-struct Numbering<K> {
+struct Factorizer<K> {
     numbers: HashMap<K, u32>,
     first_rows: Vec<usize>,
 }
 
-impl<K: Hash + Eq> Numbering<K> {
+impl<K: Hash + Eq> Factorizer<K> {
     fn number(&mut self, key: K, row: usize) -> u32 {
         *self.numbers.entry(key).or_insert_with(|| {
             self.first_rows.push(row);

@@ -18,7 +18,7 @@ pub struct SparseCopy {
     n_columns: usize,
 }
 
-struct Cell {
+struct NonzeroCell {
     row: u32,
     column: u32,
     value: f64,
@@ -74,12 +74,13 @@ pub fn count_nonzero(features: &Features, columns: &[u32], ids: &[u32]) -> usize
 }
 
 /// Column by column.
-fn nonzero_cells(features: &Features, columns: &[u32], ids: &[u32]) -> Vec<Cell> {
+fn nonzero_cells(features: &Features, columns: &[u32], ids: &[u32]) -> Vec<NonzeroCell> {
     let mut values = vec![0.0; columns.len() * ids.len()];
     features.read_all(columns, ids, &mut values);
     let mut cells = Vec::new();
     for (&column, values) in columns.iter().zip(values.chunks_exact(ids.len())) {
-        let column_cells = ids.iter().zip(values).map(|(&row, &value)| Cell { row, column, value });
+        let column_cells =
+            ids.iter().zip(values).map(|(&row, &value)| NonzeroCell { row, column, value });
         cells.extend(column_cells.filter(|cell| cell.value != 0.0));
     }
     cells

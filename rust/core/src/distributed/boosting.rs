@@ -40,8 +40,12 @@ pub fn fit_boosting(
     newton.check(table.n_features)?;
     params.loss.check(stats.extreme_targets())?;
     let (trainer, bins) = stats.encode(&mut connection, spec.params, TreeRole::Boosted, runtime)?;
-    let units =
-        GradientUnits::new(params.loss, stats.extreme_targets(), stats.range, stats.moments)?;
+    let units = GradientUnits::new(
+        params.loss,
+        stats.extreme_targets(),
+        stats.range,
+        stats.training_totals,
+    )?;
     let (context, empty) = newton.context_and_empty_tree(&trainer, units, None);
     let mut rows = ShardedRows {
         connection,

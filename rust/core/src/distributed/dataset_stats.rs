@@ -12,7 +12,7 @@ use crate::data::training_set::{Targets, TrainingSet};
 use crate::data::weights::WeightRange;
 use crate::data::{Features, Matrix};
 use crate::error::ensure;
-use crate::learn::boosting::newton::Moments;
+use crate::learn::boosting::newton::TrainingTotals;
 use crate::learn::params::saturate;
 use crate::learn::pooling::LevelRow;
 use crate::learn::trainer::{Trainer, TreeRole};
@@ -29,7 +29,7 @@ pub struct DatasetStats {
     /// Each shard's first position, and then the number of all.
     starts: Vec<usize>,
     pub range: WeightRange,
-    pub moments: Moments,
+    pub training_totals: TrainingTotals,
     /// The weight of each shard.
     shard_weights: Vec<f64>,
     /// The least and the greatest target, and then the greatest that has weight.
@@ -61,11 +61,11 @@ impl DatasetStats {
 
         connection.queue(Command::ScaleWeights(range));
         let [counts, shard_weights, log_weights, weighted_targets] =
-            connection.ask_one(Query::Moments)?.into_array();
+            connection.ask_one(Query::TrainingTotals)?.into_array();
         let stats = Self {
             starts,
             range,
-            moments: Moments {
+            training_totals: TrainingTotals {
                 rows: sum(&counts),
                 weight: sum(&shard_weights),
                 log_weights: sum(&log_weights),

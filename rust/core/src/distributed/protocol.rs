@@ -143,8 +143,8 @@ pub enum Query {
     /// The number of positions; the least and greatest weight; the least and greatest target; and the
     /// greatest target that has weight.
     Extremes,
-    /// The fields of [`crate::learn::boosting::newton::Moments`], in order.
-    Moments,
+    /// The fields of [`crate::learn::boosting::newton::TrainingTotals`], in order.
+    TrainingTotals,
     /// A column for each feature.
     Values {
         rows: RowSample,

@@ -96,11 +96,11 @@ impl TreeStarter<'_> {
             connection.queue(Command::StartTree { criterion, target_exponent, bootstrap: None });
             return Ok(TreeUnits {
                 range: stats.range,
-                weight: stats.moments.weight,
+                weight: stats.training_totals.weight,
                 target_exponent,
             });
         };
-        let rate = draws / stats.moments.weight;
+        let rate = draws / stats.training_totals.weight;
         // Weights have been scaled to less than two.
         let greatest_mean = 2.0 * rate;
         let count_range =

@@ -67,7 +67,7 @@ impl PreparedTerm<'_> {
 }
 
 /// One walk over a tree, for some of its quadrature points.
-struct Pass<'a> {
+struct QuadraturePass<'a> {
     prepared: &'a PreparedTerm<'a>,
     points: &'a [Point],
 }
@@ -137,7 +137,7 @@ impl<'a> Explainer<'a> {
         }
         let passes = prepared.iter().flat_map(|prepared| {
             let groups = points_by_count[&prepared.n_points].chunks(MAX_POINTS);
-            groups.map(move |points| Pass { prepared, points })
+            groups.map(move |points| QuadraturePass { prepared, points })
         });
         let passes: Vec<_> = passes.collect();
         if rows.n_rows() < MIN_BLOCK_ROWS {
@@ -172,7 +172,7 @@ impl<'a> Explainer<'a> {
     /// Writes the SHAP values of the rows, which go through each pass `ROWS` at a time.
     fn fill<const ROWS: usize>(
         &self,
-        passes: &[Pass],
+        passes: &[QuadraturePass],
         features: &Features,
         out: &mut [f64],
         runtime: &Runtime,
@@ -190,7 +190,9 @@ impl<'a> Explainer<'a> {
                     features.read(feature, start..start + out.len() / width, column);
                 }
                 walk.shap_values.fill([0.0; ROWS]);
-                for Pass { prepared, points } in passes.iter().take_while(|_| !runtime.stopped()) {
+                for QuadraturePass { prepared, points } in
+                    passes.iter().take_while(|_| !runtime.stopped())
+                {
                     // A single row's loops are over points, and unroll if their number is known.
                     dispatch!(runtime.level, _ => match points.len() {
                         2 if ROWS == 1 => walk.add_tree(prepared, &points[..2]),

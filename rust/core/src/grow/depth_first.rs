@@ -19,10 +19,18 @@ use crate::{Error, Result};
 /// A subtree is many times the work of one pass over its root, so smaller ones are worth a task.
 const SUBTREE_PASSES: usize = 4;
 
+/// The part of a tree that one task grows.
 struct Fragment {
     tree: Tree,
     /// The slots that other tasks fill.
-    subtrees: Vec<(usize, Receiver<Result<Fragment>>)>,
+    subtrees: Vec<SpawnedSubtree>,
+}
+
+/// A subtree that another task is growing.
+struct SpawnedSubtree {
+    /// The node of the spawning fragment that its root will replace.
+    slot: usize,
+    receiver: Receiver<Result<Fragment>>,
 }
 
 struct Grower<'a, S> {
@@ -71,7 +79,8 @@ impl<S: Splitter> Grower<'_, S> {
                     && Some(index) != largest
                     && runtime.is_large(cells * SUBTREE_PASSES)
                 {
-                    subtrees.push((slot, self.spawn_fragment(child, scope)));
+                    subtrees
+                        .push(SpawnedSubtree { slot, receiver: self.spawn_fragment(child, scope) });
                 } else {
                     pending.push((slot, child));
                 }
@@ -99,8 +108,9 @@ impl<S: Splitter> Grower<'_, S> {
 /// Grafts every fragment onto the first, in an order that does not depend on who grew them.
 fn assemble(root: Fragment, runtime: &Runtime) -> Result<Tree> {
     let mut parts = Vec::new();
+    // Each subtree comes with its parent, numbered as in `Subtree::parent`.
     let mut pending: Vec<_> = root.subtrees.into_iter().map(|subtree| (0, subtree)).collect();
-    while let Some((parent, (slot, receiver))) = pending.pop() {
+    while let Some((parent, SpawnedSubtree { slot, receiver })) = pending.pop() {
         let Fragment { tree, subtrees } = receiver.recv().or(Err(Error::Interrupted))??;
         parts.push(Subtree { parent, slot, tree });
         pending.extend(subtrees.into_iter().map(|subtree| (parts.len(), subtree)));

@@ -19,8 +19,9 @@ pub struct Description {
 
 /// A node's chosen split. `plan` is whatever the splitter needs to carry it out.
 pub struct Split<P> {
-    /// What it gains beyond chance, and the share of its whole gain that is left out as chance.
+    /// The cost that it removes, less what a set of many levels would remove from pure noise.
     pub gain: f64,
+    /// The share of the whole gain that was taken off for that.
     pub chance_share: f64,
     pub test: Test<Vec<u32>>,
     pub plan: P,

@@ -15,8 +15,8 @@ use crate::split::layout::with_fastest_table;
 use crate::split::node_context::NodeContext;
 use crate::split::{LeafRows, Rows};
 
-/// A uniform sweep finds the weight of the right side by subtraction, whose rounding stays below a tie
-/// if no weight is more than this many times another.
+/// The sweep in `criterion::uniform_sweep` finds the right side's weight by subtraction. Its rounding error
+/// stays below the tolerance for tied gains if no weight is more than this many times another.
 const MAX_UNIFORM_SWEEP_RATIO: f64 = 256.0;
 
 /// Grows a tree.
@@ -57,11 +57,12 @@ pub fn fit_subtree(
     let is_unweighted = rows.weights.is_none() && targets.n_outputs() == 1;
     let spec =
         CriterionSpec::in_memory(trainer.params.criterion, is_unweighted.then_some(rows.ids.len()));
-    let fit = Fit { trainer, targets, rows, units, node_context, leaves };
+    let fit = CartFit { trainer, targets, rows, units, node_context, leaves };
     with_criterion!(spec, new_criterion => fit.grow_outputs(new_criterion))
 }
 
-struct Fit<'a> {
+/// What one tree is grown from, until its criterion's type is known.
+struct CartFit<'a> {
     trainer: &'a Trainer<'a>,
     targets: Targets<'a>,
     rows: WeightedRows,
@@ -70,9 +71,9 @@ struct Fit<'a> {
     leaves: Option<&'a LeafRows>,
 }
 
-impl Fit<'_> {
+impl CartFit<'_> {
     /// `new_criterion` makes one output's criterion from its number of classes.
-    fn grow_outputs<C: Criterion<Sample: Packed>>(
+    fn grow_outputs<C: Criterion<Sample: PackedSample>>(
         self,
         new_criterion: impl Fn(usize) -> C,
     ) -> Result<Tree> {
@@ -86,6 +87,7 @@ impl Fit<'_> {
             }
         };
         if const { C::Sample::HAS_WEIGHT } && criteria.len() > 1 {
+            // `MultiOutput` keeps the samples of all outputs, and a row's sample is its index among them.
             let indices = (0..self.rows.ids.len() as u32).collect();
             return self.grow(MultiOutput::new(criteria, samples), indices);
         }
@@ -93,7 +95,8 @@ impl Fit<'_> {
     }
 
     fn grow<C: Criterion>(self, criterion: C, samples: Vec<C::Sample>) -> Result<Tree> {
-        let Self { trainer, targets, rows: WeightedRows { ids, weights, range }, units, .. } = self;
+        let Self { trainer, targets, rows, units, .. } = self;
+        let WeightedRows { ids, weights, range } = rows;
         let (mut limits, empty) = trainer.limits_and_empty_tree(targets, units);
         // With many classes the sweep subtracts each class as well, which needs weights that add exactly.
         let fits_single_precision = |weight: f64| f64::from(weight as f32) == weight;
@@ -140,35 +143,35 @@ impl Fit<'_> {
 }
 
 /// A sample that is made from a row's target and weight.
-trait Packed: Sized {
+trait PackedSample: Sized {
     const HAS_WEIGHT: bool;
-    fn pack(fit: &Fit) -> Vec<Self>;
+    fn pack(fit: &CartFit) -> Vec<Self>;
 }
 
-impl Packed for u32 {
+impl PackedSample for u32 {
     const HAS_WEIGHT: bool = false;
-    fn pack(fit: &Fit) -> Vec<Self> {
+    fn pack(fit: &CartFit) -> Vec<Self> {
         fit.label_samples()
     }
 }
 
-impl Packed for WeightedLabel {
+impl PackedSample for WeightedLabel {
     const HAS_WEIGHT: bool = true;
-    fn pack(fit: &Fit) -> Vec<Self> {
+    fn pack(fit: &CartFit) -> Vec<Self> {
         fit.label_samples()
     }
 }
 
-impl Packed for f64 {
+impl PackedSample for f64 {
     const HAS_WEIGHT: bool = false;
-    fn pack(fit: &Fit) -> Vec<Self> {
+    fn pack(fit: &CartFit) -> Vec<Self> {
         fit.target_samples(|y, _| y)
     }
 }
 
-impl Packed for WeightedTarget {
+impl PackedSample for WeightedTarget {
     const HAS_WEIGHT: bool = true;
-    fn pack(fit: &Fit) -> Vec<Self> {
+    fn pack(fit: &CartFit) -> Vec<Self> {
         fit.target_samples(Self::new)
     }
 }

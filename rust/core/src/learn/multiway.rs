@@ -28,7 +28,7 @@ pub fn fit_multiway(
     params: &MultiwayParams,
     runtime: &Runtime,
 ) -> Result<Tree> {
-    let fit = Fit::new(data, params, runtime)?;
+    let fit = MultiwayFit::new(data, params, runtime)?;
     match params.learner {
         Learner::Id3 { gini: true, .. } => fit.grow(Gini),
         _ => fit.grow(Entropy::new(fit.rows.ids.len())),
@@ -43,14 +43,14 @@ pub fn multiway_split_report(
     only: Option<usize>,
     runtime: &Runtime,
 ) -> Result<Vec<NodeReport>> {
-    let fit = Fit::new(data, params, runtime)?;
+    let fit = MultiwayFit::new(data, params, runtime)?;
     match params.learner {
         Learner::Id3 { gini: true, .. } => fit.split_report(Gini, tree, only),
         _ => fit.split_report(Entropy::new(fit.rows.ids.len()), tree, only),
     }
 }
 
-struct Fit<'a> {
+struct MultiwayFit<'a> {
     source: Source<'a>,
     params: &'a MultiwayParams,
     runtime: &'a Runtime,
@@ -59,7 +59,7 @@ struct Fit<'a> {
     n_classes: u32,
 }
 
-impl<'a> Fit<'a> {
+impl<'a> MultiwayFit<'a> {
     fn new(
         data: &TrainingSet<'a>,
         params: &'a MultiwayParams,

@@ -12,7 +12,7 @@ use crate::split::layout::TreeSize;
 #[expect(missing_docs, reason = "scikit-learn's names")]
 pub struct TreeParams {
     pub criterion: CriterionKind,
-    /// Whether each feature offers one random cut instead of its best.
+    /// Whether each feature is tried at one random threshold instead of its best, as in extra trees.
     pub random_splits: bool,
     pub max_depth: Option<usize>,
     pub min_samples_split: usize,

@@ -28,8 +28,9 @@ pub enum TreeRole {
 /// The units of a whole tree, which its subtrees share wherever they are grown.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct TreeUnits {
+    /// The range of the rows' weights, which sets the power of two that they are scaled by.
     pub range: WeightRange,
-    /// The weight at the root, as the range scales it.
+    /// The root's weight, after that scaling.
     pub weight: f64,
     /// Targets are divided by two to this power.
     pub target_exponent: i32,
@@ -101,7 +102,7 @@ impl<'a> Trainer<'a> {
             min_gain: 0.0,
             max_features: params.max_features.unwrap_or(usize::MAX),
             seeded_ties: self.role != TreeRole::Alone,
-            random_cuts: params.random_splits,
+            random_splits: params.random_splits,
             monotonic: params.monotonic.clone(),
             interactions: Vec::new(),
             levels: pooling::level_limits(

@@ -41,7 +41,7 @@ pub struct Condition {
     pub missing: MissingValues,
 }
 
-/// A split that a feature offers a node.
+/// A split that a node could make on one feature.
 #[derive(Clone, Debug, Default)]
 pub struct Candidate {
     /// `None` if the learner allows no split of the node on this feature.

@@ -14,7 +14,7 @@ pub struct RepeatedFeatures {
 }
 
 /// A test on the path to the current node.
-struct Ancestor {
+struct AncestorTest {
     test: Test<u32>,
     previous_test: u32,
 }
@@ -33,7 +33,7 @@ impl RepeatedFeatures {
         let mut found = Self { previous_test: vec![0; nodes.len()], max_distinct: 0 };
         // By feature, one more than the depth of its last test on the current path.
         let mut last_test = HashMap::with_capacity(tree.n_features().min(nodes.len() / 2));
-        let mut path: Vec<Ancestor> = Vec::new();
+        let mut path: Vec<AncestorTest> = Vec::new();
         let mut pending = vec![PendingNode { index: 0, depth: 0, n_distinct: 0 }];
         while let Some(PendingNode { index, depth, mut n_distinct }) = pending.pop() {
             let Some(test) = nodes[index].test else { continue };
@@ -46,7 +46,7 @@ impl RepeatedFeatures {
             } else if !keeps_blending(&path[previous_test as usize - 1].test, &test) {
                 return None;
             }
-            path.push(Ancestor { test, previous_test });
+            path.push(AncestorTest { test, previous_test });
             found.previous_test[index] = previous_test;
             found.max_distinct = found.max_distinct.max(n_distinct);
             let child = |index| PendingNode { index, depth: depth + 1, n_distinct };

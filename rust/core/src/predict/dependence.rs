@@ -23,7 +23,7 @@ pub struct Grid<'a> {
 }
 
 /// Points that reach a node together.
-struct Visit {
+struct PointsAtNode {
     node: usize,
     /// The part of each point that reaches the node.
     share: f64,
@@ -72,8 +72,8 @@ fn for_each_leaf(
     mut visit: impl FnMut(usize, f64, &[usize]),
 ) -> Result<()> {
     let mut order: Vec<usize> = (0..n_points).collect();
-    let mut pending = vec![Visit { node: 0, share: 1.0, positions: 0..n_points }];
-    while let Some(Visit { node: index, share, positions }) = pending.pop() {
+    let mut pending = vec![PointsAtNode { node: 0, share: 1.0, positions: 0..n_points }];
+    while let Some(PointsAtNode { node: index, share, positions }) = pending.pop() {
         runtime.check()?;
         let node = &tree.nodes[index];
         let points = &mut order[positions.clone()];
@@ -82,7 +82,7 @@ fn for_each_leaf(
             continue;
         };
         let to_all_children = |positions: Range<usize>| {
-            tree.shares(node).map(move |(child, child_share)| Visit {
+            tree.shares(node).map(move |(child, child_share)| PointsAtNode {
                 node: child,
                 share: share * child_share,
                 positions: positions.clone(),
@@ -103,7 +103,11 @@ fn for_each_leaf(
             start = positions.end;
             match branch(group[0]) {
                 Some(branch) => {
-                    pending.push(Visit { node: node.children().start + branch, share, positions });
+                    pending.push(PointsAtNode {
+                        node: node.children().start + branch,
+                        share,
+                        positions,
+                    });
                 }
                 None => pending.extend(to_all_children(positions)),
             }

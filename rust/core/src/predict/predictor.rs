@@ -18,7 +18,9 @@ pub struct Predictor {
     pub(super) blender: Option<Blender>,
     leaf_classes: OnceLock<Vec<u32>>,
     pure_classes: OnceLock<Vec<u8>>,
+    /// By index in `tree.nodes`, the number that users know a node by.
     numbers: OnceLock<Vec<u32>>,
+    /// The inverse of `numbers`.
     indices: OnceLock<Vec<u32>>,
     repeated_features: OnceLock<Option<RepeatedFeatures>>,
 }

@@ -72,7 +72,7 @@ impl SplitCandidate {
     }
 }
 
-/// The best of the splits offered so far, which may come in any order.
+/// The best of the splits tried so far, which may come in any order.
 ///
 /// Gains within `tolerance` of each other tie. A tie goes to the feature sampled first, then to the split
 /// that sends missing values right, then to the lower threshold.
@@ -125,8 +125,9 @@ impl BestSplit {
         if best_wins_ties { best.gain + self.tolerance } else { best.gain - self.tolerance }
     }
 
+    /// Keeps `split` if it beats the best so far.
     #[inline]
-    pub fn offer(&mut self, split: SplitCandidate) {
+    pub fn update(&mut self, split: SplitCandidate) {
         if split.gain > self.gain_to_beat(split.sampled, split.missing, split.left_rows) {
             self.candidate = Some(split);
         }
@@ -136,7 +137,7 @@ impl BestSplit {
         self.any_feature_varies |= other.any_feature_varies;
         self.constants.extend(other.constants);
         if let Some(split) = other.candidate {
-            self.offer(split);
+            self.update(split);
         }
     }
 }

@@ -21,7 +21,7 @@ impl<C: Criterion> TreeContext<'_, C> {
     /// Whether nodes sample so few features that building just those histograms beats getting every
     /// feature's by subtraction.
     pub fn builds_on_demand(&self) -> bool {
-        self.limits.random_cuts
+        self.limits.random_splits
             || self.limits.max_features.saturating_mul(3) <= self.source.features.n_columns()
     }
 

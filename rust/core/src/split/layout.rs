@@ -5,7 +5,7 @@
 //!    All else takes the exact splitter, with [`SharedColumns`].
 //! 3. For a tree: [`choose_for_root`]. A sparse table stays sparse throughout, and a dense one starts
 //!    binned if it is large.
-//! 4. For a node: a branch changes from binned to presorted when [`children_suit_bins`] no longer.
+//! 4. For a node: a branch stays binned while [`children_suit_bins`] holds, and is presorted after that.
 
 use std::sync::Arc;
 
@@ -19,8 +19,8 @@ use crate::data::sparsify::{SparseCopy, count_nonzero};
 use crate::data::training_set::TrainingSet;
 use crate::runtime::Runtime;
 
-/// Sorting is paid for by the levels that reuse the order, and this many are too few.
-const FEW_LEVELS: u32 = 4;
+/// Sorting pays only if the nodes below reuse the order, which takes more depth than this.
+const SHALLOW_DEPTH: u32 = 4;
 /// A table is copied as a sparse one if at most one cell in this many is not zero.
 const CELLS_PER_VALUE: usize = 25;
 
@@ -33,7 +33,7 @@ pub struct TreeSize {
 }
 
 /// Runs a fit on the table, or on a sparse copy if it is nearly all zeros, as one-hot columns are. The
-/// trees are the same, except among cuts that gain no more than a few ties' worth.
+/// trees are the same, except among splits that gain only a few times the tolerance for ties.
 pub fn with_fastest_table<R>(
     data: &TrainingSet,
     size: TreeSize,
@@ -152,7 +152,8 @@ pub fn children_suit_bins<C: Criterion>(
     })
 }
 
-/// Whether a node is large enough for histograms, whose cost grows with their channels, to be the faster.
+/// Whether a node is large enough for histograms to be faster than sorting. Their cost grows with the
+/// number of sums in a bin.
 fn histograms_beat_sorting<C: Criterion>(
     context: &TreeContext<C>,
     rows: usize,
@@ -160,12 +161,12 @@ fn histograms_beat_sorting<C: Criterion>(
 ) -> bool {
     let TreeContext { criterion, source, limits, runtime, .. } = context;
     let n_columns = source.features.n_columns();
-    let rows_per_channel = if !C::HAS_IMPURITY {
+    let rows_per_sum = if !C::HAS_IMPURITY {
         // Boosting's features are binned already, so no bin is ever reopened.
         4
-    } else if limits.random_cuts {
+    } else if limits.random_splits {
         80
-    } else if limits.max_depth - depth <= FEW_LEVELS {
+    } else if limits.max_depth - depth <= SHALLOW_DEPTH {
         48
     } else if limits.max_features < n_columns / 2 {
         80
@@ -174,11 +175,11 @@ fn histograms_beat_sorting<C: Criterion>(
     };
     // A binned node partitions the codes of every column, even of those that it does not sample.
     let rows_for_unsampled = 32 * (n_columns / limits.max_features);
-    let break_even = rows_per_channel * (2 + criterion.width()) + rows_for_unsampled;
+    let break_even = rows_per_sum * (2 + criterion.width()) + rows_for_unsampled;
     limits.suit_histograms(n_columns) && rows > runtime.tuning.sorted_rows.unwrap_or(break_even)
 }
 
-/// Whether binning every column once costs less than sorting the sampled ones at every level.
+/// Whether binning every column once costs less than sorting the sampled ones at every depth.
 fn is_worth_binning<C>(context: &TreeContext<C>, rows: usize) -> bool {
     // Rough costs in nanoseconds.
     const SORT_CELL: usize = 8;
@@ -189,8 +190,8 @@ fn is_worth_binning<C>(context: &TreeContext<C>, rows: usize) -> bool {
         return true;
     }
     let n_columns = source.features.n_columns();
-    let levels = limits.max_depth.min(rows.ilog2()) as usize;
-    let sorting = limits.max_features.min(n_columns) * levels * rows * SORT_CELL;
+    let depth = limits.max_depth.min(rows.ilog2()) as usize;
+    let sorting = limits.max_features.min(n_columns) * depth * rows * SORT_CELL;
     let binning = n_columns * (rows * BIN_CELL + BIN_COLUMN);
     sorting > binning
 }
@@ -212,5 +213,5 @@ fn bounds_pruned_too_little<C: Criterion>(
     runtime.tuning.sorted_rows.is_none()
         && node.reopened_cells() * PARTITIONS_PER_REOPENING > cells
         && cells <= MAX_SORTED_CELLS.max(source.features.n_cells() / 32)
-        && limits.max_depth - child_depth > FEW_LEVELS
+        && limits.max_depth - child_depth > SHALLOW_DEPTH
 }

@@ -29,7 +29,7 @@ pub struct GrowthLimits {
     /// Whether a tie between features goes by the seed even when all are sampled.
     pub seeded_ties: bool,
     /// Whether each feature tries one random split instead of all, as in extra trees.
-    pub random_cuts: bool,
+    pub random_splits: bool,
     /// Per feature, the direction in which predictions must move with it. May be empty.
     pub monotonic: Vec<i8>,
     /// The groups of features that one branch may combine; empty for no limit.

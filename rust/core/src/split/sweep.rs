@@ -32,7 +32,7 @@ pub struct OutsideStats<'a> {
     pub after: &'a [f64],
 }
 
-/// Offers `best` the best split between two of a segment's entries.
+/// Updates `best` with the best split between two of a segment's entries.
 #[inline(always)]
 pub fn sweep<C: Criterion>(
     evaluator: &SplitEvaluator<C>,
@@ -67,7 +67,7 @@ pub fn sweep<C: Criterion>(
     if let Some(SweepResult { position, gain }) = found {
         let last_left = rows.ids[entries[position - 1].row()];
         let first_right = rows.ids[entries[position].row()];
-        best.offer(SplitCandidate {
+        best.update(SplitCandidate {
             gain,
             sampled,
             missing,

@@ -119,7 +119,7 @@ impl Problem<'_> {
             min_gain: 0.0,
             max_features: 1,
             seeded_ties: false,
-            random_cuts: false,
+            random_splits: false,
             monotonic: Vec::new(),
             interactions: Vec::new(),
             levels: vec![LevelLimits {
@@ -235,17 +235,17 @@ fn candidate(gain: f64, order: u32, missing: Missing, left_rows: u32) -> SplitCa
     SplitCandidate { gain, sampled, missing, left_rows, position: SplitPosition::AfterBin(0) }
 }
 
-/// Asserts that `winner` beats `loser` in either order, whether offered directly or merged from a fork.
+/// Asserts that `winner` beats `loser` in either order, whether given directly or merged from a fork.
 fn assert_wins(winner: &SplitCandidate, loser: &SplitCandidate) {
     for [first, second] in [[winner, loser], [loser, winner]] {
-        let mut offered = BestSplit::new(0.01);
-        let mut fork = offered.fork();
-        offered.offer(first.clone());
-        let mut merged = offered.fork();
-        offered.offer(second.clone());
-        fork.offer(second.clone());
+        let mut direct = BestSplit::new(0.01);
+        let mut fork = direct.fork();
+        direct.update(first.clone());
+        let mut merged = direct.fork();
+        direct.update(second.clone());
+        fork.update(second.clone());
         merged.merge(fork);
-        for best in [offered, merged] {
+        for best in [direct, merged] {
             assert_eq!(best.candidate.map(|split| split.gain), Some(winner.gain));
         }
     }

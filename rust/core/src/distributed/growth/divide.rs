@@ -2,8 +2,8 @@
 //! histograms, the shards only build and send the smaller child's.
 
 use super::PARTITION_CHANGED;
-use super::fetch::{HistogramRequest, NodeHistograms};
-use super::frontier::{Frontier, Node};
+use super::fetch::{FetchedHistograms, HistogramRequest};
+use super::frontier::{Frontier, FrontierNode};
 use crate::Result;
 use crate::criterion::Mergeable;
 use crate::distributed::protocol::Command;
@@ -84,16 +84,16 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
     fn child_stats(
         &mut self,
         division: &Division,
-        smaller: NodeHistograms<C>,
-        larger: Option<NodeHistograms<C>>,
-    ) -> Result<Siblings<NodeHistograms<C>>> {
+        smaller: FetchedHistograms<C>,
+        larger: Option<FetchedHistograms<C>>,
+    ) -> Result<Siblings<FetchedHistograms<C>>> {
         let context = self.plan.context;
         let parent = &mut self.nodes[division.parent as usize];
         let mut parent_histograms = std::mem::take(&mut parent.fetched.histograms);
         let mut larger = larger.unwrap_or_else(|| {
             let summary = context.criterion.remainder(&parent.summary, &smaller.summary);
             let histograms = vec![Vec::new(); self.histogram_lengths.len()];
-            NodeHistograms { last_build: LastBuild::at(&summary), summary, histograms }
+            FetchedHistograms { last_build: LastBuild::at(&summary), summary, histograms }
         });
         ensure!(
             smaller.summary.rows == division.rows.smaller
@@ -119,7 +119,7 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
     }
 
     /// Appends a node's left and right child.
-    fn add_children(&mut self, parent: u32, children: [NodeHistograms<C>; 2]) {
+    fn add_children(&mut self, parent: u32, children: [FetchedHistograms<C>; 2]) {
         let left_child = self.nodes.len() as u32;
         let parent = &mut self.nodes[parent as usize];
         parent.left_child = Some(left_child);
@@ -130,7 +130,7 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
         let node_contexts =
             parent.node_context.children(self.plan.context, split.test.feature, summaries);
         for (stats, node_context) in children.into_iter().zip(node_contexts) {
-            self.nodes.push(Node::new(stats, node_context, tree, min_gain_above));
+            self.nodes.push(FrontierNode::new(stats, node_context, tree, min_gain_above));
         }
     }
 }

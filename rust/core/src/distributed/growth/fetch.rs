@@ -34,7 +34,7 @@ pub struct HistogramRequest {
 }
 
 /// The answer to a [`HistogramRequest`].
-pub struct NodeHistograms<C: Criterion> {
+pub struct FetchedHistograms<C: Criterion> {
     pub summary: Summary<C::NodeStats>,
     /// By feature; empty for those that were not asked for.
     pub histograms: Vec<Vec<f64>>,
@@ -121,7 +121,7 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
     pub fn fetch_histograms(
         &mut self,
         requests: &[HistogramRequest],
-    ) -> Result<Vec<NodeHistograms<C>>> {
+    ) -> Result<Vec<FetchedHistograms<C>>> {
         let lengths = &self.histogram_lengths;
         let length_of = |feature: &u32| lengths[*feature as usize];
         let summary_length = 2 * self.plan.context.criterion.width();
@@ -162,7 +162,7 @@ impl<C: Mergeable> Frontier<'_, '_, C> {
                 summary = Some(stats.summary::<C>()?);
             }
             let summary = summary.expect("every request has a query");
-            results.push(NodeHistograms {
+            results.push(FetchedHistograms {
                 last_build: LastBuild::at(&summary),
                 summary,
                 histograms,

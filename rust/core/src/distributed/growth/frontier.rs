@@ -1,6 +1,6 @@
 //! Every node that the shards have been told of, and the choice of those to divide next.
 
-use super::fetch::{HistogramRequest, NodeHistograms};
+use super::fetch::{FetchedHistograms, HistogramRequest};
 use super::search::Fetched;
 use super::{Leaf, Plan};
 use crate::Result;
@@ -19,7 +19,7 @@ const MESSAGES_PER_BATCH: usize = 8;
 /// About what each number of a histogram takes in a message, once it is narrowed.
 const BYTES_PER_NUMBER: usize = 3;
 
-pub struct Node<C: Mergeable> {
+pub struct FrontierNode<C: Mergeable> {
     pub summary: Summary<C::NodeStats>,
     pub node_context: NodeContext,
     pub fetched: Fetched<C::Sample>,
@@ -41,10 +41,10 @@ pub enum Outcome {
     Split(Split<SplitCandidate>),
 }
 
-impl<C: Mergeable> Node<C> {
+impl<C: Mergeable> FrontierNode<C> {
     /// A node that is a leaf until it is searched.
     pub fn new(
-        stats: NodeHistograms<C>,
+        stats: FetchedHistograms<C>,
         node_context: NodeContext,
         tree: usize,
         min_gain_above: f64,
@@ -73,7 +73,7 @@ pub struct Frontier<'a, 'connection, C: Mergeable> {
     pub connection: &'a mut Connection<'connection>,
     pub plan: Plan<'a, C>,
     /// By id. The roots come first.
-    pub nodes: Vec<Node<C>>,
+    pub nodes: Vec<FrontierNode<C>>,
     /// By feature, how many numbers its histogram has.
     pub histogram_lengths: Vec<usize>,
 }
@@ -105,7 +105,7 @@ impl<'a, 'connection, C: Mergeable> Frontier<'a, 'connection, C> {
         let requests: Vec<_> =
             (0..seeds.len() as u32).map(|root| frontier.first_request(root, true)).collect();
         for (tree, stats) in frontier.fetch_histograms(&requests)?.into_iter().enumerate() {
-            frontier.nodes.push(Node::new(
+            frontier.nodes.push(FrontierNode::new(
                 stats,
                 NodeContext::root(seeds[tree]),
                 tree,
@@ -116,7 +116,7 @@ impl<'a, 'connection, C: Mergeable> Frontier<'a, 'connection, C> {
         Ok(frontier)
     }
 
-    pub fn node(&self, id: u32) -> &Node<C> {
+    pub fn node(&self, id: u32) -> &FrontierNode<C> {
         &self.nodes[id as usize]
     }
 
@@ -164,16 +164,16 @@ impl<'a, 'connection, C: Mergeable> Frontier<'a, 'connection, C> {
 
     /// The undivided nodes that the grower may come to divide, in the order in which to do so.
     fn likely_to_be_divided(&self) -> Vec<u32> {
-        struct Candidate {
+        struct RankedNode {
             id: u32,
             tree: usize,
             /// Best-first growth reaches a split only after all those above it, so this is the least gain
             /// on the way down to it.
             priority: f64,
         }
-        let candidate = |(id, node): (u32, &Node<C>)| {
+        let candidate = |(id, node): (u32, &FrontierNode<C>)| {
             let priority = node.split()?.gain.min(node.min_gain_above);
-            Some(Candidate { id, tree: node.tree, priority })
+            Some(RankedNode { id, tree: node.tree, priority })
         };
         let mut candidates: Vec<_> = (0..).zip(&self.nodes).filter_map(candidate).collect();
         let max_splits = if let Some(max_leaves) = self.plan.max_leaves {

@@ -62,7 +62,7 @@ pub fn search<C: Criterion>(
     bins: &[Option<Bins>],
     fetched: &Fetched<C::Sample>,
 ) -> Result<Option<Split<SplitCandidate>>, Needs> {
-    let mut search = NodeSearch {
+    let mut search = FetchedSearch {
         evaluator,
         bins,
         fetched,
@@ -89,7 +89,7 @@ pub fn search<C: Criterion>(
     if needs.histograms.is_empty() && needs.places.is_empty() { Ok(split) } else { Err(needs) }
 }
 
-struct NodeSearch<'a, C: Criterion> {
+struct FetchedSearch<'a, C: Criterion> {
     evaluator: &'a SplitEvaluator<'a, C>,
     bins: &'a [Option<Bins>],
     fetched: &'a Fetched<C::Sample>,
@@ -113,7 +113,7 @@ struct Position {
     rows_in_bin: u32,
 }
 
-impl<'a, C: Criterion> NodeSearch<'a, C> {
+impl<'a, C: Criterion> FetchedSearch<'a, C> {
     fn search_features(&mut self, features: &[SampledFeature], best: &mut BestSplit) {
         let histograms = &self.fetched.histograms;
         let source = self.evaluator.context.source;
@@ -184,7 +184,7 @@ impl<'a, C: Criterion> NodeSearch<'a, C> {
         }
     }
 
-    /// Offers `best` the splits at a histogram's edges, and those inside its bins as far as their
+    /// Updates `best` with the splits at a histogram's edges, and those inside its bins as far as their
     /// contents have been fetched. `place_of` gives the place of each bin.
     fn search_histogram(
         &mut self,

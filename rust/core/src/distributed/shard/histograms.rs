@@ -8,7 +8,7 @@ use crate::distributed::protocol::{FINER_BINS, Place, ShardCriterion};
 use crate::runtime::Runtime;
 
 /// Asks for a node's summary, and for the histograms of some features.
-pub(super) struct HistogramRequest<'a> {
+pub(super) struct HistogramTask<'a> {
     pub node: &'a NodeRows,
     /// In increasing order.
     pub features: &'a [u32],
@@ -26,7 +26,7 @@ impl Shard {
     pub(super) fn build_histograms<C: Mergeable>(
         &self,
         criterion: &C,
-        requests: &[HistogramRequest],
+        requests: &[HistogramTask],
         runtime: &Runtime,
     ) -> Vec<Option<Histograms>> {
         if self.trees().packs_hessians {
@@ -40,7 +40,7 @@ impl Shard {
             .map(|request| request.node.positions.len() * (1 + request.features.len()))
             .sum();
         let nodes: Vec<Option<NodeSamples<C>>> =
-            runtime.map(cells, requests, |HistogramRequest { node, features }| {
+            runtime.map(cells, requests, |HistogramTask { node, features }| {
                 if node.positions.is_empty() {
                     return None;
                 }
@@ -55,7 +55,7 @@ impl Shard {
         // Nodes' rows are scattered, so one column serves them all while it is in cache.
         let by_feature = runtime.map(cells, 0..self.columns().n_features as u32, |feature| {
             let column = self.columns().column(feature);
-            let histogram = |(request, node): (&HistogramRequest, &Option<NodeSamples<C>>)| {
+            let histogram = |(request, node): (&HistogramTask, &Option<NodeSamples<C>>)| {
                 let node =
                     node.as_ref().filter(|_| request.features.binary_search(&feature).is_ok())?;
                 let positions = &*request.node.positions;
@@ -91,10 +91,10 @@ impl Shard {
     /// Builds them as boosting in memory does, all features in one pass.
     fn build_gradient_histograms(
         &self,
-        request: &HistogramRequest,
+        request: &HistogramTask,
         runtime: &Runtime,
     ) -> Option<Histograms> {
-        let (HistogramRequest { node, features }, trees) = (request, self.trees());
+        let (HistogramTask { node, features }, trees) = (request, self.trees());
         let ShardCriterion::Newton(criterion) = trees.criterion else {
             unreachable!("only derivatives are packed")
         };

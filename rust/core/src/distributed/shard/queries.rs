@@ -1,6 +1,6 @@
 //! How a shard answers queries.
 
-use super::histograms::HistogramRequest;
+use super::histograms::HistogramTask;
 use super::{OpenedBin, Shard, take};
 use crate::binning::{Coverage, weighted_sample};
 use crate::data::Features;
@@ -10,7 +10,7 @@ use crate::distributed::protocol::{Place, Query, RowSample, ScoreUpdate, with_sh
 use crate::distributed::wire::decode;
 use crate::kernel::prefetch_all;
 use crate::learn::Loss;
-use crate::learn::boosting::newton::Moments;
+use crate::learn::boosting::newton::TrainingTotals;
 use crate::learn::pooling::first_rows;
 use crate::math::rng::Rng;
 use crate::runtime::Runtime;
@@ -36,7 +36,7 @@ impl Shard {
         for query in &queries {
             match query {
                 Query::Histograms { node, features } => {
-                    histogram_requests.push(HistogramRequest { node: &self.nodes[node], features });
+                    histogram_requests.push(HistogramTask { node: &self.nodes[node], features });
                 }
                 Query::Uncovered { feature, coverage } => coverages.push((*feature, coverage)),
                 _ => {}
@@ -60,9 +60,9 @@ impl Shard {
         let answer = |query: &Query| {
             Ok(match query {
                 Query::Extremes => self.extremes(),
-                Query::Moments => {
-                    let Moments { rows, weight, log_weights, weighted_targets } =
-                        Moments::new(&self.y, self.weights.as_deref());
+                Query::TrainingTotals => {
+                    let TrainingTotals { rows, weight, log_weights, weighted_targets } =
+                        TrainingTotals::new(&self.y, self.weights.as_deref());
                     one_row([rows, weight, log_weights, weighted_targets])
                 }
                 Query::Values { rows, features } => {

@@ -3,7 +3,7 @@
 //! An *id* is a row of the table. A *position* counts only the rows that have weight.
 
 use super::leaves::{InBagRows, LeafUpdate, restore_monotonicity};
-use super::newton::{GradientUnits, Moments};
+use super::newton::{GradientUnits, TrainingTotals};
 use super::round::{BoostingRows, RoundLosses};
 use super::scores::{Scores, expand_initial_scores};
 use super::{BoostingParams, Loss, NewtonParams};
@@ -77,10 +77,11 @@ impl BoostingRows for Booster<'_> {
                 self.round.left_out_before = self.scores().loss_sums(self.bag()).left_out.mean();
             }
         }
+        let packs_hessians = self.table.is_some();
         let mut derivatives = std::mem::take(&mut self.derivatives);
         self.scores().write_derivatives(
             self.units.gradient_unit(),
-            self.table.is_some(),
+            packs_hessians,
             &mut derivatives,
         );
         self.derivatives = derivatives;
@@ -136,8 +137,8 @@ impl<'a> Booster<'a> {
         loss.check(y_by_id)?;
         let scores = expand_initial_scores(initial_scores, n_scores, y_by_id.len(), &rows.ids)?;
         let y: Vec<f64> = rows.ids.iter().map(|&id| y_by_id[id as usize]).collect();
-        let moments = Moments::new(&y, rows.weights.as_deref());
-        let units = GradientUnits::new(loss, y_by_id, rows.range, moments)?;
+        let training_totals = TrainingTotals::new(&y, rows.weights.as_deref());
+        let units = GradientUnits::new(loss, y_by_id, rows.range, training_totals)?;
 
         let uses_gradient_histograms = params.newton.is_some()
             && suits_gradient_histograms(
@@ -190,7 +191,8 @@ impl<'a> Booster<'a> {
         leaves: &mut [u32],
     ) -> Result<Tree> {
         let bag = self.bag();
-        // Growth sees only the rows in the bag, so it can tell every row's leaf only if there is none.
+        // Growth notes the leaf of each row that it sees. With subsampling it misses some rows, so
+        // `find_leaves` predicts them all instead.
         let groups = bag.is_none().then(LeafRows::default);
         let tree = match &self.params.newton {
             Some(newton) => self.grow_by_newton(newton, derivatives, bag, seed, groups.as_ref())?,

@@ -15,11 +15,13 @@ use crate::math::scaling::{check_finite_targets, scaler, target_exponent};
 const MIN_PRIOR: f64 = f64::EPSILON;
 /// The last share of the way to a tied target, over which a row's gradient fades to zero.
 const FADE: f64 = 0.1;
-/// By round, how far a row on its target leans to either one-sided gradient. At zero, rows that
-/// differ from the common target stand out, but the same splits may win for ever and move no leaf.
-/// Leaning hides those splits. It stops short of one, at which a round could have nothing to split.
-const LEANS: [f64; 4] = [0.0, -0.875, 0.0, 0.875];
-const POISSON_TARGETS: &str = "loss='poisson' requires non-negative y and sum(y) > 0.";
+/// A row whose score equals its target may take any subgradient. Rounds cycle through these shares of
+/// the gradient of a score over (positive) or under (negative) the target. With zero alone, the same
+/// splits could win for ever and move no leaf. With a whole share, a round could have nothing to split.
+const SUBGRADIENT_SHARES: [f64; 4] = [0.0, -0.875, 0.0, 0.875];
+// scikit-learn's tests match these two fragments.
+const POISSON_RULE: &str = "loss='poisson' requires non-negative y and sum(y) > 0";
+const GAMMA_RULE: &str = "loss='gamma' requires strictly positive y";
 
 /// A loss of one row, given its target `y` and its score.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -70,8 +72,8 @@ impl Ties {
         match self {
             Self::Rare => full,
             Self::Common { round, .. } if score == y => {
-                let lean = LEANS[round % LEANS.len()];
-                lean.abs() * if lean > 0.0 { over } else { under }
+                let share = SUBGRADIENT_SHARES[round % SUBGRADIENT_SHARES.len()];
+                share.abs() * if share > 0.0 { over } else { under }
             }
             Self::Common { start, .. } => {
                 full * ((score - y) / (FADE * (start - y))).abs().min(1.0)
@@ -118,10 +120,10 @@ impl Loss {
         let classes = self.n_scores().max(2) as f64;
         match self {
             Self::Poisson => {
-                ensure!(all(&|y| y >= 0.0), "{POISSON_TARGETS}");
+                ensure!(all(&|y| y >= 0.0), "A target is negative, but {POISSON_RULE}.");
             }
             Self::Gamma => {
-                ensure!(all(&|y| y > 0.0), "loss='gamma' requires strictly positive y.");
+                ensure!(all(&|y| y > 0.0), "A target is zero or negative, but {GAMMA_RULE}.");
             }
             Self::Binomial | Self::Multinomial(_) | Self::Exponential => {
                 let is_class = |y: f64| y < classes && f64::from(y as u32) == y;
@@ -151,7 +153,12 @@ impl Loss {
         let rows = weighted_rows(y, weights)?;
         self.check(y)?;
         let weighted = || rows.iter().map(|(id, weight)| (y[id as usize], weight));
-        ensure!(self != Self::Poisson || weighted().any(|(y, _)| y > 0.0), "{POISSON_TARGETS}");
+        if self == Self::Poisson {
+            ensure!(
+                weighted().any(|(y, _)| y > 0.0),
+                "Every row that has weight has a target of zero, but {POISSON_RULE}."
+            );
+        }
         let mean = || {
             let exponent = target_exponent(y).unwrap_or(0);
             let sample = |(y, weight)| WeightedTarget::new(scaler(-exponent)(y), weight);
@@ -174,8 +181,10 @@ impl Loss {
                 .map(|weight| libm::log((weight / total).max(MIN_PRIOR)))
                 .collect::<Vec<_>>()
         };
-        let log_odds =
-            || log_priors(2).into_iter().reduce(|first, second| second - first).unwrap_or(0.0);
+        let log_odds = || {
+            let logs = log_priors(2);
+            logs[1] - logs[0]
+        };
         Ok(match self {
             Self::SquaredError => vec![mean()],
             Self::AbsoluteError(_) | Self::Huber(_) => vec![quantile(0.5)],

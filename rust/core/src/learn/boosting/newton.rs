@@ -29,14 +29,14 @@ pub struct NewtonParams {
 
 /// Sums over rows, from which a typical hessian follows.
 #[derive(Clone, Copy)]
-pub struct Moments {
+pub struct TrainingTotals {
     pub rows: f64,
     pub weight: f64,
     pub log_weights: f64,
     pub weighted_targets: f64,
 }
 
-impl Moments {
+impl TrainingTotals {
     pub fn new(y: &[f64], weights: Option<&[f64]>) -> Self {
         let rows = y.len() as f64;
         let Some(weights) = weights else {
@@ -63,8 +63,13 @@ pub struct GradientUnits {
 
 impl GradientUnits {
     /// Of the targets, `y` need only include the one of the greatest size.
-    pub fn new(loss: Loss, y: &[f64], range: WeightRange, moments: Moments) -> Result<Self> {
-        let Moments { rows, weight, log_weights, weighted_targets } = moments;
+    pub fn new(
+        loss: Loss,
+        y: &[f64],
+        range: WeightRange,
+        training_totals: TrainingTotals,
+    ) -> Result<Self> {
+        let TrainingTotals { rows, weight, log_weights, weighted_targets } = training_totals;
         let unweighted_hessian = match loss {
             Loss::Poisson => weighted_targets / weight,
             Loss::Binomial | Loss::Multinomial(_) => 0.25,

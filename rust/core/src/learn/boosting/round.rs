@@ -9,7 +9,7 @@ use crate::model::Tree;
 
 /// Where scores are logarithms, no leaf moves them by more than this.
 const MAX_STEP: f64 = 5.0;
-/// A step up to this long cannot raise such a loss, so only longer ones are checked.
+/// A step up to this long cannot raise a loss on such scores, so only longer ones are checked.
 const SAFE_STEP: f64 = 1.0;
 const MAX_HALVINGS: usize = 30;
 
@@ -61,7 +61,8 @@ pub trait BoostingRows {
     /// Grows a tree on each score's derivatives, given a seed for each, and sets its leaves.
     fn grow_trees(&mut self, seeds: &[u64], leaf_update: LeafUpdate) -> Result<Vec<Tree>>;
 
-    /// The mean loss of the rows in the bag, were `trees` added: either the round's, or none.
+    /// The mean loss that the rows in the bag would have with `trees` added. Those are the round's
+    /// trees, or none for the loss as it stands.
     fn loss_with(&mut self, trees: &[Tree]) -> Result<f64>;
 
     /// Adds the round's trees, times the learning rate, to the scores.

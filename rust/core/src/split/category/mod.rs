@@ -87,7 +87,7 @@ fn search_groups<C: Criterion>(
     let max_exhaustive = if C::ADDITIVE { MAX_EXHAUSTIVE } else { MAX_EXHAUSTIVE_BY_ROWS };
     let can_try_all = groups.len() <= max_exhaustive;
     let order_is_optimal = evaluator.context.criterion.has_optimal_level_order();
-    if evaluator.context.limits.random_cuts {
+    if evaluator.context.limits.random_splits {
         search.try_random_subset(side, &mut feature_rng(evaluator.seed, sampled.feature));
     } else if groups.len() == 2 || (can_try_all && !order_is_optimal) {
         search.try_all_subsets(side);
@@ -108,7 +108,7 @@ fn search_groups<C: Criterion>(
     });
     let LevelSplit { missing, left_rows, rule } =
         groups.split(&chosen, evaluator.node.rows, unseen_is_chosen);
-    best.offer(SplitCandidate {
+    best.update(SplitCandidate {
         gain: gain * (1.0 - chance_share),
         sampled,
         missing,

@@ -61,7 +61,7 @@ pub fn search_values<C: Criterion>(
     best: &mut BestSplit,
 ) {
     let context = evaluator.context;
-    if context.limits.random_cuts && !context.source.is_categorical(sampled.feature) {
+    if context.limits.random_splits && !context.source.is_categorical(sampled.feature) {
         let column = random::FeatureValues { rows: None, values, zeros: None };
         random::RandomSplitter::new(evaluator, rows.samples).search(side, sampled, &column, best);
     } else {

@@ -184,7 +184,8 @@ impl<'rows, C: Criterion> ExactSplitter<'_, 'rows, C> {
         Ok(Children { summaries, layouts })
     }
 
-    /// Leaves the larger child's rows in `rows`. Returns the smaller child's, and the summaries of both.
+    /// Leaves in `rows` the larger child's, whose `marks` are one. Returns the smaller child's, and the
+    /// summaries of both.
     #[inline]
     fn divide_rows(
         &self,

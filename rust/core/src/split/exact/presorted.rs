@@ -72,7 +72,7 @@ impl<S: bytemuck::Pod + Send + Sync> PresortedNode<S> {
             evaluator.search_all(features, cells, best, |features, best| {
                 if self.is_sorted() {
                     self.search_presorted(evaluator, features, best);
-                } else if context.limits.random_cuts {
+                } else if context.limits.random_splits {
                     self.search_random(evaluator, features, best);
                 } else {
                     self.sort_and_search(evaluator, features, best);
@@ -172,7 +172,7 @@ impl<S: bytemuck::Pod + Send + Sync> PresortedNode<S> {
     /// Whether partitioning every column at each level beats sorting the sampled ones, and fits in memory.
     fn is_worth_presorting<C>(&self, context: &TreeContext<C>) -> bool {
         let cost_of_sorting = context.limits.max_features.saturating_mul(PARTITIONS_PER_SORT);
-        !context.limits.random_cuts
+        !context.limits.random_splits
             && cost_of_sorting >= context.source.features.n_columns()
             && self.features.len() * self.rows.len() <= context.runtime.tuning.carried_cells
     }

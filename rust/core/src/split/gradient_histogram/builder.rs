@@ -6,7 +6,7 @@
 
 use fearless_simd::dispatch;
 
-use super::table::{BinnedTable, FeatureGroup, Storage};
+use super::table::{BinStorage, BinnedTable, FeatureGroup};
 use super::{BinStats, BuiltHistograms, EMPTY_BIN};
 use crate::criterion::{Derivatives, GradientSums, add_bin_stats};
 use crate::runtime::Runtime;
@@ -147,10 +147,10 @@ impl HistogramBuilder<'_> {
         // Whatever is returned after a stop is discarded.
         let rows = if runtime.stopped() { &rows[..1] } else { rows };
         dispatch!(runtime.level, simd => match &self.table.sections[group.section].storage {
-            Storage::Dense(bins) => {
+            BinStorage::Dense(bins) => {
                 bins.build_histograms(simd, group.bundles.clone(), rows, self.derivatives)
             }
-            Storage::Sparse(bins) => bins.build_histograms(wanted, rows, self.derivatives),
+            BinStorage::Sparse(bins) => bins.build_histograms(wanted, rows, self.derivatives),
         })
     }
 }

@@ -87,7 +87,7 @@ impl BinnedColumn {
     }
 
     /// Thresholds are stated in codes minus this, so that a sparse table's zeros stay zero.
-    pub(super) fn origin(&self) -> f64 {
+    pub(super) fn zero_bin(&self) -> f64 {
         match self {
             Self::Sparse(sparse) => sparse.default_code as f64,
             _ => 0.0,
@@ -122,8 +122,8 @@ impl BinnedColumn {
         test: &Test<Vec<u32>>,
         larger_is_left: bool,
     ) -> Vec<u8> {
-        let origin = self.origin();
-        let values = (0..self.n_codes() - 1).map(|code| code as f64 - origin).chain([f64::NAN]);
+        let zero_bin = self.zero_bin();
+        let values = (0..self.n_codes() - 1).map(|code| code as f64 - zero_bin).chain([f64::NAN]);
         let mut to_smaller: Vec<u8> =
             values.map(|value| u8::from(test.goes_left(value) != larger_is_left)).collect();
         to_smaller.resize(to_smaller.len().max(256), 0);
@@ -217,7 +217,7 @@ fn encode_sparse(
         let mut values = column.values;
         // Each value becomes the number of its bin, counted from the bin of zero.
         source.quantise_in_place(feature, &mut values);
-        let default_code = source.origin(feature);
+        let default_code = source.zero_bin(feature);
         let missing_code = source.n_bins(feature).unwrap_or(0);
         let code_of = |value: f64| {
             if value.is_nan() {

@@ -237,8 +237,8 @@ impl GradientHistogramSplitter<'_> {
         let Some(next_bin) = histogram.view(&self.context.criterion).next_filled_bin(bin) else {
             return f64::INFINITY;
         };
-        let origin = self.table.columns[candidate.sampled.feature as usize].origin();
-        f64::from(bin).midpoint(next_bin.into()) - origin
+        let zero_bin = self.table.columns[candidate.sampled.feature as usize].zero_bin();
+        f64::from(bin).midpoint(next_bin.into()) - zero_bin
     }
 }
 

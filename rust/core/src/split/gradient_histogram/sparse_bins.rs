@@ -26,11 +26,11 @@ pub struct SparseBins {
     n_codes: Vec<usize>,
     /// Where each row starts in `cells`, and where the last one ends.
     row_starts: Vec<usize>,
-    cells: Vec<Cell>,
+    cells: Vec<CodedCell>,
 }
 
 #[derive(Clone, Copy, bytemuck::Zeroable)]
-struct Cell {
+struct CodedCell {
     /// The feature's index among those that are stored here.
     column: u32,
     code: u32,
@@ -51,7 +51,7 @@ impl SparseBins {
         for (column, codes) in (0..).zip(columns) {
             for &RowCode { row, code } in &codes.stored {
                 let next = &mut row_starts[row as usize + 1];
-                cells[*next] = Cell { column, code };
+                cells[*next] = CodedCell { column, code };
                 *next += 1;
             }
         }
@@ -79,7 +79,7 @@ impl SparseBins {
             }
             let sample = derivatives[row as usize];
             sums.add_row(sample);
-            for &Cell { column, code } in
+            for &CodedCell { column, code } in
                 &cells[row_starts[row as usize]..row_starts[row as usize + 1]]
             {
                 let histogram = &mut histograms[column as usize];

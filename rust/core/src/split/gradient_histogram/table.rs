@@ -24,7 +24,7 @@ const SPARSE_SECTION_CODES: usize = 1 << 13;
 const MAX_SPARSE_SECTIONS: usize = 16;
 /// What a histogram costs whatever its length, counted in codes.
 const CODES_PER_HISTOGRAM: usize = 16;
-/// A feature's commonest code is judged from about this many rows.
+/// A feature's commonest code is estimated from about this many rows.
 const SAMPLED_ROWS: usize = 1024;
 
 pub(super) struct Slot {
@@ -42,11 +42,11 @@ pub(super) struct FeatureGroup {
 }
 
 pub(super) struct Section {
-    pub storage: Storage,
+    pub storage: BinStorage,
     pub all_features: FeatureGroup,
 }
 
-pub(super) enum Storage {
+pub(super) enum BinStorage {
     Dense(DenseBins),
     Sparse(SparseBins),
 }
@@ -131,7 +131,7 @@ impl BinnedTable {
             }
             let codes_of = |feature: u32| self.columns[feature as usize].bytes();
             let storage =
-                Storage::Dense(DenseBins::new(in_section.to_vec(), n_rows, codes_of, runtime));
+                BinStorage::Dense(DenseBins::new(in_section.to_vec(), n_rows, codes_of, runtime));
             let all_features = FeatureGroup {
                 slots: section_start..self.slots.len(),
                 section,
@@ -178,7 +178,7 @@ impl BinnedTable {
                 bundles: 0..0,
             };
             self.groups.push(group.clone());
-            self.sections.push(Section { storage: Storage::Sparse(bins), all_features: group });
+            self.sections.push(Section { storage: BinStorage::Sparse(bins), all_features: group });
         }
     }
 }

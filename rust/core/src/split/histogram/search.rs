@@ -104,8 +104,8 @@ impl<'a, C: Criterion> HistogramSearch<'a, C> {
         bound
     }
 
-    /// Offers `best` the best subset of a categorical feature's levels. `pooled_code` is the bin, if any,
-    /// that holds levels too rare to have one each.
+    /// Updates `best` with the best subset of a categorical feature's levels. `pooled_code` is the bin,
+    /// if any, that holds levels too rare to have one each.
     pub fn search_categorical(
         &mut self,
         sampled: SampledFeature,
@@ -123,8 +123,8 @@ impl<'a, C: Criterion> HistogramSearch<'a, C> {
         );
     }
 
-    /// Offers `best` the splits at a numeric feature's edges, and calls `reopen` on each run of bins that
-    /// could still hold a better one.
+    /// Updates `best` with the splits at a numeric feature's edges, and calls `reopen` on each run of
+    /// bins that could still hold a better one.
     pub fn search_numeric(
         &mut self,
         sampled: SampledFeature,
@@ -162,7 +162,7 @@ impl<'a, C: Criterion> HistogramSearch<'a, C> {
         for bin in most_promising.into_iter().chain(bounds.bins.clone()) {
             // The edge after an empty bin parts the rows just as the edge before it does.
             if bounds.after(bin) > best.gain_floor() && histogram.rows_in(bin) > 0 {
-                best.offer(cumulative.candidate_after(evaluator, side, sampled, missing, bin));
+                best.update(cumulative.candidate_after(evaluator, side, sampled, missing, bin));
             }
         }
     }
@@ -199,8 +199,8 @@ impl<C: Criterion> OpenBins<'_, '_, C> {
         self.search.bounds.inside(bin)
     }
 
-    /// Offers `best` the best split among the rows of `bins`, which are some or all of the open ones.
-    /// `sorted` gives the order of `rows` by the feature.
+    /// Updates `best` with the best split among the rows of `bins`, which are some or all of the open
+    /// ones. `sorted` gives the order of `rows` by the feature.
     pub fn sweep(
         &self,
         bins: Range<usize>,

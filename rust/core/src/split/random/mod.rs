@@ -58,7 +58,7 @@ impl<'a, C: Criterion> RandomSplitter<'a, C> {
         Self { evaluator, samples, row_stats: Vec::new(), side_stats: SmallVec::new() }
     }
 
-    /// Offers `best` a threshold drawn uniformly from the feature's range in the node.
+    /// Updates `best` with a threshold drawn uniformly from the feature's range in the node.
     #[inline]
     pub fn search(
         &mut self,
@@ -70,7 +70,7 @@ impl<'a, C: Criterion> RandomSplitter<'a, C> {
         let values = column.values.iter().copied().chain(column.zeros.map(|_| 0.0));
         if let Some(split) = self.draw(sampled, Extent::of(values.clone()), values, best) {
             let sides = self.score_column(side, column, self.direction(sampled), &split.test(0));
-            self.offer(sampled, split, sides, best);
+            self.update_best(sampled, split, sides, best);
         }
     }
 
@@ -106,7 +106,7 @@ impl<'a, C: Criterion> RandomSplitter<'a, C> {
             for ((&sampled, &split), side_stats) in features.iter().zip(splits).zip(by_lane) {
                 if let Some(split) = split {
                     let sides = self.score_stats(side, side_stats, self.direction(sampled));
-                    self.offer(sampled, split, sides, best);
+                    self.update_best(sampled, split, sides, best);
                 }
             }
         });
@@ -141,7 +141,7 @@ impl<'a, C: Criterion> RandomSplitter<'a, C> {
             }
         }
         let sides = self.score_stats(side, &self.side_stats, self.direction(sampled));
-        self.offer(sampled, split, sides, best);
+        self.update_best(sampled, split, sides, best);
     }
 
     fn direction(&self, sampled: SampledFeature) -> i8 {
@@ -182,7 +182,7 @@ impl<'a, C: Criterion> RandomSplitter<'a, C> {
     }
 
     #[inline(always)]
-    fn offer(
+    fn update_best(
         &self,
         sampled: SampledFeature,
         split: RandomSplit,
@@ -193,7 +193,7 @@ impl<'a, C: Criterion> RandomSplitter<'a, C> {
         let gain = self.evaluator.gain(left, right, left_rows, self.direction(sampled));
         if gain > best.gain_floor() {
             let position = SplitPosition::Known(Rule::Threshold(split.threshold));
-            best.offer(SplitCandidate {
+            best.update(SplitCandidate {
                 gain,
                 sampled,
                 missing: split.missing,

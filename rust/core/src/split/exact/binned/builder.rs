@@ -94,7 +94,7 @@ fn build_block<C: Criterion>(
             Cow::Borrowed(block_codes)
         });
     }
-    let pass = Pass { criterion, node_stats, samples, codes: &codes };
+    let pass = HistogramPass { criterion, node_stats, samples, codes: &codes };
     let mut histograms = pass.run(columns.iter().map(|column| n_copies(column) * n_sums(column)));
 
     for (histogram, column) in histograms.iter_mut().zip(columns) {
@@ -126,7 +126,7 @@ fn spread_over_copies(codes: &[u8], n_codes: u8) -> Vec<u8> {
 }
 
 /// One pass over some rows, which adds them to the histograms of up to [`COLUMNS_PER_PASS`] columns.
-struct Pass<'a, C: Criterion> {
+struct HistogramPass<'a, C: Criterion> {
     criterion: &'a C,
     node_stats: &'a C::NodeStats,
     samples: &'a [C::Sample],
@@ -146,7 +146,7 @@ struct FullHistogram<const WIDTH: usize> {
 /// In place of a width that is known at compile time.
 const ANY_WIDTH: usize = 0;
 
-impl<C: Criterion> Pass<'_, C> {
+impl<C: Criterion> HistogramPass<'_, C> {
     /// Returns the histograms, which hold `lengths` sums each.
     #[inline(always)]
     fn run(&self, lengths: impl Iterator<Item = usize>) -> Vec<Vec<f64>> {

@@ -34,7 +34,7 @@ impl<S: bytemuck::Pod + Send + Sync> BinnedNode<'_, S> {
     ) -> BestSplit {
         let features: Vec<u32> = self.columns.iter().map(|column| column.feature).collect();
         search_sampled_features(evaluator, &features, |features, best| {
-            if evaluator.context.limits.random_cuts {
+            if evaluator.context.limits.random_splits {
                 self.search_random(evaluator, features, best);
             } else {
                 self.search_histograms(evaluator, features, best);

@@ -47,8 +47,8 @@ impl<'a, C: Criterion> SparseSearch<'a, C> {
         }
     }
 
-    /// Offers `best` the best split of a column. Where the zeros cannot be taken as one bin, the column is
-    /// searched as a dense one.
+    /// Updates `best` with the best split of a column. Where the zeros cannot be taken as one bin, the
+    /// column is searched as a dense one.
     #[inline]
     pub fn search_column(
         &mut self,
@@ -62,7 +62,7 @@ impl<'a, C: Criterion> SparseSearch<'a, C> {
         {
             self.build_histogram(column, total_stats);
             if !self.has_zeros(column) || self.zero_stats_are_precise() {
-                if limits.random_cuts {
+                if limits.random_splits {
                     self.search_random(sampled, column, best);
                 } else {
                     self.search_bins(sampled, column, best);
@@ -178,7 +178,7 @@ impl<'a, C: Criterion> SparseSearch<'a, C> {
                 if candidate.gain > best.gain_floor() {
                     let position =
                         SplitPosition::Known(Rule::Threshold(threshold_between(low, high)));
-                    best.offer(SplitCandidate { position, ..candidate });
+                    best.update(SplitCandidate { position, ..candidate });
                 }
             }
             for (bin, entries) in [(NEGATIVE_BIN, negatives), (POSITIVE_BIN, positives)] {

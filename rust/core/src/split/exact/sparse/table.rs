@@ -33,7 +33,7 @@ pub struct SparseColumn {
 
 impl SparseTable {
     pub fn new(source: &Source, ids: &[u32], runtime: &Runtime) -> Self {
-        struct Cell {
+        struct RowValue {
             row: usize,
             value: f64,
         }
@@ -47,7 +47,7 @@ impl SparseTable {
                 let value = source.quantised(feature as u32, value);
                 if value != 0.0 {
                     by_feature.push(Entry::new(feature as u32, cells.len()));
-                    cells.push(Cell { row, value });
+                    cells.push(RowValue { row, value });
                 }
             }
         }
