@@ -9,7 +9,7 @@ class Target:
     sign: str
     value: float
 
-    def judge(self, result):
+    def verdict(self, result):
         holds = {">=": operator.ge, "<=": operator.le}[self.sign](result, self.value)
         return f"{self.sign} {self.value:g} {'met' if holds else 'MISSED'}"
 
@@ -64,6 +64,6 @@ def print_heading(group, description):
 
 def print_row(case, row):
     result = "" if row.result is None else f"{row.result:.{1 if row.result >= 10 else 3}f}"
-    verdict = row.target.judge(row.result) if row.target else ""
+    verdict = row.target.verdict(row.result) if row.target else ""
     scores = " / ".join(f"{score:.4f}" for score in row.scores)
     print_cells([case, row.ours, row.against, row.theirs, result, verdict, scores])

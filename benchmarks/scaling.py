@@ -49,13 +49,15 @@ def bytes_and_time(build, rows):
 
 
 def tenfold(build, rows, run):
-    small, large = (
+    (small_bytes, small_time), (large_bytes, large_time) = (
         in_a_new_process(bytes_and_time, build, scaled(size, run.scale))
         for size in (rows, 10 * rows)
     )
-    sizes = [f"{own[0] / 1e6:.0f} MB" for own in (large, small)]
-    yield Row(duration(large[1]), "a tenth of the rows", duration(small[1]), large[1] / small[1])
-    yield Row(sizes[0], "a tenth of the rows", sizes[1], large[0] / small[0])
+    large_size, small_size = (f"{size / 1e6:.0f} MB" for size in (large_bytes, small_bytes))
+    yield Row(
+        duration(large_time), "a tenth of the rows", duration(small_time), large_time / small_time
+    )
+    yield Row(large_size, "a tenth of the rows", small_size, large_bytes / small_bytes)
 
 
 def memory_mapped(run):
@@ -97,9 +99,9 @@ def command_line(rows, run):
         ]
         ours, theirs = (
             best_time(
-                partial(subprocess.run, [sys.executable, *own], check=True, capture_output=True)
+                partial(subprocess.run, [sys.executable, *command], check=True, capture_output=True)
             )
-            for own in commands
+            for command in commands
         )
     yield Row(duration(ours), f"pandas, {SKLEARN}", duration(theirs), theirs / ours, at_least(1))
 

@@ -114,8 +114,8 @@ def parameters(cls):
 def attributes(cls):
     listed = {name: f"{text} *{kind}*" for name, kind, text in entries(cls, "Attributes")}
     computed = inspect.getmembers(cls, lambda member: isinstance(member, property))
-    own = {name: summary(member) for name, member in computed if not name.startswith("_")}
-    for name, text in (own | listed).items():
+    properties = {name: summary(member) for name, member in computed if not name.startswith("_")}
+    for name, text in (properties | listed).items():
         yield name, (f"`{name}`", text)
 
 

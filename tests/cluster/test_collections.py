@@ -151,7 +151,7 @@ def test_boosting_goes_on_and_watches_given_rows(class_weight):
     parts = da.from_array(X[:2000], (700, -1))
     params = {"warm_start": True, "early_stopping": True, "class_weight": class_weight}
     spread, local = (
-        small("HistGradientBoostingClassifier", own, **params) for own in (dtrs.dask, dtrs)
+        small("HistGradientBoostingClassifier", module, **params) for module in (dtrs.dask, dtrs)
     )
     for rounds, X_val in [(1, da.from_array(X[2000:], (400, -1))), (3, X[2000:])]:
         spread.set_params(max_iter=rounds).fit(
@@ -184,7 +184,9 @@ class Killer(logging.Handler):
         self.left -= 1
         if self.left == 0:
             held = self.client.has_what()
-            worker = next(own for own in held if any("after" in str(key) for key in held[own]))
+            worker = next(
+                address for address in held if any("after" in str(key) for key in held[address])
+            )
             self.killed = self.client.run(os.getpid, workers=[worker])[worker]
             os.kill(self.killed, signal.SIGKILL)
 

@@ -56,7 +56,9 @@ def test_a_forest_fits_its_draws(problem, tuning, seed):
 @given(plain(criteria=["gini", "squared_error"]), tunings, seeds)
 def test_extra_trees_do_not_depend_on_the_layout(problem, tuning, seed):
     params = {"n_estimators": 1, "max_features": 2, "random_state": seed}
-    one, other = (fit(f"ExtraTrees{problem.kind}", problem, own, **params) for own in (tuning, {}))
+    one, other = (
+        fit(f"ExtraTrees{problem.kind}", problem, sizes, **params) for sizes in (tuning, {})
+    )
     assert_same_tree(one[0], other[0])
 
 
@@ -107,8 +109,8 @@ def assert_best_cuts(tree, problem):
     for node, value in zip(nodes, tree.tree_.value, strict=True):
         gains = grower.gains(node, 0)
         # Residuals that are equal here may differ in their last bit in the booster.
-        own = gains[node.split] if node.children and np.ptp(problem.Y[node.rows]) > 0 else 0
-        assert max(gains.values(), default=0) <= own + slack
+        taken = gains[node.split] if node.children and np.ptp(problem.Y[node.rows]) > 0 else 0
+        assert max(gains.values(), default=0) <= taken + slack
         assert_allclose(value[:, : node.value.shape[-1]], node.value, atol=1e-9)
 
 
@@ -125,7 +127,7 @@ def flags_and_levels(rows=6000):
 
 @pytest.mark.parametrize("rows", [6000, 70_000])
 def test_boosting_is_the_same_in_every_layout(rows):
-    """In memory, these columns are listed and pooled. In a block they are tallied one by one."""
+    """In memory, these columns are listed and pooled. In a block they are summed one by one."""
     X, y = flags_and_levels(rows)
     params = {
         "max_iter": 2,

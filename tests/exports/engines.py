@@ -50,7 +50,9 @@ def numbered(X):
 
 def fetch(cursor):
     rows = sorted(cursor.fetchall(), key=lambda row: row[0])
-    return dict(zip([own[0] for own in cursor.description], zip(*rows, strict=True), strict=True))
+    return dict(
+        zip([column[0] for column in cursor.description], zip(*rows, strict=True), strict=True)
+    )
 
 
 def sqlite_values(column):
@@ -89,7 +91,9 @@ def run_duckdb(sql, X):
 
 def run_postgres(db, sql, X):
     X = numbered(X)
-    columns = ", ".join(f"{quoted(own.name)} {POSTGRES_TYPES[str(own.type)]}" for own in X.schema)
+    columns = ", ".join(
+        f"{quoted(field.name)} {POSTGRES_TYPES[str(field.type)]}" for field in X.schema
+    )
     with db.transaction(force_rollback=True), db.cursor() as cursor:
         cursor.execute(f"CREATE TABLE {quoted(TABLE)} ({columns})")
         with cursor.copy(f"COPY {quoted(TABLE)} FROM STDIN") as copy:
@@ -177,9 +181,13 @@ def check_python(model, X, rows=None):
     check_predictions(model, X, [module["predict"](row) for row in rows])
     if is_classifier(model):
         results = [module["predict_proba"](row) for row in rows]
-        parts = [[own] if isinstance(own, dict) else own for own in results]
-        assert [list(own) for own in parts[0]] == [own.tolist() for own in model._model.classes]
-        check_probabilities(model, X, [[p for own in row for p in own.values()] for row in parts])
+        parts = [[result] if isinstance(result, dict) else result for result in results]
+        assert [list(labels) for labels in parts[0]] == [
+            labels.tolist() for labels in model._model.classes
+        ]
+        check_probabilities(
+            model, X, [[p for output in row for p in output.values()] for row in parts]
+        )
 
 
 def onnx_values(column, kind):
@@ -200,10 +208,11 @@ def check_onnx(model, X):
     feed = {"X": X}
     if isinstance(X, pa.Table):
         feed = {
-            own.name: onnx_values(X[own.name], own.type)[:, None] for own in session.get_inputs()
+            port.name: onnx_values(X[port.name], port.type)[:, None]
+            for port in session.get_inputs()
         }
         assert list(feed) == X.column_names
-    names = [own.name for own in session.get_outputs()]
+    names = [port.name for port in session.get_outputs()]
     result = dict(zip(names, session.run(None, feed), strict=True))
     check_predictions(model, X, stacked(result, "prediction"))
     if is_classifier(model):

@@ -53,11 +53,11 @@ def table(steps, gaps):
             name: pa.array(
                 [
                     None if gap else COLUMNS[name][1](at)
-                    for at, gap in zip(own.tolist(), gaps[name], strict=True)
+                    for at, gap in zip(positions.tolist(), gaps[name], strict=True)
                 ],
                 COLUMNS[name][0],
             )
-            for name, own in steps.items()
+            for name, positions in steps.items()
         }
     )
 
@@ -68,7 +68,7 @@ def training(names, rng, rows=150):
     X = table(steps, {name: rng.random(rows) < rng.choice([0, 0.15]) for name in names})
     if "rank" in names:
         levels = list("zyxwvu")
-        codes = [None if own is None else levels.index(own) for own in X["rank"].to_pylist()]
+        codes = [None if rank is None else levels.index(rank) for rank in X["rank"].to_pylist()]
         ranked = pa.DictionaryArray.from_arrays(pa.array(codes), levels, ordered=True)
         X = X.set_column(names.index("rank"), "rank", ranked)
     return X, steps[names[0]]

@@ -23,7 +23,7 @@ def numeric_problem(kind):
     )
     # scikit-learn's classic boosters refuse missing values, and ID3 gives them a third branch.
     if not type(model).__name__.startswith(("Ada", "Gradient", "ID3")):
-        X, probes = (own.mask(rng.random(own.shape) < 0.1) for own in (X, probes))
+        X, probes = (table.mask(rng.random(table.shape) < 0.1) for table in (X, probes))
     return model.fit(X, targets(classes, rng, len(X))), probes
 
 

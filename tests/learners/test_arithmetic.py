@@ -107,9 +107,11 @@ def test_c45_shows_its_own_gains():
     root = learner.fit(cases := cases_of(FRAME, LABELS, WEIGHTS))
     for node, rows in [(0, cases), (1, learner.divide(root, cases)[0])]:
         table = model.split_table(FRAME, LABELS, node, WEIGHTS)
-        offers = [learner.offer(rows, feature) or (0, 0, None) for feature in range(4)]
-        assert_allclose([table["gain"], table["split_info"]], list(zip(*offers, strict=True))[:2])
-        for (*_, cut), split in zip(offers, table["split"], strict=True):
+        candidates = [learner.best_split(rows, feature) or (0, 0, None) for feature in range(4)]
+        assert_allclose(
+            [table["gain"], table["split_info"]], list(zip(*candidates, strict=True))[:2]
+        )
+        for (*_, cut), split in zip(candidates, table["split"], strict=True):
             assert cut is None or split == f"<= {cut:g} | > {cut:g}"
 
 

@@ -72,8 +72,8 @@ def test_glass_differs_only_by_j48s_least_gap_between_values():
     X, y = reference_table("glass")
     stretched = X.assign(RI=(X["RI"] * 1e5).round())
     assert_j48_agrees(stretched, y)
-    own, other = (dtrs.C45Classifier().fit(table, y).apply(table) for table in (X, stretched))
-    assert_array_equal(own, other)
+    plain, other = (dtrs.C45Classifier().fit(table, y).apply(table) for table in (X, stretched))
+    assert_array_equal(plain, other)
 
 
 @needs_weka

@@ -76,9 +76,9 @@ def test_the_training_rows_give_the_trees_own_figures(name):
     X, y = customers(0, gaps=0 if name == "c45" else 0.1)
     weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
     model = clone(TREES[name]).fit(X, y, sample_weight=weights)
-    own, recomputed = model.rules(), model.rules(X, y, weights)
-    for figure in own.keys() & {"n", "support", "confidence", "lift"}:
-        assert_allclose(own[figure], recomputed[figure])
+    stored, recomputed = model.rules(), model.rules(X, y, weights)
+    for figure in stored.keys() & {"n", "support", "confidence", "lift"}:
+        assert_allclose(stored[figure], recomputed[figure])
 
 
 def test_blended_training_rows_are_counted_in_parts():

@@ -34,8 +34,8 @@ def share(criterion, Y, w, groups):
     W = w * (groups == np.unique(groups)[:, None])
     # Poisson's cost is infinite for targets that are all zero, which leave nothing unexplained.
     within, whole = (
-        np.mean([np.nan_to_num(criteria.COSTS[criterion](y, own), posinf=0).sum() for y in Y.T])
-        for own in (W, w[None])
+        np.mean([np.nan_to_num(criteria.COSTS[criterion](y, weights), posinf=0).sum() for y in Y.T])
+        for weights in (W, w[None])
     )
     if whole - within <= 1e-12 * whole:
         return 0.0

@@ -99,7 +99,7 @@ class Id3(Learner):
     min_samples_split: int
     min_gain: float
 
-    def offer(self, cases, feature):
+    def best_split(self, cases, feature):
         """Return the gain, the threshold and the groups of a feature's best split."""
         known, unknown = self.part_missing(cases, feature)
         # An infinite threshold parts only the missing values from the rest.
@@ -117,8 +117,8 @@ class Id3(Learner):
         node = Node(self.weights(cases))
         if len(cases) < self.min_samples_split or depth >= self.max_depth:
             return node
-        offers = [self.offer(cases, feature) for feature in range(len(self.levels))]
-        scored = [(gain, (feature, *split)) for feature, (gain, split) in enumerate(offers)]
+        candidates = [self.best_split(cases, feature) for feature in range(len(self.levels))]
+        scored = [(gain, (feature, *split)) for feature, (gain, split) in enumerate(candidates)]
         if best := first_best(scored, self.min_gain, 1e-12):
             node.feature, node.threshold, groups = best[1]
             node.children = [self.grow(group, depth + 1) for group in groups]
@@ -158,7 +158,7 @@ class C45(Learner):
         root = self.collapse(self.grow(cases))
         return root if self.confidence is None else self.prune(root, cases)
 
-    def offer(self, cases, feature):
+    def best_split(self, cases, feature):
         """Return the gain, split information and threshold of a feature's split, if it has one."""
         (known, unknown), total = self.part_missing(cases, feature), weight_of(cases)
 
@@ -199,15 +199,15 @@ class C45(Learner):
         too_small = sum(node.weights) < 2 * self.min_leaf - SLACK
         if too_small or errors(node.weights) < SLACK or depth >= self.max_depth:
             return node
-        offers = {f: o for f in range(len(self.levels)) if (o := self.offer(cases, f))}
+        candidates = {f: o for f in range(len(self.levels)) if (o := self.best_split(cases, f))}
         many = [0 < count >= 0.3 * weight_of(self.training) - SLACK for count in self.levels]
-        counted = [gain for f, (gain, _, _) in offers.items() if all(many) or not many[f]]
+        counted = [gain for f, (gain, _, _) in candidates.items() if all(many) or not many[f]]
         if not counted:
             return node
         least = mean(counted) - 1e-3
-        ratios = [(gain / info, f) for f, (gain, info, _) in offers.items() if gain >= least]
+        ratios = [(gain / info, f) for f, (gain, info, _) in candidates.items() if gain >= least]
         if best := first_best(ratios, 0, SLACK):
-            node.feature, node.threshold = best[1], offers[best[1]][2]
+            node.feature, node.threshold = best[1], candidates[best[1]][2]
             node.children = [self.grow(part, depth + 1) for part in self.divide(node, cases)]
         return node
 

@@ -33,7 +33,7 @@ class FittedModel(Predictor):
     schema: Schema
     classes: Classes
     n_outputs: int = 1
-    # What SHAP values share a row among a node's children by.
+    # SHAP values share a row among a node's children in proportion to this.
     cover: Literal["weight", "rows"] = "weight"
 
     @classmethod

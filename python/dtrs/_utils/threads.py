@@ -12,7 +12,7 @@ _MAX_THREADS = 512
 
 
 def thread_count(n_jobs: int | None, work: int) -> int:
-    """Return the threads to offer a job of `work` cells to fit, or rows to predict."""
+    """Return the number of threads for a job of `work` cells to fit, or rows to predict."""
     if n_jobs is not None and n_jobs > 0:
         return min(int(n_jobs), _MAX_THREADS)
     if work < _INLINE_WORK:

@@ -22,9 +22,9 @@ from dtrs.ensemble._members import Member, core_seeds, draw_states
 from dtrs.ensemble._stopping import Rows
 from dtrs.tree import DecisionTreeRegressor
 
-# The rounds of one call to the core, which takes their seeds in advance. A limit that early
-# stopping never reaches then costs nothing.
-_BATCH = 10_000
+# The most rounds in one call to the core, which takes their seeds in advance. Without batches, a
+# huge `max_iter` would cost time and memory even if early stopping came long before it.
+_ROUNDS_PER_CALL = 10_000
 
 
 class BoosterSettings(NamedTuple):
@@ -117,9 +117,9 @@ class Booster:
         newton: _native.Newton | None = None,
     ) -> None:
         """Boost on rows in memory."""
-        settings, rows = self.settings, len(training.y)
+        settings, n_rows = self.settings, len(training.y)
         # A round's trees are grown side by side.
-        cells = rows * self.schema.n_features * self.n_scores
+        cells = n_rows * self.schema.n_features * self.n_scores
         start = self.init.base[0] if self.init.estimator is None else None
         objective = self.init.objective
 
@@ -142,12 +142,12 @@ class Booster:
                 on_round=on_round,
             )
 
-        self.run_with(fit, rows, template, total_rounds, should_stop, _BATCH)
+        self.run_with(fit, n_rows, template, total_rounds, should_stop, _ROUNDS_PER_CALL)
 
     def run_with(
         self,
         fit: Callable[[_native.TreeParams, list[int], Callable[..., bool]], None],
-        rows: int,
+        n_rows: int,
         template: DecisionTreeRegressor,
         total_rounds: int,
         should_stop: Callable[[Losses], bool] | None,
@@ -176,10 +176,10 @@ class Booster:
             stopped = should_stop is not None and bool(should_stop(Losses(**losses)))
             return stopped
 
-        params = template._params(rows, self.schema, Targets.without_rows([]))
+        params = template._params(n_rows, self.schema, Targets.without_rows([]))
         with progress(settings.verbose, "Boosting", total_rounds - self.rounds) as advance:
             while not stopped and (left := total_rounds - self.rounds):
-                # The first state that was drawn went to the seed of the held-out rows.
+                # Skip the states of earlier rounds, and the first, which seeds the held-out rows.
                 drawn = draw_states(settings.random_state, min(left, batch), 1 + self.rounds)
                 states.extend(drawn)
                 fit(params, core_seeds(drawn), on_round)

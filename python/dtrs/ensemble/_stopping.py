@@ -105,15 +105,15 @@ def check_unstoppable(name: str, rounds: int) -> None:
 def no_recent_best(scores: list[float], patience: int, tol: float) -> bool:
     """Whether none of the last `patience` scores beats the one before them."""
     return (
-        _can_judge(scores, patience) and not max(scores[-patience:]) > scores[-patience - 1] + tol
+        _can_compare(scores, patience) and not max(scores[-patience:]) > scores[-patience - 1] + tol
     )
 
 
 def latest_is_worst(scores: list[float], patience: int, tol: float) -> bool:
     """Whether the last score beats none of the `patience` scores before it."""
-    return _can_judge(scores, patience) and not scores[-1] > min(scores[-patience - 1 : -1]) + tol
+    return _can_compare(scores, patience) and not scores[-1] > min(scores[-patience - 1 : -1]) + tol
 
 
-def _can_judge(scores: list[float], patience: int) -> bool:
-    """Losses that overflow say nothing of progress."""
+def _can_compare(scores: list[float], patience: int) -> bool:
+    """Whether there is a score from `patience` rounds ago, and its loss did not overflow."""
     return len(scores) > patience and scores[-patience - 1] != -inf

@@ -88,8 +88,10 @@ def _description(column: Column, dtype: type) -> str:
         return "Text. For a missing value, give any text that is not one of the categories."
     if dtype is np.float64:
         return "Numbers. NaN is missing."
-    origin = _ORIGINS.get(column.kind, "") + (" in UTC" if column.zone else "")
-    meaning = f"Counts of the NumPy unit {column.unit!r}{origin}" if column.unit else "Integers"
+    counted_from = _ORIGINS.get(column.kind, "") + (" in UTC" if column.zone else "")
+    meaning = (
+        f"Counts of the NumPy unit {column.unit!r}{counted_from}" if column.unit else "Integers"
+    )
     return f"{meaning}. The lowest int64 is missing."
 
 

@@ -26,7 +26,7 @@ from fractions import Fraction
 from typing import Any'''
 
 
-class _Output(NamedTuple):
+class _OutputSubscripts(NamedTuple):
     """The subscripts, as source, that pick one output out of those of a model."""
 
     classes: str  # For `CLASSES`.
@@ -93,11 +93,11 @@ def _read_row(model: FittedModel) -> str:
     return f"_read(row, _COLUMNS, has_names={are_names(labels.texts if labels else None)})"
 
 
-def _outputs(model: FittedModel) -> list[_Output]:
+def _outputs(model: FittedModel) -> list[_OutputSubscripts]:
     if len(model.widths) == 1:
-        return [_Output("", "")]
+        return [_OutputSubscripts("", "")]
     return [
-        _Output(f"[{index}]", f"[{part.start}:{part.stop}]")
+        _OutputSubscripts(f"[{index}]", f"[{part.start}:{part.stop}]")
         for index, part in enumerate(model.output_slices)
     ]
 
@@ -123,7 +123,7 @@ def _link(model: FittedModel) -> str:
     return scaled if model.link_function == "identity" else f"_{model.link_function}({scaled})"
 
 
-def _decide(model: FittedModel, output: _Output) -> str:
+def _decide(model: FittedModel, output: _OutputSubscripts) -> str:
     """Write `model.decide`: an output's label, by the sign or by the first highest score."""
     if model.link_function == "logistic":
         return "CLASSES[scores[0] > 0]"

@@ -331,7 +331,10 @@ class BaseTree(Estimator):
 
     @abstractmethod
     def _grow(self, data: TrainingSet, n_counted: int) -> _native.Tree:
-        """Grow a tree. Parameters that are fractions of the rows are fractions of `n_counted`."""
+        """Grow a tree. Parameters that are fractions of the rows are fractions of `n_counted`.
+
+        That is fewer than `data.n_rows` in a fold, whose held-out rows stay in at zero weight.
+        """
 
     @abstractmethod
     def _report_splits(

@@ -75,6 +75,7 @@ class BaseCart(CostComplexityTree):
 
     def _grow(self, data: TrainingSet, n_counted: int) -> _native.Tree:
         params = self._params(n_counted, data.schema, data.targets)
+        # Only growth that draws at random needs a seed.
         if params["random_splits"] or params["max_features"] < data.schema.n_features:
             params["seed"] = draw_seed(self.random_state)
         return _native.fit_tree(data.rows, params, data.threads)
@@ -89,40 +90,41 @@ class BaseCart(CostComplexityTree):
         self.max_features_ = feature_count(self.max_features, model.schema.n_features)
         super()._keep(model)
 
-    def _params(self, rows: int, schema: Schema, targets: Targets) -> _native.TreeParams:
-        n_classes, outputs = targets.n_classes, targets.n_outputs
+    def _params(self, n_rows: int, schema: Schema, targets: Targets) -> _native.TreeParams:
+        n_classes, n_outputs = targets.n_classes, targets.n_outputs
         max_features = feature_count(self.max_features, schema.n_features)
         return {
             "criterion": "entropy" if self.criterion == "log_loss" else self.criterion,
             "n_classes": n_classes,
             "random_splits": self.splitter == "random",
-            "max_depth": reachable(self.max_depth, rows),
-            "min_samples_split": max(2, row_count(self.min_samples_split, rows)),
-            "min_samples_leaf": row_count(self.min_samples_leaf, rows),
+            "max_depth": capped(self.max_depth, n_rows),
+            "min_samples_split": max(2, row_count(self.min_samples_split, n_rows)),
+            "min_samples_leaf": row_count(self.min_samples_leaf, n_rows),
             "min_weight_fraction_leaf": float(self.min_weight_fraction_leaf),
-            "max_leaf_nodes": reachable(self.max_leaf_nodes, rows),
+            "max_leaf_nodes": capped(self.max_leaf_nodes, n_rows),
             "min_impurity_decrease": float(self.min_impurity_decrease),
             "max_features": min(max_features, schema.n_features),
-            "max_bins": reachable(self.max_bins, rows),
-            "monotonic": _monotonic(self.monotonic_cst, schema, outputs, n_classes),
+            "max_bins": capped(self.max_bins, n_rows),
+            "monotonic": _monotonic(self.monotonic_cst, schema, n_outputs, n_classes),
             "categorical": schema.n_levels,
             "min_samples_category": (
                 None
                 if isinstance(self.min_samples_category, str)
-                else row_count(self.min_samples_category, rows)
+                else row_count(self.min_samples_category, n_rows)
             ),
             "seed": 0,
             "tuning": current_tuning(),
         }
 
 
-def reachable(limit: int | None, rows: int) -> int | None:
-    """Bring a limit that the rows cannot reach into the range of the core's integers."""
-    return None if limit is None else min(int(limit), rows + 1)
+def capped(limit: int | None, n_rows: int) -> int | None:
+    """Cap a limit just above what the rows can reach, so that it fits the core's integers."""
+    return None if limit is None else min(int(limit), n_rows + 1)
 
 
-def row_count(size: float, rows: int) -> int:
-    return min(int(size), rows + 1) if isinstance(size, INTEGERS) else ceil(size * rows)
+def row_count(size: float, n_rows: int) -> int:
+    """Return a size as a number of rows. A float is a fraction of `n_rows`."""
+    return min(int(size), n_rows + 1) if isinstance(size, INTEGERS) else ceil(size * n_rows)
 
 
 def feature_count(max_features: MaxFeatures, n_features: int) -> int:
@@ -136,11 +138,11 @@ def feature_count(max_features: MaxFeatures, n_features: int) -> int:
 
 
 def _monotonic(
-    monotonic_cst: ArrayLike | None, schema: Schema, outputs: int, n_classes: list[int]
+    monotonic_cst: ArrayLike | None, schema: Schema, n_outputs: int, n_classes: list[int]
 ) -> list[int]:
     if monotonic_cst is None:
         return []
-    if outputs > 1:
+    if n_outputs > 1:
         raise ValueError("Monotonicity constraints are not supported with multiple outputs.")
     if n_classes and n_classes[0] > 2:
         raise ValueError(

@@ -32,7 +32,7 @@ from dtrs._utils.parameters import (
 from dtrs._utils.tuning import current_tuning
 from dtrs.tree._cart import (
     CategoricalFeatures,
-    reachable,
+    capped,
     row_count,
 )
 from dtrs.tree._cost_complexity import CostComplexityTree
@@ -92,7 +92,7 @@ class BaseMultiway(TreeClassifier):
     def _params(self, rows: int, schema: Schema, targets: Targets) -> _native.MultiwayParams:
         return {
             "learner": self._learner(rows, targets),
-            "max_depth": reachable(self.max_depth, rows),
+            "max_depth": capped(self.max_depth, rows),
             "n_classes": targets.n_classes,
             "categorical": schema.level_counts.tolist(),
             "tuning": current_tuning(),
