@@ -62,24 +62,27 @@ def test_tasks_refuse_a_worker_that_came_after_the_check(set_version):
                 wait()
 
 
-def test_a_worker_that_lacks_the_check_is_refused(client):
+@pytest.mark.parametrize(
+    ("absent", "message"),
+    [("dtrs.dask._versions", r"has version 0\.1\.0"), ("dtrs", "cannot import dtrs")],
+    ids=["an-older-release", "no-dtrs"],
+)
+def test_a_worker_that_lacks_the_check_is_refused(absent, message, client, set_version):
     def hide():
+        import importlib
         import sys
 
-        sys.hidden, sys.modules["dtrs.dask._versions"] = (
-            sys.modules.get("dtrs.dask._versions"),
-            None,
-        )
+        sys.hidden, sys.modules[absent] = importlib.import_module(absent), None
 
     def restore():
         import sys
 
-        sys.modules["dtrs.dask._versions"] = vars(sys).pop("hidden")
+        sys.modules[absent] = vars(sys).pop("hidden")
 
-    Workers(None)  # The workers import the module.
+    set_version("0.1.0")
     client.run(hide)
     try:
-        with pytest.raises(RuntimeError, match="another version or none"):
+        with pytest.raises(RuntimeError, match=message):
             dtrs.dask.DecisionTreeRegressor().fit(PARTS, SCORE)
     finally:
         client.run(restore)

@@ -70,7 +70,7 @@ def test_public_attributes_and_methods(name):
 def test_docstring_covers_everything(name):
     cls, fitted = getattr(dtrs, name), make(name, 2).fit(*problem(name))
     for item in vars(fitted):
-        assert item.startswith("_") or f"\n{item} : " in cls.__doc__
+        assert item.startswith("_") or f"\n{item} : " in inspect.getdoc(cls)
 
 
 @every_ensemble

@@ -116,7 +116,7 @@ def test_seeds():
 def test_only_ordered_categories_can_be_monotonic():
     sizes = pd.Categorical(list("SML") * 20, list("SML"))
     model, y = regressor(monotonic_cst=[1]), [0, 3, 1] * 20
-    with pytest.raises(ValueError, match="column 'size' is not"):
+    with pytest.raises(ValueError, match="'size', whose categories are not ordered"):
         model.fit(pd.DataFrame({"size": sizes}), y)
     X = pd.DataFrame({"size": sizes.as_ordered()})
     assert model.fit(X, y).predict(X[:3]).tolist() == [0, 2, 2]

@@ -30,6 +30,7 @@ def test_golden_file(path):
     model = dtrs.load(path) if path.suffix == ".dtrs" else pickle.loads(path.read_bytes())
     expected, actual = json.loads(path.with_suffix(".json").read_text()), answers(model)
     assert type(model).__name__ == path.stem
+    assert model.get_params(deep=False).keys() == type(model)().get_params(deep=False).keys()
     if expected["proba"] is None:
         assert_allclose(actual["predict"], expected["predict"], rtol=1e-13)
     else:

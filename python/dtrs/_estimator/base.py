@@ -21,7 +21,7 @@ from dtrs._estimator.fitted_parameters import keep_parameters
 from dtrs._model import Caller, FittedModel, Predictor, shap
 from dtrs._storage import PickledState, require, save
 from dtrs._utils.optional import require as require_package
-from dtrs._utils.parameters import Rules, check_values, integer
+from dtrs._utils.parameters import Rules, check_values, default_of, integer
 
 if TYPE_CHECKING:
     import onnx
@@ -204,6 +204,8 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
+        for name in self._rules.keys() - state.keys():  # An earlier release did not have these.
+            setattr(self, name, default_of(type(self), name))
         if "_fitted_parameters" not in state and self.__sklearn_is_fitted__():
             keep_parameters(self)  # Format version 1 has only the latest parameters.
 

@@ -10,12 +10,19 @@ _ADVICE = "Install the same version everywhere, and restart the workers."
 
 def check_workers(client: Any, addresses: list[str]) -> None:
     """Ask the workers for their versions, before any task fails there for an obscure reason."""
-    replies = client.run(_installed_version, workers=addresses, on_error="return")
+
+    # A nested function is sent whole. One of this module would be sent by name, which a worker
+    # with another version may not have.
+    def installed_version() -> str:
+        import dtrs
+
+        return dtrs.__version__
+
+    replies = client.run(installed_version, workers=addresses, on_error="return")
     for address, reply in replies.items():
-        if isinstance(reply, ImportError | AttributeError):
+        if isinstance(reply, ImportError):
             raise RuntimeError(
-                f"This process has dtrs {dtrs.__version__}, and the Dask worker at {address} has "
-                f"another version or none ({reply}). {_ADVICE}"
+                f"The Dask worker at {address} cannot import dtrs ({reply}). {_ADVICE}"
             )
         # Any other error is that of a worker that has just been lost.
         if isinstance(reply, str) and reply != dtrs.__version__:
@@ -36,10 +43,6 @@ class VersionChecked:
         if self.version != dtrs.__version__:
             raise _mismatch(self.version, dtrs.__version__, "a Dask worker")
         return self.function(*arguments, **keywords)
-
-
-def _installed_version() -> str:
-    return dtrs.__version__
 
 
 def _mismatch(ours: str, theirs: str, worker: str) -> RuntimeError:

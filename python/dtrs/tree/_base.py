@@ -407,6 +407,7 @@ class BaseTree(Estimator):
         super()._check_loaded()
         if self.__sklearn_is_fitted__():
             require(self._model.combine == "tree", "a single tree holds an ensemble")
+            require(self.n_outputs_ == self._model.n_outputs, "its number of outputs is wrong")
             require(type(self.tree_) is TreeStructure, "an estimator has no trees")
             view, expected = self.tree_._view, self._model.tree
             is_same = view.core is expected.core and view.schema is expected.schema
