@@ -55,6 +55,8 @@ def described(value, X):
         if "ccp_alpha_" in vars(value) or hasattr(value, "to_text"):
             return value.to_dot() if hasattr(value, "tree_") else repr(parameters)
         is_twin = hasattr(value, "feature_names_in_")
+        if is_twin and "n_jobs" in value.get_params():
+            value.set_params(n_jobs=1)  # scikit-learn's threads add up its trees in any order.
         return repr(parameters), is_twin and value.predict(X).tolist()
     if hasattr(value, "to_html"):
         return value.to_html()
