@@ -50,7 +50,7 @@ def with_common_levels(column: Column, codes: NDArray[Any]) -> Column:
     levels = column.levels or ()
     codes = codes[codes < len(levels)]
     counts = np.bincount(codes.astype(np.intp))
-    common = np.flatnonzero(counts >= np.clip(len(codes) / 10, 2, _COMMON_ROWS))
+    common = np.flatnonzero(counts >= min(max(len(codes) / 10, 2), _COMMON_ROWS))
     if 2 * counts[common].sum() < len(codes):
         return replace(column, common_checksums=frozenset())
     return replace(column, common_checksums=frozenset(checksum(levels[code]) for code in common))

@@ -14,7 +14,7 @@ from dtrs import _native
 from dtrs._input.column import MISSING_TEXTS, Column
 from dtrs._input.doubles import BreakMap
 from dtrs._input.schema import Schema
-from dtrs._utils.texts import MISSING_MARKERS, tidied
+from dtrs._utils.texts import MISSING_MARKERS, all_tidied
 
 
 def drop_untested(trees: list[_native.Tree], schema: Schema) -> tuple[list[_native.Tree], Schema]:
@@ -61,9 +61,7 @@ def recode(trees: list[_native.Tree], old: Schema, new: Schema) -> list[_native.
     tested, _ = _native.tested_values(trees, changed)
     for feature, (codes, thresholds) in tested.items():
         before, after = old.columns[feature], new.columns[feature]
-        moved = BreakMap(before.breaks).thresholds_in(BreakMap(after.breaks), np.array(thresholds))
-        pairs = list(zip(thresholds, moved.tolist(), strict=True))
-        recodings[feature] = _new_codes(codes, before, after), pairs
+        recodings[feature] = _new_codes(codes, before, after), _moved(thresholds, before, after)
     return _native.recode_trees(trees, recodings)
 
 
@@ -85,7 +83,15 @@ def _mistakable_codes(levels: Sequence[Any], tested_codes: Sequence[int]) -> lis
     Exports take some texts for missing values. The command line takes more, and tidies its cells.
     """
     meaningful = {*MISSING_TEXTS, *MISSING_MARKERS, *(levels[code] for code in tested_codes)}
-    return [code for code, level in enumerate(levels) if tidied(level) in meaningful]
+    return [code for code, text in enumerate(all_tidied(levels)) if text in meaningful]
+
+
+def _moved(thresholds: list[float], before: Column, after: Column) -> list[tuple[float, float]]:
+    """Pair each threshold with the one that takes its place."""
+    if not thresholds:
+        return []
+    moved = BreakMap(before.breaks).thresholds_in(BreakMap(after.breaks), np.array(thresholds))
+    return list(zip(thresholds, moved.tolist(), strict=True))
 
 
 def _new_codes(codes: list[int], before: Column, after: Column) -> list[int]:

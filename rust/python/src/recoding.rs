@@ -26,10 +26,11 @@ pub fn tested_values(
         let mut found = BTreeMap::new();
         trees.iter().for_each(|tree| tree.get().0.tree().collect_tested(&features, &mut found));
         let (mut values, mut exhaustive) = (BTreeMap::new(), Vec::new());
-        for (feature, TestedValues { levels, mut thresholds, is_exhaustive }) in found {
+        for (feature, TestedValues { is_listed, mut thresholds, is_exhaustive }) in found {
             thresholds.sort_unstable_by(f64::total_cmp);
             thresholds.dedup();
-            values.insert(feature, (Vec::from_iter(levels), thresholds));
+            let levels = (0..).zip(is_listed).filter(|&(_, is_listed)| is_listed);
+            values.insert(feature, (levels.map(|(level, _)| level).collect(), thresholds));
             exhaustive.extend(is_exhaustive.then_some(feature));
         }
         Ok((values, exhaustive))

@@ -1,6 +1,6 @@
 //! Which values of a feature a tree tests, and the same tree for a feature that is coded anew.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::{Route, Rule, Tree};
 use crate::Result;
@@ -9,8 +9,8 @@ use crate::error::ensure;
 /// The values of one feature that some trees test.
 #[derive(Debug, Default)]
 pub struct TestedValues {
-    /// The levels that any test lists.
-    pub levels: BTreeSet<u32>,
+    /// By level code, whether any test lists it. Levels past the end are not listed.
+    pub is_listed: Vec<bool>,
     /// Every threshold, with repeats.
     pub thresholds: Vec<f64>,
     /// Whether some test has a branch for each level, and none for any other.
@@ -56,7 +56,13 @@ impl Tree {
         let tests = self.nodes.iter().filter_map(|node| self.test(node));
         for test in tests.filter(|test| features.binary_search(&test.feature).is_ok()) {
             let tested = found.entry(test.feature).or_default();
-            tested.levels.extend(test.rule.levels().copied().unwrap_or_default());
+            for &level in test.rule.levels().copied().unwrap_or_default() {
+                let level = level as usize;
+                if level >= tested.is_listed.len() {
+                    tested.is_listed.resize(level + 1, false);
+                }
+                tested.is_listed[level] = true;
+            }
             match test.rule {
                 Rule::Threshold(threshold) => tested.thresholds.push(threshold),
                 Rule::Multiway { others: Route::BLEND, .. } => tested.is_exhaustive = true,

@@ -36,16 +36,14 @@ impl<'a> Traversal<'a> {
         Ok(Self { method, features, runtime, task_rows: ONE_TREE_TASK_ROWS })
     }
 
-    /// Prepares binary trees for a table.
+    /// Prepares the binary trees of a forest or of boosting for a table.
     pub fn new(
         trees: &'a [Arc<Predictor>],
         features: &'a Features<'a>,
         runtime: &'a Runtime,
     ) -> Result<Self> {
-        match trees {
-            [] => {}
-            [only] => return Self::of_tree(only, features, runtime),
-            [first, ..] => check_table(first, features, runtime)?,
+        if let Some(first) = trees.first() {
+            check_table(first, features, runtime)?;
         }
         let keys_pay = keys_pay(trees.len(), features.n_columns());
         let method = match features {
