@@ -39,7 +39,7 @@ def test_the_training_file_needs_no_options_again(dtrs_command, values, option):
     assert "Accuracy 1.0000" in dtrs_command("evaluate model data.csv").out
 
 
-@pytest.mark.parametrize("delimiter", [":", "::", "||", "\u00a6"])
+@pytest.mark.parametrize("delimiter", [":", "\u00a6"])
 def test_a_delimiter_is_remembered(dtrs_command, delimiter):
     content = 'x,remark,churn\n1,"p,q",a\n2,r,b\n'.replace(",", delimiter)
     dtrs_command(f"fit data.csv {FIT} -o model --drop remark --delimiter {delimiter}", data=content)

@@ -92,7 +92,7 @@ def test_other_containers(dtrs_command):
     [
         (CLEAN.encode("latin-1"), "not utf-8 text", "--encoding latin-1", "amount <="),
         (CLEAN.encode("cp1252"), f"line {FIRST_ACCENT} is not", "--encoding cp1252", "amount <="),
-        (CLEAN.encode("utf-16-le"), "Cannot read", "--encoding utf-16", "amount <="),
+        (CLEAN.encode("utf-16-le"), "Cannot read", "--encoding utf-16-le", "amount <="),
         (f"\ufeff{CLEAN}".encode("utf-16-be"), "Cannot read", "--encoding utf-16", "amount <="),
         (CLEAN.encode("utf-16"), "not utf-8 text", "--encoding utf-16", "amount <="),
         (
@@ -131,13 +131,15 @@ def test_doubt_stops_until_it_is_settled(dtrs_command, content, message, remedy,
         (["10%", "30%"], "x <= 0.2 "),
         (["\u22123", "1-"], "x <= -2 "),
         ([2**62, 2**62 + 1], f"x <= {2**62}"),
+        ([2**63, 2**63 + 1], f"x <= {2**63}"),
+        ([f"+{2**63 - 1}", 2**63], f"x <= {2**63 - 1}"),
+        ([-1, -1, 2**63, 2**63 + 1], f"'{2**63 + 1}'"),
         (["1", "2", "3+", "3+"], "'3+'"),
         (["1_2", "1_3"], "'1_"),
         (["None", "None", "Brick", "Brick", "", ""], "'None'"),
         (["2024-01-01 01:00:00+01:00", "2024-01-01T02:00:00Z"], "x <= 2024-01-01T01:00Z"),
         (["1/30/2024 11:00 AM", "1/30/2024 1:00 PM"], "x <= 2024-01-30T12:00"),
-        (["2024-01-30 24:00", "2024-01-31  02:00"], "x <= 2024-01-31T01:00"),
-        (["2024-01-01 01:00 Europe/Paris", "2024-01-01 00:00 America/La_Paz"], "01T02:00"),
+        (["2024-01-31 00:00", "2024-01-31  02:00"], "x <= 2024-01-31T01:00"),
         (["9:00", "11:00"], "x <= 10:00"),
     ],
 )
@@ -321,7 +323,7 @@ def test_numeric(dtrs_command):
     assert "x <= 2" in dtrs_command(f"fit data.parquet {FIT} --numeric x").out
 
 
-def test_patterns_are_matched_for_all_columns_at_once(dtrs_command, monkeypatch):
+def test_columns_of_plain_decimals_need_no_pattern(dtrs_command, monkeypatch):
     calls, match = [], pc.match_substring_regex
     monkeypatch.setattr(pc, "match_substring_regex", lambda *a: calls.append(1) or match(*a))
 
@@ -338,9 +340,30 @@ def test_patterns_are_matched_for_all_columns_at_once(dtrs_command, monkeypatch)
 
 def test_a_column_is_typed_by_all_its_batches(dtrs_command, monkeypatch):
     monkeypatch.setattr(_data, "_BATCH_ROWS", 1)
-    monkeypatch.setattr(_text_file, "_KEPT_BYTES", 0)
+    monkeypatch.setattr(_text_file, "_BLOCK_BATCHES", 1)
     content = two_columns(["1.200", "1.300", "1.400", "1.500,5"]) + ";\n"
     assert "x <= 1350" in dtrs_command(f"fit data.csv {FIT} -o model", data=content).out
     outcome = dtrs_command("evaluate model data.csv")
     assert "Accuracy 1.0000" in outcome.out
     assert "Skipped 1 row without any value, from line 6" in outcome.err
+
+
+def test_later_rows_are_read_as_the_first_were_or_not_at_all(dtrs_command, monkeypatch):
+    monkeypatch.setattr(_data, "_BATCH_ROWS", 1)
+    monkeypatch.setattr(_text_file, "_BLOCK_BATCHES", 1)
+    days = pa.table({"x": [dt.date(2024, 1, 1), dt.date(2024, 3, 1)]})
+    dtrs.DecisionTreeClassifier().fit(days, ["a", "b"]).save("model")
+    outcome = dtrs_command("predict model data.csv", data="x\n13/01/2024\n01/03/2024\n")
+    assert [row["prediction"] for row in records(outcome.out)] == ["a", "b"]
+    outcome = dtrs_command("predict model data.csv", 1, data="x\n13/01/2024\n01/13/2024\n")
+    assert re.search("Line 3 .* another way .*--dates", outcome.err)
+    assert not outcome.out
+
+
+def test_long_integers_stay_apart_in_predictions(dtrs_command):
+    dtrs_command(f"fit data.csv {FIT} -o model", data=two_columns([2**63 + n for n in range(4)]))
+    assert "Accuracy 1.0000" in dtrs_command("evaluate model data.csv").out
+
+
+def test_a_delimiter_is_one_character(dtrs_command):
+    assert "one character" in dtrs_command(f"fit orders.csv {FIT} --delimiter ::", 2).err

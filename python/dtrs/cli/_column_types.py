@@ -1,219 +1,186 @@
-"""Deciding what a text file's columns hold. What could be misread stops with the fix named.
+"""Deciding what a text file's column holds. What could be misread stops with the fix named."""
 
-One pass counts each column's cells by their traits, for all the columns of a batch at once. The
-counts choose each column's spelling, with which a second pass reads it.
-"""
+import datetime as dt
+from collections.abc import Callable
+from contextlib import suppress
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from functools import cache, partial
-from typing import NamedTuple
-
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from dtrs._input import Column
 from dtrs._utils.texts import tidied
-from dtrs.cli._file_format import FileFormat
 from dtrs.cli._messages import listed, note
 from dtrs.cli._options import ReadOptions
-from dtrs.cli._spelling import DAY_NUMBERS, Spelling, matches, only, read_each, spellings, traits
+from dtrs.cli._spelling import DAY_NUMBERS, matches, only, read_each, spellings
 
+_SAMPLE = 20  # So many of a column's texts rule out most spellings, before any is tried on all.
 _FEW_VALUES = 10  # So few distinct values, of which some are words, are labels: 1, 2 and "3+".
 _FEW_MISFITS = 3  # More kinds of word than this among numbers are no typos: the column holds codes.
+_FIRST_DAY, _LAST_DAY = 32874, 51135  # 1990 to 2039, as a spreadsheet counts them.
+_DAY_HINT = "If these are a spreadsheet's dates, pass --serial-dates {!r}."
+_FAMILIES = {"integer": "number", "datetime": "date"}  # Any other kind is a family by itself.
 _CHOICES = {"number": "--decimal point or --decimal comma", "date": "--dates dmy or --dates mdy"}
-# Decimals that all have the same traits, unlike 1.234, 1.0 and a spreadsheet's 45322.5.
-_ORDINARY_DECIMAL = r"^-?(\d{1,4}|\d{6,14})\.(\d?|\d{3,})[1-9]$"
 
 
-class Batch(NamedTuple):
-    texts: pa.Array  # The distinct texts of some rows' cells, so that each is read once.
-    codes: NDArray[np.int32]  # Indices into `texts`: columns by rows.
-    lines: NDArray[np.int_]  # Where each row starts in the file.
-
-
-@dataclass
-class TraitCount:
-    where: str  # The line, the column and the text of the first cell that has some trait.
-    text: str
-    cells: int = 0
-
-
-@dataclass
 class TextColumn:
-    name: str
-    position: int
-    known: Column | None  # What it must hold, if that is not to be inferred.
-    has_day_numbers: bool
-    trait_counts: dict[str | Spelling, TraitCount] = field(default_factory=dict)  # By trait.
-    spellings: list[Spelling] = field(default_factory=list)  # Those that read all of it.
+    """A column's cells, and the spellings that can read them all. Categories have none."""
+
+    def __init__(
+        self,
+        name: str,
+        cells: pa.ChunkedArray,
+        known: Column | None,
+        options: ReadOptions,
+        line_of: Callable[[int], str],
+    ) -> None:
+        self.name, self._known, self._options, self._line_of = name, known, options, line_of
+        encoded = cells.combine_chunks().dictionary_encode()  # Each distinct text is read once.
+        self._raw, self._codes = encoded.dictionary, encoded.indices
+        trimmed = pc.utf8_trim_whitespace(self._raw)
+        self._labels = _without(trimmed, trimmed, options.missing)
+        self._texts = _without(self._labels, pc.ascii_lower(trimmed), options.missing_unless_text)
+        self._sample = self._texts.drop_null()[:_SAMPLE].to_pylist()
+        if name in options.serial_dates:
+            self._known = Column("date")
+            self._tried = [DAY_NUMBERS, *(s for s in spellings(options) if s.family == "date")]
+        elif known:
+            family = _FAMILIES.get(known.kind, known.kind)
+            self._tried = [s for s in spellings(options) if s.family == family]
+        else:
+            self._tried = spellings(options) if self._sample and not _has_codes(self._texts) else []
+        likely = [s for s in self._tried if all(map(s.pattern.search, self._sample))]
+        self._readings = {spelling: spelling.read(self._texts) for spelling in likely}
+        n_missing = self._texts.null_count
+        self.spellings = [s for s in likely if self._readings[s].null_count == n_missing]
+        if self._tried and not self.spellings:
+            self._check_unit()
+            self._check_misfits()
 
     @property
-    def family(self) -> str | None:
-        """The family of spellings that the column must have, if it is not to be inferred."""
-        if self.has_day_numbers:
-            return "date"
-        if self.known is None:
-            return None
-        return {"integer": "number", "datetime": "date"}.get(self.known.kind, self.known.kind)
+    def convention(self) -> str | None:
+        """The decimal mark or the order of dates, if just one is left."""
+        return self.spellings[0].convention if len(self.spellings) == 1 else None
 
-    @property
-    def levels(self) -> tuple[object, ...]:
-        """The texts that a model knows this column to hold."""
-        if self.known is None or self.known.kind != "text":
-            return ()
-        return self.known.levels or ()
+    def prefer(self, convention: str | None) -> None:
+        """Keep just the spelling of a convention, if it is among those that fit."""
+        fitting = [spelling for spelling in self.spellings if spelling.convention == convention]
+        self.spellings = fitting or self.spellings
 
-    def is_all(self, trait: str) -> bool:
-        """Return whether every cell that is not missing has a trait."""
-        counts = self.trait_counts
-        return trait in counts and counts[trait].cells == counts["value"].cells
-
-
-class ColumnTypes:
-    def __init__(self, columns: list[TextColumn], options: ReadOptions, line_noun: str) -> None:
-        self._columns, self._options, self._line_noun = columns, options, line_noun
-        self._spellings = spellings(options)
-        if any(column.has_day_numbers for column in columns):
-            self._spellings.insert(0, DAY_NUMBERS)
-
-    def infer(self, batches: Iterable[Batch], trained: FileFormat) -> dict[str, str]:
-        """Choose the columns' spellings, and return their decimal marks and orders of dates."""
-        for batch in batches:
-            self._count_traits(batch)
-        for column in self._columns:
-            column.spellings = self._fitting_spellings(column, batches)
-        evident = self._conventions()
-        shown, earlier = set(evident.values()), trained.conventions_like(evident, self._options)
-        for column in self._columns:
-            if column.spellings:
-                self._choose_convention(column, shown, earlier(column.name))
-        return self._conventions()
-
-    def read(self, batch: Batch) -> pa.Table:
-        values = self._tidied(batch.texts)
-        read = cache(lambda spelling: spelling.read(values))
-        categories = cache(partial(self._tidied, batch.texts, as_categories=True))
-        arrays = {}
-        for column in self._columns:
-            codes = pa.array(batch.codes[column.position])
-            if column.spellings:
-                array = _narrowed(column, read(column.spellings[0]).take(codes), values, codes)
-            else:
-                array = categories().take(codes)
-            if levels := self._options.literal_levels(column.levels):
-                # A model that was fitted in Python may have levels that tidying would change.
-                texts = batch.texts.take(codes)
-                array = pc.if_else(pc.is_in(texts, pa.array(levels, "string")), texts, array)
-            arrays[column.name] = array
-        return pa.table(arrays)
-
-    def _conventions(self) -> dict[str, str]:
-        chosen = {c.name: c.spellings[0].convention for c in self._columns if len(c.spellings) == 1}
-        return {name: convention for name, convention in chosen.items() if convention}
-
-    def _tidied(self, texts: pa.Array, as_categories: bool = False) -> pa.Array:
-        texts = pc.utf8_trim_whitespace(texts)
-        texts = pc.if_else(pc.is_in(texts, pa.array(self._options.missing)), None, texts)
-        if as_categories:
-            accented = pc.if_else(pc.string_is_ascii(texts), None, texts)
-            return pc.coalesce(read_each(accented, tidied, pa.string()), texts)
-        gaps = pa.array(self._options.missing_unless_text, "string")
-        return pc.if_else(pc.is_in(pc.ascii_lower(texts), gaps), None, texts)
-
-    def _count_traits(self, batch: Batch) -> None:
-        codes, texts = batch.codes[[c.position for c in self._columns]], self._tidied(batch.texts)
-        # Most of a large table's distinct texts are ordinary decimals, and one can stand for all.
-        samples = pc.if_else(matches(texts, _ORDINARY_DECIMAL), "0.5", texts)
-        samples = samples.dictionary_encode("encode")
-        cell_samples = samples.indices.to_numpy()[codes]
-        for trait, has_trait in traits(samples.dictionary, self._spellings):
-            if not has_trait.true_count:
-                continue
-            cells = has_trait.fill_null(False).to_numpy(zero_copy_only=False)[cell_samples]
-            found = np.flatnonzero(cells.any(axis=1))
-            counts, rows = cells[found].sum(axis=1).tolist(), cells[found].argmax(axis=1)
-            firsts = texts.take(codes[found, rows]).to_pylist()
-            for index, count, row, text in zip(found, counts, rows, firsts, strict=True):
-                column, line = self._columns[index], f"{self._line_noun} {batch.lines[row]}"
-                first = TraitCount(f"{line}, column {column.name!r}: {text[:60]!r}", text)
-                column.trait_counts.setdefault(trait, first).cells += count
-
-    def _fitting_spellings(self, column: TextColumn, batches: Iterable[Batch]) -> list[Spelling]:
-        """Return the spellings that read a whole column, or none if it holds categories."""
-        found, family, name = column.trait_counts, column.family, column.name
-        tried = [s for s in self._spellings if family in (None, s.family)]
-        tried = [s for s in tried if s is not DAY_NUMBERS or column.has_day_numbers]
-        if not tried or (not family and ("code" in found or "value" not in found)):
-            return []
-
-        @cache
-        def distinct() -> pa.Array:
-            texts = [batch.texts.take(np.unique(batch.codes[column.position])) for batch in batches]
-            return self._tidied(pa.chunked_array(texts).unique()).drop_null()
-
-        hint = f"If these are a spreadsheet's dates, pass --serial-dates {name!r}."
-        if fitting := [spelling for spelling in tried if spelling not in found]:
-            if not family and column.is_all("recent day") and len(distinct()) > _FEW_VALUES:
-                note(f"Column {name!r} is read as numbers, such as {found['value'].text}. {hint}")
-            return fitting
-        best = min(tried, key=lambda spelling: found[spelling].cells)
-        misfit, fault = found[best], f"{found[best].where} is not {best.noun}."
-        remedy = f"Correct it, or pass --na {misfit.text[:60]!r} if it stands for a missing value"
-        if family:
-            is_day = family == "date" and column.is_all("recent day")
-            raise ValueError(f"{fault} {hint}" if is_day else f"{fault} {remedy}.")
-        if column.is_all("unit") and len(distinct()) > _FEW_VALUES:
-            if len(pc.utf8_ltrim(distinct(), "-0123456789., ").unique()) == 1:
-                remedy = f"Remove the unit, or pass --categorical {name!r} or --drop."
-                raise ValueError(f"{misfit.where} and the other numbers have a unit. {remedy}")
-        elif misfit.cells < found["value"].cells:
-            misfits = distinct().filter(best.read(distinct()).is_null())
-            are_typos = len(misfits) <= _FEW_MISFITS and 5 * misfit.cells <= found["value"].cells
-            are_labels = len(distinct()) <= _FEW_VALUES and best.family == "number"
-            if 2 * len(misfits) <= len(distinct()):
-                if are_typos and not are_labels:
-                    raise ValueError(f"{fault} {remedy}, or --categorical {name!r}.")
-                note(f"Column {name!r} is read as categories, for {listed(misfits[:2])}.")
-        return []
-
-    def _choose_convention(self, column: TextColumn, shown: set[str], earlier: str | None) -> None:
-        """Pick a column's convention by its cells, the model's file or the other columns."""
-        found, fitting, family = column.trait_counts, column.spellings, column.spellings[0].family
-        as_earlier = [spelling for spelling in fitting if spelling.convention == earlier]
-        as_shown = [spelling for spelling in fitting if spelling.convention in shown]
-        if len(fitting) > 1 and (example := found.get("ambiguous")):
+    def choose(self, shown: set[str], earlier: str | None) -> None:
+        """Choose among several spellings, by the model's file or by what other columns show."""
+        as_earlier = [spelling for spelling in self.spellings if spelling.convention == earlier]
+        as_shown = [spelling for spelling in self.spellings if spelling.convention in shown]
+        first, last = self._readings[self.spellings[0]], self._readings[self.spellings[-1]]
+        if not first.equals(last):
+            (where, text), family = self._first(pc.not_equal(first, last)), self.spellings[0].family
             # Semicolons are a sign of a country where 1.234 is more than a thousand.
-            hints_at_commas = as_shown or self._options.delimiter == ";" or "," in example.text
+            hints_at_commas = as_shown or self._options.delimiter == ";" or "," in text
             if as_earlier:
-                note(f"{example.where} is read as in the training file ({earlier}).")
+                note(f"{where} is read as in the training file ({earlier}).")
             elif family == "number" and not hints_at_commas:
-                note(f"In {column.name!r}, the point is taken for a decimal mark; see --decimal.")
-                as_shown = fitting[:1]
+                note(f"In {self.name!r}, the point is taken for a decimal mark; see --decimal.")
+                as_shown = self.spellings[:1]
             elif len(as_shown) != 1:
-                raise ValueError(
-                    f"{example.where} can be read in two ways. Pass {_CHOICES[family]}."
-                )
-        column.spellings = as_earlier or as_shown or fitting
-        if family == "date" and "future" in found and not self._options.years_from:
+                raise ValueError(f"{where} can be read in two ways. Pass {_CHOICES[family]}.")
+        self.spellings = as_earlier or as_shown or self.spellings
+
+    def values(self) -> pa.Array:
+        if not self.spellings:
+            return self._categories().take(self._codes)
+        values, family = self._readings[self.spellings[0]], self.spellings[0].family
+        if family == "number":
+            values = self._numbers(values)
+        elif family == "date":
+            values = self._dates(values)
+        return values.take(self._codes)
+
+    def _categories(self) -> pa.Array:
+        accented = pc.if_else(pc.string_is_ascii(self._labels), None, self._labels)
+        labels = pc.coalesce(read_each(accented, tidied, pa.string()), self._labels)
+        # A model that was fitted in Python may have levels that tidying would change.
+        literal = pa.array(self._options.literal_levels(self._known), pa.string())
+        return pc.if_else(pc.is_in(self._raw, literal), self._raw, labels)
+
+    def _numbers(self, doubles: pa.Array) -> pa.Array:
+        low, high = (bound or 0 for bound in pc.min_max(doubles).as_py().values())
+        are_days = low >= _FIRST_DAY and high <= _LAST_DAY and len(self._sample) > _FEW_VALUES
+        if are_days and not self._known:
+            note(f"Column {self.name!r} is read as numbers. {_DAY_HINT.format(self.name)}")
+        if not doubles.equals(pc.trunc(doubles)):
+            return doubles
+        if max(-low, high) < 2**53:
+            return doubles.cast(pa.int64())
+        # A double may have rounded these, so their digits are read again.
+        digits = pc.ascii_ltrim(only(self._texts, r"^[-+]?\d+$"), "+")
+        others = pc.if_else(digits.is_valid(), None, doubles)
+        for kind in (pa.int64(), pa.uint64()):
+            with suppress(pa.ArrowInvalid):
+                return pc.coalesce(digits.cast(kind), others.cast(kind))
+        # No type of number holds them all, but categories do.
+        return doubles if self._known or others.null_count < len(others) else self._categories()
+
+    def _dates(self, moments: pa.Array) -> pa.Array:
+        with_short_year = pc.if_else(matches(self._texts, r"^[^:]*\d{4}"), None, moments)
+        years_ahead = pc.subtract(pc.year(with_short_year), dt.date.today().year)
+        if not self._options.years_from and (is_ahead := pc.greater(years_ahead, 0)).true_count:
             remedy = "--years-from and the first year that the file may hold, such as 1930"
-            if example := found.get("far future"):
-                raise ValueError(f"{example.where} may be of either century. Pass {remedy}.")
-            note(f"{found['future'].where} is taken to lie ahead. If it is past, pass {remedy}.")
+            if (is_far := pc.greater(years_ahead, 10)).true_count:
+                raise ValueError(
+                    f"{self._first(is_far)[0]} may be of either century. Pass {remedy}."
+                )
+            note(f"{self._first(is_ahead)[0]} is taken to lie ahead. If it is past, pass {remedy}.")
+        if matches(self._texts, r"(?i):\d\d[\d.]* ?([ap]m)? ?(z|utc|[-+][\d:]+)$").true_count:
+            return moments.cast(pa.timestamp("us", "UTC"))
+        has_clock = matches(self._texts, r":|^\d+[.,]0*[1-9]\d*$").true_count  # Or part of a day.
+        return moments if has_clock else moments.cast(pa.date32())
+
+    def _check_unit(self) -> None:
+        texts = self._texts.drop_null()
+        units = pc.utf8_ltrim(texts, "-0123456789., ").unique()
+        is_suspect = not self._known and len(texts) > _FEW_VALUES and len(units) == 1
+        if is_suspect and not matches(texts, r"^-?\d[\d.,]* ?\pL[\pL/]{0,7}$").false_count:
+            raise ValueError(
+                f"{self._first(self._texts.is_valid())[0]} and the other numbers have a unit. "
+                f"Remove the unit, or pass --categorical {self.name!r} or --drop."
+            )
+
+    def _check_misfits(self) -> None:
+        """Stop at a cell that the best spelling cannot read, unless these may be categories."""
+        likely = [s for s in self._tried if any(map(s.pattern.search, self._sample))]
+        if not likely and not self._known:
+            return
+        readings = {spelling: spelling.read(self._texts) for spelling in likely or self._tried}
+        best = min(readings, key=lambda spelling: readings[spelling].null_count)
+        is_value = self._texts.is_valid()
+        is_misfit = pc.and_(is_value, readings[best].is_null())
+        where, text = self._first(is_misfit)
+        fault = f"{where} is not {best.noun}."
+        remedy = f"Correct it, or pass --na {text!r} if it stands for a missing value"
+        if self._known:
+            is_day = best.family == "date" and DAY_NUMBERS.pattern.search(text)
+            raise ValueError(f"{fault} {_DAY_HINT.format(self.name) if is_day else f'{remedy}.'}")
+        misfits, n_texts = self._texts.filter(is_misfit), is_value.true_count
+        n_cells = is_value.take(self._codes).true_count
+        are_rare = 5 * is_misfit.take(self._codes).true_count <= n_cells
+        are_labels = n_texts <= _FEW_VALUES and best.family == "number"
+        if 2 * len(misfits) <= n_texts:
+            if are_rare and len(misfits) <= _FEW_MISFITS and not are_labels:
+                raise ValueError(f"{fault} {remedy}, or --categorical {self.name!r}.")
+            note(f"Column {self.name!r} is read as categories, for {listed(misfits[:2])}.")
+
+    def _first(self, is_found: pa.Array) -> tuple[str, str]:
+        """Return the first such cell as a message names it, and its text."""
+        row = pc.index(is_found.take(self._codes), True).as_py()
+        text = self._texts[self._codes[row].as_py()].as_py()[:60]
+        return f"{self._line_of(row)}, column {self.name!r}: {text!r}", text
 
 
-def _narrowed(column: TextColumn, values: pa.Array, texts: pa.Array, codes: pa.Array) -> pa.Array:
-    """Narrow a column to integers or dates, or give it a zone, as its cells show."""
-    found, spelling = column.trait_counts, column.spellings[0]
-    if spelling.family == "date":
-        if "zone" in found:
-            return values.cast(pa.timestamp("us", "UTC"))
-        return values if "clock" in found else values.cast(pa.date32())
-    if spelling.family != "number" or f"not whole by {spelling.convention}" in found:
-        return values
-    if "long" in found:  # A double may have rounded these.
-        exact = only(texts.take(codes), r"^-?\d+$").cast("int64")
-        return pc.coalesce(exact, values.cast("int64", safe=False))
-    return values.cast("int64")
+def _without(texts: pa.Array, keys: pa.Array, missing: tuple[str, ...]) -> pa.Array:
+    is_missing = pc.is_in(keys, pa.array(missing, pa.string()))
+    return pc.if_else(is_missing, None, texts) if is_missing.true_count else texts
+
+
+def _has_codes(texts: pa.Array) -> bool:
+    """Whether a text such as 007 would lose digits as a number."""
+    digits = texts.filter(pc.ascii_is_decimal(texts))
+    return bool(len(digits) and matches(digits, r"^(0\d+|\d{20,})$").true_count)

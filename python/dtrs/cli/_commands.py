@@ -31,8 +31,8 @@ def _check_encoding(context: click.Context, option: click.Parameter, name: str |
 
 def _check_delimiter(context: click.Context, option: click.Parameter, text: str | None) -> Any:
     delimiter = text and text.replace("\\t", "\t")
-    if delimiter is not None and (not delimiter or set(delimiter) & set('"\r\n')):
-        raise click.BadParameter("it cannot be empty, or hold a quote or a line break.")
+    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+        raise click.BadParameter("it must be one character, and not a quote or a line break.")
     return delimiter
 
 
@@ -68,7 +68,7 @@ _READ_OPTIONS = [
     ),
     click.option(
         "--delimiter",
-        metavar="TEXT",
+        metavar="CHAR",
         callback=_check_delimiter,
         help="The separator, if it is not recognised.",
     ),

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 PARQUET_SUFFIXES = (".parquet", ".pq")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 _BATCH_CELLS = 1_000_000
-_BATCH_ROWS = 25_000  # More are slower, as the table of their distinct texts outgrows the cache.
+_BATCH_ROWS = 25_000  # More are slower, as their cells outgrow the cache.
 
 
 class ParquetFile:

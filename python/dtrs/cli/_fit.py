@@ -110,7 +110,7 @@ def _read(data: DataFile, target: str, columns: Columns) -> tuple[pa.Table, pa.C
     if target not in columns:
         raise ValueError(f"{target!r} is the target, and cannot be dropped.")
     parts = [typed for typed, _ in data.batches(columns, batch_rows(data), required=target)]
-    table = pa.concat_tables(parts) if parts else None
+    table = pa.concat_tables(parts, promote_options="permissive") if parts else None
     if table is not None and table[target].null_count:  # Such as "-" among numbers.
         note(f"Skipped {rows(table[target].null_count)} without a target.")
         table = table.filter(table[target].is_valid())

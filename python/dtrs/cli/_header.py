@@ -21,17 +21,6 @@ class Header(NamedTuple):
     rows_before_data: int  # 0 if the file has no header.
 
 
-class _Shape(NamedTuple):
-    delimiter: str
-    width: int
-
-
-class _Candidate(NamedTuple):
-    row_index: int
-    n_found: int  # How many of the wanted names the row has.
-    n_filled: int  # How many of its cells are not empty.
-
-
 def find_header(
     tops: dict[str, Rows], wanted: Sequence[str], has_header: bool | None, trained: FileFormat
 ) -> Header:
@@ -39,17 +28,16 @@ def find_header(
     if not any(any(map(any, top)) for top in tops.values()):
         raise ValueError("The data file is empty.")
     keys = set(map(loosely, wanted))
-    candidates = {delimiter: _likeliest_row(top, keys) for delimiter, top in tops.items()}
-    delimiter = max(
-        candidates, key=lambda mark: (candidates[mark].n_found, candidates[mark].n_filled)
-    )
-    row_index, n_found, _ = candidates[delimiter]
-    names = [cell.strip() for cell in tops[delimiter][row_index]]
-    below = tops[delimiter][row_index + 1 :]
+    best = {delimiter: _likeliest_row(top, keys) for delimiter, top in tops.items()}
+    delimiter = max(tops, key=lambda mark: _resemblance(tops[mark][best[mark]], keys))
+    first, *below = tops[delimiter][best[delimiter] :]
+    n_found, _ = _resemblance(first, keys)
+    names = [cell.strip() for cell in first]
     if has_header is False or (has_header is None and trained.unnamed_columns and not n_found):
         # Take the delimiter that splits the most rows alike.
-        shapes = Counter(_Shape(mark, len(row)) for mark, top in tops.items() for row in top if row)
-        delimiter, width = max(shapes, key=lambda shape: shapes[shape] if shape.width > 1 else 0)
+        widths = Counter((mark, len(row)) for mark, top in tops.items() for row in top if row)
+        shapes = [shape for shape, _ in widths.most_common()]
+        delimiter, width = next(((mark, n) for mark, n in shapes if n > 1), shapes[0])
         return Header(delimiter, trained.numbered_names(width), 0)
     # pandas names columns 0, 1, 2 by default. A short row of data may read the same by chance.
     is_counting = "".join(names) == "".join(map(str, range(sum(map(bool, names)))))
@@ -60,29 +48,26 @@ def find_header(
             "--no-header, which names its columns x0, x1 and so on. Otherwise pass --header."
         )
     # A separator may end each line. A longer row would show that a value there has slipped.
-    is_aligned = all(len(row) <= len(names) for row in below)
-    while names and not names[-1] and not (is_aligned and _has_values(below, len(names) - 1)):
+    aligned = below if all(len(row) <= len(names) for row in below) else []
+    while names and not any("".join(row[len(names) - 1 :]).strip() for row in [names, *aligned]):
         names.pop()
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise ValueError(f"The data has several columns named {listed(repeated)}.")
-    return Header(delimiter, names, row_index + 1)
+    return Header(delimiter, names, best[delimiter] + 1)
 
 
-def _likeliest_row(top: Rows, wanted: set[str]) -> _Candidate:
+def _resemblance(row: list[str], wanted: set[str]) -> tuple[int, int]:
+    """Return how many of the wanted names a row has, and how many cells it fills."""
+    return len(wanted.intersection(map(loosely, row))), sum(map(bool, row))
+
+
+def _likeliest_row(top: Rows, wanted: set[str]) -> int:
     n_filled = [sum(map(bool, row)) for row in top]
     # Titles and remarks fill few cells, so they are tried last.
-    is_sparse = [2 * count <= max(n_filled) for count in n_filled]
-    candidates = []
-    for index in sorted(range(len(top)), key=is_sparse.__getitem__):
-        n_found = len(wanted.intersection(map(loosely, top[index])))
-        candidates.append(_Candidate(index, n_found, n_filled[index]))
-        if n_found == len(wanted):
-            break
-    return max(candidates, key=lambda candidate: candidate.n_found)
-
-
-def _has_values(rows: Rows, position: int) -> bool:
-    return any(row[position].strip() for row in rows if position < len(row))
+    order = sorted(range(len(top)), key=lambda at: 2 * n_filled[at] <= max(n_filled))
+    if wanted.issubset(map(loosely, top[order[0]])):
+        return order[0]
+    return max(order, key=lambda at: _resemblance(top[at], wanted)[0])
 
 
 def _is_data(names: list[str], below: Rows, wanted: set[str]) -> bool:
@@ -90,10 +75,9 @@ def _is_data(names: list[str], below: Rows, wanted: set[str]) -> bool:
     rows = [list(map(str.strip, row)) for row in below if len(row) == len(names)]
     alike = 0
     for name, *column in zip(names, *(row for row in rows if row != names), strict=True):
+        heads_numbers = any(column) and all(map(_is_number, filter(None, column)))
         if _is_number(name) or name in ("", *MISSING_MARKERS, *column):
             alike += 1
-        elif loosely(name) in wanted or (
-            any(column) and all(map(_is_number, filter(None, column)))
-        ):
+        elif heads_numbers or loosely(name) in wanted:
             return False
     return 2 * alike > len(names)

@@ -1,10 +1,12 @@
 """The choices that the commands offer."""
 
 import re
-from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from dtrs._utils.texts import MISSING_MARKERS
+
+if TYPE_CHECKING:
+    from dtrs._input import Column
 
 # Each algorithm's estimators, less "Classifier" or "Regressor".
 ALGORITHMS = {
@@ -61,10 +63,11 @@ class ReadOptions(NamedTuple):
             *(MISSING_MARKERS if self.default_na is not False else ()),
         )
 
-    def literal_levels(self, levels: Iterable[object]) -> set[str]:
+    def literal_levels(self, column: "Column | None") -> set[str]:
         """Return those of a model's levels that are read as they stand, even if spelt `NA`."""
+        levels = column.levels if column and column.kind == "text" else None
         named_as_missing = self.missing if self.default_na else ("", *self.na)
-        return set(map(str, levels)).difference(named_as_missing)
+        return set(map(str, levels or ())).difference(named_as_missing)
 
     @property
     def missing_unless_text(self) -> tuple[str, ...]:

@@ -1,23 +1,21 @@
 """CSV and its relatives. The `csv` module splits the rows; this finds the table among them."""
 
-import codecs
 import csv
 import gzip
-import math
 import re
 import zlib
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import TypeAlias
 
-import numpy as np
 import pyarrow as pa
 
 from dtrs._input import Column
-from dtrs.cli._column_types import Batch, ColumnTypes, TextColumn
+from dtrs.cli._column_types import TextColumn
 from dtrs.cli._file_format import FileFormat
 from dtrs.cli._header import Rows, find_header
 from dtrs.cli._messages import listed, note, rows
@@ -28,14 +26,11 @@ Columns: TypeAlias = dict[str, Column | None]  # None where the type is to be in
 Row: TypeAlias = tuple[int, list[str]]  # The line on which it starts, and its cells.
 
 TOP_LINES = 100
+_BLOCK_BATCHES = 12  # So many batches are typed together, if the columns' types are known.
 _MAX_JOINED_LINES = 4
 _END = ""  # Follows the last line, so that a quote left open there joins two lines like any other.
-_KEPT_BYTES = (
-    2**27
-)  # Up to this much memory, keeping the cells is better than splitting them twice.
-# `csv` splits at one character, which stands in for a longer delimiter. No text holds this one.
-_STAND_IN = "\udfff"
 _TOTALS = {"total", "totals", "grand total", "grand totals"}
+_QUANTITY_KINDS = {"number", "integer", "date", "datetime", "time"}
 _QUANTITY = re.compile(r"(?i)^[\W_]*\d|\d\d|^[-+]?inf")  # What a unit, even m2, never has.
 csv.field_size_limit(2**24)
 
@@ -52,14 +47,14 @@ class TextFile:
         header = find_header(self._top_rows(), wanted, options.header, trained)
         self.all_names, self._rows_before_data = header.names, header.rows_before_data
         self.names = list(filter(None, self.all_names))
+        days = [*find_listed(options.serial_dates, self.names), *trained.serial_dates]
         self._options = self._options._replace(
             delimiter=header.delimiter,
             header=header.rows_before_data > 0,
-            serial_dates=tuple(find_listed(options.serial_dates, self.names)),
+            serial_dates=tuple(name for name in self.names if loosely(name) in map(loosely, days)),
         )
-        # Both are by the message that notes such rows.
-        self._first_lines: dict[str, int] = {}
-        self._row_counts: Counter[str] = Counter()
+        self._conventions: dict[str, str] = {}
+        self._noted_lines: dict[str, array[int]] = defaultdict(partial(array, "q"))  # By the note.
         if any("\n" in name for name in self.names):
             list(islice(self._rows(), self._rows_before_data))  # Stop if a stray quote is why.
 
@@ -70,66 +65,75 @@ class TextFile:
         self, columns: Columns, size: int, copied: Sequence[int] = (), required: str | None = None
     ) -> Iterator[tuple[pa.Table, list[pa.Array]]]:
         """Yield `columns` with their types, and `copied` as they are, for rows with `required`."""
-        places = {name: position for position, name in enumerate(self.all_names)}
-        days = set(map(loosely, [*self._options.serial_dates, *self._trained.serial_dates]))
-        typed = [TextColumn(n, places[n], columns[n], loosely(n) in days) for n in columns]
+        table = self._without_totals(self._data(columns, required))
+        batches = iter(lambda: self._batch(islice(table, size)), None)
+        # A type is inferred from the whole column, which `fit` has to hold anyway.
+        while some := list(islice(batches, None if None in columns.values() else _BLOCK_BATCHES)):
+            block = pa.Table.from_batches(some)
+            typed = self._typed(block, columns)
+            for start in range(0, len(block), size):
+                yield typed.slice(start, size), [block[at].slice(start, size) for at in copied]
+        for message, lines in self._noted_lines.items():
+            note(f"{message.format(rows(len(lines)))}, from {self.line_noun.lower()} {lines[0]}.")
 
-        def split() -> Iterator[Batch]:
-            target = next((column for column in typed if column.name == required), None)
-            table = self._without_totals(self._data(typed, target))
-            return iter(lambda: _batch(islice(table, size)), None)
+    def _batch(self, table: Iterable[Row]) -> pa.RecordBatch | None:
+        """Return the rows' cells by column, with their lines as a last column."""
+        texts = pa.array(list(chain.from_iterable([*row, str(line)] for line, row in table)), "str")
+        names = [*self.all_names, ""]
+        columns = [texts[position :: len(names)] for position in range(len(names))]
+        return pa.record_batch(columns, names) if len(texts) else None
 
-        # Inferring a type looks back at the cells, but then `fit` holds the whole table anyway.
-        batches = _Repeatable(split, math.inf if None in columns.values() else _KEPT_BYTES)
-        types = ColumnTypes(typed, self._options, self.line_noun)
-        self._conventions = types.infer(batches, self._trained)
-        for message, first_line in self._first_lines.items():
-            counted = message.format(rows(self._row_counts[message]))
-            note(f"{counted}, from {self.line_noun.lower()} {first_line}.")
-        for batch in batches:
-            yield (
-                types.read(batch),
-                [batch.texts.take(batch.codes[position]) for position in copied],
-            )
+    def _typed(self, block: pa.Table, known: Columns) -> pa.Table:
+        def line_of(row: int) -> str:
+            return f"{self.line_noun} {block[-1][row]}"
+
+        columns = [TextColumn(n, block[n], known[n], self._options, line_of) for n in known]
+        for column in columns:
+            column.prefer(self._conventions.get(column.name))  # That of the blocks above.
+        evident = {column.name: column.convention for column in columns if column.convention}
+        earlier = self._trained.conventions_like(evident, self._options)
+        for column in columns:
+            if len(column.spellings) > 1:
+                column.choose(set(evident.values()), earlier(column.name))
+            name, chosen = column.name, column.convention
+            if chosen and self._conventions.setdefault(name, chosen) != chosen:
+                raise ValueError(
+                    f"{line_of(0)} and those below have column {name!r} written in another way "
+                    f"({chosen}) than those above seemed to. Pass --decimal or --dates."
+                )
+        return pa.table({column.name: column.values() for column in columns})
 
     def _lines(self, seen: list[str]) -> Iterator[str]:
         """Yield the file's lines, and add each to `seen`."""
         encoding, count = self._options.encoding or "utf-8", 0
         opener = gzip.open if self._path.suffix.lower() == ".gz" else open
         try:
-            with opener(self._path, "rb") as raw:
-                is_big_endian = raw.read(2) == codecs.BOM_UTF16_BE
-            # Python's "utf-16" refuses a file without a byte-order mark.
-            codec = "utf-16-le" if encoding == "utf-16" and not is_big_endian else encoding
-            with opener(self._path, "rt", encoding=codec, newline="") as file:
-                for line in file:
+            with opener(self._path, "rt", encoding=encoding, newline="") as file:
+                for line in chain(file, [_END]):
                     count += 1
                     # Files that were joined end to end have a mark at the start of each.
                     seen.append(line.removeprefix("\ufeff"))
                     yield seen[-1]
-            seen.append(_END)
-            yield _END
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise ValueError(f"Cannot read {self._path}: {error}.") from error
-        except UnicodeDecodeError as error:
-            count += 1 + error.object.count(b"\n", 0, error.start)
+        except UnicodeError as error:
+            if isinstance(error, UnicodeDecodeError):
+                count += error.object.count(b"\n", 0, error.start)
             raise ValueError(
-                f"Cannot read {self._path}: line {count} is not {encoding} text. Save it as UTF-8 "
-                "CSV, or pass --encoding with cp1252, latin-1, utf-16 or another name."
+                f"Cannot read {self._path}: line {count + 1} is not {encoding} text. Save it as "
+                "UTF-8 CSV, or pass --encoding with cp1252, utf-16, utf-16-le or another name."
             ) from error
 
     def _top_rows(self) -> dict[str, Rows]:
         """Return the first rows as each likely delimiter splits them."""
         lines = list(islice(self._lines([]), TOP_LINES))
-        text, given = "".join(lines), self._options.delimiter
+        text = "".join(lines)
         if "\0" in text[:100]:
             raise ValueError(f"Cannot read {self._path}: it is binary, or needs --encoding.")
-        likely = [delimiter for delimiter in "\t;|," if delimiter in text]
-        if (earlier := self._trained.delimiter) and earlier not in likely and earlier in text:
-            likely = [*(delimiter for delimiter in likely if delimiter not in earlier), earlier]
+        likely = [mark for mark in f"\t;|,{self._trained.delimiter or ''}" if mark in text]
         self._splitters = {
-            delimiter: partial(_split, delimiter=delimiter, skip_spaces=f'{delimiter} "' in text)
-            for delimiter in ([given] if given else likely or [","])
+            mark: partial(csv.reader, delimiter=mark, skipinitialspace=f'{mark} "' in text)
+            for mark in self._options.delimiter or likely or ","
         }
         return {delimiter: list(split(lines)) for delimiter, split in self._splitters.items()}
 
@@ -146,7 +150,7 @@ class TextFile:
                     if look_like_rows and (len(cells) == 1 or widths == {len(cells)}):
                         if len(lines) > _MAX_JOINED_LINES or len(cells) == 1:
                             raise csv.Error(f"it joins {len(lines)} lines that look like rows")
-                        self._note_row("Quotes join lines that look like rows into {}", first)
+                        self._noted_lines["Quotes, maybe stray, join lines into {}"].append(first)
                 if lines != [_END]:
                     yield first, cells
                 first += len(lines)
@@ -154,17 +158,17 @@ class TextFile:
         except csv.Error as error:
             raise ValueError(f"Line {first} of {self._path} has a stray quote: {error}.") from error
 
-    def _data(self, columns: list[TextColumn], target: TextColumn | None) -> Iterator[Row]:
+    def _data(self, columns: Columns, required: str | None) -> Iterator[Row]:
         """Yield the rows that belong to the table."""
-        names, width, missing = self.all_names, len(self.all_names), set(self._options.missing)
-        if target:
-            missing -= self._options.literal_levels(target.levels)
-        is_first = True
+        names, width, is_first = self.all_names, len(self.all_names), True
+        target = names.index(required) if required else None
+        literal = self._options.literal_levels(columns[required] if required else None)
+        missing = set(self._options.missing) - literal
         for line, cells in islice(self._rows(), self._rows_before_data, None):
             if not any(map(str.strip, cells)):
-                self._note_row("Skipped {} without any value", line)
+                self._noted_lines["Skipped {} without any value"].append(line)
             elif len(cells) == 1 and len(self.names) > 2:
-                self._note_row("Skipped {} with a single field", line)
+                self._noted_lines["Skipped {} with a single field"].append(line)
             elif len(cells) != width and (len(cells) < width or "".join(cells[width:]).strip()):
                 raise ValueError(
                     f"{self.line_noun} {line} of {self._path} has "
@@ -172,24 +176,22 @@ class TextFile:
                     f"{listed(names)}. Look for a separator that lacks quotes, or pass --delimiter."
                 )
             elif cells[0].strip() == names[0] and [c.strip() for c in cells[:width]] == names:
-                self._note_row("Skipped {} repeating the header", line)
-            elif target and cells[target.position].strip() in missing:
-                self._note_row("Skipped {} without a target", line)
-            elif is_first and self._is_units(cells, columns):
-                self._note_row("Skipped {} of units", line)
+                self._noted_lines["Skipped {} repeating the header"].append(line)
+            elif target is not None and cells[target].strip() in missing:
+                self._noted_lines["Skipped {} without a target"].append(line)
+            elif is_first and self._is_units(dict(zip(names, cells, strict=False)), columns):
+                self._noted_lines["Skipped {} of units"].append(line)
             else:
                 is_first = False
                 yield line, cells[:width]
 
-    def _is_units(self, cells: list[str], columns: list[TextColumn]) -> bool:
+    def _is_units(self, cells: dict[str, str], columns: Columns) -> bool:
         """Whether a row has words under a model's quantities, and no other value."""
         gaps = set(map(str.lower, (*self._options.missing, *self._options.missing_unless_text)))
-        filled = [
-            column for column in columns if cells[column.position].strip().lower() not in gaps
-        ]
-        are_words = not any(_QUANTITY.search(cells[column.position]) for column in filled)
-        families = {column.family for column in filled}
-        return bool(filled) and are_words and families <= {"number", "date", "time"}
+        filled = {n: known for n, known in columns.items() if cells[n].strip().lower() not in gaps}
+        are_words = not any(_QUANTITY.search(cells[name]) for name in filled)
+        kinds = {known and known.kind for known in filled.values()}
+        return bool(filled) and are_words and kinds <= _QUANTITY_KINDS
 
     def _without_totals(self, table: Iterator[Row]) -> Iterator[Row]:
         """Skip totals at the end. Anywhere else, "Total" is a category like any other."""
@@ -204,52 +206,4 @@ class TextFile:
             else:
                 yield line, cells
         for line, _ in totals:
-            self._note_row("Skipped {} of totals", line)
-
-    def _note_row(self, message: str, line: int) -> None:
-        self._first_lines.setdefault(message, line)
-        self._row_counts[message] += 1
-
-
-class _Repeatable:
-    """Batches that can be gone through again: from memory if they fit, or else from the file."""
-
-    def __init__(self, split: Callable[[], Iterator[Batch]], max_bytes: float) -> None:
-        self._split, self._max_bytes = split, max_bytes
-        self._all: list[Batch] | None = None
-
-    def __iter__(self) -> Iterator[Batch]:
-        if self._all is not None:
-            yield from self._all
-            return
-        kept, size = [], 0
-        for batch in self._split():
-            size += batch.texts.nbytes + batch.codes.nbytes + batch.lines.nbytes
-            kept.append(batch)
-            if size > self._max_bytes:
-                kept.clear()
-            yield batch
-        if size <= self._max_bytes:
-            self._all = kept
-
-
-def _split(
-    lines: Iterable[str], *, delimiter: str, skip_spaces: bool, strict: bool = False
-) -> Iterator[list[str]]:
-    reader = partial(csv.reader, skipinitialspace=skip_spaces, strict=strict)
-    if len(delimiter) == 1:
-        return reader(lines, delimiter=delimiter)
-    table = reader((line.replace(delimiter, _STAND_IN) for line in lines), delimiter=_STAND_IN)
-    return ([cell.replace(_STAND_IN, delimiter) for cell in cells] for cells in table)
-
-
-def _batch(table: Iterable[Row]) -> Batch | None:
-    lines, cells = [], []
-    for line, row in table:
-        lines.append(line)
-        cells += row
-    if not lines:
-        return None
-    encoded = pa.array(cells, pa.string()).dictionary_encode()
-    codes = encoded.indices.to_numpy().reshape(len(lines), -1).T
-    return Batch(encoded.dictionary, codes, np.array(lines))
+            self._noted_lines["Skipped {} of totals"].append(line)

@@ -2,12 +2,14 @@
 
 import gzip
 import io
+import shutil
 import sys
+import tempfile
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, TextIO
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -25,13 +27,16 @@ _HARMLESS = r"^\s*([-+]*|[-+]inf|[-+][$\x{20ac}\x{a3}]?[\d.,' \x{a0}]+([eE][-+]?
 def write_tables(
     tables: Iterator[pa.Table], names: list[str], path: Path | None, escape: bool
 ) -> None:
-    # Most faults in the data show by the first batch, before anything is written.
     first = next(tables, pa.table([pa.array([], pa.string())] * len(names), names))
     tables = chain([first], tables)
     if path is None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", newline="")
-        _write_text(tables, names, sys.stdout, ",", escape)
+        # A fault in the last row must not leave what looks like a whole result.
+        with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as spool:
+            _write_text(tables, names, spool, ",", escape)
+            spool.seek(0)
+            shutil.copyfileobj(spool, sys.stdout)
         return
     suffixes = [suffix.lower() for suffix in path.suffixes[-2:]]
     with replacing(path) as draft:
@@ -48,7 +53,7 @@ def write_tables(
 
 
 def _write_text(
-    tables: Iterator[pa.Table], names: list[str], file: TextIO, delimiter: str, escape: bool
+    tables: Iterator[pa.Table], names: list[str], file: IO[str], delimiter: str, escape: bool
 ) -> None:
     header = pa.Table.from_arrays([pa.array([name]) for name in names], names)
     for table in filter(len, chain([header], tables)):
@@ -66,12 +71,13 @@ def _write_text(
 def _fields(texts: pa.Array, delimiter: str, escape: bool) -> pa.Array:
     """Quote only what needs it. Arrow's writer would quote every text, and `csv` is slow."""
     is_number = pc.is_in(pc.ascii_rtrim(texts, "0123456789."), pa.array(["", "-"]))
-    others = texts.filter(pc.invert(is_number))
+    is_other = pc.invert(pc.or_(is_number, pc.ascii_is_alnum(texts)))
+    others = texts.filter(is_other)
     if escape:
         others = _escaped(others)
     quoted = pc.binary_join_element_wise('"', pc.replace_substring(others, '"', '""'), '"', "")
     others = pc.if_else(matches(others, f'[{delimiter}"\r\n]'), quoted, others)
-    return pc.replace_with_mask(texts, pc.invert(is_number), others)
+    return pc.replace_with_mask(texts, is_other, others)
 
 
 def _texts(values: pa.ChunkedArray) -> pa.ChunkedArray:
