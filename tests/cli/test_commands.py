@@ -229,15 +229,22 @@ def test_help_imports_nothing_heavy():
 
 @needs_shared
 @pytest.mark.parametrize(
-    ("name", "target", "accuracy"),
-    [("titanic", "survived", 0.8), ("bank-full", "y", 0.89), ("play_tennis", "PlayTennis", 1)],
+    ("name", "target", "accuracy", "n_seeds"),
+    [
+        # The shuffle decides between pruned trees that score 0.79 and 0.81.
+        ("titanic", "survived", 0.8, 100),
+        ("bank-full", "y", 0.89, 1),
+        ("play_tennis", "PlayTennis", 1, 1),
+    ],
 )
-def test_public_files_as_they_are(dtrs_command, name, target, accuracy):
-    path = DATA / "raw" / f"{name}.csv"
-    dtrs_command(["fit", str(path), "-t", target, "-o", "model", "--holdout", "0"])
-    dtrs_command(["predict", "model", str(path), "-o", "out.csv"])
-    written = pd.read_csv("out.csv").rename(columns=str.lower)
-    assert (written["prediction"] == written[target.lower()]).mean() >= accuracy
+def test_public_files_as_they_are(dtrs_command, name, target, accuracy, n_seeds):
+    path, scores = str(DATA / "raw" / f"{name}.csv"), []
+    for seed in range(n_seeds):
+        dtrs_command(["fit", path, "-t", target, "-o", "model", "--holdout=0", f"--seed={seed}"])
+        dtrs_command(["predict", "model", path, "-o", "out.csv"])
+        written = pd.read_csv("out.csv").rename(columns=str.lower)
+        scores.append((written["prediction"] == written[target.lower()]).mean())
+    assert np.mean(scores) >= accuracy
 
 
 def test_a_tree_too_deep_for_json(dtrs_command):
