@@ -367,9 +367,10 @@ def weighted_medians(values: NDArray[np.float64], weights: list[float]) -> NDArr
 class RowReader:
     """Predicts from one row of raw values: a dict with `keys`, or a list or tuple.
 
-    Per column, `plain` says whether a number stands for itself, and `codes` has the numbers of
-    known labels. A value of one of `number_types` counts as a number. What is left, `convert` is
-    given with its column's index. A row of another type or shape gives None.
+    Per column, `plain` says whether a number stands for itself, `codes` has the numbers of known
+    labels, and `other_text` that of any other string. A value of one of `number_types` counts as a
+    number. What is left, `convert` is given with its column's index. A row of another type or
+    shape gives None.
     """
 
     def __new__(
@@ -377,6 +378,7 @@ class RowReader:
         keys: list[str],
         plain: list[bool],
         codes: list[dict[Any, int] | None],
+        other_text: list[float | None],
         number_types: list[type],
         convert: Callable[[int, Any], float],
     ) -> RowReader: ...

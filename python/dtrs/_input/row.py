@@ -37,7 +37,9 @@ def row_reader(schema: Schema) -> _native.RowReader:
 
     keys = schema.labels.texts if schema.labels else list(map(str, range(len(columns))))
     plain = [column.is_plain for column in columns]
-    return _native.RowReader(keys, plain, list(map(_codes, columns)), _NUMBER_TYPES, convert)
+    codes = list(map(_codes, columns))
+    other_text = [column.other_code if column.kind == "text" else None for column in columns]
+    return _native.RowReader(keys, plain, codes, other_text, _NUMBER_TYPES, convert)
 
 
 def row_values(row: Any, names: Sequence[str] | None, n_features: int) -> list[Any]:
@@ -115,10 +117,7 @@ def _quick_number(column: Column, value: Any) -> float | None:
     cls = type(value)
     if cls is float and value != value:
         return nan
-    if column.levels is not None:
-        # The core has looked among the levels, so this is another value.
-        return column.other_code if cls is str and column.kind == "text" else None
-    if column.breaks:
+    if column.levels is not None or column.breaks:
         return None
     if cls is dt.date and column.kind == "date":
         return float(value.toordinal() - _EPOCH_DAY)

@@ -56,7 +56,7 @@ class FittedModel(Predictor):
     def tree_weights(self) -> list[float]:
         return self.core.weights
 
-    @property
+    @cached_property
     def n_trees(self) -> int:
         return self.core.n_trees
 

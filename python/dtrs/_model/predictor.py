@@ -8,8 +8,9 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +21,8 @@ Classes: TypeAlias = list[NDArray[Any]]  # Each output's sorted labels; empty fo
 Scores: TypeAlias = NDArray[np.float64]  # Shaped (rows, scores).
 
 
-class Caller(NamedTuple):
+@dataclass(slots=True)
+class Caller:
     """Who wants a table read and predicted."""
 
     name: str | None = None  # For messages. None silences the warnings about the table.

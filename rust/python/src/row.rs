@@ -19,6 +19,8 @@ struct ColumnReader {
     is_plain: bool,
     /// The codes of a categorical column's known labels.
     codes: Option<Py<PyDict>>,
+    /// For a column of text, the code of any other string.
+    other_text: Option<f64>,
 }
 
 #[pyclass(frozen, module = "dtrs._native")]
@@ -54,6 +56,11 @@ impl RowReader {
                 && let Some(code) = codes.bind(value.py()).get_item(value)?
             {
                 return code.extract();
+            }
+            if let Some(code) = column.other_text
+                && value.is_exact_instance_of::<PyString>()
+            {
+                return Ok(code);
             }
         } else if column.is_plain
             && (is_native_number() || is_listed())
@@ -107,11 +114,17 @@ impl RowReader {
         keys: Vec<Py<PyString>>,
         plain: Vec<bool>,
         codes: Vec<Option<Py<PyDict>>>,
+        other_text: Vec<Option<f64>>,
         number_types: Vec<Py<PyType>>,
         convert: Py<PyAny>,
     ) -> Self {
-        let columns = keys.into_iter().zip(plain).zip(codes);
-        let columns = columns.map(|((key, is_plain), codes)| ColumnReader { key, is_plain, codes });
+        let columns = keys.into_iter().zip(plain).zip(codes).zip(other_text);
+        let columns = columns.map(|(((key, is_plain), codes), other_text)| ColumnReader {
+            key,
+            is_plain,
+            codes,
+            other_text,
+        });
         Self { columns: columns.collect(), number_types, convert }
     }
 
