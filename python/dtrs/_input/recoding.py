@@ -6,7 +6,6 @@ measures or learns from later rows first extends the schema by the values of tho
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -66,24 +65,26 @@ def recode(trees: list[_native.Tree], old: Schema, new: Schema) -> list[_native.
 
 
 def _with_only(column: Column, codes: Sequence[int], *, is_tested: bool) -> Column:
-    levels, kept = column.levels or (), set(codes)
+    levels = np.fromiter(column.levels or (), dtype=object)
+    kept = np.zeros(len(levels), dtype=bool)
+    kept[list(codes)] = True
     if is_tested and column.kind == "text":
-        kept.update(_mistakable_codes(levels, codes))
+        kept[~kept] = _mistakable(levels[~kept].tolist(), levels[kept].tolist())
     return replace(
         column,
-        levels=tuple(levels[code] for code in sorted(kept)),
+        levels=tuple(levels[kept].tolist()),
         has_other=True,
         common_checksums=column.common_checksums if codes else frozenset(),
     )
 
 
-def _mistakable_codes(levels: Sequence[Any], tested_codes: Sequence[int]) -> list[int]:
-    """Find the levels that, once dropped, would be read as missing or as a tested level.
+def _mistakable(untested: list[str], tested: list[str]) -> list[bool]:
+    """Mark the levels that, once dropped, would be read as missing or as a tested level.
 
     Exports take some texts for missing values. The command line takes more, and tidies its cells.
     """
-    meaningful = {*MISSING_TEXTS, *MISSING_MARKERS, *(levels[code] for code in tested_codes)}
-    return [code for code, text in enumerate(all_tidied(levels)) if text in meaningful]
+    meaningful = {*MISSING_TEXTS, *MISSING_MARKERS, *tested}
+    return [text in meaningful for text in all_tidied(untested)]
 
 
 def _moved(thresholds: list[float], before: Column, after: Column) -> list[tuple[float, float]]:
