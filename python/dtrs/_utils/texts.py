@@ -1,7 +1,7 @@
 """How the cells of a text file are read, as far as a fitted model has to know."""
 
 from collections.abc import Iterable, Iterator
-from itertools import repeat
+from functools import partial
 from unicodedata import normalize
 
 MISSING_MARKERS = (
@@ -17,4 +17,4 @@ def tidied(text: str) -> str:
 
 def all_tidied(texts: Iterable[str]) -> Iterator[str]:
     """Do as `tidied` for many texts, without a Python call for each."""
-    return map(normalize, repeat("NFC"), map(str.strip, texts))
+    return map(partial(normalize, "NFC"), map(str.strip, texts))
