@@ -45,10 +45,12 @@ __all__ = [
     "fit_tree",
     "merge_answers",
     "multiway_split_report",
+    "recode_trees",
     "run_adaboost",
     "shap_values",
     "split_report",
     "take",
+    "tested_values",
     "used_codes",
     "weighted_medians",
 ]
