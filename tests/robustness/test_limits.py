@@ -73,7 +73,7 @@ for rounds, model in [
 def test_batches_of_rounds_do_not_change_the_model(name, params, seed, batch, monkeypatch):
     y = Y if name.endswith("Regressor") else np.digitize(Y, [-1, 1])
     whole = getattr(dtrs, name)(random_state=seed(0), **params).fit(X, y)
-    monkeypatch.setattr(_booster, "_BATCH", batch)
+    monkeypatch.setattr(_booster, "_ROUNDS_PER_CALL", batch)
     parted = getattr(dtrs, name)(random_state=seed(0), **params).fit(X, y)
     assert parted.to_python() == whole.to_python()
     assert_array_equal(parted.train_score_, whole.train_score_)
