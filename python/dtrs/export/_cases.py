@@ -7,7 +7,7 @@ a new one. A tree of any depth then nests no deeper than log2 of its leaves, whi
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from dtrs._native import Condition
@@ -60,21 +60,24 @@ class CaseLayout:
             nesting[node] = max(most_nesting, second_nesting + 1)
             deepest_child[node] = child
 
-        def lay_out(node: int) -> Cases:
-            cases = []
-            while (result := constant(node)) is None:
-                blend = self._blends.get(node)
-                for child, condition in self._branches[node]:
-                    if child == deepest_child[node]:
-                        continue
-                    conditions = [condition]
-                    if blend and child == blend.heaviest:
-                        conditions.append(blend.condition)
-                    cases.append(Case(conditions, lay_out(child)))
-                node = deepest_child[node]
-            return Cases(cases, result)
+        return self._lay_out(0, constant, deepest_child)
 
-        return lay_out(0)
+    def _lay_out(
+        self, node: int, constant: Callable[[int], str | None], deepest_child: Mapping[int, int]
+    ) -> Cases:
+        # A recursive closure would keep each class's tables until a garbage collection.
+        cases = []
+        while (result := constant(node)) is None:
+            blend = self._blends.get(node)
+            for child, condition in self._branches[node]:
+                if child == deepest_child[node]:
+                    continue
+                conditions = [condition]
+                if blend and child == blend.heaviest:
+                    conditions.append(blend.condition)
+                cases.append(Case(conditions, self._lay_out(child, constant, deepest_child)))
+            node = deepest_child[node]
+        return Cases(cases, result)
 
     def _ancestors(self, leaves: Iterable[int]) -> set[int]:
         ancestors: set[int] = set()
