@@ -13,7 +13,7 @@ from dtrs import _native
 from dtrs._input.column import MISSING_TEXTS, Column
 from dtrs._input.doubles import BreakMap
 from dtrs._input.schema import Schema
-from dtrs._utils.texts import MISSING_MARKERS, all_tidied
+from dtrs._utils.texts import MISSING_MARKERS, tidied
 
 
 def drop_untested(trees: list[_native.Tree], schema: Schema) -> tuple[list[_native.Tree], Schema]:
@@ -84,7 +84,7 @@ def _mistakable(untested: list[str], tested: list[str]) -> list[bool]:
     Exports take some texts for missing values. The command line takes more, and tidies its cells.
     """
     meaningful = {*MISSING_TEXTS, *MISSING_MARKERS, *tested}
-    return [text in meaningful for text in all_tidied(untested)]
+    return [tidied(text) in meaningful for text in untested]
 
 
 def _moved(thresholds: list[float], before: Column, after: Column) -> list[tuple[float, float]]:

@@ -1,7 +1,5 @@
 """How the cells of a text file are read, as far as a fitted model has to know."""
 
-from collections.abc import Iterable, Iterator
-from functools import partial
 from unicodedata import normalize
 
 MISSING_MARKERS = (
@@ -13,8 +11,3 @@ MISSING_MARKERS = (
 def tidied(text: str) -> str:
     """Trim spaces, and join accents to their letters."""
     return normalize("NFC", text.strip())
-
-
-def all_tidied(texts: Iterable[str]) -> Iterator[str]:
-    """Do as `tidied` for many texts, without a Python call for each."""
-    return map(partial(normalize, "NFC"), map(str.strip, texts))
