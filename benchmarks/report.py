@@ -41,7 +41,7 @@ def duration(seconds):
 
 
 WIDTHS = {
-    "Case": 28,
+    "Case": 36,
     "dtrs": 9,
     "Against": 20,
     "Theirs": 9,

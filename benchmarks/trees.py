@@ -180,9 +180,9 @@ GROUPS = {
             "predict-one-row": predicting(MILLION_10, [SKLEARN], {SKLEARN: 8}, rows=1),
         },
     ),
-    "real": Group(
+    "real-millions": Group(
         "Nine tenths of each table as float32, at full depth. The result is as for the fits.",
-        {name: fitting(tree(real(name)), sklearn=10) for name in tables.LARGE},
+        {name: fitting(tree(real(name)), sklearn=15) for name in ("babynames", "flights_3m")},
     ),
     "variants": Group(
         "Other inputs and criteria, at full depth. The result is the peer's time over dtrs's.",
