@@ -46,7 +46,18 @@ def labels(picture):
 
 
 def cards(picture):
-    return {n: texts(find(node, "card")[0]) for n, node in nodes(picture).items()}
+    """Return each card's own lines: all but its number and its histogram's."""
+    found = {n: find(node, "card")[0] for n, node in nodes(picture).items()}
+    return {n: [text.text for text in card.findall(f"{SVG}text")] for n, card in found.items()}
+
+
+def fills(picture):
+    found = {n: find(node, "card")[0] for n, node in nodes(picture).items()}
+    return {n: card.find(f"{SVG}rect").get("fill") for n, card in found.items()}
+
+
+def footnotes(picture):
+    return " ".join(texts(find(parse(picture), "footnotes")[0]))
 
 
 def notes(picture):
@@ -110,21 +121,25 @@ def drawn(model, X, y, **options):
     return model.fit(X, y).plot(X=X, y=y, **options)
 
 
-def _extremes():
+def _extremes(**options):
     rng = np.random.default_rng(0)
     X = rng.uniform(-1, 1, (300, 3)) * [1.7e308, 1e-300, 1.0]
     X[:20, 2], X[20:40, 2] = np.inf, -np.inf
-    return drawn(dtrs.DecisionTreeRegressor(max_depth=4), X, np.sign(X).sum(axis=1) * 1e150)
+    return drawn(
+        dtrs.DecisionTreeRegressor(max_depth=4), X, np.sign(X).sum(axis=1) * 1e150, **options
+    )
 
 
-def _outputs():
+def _outputs(**options):
     X, y = load_digits(return_X_y=True)
-    return drawn(dtrs.DecisionTreeClassifier(max_depth=3), X, y[:, None] % np.arange(2, 9))
+    return drawn(
+        dtrs.DecisionTreeClassifier(max_depth=3), X, y[:, None] % np.arange(2, 9), **options
+    )
 
 
-def _wide():
+def _wide(**options):
     X = pd.DataFrame({"id": [f"shop {n % 300}" for n in range(900)]})
-    return drawn(dtrs.ID3Classifier(), X, np.arange(900) % 300 % 40)
+    return drawn(dtrs.ID3Classifier(), X, np.arange(900) % 300 % 40, **options)
 
 
 GALLERY = {
@@ -140,6 +155,15 @@ GALLERY = {
     "extremes": _extremes,
     "outputs": _outputs,
     "wide": _wide,
+    "event": lambda: drawn(dtrs.DecisionTreeClassifier(), *customers(), event="left", highlight=3),
+    "down": lambda: drawn(dtrs.DecisionTreeClassifier(), *customers(), layout="down", highlight=3),
+    "down-c45": lambda: drawn(dtrs.C45Classifier(), *customers(), layout="down", event="left"),
+    "down-odd": lambda: drawn(
+        dtrs.DecisionTreeClassifier(), *odd_table(), layout="down", event=ODD_TEXTS[-1]
+    ),
+    "down-extremes": lambda: _extremes(layout="down"),
+    "down-outputs": lambda: _outputs(layout="down"),
+    "down-wide": lambda: _wide(layout="down"),
     "pruning": lambda: dtrs.DecisionTreeClassifier(ccp_alpha="cv").fit(*customers()).plot_pruning(),
     "no-pruning": lambda: dtrs.DecisionTreeRegressor().fit([[0]], [1]).plot_pruning(),
     "importances": lambda: dtrs.DecisionTreeClassifier().fit(*odd_table()).plot_importances(),

@@ -38,3 +38,11 @@ def percent(share: float) -> str:
     if 0.995 <= share < 1 - 1e-12:
         return ">99%"
     return "<1%" if 0 < share <= 0.005 else f"{share:.0%}"
+
+
+def rate(share: float) -> str:
+    """Write a share with two digits however small it is, and as 100% only if it is."""
+    if 0 < share < 0.0995:
+        decimals = 1 - math.floor(math.log10(float(f"{100 * share:.2g}")))
+        return f"{share:.{decimals}%}" if decimals <= 5 else "<0.0001%"
+    return percent(share)

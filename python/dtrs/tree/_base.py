@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from copy import copy
 from os import PathLike
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,11 +21,20 @@ from dtrs._input.weights import Weights, check_weights, read_weights
 from dtrs._model import FittedModel
 from dtrs._show.as_dict import to_dict
 from dtrs._show.dot import to_dot
+from dtrs._show.events import event_index
 from dtrs._show.rules import rules
 from dtrs._show.split_table import split_table
 from dtrs._show.text import to_text
 from dtrs._storage import require
-from dtrs._utils.parameters import INTEGERS, NONE, check_parameters, check_values, integer, number
+from dtrs._utils.parameters import (
+    INTEGERS,
+    NONE,
+    check_parameters,
+    check_values,
+    integer,
+    number,
+    one_of,
+)
 from dtrs._utils.table import Table
 from dtrs._utils.threads import thread_count
 from dtrs.tree._pruning import alpha_for_leaves
@@ -250,6 +259,8 @@ class BaseTree(Estimator):
         max_depth: int | None = None,
         highlight: Any = None,
         *,
+        event: Any = None,
+        layout: Literal["right", "down"] = "right",
         title: str | None = None,
         feature_names: Sequence[str] | None = None,
         class_names: Sequence[str] | Mapping[Any, str] | None = None,
@@ -265,10 +276,15 @@ class BaseTree(Estimator):
         y : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
             Their labels or targets, which colour the histograms.
         max_depth : int, default=None
-            The deepest level to draw; the root is at 0. None draws a small tree whole, and cuts a
-            large one where it is still readable.
+            The deepest level to draw; the root is at 0. None draws a tree of up to 32 leaves
+            whole, and cuts a larger one where it is still readable.
         highlight : dict, sequence, Series, one-row table or int, default=None
             A row whose path is outlined, or the position of one in `X`.
+        event : label, default=None
+            A class, whose rate every node then shows and is shaded by. None colours each leaf by
+            the class that it predicts.
+        layout : {"right", "down"}, default="right"
+            Which way the tree grows. "down" is compact, and fits 16 leaves on a slide.
         title : str, default=None
             The heading. None takes the name of `y`, or else that of the estimator's class.
         feature_names : sequence of str, default=None
@@ -287,10 +303,12 @@ class BaseTree(Estimator):
         if not isinstance(path, str | PathLike | None):
             raise TypeError("plot takes a file's name first. Give rows by name: plot(X=X, y=y).")
         _check_depth("plot", max_depth)
+        check_values("plot", {"layout": (one_of("right", "down"),)}, {"layout": layout}.get)
         model = self._fitted_model()
+        index = None if event is None else event_index(model, event)
         names = Names(title, self._criterion_name(), feature_names, class_names)
         data = read_plot_data(model, self._caller(), X, y, highlight, names)
-        return picture_of_tree(data, max_depth)._saved_if_asked(path)
+        return picture_of_tree(data, max_depth, layout, index)._saved_if_asked(path)
 
     def plot_pruning(self, path: Destination | None = None) -> Picture:
         """Draw error against size, for the subtrees of cost-complexity pruning.
@@ -317,6 +335,18 @@ class BaseTree(Estimator):
         else:
             picture = picture_of_pruning_path(model, self._criterion_name())
         return picture._saved_if_asked(path)
+
+    def _html_repr(self) -> str:
+        """In a notebook a fitted tree shows its picture, and any other its parameters."""
+        if not self.__sklearn_is_fitted__():
+            return str(super()._html_repr())
+        return self.plot()._in_notebook(repr(self))
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        bundle: dict[str, str] = super()._repr_mimebundle_(**options)
+        if "text/html" in bundle and self.__sklearn_is_fitted__():  # For viewers without HTML.
+            bundle["image/svg+xml"] = self.plot().to_svg()
+        return bundle
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

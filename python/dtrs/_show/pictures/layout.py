@@ -1,8 +1,10 @@
-"""Where cards and branches go. The tree runs left to right, with a column for each level.
+"""The geometry of cards and branches.
 
-Every subtree has a horizontal band to itself, and branches bend only between columns, so nothing
-can overlap. page.js repeats `stack` and `ribbon` when nodes are collapsed.
+Every subtree has a band to itself, and branches bend only between a card and its children's labels,
+so nothing can overlap. page.js repeats `stack` and `ribbon` when nodes are collapsed.
 """
+
+from collections.abc import Sequence
 
 from dtrs._show.pictures.selection import DrawnNode
 
@@ -34,20 +36,19 @@ def stack(
     return middles, bands[drawn_nodes[0]]
 
 
-def ribbon(xs: list[float], start: float, end: float, upper: float, lower: float) -> str:
+def ribbon(xs: Sequence[float], start: float, end: float, upper: float, lower: float) -> str:
     """Return the SVG path of the stripe between two offsets from a branch's middle line.
 
-    That line runs from the height `start` at `xs[0]` to `end` at `xs[3]`, and bends between the
-    other two.
+    That line runs from the height `start` at `xs[0]` to `end` at `xs[2]`, and is level from
+    `xs[1]` on.
     """
-    left, bend, straight, right = xs
+    bend, straight, right = xs
     # Shifting the edges sideways keeps a steep branch as wide as a level one.
     lean = max(-0.9, min(0.9, (start - end) / (straight - bend) / 2))
     a, b = ((bend + straight) / 2 + lean * offset for offset in (upper, lower))
     return (
-        f"M{left:.1f} {start + upper:.2f}H{bend:.1f}"
+        f"M{bend:.1f} {start + upper:.2f}"
         f"C{a:.1f} {start + upper:.2f} {a:.1f} {end + upper:.2f} {straight:.1f} {end + upper:.2f}"
         f"H{right:.1f}V{end + lower:.2f}H{straight:.1f}"
-        f"C{b:.1f} {end + lower:.2f} {b:.1f} {start + lower:.2f} {bend:.1f} {start + lower:.2f}"
-        f"H{left:.1f}Z"
+        f"C{b:.1f} {end + lower:.2f} {b:.1f} {start + lower:.2f} {bend:.1f} {start + lower:.2f}Z"
     )

@@ -25,26 +25,55 @@ _CACHED_VALUES = 64
 class Outcomes(ABC):
     """The parts of a picture that differ between classification and regression."""
 
+    has_numeric_headlines = False
+
     def __init__(self, tree: TreeView) -> None:
         self._tree = tree
         self._value_of = lru_cache(_CACHED_VALUES)(tree.value_of)
         self._weights = tree.weighted_n_node_samples
 
     @abstractmethod
-    def predictions(self, node: int) -> list[str]:
-        """Word each output's prediction."""
+    def headlines(self, node: int) -> list[str]:
+        """Word what a leaf says first, for each output."""
 
     @abstractmethod
-    def support(self, node: int) -> str:
-        """Say how many rows stand behind a prediction."""
+    def support(self, node: int) -> list[str]:
+        """Say how many rows stand behind a leaf's headlines."""
+
+    def summary(self, node: int) -> str:
+        """Say in one line what reaches a split."""
+        return counted(self._weights[node], "row")
+
+    def decision(self, node: int) -> str:
+        """Word a leaf's prediction, if its headlines do not."""
+        return ""
+
+    def is_flagged(self, node: int) -> bool:
+        """Return whether a leaf's decision should stand out."""
+        return False
+
+    def conclusion(self, node: int) -> str:
+        """Word a leaf within a sentence."""
+        return f"{', '.join(self.headlines(node))} ({', '.join(self.support(node))})"
+
+    def share(self, node: int) -> float:
+        """Return a node's share of the training rows."""
+        return float(self._weights[node] / self._weights[0])
 
     @abstractmethod
     def details(self, node: int) -> list[str]:
         """Give a node's value exactly."""
 
     @abstractmethod
-    def colour(self, node: int) -> str:
-        """Return the colour of a node's prediction."""
+    def fill(self, node: int) -> str:
+        """Return the colour of a leaf's card."""
+
+    def split_fill(self, node: int) -> str:
+        return colours.PAPER
+
+    def branch_colour(self, node: int) -> str:
+        """Return the colour of the branch to a node, where it has no stripes."""
+        return colours.BRANCH
 
     @abstractmethod
     def stripes(self, node: int) -> Stripes:
@@ -59,7 +88,7 @@ class Outcomes(ABC):
         """Draw a node's value as a thin bar."""
 
     @abstractmethod
-    def draw_legend(self, parent: Element, y: float, width: float) -> float:
+    def draw_legend(self, parent: Element, y: float, width: float, size: float) -> float:
         """Explain the colours from the baseline `y` down, and return the last baseline."""
 
 
@@ -80,13 +109,13 @@ class ClassOutcomes(Outcomes):
             coloured = sorted(ranked[: len(colours.CLASSES)].tolist())
         self._colours = dict(zip(coloured, colours.CLASSES, strict=False))
 
-    def predictions(self, node: int) -> list[str]:
+    def headlines(self, node: int) -> list[str]:
         (indices,) = self._tree.class_indices([node])
         return [names[index] for names, index in zip(self._names, indices, strict=True)]
 
-    def support(self, node: int) -> str:
+    def support(self, node: int) -> list[str]:
         shares = ", ".join(map(percent, confidences(self._tree, node)))
-        return f"{shares} of {amount(self._weights[node])}"
+        return [f"{shares} of {amount(self._weights[node])}"]
 
     def details(self, node: int) -> list[str]:
         lines = []
@@ -103,6 +132,12 @@ class ClassOutcomes(Outcomes):
 
     def colour(self, node: int) -> str:
         return self._colours.get(self._first_class(node), colours.OTHER)
+
+    def fill(self, node: int) -> str:
+        """The surer a leaf is of its class, the deeper its colour."""
+        even = 1 / len(self._names[0])
+        sureness = np.interp(confidences(self._tree, node)[0], [even, 1], [0.06, 0.42])
+        return colours.mix(colours.PAPER, self.colour(node), float(sureness))
 
     def stripes(self, node: int) -> Stripes:
         return self._stripes(self._value_of(node)[0])
@@ -123,17 +158,17 @@ class ClassOutcomes(Outcomes):
             svg.rect(parent, x, y, share * width, 5, colour)
             x += share * width
 
-    def draw_legend(self, parent: Element, y: float, width: float) -> float:
+    def draw_legend(self, parent: Element, y: float, width: float, size: float) -> float:
         entries = [(self._names[0][code], colour) for code, colour in self._colours.items()]
         if rest := len(self._names[0]) - len(entries):
             entries.append((counted(rest, "other class", "other classes"), colours.OTHER))
         x = 0.0
         for name, colour in entries:
-            name = clip(name, 240, 12)
-            if x and x + 16 + measure(name, 12) > width:
-                x, y = 0, y + 19
-            svg.rect(parent, svg.MARGIN + x, y - 10, 11, 11, colour, rx=3)
-            x += 32 + svg.text(parent, svg.MARGIN + x + 16, y, name, 12)
+            name = clip(name, 20 * size, size)
+            if x and x + size + 4 + measure(name, size) > width:
+                x, y = 0, y + size + 7
+            svg.rect(parent, svg.MARGIN + x, y - size + 2, size - 1, size - 1, colour, rx=3)
+            x += size + 20 + svg.text(parent, svg.MARGIN + x + size + 4, y, name, size)
         return y
 
     def _first_class(self, node: int) -> int:
@@ -147,6 +182,8 @@ class ClassOutcomes(Outcomes):
 
 
 class NumericOutcomes(Outcomes):
+    has_numeric_headlines = True
+
     def __init__(self, tree: TreeView, shown: list[int]) -> None:
         super().__init__(tree)
         values = np.array([self._value_of(node)[:, 0] for node in shown])
@@ -154,17 +191,23 @@ class NumericOutcomes(Outcomes):
         self._low, self._high = float(values[:, 0].min()), float(values[:, 0].max())
         self._overall = float(self._value_of(0)[0, 0])
 
-    def predictions(self, node: int) -> list[str]:
+    def headlines(self, node: int) -> list[str]:
         return list(map(rounded, self._value_of(node)[:, 0], self._digits))
 
-    def support(self, node: int) -> str:
-        return counted(self._weights[node], "row")
+    def support(self, node: int) -> list[str]:
+        return [self.summary(node)]
 
     def details(self, node: int) -> list[str]:
         return [f"value: {', '.join(map(literal, self._value_of(node)[:, 0]))}"]
 
     def colour(self, node: int) -> str:
         return self._colour(self._value_of(node)[0, 0])
+
+    def fill(self, node: int) -> str:
+        return colours.mix(colours.PAPER, self.colour(node), 0.4)
+
+    def branch_colour(self, node: int) -> str:
+        return self.colour(node)
 
     def stripes(self, node: int) -> Stripes:
         return [(self.colour(node), 1.0)]
@@ -173,20 +216,20 @@ class NumericOutcomes(Outcomes):
         return [(self._colour((targets / len(targets)).sum()), 1.0)]
 
     def draw_bar(self, parent: Element, node: int, x: float, y: float, width: float) -> None:
-        svg.rect(parent, x, y + 1.5, width, 2, colours.RULE)
+        svg.rect(parent, x, y + 1.5, width, 2, colours.PAPER)
         centre = x + 4 + (width - 8) * self._position(self._value_of(node)[0, 0])
         svg.add(parent, "circle", cx=centre, cy=y + 2.5, r=4, fill=self.colour(node))
 
-    def draw_legend(self, parent: Element, y: float, width: float) -> float:
+    def draw_legend(self, parent: Element, y: float, width: float, size: float) -> float:
         low, high, overall = (
             rounded(value, self._digits[0]) for value in (self._low, self._high, self._overall)
         )
-        x = svg.MARGIN + 8 + svg.text(parent, svg.MARGIN, y, low, 12)
+        x = svg.MARGIN + 8 + svg.text(parent, svg.MARGIN, y, low, size)
         for step, share in enumerate(np.linspace(0, 1, 30)):
             colour = self._colour(self._low * (1 - share) + self._high * share)
-            svg.rect(parent, x + 4 * step, y - 9, 4.5, 10, colour)
-        x += 144 + svg.text(parent, x + 128, y, high, 12)
-        svg.text(parent, x, y, f"all rows: {overall}", 12, colours.MUTED)
+            svg.rect(parent, x + 4 * step, y - size + 3, 4.5, size - 2, colour)
+        x += 144 + svg.text(parent, x + 128, y, high, size)
+        svg.text(parent, x, y, f"all rows: {overall}", size, colours.MUTED)
         return y
 
     def _position(self, value: float) -> float:

@@ -4,7 +4,7 @@ const byId = (id) => document.getElementById(id);
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const stage = document.querySelector("main");
 const svg = stage.querySelector("svg");
-const tree = svg.querySelector(".tree");
+const tree = svg.querySelector(".tree[data-gap]"); // Only the layout "right" collapses.
 
 function create(parent, tag, attributes) {
   const element = document.createElementNS(svg.namespaceURI, tag);
@@ -85,14 +85,16 @@ function showHint(event) {
 // Collapsing. `stack` and `ribbon` do what those of layout.py do.
 
 const nodes = new Map(); // In preorder.
-for (const element of svg.querySelectorAll(".node")) {
+for (const element of tree?.querySelectorAll(".node") ?? []) {
   const data = element.dataset;
   const parent = nodes.get(data.parent);
   const height = Number(data.height) + Number(tree.dataset.gap);
   nodes.set(data.node, { element, parent, height, children: [], open: !("collapsed" in data) });
   parent?.children.push(nodes.get(data.node));
 }
-for (const branch of svg.querySelectorAll(".branch")) nodes.get(branch.dataset.node).branch = branch;
+for (const branch of tree?.querySelectorAll(".branch") ?? []) {
+  nodes.get(branch.dataset.node).branch = branch;
+}
 
 function stack(shown) {
   const children = (node) => (node.open ? node.children : []);
@@ -116,13 +118,13 @@ function stack(shown) {
   }
 }
 
-function ribbon([left, bend, straight, right], start, end, upper, lower) {
+function ribbon([bend, straight, right], start, end, upper, lower) {
   const lean = clamp((start - end) / (straight - bend) / 2, -0.9, 0.9);
   const [a, b] = [upper, lower].map((offset) => (bend + straight) / 2 + lean * offset);
   return (
-    `M${left} ${start + upper}H${bend}C${a} ${start + upper} ${a} ${end + upper} ` +
+    `M${bend} ${start + upper}C${a} ${start + upper} ${a} ${end + upper} ` +
     `${straight} ${end + upper}H${right}V${end + lower}H${straight}` +
-    `C${b} ${end + lower} ${b} ${start + lower} ${bend} ${start + lower}H${left}Z`
+    `C${b} ${end + lower} ${b} ${start + lower} ${bend} ${start + lower}Z`
   );
 }
 

@@ -81,6 +81,13 @@ class Picture:
         drawing = markup(self._explorable()) if self._explorable else self._svg
         return Template(page).substitute(title=escape(self._title), drawing=drawing, script=script)
 
+    def _in_notebook(self, caption: str) -> str:
+        """Return HTML in which the picture scrolls, and keeps its type legible."""
+        return (
+            f"<pre>{escape(caption)}</pre>"
+            f'<div style="overflow:auto"><div style="width:{self.width}px">{self._svg}</div></div>'
+        )
+
     def _repr_svg_(self) -> str:
         return self._svg
 

@@ -64,6 +64,12 @@ class PlotData:
     def tree(self) -> TreeView:
         return self.model.tree
 
+    def branch_strength(self, node: int) -> float:
+        """Return how strong the colour of the branch to a node is, from 0 to 1."""
+        if not self.path:
+            return 0.62
+        return 0.9 if node in self.path else 0.25
+
 
 class Names(NamedTuple):
     """What the caller wants things called. None takes the name that the model or `y` has."""

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from dtrs._model.comparisons import Branches
     from dtrs._native import Condition
 
-# A tree within the first limits is shown whole. A larger one is cut to the second.
-_WHOLE_LEAVES, _WHOLE_DEPTH = 32, 8
+# A tree within the first limit is shown whole. A larger one is cut to the others.
+_WHOLE_LEAVES = 32
 _CUT_LEAVES, _CUT_DEPTH = 24, 5
 _PATH_DEPTH = 16
 _PAGE_NODES = 2000
@@ -38,7 +38,7 @@ class NodeSelector:
     def __init__(self, tree: TreeView) -> None:
         self._core = tree.core
         self.weights = tree.weighted_n_node_samples
-        self._is_small = tree.n_leaves <= _WHOLE_LEAVES and tree.max_depth <= _WHOLE_DEPTH
+        self._is_small = tree.n_leaves <= _WHOLE_LEAVES
         self._depths = tree.core.node_depths()
         self._depths -= self._depths[0]
         self._parents, self.n_leaves_below, _ = tree.core.subtrees()
@@ -52,7 +52,7 @@ class NodeSelector:
     def readable(self, path: Collection[int]) -> set[int]:
         """Return the levels that can be read at a glance, and a row's path below them."""
         if self._is_small:
-            return self.down_to(_WHOLE_DEPTH)
+            return set(range(len(self._depths)))
         ends = self._heaviest_children(0) or [0]
         chosen = {0, *ends}
         for _ in range(1, _CUT_DEPTH):

@@ -69,17 +69,17 @@ def hint(element: Element, lines: list[str]) -> None:
     add(element, "title").text = "\n".join(map(visible, lines))
 
 
-def heading(parent: Element, title: str, notes: list[str], width: float) -> float:
+def heading(parent: Element, title: str, notes: list[str], width: float, size: float = 12) -> float:
     """Write a title and notes in the top left corner, and return the last baseline."""
     y = MARGIN - 6.0
-    for words in wrap(visible(title), width, 18, bold=True):
-        y += 22
-        text(parent, MARGIN, y, words, 18, bold=True)
+    for words in wrap(visible(title), width, 1.5 * size, bold=True):
+        y += 1.5 * size + 4
+        text(parent, MARGIN, y, words, 1.5 * size, bold=True)
     y += 3
     for note in notes:
-        for words in wrap(note, width, 12):
-            y += 17
-            text(parent, MARGIN, y, words, 12, MUTED)
+        for words in wrap(note, width, size):
+            y += size + 5
+            text(parent, MARGIN, y, words, size, MUTED)
     return y
 
 

@@ -1,40 +1,36 @@
 """The picture of a tree."""
 
-from collections import defaultdict
-from typing import NamedTuple
+import math
 from xml.etree.ElementTree import Element
 
 from dtrs._show.numbers import counted, percent
-from dtrs._show.pictures import colours, layout, svg
-from dtrs._show.pictures.cards import Box, CardDrawer, draw_label
+from dtrs._show.pictures import colours, downward, rightward, svg
+from dtrs._show.pictures.cards import LABEL_PAD, CardDrawer, draw_label
+from dtrs._show.pictures.event_outcomes import EventOutcomes
 from dtrs._show.pictures.labels import Labeller
+from dtrs._show.pictures.lettering import wrap
 from dtrs._show.pictures.outcomes import ClassOutcomes, NumericOutcomes, Outcomes
 from dtrs._show.pictures.picture import Picture
 from dtrs._show.pictures.plot_data import PlotData, Rows
 from dtrs._show.pictures.selection import DrawnNode, NodeSelector
+from dtrs._show.pictures.style import STYLES, Layout
 
-_FULL_WIDTH = 50  # The width of a branch that holds every row.
-_THINNEST = 1.3
-_NARROWEST_BEND, _WIDEST_BEND = 48, 130
-_LABEL_GAP = 10
-_MIN_WIDTH = 460
+_MIN_WIDTH = 40  # In sizes of the legend's type.
+_FOOTNOTE_WIDTH = 125
 _OPEN_DEPTH = 3  # The levels of a large tree that a page shows at first.
 
 
-class LevelPositions(NamedTuple):
-    """The horizontal positions of one level."""
-
-    bend: float  # Where the branches that lead to it start to bend.
-    straight: float  # Where they are horizontal again, under their labels.
-    cards: float  # Where they meet their cards.
-
-
-def picture_of_tree(data: PlotData, max_depth: int | None) -> Picture:
+def picture_of_tree(
+    data: PlotData, max_depth: int | None, layout: Layout, event: int | None
+) -> Picture:
+    """Draw a tree. `event` is the index of the class whose rate shades the nodes."""
     selector = NodeSelector(data.tree)
     shown = selector.readable(data.path) if max_depth is None else selector.down_to(max_depth)
     drawn_nodes = selector.link(shown)
     outcomes: Outcomes
-    if data.class_names:
+    if event is not None:
+        outcomes = EventOutcomes(data.tree, data.class_names, list(shown), event)
+    elif data.class_names:
         ends = [drawn.node for drawn in drawn_nodes if not drawn.children]
         outcomes = ClassOutcomes(data.tree, data.class_names, ends)
     else:
@@ -46,9 +42,10 @@ def picture_of_tree(data: PlotData, max_depth: int | None) -> Picture:
         if len(held) > len(shown):  # The first view must be legible in a window.
             opened = {drawn.node for drawn in drawn_nodes if drawn.depth <= _OPEN_DEPTH}
             opened |= shown & data.path
-        return _draw(data, selector, outcomes, selector.link(held), opened)
+        return _draw(data, selector, outcomes, selector.link(held), layout, opened)
 
-    return Picture(_draw(data, selector, outcomes, drawn_nodes, None), explorable)
+    drawing = _draw(data, selector, outcomes, drawn_nodes, layout, None)
+    return Picture(drawing, explorable if layout == "right" else None)
 
 
 def _draw(
@@ -56,107 +53,55 @@ def _draw(
     selector: NodeSelector,
     outcomes: Outcomes,
     drawn_nodes: list[DrawnNode],
+    layout: Layout,
     opened: set[int] | None,
 ) -> Element:
     """Draw the nodes. For a page, `opened` holds the nodes that are in view at first."""
-    card_drawer, labeller = (
-        CardDrawer(data, selector, outcomes),
-        Labeller(data.tree.schema, drawn_nodes),
-    )
+    style, is_page = STYLES[layout], opened is not None
+    card_drawer = CardDrawer(data, selector, outcomes, style)
+    # A page has no footnotes: its tree changes size, and hovering gives the whole of a set.
+    labeller = Labeller(data, drawn_nodes, style, has_footnotes=not is_page)
     rows = selector.rows_by_node(drawn_nodes, data.rows.leaves) if data.rows else {}
-    cards = {drawn: card_drawer.draw(drawn, rows.get(drawn)) for drawn in drawn_nodes}
-    labels = {
-        drawn: draw_label(labeller.label(drawn), drawn.node, data.path) for drawn in drawn_nodes
-    }
-    heights = {drawn: max(cards[drawn].height, labels[drawn].height) for drawn in drawn_nodes}
-    middles, height = layout.stack(drawn_nodes, heights)
-    positions, right = _level_positions(drawn_nodes, cards, labels, middles)
-
-    body = Element("g", {"class": "tree", "data-gap": str(layout.GAP)})
-    branches, nodes = svg.add(body, "g"), svg.add(body, "g")
+    rooms = downward.rooms(drawn_nodes) if layout == "down" else {}
+    cards, labels, groups = {}, {}, {}
     for drawn in drawn_nodes:
-        card, label, level = cards[drawn], labels[drawn], positions[drawn.depth]
-        node = svg.add(nodes, "g", class_="node", data_node=drawn.node, data_height=heights[drawn])
-        svg.hint(node, card_drawer.hint(drawn))
-        svg.move(node, 0, middles[drawn])
-        svg.move(card.element, level.cards, -card.height / 2)
-        centre = (level.straight + level.cards - _LABEL_GAP) / 2
-        svg.move(label.element, centre - label.width / 2, -label.height / 2)
-        node.extend([label.element, card.element])
+        room = rooms.get(drawn, math.inf)
+        cards[drawn] = card = card_drawer.draw(drawn, rows.get(drawn), room)
+        label = labeller.label(drawn, min(style.label_width, room - 2 * LABEL_PAD))
+        labels[drawn] = draw_label(label, drawn.node, data.path, style)
+        groups[drawn] = group = Element("g", {"class": "node", "data-node": str(drawn.node)})
+        svg.hint(group, card_drawer.hint(drawn))
+        group.extend([labels[drawn].element, card.element])
         if drawn.parent:
-            node.set("data-parent", str(drawn.parent.node))
+            group.set("data-parent", str(drawn.parent.node))
         if opened and opened.isdisjoint(child.node for child in drawn.children):
-            node.set("data-collapsed", "")
+            group.set("data-collapsed", "")
         if data.path and drawn.node not in data.path:
             card.element.set("opacity", "0.55")
-        if drawn.children:
-            xs = [level.cards + card.width, *positions[drawn.depth + 1]]
-            _draw_branches(branches, data, outcomes, drawn, xs, middles)
+    arrange = downward.arrange if layout == "down" else rightward.arrange
+    body = arrange(data, outcomes, cards, labels, groups)
 
-    width, top = max(right - svg.MARGIN, _MIN_WIDTH), Element("g", {"class": "heading"})
-    notes = _notes(data, selector, outcomes, drawn_nodes, is_page=opened is not None)
-    y = svg.heading(top, data.title, notes, width)
-    y = outcomes.draw_legend(top, y + 23, width) + 14
-    svg.move(body, 0, y)
-    return svg.document(
-        [top, body], width + 2 * svg.MARGIN, y + height + svg.MARGIN - layout.GAP, data.title
-    )
-
-
-def _level_positions(
-    drawn_nodes: list[DrawnNode],
-    cards: dict[DrawnNode, Box],
-    labels: dict[DrawnNode, Box],
-    middles: dict[DrawnNode, float],
-) -> tuple[list[LevelPositions], float]:
-    """Return each level's positions, and where the last one ends."""
-    levels = defaultdict(list)
-    for drawn in drawn_nodes:
-        levels[drawn.depth].append(drawn)
-    x = float(svg.MARGIN)
-    positions = [LevelPositions(x, x, x)]
-    for depth in range(1, len(levels)):
-        bend = x + max(cards[drawn].width for drawn in levels[depth - 1])
-        drop = max(abs(middles[drawn] - middles[drawn.parent or drawn]) for drawn in levels[depth])
-        straight = bend + min(max(drop * 0.55, _NARROWEST_BEND), _WIDEST_BEND)
-        x = straight + max(labels[drawn].width for drawn in levels[depth]) + _LABEL_GAP
-        positions.append(LevelPositions(bend, straight, x))
-    return positions, x + max(cards[drawn].width for drawn in levels[len(levels) - 1])
+    width, top = max(body.width, _MIN_WIDTH * style.text), Element("g", {"class": "heading"})
+    notes = _notes(data, selector, outcomes, drawn_nodes, is_page)
+    y = svg.heading(top, data.title, notes, width, style.text)
+    y = outcomes.draw_legend(top, y + style.text + 11, width, style.text) + 14
+    svg.move(placed := Element("g"), 0, y)
+    placed.append(body.element)
+    bottom = Element("g", {"class": "footnotes"})
+    y = _write_footnotes(bottom, labeller.footnotes(), y + body.height, width, style.text)
+    return svg.document([top, placed, bottom], width + 2 * svg.MARGIN, y + svg.MARGIN, data.title)
 
 
-def _draw_branches(
-    parent: Element,
-    data: PlotData,
-    outcomes: Outcomes,
-    drawn: DrawnNode,
-    xs: list[float],
-    middles: dict[DrawnNode, float],
-) -> None:
-    """Draw the branches that leave a card side by side, each striped by its classes."""
-    weights = data.tree.weighted_n_node_samples
-    shares = [weights[child.node] / weights[0] for child in drawn.children]
-    edge = -_FULL_WIDTH * sum(shares) / 2
-    for child, share in zip(drawn.children, shares, strict=True):
-        offset, edge = edge + _FULL_WIDTH * share / 2, edge + _FULL_WIDTH * share
-        branch = svg.add(parent, "g", class_="branch", data_node=child.node, data_offset=offset)
-        branch.set("data-xs", " ".join(map(svg.short, xs)))
-        strength = 0.62
-        if data.path:
-            strength = 0.9 if child.node in data.path else 0.25
-        width = max(_THINNEST, _FULL_WIDTH * share)
-        upper = -width / 2
-        stripes = outcomes.stripes(child.node) if share else [(colours.OTHER, 1.0)]
-        for colour, part in stripes:
-            lower = upper + part * width
-            svg.add(
-                branch,
-                "path",
-                d=layout.ribbon(xs, middles[drawn] + offset, middles[child], upper, lower),
-                fill=colours.mix(colours.PAPER, colour, strength),
-                data_upper=upper,
-                data_lower=lower,
-            )
-            upper = lower
+def _write_footnotes(
+    parent: Element, footnotes: list[str], y: float, width: float, size: float
+) -> float:
+    """Write below `y`, and return the last baseline."""
+    y += 8 if footnotes else 0
+    for footnote in footnotes:
+        for words in wrap(footnote, min(width, _FOOTNOTE_WIDTH * size), size, lines=len(footnote)):
+            y += size + 5
+            svg.text(parent, svg.MARGIN, y, words, size, colours.SOFT_INK)
+    return y
 
 
 def _notes(
@@ -194,8 +139,7 @@ def _notes(
 def _highlight_note(data: PlotData, row: Rows, outcomes: Outcomes) -> str:
     tree, end = data.tree, max(data.path)
     if not tree.core.branches_of(end):
-        prediction = f"{', '.join(outcomes.predictions(end))} ({outcomes.support(end)})"
-        return f"The highlighted row leads to {prediction}."
+        return f"The highlighted row leads to {outcomes.conclusion(end)}."
     scores = tree.core.predict_values(row.features, 1)
     index = data.model.decide(scores)[0, 0]
     prediction = f"{data.class_names[0][index]} ({percent(scores[0, index])})"

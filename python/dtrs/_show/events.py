@@ -1,0 +1,27 @@
+"""The class of interest, whose rate segments, pictures and reports speak of."""
+
+from typing import Any
+
+import numpy as np
+
+from dtrs._model import FittedModel
+from dtrs._model.wording import literal
+
+_CLASSES_NAMED = 12
+
+
+def event_index(model: FittedModel, event: Any) -> int:
+    """Return the position of a class among a single tree's. None is the rarest in training."""
+    if not model.classes:
+        raise ValueError(f"event={event!r} names a class, and this tree predicts numbers.")
+    if model.n_outputs > 1:
+        raise ValueError(f"An event needs a tree with one output. This has {model.n_outputs}.")
+    (labels,) = model.classes
+    if event is None:
+        return int(np.argmin(model.tree.value_of(0)[0]))
+    for index, label in enumerate(labels):
+        if np.ndim(event) == 0 and label == event:
+            return index
+    named = ", ".join(map(literal, labels[:_CLASSES_NAMED]))
+    more = ", ..." if len(labels) > _CLASSES_NAMED else ""
+    raise ValueError(f"event={event!r} is not a class. The classes are {named}{more}.")
