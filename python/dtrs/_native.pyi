@@ -28,6 +28,7 @@ __all__ = [
     "RowReader",
     "Shard",
     "Tree",
+    "build_tree",
     "check_table_size",
     "check_targets",
     "check_weights",
@@ -284,6 +285,31 @@ class Tree:
     def pruned(self, alpha: float) -> Tree: ...
     def pruned_on(self, rows: Rows, threads: int) -> Tree:
         """Prune by reduced error. An unknown class has an index beyond the tree's."""
+
+@type_check_only
+class LevelSet(Protocol):
+    codes: list[int]  # In increasing order. All other levels go the other way.
+    go_left: bool
+
+_LevelSet = TypeVar("_LevelSet", bound=LevelSet)
+
+@type_check_only
+class Nodes(Protocol[_LevelSet]):
+    """A binary tree as contiguous arrays with an item per node. Node 0 is the root."""
+
+    left: NDArray[np.int64]  # Negative at a leaf.
+    right: NDArray[np.int64]
+    feature: NDArray[np.int64]
+    threshold: NDArray[np.float64]  # Values up to this go left, unless the node has a level set.
+    missing_left: NDArray[np.bool]
+    rows: NDArray[np.uint32]
+    weight: NDArray[np.float64]  # The children's add up to their parent's.
+    impurity: NDArray[np.float64]
+    value: NDArray[np.float64]  # Shaped (nodes, width).
+    level_sets: dict[int, _LevelSet]  # By node.
+
+def build_tree(nodes: Nodes[Any], n_features: int, n_classes: list[int]) -> Tree:
+    """Make and check a tree of the nodes that the root leads to. Regression has no classes."""
 
 def fit_tree(rows: Rows, params: TreeParams, threads: int) -> Tree: ...
 def check_table_size(rows: int, columns: int) -> None:

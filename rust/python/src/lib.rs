@@ -4,6 +4,7 @@ mod adaboost;
 mod arrow;
 mod boosting;
 mod branches;
+mod builder;
 mod call;
 mod callbacks;
 mod checks;
@@ -30,7 +31,8 @@ mod tree;
 static ALLOCATOR: dtrs_core::RetryingAllocator<mimalloc::MiMalloc> =
     dtrs_core::RetryingAllocator::new(mimalloc::MiMalloc);
 
-#[pyo3::pymodule]
+// The tests have not been run without the GIL, so a free-threaded Python turns it on for dtrs.
+#[pyo3::pymodule(gil_used = true)]
 mod _native {
     use pyo3::prelude::*;
 
@@ -40,6 +42,8 @@ mod _native {
     use crate::arrow::encode_strings;
     #[pymodule_export]
     use crate::boosting::{Loss, fit_boosting};
+    #[pymodule_export]
+    use crate::builder::build_tree;
     #[pymodule_export]
     use crate::checks::{check_table_size, check_targets, check_weights};
     #[pymodule_export]
