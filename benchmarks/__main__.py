@@ -15,6 +15,7 @@ from benchmarks import (
     explaining,
     learners,
     libraries,
+    parallelism,
     real_tables,
     report,
     scaling,
@@ -25,6 +26,7 @@ from benchmarks import (
 from benchmarks.run import Run
 
 GROUPS = trees.GROUPS | learners.GROUPS | accuracy.GROUPS | ensembles.GROUPS | explaining.GROUPS
+GROUPS |= parallelism.GROUPS
 GROUPS |= serving.GROUPS | cluster.GROUPS | survey.GROUPS | scaling.GROUPS
 GROUPS |= real_tables.GROUPS
 PACKAGES = {

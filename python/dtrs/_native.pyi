@@ -47,6 +47,7 @@ __all__ = [
     "merge_answers",
     "multiway_split_report",
     "recode_trees",
+    "record_strands",
     "run_adaboost",
     "shap_values",
     "split_report",
@@ -112,6 +113,12 @@ class Tuning(TypedDict, total=False):
 
 # Every prediction from a table reads this. Fits are given their settings among their parameters.
 TUNING: ContextVar[Tuning]
+
+def record_strands(call: Callable[[], object]) -> list[list[int]]:
+    """Make a call on one thread, and time each stretch of work between a fork and a join.
+
+    Return when each would start and end, in nanoseconds, if every task had a thread to itself.
+    """
 
 @type_check_only
 class TreeParams(TypedDict):

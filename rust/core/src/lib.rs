@@ -60,7 +60,7 @@ pub use prune::{
     path_errors, prune_on, with_errors_on, with_means_of,
 };
 pub use quinlan::Learner;
-pub use runtime::{Cpu, RetryingAllocator, Runtime, Tuning, hold_memory_reserve};
+pub use runtime::{Cpu, RetryingAllocator, Runtime, Tuning, hold_memory_reserve, record_strands};
 
 /// Settings for a property test that runs the same cases every time.
 #[cfg(test)]

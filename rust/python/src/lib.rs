@@ -23,6 +23,7 @@ mod recoding;
 mod results;
 mod row;
 mod split_report;
+mod timeline;
 mod training;
 mod tree;
 
@@ -72,6 +73,8 @@ mod _native {
     use crate::row::RowReader;
     #[pymodule_export]
     use crate::split_report::split_report;
+    #[pymodule_export]
+    use crate::timeline::record_strands;
     #[pymodule_export]
     use crate::tree::Tree;
 

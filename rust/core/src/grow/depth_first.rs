@@ -13,7 +13,7 @@ use super::Splitter;
 use super::growing_tree::GrowingTree;
 use super::{Subtree, graft};
 use crate::model::Tree;
-use crate::runtime::Runtime;
+use crate::runtime::{ParallelRegion, Runtime};
 use crate::{Error, Result};
 
 /// A subtree is many times the work of one pass over its root, so smaller ones are worth a task.
@@ -37,6 +37,7 @@ struct Grower<'a, S> {
     splitter: &'a S,
     empty: &'a Tree,
     runtime: &'a Runtime,
+    region: ParallelRegion<'a>,
 }
 
 pub fn grow<S: Splitter>(
@@ -45,12 +46,13 @@ pub fn grow<S: Splitter>(
     empty: &Tree,
     runtime: &Runtime,
 ) -> Result<Tree> {
-    let grower = Grower { splitter, empty, runtime };
+    let grower = Grower { splitter, empty, runtime, region: runtime.parallel_region() };
     let fragment = if runtime.in_pool {
         rayon::scope(|scope| grower.grow_fragment(root, Some(scope)))?
     } else {
         grower.grow_fragment(root, None)?
     };
+    drop(grower);
     assemble(fragment, runtime)
 }
 
@@ -95,11 +97,12 @@ impl<S: Splitter> Grower<'_, S> {
         scope: &Scope<'s>,
     ) -> Receiver<Result<Fragment>> {
         let (sender, receiver) = channel();
+        let task = self.region.fork();
         scope.spawn(move |scope| {
             // Cloning drops the tree's spare capacity, which the next fragment can then reuse.
             let compact = |fragment: Fragment| Fragment { tree: fragment.tree.clone(), ..fragment };
             // Sending fails only if the fit has failed already, and nobody waits for the fragment.
-            let _ = sender.send(self.grow_fragment(root, Some(scope)).map(compact));
+            let _ = sender.send(task.run(|| self.grow_fragment(root, Some(scope)).map(compact)));
         });
         receiver
     }

@@ -6,12 +6,13 @@
 mod cgroup;
 mod memory;
 mod pool;
+mod timeline;
 mod tuning;
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use fearless_simd::Level;
@@ -20,6 +21,8 @@ use rayon::prelude::*;
 use crate::{Error, Result};
 use memory::MemoryGuard;
 pub use memory::{RetryingAllocator, hold_memory_reserve};
+use timeline::Timeline;
+pub use timeline::{ParallelRegion, record_strands};
 pub use tuning::{Cpu, Tuning};
 
 /// A job starts with a reserve of this many bytes for each cell, up to `BASE_RESERVE`. One of fewer than
@@ -36,6 +39,9 @@ pub struct Runtime {
     pub(crate) tuning: Tuning,
     pub(crate) level: Level,
     pub(crate) in_pool: bool,
+    threads: usize,
+    /// Set while a benchmark measures the job's parallelism.
+    timeline: Option<Arc<Timeline>>,
     stop: AtomicBool,
     /// The bytes that were refused, if that is why the job is to stop.
     refused_bytes: AtomicUsize,
@@ -59,6 +65,8 @@ impl Runtime {
             tuning,
             level: tuning.cpu.level(),
             in_pool,
+            threads: if in_pool { threads.max(1) } else { 1 },
+            timeline: Timeline::current(),
             stop: false.into(),
             refused_bytes: 0.into(),
             memory: MemoryGuard::new()?,
@@ -82,7 +90,7 @@ impl Runtime {
             return job(runtime);
         }
         let (sender, receiver) = channel();
-        pool::with(threads, |pool| {
+        pool::with(if runtime.timeline.is_some() { 1 } else { threads }, |pool| {
             pool.in_place_scope(|scope| {
                 scope.spawn(move |_| drop(sender.send(job(runtime))));
                 loop {
@@ -144,7 +152,12 @@ impl Runtime {
 
     /// Only for work whose result does not depend on how it is cut up.
     pub(crate) fn threads(&self) -> usize {
-        if self.in_pool { rayon::current_num_threads() } else { 1 }
+        self.threads
+    }
+
+    /// Starts a region whose tasks other threads may take.
+    pub(crate) fn parallel_region(&self) -> ParallelRegion<'_> {
+        ParallelRegion::new(self.timeline.as_deref())
     }
 
     /// Whether work on so many cells is worth sharing between threads.
@@ -191,10 +204,11 @@ impl Runtime {
         let queue = Mutex::new(Some(items.enumerate()));
         let lock_queue = || queue.lock().unwrap_or_else(PoisonError::into_inner);
         let next_item = || lock_queue().as_mut()?.next();
+        let region = self.parallel_region();
         let done = self.map(usize::MAX, 0..workers, |_| {
             let mut outcomes = Vec::new();
             while let Some((index, item)) = next_item() {
-                let outcome = work(item);
+                let outcome = region.fork().run(|| work(item));
                 if outcome.is_err() {
                     *lock_queue() = None;
                 }
@@ -216,7 +230,9 @@ impl Runtime {
     ) -> Vec<R> {
         let work: &(dyn Fn(T) -> R + Sync) = &work;
         if self.in_pool && self.is_large(cells) {
-            Vec::from_iter(items).into_par_iter().map(work).collect()
+            let region = self.parallel_region();
+            let run = |item| region.fork().run(|| work(item));
+            Vec::from_iter(items).into_par_iter().map(run).collect()
         } else {
             items.into_iter().map(work).collect()
         }
