@@ -22,6 +22,7 @@ __all__ = [
     "TUNING",
     "Bootstrap",
     "Condition",
+    "Counts",
     "DecisionRule",
     "Ensemble",
     "Loss",
@@ -46,6 +47,7 @@ __all__ = [
     "fit_tree",
     "merge_answers",
     "multiway_split_report",
+    "permutation_importances",
     "recode_trees",
     "record_strands",
     "run_adaboost",
@@ -55,6 +57,9 @@ __all__ = [
     "tested_values",
     "used_codes",
     "weighted_medians",
+    "with_counts_of",
+    "with_summed_counts",
+    "without_class_factors",
 ]
 
 # Canonical CSR: data, column indices, row offsets and the number of columns.
@@ -183,15 +188,25 @@ class Blend(TypedDict):
 
 @final
 class DecisionRule:
-    """Gives each output the class with the greatest score, or the first of several. Pickles."""
+    """Gives each output the class with the greatest score, or the first of several. Pickles.
 
-    def __new__(cls, n_classes: list[int]) -> DecisionRule: ...
-    def __getnewargs__(self) -> tuple[list[int]]: ...
+    With `costs`, a square matrix row by row, it gives the one output the class of least expected
+    cost. The scores are then probabilities, or else their logarithms over `log_scale`.
+    """
+
+    def __new__(
+        cls, n_classes: list[int], costs: list[float] | None = None, log_scale: float | None = None
+    ) -> DecisionRule: ...
+    def __getnewargs__(self) -> tuple[Any, ...]: ...
+    @property
+    def margin_cut(self) -> tuple[float, float]:
+        """A single score chooses the second class where `sign * score > threshold`: those two."""
+
     def decide(self, scores: NDArray[np.float64]) -> NDArray[np.int64]:
         """Return class indices, shaped (rows, outputs), for C-contiguous scores.
 
         A row has a score per class, with the outputs end to end, or a single score that favours
-        the second of two classes where it is positive.
+        the second of two classes.
         """
 
 @final
@@ -268,15 +283,25 @@ class Tree:
         """Return the number of leaves that each of some increasing alphas would leave."""
 
     def path_errors(
-        self, rows: Rows, alphas: NDArray[np.float64], threads: int
+        self,
+        rows: Rows,
+        alphas: NDArray[np.float64],
+        threads: int,
+        rule: DecisionRule | None = None,
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Return the mean and the root mean square of the rows' losses, at increasing alphas.
 
-        A loss is a squared error or a Brier score, averaged over outputs.
+        A loss is a squared error or a Brier score, averaged over outputs. If `rule` has costs, it
+        is what the answer costs.
         """
 
     def path_differences(
-        self, rows: Rows, alphas: NDArray[np.float64], reference_alpha: float, threads: int
+        self,
+        rows: Rows,
+        alphas: NDArray[np.float64],
+        reference_alpha: float,
+        threads: int,
+        rule: DecisionRule | None = None,
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Return the mean and standard error of a row's loss less that at `reference_alpha`."""
 
@@ -286,11 +311,14 @@ class Tree:
     def with_errors_on(self, rows: Rows, threads: int) -> Tree:
         """Return the same regression tree, whose impurities are its squared errors on its rows."""
 
+    def with_expected_costs(self, rule: DecisionRule) -> Tree:
+        """Return the same tree, whose impurities are the expected costs of its nodes' answers."""
+
     def pruned_like(self, other: Tree, alpha: float) -> Tree:
         """Make the cuts of `other.pruned(alpha)`. Both trees have the same splits."""
 
     def pruned(self, alpha: float) -> Tree: ...
-    def pruned_on(self, rows: Rows, threads: int) -> Tree:
+    def pruned_on(self, rows: Rows, threads: int, rule: DecisionRule | None = None) -> Tree:
         """Prune by reduced error. An unknown class has an index beyond the tree's."""
 
 @type_check_only
@@ -317,6 +345,47 @@ class Nodes(Protocol[_LevelSet]):
 
 def build_tree(nodes: Nodes[Any], n_features: int, n_classes: list[int]) -> Tree:
     """Make and check a tree of the nodes that the root leads to. Regression has no classes."""
+
+@type_check_only
+class LeafCounts(TypedDict):
+    rows: NDArray[np.float64]  # By node, and zero at inner nodes. So are the weights.
+    weights: NDArray[np.float64]
+    figures: NDArray[np.float64]  # Those that are not zero, with their nodes and positions.
+    nodes: NDArray[np.uint32]
+    positions: NDArray[np.uint32]
+
+@final
+class Counts:
+    """A tree's training rows: as they were counted, or else as its weights and values have them.
+
+    A node's figures are every output's weight by class, or each output's mean and then each one's
+    standard deviation. Pruning keeps the counts, and an edit that adds nodes drops them.
+    """
+
+    def __new__(cls, tree: Tree) -> Counts: ...
+    @property
+    def are_stored(self) -> bool:
+        """Whether the rows were counted."""
+
+    def of_leaves(self) -> LeafCounts: ...
+    def figures_of(self, node: int) -> NDArray[np.float64]: ...
+    def figures(self) -> NDArray[np.float64]:
+        """Return every node's figures, a row each."""
+
+    def subtree_sums(self, by_node: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Return, by node, the sum of some numbers over it and all below it."""
+
+def with_counts_of(tree: Tree, rows: Rows, threads: int) -> Tree:
+    """Return the same tree, holding the counts of these rows."""
+
+def with_summed_counts(tree: Tree, parts: list[Tree]) -> Tree:
+    """Return the same tree, holding the sums of the counts of some copies of it."""
+
+def without_class_factors(tree: Tree, factors: list[float]) -> Tree:
+    """Undo the factors that each class's weights were multiplied by in growth.
+
+    Nodes keep their shares of the weighted impurity. Counts, if any, give the leaves' weights.
+    """
 
 def fit_tree(rows: Rows, params: TreeParams, threads: int) -> Tree: ...
 def check_table_size(rows: int, columns: int) -> None:
@@ -394,6 +463,16 @@ class Ensemble:
 
         `points` is C-contiguous, with a column for each of `features`.
         """
+
+@type_check_only
+class Importances(TypedDict):
+    means: NDArray[np.float64]  # By feature.
+    standard_errors: NDArray[np.float64]
+
+def permutation_importances(
+    model: Ensemble, rows: Rows, threads: int, *, n_classes: list[int], n_repeats: int, seed: int
+) -> Importances:
+    """Return the rise in squared error or Brier score when each feature is permuted."""
 
 def weighted_medians(values: NDArray[np.float64], weights: list[float]) -> NDArray[np.float64]:
     """Return, as a column, each row's lowest value at which the columns' weights reach half."""

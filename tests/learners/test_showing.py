@@ -94,9 +94,9 @@ def test_a_long_table_shows_its_ends():
     assert (lines[2], lines[27], lines[-2:]) == ("0", "...", ["4999", "5,000 rows"])
 
 
-def test_large_fractional_weights_read_as_counts():
+def test_large_fractional_weights_are_rounded():
     tree = dtrs.DecisionTreeClassifier().fit([[0], [1]], ["a", "b"], [12345.6, 2.5])
-    assert "100% of 12,346 rows" in tree.to_text()
+    assert "100% of weight 12,346 in 1 row" in tree.to_text()
     assert "100% of 2.5 rows" in tree.to_text()
 
 

@@ -20,6 +20,7 @@ def test_a_whole_report():
         "Prediction: 'stay' (probability 1)",
         "Path:",
         "  age <= 55 or age is missing",
+        "Leaf 1: 100% of 3 rows",
         "Contributions to the probability of 'stay':",
         "feature      value     contribution",
         "-----------------------------------",

@@ -74,6 +74,7 @@ def test_a_whole_dict():
         "impurity": 0.0,
         "prediction": "a",
         "probabilities": [1.0, 0.0, 0.0],
+        "rates": [1.0, 0.0, 0.0],
         "condition": {
             "text": "x[0] <= 3.5",
             "operator": "<=",

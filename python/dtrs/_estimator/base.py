@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 from abc import ABCMeta
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, SupportsIndex
 
 import numpy as np
@@ -17,7 +18,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from dtrs._estimator.fitted_parameters import keep_parameters
+from dtrs._estimator.fitted_parameters import as_fitted, keep_parameters
 from dtrs._model import Caller, FittedModel, Predictor, shap
 from dtrs._storage import PickledState, require, save
 from dtrs._utils.optional import require as require_package
@@ -119,7 +120,9 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
         model = self._model_to_explain()
         rules = {"output": (integer(0, model.n_outputs - 1),)}
         check_values("explain", rules, {"output": output}.get)
-        return explain(model, row, output, self._caller())
+        is_class_weighted = getattr(as_fitted(self), "class_weight", None) is not None
+        explanation = explain(model, row, output, self._caller())
+        return replace(explanation, is_class_weighted=is_class_weighted)
 
     def to_sql(
         self,

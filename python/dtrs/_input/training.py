@@ -60,6 +60,7 @@ class TrainingSet(NamedTuple):
     schema: Schema
     targets: Targets
     threads: int
+    sample_weights: Weights = None  # As they were given. Those of `targets` have class weights too.
 
     @property
     def n_rows(self) -> int:
@@ -68,6 +69,10 @@ class TrainingSet(NamedTuple):
     @property
     def rows(self) -> TrainingRows:
         return TrainingRows(self.features, self.targets.y, self.targets.weights)
+
+    def as_observed(self) -> TrainingSet:
+        """Return the rows with their sample weights alone, for figures that people will read."""
+        return self.with_weights(self.sample_weights)
 
     def with_weights(self, weights: Weights) -> TrainingSet:
         return self._replace(targets=self.targets._replace(weights=weights))

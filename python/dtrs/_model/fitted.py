@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Literal, TypeAlias
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from dtrs import _native
 from dtrs._input import Schema, n_rows
+from dtrs._input.costs import CostMatrix
 from dtrs._input.recoding import drop_untested, features_with_fixed_levels, recode
 from dtrs._input.row import row_values
 from dtrs._model.dependence import partial_dependence
@@ -35,6 +36,10 @@ class FittedModel(Predictor):
     n_outputs: int = 1
     # SHAP values share a row among a node's children in proportion to this.
     cover: Literal["weight", "rows"] = "weight"
+    # Whether the trees' own weights, values and impurities are the plain figures of their training
+    # rows. If not, only a tree that holds counts can give those.
+    has_plain_nodes: bool = False
+    costs: CostMatrix | None = None  # Without them, the likeliest class is predicted.
 
     @classmethod
     def of_tree(
@@ -44,7 +49,7 @@ class FittedModel(Predictor):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Leave what is cached out of pickles and copies."""
-        return FittedModel, (self.core, self.schema, self.classes, self.n_outputs, self.cover)
+        return FittedModel, tuple(getattr(self, field.name) for field in fields(self))
 
     # What the model is made of. `_native.Ensemble` says how the parts combine.
 
@@ -99,7 +104,17 @@ class FittedModel(Predictor):
 
     def tree_views(self) -> list[TreeView]:
         widths = [1] if self.combine == "sum" else self.widths
-        return [TreeView(tree, self.schema, widths) for tree in self.trees]
+        rule = self.decision_rule if self.combine == "tree" else _native.DecisionRule(widths)
+        return [
+            TreeView(tree, self.schema, widths, rule, self.has_plain_nodes) for tree in self.trees
+        ]
+
+    @cached_property
+    def decision_rule(self) -> _native.DecisionRule:
+        if self.costs is None or self.widths == [1]:  # A lone class leaves no choice.
+            return _native.DecisionRule(self.widths)
+        log_scale = None if self.link_function == "identity" else self.link_scale
+        return _native.DecisionRule(self.widths, self.costs.ravel().tolist(), log_scale)
 
     def feature_importances(self) -> NDArray[np.float64]:
         """Return each feature's share of the impurity decrease; zeros if no tree splits."""

@@ -12,6 +12,7 @@ from sklearn import get_config
 
 from dtrs import _native
 from dtrs._input import Schema
+from dtrs._model.counts import NodeCounts
 from dtrs._model.dependence import partial_dependence
 
 
@@ -23,10 +24,19 @@ def ensemble_of_one(tree: _native.Tree) -> _native.Ensemble:
 class TreeView:
     """Element `i` of each array describes node `i`. Arrays are made on first use."""
 
-    def __init__(self, core: _native.Tree, schema: Schema, widths: list[int]) -> None:
+    def __init__(
+        self,
+        core: _native.Tree,
+        schema: Schema,
+        widths: list[int],
+        rule: _native.DecisionRule | None = None,
+        has_plain_nodes: bool = False,
+    ) -> None:
         self.core = core
         self.schema = schema
         self.widths = widths  # How many numbers of a node's value belong to each output.
+        self.rule = rule or _native.DecisionRule(widths)
+        self._has_plain_nodes = has_plain_nodes
 
     @property
     def node_count(self) -> int:
@@ -47,6 +57,11 @@ class TreeView:
     @property
     def n_outputs(self) -> int:
         return len(self.widths)
+
+    @cached_property
+    def counts(self) -> NodeCounts:
+        """The training rows as they really were. Whatever is shown to people should use these."""
+        return NodeCounts(self.core, self.widths, self._has_plain_nodes)
 
     @cached_property
     def is_binary(self) -> bool:
@@ -112,8 +127,7 @@ class TreeView:
 
     def class_indices(self, nodes: ArrayLike) -> NDArray[np.int64]:
         """Return the class that each of some nodes is given, shaped (nodes, outputs)."""
-        rule = _native.DecisionRule(self.widths)
-        return self.core.class_indices(np.ascontiguousarray(nodes, np.int64), rule)
+        return self.core.class_indices(np.ascontiguousarray(nodes, np.int64), self.rule)
 
     def by_output(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """Give each output of some values its own row, padded with zeros to the widest."""

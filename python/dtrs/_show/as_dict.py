@@ -29,14 +29,16 @@ def to_dict(model: FittedModel) -> dict[str, Any]:
 def _node(tree: TreeView, node: int, classes: Classes) -> dict[str, Any]:
     fields = {
         "node": node,
-        "n": int(tree.n_node_samples[node]),
-        "weight": float(tree.weighted_n_node_samples[node]),
+        "n": tree.counts.rows.item(node),
+        "weight": tree.counts.weights.item(node),
         "impurity": float(tree.impurity[node]),
         "prediction": _per_output(list(map(_as_json, predictions(tree, node, classes)))),
     }
     if classes:
         rows = zip(tree.value[node].tolist(), classes, strict=True)
         fields["probabilities"] = _per_output([row[: len(labels)] for row, labels in rows])
+        if tree.counts.is_real:
+            fields["rates"] = _per_output([rates.tolist() for rates in tree.counts.rates_of(node)])
     return fields
 
 

@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from dtrs import _native
 from dtrs._input.one_row import one_row
 from dtrs._model import Caller, FittedModel, shap
 from dtrs._model.wording import feature_name, literal, plain
-from dtrs._show.paths import path_of
+from dtrs._show.node_summary import support
+from dtrs._show.paths import BLENDED, leaves_of, path_of
 from dtrs._utils.table import Table
 
 _FEATURES_SHOWN = 15
@@ -38,6 +40,11 @@ class Explanation:
         Each feature's value as it was given.
     path
         The conditions that the row met, from the root down; None for an ensemble.
+    leaf
+        The number of the row's leaf, and its real training rows in words; None for an ensemble, and
+        for a row that C4.5 blends.
+    is_class_weighted
+        Whether `class_weight` has moved the probabilities away from the real rates.
     """
 
     prediction: Any
@@ -48,21 +55,26 @@ class Explanation:
     contributions: dict[str, float]
     row: dict[str, Any]
     path: list[str] | None
+    leaf: str | None = None
+    is_class_weighted: bool = False
 
     def __repr__(self) -> str:
         steps = ["Path:", *(f"  {step}" for step in self.path)] if self.path else []
-        return "\n".join([self._headline(), *steps, self._caption(), repr(self._table())])
+        leaf = [self.leaf] if self.leaf else []
+        return "\n".join([self._headline(), *steps, *leaf, self._caption(), repr(self._table())])
 
     def _repr_html_(self) -> str:
         steps = "".join(f"<li>{escape(step)}</li>" for step in self.path or [])
         path = f"<ol>{steps}</ol>" if steps else ""
+        path += f"<p>{escape(self.leaf)}</p>" if self.leaf else ""
         return (
             f"<p><b>{escape(self._headline())}</b></p>{path}"
             f"<p>{escape(self._caption())}</p>{self._table()._repr_html_()}"
         )
 
     def _headline(self) -> str:
-        chance = "" if self.probability is None else f" (probability {self.probability:.4g})"
+        noun = "class-weighted probability" if self.is_class_weighted else "probability"
+        chance = "" if self.probability is None else f" ({noun} {self.probability:.4g})"
         return f"Prediction: {literal(self.prediction)}{chance}"
 
     def _caption(self) -> str:
@@ -116,7 +128,15 @@ def explain(model: FittedModel, row: Any, output: int, caller: Caller) -> Explan
         {names[feature]: float(contributions[feature]) for feature in ranking},
         dict(zip(names, given, strict=True)),
         path_of(model.tree.core, schema, features) if model.combine == "tree" else None,
+        _leaf_in_words(model, features),
     )
+
+
+def _leaf_in_words(model: FittedModel, features: _native._Features) -> str | None:
+    if model.combine != "tree":
+        return None
+    (leaf,) = leaves_of(model.tree.core, features, 1).tolist()
+    return None if leaf == BLENDED else f"Leaf {leaf}: {support(model.tree, leaf, model.classes)}"
 
 
 def _shown(value: Any) -> str:

@@ -17,21 +17,29 @@ def predictions(tree: TreeView, node: int, classes: Classes) -> list[Any]:
 def confidences(tree: TreeView, node: int) -> list[float]:
     """Return, for each output, the share of a node's rows that have the class it predicts."""
     (indices,) = tree.class_indices([node])
-    outputs = zip(tree.value_of(node), indices, strict=True)
+    outputs = zip(tree.counts.rates_of(node), indices, strict=True)
     return [float(shares[index]) for shares, index in outputs]
 
 
 def size(tree: TreeView, node: int) -> str:
-    """Word a node's training rows, as in `8,047 rows`."""
-    weight = tree.weighted_n_node_samples[node]
-    if not weight:
+    """Word a node's training rows, as in `8,047 rows` or `weight 9.5 in 12 rows`."""
+    counts = tree.counts
+    if not counts.rows[node]:
         return "no training rows"
-    count = f"{weight:,.0f}" if 999.5 <= weight < 1e15 else f"{weight:.4g}"
-    return f"{count} row" if weight == 1 else f"{count} rows"
+    rows = "1 row" if counts.rows[node] == 1 else f"{_figure(counts.rows[node])} rows"
+    has_sample_weights = counts.is_real and counts.is_weighted
+    return f"weight {_figure(counts.weights[node])} in {rows}" if has_sample_weights else rows
 
 
 def support(tree: TreeView, node: int, classes: Classes) -> str:
     """Word a node's training rows with a classifier's confidence, as in `93% of 8,047 rows`."""
-    if not classes or not tree.weighted_n_node_samples[node]:
-        return size(tree, node)
-    return f"{', '.join(map(percent, confidences(tree, node)))} of {size(tree, node)}"
+    counts, whole = tree.counts, size(tree, node)
+    if not classes or not counts.rows[node]:
+        return whole
+    if counts.is_weighted and not counts.is_real:
+        whole = f"the training weight in {whole}"
+    return f"{', '.join(map(percent, confidences(tree, node)))} of {whole}"
+
+
+def _figure(amount: float) -> str:
+    return f"{amount:,.0f}" if 999.5 <= amount < 1e15 else f"{amount:.4g}"

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
-from dtrs._model import FittedModel, TreeView
+from dtrs._model import FittedModel
 from dtrs._show.paths import BLENDED, leaves_of
 
 if TYPE_CHECKING:
@@ -27,18 +26,19 @@ class LeafStatistics(NamedTuple):
 
 def training_statistics(model: FittedModel, leaves: NDArray[np.int64]) -> LeafStatistics:
     tree = model.tree
-    n: NDArray[Any] = tree.n_node_samples[leaves]
-    support = tree.weighted_n_node_samples[leaves] / tree.weighted_n_node_samples[0]
-    if n.sum() != tree.n_node_samples[0]:  # C4.5 gave parts of some rows to several leaves.
-        n = support * tree.n_node_samples[0]
+    counts = tree.counts
+    n, weights = counts.rows[leaves], counts.weights[leaves]
+    support = weights / counts.weights[0]
     if not model.classes:
         return LeafStatistics(n, support, [], [])
-    fractions, root_fractions = _leaf_fractions(tree), tree.core.value_of(0)
     means, priors = [], []
-    for part, class_indices in zip(model.output_slices, tree.class_indices(leaves).T, strict=True):
-        positions = part.start + class_indices
-        means.append(np.where(n > 0, fractions[leaves, positions], np.nan))
-        priors.append(root_fractions[positions])
+    outputs = zip(
+        model.output_slices, tree.class_indices(leaves).T, counts.rates_of(0), strict=True
+    )
+    for part, class_indices, root_rates in outputs:
+        with np.errstate(invalid="ignore"):
+            means.append(counts.leaf_class_weights[leaves, part.start + class_indices] / weights)
+        priors.append(root_rates[class_indices])
     return LeafStatistics(n, support, means, priors)
 
 
@@ -70,9 +70,3 @@ def held_out_statistics(
             means.append(sum_by_rule(outcomes) / rule_weights)
     n = np.bincount(rule_of_row, minlength=len(leaves))
     return LeafStatistics(n, rule_weights / total_weight, means, priors)
-
-
-def _leaf_fractions(tree: TreeView) -> Any:
-    """Return a sparse table of nodes by classes, which is empty at inner nodes."""
-    fractions, leaves, positions = tree.core.leaf_values()
-    return csr_array((fractions, (leaves, positions)), (tree.node_count, sum(tree.widths)))

@@ -10,6 +10,7 @@ import numpy as np
 from dtrs import _native
 from dtrs._input import Column, Schema
 from dtrs._input.cells import Kind
+from dtrs._input.costs import read_costs
 from dtrs._input.names import Labels
 from dtrs._input.ticks import ATTOSECONDS
 from dtrs._model import FittedModel
@@ -64,14 +65,21 @@ def _schema(distinct: Any, index: Any, texts: Any, are_names: bool) -> Schema:
 
 
 def checked_model(
-    core: Any, schema: Any, classes: Any, n_outputs: Any, cover: Any = "weight"
+    core: Any,
+    schema: Any,
+    classes: Any,
+    n_outputs: Any,
+    cover: Any = "weight",
+    has_plain_nodes: Any = False,
+    costs: Any = None,
 ) -> FittedModel:
     require(isinstance(core, _native.Ensemble), "an estimator has no trees")
     require(type(schema) is Schema, "its columns are not columns")
     are_vectors = all_are(classes, np.ndarray) and all(labels.ndim == 1 for labels in classes)
     require(are_vectors and len(classes) in (0, n_outputs), "its classes are wrong")
     require(cover in ("weight", "rows"), "its SHAP values have an unknown cover")
-    model = FittedModel(core, schema, list(classes), n_outputs, cover)
+    costs = read_costs(costs, classes)
+    model = FittedModel(core, schema, list(classes), n_outputs, cover, bool(has_plain_nodes), costs)
     n_classes = list(map(len, model.tree_classes))
     require(
         model.n_trees > 0
@@ -87,7 +95,9 @@ def checked_model(
     return model
 
 
-_MODEL_PARTS = attrgetter("core", "schema", "classes", "n_outputs", "cover")
+_MODEL_PARTS = attrgetter(
+    "core", "schema", "classes", "n_outputs", "cover", "has_plain_nodes", "costs"
+)
 
 register(Column, Record("column", _column_parts, _column))
 register(Schema, Record("schema", _schema_parts, _schema, is_shared=True))

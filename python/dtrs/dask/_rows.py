@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from math import ceil
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from distributed import Future
 from numpy.typing import NDArray
 
+from dtrs import _native
 from dtrs._input import Schema
 from dtrs._input.cells import factorize
 from dtrs._input.labels import EncodedLabels, encode_labels, recode_labels, warn_if_mostly_distinct
 from dtrs._input.targets import read_targets
+from dtrs._input.training import TrainingRows
 from dtrs._input.weights import (
     ClassWeight,
     Weights,
@@ -33,9 +35,6 @@ from dtrs.dask._schema import (
 )
 from dtrs.dask._workers import Workers
 from dtrs.ensemble._targets import read_labels, read_one_target
-
-if TYPE_CHECKING:
-    from dtrs import _native
 
 Classes: TypeAlias = NDArray[Any] | None
 # A block's targets or class indices, and its weights.
@@ -163,6 +162,16 @@ class DistributedRows:
         """Return the number of rows whose weight is not zero."""
         return sum(self.workers.gather(self.workers.map(_count_weighted, self.outcomes)))
 
+    def counted(self, tree: _native.Tree) -> _native.Tree:
+        """Return the same tree, holding the real counts of the rows."""
+        if self.classes is None:
+            observed = self.outcomes
+        else:
+            observed = self._map_outcomes(_read_labels, classes=self.classes, factors=None)
+        keywords = {"tree": self.workers.share(tree), "has_classes": self.classes is not None}
+        parts = self.workers.map(_count_block, self.features, observed, **keywords)
+        return _native.with_summed_counts(tree, list(filter(None, self.workers.gather(parts))))
+
     def _map_outcomes(self, function: Callable[..., Any], **keywords: Any) -> list[Future[Any]]:
         y, weights = [block.y for block in self.blocks], [block.weights for block in self.blocks]
         return self.workers.map(function, y, weights, **keywords)
@@ -205,6 +214,16 @@ def block_targets(y: Any, weights: Any) -> Outcomes:
 def _count_weighted(outcomes: Outcomes) -> int:
     y, weights = outcomes
     return len(y) if weights is None else int(np.count_nonzero(weights))
+
+
+def _count_block(
+    features: _native._Features, outcomes: Outcomes, tree: _native.Tree, has_classes: bool
+) -> _native.Tree | None:
+    if not _count_weighted(outcomes):
+        return None
+    y, weights = outcomes
+    column = np.ascontiguousarray(y[:, np.newaxis], np.uint32 if has_classes else np.float64)
+    return _native.with_counts_of(tree, TrainingRows(features, column, weights), 1)
 
 
 def _class_sizes(y: Any, weights: Any) -> tuple[Any, NDArray[Any], NDArray[Any]]:

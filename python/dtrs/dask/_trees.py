@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from typing import Any, Self
 
 from dask.base import is_dask_collection
@@ -58,6 +59,8 @@ class BaseTreeOnDask(OnDask, BaseCart):
         targets = empty_targets(rows)
         params = self._params(rows.n_rows, rows.schema, targets)
         samples_features = params["max_features"] < rows.schema.n_features
+        # The cluster takes the blocks from `rows`, so that Dask can free them.
+        to_count = None if self._has_plain_nodes(n_outputs=1) else copy(rows)
         with progress(self.verbose, "Growing trees", 1) as advance:
             (core,) = _native.fit_distributed_trees(
                 Cluster(rows, [NO_SCORES] * len(rows.blocks)),
@@ -67,6 +70,8 @@ class BaseTreeOnDask(OnDask, BaseCart):
                 resampling=None,
                 on_tree=advance,
             )
+        if to_count:
+            core = to_count.counted(core)
         self._keep_tree(core, rows.schema, targets)
         self._keep_pruning(float(self.ccp_alpha), None)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
@@ -13,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import UNUSED
 
+from dtrs import _native
 from dtrs._estimator import Estimator
 from dtrs._estimator.fitted_parameters import as_fitted
 from dtrs._input import Schema, n_rows, read_training
@@ -37,11 +39,11 @@ from dtrs._utils.parameters import (
 )
 from dtrs._utils.table import Table
 from dtrs._utils.threads import thread_count
+from dtrs._utils.warnings import warn
 from dtrs.tree._pruning import alpha_for_leaves
 from dtrs.tree._structure import TreeStructure
 
 if TYPE_CHECKING:
-    from dtrs import _native
     from dtrs._show.pictures.picture import Destination, Picture
 
 
@@ -180,7 +182,8 @@ class BaseTree(Estimator):
         """Return the root as a dict of plain data, whose "children" are such dicts too.
 
         Every node has "node", "n", "weight", "impurity", "prediction" and, in a classifier,
-        "probabilities". An inner node names its "feature", and a child has its "condition".
+        "probabilities" and the real "rates". An inner node names its "feature", and a child has its
+        "condition".
         """
         return to_dict(self._fitted_model())
 
@@ -214,14 +217,15 @@ class BaseTree(Estimator):
             their share of the weight; and `sql`, the rule as a WHERE clause, or None if the dialect
             cannot express it. A classifier adds `confidence`, the share of those rows that have the
             predicted class, and `lift`, that over the class's share of all rows. Given `X` and `y`,
-            a regressor adds `mean`, those rows' mean target.
+            a regressor adds `mean`, those rows' mean target. Class weights enter none of them.
         """
         model = self._fitted_model()
         if X is None and y is None and sample_weight is None:
+            self._warn_unless_rates_are_real()
             return rules(model, dialect, None)
         if X is None or y is None:
             raise ValueError("Computing the rules' figures on other rows needs both X and y.")
-        held_out = self._read_held_out(X, y, sample_weight)
+        held_out = self._read_held_out(X, y, sample_weight).as_observed()
         check_weights(held_out.targets.weights)
         return rules(model, dialect, held_out)
 
@@ -348,6 +352,12 @@ class BaseTree(Estimator):
             bundle["image/svg+xml"] = self.plot().to_svg()
         return bundle
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_fitted_parameters" not in state and self.__sklearn_is_fitted__():  # Format version 1.
+            has_plain_nodes = self._has_plain_nodes(self._model.n_outputs)
+            self._model = replace(self._model, has_plain_nodes=has_plain_nodes)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
@@ -371,6 +381,14 @@ class BaseTree(Estimator):
         self, tree: _native.Tree, data: TrainingSet, node: int | None
     ) -> _native.SplitReport:
         """Ask the core for each feature's best split at the nodes of the fitted tree."""
+
+    def _has_plain_nodes(self, n_outputs: int) -> bool:
+        """Return whether nodes that are grown with these parameters tell their rows' real figures.
+
+        That takes sample weights as weights, class rates or means as values and, in a regressor,
+        the variance as impurity.
+        """
+        return True
 
     def _note_pruning(self, alpha: float) -> None:
         """Update the parameters of a copy whose tree has been pruned at `alpha`."""
@@ -403,9 +421,10 @@ class BaseTree(Estimator):
         warn: bool,
     ) -> TrainingSet:
         size = n_rows(features)
-        targets = self._read_targets(y, size, read_weights(sample_weight, size), warn)
+        weights = read_weights(sample_weight, size)
+        targets = self._read_targets(y, size, weights, warn)
         threads = thread_count(self.n_jobs, size * schema.n_features)
-        return TrainingSet(features, schema, targets, threads)
+        return TrainingSet(features, schema, targets, threads, weights)
 
     def _candidate_splits(
         self, X: Any, y: Any, sample_weight: ArrayLike | None, node: int | None
@@ -426,7 +445,22 @@ class BaseTree(Estimator):
         return str(getattr(as_fitted(self), "criterion", "entropy"))  # C4.5 has no choice.
 
     def _keep_tree(self, tree: _native.Tree, schema: Schema, targets: Targets) -> None:
-        self._keep(FittedModel.of_tree(tree, schema, targets.classes, targets.n_outputs))
+        model = FittedModel.of_tree(tree, schema, targets.classes, targets.n_outputs)
+        self._keep(replace(model, has_plain_nodes=self._has_plain_nodes(targets.n_outputs)))
+
+    def _with_counts(self, tree: _native.Tree, data: TrainingSet) -> _native.Tree:
+        """Return a tree that knows the real figures of `data`, the rows that it was made from."""
+        if self._has_plain_nodes(data.targets.n_outputs):
+            return tree
+        return _native.with_counts_of(tree, data.as_observed().rows, data.threads)
+
+    def _warn_unless_rates_are_real(self) -> None:
+        has_class_weight = getattr(as_fitted(self), "class_weight", None) is not None
+        if has_class_weight and not self._fitted_model().tree.counts.is_real:
+            warn(
+                "This tree holds only class-weighted shares, as release 0.1 saved them. For real "
+                "rates, give X and y, or fit it again."
+            )
 
     def _set_model(self, model: FittedModel) -> None:
         self.n_outputs_ = model.n_outputs

@@ -159,6 +159,9 @@ class DecisionTreeClassifier(TreeClassifier, BaseCart):
     def _weigh_classes(self, weights: Weights, labels: EncodedLabels) -> Weights:
         return weigh_classes(weights, self.class_weight, labels)
 
+    def _has_plain_nodes(self, n_outputs: int) -> bool:
+        return self.class_weight is None and self.monotonic_cst is None
+
 
 class ExtraTreeClassifier(DecisionTreeClassifier):
     """An extremely randomised classification tree, meant to be one of many in an ensemble.

@@ -88,7 +88,7 @@ class CostComplexityTree(BaseTree):
                 )
             elif alpha > 0:
                 tree = tree.pruned(float(alpha))
-        self._keep_tree(tree, data.schema, data.targets)
+        self._keep_tree(self._with_counts(tree, data), data.schema, data.targets)
         self._keep_pruning(float(alpha), table)
         return self
 

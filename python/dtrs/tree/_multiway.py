@@ -323,8 +323,15 @@ class C45Classifier(BaseMultiway):
             The fitted estimator.
         """
         data = self._read_training(X, y, sample_weight, warn=check_input)
-        self._keep_tree(self._grow(data, data.n_rows), data.schema, data.targets)
+        tree = self._grow(data, data.n_rows)
+        self._keep_tree(self._with_counts(tree, data), data.schema, data.targets)
         return self
+
+    def _with_counts(self, tree: _native.Tree, data: TrainingSet) -> _native.Tree:
+        # Weights may have been scaled, and do not tell how many rows their parts come to.
+        if data.sample_weights is None:
+            return tree
+        return _native.with_counts_of(tree, data.as_observed().rows, data.threads)
 
     def _learner(self, rows: int, targets: Targets) -> _native.C45Params:
         return {

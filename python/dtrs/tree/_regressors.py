@@ -150,6 +150,9 @@ class DecisionTreeRegressor(TreeRegressor, BaseCart):
     def _read_targets(self, y: Any, n_rows: int, weights: Weights, warn: bool) -> Targets:
         return Targets(read_targets(y, n_rows, poisson=self.criterion == "poisson"), weights, [])
 
+    def _has_plain_nodes(self, n_outputs: int) -> bool:
+        return self.criterion == "squared_error" and n_outputs == 1 and self.monotonic_cst is None
+
 
 class ExtraTreeRegressor(DecisionTreeRegressor):
     """An extremely randomised regression tree, meant to be one of many in an ensemble.

@@ -48,16 +48,17 @@ pub use learn::{
 };
 pub use math::scaling::check_finite_targets;
 pub use model::{
-    Candidate, Comparison, Condition, DecisionRule, MissingValues, MovedThreshold, Node, NodeData,
-    Recoding, Route, Rule, Test, TestedValues, Tree, TreeBuilder,
+    Candidate, Comparison, Condition, Costs, DecisionRule, MarginCut, MissingValues,
+    MovedThreshold, Node, NodeData, Recoding, Route, RowSummary, Rule, ScoreKind, Test,
+    TestedValues, Tree, TreeBuilder,
 };
 pub use predict::{
-    Blend, ChildShare, Combine, DecisionPaths, Ensemble, Grid, Link, LinkFunction, Predictor,
-    weighted_medians,
+    Blend, ChildShare, Combine, DecisionPaths, Ensemble, Grid, Importances, Link, LinkFunction,
+    Permutations, Predictor, permutation_importances, weighted_medians,
 };
 pub use prune::{
     PathDifferences, PathErrors, PruningPath, SubtreeSequence, WeakestLinks, path_differences,
-    path_errors, prune_on, with_errors_on, with_means_of,
+    path_errors, prune_on, with_counts_of, with_errors_on, with_expected_costs, with_means_of,
 };
 pub use quinlan::Learner;
 pub use runtime::{Cpu, RetryingAllocator, Runtime, Tuning, hold_memory_reserve, record_strands};

@@ -77,7 +77,7 @@ pub fn for_each_kernel(
     )?);
     let (mut classes, mut outcome) = (vec![0; ROWS], Ok(()));
     time("prediction, depth 10", 4 * cells + 8 * ROWS, &mut || {
-        outcome = tree.classes(features, &mut classes, runtime)
+        outcome = tree.classes(features, tree.tree().decision_rule(), &mut classes, runtime)
     });
     outcome
 }

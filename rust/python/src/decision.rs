@@ -1,5 +1,6 @@
 //! The rule that gives rows and nodes their classes.
 
+use dtrs_core::{Costs, MarginCut, ScoreKind};
 use numpy::{PyArray2, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
@@ -10,23 +11,42 @@ use crate::results::zeros;
 #[pyclass(frozen, module = "dtrs._native")]
 pub struct DecisionRule {
     n_classes: Vec<u32>,
+    costs: Option<Costs>,
+    /// What the costs were made from, for pickling.
+    matrix: Option<Vec<f64>>,
+    log_scale: Option<f64>,
+}
+
+pub fn costs_of(rule: Option<&DecisionRule>) -> Option<&Costs> {
+    rule?.costs.as_ref()
 }
 
 impl DecisionRule {
     pub fn core(&self) -> dtrs_core::DecisionRule<'_> {
-        dtrs_core::DecisionRule::new(&self.n_classes)
+        dtrs_core::DecisionRule::new(&self.n_classes).with_costs(self.costs.as_ref())
     }
 }
 
 #[pymethods]
 impl DecisionRule {
     #[new]
-    fn new(n_classes: Vec<u32>) -> Self {
-        Self { n_classes }
+    #[pyo3(signature = (n_classes, costs = None, log_scale = None))]
+    fn new(n_classes: Vec<u32>, costs: Option<Vec<f64>>, log_scale: Option<f64>) -> PyResult<Self> {
+        let scores =
+            log_scale.map_or(ScoreKind::Probabilities, |scale| ScoreKind::Logarithms { scale });
+        let side = n_classes.first().map_or(0, |&count| count as usize);
+        let checked = costs.clone().map(|matrix| Costs::new(matrix, side, scores)).transpose();
+        Ok(Self { n_classes, costs: checked.map_err(to_exception)?, matrix: costs, log_scale })
     }
 
-    fn __getnewargs__(&self) -> (&[u32],) {
-        (&self.n_classes,)
+    fn __getnewargs__(&self) -> (&[u32], Option<&[f64]>, Option<f64>) {
+        (&self.n_classes, self.matrix.as_deref(), self.log_scale)
+    }
+
+    #[getter]
+    fn margin_cut(&self) -> (f64, f64) {
+        let MarginCut { sign, threshold } = self.core().margin_cut();
+        (sign, threshold)
     }
 
     fn decide<'py>(

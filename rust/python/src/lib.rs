@@ -9,6 +9,7 @@ mod call;
 mod callbacks;
 mod checks;
 mod codes;
+mod counts;
 mod decision;
 mod distributed;
 mod ensemble;
@@ -16,6 +17,7 @@ mod explain;
 mod features;
 mod fit;
 mod forest;
+mod importance;
 mod multiway;
 mod objects;
 mod predict;
@@ -50,6 +52,8 @@ mod _native {
     #[pymodule_export]
     use crate::codes::{take, used_codes};
     #[pymodule_export]
+    use crate::counts::{Counts, with_counts_of, with_summed_counts, without_class_factors};
+    #[pymodule_export]
     use crate::decision::DecisionRule;
     #[pymodule_export]
     use crate::distributed::{
@@ -63,6 +67,8 @@ mod _native {
     use crate::fit::{factorize, fit_tree};
     #[pymodule_export]
     use crate::forest::{Bootstrap, fit_forest};
+    #[pymodule_export]
+    use crate::importance::permutation_importances;
     #[pymodule_export]
     use crate::multiway::{fit_multiway, multiway_split_report};
     #[pymodule_export]

@@ -11,7 +11,7 @@ use pyo3::types::{PyBytes, PyDict, PyType};
 
 use crate::branches::Condition;
 use crate::call::{run, run_within};
-use crate::decision::DecisionRule;
+use crate::decision::{DecisionRule, costs_of};
 use crate::features::Arrays;
 use crate::predict::{CELLS_PER_ROW, PerRow, current_tuning, predict};
 use crate::results::{Objects, check_memory_for_objects, to_python_bytes, zeros};
@@ -346,7 +346,7 @@ impl Tree {
     ) -> PyResult<Bound<'py, PyArray2<i64>>> {
         let width = self.0.tree().n_outputs();
         predict(X, threads, PerRow { n_trees: 1, width }, |features, out, runtime| {
-            self.0.classes(features, out, runtime)
+            self.0.classes(features, self.0.tree().decision_rule(), out, runtime)
         })
     }
 
@@ -391,29 +391,40 @@ impl Tree {
         Ok(PyArray1::from_iter(py, self.over_nodes(py, count)?.into_iter().map(|n| n as i64)))
     }
 
+    #[pyo3(signature = (rows, alphas, threads, rule = None))]
     fn path_errors<'py>(
         &self,
         rows: TrainingRows<'py>,
         alphas: PyReadonlyArray1<'py, f64>,
         threads: usize,
+        rule: Option<&DecisionRule>,
     ) -> PyResult<(Vector<'py, f64>, Vector<'py, f64>)> {
         let (py, alphas, n_classes) = (alphas.py(), alphas.as_slice()?, self.0.tree().n_classes());
         let errors = rows.run(&[], n_classes, threads, Tuning::default(), |data, runtime| {
-            dtrs_core::path_errors(&self.0, data, alphas, runtime)
+            dtrs_core::path_errors(&self.0, data, alphas, costs_of(rule), runtime)
         })?;
         Ok((errors.means.into_pyarray(py), errors.root_mean_squares.into_pyarray(py)))
     }
 
+    #[pyo3(signature = (rows, alphas, reference_alpha, threads, rule = None))]
     fn path_differences<'py>(
         &self,
         rows: TrainingRows<'py>,
         alphas: PyReadonlyArray1<'py, f64>,
         reference_alpha: f64,
         threads: usize,
+        rule: Option<&DecisionRule>,
     ) -> PyResult<(Vector<'py, f64>, Vector<'py, f64>)> {
         let (py, alphas, n_classes) = (alphas.py(), alphas.as_slice()?, self.0.tree().n_classes());
         let found = rows.run(&[], n_classes, threads, Tuning::default(), |data, runtime| {
-            dtrs_core::path_differences(&self.0, data, alphas, reference_alpha, runtime)
+            dtrs_core::path_differences(
+                &self.0,
+                data,
+                alphas,
+                reference_alpha,
+                costs_of(rule),
+                runtime,
+            )
         })?;
         Ok((found.means.into_pyarray(py), found.standard_errors.into_pyarray(py)))
     }
@@ -435,9 +446,22 @@ impl Tree {
         self.over_nodes(py, prune).map(Self::from)
     }
 
-    fn pruned_on(&self, rows: TrainingRows<'_>, threads: usize) -> PyResult<Self> {
+    fn with_expected_costs(&self, py: Python<'_>, rule: &DecisionRule) -> PyResult<Self> {
+        let costs = costs_of(Some(rule));
+        let costs = costs.ok_or_else(|| PyValueError::new_err("the rule has no costs"))?;
+        let priced = || dtrs_core::with_expected_costs(self.0.tree(), costs);
+        run_within(py, self.node_count(), NODE_BYTES, priced).map(Self::from)
+    }
+
+    #[pyo3(signature = (rows, threads, rule = None))]
+    fn pruned_on(
+        &self,
+        rows: TrainingRows<'_>,
+        threads: usize,
+        rule: Option<&DecisionRule>,
+    ) -> PyResult<Self> {
         rows.run(&[], self.0.tree().n_classes(), threads, Tuning::default(), |data, runtime| {
-            dtrs_core::prune_on(&self.0, data, runtime).map(Self::from)
+            dtrs_core::prune_on(&self.0, data, costs_of(rule), runtime).map(Self::from)
         })
     }
 

@@ -94,9 +94,9 @@ class CardDrawer:
             name = self._data.feature_names[drawn.condition.feature]
             words = f"{name}: {phrase(self._schema, drawn.condition)}"
             lines.append(words if len(words) <= _HINT_LENGTH else words[:_HINT_LENGTH] + "…")
-        rows, weight = tree.n_node_samples[node], self._selector.weights[node]
-        lines.append(f"rows: {rows:,}")
-        if weight != rows:
+        rows, weight = tree.counts.rows[node], self._selector.weights[node]
+        lines.append(f"rows: {rows:,.12g}")
+        if tree.counts.is_weighted:
             lines[-1] += f", weight: {literal(weight)}"
         lines.append(f"{self._data.criterion}: {literal(tree.impurity[node])}")
         return lines + self._outcomes.details(node)

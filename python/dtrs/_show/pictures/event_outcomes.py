@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtrs._model import TreeView
-from dtrs._show.numbers import amount, rate
+from dtrs._show.numbers import rate
 from dtrs._show.pictures import colours, svg
 from dtrs._show.pictures.lettering import clip
 from dtrs._show.pictures.outcomes import ClassOutcomes, Stripes
@@ -37,7 +37,7 @@ class EventOutcomes(ClassOutcomes):
         return [super().summary(node), f"{rate(self.share(node))} of all"]
 
     def summary(self, node: int) -> str:
-        return f"{rate(self._rate(node))} of {amount(self._weights[node])}"
+        return f"{rate(self._rate(node))} of {self._size(node)}"
 
     def decision(self, node: int) -> str:
         return f"predict {super().headlines(node)[0]}"

@@ -30,7 +30,7 @@ class Outcomes(ABC):
     def __init__(self, tree: TreeView) -> None:
         self._tree = tree
         self._value_of = lru_cache(_CACHED_VALUES)(tree.value_of)
-        self._weights = tree.weighted_n_node_samples
+        self._weights = tree.counts.weights
 
     @abstractmethod
     def headlines(self, node: int) -> list[str]:
@@ -42,7 +42,14 @@ class Outcomes(ABC):
 
     def summary(self, node: int) -> str:
         """Say in one line what reaches a split."""
+        if self._tree.counts.is_weighted:
+            return self._size(node)
         return counted(self._weights[node], "row")
+
+    def _size(self, node: int) -> str:
+        """Word what a share is of: a bare number of rows, or a weight."""
+        size = amount(self._weights[node])
+        return f"weight {size}" if self._tree.counts.is_weighted else size
 
     def decision(self, node: int) -> str:
         """Word a leaf's prediction, if its headlines do not."""
@@ -96,6 +103,7 @@ class ClassOutcomes(Outcomes):
     def __init__(self, tree: TreeView, names: list[list[str]], ends: list[int]) -> None:
         """`ends` are the drawn nodes that have no drawn children."""
         super().__init__(tree)
+        self._value_of = lru_cache(_CACHED_VALUES)(self._real_rates)
         self._names = names
         n_classes = len(names[0])
         coloured = list(range(n_classes))
@@ -115,7 +123,7 @@ class ClassOutcomes(Outcomes):
 
     def support(self, node: int) -> list[str]:
         shares = ", ".join(map(percent, confidences(self._tree, node)))
-        return [f"{shares} of {amount(self._weights[node])}"]
+        return [f"{shares} of {self._size(node)}"]
 
     def details(self, node: int) -> list[str]:
         lines = []
@@ -170,6 +178,11 @@ class ClassOutcomes(Outcomes):
             svg.rect(parent, svg.MARGIN + x, y - size + 2, size - 1, size - 1, colour, rx=3)
             x += size + 20 + svg.text(parent, svg.MARGIN + x + size + 4, y, name, size)
         return y
+
+    def _real_rates(self, node: int) -> NDArray[np.float64]:
+        """Return the classes' shares of a node's rows, with a row for each output."""
+        rates = np.concatenate(self._tree.counts.rates_of(node))
+        return np.asarray(self._tree.by_output(rates[np.newaxis])[0])
 
     def _first_class(self, node: int) -> int:
         """Return the index of the class that a node predicts for the first output."""

@@ -37,7 +37,7 @@ class NodeSelector:
 
     def __init__(self, tree: TreeView) -> None:
         self._core = tree.core
-        self.weights = tree.weighted_n_node_samples
+        self.weights = tree.counts.weights
         self._is_small = tree.n_leaves <= _WHOLE_LEAVES
         self._depths = tree.core.node_depths()
         self._depths -= self._depths[0]

@@ -82,7 +82,7 @@ def _draw(
     body = arrange(data, outcomes, cards, labels, groups)
 
     width, top = max(body.width, _MIN_WIDTH * style.text), Element("g", {"class": "heading"})
-    notes = _notes(data, selector, outcomes, drawn_nodes, is_page)
+    notes = _notes(data, outcomes, drawn_nodes, is_page)
     y = svg.heading(top, data.title, notes, width, style.text)
     y = outcomes.draw_legend(top, y + style.text + 11, width, style.text) + 14
     svg.move(placed := Element("g"), 0, y)
@@ -106,17 +106,15 @@ def _write_footnotes(
 
 def _notes(
     data: PlotData,
-    selector: NodeSelector,
     outcomes: Outcomes,
     drawn_nodes: list[DrawnNode],
     is_page: bool,
 ) -> list[str]:
     tree = data.tree
-    total, rows = selector.weights[0], tree.n_node_samples[0]
-    facts = [counted(rows, "row"), counted(tree.n_leaves, "leaf", "leaves")]
+    facts = [counted(tree.counts.rows[0], "row"), counted(tree.n_leaves, "leaf", "leaves")]
     facts.append(f"depth {tree.max_depth:,}")
-    if total != rows or (tree.is_binary and (selector.weights != tree.n_node_samples).any()):
-        facts.append("counts and shares are weighted")
+    if tree.counts.is_weighted:
+        facts.append(f"shares are weighted{'' if tree.counts.is_real else ' as in training'}")
     if tree.n_outputs > 1:
         facts.append("colours show the first output")
     notes = [" · ".join(facts)]

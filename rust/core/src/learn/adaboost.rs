@@ -204,7 +204,7 @@ impl TreeFitter<'_> {
     ) -> Result<FittedRound<Tree>> {
         let weighted = WeightedRows::new(labels.len(), Some(&rows.weights))?;
         let tree = self.fit(weighted, seed, Some(LeafRows::default()))?;
-        let classes = tree.values.likeliest_classes(&tree.nodes);
+        let classes = tree.values.leaf_classes(&tree.nodes, tree.decision_rule());
         let is_wrong = |id: usize| classes[self.leaves[id] as usize] != labels[id];
         let row_errors = rows.ids.iter().map(|&id| indicator(is_wrong(id as usize))).collect();
         Ok(FittedRound { estimator: tree, row_errors })

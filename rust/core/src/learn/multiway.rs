@@ -110,6 +110,7 @@ impl<'a> MultiwayFit<'a> {
             nodes: Vec::new(),
             level_sets: Vec::new(),
             chance_shares: Default::default(),
+            counts: None,
             values: Values::for_classes(&[self.n_classes]),
         };
         let splitter = self.splitter(impurity);

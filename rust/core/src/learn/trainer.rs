@@ -157,6 +157,7 @@ impl<'a> Trainer<'a> {
             nodes: Vec::new(),
             level_sets: Vec::new(),
             chance_shares: Default::default(),
+            counts: None,
             values,
         }
     }

@@ -29,7 +29,7 @@ pub struct NodeData {
 ///
 /// A node is named by its index: that in [`Tree::nodes`] of the tree that is edited, or one that
 /// [`Self::split`] returned. The root is 0, and no edit changes an index. An edit that is refused
-/// changes nothing.
+/// changes nothing. One that adds nodes drops the tree's counts, which the rows must then give anew.
 ///
 /// ```
 /// use dtrs_core::{NodeData, Rule, Test, TreeBuilder};
@@ -92,6 +92,7 @@ impl TreeBuilder {
             level_sets: Vec::new(),
             chance_shares: BTreeMap::new(),
             values,
+            counts: None,
         });
         builder.check_data(&root)?;
         ensure!(root.weight > 0.0, "the root needs a weight above zero");
@@ -131,6 +132,10 @@ impl TreeBuilder {
         }
         let value = self.tree.value(index);
         self.tree.values.set(index, &value);
+        let summary = self.tree.has_counts().then(|| self.tree.summary(index));
+        if let Some((counts, summary)) = self.tree.counts.as_mut().zip(summary) {
+            counts.set(index, &summary);
+        }
         for descendant in preorder(&self.tree.nodes, index).skip(1) {
             self.is_removed[descendant] = true;
         }
@@ -222,6 +227,7 @@ impl TreeBuilder {
     }
 
     fn set_leaf(&mut self, index: usize, data: &NodeData) {
+        self.tree.counts = None;
         self.tree.nodes[index] = Node {
             rows: data.rows,
             weight: libm::scalbn(data.weight, -self.tree.weight_exponent),

@@ -4,19 +4,37 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::values::Fraction;
+use super::{Costs, MarginCut};
 use crate::Result;
 use crate::error::ensure;
 
-/// Gives each output the class with the greatest score. The first class wins a tie.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Gives each output the class with the greatest score, or with the least expected cost. The first
+/// class wins a tie.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct DecisionRule<'a> {
     n_classes: &'a [u32],
+    costs: Option<&'a Costs>,
 }
 
 impl<'a> DecisionRule<'a> {
     /// The rule for outputs that have these numbers of classes.
     pub fn new(n_classes: &'a [u32]) -> Self {
-        Self { n_classes }
+        Self { n_classes, costs: None }
+    }
+
+    /// The same rule, deciding by these costs if there are any.
+    pub fn with_costs(self, costs: Option<&'a Costs>) -> Self {
+        Self { costs, ..self }
+    }
+
+    /// The costs that it decides by.
+    pub fn costs(self) -> Option<&'a Costs> {
+        self.costs
+    }
+
+    /// Where a single score chooses the second of two classes.
+    pub fn margin_cut(self) -> MarginCut {
+        self.costs.map_or(MarginCut::EVEN, Costs::margin_cut)
     }
 
     /// The number of classes that a row is given.
@@ -27,6 +45,10 @@ impl<'a> DecisionRule<'a> {
     /// Refuses unless the rule can decide from this many scores per row.
     pub fn check_scores(self, n_scores: usize) -> Result<()> {
         ensure!(self.n_outputs() > 0, "a regression model has no classes");
+        ensure!(
+            self.costs.is_none_or(|costs| self.n_classes == [costs.n_classes() as u32]),
+            "the costs are for other classes"
+        );
         let n_classes: usize = self.n_classes.iter().map(|&count| count as usize).sum();
         ensure!(
             n_scores > 0 && (n_scores == n_classes || self.is_margin(n_scores)),
@@ -38,13 +60,17 @@ impl<'a> DecisionRule<'a> {
     /// Each output's class for one row.
     ///
     /// `scores` has a number per class, with the outputs end to end. Two classes may instead have a
-    /// single margin, which favours the second class where it is positive.
+    /// single margin, which favours the second class.
     #[inline]
     pub fn decide(self, scores: &[f64]) -> impl Iterator<Item = u32> {
         let is_margin = self.is_margin(scores.len());
         self.output_ranges().map(move |range| {
             if is_margin {
-                return u32::from(scores[0] > 0.0);
+                let MarginCut { sign, threshold } = self.margin_cut();
+                return u32::from(sign * scores[0] > threshold);
+            }
+            if let Some(costs) = self.costs {
+                return costs.cheapest(scores);
             }
             first_greatest((0..).zip(scores[range].iter().copied()))
         })
@@ -63,6 +89,11 @@ impl<'a> DecisionRule<'a> {
     /// Does as [`Self::decide`], given only the fractions above zero, in order of position.
     pub(super) fn decide_sparse(self, fractions: &[Fraction]) -> impl Iterator<Item = u32> {
         self.output_ranges().map(move |range| {
+            if let Some(costs) = self.costs {
+                let chances =
+                    fractions.iter().map(|entry| (entry.position as usize, entry.fraction));
+                return costs.cheapest_among(chances);
+            }
             let first = range.start as u32;
             let of_output = |entry: &&Fraction| range.contains(&(entry.position as usize));
             let entries = fractions.iter().filter(of_output);

@@ -1,5 +1,5 @@
-//! A tree as bytes: a signature, a version byte, then [`Stored`] and the set splits' shares of
-//! chance in postcard's encoding.
+//! A tree as bytes: a signature, a version byte, then [`Stored`], the set splits' shares of
+//! chance and, if it has any, its counts, in postcard's encoding.
 //!
 //! The encoding follows the order of fields and variants, and the guesses of [`super::packing`], so
 //! changing either needs a new version and a migration from this one.
@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::packing::Packed;
-use super::{Numbering, Tree, Values};
+use super::{Counts, Numbering, Tree, Values};
 use crate::error::ensure;
 use crate::{Error, Result};
 
@@ -63,6 +63,7 @@ impl Stored {
             level_sets: self.level_sets,
             chance_shares,
             nodes,
+            counts: None,
         })
     }
 }
@@ -72,7 +73,14 @@ impl Tree {
     pub fn to_bytes(&self) -> Vec<u8> {
         let header = [SIGNATURE, &[VERSION]].concat();
         let body = (Stored::new(self), &self.chance_shares);
-        postcard::to_extend(&body, header).expect("a vector takes any number of bytes")
+        let bytes = postcard::to_extend(&body, header);
+        let bytes = match &self.counts {
+            Some(counts) => {
+                bytes.and_then(|bytes| postcard::to_extend(&counts.to_words(self), bytes))
+            }
+            None => bytes,
+        };
+        bytes.expect("a vector takes any number of bytes")
     }
 
     /// Decodes a tree and checks that it is safe to use.
@@ -98,9 +106,14 @@ impl Tree {
             1 => (BTreeMap::new(), rest),
             _ => postcard::take_from_bytes(rest).ok()?,
         };
+        let mut tree = stored.into_tree(chance_shares)?;
         if !rest.is_empty() {
-            return None;
+            let (words, rest) = postcard::take_from_bytes::<Vec<u64>>(rest).ok()?;
+            if version == 1 || !rest.is_empty() {
+                return None;
+            }
+            tree.counts = Some(Counts::from_words(&words, &tree)?);
         }
-        stored.into_tree(chance_shares)
+        Some(tree)
     }
 }

@@ -2,9 +2,12 @@
 
 mod builder;
 mod condition;
+mod costs;
+mod counts;
 mod decision;
 mod format;
 mod packing;
+mod priors;
 mod recoding;
 mod repeated;
 mod restructure;
@@ -16,6 +19,9 @@ mod values;
 
 pub use builder::{NodeData, TreeBuilder};
 pub use condition::{Candidate, Comparison, Condition, MissingValues};
+pub use costs::{Costs, MarginCut, ScoreKind};
+pub(crate) use counts::Counts;
+pub use counts::RowSummary;
 pub use decision::DecisionRule;
 pub use recoding::{MovedThreshold, Recoding, TestedValues};
 pub(crate) use repeated::RepeatedFeatures;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Node, Numbering, Test, Tree};
+use super::{Counts, Node, Numbering, Test, Tree};
 
 impl Tree {
     /// A copy in which the nodes that `collapses` picks are leaves. It holds only the nodes that can
@@ -14,6 +14,7 @@ impl Tree {
             level_sets: Vec::new(),
             chance_shares: BTreeMap::new(),
             values: self.values.empty_like(),
+            counts: self.has_counts().then(Counts::default),
             ..*self
         };
         // Each node that is yet to be copied, and the index of its copy.
@@ -32,6 +33,9 @@ impl Tree {
             tree.nodes[target] = copy;
             tree.set_chance_share(target, self.chance_share(node));
             tree.values.set(target, &self.values.of_subtree(&self.nodes, source, copy.is_leaf()));
+            if let Some(counts) = tree.counts.as_mut().filter(|_| copy.is_leaf()) {
+                counts.set(target, &self.summary(source));
+            }
         }
         tree
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::{DecisionRule, Test, Values};
+use super::{Counts, DecisionRule, Test, Values};
 
 /// One node. Its children are stored next to each other, after it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -68,6 +68,8 @@ pub struct Tree {
     /// By index of a set of levels, the share of its split's gain that chance explains, if any.
     pub(crate) chance_shares: BTreeMap<u32, f32>,
     pub(crate) values: Values,
+    /// The leaves' training rows, where the weights and values above do not describe them.
+    pub(crate) counts: Option<Counts>,
 }
 
 impl Tree {

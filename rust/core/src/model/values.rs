@@ -254,9 +254,8 @@ impl Values {
         }
     }
 
-    /// The class of each leaf, by node and output. Inner nodes have zeros.
-    pub fn likeliest_classes(&self, nodes: &[Node]) -> Vec<u32> {
-        let rule = DecisionRule::new(&self.n_classes);
+    /// The class that `rule` gives each leaf, by node and output. Inner nodes have zeros.
+    pub fn leaf_classes(&self, nodes: &[Node], rule: DecisionRule) -> Vec<u32> {
         let mut classes = vec![0; nodes.len() * self.n_outputs()];
         for (index, out) in classes.chunks_exact_mut(self.n_outputs()).enumerate() {
             if nodes[index].is_leaf() {
@@ -393,7 +392,7 @@ impl Values {
 
 /// A class's weight in a node. Whole weights come back exactly, so that classes that are tied in a
 /// pruned node stay tied.
-fn class_weight(fraction: f64, node: &Node) -> f64 {
+pub(super) fn class_weight(fraction: f64, node: &Node) -> f64 {
     let weight = fraction * node.weight;
     let rounded = f64::from(weight as f32);
     if rounded / node.weight == fraction { rounded } else { weight }

@@ -138,9 +138,7 @@ impl Ensemble {
     ) -> Result<()> {
         rule.check_scores(self.n_scores)?;
         if self.combine == Combine::Tree {
-            let predictor = &self.trees[0];
-            ensure!(rule == predictor.tree.decision_rule(), "the tree has other classes");
-            return predictor.classes(features, out, runtime);
+            return self.trees[0].classes(features, rule, out, runtime);
         }
         self.convert_scores(features, out, rule.n_outputs(), runtime, |scores, out| {
             rule.decide_rows(scores, self.n_scores, out);

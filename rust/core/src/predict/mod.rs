@@ -8,8 +8,10 @@ mod blend;
 mod combine;
 mod dependence;
 mod ensemble;
+mod importance;
 mod link;
 mod predictor;
+mod swapped_scores;
 #[cfg(test)]
 mod tests;
 mod traverse;
@@ -18,5 +20,6 @@ pub use blend::{Blend, ChildShare};
 pub use combine::{Combine, weighted_medians};
 pub use dependence::Grid;
 pub use ensemble::Ensemble;
+pub use importance::{Importances, Permutations, permutation_importances};
 pub use link::{Link, LinkFunction};
 pub use predictor::{DecisionPaths, Predictor};

@@ -71,9 +71,11 @@ impl Predictor {
         indices.get(number).map(|&index| index as usize)
     }
 
-    /// The class of each leaf, by node and output.
+    /// The likeliest class of each leaf, by node and output.
     pub(super) fn leaf_classes(&self) -> &[u32] {
-        self.leaf_classes.get_or_init(|| self.tree.values.likeliest_classes(&self.tree.nodes))
+        self.leaf_classes.get_or_init(|| {
+            self.tree.values.leaf_classes(&self.tree.nodes, self.tree.decision_rule())
+        })
     }
 
     /// The one class of each pure leaf. A byte a node stays in cache where a large tree's values do not.
@@ -102,9 +104,15 @@ impl Predictor {
         self.for_each_leaf(features, out, width, runtime, write)
     }
 
-    /// Writes the class that the tree's decision rule gives each row, for each output.
-    pub fn classes(&self, features: &Features, out: &mut [i64], runtime: &Runtime) -> Result<()> {
-        let rule = self.tree.decision_rule();
+    /// Writes the class that `rule` gives each row, for each output.
+    pub fn classes(
+        &self,
+        features: &Features,
+        rule: DecisionRule,
+        out: &mut [i64],
+        runtime: &Runtime,
+    ) -> Result<()> {
+        ensure!(rule.with_costs(None) == self.tree.decision_rule(), "the tree has other classes");
         rule.check_scores(self.tree.value_width())?;
         let n_outputs = rule.n_outputs();
         if let Some(blender) = &self.blender {
@@ -112,8 +120,17 @@ impl Predictor {
             let write = |value: &[f64], out: &mut [i64]| rule.decide_rows(value, value.len(), out);
             return blender.for_each_value(&self.tree, features, out, n_outputs, runtime, write);
         }
+        let (values, nodes) = (&self.tree.values, &self.tree.nodes);
+        if rule.costs().is_some() && features.n_rows() < nodes.len() {
+            return self.for_each_leaf(features, out, 1, runtime, |leaf, out| {
+                let mut class = [0];
+                values.write_classes(nodes, leaf, rule, &mut class);
+                out[0] = class[0].into();
+            });
+        }
         // Each leaf is decided once, however many rows reach it.
-        let classes = self.leaf_classes();
+        let cheapest = rule.costs().map(|_| values.leaf_classes(nodes, rule));
+        let classes = cheapest.as_deref().unwrap_or_else(|| self.leaf_classes());
         self.for_each_leaf(features, out, n_outputs, runtime, |leaf, out| match out {
             [slot] => *slot = classes[leaf].into(),
             _ => {

@@ -1,13 +1,15 @@
 //! Making a grown tree smaller.
 
 mod cost_complexity;
+mod counting;
 mod heap;
 mod node_rows;
 mod row_losses;
 mod validation;
 
 pub use cost_complexity::{PruningPath, SubtreeSequence, WeakestLinks};
+pub use counting::with_counts_of;
 pub use validation::{
     PathDifferences, PathErrors, path_differences, path_errors, prune_on, with_errors_on,
-    with_means_of,
+    with_expected_costs, with_means_of,
 };

@@ -7,19 +7,33 @@ use crate::Result;
 use crate::data::training_set::{Targets, TrainingSet};
 use crate::error::ensure;
 use crate::math::scaling::{scaler, target_exponent};
-use crate::model::{DecisionRule, Tree};
+use crate::model::{Costs, DecisionRule, Tree};
 use crate::predict::Predictor;
 use crate::runtime::Runtime;
 
 #[derive(Clone, Copy)]
-pub enum ClassLoss {
+pub enum ClassLoss<'a> {
     Brier,
     Errors,
+    /// What the cheapest answer of the node costs.
+    Costs(&'a Costs),
+}
+
+impl<'a> ClassLoss<'a> {
+    /// The loss by these costs, or this one if there are none.
+    pub fn unless_costs(self, costs: Option<&'a Costs>) -> Self {
+        costs.map_or(self, Self::Costs)
+    }
+
+    fn rule(self, n_classes: &'a [u32]) -> DecisionRule<'a> {
+        let costs = if let Self::Costs(costs) = self { Some(costs) } else { None };
+        DecisionRule::new(n_classes).with_costs(costs)
+    }
 }
 
 /// The targets, in the order of [`RowsByNode`].
-pub enum Observed {
-    Classes(Vec<u32>, ClassLoss),
+pub enum Observed<'a> {
+    Classes(Vec<u32>, ClassLoss<'a>),
     Numbers(Vec<f64>),
 }
 
@@ -27,7 +41,7 @@ pub enum Observed {
 pub struct RowLosses<'a> {
     tree: &'a Tree,
     pub by_node: RowsByNode,
-    pub observed: Observed,
+    pub observed: Observed<'a>,
     /// Of all rows.
     pub weight: f64,
     /// Targets were divided by two to this power, so that their fourth powers stay in range.
@@ -39,7 +53,7 @@ impl<'a> RowLosses<'a> {
     pub fn new(
         model: &'a Predictor,
         data: &TrainingSet,
-        loss: ClassLoss,
+        loss: ClassLoss<'a>,
         runtime: &'a Runtime,
     ) -> Result<Self> {
         data.check_shapes()?;
@@ -49,6 +63,7 @@ impl<'a> RowLosses<'a> {
         let (observed, exponent) = match data.targets {
             Targets::Classes { labels, n_classes } => {
                 ensure!(n_classes == tree.values.n_classes(), "y does not have the tree's classes");
+                loss.rule(n_classes).check_scores(tree.value_width())?;
                 (Observed::Classes(by_node.gather(labels, outputs, |label| label), loss), 0)
             }
             Targets::Numbers { values, n_outputs } => {
@@ -139,7 +154,7 @@ fn write_losses<P, T>(
 fn class_losses(loss: ClassLoss, mut value: &[f64], n_classes: &[u32], out: &mut Vec<Vec<f64>>) {
     out.resize(n_classes.len(), Vec::new());
     for ((losses, &count), best) in
-        out.iter_mut().zip(n_classes).zip(DecisionRule::new(n_classes).decide(value))
+        out.iter_mut().zip(n_classes).zip(loss.rule(n_classes).decide(value))
     {
         let fractions = value.split_off(..count as usize).unwrap_or_default();
         let squares: f64 = fractions.iter().map(|fraction| fraction * fraction).sum();
@@ -147,6 +162,7 @@ fn class_losses(loss: ClassLoss, mut value: &[f64], n_classes: &[u32], out: &mut
         losses.extend((0..).zip(fractions.iter().chain(&[0.0])).map(|(class, p)| match loss {
             ClassLoss::Brier => (1.0 - p) * (1.0 - p) + (squares - p * p),
             ClassLoss::Errors => u8::from(class != best).into(),
+            ClassLoss::Costs(costs) => costs.of(class as usize, best as usize),
         }));
     }
 }

@@ -8,7 +8,7 @@ use super::node_rows::RowsByNode;
 use super::row_losses::{ClassLoss, Observed, RowLosses};
 use crate::data::training_set::TrainingSet;
 use crate::math::scaling::scaler;
-use crate::model::Tree;
+use crate::model::{Costs, Tree};
 use crate::predict::Predictor;
 use crate::runtime::Runtime;
 use crate::{Error, Result};
@@ -22,14 +22,15 @@ pub struct PathErrors {
 }
 
 /// Scores the best subtree at each of some increasing `alphas` on the rows of `data`. A row's loss is
-/// its squared error or its Brier score, averaged over outputs.
+/// its squared error or its Brier score, averaged over outputs; with `costs`, what its answer costs.
 pub fn path_errors(
     model: &Predictor,
     data: &TrainingSet,
     alphas: &[f64],
+    costs: Option<&Costs>,
     runtime: &Runtime,
 ) -> Result<PathErrors> {
-    let losses = RowLosses::new(model, data, ClassLoss::Brier, runtime)?;
+    let losses = RowLosses::new(model, data, ClassLoss::Brier.unless_costs(costs), runtime)?;
     let sums = losses.node_sums(|_, weight, loss| [weight * loss, weight * loss * loss]);
     let sequence = WeakestLinks::new(model.tree()).sequence(alphas);
     let means = |column: usize| {
@@ -57,9 +58,10 @@ pub fn path_differences(
     data: &TrainingSet,
     alphas: &[f64],
     reference_alpha: f64,
+    costs: Option<&Costs>,
     runtime: &Runtime,
 ) -> Result<PathDifferences> {
-    let losses = RowLosses::new(model, data, ClassLoss::Brier, runtime)?;
+    let losses = RowLosses::new(model, data, ClassLoss::Brier.unless_costs(costs), runtime)?;
     let links = WeakestLinks::new(model.tree());
     let is_reference_leaf = links.sequence(&[reference_alpha]).first_leaves();
     let mut reference = vec![0.0; losses.by_node.ids.len()];
@@ -115,11 +117,35 @@ pub fn with_errors_on(model: &Predictor, data: &TrainingSet, runtime: &Runtime) 
     Ok(tree)
 }
 
+/// A copy of a classification tree whose impurities, and so its pruning sequence, are the expected
+/// costs of its nodes' answers.
+pub fn with_expected_costs(tree: &Tree, costs: &Costs) -> Result<Tree> {
+    let rule = tree.decision_rule().with_costs(Some(costs));
+    rule.check_scores(tree.value_width())?;
+    let mut priced = Tree { impurity_exponent: 0, ..tree.clone() };
+    tree.for_each_value(|index, fractions| {
+        let answer = rule.decide(fractions).next().unwrap_or(0) as usize;
+        let terms = fractions.iter().enumerate().map(|(actual, p)| p * costs.of(actual, answer));
+        priced.nodes[index].impurity = terms.sum();
+    });
+    Ok(priced)
+}
+
 /// Reduced-error pruning: the smallest subtree with the fewest misclassified rows of `data`, or the
-/// least squared error on them. A class that the tree does not know may have any index beyond its own.
-pub fn prune_on(model: &Predictor, data: &TrainingSet, runtime: &Runtime) -> Result<Tree> {
+/// least cost or squared error on them.
+///
+/// A class that the tree does not know may have any index beyond its own.
+pub fn prune_on(
+    model: &Predictor,
+    data: &TrainingSet,
+    costs: Option<&Costs>,
+    runtime: &Runtime,
+) -> Result<Tree> {
     const ROUNDING: f64 = 1.0 / (1u64 << 40) as f64;
-    let (tree, losses) = (model.tree(), RowLosses::new(model, data, ClassLoss::Errors, runtime)?);
+    let (tree, losses) = (
+        model.tree(),
+        RowLosses::new(model, data, ClassLoss::Errors.unless_costs(costs), runtime)?,
+    );
     let mut least_loss = losses.node_sums(|_, weight, loss| [weight * loss]).into_flattened();
     let mut collapses = vec![false; least_loss.len()];
     for (index, node) in tree.nodes.iter().enumerate().rev().filter(|(_, n)| n.test.is_some()) {

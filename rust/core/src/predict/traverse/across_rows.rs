@@ -78,7 +78,7 @@ impl<T: Precision> CompactTree<T> {
     ) {
         let (nodes, first_steps) = (&self.nodes[..], self.first_round_steps);
         let value = |node: u32, read: Reader| read(self.nodes[node as usize].feature as usize);
-        let is_leaf = |node: u32| self.nodes[node as usize].next == 2 * node;
+        let is_leaf = |node: u32| self.is_leaf(node);
         if self.right_levels.is_empty() {
             let step = |node, read| self.by_threshold(node, value(node, read));
             descend_in_step(nodes, first_steps, leaves, reader_of, step, is_leaf);
@@ -91,7 +91,28 @@ impl<T: Precision> CompactTree<T> {
     /// Takes one row one step down. A leaf leads to itself.
     #[inline(always)]
     pub fn step(&self, tree: &Tree, node: u32, row: &[T]) -> u32 {
-        let value = row[self.nodes[node as usize].feature as usize];
+        self.child(tree, node, row[self.feature(node) as usize])
+    }
+
+    /// The feature that a node tests; 0 in a leaf.
+    #[inline(always)]
+    pub fn feature(&self, node: u32) -> u32 {
+        self.nodes[node as usize].feature
+    }
+
+    #[inline(always)]
+    pub fn is_leaf(&self, node: u32) -> bool {
+        self.nodes[node as usize].next == 2 * node
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, node: u32) {
+        prefetch(&self.nodes, node as usize);
+    }
+
+    /// Where a node sends this value of its feature. A leaf leads to itself.
+    #[inline(always)]
+    pub fn child(&self, tree: &Tree, node: u32, value: T) -> u32 {
         if self.right_levels.is_empty() {
             self.by_threshold(node, value)
         } else {

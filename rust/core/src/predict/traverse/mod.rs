@@ -12,6 +12,7 @@
 //! | [`hot_path`] | Guess that the row takes the larger child | One lopsided tree |
 //!
 //! [`choose`] is the one place that picks among them. [`one_tree`] and [`tiles`] feed them the table.
+//! [`rerouting`] finds the leaves of rows whose values are permuted.
 
 mod across_rows;
 mod across_trees;
@@ -22,6 +23,7 @@ mod layouts;
 mod one_tree;
 mod precision;
 mod quickscorer;
+mod rerouting;
 #[cfg(test)]
 mod tests;
 mod tiles;
@@ -35,6 +37,7 @@ use crate::data::Features;
 use crate::runtime::Runtime;
 pub use layouts::Layouts;
 use one_tree::TreeKernel;
+pub use rerouting::{Rerouter, SwappedRows};
 use tiles::Tiles;
 
 /// The number of rows that a kernel takes at once.
