@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from dtrs import dask as dask
     from dtrs import ensemble as ensemble
     from dtrs import tree as tree
+    from dtrs._importing import from_model
     from dtrs._loading import load
     from dtrs.ensemble import (
         AdaBoostClassifier,
@@ -50,6 +51,7 @@ __all__ = [
     "RandomForestClassifier",
     "RandomForestRegressor",
     "entropy",
+    "from_model",
     "gain_ratio",
     "gini",
     "information_gain",
@@ -59,6 +61,7 @@ __all__ = [
 # Importing scikit-learn takes most of a second, so each name is loaded on first use.
 _EXPORTS = {
     "tree._arithmetic": ["entropy", "gain_ratio", "gini", "information_gain"],
+    "_importing": ["from_model"],
     "_loading": ["load"],
     "dask": [],
     "ensemble": [name for name in __all__ if any(map(name.count, ("Boost", "Forest", "Trees")))],

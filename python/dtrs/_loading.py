@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 # Importing these registers their estimators with the file format.
-from dtrs import ensemble, tree  # noqa: F401
+from dtrs import _importing, ensemble, tree  # noqa: F401
 from dtrs._storage import read_estimator
 
 

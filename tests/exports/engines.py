@@ -132,7 +132,7 @@ def run_mysql(db, sql, X, settings="time_zone = SYSTEM", types=MYSQL_TYPES):
 
 def check_predictions(model, X, predictions):
     expected = model.predict(X)
-    if "poisson" in repr(model):  # Libraries differ in the last digit of an exponential.
+    if model._model.link_function == "exp":  # Libraries differ in the last digit of an exponential.
         assert_allclose(predictions, expected, rtol=1e-14)
     else:
         assert_array_equal(predictions, expected)
@@ -141,7 +141,7 @@ def check_predictions(model, X, predictions):
 def check_probabilities(model, X, probabilities):
     expected = model.predict_proba(X)
     expected = np.hstack(expected) if isinstance(expected, list) else expected
-    tolerance = 1e-13 if "Boost" in type(model).__name__ else 0
+    tolerance = 0 if model._model.link_function == "identity" else 1e-13
     assert_allclose(probabilities, expected, rtol=tolerance, atol=1e-300 * bool(tolerance))
 
 

@@ -7,8 +7,10 @@ that does the work. Those packages are imported on first use, which keeps `impor
 from __future__ import annotations
 
 import os
+import sys
 from abc import ABCMeta
 from collections.abc import Sequence
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, SupportsIndex
 
@@ -20,7 +22,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from dtrs._estimator.fitted_parameters import as_fitted, keep_parameters
 from dtrs._model import Caller, FittedModel, Predictor, shap
-from dtrs._storage import PickledState, require, save
+from dtrs._storage import PickledState, is_packed, packed_state, require, save, unpacked_state
 from dtrs._utils.optional import require as require_package
 from dtrs._utils.parameters import Rules, check_values, default_of, integer
 
@@ -29,6 +31,9 @@ if TYPE_CHECKING:
 
     from dtrs._show.explanation import Explanation
     from dtrs._show.pictures.picture import Destination, Picture
+
+# Pickles and copies take the attributes as they are, so that a subclass can edit them on the way.
+_IS_PICKLING = ContextVar("is_pickling", default=False)
 
 
 class Estimator(BaseEstimator, metaclass=ABCMeta):
@@ -92,6 +97,26 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
         model = self._model_to_explain()
         features = model.schema.read(X, type(self).__name__, self.n_jobs)
         return shap.as_users_see(model, shap.shap_values(model, features, self.n_jobs))
+
+    def shap_explanation(self, X: Any) -> Any:
+        """Return `shap_values(X)` with the columns' names and values, for `shap.plots`.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+            Rows with the columns seen in `fit`.
+
+        Returns
+        -------
+        explanation : shap.Explanation
+            Shaped as `shap_values(X)` is. Where that has a last axis of classes, plot one of them,
+            as in `explanation[..., 1]`. A classifier with several outputs gives a list.
+        """
+        model = self._model_to_explain()
+        require_package("shap", "shap_explanation")
+        from dtrs._show.for_shap import shap_explanation
+
+        return shap_explanation(model, X, self._caller())
 
     @property
     def expected_value_(self) -> Any:
@@ -198,14 +223,38 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
         check_is_fitted(self)
         save(self, path)
 
+    def __bool__(self) -> bool:
+        # shap reads only the classes that it knows, and has no way to be told of others. This is
+        # the one call that its TreeExplainer makes on any model before it fails obscurely.
+        if sys._getframe().f_back.f_globals.get("__name__") == "shap.explainers._tree":  # type: ignore[union-attr]
+            raise TypeError(
+                f"shap.TreeExplainer cannot read dtrs's {type(self).__name__}. Call "
+                "model.shap_explanation(X), which gives what TreeExplainer(model)(X) would and "
+                "works with shap.plots, or model.shap_values(X)."
+            )
+        return True
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Give libraries such as skops, which save attributes one by one, the model format."""
+        state: dict[str, Any] = super().__getstate__()
+        return state if _IS_PICKLING.get() else packed_state(state, self)
+
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         """Pickle the fitted attributes in the model format, which later releases can read."""
-        reduced: Any = super().__reduce_ex__(protocol)
+        token = _IS_PICKLING.set(True)
+        try:
+            reduced: Any = super().__reduce_ex__(protocol)
+        finally:
+            _IS_PICKLING.reset(token)
         if len(reduced) < 3 or type(reduced[2]) is not dict:  # A subclass has its own way.
             return reduced
         return *reduced[:2], PickledState(reduced[2], self), *reduced[3:]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        if is_packed(state):
+            Estimator.__setstate__(self, unpacked_state(state))
+            self._check_loaded()
+            return
         super().__setstate__(state)
         for name in self._rules.keys() - state.keys():  # An earlier release did not have these.
             setattr(self, name, default_of(type(self), name))

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 import sklearn.ensemble
 import sklearn.tree
-from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 
 from dtrs._estimator.fitted_parameters import as_fitted
+from dtrs._estimator.sklearn_check import count_differing, rows_between_splits
 from dtrs._input import Column
 from dtrs._model import FittedModel
 from dtrs._model.comparisons import column_names
@@ -33,6 +33,10 @@ _HISTOGRAM_BOOSTING = (
     sklearn.ensemble.HistGradientBoostingClassifier,
     sklearn.ensemble.HistGradientBoostingRegressor,
 )
+_UNKNOWN_RELEASE = (
+    f"Cannot export to scikit-learn {sklearn.__version__}, which keeps this kind of model in a way "
+    "that this release of dtrs does not know. Upgrade dtrs, or use an older scikit-learn."
+)
 
 
 def to_sklearn(estimator: Any, model: FittedModel, X: Any) -> Any:
@@ -45,6 +49,22 @@ def to_sklearn(estimator: Any, model: FittedModel, X: Any) -> Any:
         if objective.name == "quantile" and "quantile" in estimator.get_params(deep=False):
             estimator.quantile = objective.parameter
     converted = _placeholder(estimator, model)
+    try:
+        _fill(converted, estimator, model)
+        differs = count_differing(converted, model, rows_between_splits(converted, model))
+    except (AttributeError, LookupError, TypeError) as error:
+        raise RuntimeError(_UNKNOWN_RELEASE) from error
+    if differs:
+        raise RuntimeError(_UNKNOWN_RELEASE)
+    if X is not None and (differing := count_differing(converted, model, X)):
+        raise ValueError(
+            f"No scikit-learn estimator equals this one on X: it rounds values to float32, which "
+            f"changes the prediction for {differing} of the rows. Fit on float32 values."
+        )
+    return converted
+
+
+def _fill(converted: Any, estimator: Any, model: FittedModel) -> None:
     if model.combine == "tree":
         converted.tree_ = plain_tree(converted.tree_, model.tree)
     elif model.combine == "mean":
@@ -59,9 +79,6 @@ def to_sklearn(estimator: Any, model: FittedModel, X: Any) -> Any:
         converted.classes_ = copy(estimator.classes_)
     if model.schema.names is not None:
         converted.feature_names_in_ = copy(estimator.feature_names_in_)
-    if X is not None:
-        _check_rows(converted, estimator, model, X)
-    return converted
 
 
 def _check_model(model: FittedModel) -> None:
@@ -178,17 +195,3 @@ def _fill_histogram_boosting(converted: Any, estimator: Any, model: FittedModel)
     converted.do_early_stopping_ = estimator.do_early_stopping_
     converted.train_score_ = copy(estimator.train_score_)
     converted.validation_score_ = copy(estimator.validation_score_)
-
-
-def _check_rows(converted: Any, estimator: Any, model: FittedModel, X: Any) -> None:
-    def results(estimator: Any) -> NDArray[np.float64]:
-        values = estimator.predict_proba(X) if model.classes else estimator.predict(X)
-        return np.column_stack(values if isinstance(values, list) else [values])
-
-    expected = results(estimator)
-    rounding = 1e-12 * np.abs(expected).max()
-    if differing := int((np.abs(results(converted) - expected) > rounding).any(axis=1).sum()):
-        raise ValueError(
-            f"No scikit-learn estimator equals this one on X: it rounds values to float32, which "
-            f"changes the prediction for {differing} of the rows. Fit on float32 values."
-        )

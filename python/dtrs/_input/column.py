@@ -65,6 +65,8 @@ class Column:
         counts as missing.
     common_checksums
         The checksums of the levels that were common in training: see `common_levels`.
+    absent_is_missing
+        Whether an entry that a sparse matrix does not store is missing, as in XGBoost, and not 0.
     """
 
     kind: Kind
@@ -75,6 +77,7 @@ class Column:
     breaks: tuple[Exact, ...] = ()
     has_other: bool = False
     common_checksums: frozenset[int] = frozenset()
+    absent_is_missing: bool = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Column, tuple(getattr(self, field.name) for field in fields(self))

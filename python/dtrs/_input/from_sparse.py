@@ -1,13 +1,13 @@
 """Read SciPy's sparse matrices and arrays, which stay sparse."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from dtrs._input.cells import Cells
+from dtrs._input.cells import Cells, empty_cells
 from dtrs._input.from_numpy import CORE_DTYPES, numpy_cells
 from dtrs._input.table import InputTable
 
@@ -58,6 +58,31 @@ class SparseTable(InputTable):
 
     def _stored(self, column: int) -> slice:
         return slice(*self._columns.indptr[column : column + 2])
+
+
+class SparseTableWithGaps(SparseTable):
+    """A sparse matrix as XGBoost reads it: what it does not store is missing.
+
+    The columns that a model tests are made dense. The others are read as empty.
+    """
+
+    def __init__(self, X: Any, tested: Container[int]) -> None:
+        super().__init__(X)
+        self._tested = tested
+
+    def matrix(self) -> None:
+        return None
+
+    def cells(self, column: int) -> Cells:
+        if column not in self._tested:
+            return empty_cells(self.n_rows)
+        stored = self._stored(column)
+        values = np.full(self.n_rows, np.nan, np.promote_types(self._columns.dtype, np.float32))
+        values[self._columns.indices[stored]] = self._columns.data[stored]
+        return numpy_cells(values)
+
+    def features(self, numbers: list[NDArray[Any]]) -> Any:
+        return numbers
 
 
 def csr_parts(matrix: Any) -> Csr:

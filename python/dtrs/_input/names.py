@@ -16,18 +16,30 @@ class Labels:
 
     texts: list[str]
     are_names: bool
+    has_replaced_spaces: bool = False  # LightGBM writes an underscore for each space.
+
+    def spelt(self, given: "Labels") -> "Labels":
+        """Return another table's labels as these would have been written."""
+        if not self.has_replaced_spaces:
+            return given
+        texts = [text.replace(" ", "_") for text in given.texts]
+        return Labels(_distinct(texts), given.are_names)
 
 
 def read_labels(labels: list[Any] | None) -> Labels | None:
     if labels is None:
         return None
-    texts = list(map(str, labels))
+    texts = _distinct(list(map(str, labels)))
+    return Labels(texts, any(isinstance(label, str) for label in labels))
+
+
+def _distinct(texts: list[str]) -> list[str]:
     if len(set(texts)) < len(texts):
         repeated = [text for text, count in Counter(texts).items() if count > 1]
         raise ValueError(
             f"X has duplicate column names: {repeated}. Give each column a distinct name."
         )
-    return Labels(texts, any(isinstance(label, str) for label in labels))
+    return texts
 
 
 def match(
@@ -35,6 +47,7 @@ def match(
 ) -> Sequence[int]:
     """Return each fitted column's position in the given table. Without `estimator`, never warn."""
     if fitted and given:
+        given = fitted.spelt(given)
         if fitted.texts == given.texts:
             return range(n_fitted)
         positions = {text: position for position, text in enumerate(given.texts)}

@@ -13,7 +13,7 @@ from dtrs._input.column import Column
 from dtrs._input.common_levels import is_mostly_new
 from dtrs._input.doubles import fits_doubles
 from dtrs._input.from_numpy import CORE_DTYPES, NUMERIC_KINDS, numpy_cells
-from dtrs._input.from_sparse import csr_parts
+from dtrs._input.from_sparse import SparseTable, SparseTableWithGaps, csr_parts
 from dtrs._input.learning import PLAIN, column_roles, extend_column, learn_column
 from dtrs._input.names import Labels, match, read_labels
 from dtrs._input.opening import open_table, open_training_table
@@ -72,6 +72,10 @@ class Schema:
         """The features whose descriptions hold training values: levels or breaks."""
         columns = () if self._is_plain else self.columns
         return [index for index, column in enumerate(columns) if column.levels or column.breaks]
+
+    @cached_property
+    def _features_with_sparse_gaps(self) -> set[int]:
+        return {index for index, column in enumerate(self.columns) if column.absent_is_missing}
 
     @cached_property
     def row_reader(self) -> "RowReader":
@@ -141,6 +145,13 @@ class Schema:
         columns, numbers = zip(*extended, strict=True)
         return table.features(list(numbers)), Schema(columns, self.labels)
 
+    def cells(self, X: Any) -> list[Cells]:
+        """Return each feature's values as `X` has them, with one for every row."""
+        table, positions = self._open(X, None)
+        if type(table) is SparseTable:
+            table = open_table(X.toarray())
+        return _map_columns(lambda _, cells: cells, table, positions, self.labels, 1)
+
     def read_column(self, index: int, values: NDArray[Any]) -> NDArray[Any]:
         """Return the core's numbers for some values of one feature."""
         try:
@@ -151,6 +162,8 @@ class Schema:
     def _open(self, X: Any, estimator_name: str | None) -> tuple[InputTable, Sequence[int]]:
         """Return a table, and the position in it of each feature."""
         table = open_table(X)
+        if isinstance(table, SparseTable) and self._features_with_sparse_gaps:
+            table = SparseTableWithGaps(X, self._features_with_sparse_gaps)
         labels = read_labels(table.labels)
         return table, match(self.labels, labels, self.n_features, table.n_columns, estimator_name)
 

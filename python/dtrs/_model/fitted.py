@@ -96,6 +96,11 @@ class FittedModel(Predictor):
         """The classes that each tree predicts. Boosting's trees predict numbers."""
         return [] if self.combine == "sum" else self.classes
 
+    @property
+    def tree_outputs(self) -> int:
+        """The number of outputs that each tree predicts. Boosting's trees take turns."""
+        return 1 if self.combine == "sum" else self.n_outputs
+
     @cached_property
     def tree(self) -> TreeView:
         """The nodes of a model that is a single tree."""

@@ -141,7 +141,7 @@ class TreeView:
     def decision_path(self, features: _native._Features, threads: int) -> Any:
         """Return a CSR matrix that marks the nodes each row passes through."""
         nodes, offsets = self.core.decision_path(features, threads)
-        as_array = get_config()["sparse_interface"] == "sparray"
+        as_array = get_config().get("sparse_interface") == "sparray"
         return (sparse.csr_array if as_array else sparse.csr_matrix)(
             (np.ones_like(nodes), nodes, offsets), shape=(len(offsets) - 1, self.node_count)
         )

@@ -6,7 +6,14 @@ a record. Estimators register their classes and their own records, so nothing he
 
 from dtrs._storage.estimators import is_fitted_estimator, is_fitted_state, register_estimators
 from dtrs._storage.records import Record, all_are, register, register_named_tuple, require
-from dtrs._storage.saving import PickledState, read_estimator, save
+from dtrs._storage.saving import (
+    PickledState,
+    is_packed,
+    packed_state,
+    read_estimator,
+    save,
+    unpacked_state,
+)
 
 __all__ = [
     "PickledState",
@@ -14,10 +21,13 @@ __all__ = [
     "all_are",
     "is_fitted_estimator",
     "is_fitted_state",
+    "is_packed",
+    "packed_state",
     "read_estimator",
     "register",
     "register_estimators",
     "register_named_tuple",
     "require",
     "save",
+    "unpacked_state",
 ]

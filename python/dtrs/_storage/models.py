@@ -16,10 +16,12 @@ from dtrs._input.ticks import ATTOSECONDS
 from dtrs._model import FittedModel
 from dtrs._storage.records import Record, all_are, register, require
 
+_LABEL_PARTS = attrgetter("texts", "are_names", "has_replaced_spaces")
+
 
 def _column_parts(column: Column) -> tuple[Any, ...]:
     parts = attrgetter("kind", "levels", "ordered", "unit", "zone", "breaks", "has_other")(column)
-    return *parts, sorted(column.common_checksums)
+    return *parts, sorted(column.common_checksums), column.absent_is_missing
 
 
 def _column(
@@ -29,8 +31,9 @@ def _column(
     unit: Any,
     zone: Any,
     breaks: Any,
-    has_other: Any = False,  # Version 1 has neither of the last two parts.
+    has_other: Any = False,  # Version 1 has none of the last three parts.
     checksums: Any = (),
+    absent_is_missing: Any = False,
 ) -> Column:
     numbers = (int, float, Decimal, Fraction)
     require(
@@ -44,7 +47,8 @@ def _column(
         and all_are(breaks, numbers),
         "a column's description is wrong",
     )
-    return Column(kind, levels, ordered, unit, zone, breaks, has_other, frozenset(checksums))
+    common, has_gaps = frozenset(checksums), bool(absent_is_missing)
+    return Column(kind, levels, ordered, unit, zone, breaks, has_other, common, has_gaps)
 
 
 def _schema_parts(schema: Schema) -> tuple[Any, ...]:
@@ -52,16 +56,19 @@ def _schema_parts(schema: Schema) -> tuple[Any, ...]:
     distinct = {id(column): column for column in schema.columns}
     places = {key: place for place, key in enumerate(distinct)}
     index = np.array([places[id(column)] for column in schema.columns])
-    labels = (schema.labels.texts, schema.labels.are_names) if schema.labels else (None, False)
+    labels = _LABEL_PARTS(schema.labels) if schema.labels else (None, False)
     return list(distinct.values()), index.astype(np.min_scalar_type(len(places))), *labels
 
 
-def _schema(distinct: Any, index: Any, texts: Any, are_names: bool) -> Schema:
+def _schema(
+    distinct: Any, index: Any, texts: Any, are_names: bool, has_replaced_spaces: bool = False
+) -> Schema:
     require(all_are(distinct, Column) and index.ndim == 1, "its columns are not columns")
     is_labelled = all_are(texts, str) and len(set(texts)) == len(texts) == len(index)
     require(texts is None or is_labelled, "its columns' names are wrong")
     columns = [distinct[place] for place in index.tolist()]
-    return Schema(columns, None if texts is None else Labels(texts, bool(are_names)))
+    labels = Labels(texts, bool(are_names), bool(has_replaced_spaces))
+    return Schema(columns, None if texts is None else labels)
 
 
 def checked_model(
@@ -81,14 +88,16 @@ def checked_model(
     costs = read_costs(costs, classes)
     model = FittedModel(core, schema, list(classes), n_outputs, cover, bool(has_plain_nodes), costs)
     n_classes = list(map(len, model.tree_classes))
+    outputs = model.tree_outputs
     require(
         model.n_trees > 0
-        and all(tree.suits(schema.level_counts, n_classes, n_outputs) for tree in set(model.trees)),
+        and all(tree.suits(schema.level_counts, n_classes, outputs) for tree in set(model.trees)),
         "a tree does not suit its columns or classes",
     )
     if model.combine == "sum":
         is_logistic = model.link_function == "logistic"
-        (width,) = model.widths
+        require(len(classes) <= 1, "its classes are wrong")
+        width = sum(model.widths)
         require(
             width <= 2 if is_logistic else width == len(model.base_scores), "its classes are wrong"
         )

@@ -11,6 +11,9 @@ from dtrs._storage.values import Reader, UnstorableError, Writer
 from dtrs._storage.version_1 import upgraded
 from dtrs._utils.files import replacing
 
+# The keys of a packed state. Files of skops hold them, so they must stay as they are.
+_PACKED, _OUTSIDE = "dtrs_model", "dtrs_outside"
+
 
 def save(estimator: object, path: str | os.PathLike[str]) -> None:
     writer = Writer()
@@ -58,6 +61,23 @@ class PickledState(dict[str, Any]):
 def restore_state(others: dict[str, Any], model: bytes, outside: list[Any]) -> dict[str, Any]:
     """Undo `PickledState.__reduce__`. Pickles name this function, so it must stay where it is."""
     return {**others, **upgraded(_read(BytesIO(model), "the pickled model", outside))}
+
+
+def packed_state(state: dict[str, Any], owner: object) -> dict[str, Any]:
+    """Return attributes as bytes in the model format, beside the values that it cannot hold."""
+    outside: list[Any] = []
+    writer = Writer(outside, owner)
+    return {_PACKED: b"".join(frame(writer.text(dict(state)), writer.blobs)), _OUTSIDE: outside}
+
+
+def is_packed(state: dict[str, Any]) -> bool:
+    return _PACKED in state
+
+
+def unpacked_state(state: dict[str, Any]) -> dict[str, Any]:
+    """Undo `packed_state`, keeping whatever a subclass has added since."""
+    others = dict(state)
+    return restore_state(others, others.pop(_PACKED), others.pop(_OUTSIDE))
 
 
 def _read(file: BinaryIO, name: str, outside: list[Any]) -> Any:

@@ -11,7 +11,7 @@ from dtrs._input import Column
 from dtrs._utils.texts import tidied
 from dtrs.cli._messages import listed, note
 from dtrs.cli._options import ReadOptions
-from dtrs.cli._spelling import DAY_NUMBERS, matches, only, read_each, spellings
+from dtrs.cli._spelling import DAY_NUMBERS, TRUTH_AS_NUMBERS, matches, only, read_each, spellings
 
 _SAMPLE = 20  # So many of a column's texts rule out most spellings, before any is tried on all.
 _FEW_VALUES = 10  # So few distinct values, of which some are words, are labels: 1, 2 and "3+".
@@ -46,6 +46,7 @@ class TextColumn:
         elif known:
             family = _FAMILIES.get(known.kind, known.kind)
             self._tried = [s for s in spellings(options) if s.family == family]
+            self._tried += [TRUTH_AS_NUMBERS] if known.kind == "number" else []
         else:
             self._tried = spellings(options) if self._sample and not _has_codes(self._texts) else []
         likely = [s for s in self._tried if all(map(s.pattern.search, self._sample))]

@@ -118,6 +118,8 @@ def dtrs() -> None:
     \b
       dtrs fit customers.csv --target churn -o churn.dtrs
       dtrs predict churn.dtrs new.csv -o scored.csv
+
+    A MODEL may also be a file that LightGBM or XGBoost saved.
     """
 
 

@@ -12,12 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sklearn.base import is_classifier
 
-import dtrs
 from dtrs._input import Column
 from dtrs.cli import _report
 from dtrs.cli._data import WORKBOOK_SUFFIXES, DataFile, batch_rows, open_data
 from dtrs.cli._file_format import FileFormat
 from dtrs.cli._messages import listed, note, rows, working
+from dtrs.cli._model_file import open_model
 from dtrs.cli._names import find_columns, find_listed
 from dtrs.cli._options import ReadOptions
 from dtrs.cli._text_file import TextFile
@@ -165,7 +165,7 @@ def _open_for(estimator: Any, path: Path, options: ReadOptions, *targets: str) -
 
 
 def _load(path: Path) -> Any:
-    estimator = dtrs.load(path)
+    estimator = open_model(path)
     if getattr(estimator, "n_outputs_", 1) > 1:
         raise ValueError("The model predicts several targets at once. Use it from Python.")
     return estimator

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-import dtrs
 from dtrs._utils.files import replacing
 from dtrs._utils.table import printable
 from dtrs.cli import _report
 from dtrs.cli._messages import note
+from dtrs.cli._model_file import open_model
 from dtrs.cli._options import EXPORT_SUFFIXES
 
 _PICTURE_SUFFIXES = (".svg", ".png", ".html")
@@ -19,7 +19,7 @@ _PICTURE_SUFFIXES = (".svg", ".png", ".html")
 
 def show(*, model: Path, rules: bool, tree: int | None, plot: Path | None) -> None:
     check_picture(plot)
-    estimator = dtrs.load(model)
+    estimator = open_model(model)
     if tree is not None:
         estimator = _member(estimator, tree)
     parts = [f"{_report.summary(estimator)}\n{' '.join(repr(estimator).split())}"]
@@ -47,7 +47,7 @@ def export(
         raise ValueError("--table, --dialect and --select are only for SQL.")
     if form == "onnx" and not output:
         raise ValueError("ONNX is binary. Name a file with --output.")
-    estimator = dtrs.load(model)
+    estimator = open_model(model)
     if form in ("dot", "json", "text") and not _report.is_single_tree(estimator):
         raise ValueError(
             f"{form} is for a single tree. An ensemble exports to sql, python or onnx."

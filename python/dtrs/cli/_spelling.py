@@ -30,6 +30,7 @@ _DAY_PATTERNS = (  # Two unnamed groups are the day and the month, in either ord
 _CLOCK = re.compile(r"(\d\d?)(:\d\d(?::\d\d(?:\.\d+)?)?) ?([ap]m)? ?(z|utc|[-+][\d:]+)?")
 _DATE = re.compile(r"(?i)^\d+[-/.]\d+[-/.]\d|(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec).*\d\d")
 _TIME = re.compile(r"^\d\d?:\d\d(:\d\d(\.\d+)?)?$")
+_TRUTH = re.compile("(?i)^(true|false)$")
 _DAY_NUMBER = re.compile(r"^[1-9]\d{2,5}([.,]\d+)?$")
 
 
@@ -134,6 +135,11 @@ def _times(texts: pa.Array) -> pa.Array:
 # Any number would fit this one, so it is tried only on the columns that the user names.
 DAY_NUMBERS = Spelling("date", "a spreadsheet's day number", _DAY_NUMBER, _day_numbers)
 
+# A model of another library knows its boolean columns only as numbers.
+TRUTH_AS_NUMBERS = Spelling(
+    "number", "a number", _TRUTH, lambda texts: _booleans(texts).cast(pa.float64())
+)
+
 
 @cache
 def spellings(options: ReadOptions) -> list[Spelling]:
@@ -141,7 +147,7 @@ def spellings(options: ReadOptions) -> list[Spelling]:
     orders = [options.dates] if options.dates else ["dmy", "mdy"]
     first_year = options.years_from or 1969  # As in POSIX.
     return [
-        Spelling("boolean", "true or false", re.compile("(?i)^(true|false)$"), _booleans),
+        Spelling("boolean", "true or false", _TRUTH, _booleans),
         *map(_number_spelling, marks),
         *(Spelling("date", "a date", _DATE, partial(_dates, o, first_year), o) for o in orders),
         Spelling("time", "a time", _TIME, _times),

@@ -46,7 +46,7 @@ def _estimator(model: FittedModel, tree: _native.Tree, member: Member) -> BaseCa
     if not estimator.__sklearn_is_fitted__():
         estimator.random_state = member.random_state
         estimator._keep(
-            FittedModel.of_tree(tree, model.schema, model.tree_classes, model.n_outputs)
+            FittedModel.of_tree(tree, model.schema, model.tree_classes, model.tree_outputs)
         )
         estimator._keep_pruning(float(estimator.ccp_alpha), None)
     return estimator
