@@ -1,6 +1,8 @@
-"""`shap_values` against the shap package, on the very same trees."""
+"""`shap_values` against the shap package and `importances` against scikit-learn, on equal trees."""
 
 import numpy as np
+from sklearn.inspection import permutation_importance
+from threadpoolctl import threadpool_limits
 
 import dtrs
 from benchmarks import workloads
@@ -56,7 +58,40 @@ def against_shap(name, target, training_rows, rows, **params):
     return case
 
 
+def against_permutation_importance(name, target, training_rows, rows, **params):
+    def case(run):
+        X, y = workloads.dense(scaled(training_rows, run.scale) + rows, target=target)
+        model = getattr(dtrs, name)(random_state=0, **params).fit(X[rows:], y[rows:])
+        X, y, twin = X[:rows], y[:rows], model.set_params(n_jobs=1).to_sklearn()
+        ours, results = best_time(lambda: model.importances(X, y)), []
+        scoring = "neg_mean_squared_error" if target == "regression" else "neg_brier_score"
+        with threadpool_limits(1):
+            theirs = best_time(
+                lambda: results.append(
+                    permutation_importance(twin, X, y, scoring=scoring, random_state=0)
+                )
+            )
+        found, expected = model.importances(X, y), np.sort(results[0].importances_mean)[::-1]
+        np.testing.assert_allclose(found["importance"], expected, atol=4 * found["se"].max())
+        goal = at_least(20 if "Forest" in name else 2)
+        yield Row(duration(ours), "scikit-learn", duration(theirs), theirs / ours, goal)
+
+    return case
+
+
 GROUPS = {
+    "importances": Group(
+        "Five permutations of each column, on the same trees and one thread. The result is "
+        "scikit-learn's time over dtrs's.",
+        {
+            "importances-forest": against_permutation_importance(
+                "RandomForestClassifier", "binary", 20_000, 5000
+            ),
+            "importances-boosting": against_permutation_importance(
+                "HistGradientBoostingRegressor", "regression", 20_000, 5000
+            ),
+        },
+    ),
     "shap_values": Group(
         "Both explain the same trees, on one thread. The result is shap's time over dtrs's.",
         {
@@ -71,5 +106,5 @@ GROUPS = {
             ),
             "shap-one-row": against_shap("HistGradientBoostingRegressor", "regression", 50_000, 1),
         },
-    )
+    ),
 }

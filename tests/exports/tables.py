@@ -93,6 +93,7 @@ def probes(model, names, rng, rows=250):
 SMALL = {"max_leaf_nodes": 12, "random_state": 0}
 FOREST = {"n_estimators": 6, **SMALL}
 HISTOGRAMS = {"max_iter": 4, "min_samples_leaf": 2, **SMALL}
+COSTS_2, COSTS_3 = {(1, 0): 1.25}, [[0, 1, 1.5], [1.5, 0.1, 1], [1, 2, 0]]
 
 # A way to make each kind of model, and its targets' number of classes per output (0: numbers).
 MODELS = {
@@ -116,6 +117,20 @@ MODELS = {
     "softmax": (lambda: dtrs.GradientBoostingClassifier(n_estimators=3, random_state=0), [4]),
     "logistic": (lambda: dtrs.HistGradientBoostingClassifier(**HISTOGRAMS), [2]),
     "histogram softmax": (lambda: dtrs.HistGradientBoostingClassifier(**HISTOGRAMS), [3]),
+    "tree with costs": (lambda: dtrs.DecisionTreeClassifier(costs=COSTS_3, **SMALL), [3]),
+    "c45 with costs": (lambda: dtrs.C45Classifier(prune=False, costs=COSTS_2), [2]),
+    "forest with costs": (
+        lambda: dtrs.RandomForestClassifier(5, random_state=0, costs=COSTS_3),
+        [3],
+    ),
+    "exponential with costs": (
+        lambda: dtrs.GradientBoostingClassifier(loss="exponential", costs=COSTS_2, **FOREST),
+        [2],
+    ),
+    "softmax with costs": (
+        lambda: dtrs.HistGradientBoostingClassifier(costs=COSTS_3, **HISTOGRAMS),
+        [3],
+    ),
     "poisson": (lambda: dtrs.HistGradientBoostingRegressor(loss="poisson", **HISTOGRAMS), [0]),
 }
 

@@ -15,16 +15,26 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, SupportsIndex
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from dtrs._estimator.fitted_parameters import as_fitted, keep_parameters
+from dtrs._estimator.importances import Permutations, importances
 from dtrs._model import Caller, FittedModel, Predictor, shap
 from dtrs._storage import PickledState, is_packed, packed_state, require, save, unpacked_state
 from dtrs._utils.optional import require as require_package
-from dtrs._utils.parameters import Rules, check_values, default_of, integer
+from dtrs._utils.parameters import (
+    RANDOM_STATE,
+    RandomState,
+    Rules,
+    check_values,
+    default_of,
+    draw_seed,
+    integer,
+)
+from dtrs._utils.table import Table
 
 if TYPE_CHECKING:
     import onnx
@@ -51,6 +61,46 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
     def feature_importances_(self) -> NDArray[np.float64]:
         """Each feature's share of the total impurity decrease; zeros if there is none."""
         return self._fitted_model().feature_importances()
+
+    def importances(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        *,
+        n_repeats: int = 5,
+        random_state: RandomState = 0,
+    ) -> Table:
+        """Measure how much worse the predictions get when each column is permuted.
+
+        Give held-out rows: on those, unlike in `feature_importances_`, a column of noise gets
+        nothing however often the trees test it.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+            Rows with the columns seen in `fit`.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Their labels or targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts.
+        n_repeats : int, default=5
+            How often each column is permuted, at most 100.
+        random_state : int, RandomState or None, default=0
+            Seeds the permutations.
+
+        Returns
+        -------
+        table : Table
+            A row per column, the most important first: `feature`; `importance`, the rise in the
+            mean squared error or in the Brier score; and `se`, its standard error.
+        """
+        rules = {"n_repeats": (integer(1, 100),), "random_state": RANDOM_STATE}
+        check_values(
+            "importances", rules, {"n_repeats": n_repeats, "random_state": random_state}.get
+        )
+        permutations = Permutations(int(n_repeats), draw_seed(random_state))
+        return importances(self, X, y, sample_weight, permutations)
 
     def plot_importances(self, path: Destination | None = None, max_features: int = 20) -> Picture:
         """Draw `feature_importances_` as bars, the largest first.

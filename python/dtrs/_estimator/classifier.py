@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -11,6 +12,7 @@ from sklearn.base import ClassifierMixin
 
 from dtrs._estimator.base import Estimator
 from dtrs._estimator.scores import accuracy
+from dtrs._input.costs import costs_of
 from dtrs._input.labels import decode_labels
 from dtrs._model import Caller, Classes, FittedModel
 from dtrs._storage import require
@@ -22,7 +24,7 @@ class Classifier(ClassifierMixin, Estimator):
     classes_: Any  # An array, or a list with one per output.
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Predict each row's class: the likeliest, or the first of several.
+        """Predict each row's class: the first of the likeliest or, with `costs`, the cheapest.
 
         Parameters
         ----------
@@ -140,6 +142,9 @@ class Classifier(ClassifierMixin, Estimator):
         if len(predictor.classes) == 1:
             return proba
         return np.hsplit(proba, np.cumsum([len(labels) for labels in predictor.classes])[:-1])
+
+    def _keep(self, model: FittedModel) -> None:
+        super()._keep(replace(model, costs=costs_of(self, model.classes)))
 
     def _set_model(self, model: FittedModel) -> None:
         self._keep_classes(model.classes)

@@ -18,6 +18,7 @@ from sklearn.dummy import DummyClassifier
 from dtrs._estimator.fitted_parameters import as_fitted
 from dtrs._estimator.sklearn_check import count_differing, rows_between_splits
 from dtrs._input import Column
+from dtrs._input.monotonic import monotonic_signs
 from dtrs._model import FittedModel
 from dtrs._model.comparisons import column_names
 from dtrs.export._sklearn_trees import histogram_tree, plain_tree
@@ -82,6 +83,11 @@ def _fill(converted: Any, estimator: Any, model: FittedModel) -> None:
 
 
 def _check_model(model: FittedModel) -> None:
+    if model.costs is not None:
+        raise ValueError(
+            "Cannot export to scikit-learn, whose classifiers predict the likeliest class: this "
+            "one decides by `costs`. Use to_onnx, to_sql or to_python, or fit without them."
+        )
     for column, name in zip(model.schema.columns, column_names(model.schema), strict=True):
         if not column.is_plain:
             raise ValueError(
@@ -136,6 +142,8 @@ def _fit_smallest(converted: Any, estimator: Any, model: FittedModel) -> Any:
 def _copy_parameters(estimator: Any, converted: Any) -> None:
     given = estimator.get_params(deep=False)
     given["ccp_alpha"] = getattr(estimator, "ccp_alpha_", given.get("ccp_alpha"))
+    if isinstance(given.get("monotonic_cst"), dict):  # scikit-learn's trees take no names.
+        given["monotonic_cst"] = monotonic_signs(given["monotonic_cst"], estimator._model.schema)
     shared = (given.keys() & converted.get_params(deep=False).keys()) - {"categorical_features"}
     converted.set_params(**{name: given[name] for name in shared})
 

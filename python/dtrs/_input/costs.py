@@ -44,6 +44,11 @@ def read_costs(costs: Costs, classes: list[NDArray[Any]]) -> CostMatrix | None:
     return matrix
 
 
+def costs_of(estimator: object, classes: list[NDArray[Any]]) -> CostMatrix | None:
+    """Read an estimator's `costs`. One without that parameter has none."""
+    return read_costs(getattr(estimator, "costs", None), classes)
+
+
 def altered_priors(costs: CostMatrix) -> NDArray[np.float64]:
     """Return, by class, the factor for its rows' weights that grows a tree for these costs.
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from dtrs._input.labels import EncodedLabels, encode_labels, recode_labels
 from dtrs._input.schema import Schema
 from dtrs._input.targets import read_targets
-from dtrs._input.weights import Weights
+from dtrs._input.weights import Weights, check_weights
 
 if TYPE_CHECKING:
     from dtrs import _native
@@ -73,6 +73,12 @@ class TrainingSet(NamedTuple):
     def as_observed(self) -> TrainingSet:
         """Return the rows with their sample weights alone, for figures that people will read."""
         return self.with_weights(self.sample_weights)
+
+    def with_class_factors(self, factors: NDArray[np.float64]) -> TrainingSet:
+        """Multiply each row's weight by its class's factor. A class beyond them has the mean."""
+        by_row = np.append(factors, factors.mean()).take(self.targets.y[:, 0], mode="clip")
+        weights = check_weights(self.targets.weights)
+        return self.with_weights(by_row if weights is None else weights * by_row)
 
     def with_weights(self, weights: Weights) -> TrainingSet:
         return self._replace(targets=self.targets._replace(weights=weights))

@@ -78,8 +78,12 @@ def _mapping_parts(mapping: dict[Any, Any]) -> list[Any]:
     return [part for pair in mapping.items() for part in pair]
 
 
+def _is_plain_key(key: Any) -> bool:
+    return isinstance(key, _KEYS) or (type(key) is tuple and all_are(key, _KEYS))
+
+
 def _mapping(*parts: Any) -> dict[Any, Any]:
-    require(all_are(parts[::2], _KEYS), "a key is not a plain value")
+    require(all(map(_is_plain_key, parts[::2])), "a key is not a plain value")
     return dict(zip(parts[::2], parts[1::2], strict=True))
 
 
@@ -131,7 +135,7 @@ def _naive(tag: str, cls: Any) -> Record:
 
 
 def _has_plain_keys(mapping: dict[Any, Any]) -> bool:
-    return all_are(list(mapping), _KEYS)
+    return all(map(_is_plain_key, mapping))
 
 
 _ARRAY = Record("array", _array_parts, _array, True, _has_plain_dtype)

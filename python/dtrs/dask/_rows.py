@@ -162,14 +162,19 @@ class DistributedRows:
         """Return the number of rows whose weight is not zero."""
         return sum(self.workers.gather(self.workers.map(_count_weighted, self.outcomes)))
 
-    def counted(self, tree: _native.Tree) -> _native.Tree:
-        """Return the same tree, holding the real counts of the rows."""
+    def multiply_weights(self, class_factors: NDArray[np.float64]) -> None:
+        self.outcomes = self.workers.map(_weighed, self.outcomes, factors=class_factors)
+
+    def observed_outcomes(self) -> list[Future[Any]]:
+        """Return the outcomes with their sample weights alone."""
         if self.classes is None:
-            observed = self.outcomes
-        else:
-            observed = self._map_outcomes(_read_labels, classes=self.classes, factors=None)
+            return self.outcomes
+        return self._map_outcomes(_read_labels, classes=self.classes, factors=None)
+
+    def counted(self, tree: _native.Tree, outcomes: list[Future[Any]]) -> _native.Tree:
+        """Return the same tree, holding the counts of the rows with these outcomes."""
         keywords = {"tree": self.workers.share(tree), "has_classes": self.classes is not None}
-        parts = self.workers.map(_count_block, self.features, observed, **keywords)
+        parts = self.workers.map(_count_block, self.features, outcomes, **keywords)
         return _native.with_summed_counts(tree, list(filter(None, self.workers.gather(parts))))
 
     def _map_outcomes(self, function: Callable[..., Any], **keywords: Any) -> list[Future[Any]]:
@@ -237,7 +242,12 @@ def _class_sizes(y: Any, weights: Any) -> tuple[Any, NDArray[Any], NDArray[Any]]
 
 def _read_labels(y: Any, given: Any, classes: NDArray[Any], factors: Weights) -> Outcomes:
     codes = recode_labels(encode_labels(y, len(y)), [classes])[:, 0]
-    weights = block_weights(given, len(y))
-    if factors is not None:
-        weights = factors.take(codes) if weights is None else weights * factors.take(codes)
-    return codes.astype(np.float64), weights
+    outcomes = codes.astype(np.float64), block_weights(given, len(y))
+    return outcomes if factors is None else _weighed(outcomes, factors)
+
+
+def _weighed(outcomes: Outcomes, factors: NDArray[np.float64]) -> Outcomes:
+    """Multiply each row's weight by its class's factor."""
+    y, weights = outcomes
+    by_row = factors.take(y.astype(np.intp))
+    return y, by_row if weights is None else weights * by_row

@@ -9,6 +9,7 @@ from dask.base import is_dask_collection
 from numpy.typing import ArrayLike
 
 from dtrs import _native, tree
+from dtrs._input.costs import altered_priors, costs_of
 from dtrs._input.training import Targets
 from dtrs._utils.parameters import draw_seed
 from dtrs._utils.progress import progress
@@ -19,6 +20,7 @@ from dtrs.dask._rows import DistributedRows
 from dtrs.dask._scoring import scored
 from dtrs.dask._workers import Workers
 from dtrs.tree._cart import BaseCart
+from dtrs.tree._costs import priced
 
 
 class BaseTreeOnDask(OnDask, BaseCart):
@@ -57,21 +59,30 @@ class BaseTreeOnDask(OnDask, BaseCart):
         rows.read_features(rows.workers.tree_block_bytes)
         self._read_outcomes(rows)
         targets = empty_targets(rows)
+        costs = costs_of(self, targets.classes)
+        factors = None if costs is None else altered_priors(costs)
         params = self._params(rows.n_rows, rows.schema, targets)
         samples_features = params["max_features"] < rows.schema.n_features
         # The cluster takes the blocks from `rows`, so that Dask can free them.
         to_count = None if self._has_plain_nodes(n_outputs=1) else copy(rows)
+        if factors is not None:
+            rows.multiply_weights(factors)
         with progress(self.verbose, "Growing trees", 1) as advance:
             (core,) = _native.fit_distributed_trees(
                 Cluster(rows, [NO_SCORES] * len(rows.blocks)),
                 params,
                 seeds=[draw_seed(self.random_state) if samples_features else 0],
-                ccp_alpha=float(self.ccp_alpha),
+                ccp_alpha=float(self.ccp_alpha) if costs is None else 0.0,
                 resampling=None,
                 on_tree=advance,
             )
+        if costs is not None and factors is not None:
+            if to_count and self.monotonic_cst is not None:  # Clipped values tell no weights.
+                core = to_count.counted(core, to_count.outcomes)
+            core = priced(core, factors, costs)
+            core = core.pruned(float(self.ccp_alpha)) if self.ccp_alpha else core
         if to_count:
-            core = to_count.counted(core)
+            core = to_count.counted(core, to_count.observed_outcomes())
         self._keep_tree(core, rows.schema, targets)
         self._keep_pruning(float(self.ccp_alpha), None)
 

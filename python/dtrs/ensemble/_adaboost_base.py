@@ -266,7 +266,12 @@ class BaseAdaBoost(MetaEstimatorMixin, IndexedEnsemble):
 
 
 def is_cart_tree(estimator: Any) -> bool:
-    """A user's subclass does not count, since it may fit or predict in its own way."""
+    """A user's subclass does not count, since it may fit or predict in its own way.
+
+    Nor does a tree with costs, since the core's trees vote for their likeliest class.
+    """
+    if getattr(estimator, "costs", None) is not None:
+        return False
     return isinstance(estimator, BaseCart) and type(estimator).__module__.startswith("dtrs.")
 
 

@@ -19,7 +19,9 @@ from dtrs._estimator import Classifier, Regressor
 from dtrs._estimator.regressor import vector_if_one_column
 from dtrs._estimator.scores import r_squared
 from dtrs._input import Schema, n_rows
+from dtrs._input.costs import COSTS_RULE, Costs, costs_of
 from dtrs._input.labels import warn_if_mostly_distinct
+from dtrs._input.monotonic import Monotonic
 from dtrs._input.targets import read_targets
 from dtrs._input.training import Targets, TrainingRows, check_outputs
 from dtrs._input.weights import (
@@ -101,7 +103,7 @@ class BaseForest(IndexedEnsemble):
     warm_start: bool
     ccp_alpha: float
     max_samples: float | None
-    monotonic_cst: ArrayLike | None
+    monotonic_cst: Monotonic
     categorical_features: CategoricalFeatures
     min_samples_category: MinSamplesCategory
     max_bins: int | None
@@ -259,7 +261,7 @@ class BaseForest(IndexedEnsemble):
         self, grow: Callable[..., list[_native.Tree]], rows: int, schema: Schema, targets: Targets
     ) -> tuple[FittedModel, list[Member]]:
         """Have the trees that are lacking grown from their parameters, seeds and callback."""
-        trees, members = [], []
+        trees, members, costs = [], [], costs_of(self, targets.classes)
         if earlier := self._earlier_model():
             check_outputs(targets.n_outputs, earlier.n_outputs)
             trees, members = earlier.recoded(schema).trees, list(self._members)
@@ -269,7 +271,8 @@ class BaseForest(IndexedEnsemble):
             with progress(self.verbose, "Growing trees", n_lacking) as advance:
                 trees += grow(template._params(rows, schema, targets), core_seeds(states), advance)
             members += [Member(template, state) for state in states]
-        return FittedModel(mean_of(trees), schema, targets.classes, targets.n_outputs), members
+        model = FittedModel(mean_of(trees), schema, targets.classes, targets.n_outputs, costs=costs)
+        return model, members
 
     def _out_of_bag(
         self,
@@ -334,11 +337,13 @@ class ForestClassifier(Classifier, BaseForest):
             one_of("balanced", "balanced_subsample"),
             NONE,
         ),
+        "costs": COSTS_RULE,
         **_FOREST_RULES,
     }
 
     criterion: _classifiers.Criterion
     class_weight: ClassWeight | Literal["balanced_subsample"]
+    costs: Costs
 
     n_classes_: Any  # An int, or a list with one per output.
     oob_decision_function_: NDArray[np.float64]

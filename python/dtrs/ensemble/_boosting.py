@@ -13,6 +13,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from dtrs import _native
 from dtrs._input import Schema, n_rows
+from dtrs._input.costs import costs_of
 from dtrs._input.labels import warn_if_mostly_distinct
 from dtrs._input.weights import check_weights, read_weights, weigh_classes
 from dtrs._model import FittedModel, Predictor
@@ -88,6 +89,8 @@ class BaseBoosting(BaseEnsemble):
             )
 
     def _init_for(self, classes: ClassLabels) -> BoostingInit:
+        if classes is not None:
+            costs_of(self, [classes])  # A mistake in them should not wait for the last round.
         objective = self._objective(classes)
         if not self._earlier_model():
             return BoostingInit(objective, classes, draw_states(self.random_state, 1)[0], [])

@@ -1,31 +1,15 @@
-"""The monotonic and interaction constraints of `HistGradientBoosting`, by position."""
+"""The interaction constraints of `HistGradientBoosting`, by position."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from itertools import combinations
 from typing import Any, Literal, TypeAlias
-
-from numpy.typing import ArrayLike
 
 from dtrs._input import Schema
 from dtrs._utils.parameters import INTEGERS
 
-Monotonic: TypeAlias = ArrayLike | Mapping[str, int] | None
 Interactions: TypeAlias = (
     Iterable[Iterable[int | str]] | Literal["pairwise", "no_interactions"] | None
 )
-
-
-def monotonic_signs(monotonic_cst: Monotonic, schema: Schema) -> ArrayLike | None:
-    """Turn a dict by column name into a sign per feature, as a single tree takes them."""
-    if not isinstance(monotonic_cst, Mapping):
-        return monotonic_cst
-    if schema.names is None:
-        raise ValueError("monotonic_cst has column names, but X has none. Use a sign per feature.")
-    if unknown := monotonic_cst.keys() - set(schema.names):
-        raise ValueError(
-            f"monotonic_cst names columns that X does not have: {sorted(unknown, key=repr)}."
-        )
-    return [monotonic_cst.get(name, 0) for name in schema.names]
 
 
 def interaction_groups(interaction_cst: Interactions, schema: Schema) -> list[list[int]]:

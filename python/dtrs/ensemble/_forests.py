@@ -6,8 +6,9 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 import sklearn.ensemble
-from numpy.typing import ArrayLike
 
+from dtrs._input.costs import Costs
+from dtrs._input.monotonic import Monotonic
 from dtrs._input.weights import ClassWeight
 from dtrs._storage import register_estimators
 from dtrs._utils.parameters import RandomState, store_parameters
@@ -67,7 +68,7 @@ class RandomForestClassifier(ForestClassifier):
         The price of a leaf in the cost-complexity pruning of each tree. 0 prunes nothing.
     max_samples : int or float, default=None
         The draws per tree: a count, or a share of the total weight. None is the number of rows.
-    monotonic_cst : array-like of int of shape (n_features,), default=None
+    monotonic_cst : array-like of int of shape (n_features,), or dict by column name, default=None
         1 if the prediction must not fall as the feature rises, -1 if it must not rise, 0 if it is
         free. Needs a single output and, in classification, two classes: the constraint is then on
         the second class's probability.
@@ -83,6 +84,11 @@ class RandomForestClassifier(ForestClassifier):
     class_weight : dict, list of dicts, "balanced" or "balanced_subsample", default=None
         Weights by label, with one dict per output, which multiply `sample_weight`. "balanced" gives
         each class the same total weight, and "balanced_subsample" does so in each tree's draws.
+    costs : dict or array-like of shape (n_classes, n_classes), default=None
+        What each answer costs: `{(actual, predicted): cost}`, where an error that is not listed
+        costs 1; or a row per actual class and a column per predicted one, in the order of
+        `classes_`. `predict` then takes the least expected cost, and `predict_proba` stays the real
+        rates. A single tree is also grown and pruned for the costs. Needs a single output.
 
     Attributes
     ----------
@@ -142,11 +148,12 @@ class RandomForestClassifier(ForestClassifier):
         warm_start: bool = False,
         ccp_alpha: float = 0.0,
         max_samples: float | None = None,
-        monotonic_cst: ArrayLike | None = None,
+        monotonic_cst: Monotonic = None,
         categorical_features: CategoricalFeatures = "from_dtype",
         min_samples_category: MinSamplesCategory = "auto",
         max_bins: int | None = None,
         class_weight: ClassWeight | Literal["balanced_subsample"] = None,
+        costs: Costs = None,
     ) -> None:
         store_parameters(locals())
 
@@ -195,7 +202,7 @@ class RandomForestRegressor(ForestRegressor):
         The price of a leaf in the cost-complexity pruning of each tree. 0 prunes nothing.
     max_samples : int or float, default=None
         The draws per tree: a count, or a share of the total weight. None is the number of rows.
-    monotonic_cst : array-like of int of shape (n_features,), default=None
+    monotonic_cst : array-like of int of shape (n_features,), or dict by column name, default=None
         1 if the prediction must not fall as the feature rises, -1 if it must not rise, 0 if it is
         free. Needs a single output and, in classification, two classes: the constraint is then on
         the second class's probability.
@@ -263,7 +270,7 @@ class RandomForestRegressor(ForestRegressor):
         warm_start: bool = False,
         ccp_alpha: float = 0.0,
         max_samples: float | None = None,
-        monotonic_cst: ArrayLike | None = None,
+        monotonic_cst: Monotonic = None,
         categorical_features: CategoricalFeatures = "from_dtype",
         min_samples_category: MinSamplesCategory = "auto",
         max_bins: int | None = None,
@@ -315,7 +322,7 @@ class ExtraTreesClassifier(ForestClassifier):
         The price of a leaf in the cost-complexity pruning of each tree. 0 prunes nothing.
     max_samples : int or float, default=None
         The draws per tree: a count, or a share of the total weight. None is the number of rows.
-    monotonic_cst : array-like of int of shape (n_features,), default=None
+    monotonic_cst : array-like of int of shape (n_features,), or dict by column name, default=None
         1 if the prediction must not fall as the feature rises, -1 if it must not rise, 0 if it is
         free. Needs a single output and, in classification, two classes: the constraint is then on
         the second class's probability.
@@ -331,6 +338,11 @@ class ExtraTreesClassifier(ForestClassifier):
     class_weight : dict, list of dicts, "balanced" or "balanced_subsample", default=None
         Weights by label, with one dict per output, which multiply `sample_weight`. "balanced" gives
         each class the same total weight, and "balanced_subsample" does so in each tree's draws.
+    costs : dict or array-like of shape (n_classes, n_classes), default=None
+        What each answer costs: `{(actual, predicted): cost}`, where an error that is not listed
+        costs 1; or a row per actual class and a column per predicted one, in the order of
+        `classes_`. `predict` then takes the least expected cost, and `predict_proba` stays the real
+        rates. A single tree is also grown and pruned for the costs. Needs a single output.
 
     Attributes
     ----------
@@ -390,11 +402,12 @@ class ExtraTreesClassifier(ForestClassifier):
         warm_start: bool = False,
         ccp_alpha: float = 0.0,
         max_samples: float | None = None,
-        monotonic_cst: ArrayLike | None = None,
+        monotonic_cst: Monotonic = None,
         categorical_features: CategoricalFeatures = "from_dtype",
         min_samples_category: MinSamplesCategory = "auto",
         max_bins: int | None = None,
         class_weight: ClassWeight | Literal["balanced_subsample"] = None,
+        costs: Costs = None,
     ) -> None:
         store_parameters(locals())
 
@@ -443,7 +456,7 @@ class ExtraTreesRegressor(ForestRegressor):
         The price of a leaf in the cost-complexity pruning of each tree. 0 prunes nothing.
     max_samples : int or float, default=None
         The draws per tree: a count, or a share of the total weight. None is the number of rows.
-    monotonic_cst : array-like of int of shape (n_features,), default=None
+    monotonic_cst : array-like of int of shape (n_features,), or dict by column name, default=None
         1 if the prediction must not fall as the feature rises, -1 if it must not rise, 0 if it is
         free. Needs a single output and, in classification, two classes: the constraint is then on
         the second class's probability.
@@ -511,7 +524,7 @@ class ExtraTreesRegressor(ForestRegressor):
         warm_start: bool = False,
         ccp_alpha: float = 0.0,
         max_samples: float | None = None,
-        monotonic_cst: ArrayLike | None = None,
+        monotonic_cst: Monotonic = None,
         categorical_features: CategoricalFeatures = "from_dtype",
         min_samples_category: MinSamplesCategory = "auto",
         max_bins: int | None = None,

@@ -8,6 +8,7 @@ import numpy as np
 import sklearn.ensemble
 from numpy.typing import NDArray
 
+from dtrs._input.costs import COSTS_RULE, Costs
 from dtrs._storage import register_estimators
 from dtrs._utils.parameters import (
     NONE,
@@ -95,6 +96,11 @@ class GradientBoostingClassifier(BaseGradientBoosting, StagedClassifier):
         Threads for fitting and predicting. None or -1 uses the available cores, within
         `OMP_NUM_THREADS` and a joblib worker's share; -2 spares one. The model does not depend on
         it.
+    costs : dict or array-like of shape (n_classes, n_classes), default=None
+        What each answer costs: `{(actual, predicted): cost}`, where an error that is not listed
+        costs 1; or a row per actual class and a column per predicted one, in the order of
+        `classes_`. `predict` then takes the least expected cost, and `predict_proba` stays the real
+        rates. A single tree is also grown and pruned for the costs. Needs a single output.
 
     Attributes
     ----------
@@ -141,10 +147,12 @@ class GradientBoostingClassifier(BaseGradientBoosting, StagedClassifier):
     _rules: ClassVar[Rules] = {
         "loss": (one_of(*get_args(ClassifierLoss)),),
         "init": (one_of("zero"), NONE, implementing("fit", "predict_proba")),
+        "costs": COSTS_RULE,
         **GRADIENT_BOOSTING_RULES,
     }
 
     loss: ClassifierLoss
+    costs: Costs
 
     n_classes_: int
 
@@ -175,6 +183,7 @@ class GradientBoostingClassifier(BaseGradientBoosting, StagedClassifier):
         min_samples_category: MinSamplesCategory = "auto",
         max_bins: int | None = None,
         n_jobs: int | None = None,
+        costs: Costs = None,
     ) -> None:
         store_parameters(locals())
 

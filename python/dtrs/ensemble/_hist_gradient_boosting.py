@@ -7,6 +7,8 @@ from typing import Any, ClassVar, Literal, TypeAlias, get_args
 
 import sklearn.ensemble
 
+from dtrs._input.costs import COSTS_RULE, Costs
+from dtrs._input.monotonic import Monotonic
 from dtrs._storage import register_estimators
 from dtrs._utils.parameters import (
     NONE,
@@ -22,7 +24,7 @@ from dtrs.ensemble._base import (
     StagedRegressor,
 )
 from dtrs.ensemble._boosting import ClassLabels
-from dtrs.ensemble._constraints import Interactions, Monotonic
+from dtrs.ensemble._constraints import Interactions
 from dtrs.ensemble._hist_gradient_boosting_base import (
     HIST_GRADIENT_BOOSTING_RULES,
     BaseHistGradientBoosting,
@@ -94,6 +96,11 @@ class HistGradientBoostingClassifier(BaseHistGradientBoosting, StagedClassifier)
     class_weight : dict or "balanced", default=None
         Weights by label, which multiply `sample_weight` and `sample_weight_val`. "balanced" weighs
         each class in inverse proportion to its number of rows in `y`.
+    costs : dict or array-like of shape (n_classes, n_classes), default=None
+        What each answer costs: `{(actual, predicted): cost}`, where an error that is not listed
+        costs 1; or a row per actual class and a column per predicted one, in the order of
+        `classes_`. `predict` then takes the least expected cost, and `predict_proba` stays the real
+        rates. A single tree is also grown and pruned for the costs. Needs a single output.
 
     Attributes
     ----------
@@ -133,11 +140,13 @@ class HistGradientBoostingClassifier(BaseHistGradientBoosting, StagedClassifier)
     _rules: ClassVar[Rules] = {
         "loss": (one_of("log_loss"),),
         "class_weight": (instance_of(dict), one_of("balanced"), NONE),
+        "costs": COSTS_RULE,
         **HIST_GRADIENT_BOOSTING_RULES,
     }
 
     loss: Literal["log_loss"]
     class_weight: Mapping[Any, float] | Literal["balanced"] | None
+    costs: Costs
 
     def __init__(
         self,
@@ -165,6 +174,7 @@ class HistGradientBoostingClassifier(BaseHistGradientBoosting, StagedClassifier)
         min_samples_category: MinSamplesCategory = "auto",
         n_jobs: int | None = None,
         class_weight: Mapping[Any, float] | Literal["balanced"] | None = None,
+        costs: Costs = None,
     ) -> None:
         store_parameters(locals())
 

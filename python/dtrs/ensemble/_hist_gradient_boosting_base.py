@@ -13,6 +13,7 @@ from sklearn.base import clone
 from dtrs import _native
 from dtrs._input import Schema
 from dtrs._input.labels import EncodedLabels
+from dtrs._input.monotonic import Monotonic, monotonic_signs
 from dtrs._input.weights import balanced_weights
 from dtrs._utils.parameters import (
     ARRAY_LIKE,
@@ -34,7 +35,7 @@ from dtrs.ensemble._base import (
     tree_rules,
 )
 from dtrs.ensemble._boosting_init import BoostingInit
-from dtrs.ensemble._constraints import Interactions, Monotonic, interaction_groups, monotonic_signs
+from dtrs.ensemble._constraints import Interactions, interaction_groups
 from dtrs.ensemble._hist_stopping import EarlyStoppingBoosting, sample_rows
 from dtrs.tree import DecisionTreeRegressor
 from dtrs.tree._cart import CategoricalFeatures, MinSamplesCategory
@@ -45,7 +46,6 @@ HIST_GRADIENT_BOOSTING_RULES: Rules = {
     "min_samples_leaf": (integer(1),),
     "l2_regularization": (number(0.0),),
     "max_features": (fraction(whole=True),),
-    "monotonic_cst": (ARRAY_LIKE, instance_of(dict), NONE),
     "interaction_cst": (ARRAY_LIKE, one_of("pairwise", "no_interactions"), NONE),
     "warm_start": (BOOLEAN,),
     "early_stopping": (one_of("auto"), BOOLEAN),
@@ -53,7 +53,7 @@ HIST_GRADIENT_BOOSTING_RULES: Rules = {
     "validation_fraction": (fraction(whole=False), integer(1), NONE),
     "n_iter_no_change": (integer(1),),
     "tol": (number(0.0),),
-    **tree_rules("max_leaf_nodes", "max_depth"),
+    **tree_rules("max_leaf_nodes", "max_depth", "monotonic_cst"),
     **ENSEMBLE_RULES,
     "max_bins": (integer(2, 255),),
 }

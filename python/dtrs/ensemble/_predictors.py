@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from math import nan
 from typing import Any
 
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 from sklearn.utils.validation import validate_data
 
+from dtrs import _native
 from dtrs._input.row import row_values
 from dtrs._input.subsets import with_rows
 from dtrs._model import Caller, Classes, FittedModel, Predictor, Scores
@@ -89,10 +91,23 @@ class EstimatorMedian(_BoostedEstimators):
 
 
 @dataclass
-class TreesAfterInit(_TablePredictor):
-    """Gradient boosting whose scores start from those of the estimator `init`."""
+class _OtherScores(_TablePredictor):
+    """Scores from elsewhere, which are linked and decided as a model's own are."""
 
     model: FittedModel
+
+    @cached_property
+    def decision_rule(self) -> _native.DecisionRule:
+        return self.model.decision_rule
+
+    def link(self, scores: Scores) -> Scores:
+        return self.model.link(scores)
+
+
+@dataclass
+class TreesAfterInit(_OtherScores):
+    """Gradient boosting whose scores start from those of the estimator `init`."""
+
     init: BoostingInit
 
     def scores(self, X: Any, caller: Caller) -> Scores:
@@ -105,15 +120,11 @@ class TreesAfterInit(_TablePredictor):
         trees, weights = self.model.trees, self.model.tree_weights
         return staged_scores("sum", trees, weights, start, features, threads)
 
-    def link(self, scores: Scores) -> Scores:
-        return self.model.link(scores)
-
 
 @dataclass
-class KnownScores(_TablePredictor):
+class KnownScores(_OtherScores):
     """A model that answers for one table from scores that early stopping has kept up to date."""
 
-    model: FittedModel
     table: Any
     table_scores: Scores
 
@@ -122,9 +133,6 @@ class KnownScores(_TablePredictor):
 
     def staged_scores(self, X: Any, caller: Caller) -> Iterator[Scores]:
         return self.model.staged_scores(X, caller)
-
-    def link(self, scores: Scores) -> Scores:
-        return self.model.link(scores)
 
 
 def vote_link_scale(n_classes: int) -> float:

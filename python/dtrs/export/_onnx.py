@@ -19,7 +19,15 @@ from dtrs.export._graph import Graph, check_size
 from dtrs.export._names import output_names
 from dtrs.export._onnx_inputs import features
 from dtrs.export._onnx_trees import Child, TreeEnsemble
-from dtrs.export._terms import TreeTerms, divisor, n_scores, total_weight, tree_terms
+from dtrs.export._terms import (
+    LEAST_EXPONENT,
+    TreeTerms,
+    deciding_costs,
+    divisor,
+    n_scores,
+    total_weight,
+    tree_terms,
+)
 
 # What a leaf and the test above it take in a large `TreeEnsemble`, without the leaf's values.
 _BYTES_PER_LEAF = 37
@@ -156,9 +164,20 @@ def _link(graph: Graph, model: FittedModel, scores: str) -> str:
 
 
 def _decide(graph: Graph, model: FittedModel, scores: str, part: slice) -> str:
-    """Write `model.decide`: an output's class index, by the sign or the first highest score."""
+    """Write `model.decide`: a class index, by a cut, the least cost or the highest score."""
     if model.link_function == "logistic":
-        return graph.cast(graph("Greater", graph("Squeeze", scores, [1]), 0.0), np.int64)
+        sign, threshold = model.decision_rule.margin_cut
+        margins = graph("Squeeze", scores, [1])
+        is_second = graph("Greater", graph("Neg", margins) if sign < 0 else margins, threshold)
+        return graph.cast(is_second, np.int64)
+    if costs := deciding_costs(model):
+        odds = scores
+        if model.link_function == "softmax":
+            scores = graph("Mul", scores, model.link_scale)
+            exponents = graph("Sub", scores, graph("ReduceMax", scores, [1]))
+            odds = graph("Exp", graph("Max", exponents, LEAST_EXPONENT))
+        terms = graph("Mul", graph("Unsqueeze", odds, [2]), np.transpose(costs))
+        return graph("ArgMin", _ordered_sum(graph, terms), axis=1, keepdims=0)
     return graph("ArgMax", graph.columns(scores, part), axis=1, keepdims=0)
 
 

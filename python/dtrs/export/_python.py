@@ -13,7 +13,14 @@ from dtrs.export import _runtime
 from dtrs.export._blending import is_blended_tree
 from dtrs.export._python_literals import literal
 from dtrs.export._python_trees import TreeWriter, function
-from dtrs.export._terms import divisor, n_scores, starting_scores, total_weight, tree_terms
+from dtrs.export._terms import (
+    deciding_costs,
+    divisor,
+    n_scores,
+    starting_scores,
+    total_weight,
+    tree_terms,
+)
 
 _HEADER = '''"""A fitted {name}, exported by dtrs."""
 
@@ -116,23 +123,32 @@ def _combined_scores(model: FittedModel) -> str:
     return f"[score / {total!r} for score in {sums}]" if total else sums
 
 
+def _scaled_scores(model: FittedModel) -> str:
+    scale = model.link_scale
+    return "scores" if scale == 1 else f"[score * {scale!r} for score in scores]"
+
+
 def _link(model: FittedModel) -> str:
-    scaled = "scores"
-    if model.link_scale != 1:
-        scaled = f"[score * {model.link_scale!r} for score in scores]"
+    scaled = _scaled_scores(model)
     return scaled if model.link_function == "identity" else f"_{model.link_function}({scaled})"
 
 
 def _decide(model: FittedModel, output: _OutputSubscripts) -> str:
-    """Write `model.decide`: an output's label, by the sign or by the first highest score."""
+    """Write `model.decide`: an output's label, by a cut, the least cost or the highest score."""
     if model.link_function == "logistic":
-        return "CLASSES[scores[0] > 0]"
+        sign, threshold = model.decision_rule.margin_cut
+        return f"CLASSES[{'-' if sign < 0 else ''}scores[0] > {literal(threshold or 0)}]"
+    if deciding_costs(model):
+        odds = "scores" if model.link_function == "identity" else f"_odds({_scaled_scores(model)})"
+        return f"_cheapest(CLASSES, {odds}, _COSTS_BY_ANSWER)"
     return f"_likeliest(CLASSES{output.classes}, scores{output.scores})"
 
 
 def _constants(model: FittedModel, writer: TreeWriter) -> Iterator[str]:
     if classes := [list(labels) for labels in model.classes]:
         yield f"CLASSES = {literal(classes[0] if len(classes) == 1 else classes)}"
+    if costs := deciding_costs(model):
+        yield f"_COSTS_BY_ANSWER = {literal(costs)}"
     yield from writer.ranked_levels()
     yield writer.readers()
     if model.combine != "tree":

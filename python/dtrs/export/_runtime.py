@@ -148,5 +148,19 @@ def _softmax(scores: list[float]) -> list[float]:
     return [part / total for part in odds]
 
 
+def _odds(scores: list[float]) -> list[float]:
+    highest = max(scores)
+    return [math.exp(max(score - highest, -700.0)) for score in scores]
+
+
+def _cheapest(classes: list[Any], odds: list[float], costs: list[list[float]]) -> Any:
+    """Return the first class of least expected cost. `costs` has a list for each answer."""
+    expected = [0.0] * len(classes)
+    for actual, chance in enumerate(odds):
+        for answer in range(len(classes)):
+            expected[answer] += chance * costs[answer][actual]
+    return classes[expected.index(min(expected))]
+
+
 def _likeliest(classes: list[Any], scores: list[float]) -> Any:
     return classes[scores.index(max(scores))]

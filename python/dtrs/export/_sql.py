@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -15,7 +16,7 @@ from dtrs.export._predicates import chained
 from dtrs.export._query import BREAK, Query, case
 from dtrs.export._sql_scores import add_scores
 from dtrs.export._sql_trees import TreeWriter
-from dtrs.export._terms import tree_terms
+from dtrs.export._terms import deciding_costs, tree_terms
 
 _OUTPUTS = ("predict", "proba", "leaf")
 
@@ -46,7 +47,7 @@ def to_sql(model: FittedModel, table: str | Sequence[str], dialect_name: str, ou
     else:
         scores = add_scores(query, model, trees, writer)
         if model.classes:
-            predictions = _decide(model, scores, dialect)
+            predictions = _decide(query, model, scores, dialect)
         else:
             predictions = _link(model, scores, dialect)
         probabilities = _link(model, scores, dialect) if output == "proba" else []
@@ -70,25 +71,63 @@ def _start_query(model: FittedModel, table: str | Sequence[str], dialect: Dialec
     return Query(table, dialect, names, has_zones)
 
 
-def _decide(model: FittedModel, scores: list[str], dialect: Dialect) -> list[str]:
-    """Write `model.decide`: each output's label, by the sign or by the first highest score."""
-    decisions = []
-    for classes, part in zip(model.classes, model.output_slices, strict=True):
-        labels = list(map(dialect.literal, classes))
-        if model.link_function == "logistic":  # A lone class has no second label.
-            decisions.append(case([(f"{scores[0]} > 0", label) for label in labels[1:]], labels[0]))
-            continue
-        whens, class_scores = [], scores[part]
-        for index, score in enumerate(class_scores[:-1]):
-            beats_later = [f"{score} >= {later}" for later in class_scores[index + 1 :]]
-            whens.append((chained(" AND ", beats_later), labels[index]))
-        decisions.append(case(whens, labels[-1]))
-    return decisions
+def _decide(query: Query, model: FittedModel, scores: list[str], dialect: Dialect) -> list[str]:
+    """Write `model.decide`: each output's label, by a cut, the least cost or the highest score."""
+    labels = [list(map(dialect.literal, classes)) for classes in model.classes]
+    if model.link_function == "logistic":
+        return [_by_margin(model, scores[0], labels[0], dialect)]
+    if costs := deciding_costs(model):
+        odds = _add_odds(query, model, scores, dialect)
+        expected = {
+            f"cost_{answer}": _weighted_sum(odds, by_actual, dialect)
+            for answer, by_actual in enumerate(costs)
+        }
+        return [_first_best(query.add(expected), "<=", labels[0])]
+    outputs = zip(labels, model.output_slices, strict=True)
+    return [_first_best(scores[part], ">=", results) for results, part in outputs]
+
+
+def _by_margin(model: FittedModel, score: str, labels: list[str], dialect: Dialect) -> str:
+    sign, threshold = model.decision_rule.margin_cut
+    if len(labels) == 1 or math.isinf(threshold):
+        return labels[0] if threshold >= 0 else labels[-1]
+    limit = dialect.double(sign * threshold) if threshold else "0"
+    return case([(f"{score} {'>' if sign > 0 else '<'} {limit}", labels[1])], labels[0])
+
+
+def _first_best(values: list[str], is_as_good: str, results: list[str]) -> str:
+    """Write the result that goes with the first of the best values."""
+    whens = []
+    for index, value in enumerate(values[:-1]):
+        beats_later = [f"{value} {is_as_good} {later}" for later in values[index + 1 :]]
+        whens.append((chained(" AND ", beats_later), results[index]))
+    return case(whens, results[-1])
+
+
+def _add_odds(query: Query, model: FittedModel, scores: list[str], dialect: Dialect) -> list[str]:
+    """Return columns that are in proportion to the classes' probabilities."""
+    if model.link_function == "identity":
+        return scores
+    scores = _scaled(model, scores, dialect)
+    (highest,) = query.add({"highest": _first_best(scores, ">=", scores)})
+    odds = [_bounded_exp(f"{score} - {highest}") for score in scores]
+    return query.add({f"odds_{index}": text for index, text in enumerate(odds)})
+
+
+def _weighted_sum(columns: list[str], factors: list[float], dialect: Dialect) -> str:
+    pairs = zip(columns, factors, strict=True)
+    terms = [f"{column} * {dialect.double(factor)}" for column, factor in pairs if factor]
+    return f"{BREAK}  + ".join(terms) or "0"
+
+
+def _scaled(model: FittedModel, scores: list[str], dialect: Dialect) -> list[str]:
+    if model.link_scale == 1:
+        return scores
+    return [f"{score} * {dialect.double(model.link_scale)}" for score in scores]
 
 
 def _link(model: FittedModel, scores: list[str], dialect: Dialect) -> list[str]:
-    if model.link_scale != 1:
-        scores = [f"{score} * {dialect.double(model.link_scale)}" for score in scores]
+    scores = _scaled(model, scores, dialect)
     if model.link_function == "exp":
         return [f"EXP({score})" for score in scores]
     if model.link_function == "logistic":

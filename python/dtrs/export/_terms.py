@@ -16,6 +16,9 @@ from numpy.typing import NDArray
 from dtrs._model import FittedModel, TreeView
 from dtrs._model.comparisons import Branches
 
+# The least exponent in the odds that costs are weighed by, as in the core.
+LEAST_EXPONENT = -700.0
+
 
 @dataclass
 class TreeTerms:
@@ -90,6 +93,14 @@ def starting_scores(model: FittedModel) -> list[float]:
 
 def total_weight(model: FittedModel) -> float:
     return reduce(operator.add, model.tree_weights)  # `sum` rounds differently since Python 3.12.
+
+
+def deciding_costs(model: FittedModel) -> list[list[float]] | None:
+    """Return, for each answer, its cost by actual class; None if no costs are added up.
+
+    A single score is compared with `model.decision_rule.margin_cut` instead.
+    """
+    return None if model.costs is None or n_scores(model) == 1 else model.costs.T.tolist()
 
 
 def divisor(model: FittedModel) -> float | None:

@@ -18,6 +18,7 @@ from dtrs import _native
 from dtrs._estimator import Estimator
 from dtrs._estimator.fitted_parameters import as_fitted
 from dtrs._input import Schema, n_rows, read_training
+from dtrs._input.costs import CostMatrix, altered_priors, costs_of
 from dtrs._input.training import Targets, TrainingSet, check_outputs
 from dtrs._input.weights import Weights, check_weights, read_weights
 from dtrs._model import FittedModel
@@ -40,6 +41,7 @@ from dtrs._utils.parameters import (
 from dtrs._utils.table import Table
 from dtrs._utils.threads import thread_count
 from dtrs._utils.warnings import warn
+from dtrs.tree._costs import priced
 from dtrs.tree._pruning import alpha_for_leaves
 from dtrs.tree._structure import TreeStructure
 
@@ -123,7 +125,7 @@ class BaseTree(Estimator):
             Take the largest tree of the cost-complexity sequence that has no more leaves than this.
         X : array-like, data frame or sparse matrix of shape (n_samples, n_features), default=None
             Held-out rows for reduced-error pruning, which leaves the smallest subtree that
-            misclassifies fewest of them, or has the least squared error on them.
+            misclassifies fewest of them, or has the least cost or squared error on them.
         y : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
             Their labels or targets.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -146,7 +148,7 @@ class BaseTree(Estimator):
         tree = model.tree.core.pruned(alpha) if alpha else model.tree.core
         if X is not None:
             held_out = self._read_held_out(X, y, sample_weight)
-            tree = tree.pruned_on(held_out.rows, held_out.threads)
+            tree = tree.pruned_on(held_out.rows, held_out.threads, model.tree.rule)
         if max_leaves is not None and (needed_alpha := alpha_for_leaves(tree, max_leaves)):
             tree = tree.pruned(needed_alpha)
             alpha = max(alpha, needed_alpha)
@@ -335,6 +337,7 @@ class BaseTree(Estimator):
         model = self._fitted_model()
         if hasattr(self, "pruning_table_"):
             loss = "Brier score" if model.classes else "Mean squared error"
+            loss = loss if model.costs is None else "Mean cost"
             picture = picture_of_pruning(self.pruning_table_, self.ccp_alpha_, loss)
         else:
             picture = picture_of_pruning_path(model, self._criterion_name())
@@ -436,17 +439,39 @@ class BaseTree(Estimator):
         fitted = as_fitted(self)
         data = fitted._with_targets(features, model.schema, y, sample_weight, warn=False)
         check_outputs(data.targets.n_outputs, model.n_outputs)
+        if model.costs is not None:
+            numbered = data._replace(targets=data.targets.numbered_as(model.classes))
+            factors = fitted._class_factors(model.costs, numbered.targets)
+            data = data.with_weights(numbered.with_class_factors(factors).targets.weights)
         count = model.tree.node_count
         if node is not None and not (isinstance(node, INTEGERS) and 0 <= node < count):
             raise ValueError(f"node must be None or an int from 0 to {count - 1}. Got {node!r}.")
         return fitted._report_splits(model.tree.core, data, node), model.schema
 
     def _criterion_name(self) -> str:
+        """Name what the nodes' impurities are."""
+        if self._fitted_model().costs is not None:
+            return "cost"
         return str(getattr(as_fitted(self), "criterion", "entropy"))  # C4.5 has no choice.
 
     def _keep_tree(self, tree: _native.Tree, schema: Schema, targets: Targets) -> None:
         model = FittedModel.of_tree(tree, schema, targets.classes, targets.n_outputs)
         self._keep(replace(model, has_plain_nodes=self._has_plain_nodes(targets.n_outputs)))
+
+    def _grow_for_costs(self, data: TrainingSet, n_counted: int) -> _native.Tree:
+        """Do as `_grow`. With `costs`, grow on the altered priors, and price the nodes."""
+        costs = costs_of(self, data.targets.classes)
+        if costs is None:
+            return self._grow(data, n_counted)
+        factors = self._class_factors(costs, data.targets)
+        tree = self._grow(data.with_class_factors(factors), n_counted)
+        if getattr(self, "monotonic_cst", None) is not None:  # Clipped values tell no weights.
+            tree = _native.with_counts_of(tree, data.rows, data.threads)
+        return priced(tree, factors, costs)
+
+    def _class_factors(self, costs: CostMatrix, targets: Targets) -> NDArray[np.float64]:
+        """Return, by class, what growth for these costs multiplies the rows' weights by."""
+        return altered_priors(costs)
 
     def _with_counts(self, tree: _native.Tree, data: TrainingSet) -> _native.Tree:
         """Return a tree that knows the real figures of `data`, the rows that it was made from."""

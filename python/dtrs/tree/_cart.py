@@ -5,11 +5,11 @@ from __future__ import annotations
 from math import ceil, isqrt
 from typing import Any, Literal, TypeAlias
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from dtrs import _native
 from dtrs._input import Schema
+from dtrs._input.monotonic import Monotonic, monotonic_signs
 from dtrs._input.training import Targets, TrainingSet
 from dtrs._model import FittedModel
 from dtrs._utils.parameters import (
@@ -22,6 +22,7 @@ from dtrs._utils.parameters import (
     Rules,
     draw_seed,
     fraction,
+    instance_of,
     integer,
     number,
     one_of,
@@ -46,7 +47,7 @@ CART_RULES: Rules = {
     "max_leaf_nodes": (integer(2), NONE),
     "min_impurity_decrease": (number(0.0),),
     **PRUNING_RULES,
-    "monotonic_cst": (ARRAY_LIKE, NONE),
+    "monotonic_cst": (ARRAY_LIKE, instance_of(dict), NONE),
     "categorical_features": (one_of("from_dtype"), ARRAY_LIKE, NONE),
     "min_samples_category": (one_of("auto"), integer(1)),
     "max_bins": (integer(2), NONE),
@@ -67,7 +68,7 @@ class BaseCart(CostComplexityTree):
     random_state: RandomState
     max_leaf_nodes: int | None
     min_impurity_decrease: float
-    monotonic_cst: ArrayLike | None
+    monotonic_cst: Monotonic
     min_samples_category: MinSamplesCategory
     max_bins: int | None
 
@@ -138,7 +139,7 @@ def feature_count(max_features: MaxFeatures, n_features: int) -> int:
 
 
 def _monotonic(
-    monotonic_cst: ArrayLike | None, schema: Schema, n_outputs: int, n_classes: list[int]
+    monotonic_cst: Monotonic, schema: Schema, n_outputs: int, n_classes: list[int]
 ) -> list[int]:
     if monotonic_cst is None:
         return []
@@ -148,21 +149,4 @@ def _monotonic(
         raise ValueError(
             "Monotonicity constraints are not supported with multiclass classification."
         )
-    signs = np.asarray(monotonic_cst)
-    if signs.shape != (schema.n_features,):
-        shape = len(signs) if signs.ndim == 1 else signs.shape
-        raise ValueError(
-            f"monotonic_cst has shape {shape} but the input data X has "
-            f"{schema.n_features} features."
-        )
-    if not np.isin(signs, (-1, 0, 1)).all():
-        raise ValueError(
-            f"monotonic_cst must be None or an array-like of -1, 0 or 1. It holds {signs}"
-        )
-    for index, levels in enumerate(schema.n_levels):
-        if levels and signs[index]:
-            column = index if schema.names is None else schema.names[index]
-            raise ValueError(
-                f"monotonic_cst constrains column {column!r}, whose categories are not ordered."
-            )
-    return [int(sign) for sign in signs]
+    return monotonic_signs(monotonic_cst, schema) or []

@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any, ClassVar, Literal, TypeAlias, get_args
 
 import sklearn.tree
-from numpy.typing import ArrayLike
 
+from dtrs._input.costs import COSTS_RULE, Costs
 from dtrs._input.labels import EncodedLabels
+from dtrs._input.monotonic import Monotonic
 from dtrs._input.weights import ClassWeight, Weights, weigh_classes
 from dtrs._storage import register_estimators
 from dtrs._utils.parameters import NONE, RandomState, Rules, instance_of, one_of, store_parameters
@@ -60,7 +61,7 @@ class DecisionTreeClassifier(TreeClassifier, BaseCart):
         more than this per added leaf is pruned. 0 prunes nothing. "cv" takes the price with the
         least cross-validated Brier score or squared error, and "cv-1se" the highest price within
         one standard error of that, unless a larger tree is clearly better row by row.
-    monotonic_cst : array-like of int of shape (n_features,), default=None
+    monotonic_cst : array-like of int of shape (n_features,), or dict by column name, default=None
         1 if the prediction must not fall as the feature rises, -1 if it must not rise, 0 if it is
         free. Needs a single output and, in classification, two classes: the constraint is then on
         the second class's probability.
@@ -86,6 +87,11 @@ class DecisionTreeClassifier(TreeClassifier, BaseCart):
     class_weight : dict, list of dicts or "balanced", default=None
         Weights by label, with one dict per output. They multiply each other and `sample_weight`.
         "balanced" weighs each class in inverse proportion to its number of rows.
+    costs : dict or array-like of shape (n_classes, n_classes), default=None
+        What each answer costs: `{(actual, predicted): cost}`, where an error that is not listed
+        costs 1; or a row per actual class and a column per predicted one, in the order of
+        `classes_`. `predict` then takes the least expected cost, and `predict_proba` stays the real
+        rates. A single tree is also grown and pruned for the costs. Needs a single output.
 
     Attributes
     ----------
@@ -125,11 +131,13 @@ class DecisionTreeClassifier(TreeClassifier, BaseCart):
     _rules: ClassVar[Rules] = {
         "criterion": (one_of(*get_args(Criterion)),),
         "class_weight": (instance_of(dict), instance_of(list), one_of("balanced"), NONE),
+        "costs": COSTS_RULE,
         **CART_RULES,
     }
 
     criterion: Criterion
     class_weight: ClassWeight
+    costs: Costs
 
     def __init__(
         self,
@@ -145,7 +153,7 @@ class DecisionTreeClassifier(TreeClassifier, BaseCart):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         ccp_alpha: CcpAlpha = 0.0,
-        monotonic_cst: ArrayLike | None = None,
+        monotonic_cst: Monotonic = None,
         categorical_features: CategoricalFeatures = "from_dtype",
         min_samples_category: MinSamplesCategory = "auto",
         max_bins: int | None = None,
@@ -153,6 +161,7 @@ class DecisionTreeClassifier(TreeClassifier, BaseCart):
         n_jobs: int | None = None,
         verbose: int = 0,
         class_weight: ClassWeight = None,
+        costs: Costs = None,
     ) -> None:
         store_parameters(locals())
 
@@ -198,7 +207,7 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
         more than this per added leaf is pruned. 0 prunes nothing. "cv" takes the price with the
         least cross-validated Brier score or squared error, and "cv-1se" the highest price within
         one standard error of that, unless a larger tree is clearly better row by row.
-    monotonic_cst : array-like of int of shape (n_features,), default=None
+    monotonic_cst : array-like of int of shape (n_features,), or dict by column name, default=None
         1 if the prediction must not fall as the feature rises, -1 if it must not rise, 0 if it is
         free. Needs a single output and, in classification, two classes: the constraint is then on
         the second class's probability.
@@ -224,6 +233,11 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
     class_weight : dict, list of dicts or "balanced", default=None
         Weights by label, with one dict per output. They multiply each other and `sample_weight`.
         "balanced" weighs each class in inverse proportion to its number of rows.
+    costs : dict or array-like of shape (n_classes, n_classes), default=None
+        What each answer costs: `{(actual, predicted): cost}`, where an error that is not listed
+        costs 1; or a row per actual class and a column per predicted one, in the order of
+        `classes_`. `predict` then takes the least expected cost, and `predict_proba` stays the real
+        rates. A single tree is also grown and pruned for the costs. Needs a single output.
 
     Attributes
     ----------
@@ -274,7 +288,7 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         ccp_alpha: CcpAlpha = 0.0,
-        monotonic_cst: ArrayLike | None = None,
+        monotonic_cst: Monotonic = None,
         categorical_features: CategoricalFeatures = "from_dtype",
         min_samples_category: MinSamplesCategory = "auto",
         max_bins: int | None = None,
@@ -282,6 +296,7 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
         n_jobs: int | None = None,
         verbose: int = 0,
         class_weight: ClassWeight = None,
+        costs: Costs = None,
     ) -> None:
         store_parameters(locals())
 

@@ -9,10 +9,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils import Bunch
 
+from dtrs._input.costs import costs_of
 from dtrs._input.weights import Weights
 from dtrs._utils.progress import progress
 from dtrs._utils.table import Table
 from dtrs.tree._base import BaseTree
+from dtrs.tree._costs import pricing_rule
 from dtrs.tree._folds import Fold, make_folds
 from dtrs.tree._pruning import CcpAlpha, cross_validate
 
@@ -76,15 +78,17 @@ class CostComplexityTree(BaseTree):
         with progress(self.verbose, "Growing trees", n_trees) as advance:
 
             def grow(weights: Weights, n_counted: int) -> _native.Tree:
-                grown = self._grow(data.with_weights(weights), n_counted)
+                grown = self._grow_for_costs(data.with_weights(weights), n_counted)
                 if advance:
                     advance()
                 return grown
 
             tree = grow(data.targets.weights, data.n_rows)
             if isinstance(alpha, str):
+                costs = costs_of(self, data.targets.classes)
+                pricing = None if costs is None else pricing_rule(costs)
                 tree, alpha, table = cross_validate(
-                    tree, data.rows, folds, grow, alpha, data.threads
+                    tree, data.rows, folds, grow, alpha, data.threads, pricing
                 )
             elif alpha > 0:
                 tree = tree.pruned(float(alpha))

@@ -6,15 +6,16 @@ from abc import abstractmethod
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 from sklearn.utils import Tags
 
 from dtrs import _native
 from dtrs._input import Schema
+from dtrs._input.costs import COSTS_RULE, CostMatrix, Costs
 from dtrs._input.targets import warn_if_column
 from dtrs._input.training import Targets, TrainingSet
-from dtrs._input.weights import Weights
+from dtrs._input.weights import Weights, check_weights
 from dtrs._storage import register_estimators
 from dtrs._utils.parameters import (
     ARRAY_LIKE,
@@ -43,6 +44,7 @@ _RULES: Rules = {
     "max_depth": (integer(1), NONE),
     "categorical_features": (one_of("from_dtype"), ARRAY_LIKE, NONE),
     "n_jobs": N_JOBS,
+    "costs": COSTS_RULE,
 }
 
 
@@ -52,6 +54,7 @@ class BaseMultiway(TreeClassifier):
     _keeps_declared_levels: ClassVar = True  # Each has a branch, as in Weka.
 
     max_depth: int | None
+    costs: Costs
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -134,6 +137,11 @@ class ID3Classifier(BaseMultiway, CostComplexityTree):
     verbose : int, default=0
         Above 0, `fit` shows a progress bar on stderr. It counts trees: this one, and one per fold
         under "cv" and "cv-1se".
+    costs : dict or array-like of shape (n_classes, n_classes), default=None
+        What each answer costs: `{(actual, predicted): cost}`, where an error that is not listed
+        costs 1; or a row per actual class and a column per predicted one, in the order of
+        `classes_`. `predict` then takes the least expected cost, and `predict_proba` stays the real
+        rates. A single tree is also grown and pruned for the costs. Needs a single output.
 
     Attributes
     ----------
@@ -198,6 +206,7 @@ class ID3Classifier(BaseMultiway, CostComplexityTree):
         categorical_features: CategoricalFeatures = "from_dtype",
         n_jobs: int | None = None,
         verbose: int = 0,
+        costs: Costs = None,
     ) -> None:
         store_parameters(locals())
 
@@ -241,6 +250,11 @@ class C45Classifier(BaseMultiway):
         Threads for fitting and predicting. None or -1 uses the available cores, within
         `OMP_NUM_THREADS` and a joblib worker's share; -2 spares one. The model does not depend on
         it.
+    costs : dict or array-like of shape (n_classes, n_classes), default=None
+        What each answer costs: `{(actual, predicted): cost}`, where an error that is not listed
+        costs 1; or a row per actual class and a column per predicted one, in the order of
+        `classes_`. `predict` then takes the least expected cost, and `predict_proba` stays the real
+        rates. A single tree is also grown and pruned for the costs. Needs a single output.
 
     Attributes
     ----------
@@ -296,6 +310,7 @@ class C45Classifier(BaseMultiway):
         *,
         categorical_features: CategoricalFeatures = "from_dtype",
         n_jobs: int | None = None,
+        costs: Costs = None,
     ) -> None:
         store_parameters(locals())
 
@@ -323,9 +338,15 @@ class C45Classifier(BaseMultiway):
             The fitted estimator.
         """
         data = self._read_training(X, y, sample_weight, warn=check_input)
-        tree = self._grow(data, data.n_rows)
+        tree = self._grow_for_costs(data, data.n_rows)
         self._keep_tree(self._with_counts(tree, data), data.schema, data.targets)
         return self
+
+    def _class_factors(self, costs: CostMatrix, targets: Targets) -> NDArray[np.float64]:
+        # C4.5 takes weights for numbers of rows, so their total must stay as it is.
+        factors = super()._class_factors(costs, targets)
+        by_row = factors.take(targets.y[:, 0], mode="clip")
+        return factors / float(np.average(by_row, weights=check_weights(targets.weights)))
 
     def _with_counts(self, tree: _native.Tree, data: TrainingSet) -> _native.Tree:
         # Weights may have been scaled, and do not tell how many rows their parts come to.

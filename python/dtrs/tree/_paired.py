@@ -38,6 +38,7 @@ class PairedComparison:
     rows: TrainingRows
     alphas: NDArray[np.float64]  # For each step, where the folds' trees are pruned.
     threads: int
+    pricing: _native.DecisionRule | None = None  # With it, a row's loss is its cost.
 
     def from_step(self, first: int) -> PairedComparison:
         """Leave out the larger subtrees, which would take most of the time."""
@@ -94,7 +95,7 @@ class PairedComparison:
             rows, _ = only_rows(self.rows, fold.test)
             if share := (rows[2] / heaviest).sum():
                 mean, error = fold.tree.path_differences(
-                    rows, self.alphas, self.alphas[reference], self.threads
+                    rows, self.alphas, self.alphas[reference], self.threads, self.pricing
                 )
                 differences += share / len(y) * mean
                 errors = np.hypot(errors, share / len(y) * error)

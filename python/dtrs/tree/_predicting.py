@@ -27,7 +27,7 @@ class TreeClassifier(Classifier, BaseTree):
     n_classes_: Any  # An int, or an array with one per output.
 
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
-        """Predict each row's class: the heaviest in its leaf, or the first of several.
+        """Predict each row's class: the first of its leaf's heaviest or, with `costs`, cheapest.
 
         Parameters
         ----------

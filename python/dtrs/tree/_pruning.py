@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dtrs import _native
 from dtrs._input.training import TrainingRows
 from dtrs._input.weights import Weights
 from dtrs._utils.parameters import NONE, VERBOSE, Option, Rules, integer, number, one_of
 from dtrs._utils.table import Table
 from dtrs.tree._folds import Fold, only_rows
 from dtrs.tree._paired import FoldTree, PairedComparison
-
-if TYPE_CHECKING:
-    from dtrs import _native
 
 CcpAlpha: TypeAlias = float | Literal["cv", "cv-1se"]
 
@@ -58,13 +56,14 @@ def cross_validate(
     grow: Callable[[Weights, int], _native.Tree],
     rule: Literal["cv", "cv-1se"],
     threads: int,
+    pricing: _native.DecisionRule | None = None,
 ) -> Choice:
     """Estimate the error of every subtree in a tree's pruning sequence, and choose one.
 
     `grow` is given the rows' weights in a fold, and the fold's number of rows. Rows outside a fold
-    get weight zero, so that the table is never copied.
+    get weight zero, so that the table is never copied. With `pricing`, a row's loss is its cost.
     """
-    scores, fold_trees = _Scores(tree, rows, threads), []
+    scores, fold_trees = _Scores(tree, rows, threads, pricing), []
     # Much of scoring is serial, so it goes on beside the growth of the next fold's tree.
     with ThreadPoolExecutor(1) as helper:
         scoring = helper.submit(scores.start)
@@ -81,7 +80,7 @@ def cross_validate(
     table = scores.table()
     step = _least_error(table)
     if rule == "cv-1se":
-        comparison = PairedComparison(fold_trees, rows, scores.typical, threads)
+        comparison = PairedComparison(fold_trees, rows, scores.typical, threads, pricing)
         has_outliers = _outliers_rule(table, step, rows)
         step = _one_standard_error(table, step, comparison, has_outliers=has_outliers)
         is_one_leaf = table["leaves"][step] == 1
@@ -156,13 +155,21 @@ def _from_clipped_sequence(tree: _native.Tree, comparison: PairedComparison) -> 
 class _Scores:
     """Running sums of the folds' losses, for each subtree of the whole table's tree."""
 
-    def __init__(self, tree: _native.Tree, rows: TrainingRows, threads: int) -> None:
-        self.tree, self.rows, self.threads = tree, rows, threads
+    def __init__(
+        self,
+        tree: _native.Tree,
+        rows: TrainingRows,
+        threads: int,
+        pricing: _native.DecisionRule | None = None,
+    ) -> None:
+        self.tree, self.rows, self.threads, self.pricing = tree, rows, threads, pricing
 
     def start(self) -> None:
         _, y, weights = self.rows
         alphas, _ = self.tree.pruning_path()
-        train_error, root_mean_square = self.tree.path_errors(self.rows, alphas, self.threads)
+        train_error, root_mean_square = self.tree.path_errors(
+            self.rows, alphas, self.threads, self.pricing
+        )
         self.known = Table(
             alpha=alphas, leaves=self.tree.path_leaves(alphas), train_error=train_error
         )
@@ -179,7 +186,7 @@ class _Scores:
         rows, _ = only_rows(self.rows, test)
         weights = rows[2] / self.heaviest
         if share := weights.sum():
-            mean, root = grown.path_errors(rows, self.typical, self.threads)
+            mean, root = grown.path_errors(rows, self.typical, self.threads, self.pricing)
             self.sums += share * np.array([mean / self.unit, (root / self.unit) ** 2])
             self.tested += weights
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any, ClassVar, Literal, TypeAlias, get_args
 
 import sklearn.tree
-from numpy.typing import ArrayLike
 
+from dtrs._input.monotonic import Monotonic
 from dtrs._input.targets import read_targets
 from dtrs._input.training import Targets
 from dtrs._input.weights import Weights
@@ -63,7 +63,7 @@ class DecisionTreeRegressor(TreeRegressor, BaseCart):
         more than this per added leaf is pruned. 0 prunes nothing. "cv" takes the price with the
         least cross-validated Brier score or squared error, and "cv-1se" the highest price within
         one standard error of that, unless a larger tree is clearly better row by row.
-    monotonic_cst : array-like of int of shape (n_features,), default=None
+    monotonic_cst : array-like of int of shape (n_features,), or dict by column name, default=None
         1 if the prediction must not fall as the feature rises, -1 if it must not rise, 0 if it is
         free. Needs a single output and, in classification, two classes: the constraint is then on
         the second class's probability.
@@ -136,7 +136,7 @@ class DecisionTreeRegressor(TreeRegressor, BaseCart):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         ccp_alpha: CcpAlpha = 0.0,
-        monotonic_cst: ArrayLike | None = None,
+        monotonic_cst: Monotonic = None,
         categorical_features: CategoricalFeatures = "from_dtype",
         min_samples_category: MinSamplesCategory = "auto",
         max_bins: int | None = None,
@@ -190,7 +190,7 @@ class ExtraTreeRegressor(DecisionTreeRegressor):
         more than this per added leaf is pruned. 0 prunes nothing. "cv" takes the price with the
         least cross-validated Brier score or squared error, and "cv-1se" the highest price within
         one standard error of that, unless a larger tree is clearly better row by row.
-    monotonic_cst : array-like of int of shape (n_features,), default=None
+    monotonic_cst : array-like of int of shape (n_features,), or dict by column name, default=None
         1 if the prediction must not fall as the feature rises, -1 if it must not rise, 0 if it is
         free. Needs a single output and, in classification, two classes: the constraint is then on
         the second class's probability.
@@ -259,7 +259,7 @@ class ExtraTreeRegressor(DecisionTreeRegressor):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         ccp_alpha: CcpAlpha = 0.0,
-        monotonic_cst: ArrayLike | None = None,
+        monotonic_cst: Monotonic = None,
         categorical_features: CategoricalFeatures = "from_dtype",
         min_samples_category: MinSamplesCategory = "auto",
         max_bins: int | None = None,
