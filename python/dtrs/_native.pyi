@@ -51,6 +51,7 @@ __all__ = [
     "recode_trees",
     "record_strands",
     "run_adaboost",
+    "scan_tested_columns",
     "shap_values",
     "split_report",
     "take",
@@ -801,6 +802,13 @@ def tested_values(
     Also return the features that have a test with a branch for each level and none for others.
     """
 
+@type_check_only
+class TestedColumns(TypedDict):
+    tested: list[int]  # The features that a tree tests. The other lists are parts of this one.
+    without_gaps: list[int]
+    whole: list[int]  # Those whose finite values are all whole numbers.
+
+def scan_tested_columns(tree: Tree, X: _Features, threads: int) -> TestedColumns: ...
 def recode_trees(
     trees: list[Tree], recodings: dict[int, tuple[list[int], list[tuple[float, float]]]]
 ) -> list[Tree]:

@@ -16,11 +16,10 @@ from tests.support import classifier, column, regressor
 
 
 def run_text(text, row):
-    """Apply a printed tree as written. An `else` must meet the condition in its comment."""
-    code = re.sub(r"^( *)else:  # (.*)$", r"\1elif \2:", text, flags=re.MULTILINE)
-    code = re.sub(r"(\w+) is missing( or unseen)?", r"\1 != \1", code)
+    """Apply a printed tree as written."""
+    code = re.sub(r"(\w+) is missing( or unseen)?", r"\1 != \1", text)
     code = re.sub(r"(\w+) is (not missing|neither missing nor unseen)", r"\1 == \1", code)
-    code = code.replace("blend the branches below by their rows", "answer = None")
+    code = code.replace("blend the branches above by their rows", "answer = None")
     names = dict(row)
     exec(code.replace("predict", "answer ="), names)
     return names["answer"]
@@ -43,13 +42,30 @@ def test_the_text_applied_as_written_is_the_model(model, seed):
 def test_a_whole_text():
     model = dtrs.C45Classifier().fit(column([1.5, 2, 2.5, 7, 8, 9, 10]), list("aaabbba"))
     assert model.to_text().splitlines() == [
-        "if x[0] is missing:",
-        "    blend the branches below by their rows",
-        "elif x[0] <= 2.5:",
+        "if x[0] <= 2.5:",
         "    predict 'a'  # 100% of 3 rows",
-        "else:  # x[0] > 2.5",
+        "elif x[0] > 2.5:",
         "    predict 'b'  # 75% of 4 rows",
+        "else:",
+        "    blend the branches above by their rows",
     ]
+
+
+def test_the_branch_that_takes_the_gaps_is_a_bare_else():
+    model = classifier().fit(column([1, 2, 3, 4]), list("aaab"))
+    assert model.predict([[np.nan]]) == ["a"]
+    assert model.to_text().splitlines() == [
+        "if x[0] > 3.5:",
+        "    predict 'b'  # 100% of 1 row",
+        "else:",
+        "    predict 'a'  # 100% of 3 rows",
+    ]
+
+
+def test_gaps_that_go_with_listed_levels_are_spelt_out():
+    X = pd.DataFrame({"x": ["common"] * 30 + [f"rare {n}" for n in range(20)]})
+    model = classifier().fit(X, ["a"] * 30 + ["b"] * 20)
+    assert model.to_text().splitlines()[::2] == ["if x == 'common' or x is missing:", "else:"]
 
 
 @pytest.mark.parametrize(

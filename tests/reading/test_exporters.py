@@ -87,7 +87,7 @@ def test_a_whole_dict():
 
 def test_text_can_stop_at_a_depth():
     assert classifier().fit(X, Y).to_text(max_depth=1).splitlines()[2:] == [
-        "else:  # x[0] > 3.5 or x[0] is missing",
+        "else:",
         "    ...  # more tests, on 3 rows",
     ]
 

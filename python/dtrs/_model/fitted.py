@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Literal, TypeAlias
@@ -16,6 +16,7 @@ from dtrs._input import Schema, n_rows
 from dtrs._input.costs import CostMatrix
 from dtrs._input.recoding import drop_untested, features_with_fixed_levels, recode
 from dtrs._input.row import row_values
+from dtrs._model.column_traits import ColumnTraits
 from dtrs._model.dependence import partial_dependence
 from dtrs._model.predictor import Caller, Classes, Predictor, Scores
 from dtrs._model.stages import staged_scores
@@ -40,6 +41,7 @@ class FittedModel(Predictor):
     # rows. If not, only a tree that holds counts can give those.
     has_plain_nodes: bool = False
     costs: CostMatrix | None = None  # Without them, the likeliest class is predicted.
+    traits: ColumnTraits = field(default_factory=ColumnTraits)  # Only a single tree has any.
 
     @classmethod
     def of_tree(
@@ -49,7 +51,7 @@ class FittedModel(Predictor):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Leave what is cached out of pickles and copies."""
-        return FittedModel, tuple(getattr(self, field.name) for field in fields(self))
+        return FittedModel, tuple(getattr(self, part.name) for part in fields(self))
 
     # What the model is made of. `_native.Ensemble` says how the parts combine.
 
@@ -213,7 +215,9 @@ class FittedModel(Predictor):
         features, schema = self.schema.read_extending(
             X, caller.name, caller.n_jobs, fixed, keep_declared=keep_declared
         )
-        return features, self.recoded(schema)
+        traits = self.traits.named_by(self.schema, schema)
+        model = self.recoded(schema)
+        return features, model if traits is self.traits else replace(model, traits=traits)
 
     def recoded(self, schema: Schema) -> FittedModel:
         """Return an equal model for the rows that an extension of its schema reads."""

@@ -10,15 +10,17 @@ from dtrs._model.wording import literal
 _CLASSES_NAMED = 12
 
 
-def event_index(model: FittedModel, event: Any) -> int:
+def event_index(model: FittedModel, event: Any, output: int | None = None) -> int:
     """Return the position of a class among a single tree's. None is the rarest in training."""
     if not model.classes:
         raise ValueError(f"event={event!r} names a class, and this tree predicts numbers.")
-    if model.n_outputs > 1:
+    if output is None and model.n_outputs > 1:
         raise ValueError(f"An event needs a tree with one output. This has {model.n_outputs}.")
-    (labels,) = model.classes
+    labels = model.classes[output or 0]
     if event is None:
-        return int(np.argmin(model.tree.value_of(0)[0]))
+        weights = model.tree.counts.class_weights_of(0)[output or 0]
+        # Of two equally rare classes the later is taken, as "yes" and True are.
+        return len(labels) - 1 - int(np.argmin(np.where(weights > 0, weights, np.inf)[::-1]))
     for index, label in enumerate(labels):
         if np.ndim(event) == 0 and label == event:
             return index

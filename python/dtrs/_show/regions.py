@@ -51,10 +51,11 @@ class AllowedValues(NamedTuple):
                 return [anything._replace(operator="not in", codes=sorted(self.without))]
         if column.levels is None and self.only is None and not self.without:
             return bounds
-        codes = self._codes(column.n_codes)
+        codes = self.codes(column.n_codes)
         return [anything._replace(operator="in" if codes else "nothing", codes=codes)]
 
-    def _codes(self, n_codes: int) -> list[int]:
+    def codes(self, n_codes: int) -> list[int]:
+        """Return the codes of the levels that pass, in order."""
         first = 0 if self.above is None else int(self.above) + 1
         end = n_codes if self.at_most is None else int(self.at_most) + 1
         candidates = range(first, end) if self.only is None else sorted(self.only)

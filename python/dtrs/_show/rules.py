@@ -43,7 +43,7 @@ class _Clause(NamedTuple):
 def rules(model: FittedModel, dialect: str, held_out: TrainingSet | None) -> Rules:
     """Tabulate the leaves. The labels of `held_out` are numbered as the model's classes."""
     tree, classes = model.tree, model.classes
-    clauses = _leaf_clauses(tree, dialect)
+    clauses = leaf_clauses(tree, dialect)
     leaves = np.array(list(clauses), np.int64)
     if classes:
         outputs = zip(classes, tree.class_indices(leaves).T, strict=True)
@@ -71,7 +71,7 @@ def rules(model: FittedModel, dialect: str, held_out: TrainingSet | None) -> Rul
     return table
 
 
-def _leaf_clauses(tree: TreeView, dialect: str) -> dict[int, _Clause]:
+def leaf_clauses(tree: TreeView, dialect: str) -> dict[int, _Clause]:
     """Return what leads to each leaf, from left to right."""
     schema, predicates = tree.schema, Predicates(tree.schema, dialect)
 

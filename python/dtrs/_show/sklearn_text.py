@@ -7,7 +7,6 @@ from dtrs._model.comparisons import is_blended
 from dtrs._model.wording import feature_name, is_missing, sentence
 from dtrs._show.node_summary import predictions
 from dtrs._show.sklearn_common import class_shares, class_texts, renamed_features, respell_operator
-from dtrs._show.text import BLEND_LINE
 from dtrs._utils.table import printable
 
 
@@ -57,7 +56,7 @@ def sklearn_text(
                 feature = tree.feature[node]
                 if is_blended(branches):
                     yield depth, is_missing(schema, feature)
-                    yield depth + 1, BLEND_LINE
+                    yield depth + 1, "blend the branches below by their rows"
                 name = printable(feature_name(schema, feature))
                 for child, condition in reversed(branches):
                     test = sentence(schema, condition, decimals)

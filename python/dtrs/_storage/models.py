@@ -14,6 +14,7 @@ from dtrs._input.costs import read_costs
 from dtrs._input.names import Labels
 from dtrs._input.ticks import ATTOSECONDS
 from dtrs._model import FittedModel
+from dtrs._model.column_traits import ColumnTraits
 from dtrs._storage.records import Record, all_are, register, require
 
 _LABEL_PARTS = attrgetter("texts", "are_names", "has_replaced_spaces")
@@ -71,6 +72,20 @@ def _schema(
     return Schema(columns, None if texts is None else labels)
 
 
+def _traits_parts(traits: ColumnTraits) -> tuple[Any, ...]:
+    return sorted(traits.without_gaps), traits.spacings, traits.level_counts
+
+
+def _traits(without_gaps: Any, spacings: Any, level_counts: Any) -> ColumnTraits:
+    numbers = [*spacings.values(), *level_counts.values()]
+    require(
+        all_are([*without_gaps, *spacings, *level_counts, *numbers], int)
+        and min(spacings.values(), default=1) > 0,
+        "its columns' traits are wrong",
+    )
+    return ColumnTraits(frozenset(without_gaps), spacings, level_counts)
+
+
 def checked_model(
     core: Any,
     schema: Any,
@@ -79,14 +94,24 @@ def checked_model(
     cover: Any = "weight",
     has_plain_nodes: Any = False,
     costs: Any = None,
+    traits: Any = None,
 ) -> FittedModel:
     require(isinstance(core, _native.Ensemble), "an estimator has no trees")
     require(type(schema) is Schema, "its columns are not columns")
     are_vectors = all_are(classes, np.ndarray) and all(labels.ndim == 1 for labels in classes)
     require(are_vectors and len(classes) in (0, n_outputs), "its classes are wrong")
     require(cover in ("weight", "rows"), "its SHAP values have an unknown cover")
+    traits = ColumnTraits() if traits is None else traits
+    require(
+        type(traits) is ColumnTraits
+        and all(0 <= feature < schema.n_features for feature in traits.level_counts),
+        "its columns' traits are wrong",
+    )
+    traits = traits.named_by(schema, schema)  # The splits may test every level of a column.
     costs = read_costs(costs, classes)
-    model = FittedModel(core, schema, list(classes), n_outputs, cover, bool(has_plain_nodes), costs)
+    model = FittedModel(
+        core, schema, list(classes), n_outputs, cover, bool(has_plain_nodes), costs, traits
+    )
     n_classes = list(map(len, model.tree_classes))
     outputs = model.tree_outputs
     require(
@@ -105,10 +130,11 @@ def checked_model(
 
 
 _MODEL_PARTS = attrgetter(
-    "core", "schema", "classes", "n_outputs", "cover", "has_plain_nodes", "costs"
+    "core", "schema", "classes", "n_outputs", "cover", "has_plain_nodes", "costs", "traits"
 )
 
 register(Column, Record("column", _column_parts, _column))
+register(ColumnTraits, Record("column_traits", _traits_parts, _traits))
 register(Schema, Record("schema", _schema_parts, _schema, is_shared=True))
 register(_native.Tree, Record("tree", lambda tree: [tree.to_bytes()], _native.Tree, is_shared=True))
 register(_native.Ensemble, Record("ensemble", _native.Ensemble.__getnewargs__, _native.Ensemble))

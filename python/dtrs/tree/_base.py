@@ -19,13 +19,15 @@ from dtrs._estimator import Estimator
 from dtrs._estimator.fitted_parameters import as_fitted
 from dtrs._input import Schema, n_rows, read_training
 from dtrs._input.costs import CostMatrix, altered_priors, costs_of
-from dtrs._input.training import Targets, TrainingSet, check_outputs
+from dtrs._input.training import Targets, TrainingSet, check_outputs, read_for_model
 from dtrs._input.weights import Weights, check_weights, read_weights
-from dtrs._model import FittedModel
+from dtrs._model import Caller, FittedModel
+from dtrs._model.column_traits import ColumnTraits
 from dtrs._show.as_dict import to_dict
 from dtrs._show.dot import to_dot
 from dtrs._show.events import event_index
 from dtrs._show.rules import rules
+from dtrs._show.segments import segments
 from dtrs._show.split_table import split_table
 from dtrs._show.text import to_text
 from dtrs._storage import require
@@ -231,6 +233,55 @@ class BaseTree(Estimator):
         check_weights(held_out.targets.weights)
         return rules(model, dialect, held_out)
 
+    def segments(
+        self,
+        X: Any = None,
+        y: Any = None,
+        event: Any = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+        dialect: str = "ansi",
+        output: int = 0,
+    ) -> Table:
+        """Return the leaves in plain words, by falling rate of a class or by falling mean.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features), default=None
+            Held-out rows, whose figures are put beside those of training.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+            Their labels or targets.
+        event : label, default=None
+            The class of interest. None takes the rarest.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The held-out rows' weights.
+        dialect : str, default="ansi"
+            The dialect of the `sql` column, as in `to_sql`.
+        output : int, default=0
+            Which output to rank by, if the tree has several.
+
+        Returns
+        -------
+        table : dict of columns
+            `node`; `rule`, in plain words; the training rows' `n` and `share`; their `events` and
+            `rate`, whose 95% interval is from `rate_low` to `rate_high`; `lift`, the rate over that
+            of all rows; `cumulative_share` and `cumulative_gain`, the shares of the rows and of the
+            events down to this segment; and `sql`, an exact WHERE clause. `X` and `y` add
+            `holdout_n` and `holdout_rate`. A regressor has `mean`, `sd` and `holdout_mean` in place
+            of events and rates. A tree that was fitted with sample weights has `weight` too.
+        """
+        model = self._fitted_model()
+        check_values(
+            "segments", {"output": (integer(0, model.n_outputs - 1),)}, {"output": output}.get
+        )
+        index = event_index(model, event, output) if model.classes or event is not None else None
+        self._warn_unless_rates_are_real()
+        held_out = self._read_scored(X, y, sample_weight)
+        if held_out is not None and model.traits.lacks_names:
+            _, extended = model.read_extending(X, Caller(None, self.n_jobs))
+            model = replace(model, traits=extended.traits)
+        return segments(model, index, held_out, dialect, output)
+
     def split_table(
         self, X: Any, y: Any, node: int | None = None, sample_weight: ArrayLike | None = None
     ) -> Table:
@@ -415,6 +466,23 @@ class BaseTree(Estimator):
         check_outputs(data.targets.n_outputs, model.n_outputs)
         return data._replace(targets=data.targets.numbered_as(model.classes))
 
+    def _read_scored(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> TrainingSet | None:
+        """Read rows to report figures of, if any are given. Class weights play no part."""
+        if X is None and y is None and sample_weight is None:
+            return None
+        if X is None or y is None:
+            raise ValueError("Figures on held-out rows need both X and y.")
+        model = self._fitted_model()
+        features, threads = model.read(X, self._caller())
+        size = n_rows(features)
+        outcomes = read_for_model(y, size, model.classes, model.n_outputs)
+        if model.classes and (outcomes >= model.widths).all():
+            raise ValueError(f"y has none of the tree's classes, such as {model.classes[0][0]}.")
+        weights = check_weights(read_weights(sample_weight, size))
+        return TrainingSet(
+            features, model.schema, Targets(outcomes, weights, model.classes), threads
+        )
+
     def _with_targets(
         self,
         features: _native._Features,
@@ -454,9 +522,21 @@ class BaseTree(Estimator):
             return "cost"
         return str(getattr(as_fitted(self), "criterion", "entropy"))  # C4.5 has no choice.
 
-    def _keep_tree(self, tree: _native.Tree, schema: Schema, targets: Targets) -> None:
+    def _keep_grown(self, tree: _native.Tree, data: TrainingSet) -> None:
+        """Keep a tree, with what the rows that it was made from say of its nodes and columns."""
+        traits = ColumnTraits.measure(tree, data)
+        self._keep_tree(self._with_counts(tree, data), data.schema, data.targets, traits)
+
+    def _keep_tree(
+        self,
+        tree: _native.Tree,
+        schema: Schema,
+        targets: Targets,
+        traits: ColumnTraits | None = None,
+    ) -> None:
         model = FittedModel.of_tree(tree, schema, targets.classes, targets.n_outputs)
-        self._keep(replace(model, has_plain_nodes=self._has_plain_nodes(targets.n_outputs)))
+        has_plain_nodes = self._has_plain_nodes(targets.n_outputs)
+        self._keep(replace(model, has_plain_nodes=has_plain_nodes, traits=traits or model.traits))
 
     def _grow_for_costs(self, data: TrainingSet, n_counted: int) -> _native.Tree:
         """Do as `_grow`. With `costs`, grow on the altered priors, and price the nodes."""

@@ -92,7 +92,7 @@ class CostComplexityTree(BaseTree):
                 )
             elif alpha > 0:
                 tree = tree.pruned(float(alpha))
-        self._keep_tree(self._with_counts(tree, data), data.schema, data.targets)
+        self._keep_grown(tree, data)
         self._keep_pruning(float(alpha), table)
         return self
 

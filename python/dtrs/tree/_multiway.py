@@ -338,8 +338,7 @@ class C45Classifier(BaseMultiway):
             The fitted estimator.
         """
         data = self._read_training(X, y, sample_weight, warn=check_input)
-        tree = self._grow_for_costs(data, data.n_rows)
-        self._keep_tree(self._with_counts(tree, data), data.schema, data.targets)
+        self._keep_grown(self._grow_for_costs(data, data.n_rows), data)
         return self
 
     def _class_factors(self, costs: CostMatrix, targets: Targets) -> NDArray[np.float64]:

@@ -37,6 +37,7 @@ mod split;
 pub use criterion::dispatch::CriterionKind;
 pub use data::training_set::{Targets, TrainingSet, check_counts, check_table_size};
 pub use data::weights::check_weights;
+pub use data::{ColumnScan, scan_columns};
 pub use data::{Csr, Dtype, Features, LevelCodes, Matrix, StringEncoder, Text, factorize};
 pub use error::{Error, Result};
 pub use explain::{Cover, Explainer};

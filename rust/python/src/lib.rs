@@ -9,6 +9,7 @@ mod call;
 mod callbacks;
 mod checks;
 mod codes;
+mod column_scan;
 mod counts;
 mod decision;
 mod distributed;
@@ -51,6 +52,8 @@ mod _native {
     use crate::checks::{check_table_size, check_targets, check_weights};
     #[pymodule_export]
     use crate::codes::{take, used_codes};
+    #[pymodule_export]
+    use crate::column_scan::scan_tested_columns;
     #[pymodule_export]
     use crate::counts::{Counts, with_counts_of, with_summed_counts, without_class_factors};
     #[pymodule_export]

@@ -117,11 +117,20 @@ impl<'a> Matrix<'a> {
         self.dtype
     }
 
+    /// One column, as a matrix.
+    pub(super) fn column(&self, column: usize) -> Self {
+        assert!(column < self.shape[1]);
+        let base = self.base.wrapping_offset(column as isize * self.strides[1]);
+        Self { base, shape: [self.shape[0], 1], ..*self }
+    }
+
     /// Copies whole rows if they are of this type and lie end to end, and returns whether they do.
     pub(crate) fn copy_rows<T: Element>(&self, rows: Range<usize>, out: &mut [T]) -> bool {
         let size = size_of::<T>() as isize;
         let columns = self.shape[1];
-        if self.dtype != T::DTYPE || self.strides != [size * columns as isize, size] {
+        let is_packed =
+            self.strides[0] == size * columns as isize && (columns == 1 || self.strides[1] == size);
+        if self.dtype != T::DTYPE || !is_packed {
             return false;
         }
         assert!(rows.end <= self.shape[0] && out.len() == rows.len() * columns);

@@ -1,5 +1,6 @@
 //! Borrowed views of the caller's table.
 
+mod column_scan;
 mod dense;
 mod factorize;
 pub mod raw_bytes;
@@ -9,6 +10,7 @@ mod strings;
 pub mod training_set;
 pub mod weights;
 
+pub use column_scan::{ColumnScan, scan_columns};
 pub(crate) use dense::Element;
 pub use dense::{Dtype, Matrix};
 pub use factorize::factorize;
