@@ -1,6 +1,6 @@
 """The Rust core. Bad input raises ValueError; long calls release the GIL and obey Ctrl-C."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import (
     Any,
@@ -28,6 +28,7 @@ __all__ = [
     "Loss",
     "RowReader",
     "Shard",
+    "Test",
     "Tree",
     "build_tree",
     "check_table_size",
@@ -45,11 +46,14 @@ __all__ = [
     "fit_forest",
     "fit_multiway",
     "fit_tree",
+    "grow_leaves",
     "merge_answers",
+    "move_thresholds",
     "multiway_split_report",
     "permutation_importances",
     "recode_trees",
     "record_strands",
+    "recount",
     "run_adaboost",
     "scan_tested_columns",
     "shap_values",
@@ -58,7 +62,11 @@ __all__ = [
     "tested_values",
     "used_codes",
     "weighted_medians",
+    "weights_at",
     "with_counts_of",
+    "with_forced_split",
+    "with_leaves",
+    "with_subtrees",
     "with_summed_counts",
     "without_class_factors",
 ]
@@ -106,6 +114,7 @@ class SplitReport(TypedDict):
     gain: list[float]
     split_info: list[float]
     chosen: list[bool]
+    test: list[Test | None]
 
 @type_check_only
 class Tuning(TypedDict, total=False):
@@ -772,6 +781,62 @@ def split_report(
 def multiway_split_report(
     tree: Tree, rows: Rows, params: MultiwayParams, node: int | None, threads: int
 ) -> SplitReport: ...
+
+# Edits. Each returns a new tree. If it has lost nodes, the others are numbered anew, depth first.
+
+@final
+class Test:
+    """A test that a node could make."""
+
+    @staticmethod
+    def threshold(feature: int, threshold: float, missing: int | None) -> Test:
+        """`missing` is a child: 0, 1, or 2 for a third. None blends."""
+
+    @staticmethod
+    def levels(feature: int, codes: list[int], missing_left: bool) -> Test:
+        """The levels, whose codes increase, go left."""
+
+def with_leaves(tree: Tree, nodes: list[int]) -> Tree: ...
+def with_forced_split(tree: Tree, leaf: int, test: Test, is_given: bool) -> Tree:
+    """Split a leaf so that no pruning undoes it. The new nodes are yet to be counted.
+
+    `is_given` says whether the user chose the whole test, and not only its feature.
+    """
+
+def with_subtrees(tree: Tree, nodes: list[int], subtrees: list[Tree]) -> Tree:
+    """Put subtrees in the places of nodes that weigh as much."""
+
+def recount(tree: Tree, rows: Rows, criterion: str, monotonic: Sequence[int], threads: int) -> Tree:
+    """Give the nodes these rows' figures. One without rows predicts what its parent does."""
+
+def grow_leaves(
+    tree: Tree, leaves: list[int], rows: Rows, params: TreeParams, threads: int
+) -> list[Tree]:
+    """Grow a subtree for each leaf as a whole fit would. The tree must be counted on the rows."""
+
+def weights_at(tree: Tree, node: int, rows: Rows, threads: int) -> NDArray[np.float64]:
+    """Return each row's weight in a node: zero if it is elsewhere, and a part if it is blended."""
+
+@type_check_only
+class Leeway(TypedDict):
+    """How far a node's threshold can move. A range includes its start, and may be empty."""
+
+    node: int
+    feature: int
+    threshold: float
+    small_moves: tuple[float, float]  # The thresholds that send few of its rows the other way.
+    dividing: tuple[float, float]  # Those that leave values on both sides.
+    is_given: bool  # Whether the user chose this very threshold.
+    is_kept: bool  # Whether the split is forced, or leads to one that is.
+
+def move_thresholds(
+    tree: Tree, rows: Rows, choose: Callable[[Leeway], float], threads: int
+) -> Tree:
+    """Ask for each new threshold, from the root down. The nodes are yet to be counted again.
+
+    A split that is moved so as to send all of its rows one way is removed, unless it is kept.
+    """
+
 def factorize(records: NDArray[np.uint8]) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
     """Number the distinct rows of a C-contiguous byte matrix in order of appearance.
 

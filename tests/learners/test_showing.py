@@ -113,7 +113,7 @@ def test_a_long_table_shows_its_ends():
 def test_large_fractional_weights_are_rounded():
     tree = dtrs.DecisionTreeClassifier().fit([[0], [1]], ["a", "b"], [12345.6, 2.5])
     assert "100% of weight 12,346 in 1 row" in tree.to_text()
-    assert "100% of 2.5 rows" in tree.to_text()
+    assert "100% of weight 2.5 in 1 row" in tree.to_text()
 
 
 def test_a_negative_duration_reads_as_one():

@@ -47,7 +47,9 @@ pub use learn::{
     TreeParams, TreeSpec, WeightedEstimator, fit_adaboost, fit_boosting, fit_forest, fit_multiway,
     fit_tree, multiway_split_report, run_adaboost, split_report,
 };
+pub use learn::{Leeway, grow_leaves, move_thresholds, recount, weights_at};
 pub use math::scaling::check_finite_targets;
+pub use model::Forced;
 pub use model::{
     Candidate, Comparison, Condition, Costs, DecisionRule, MarginCut, MissingValues,
     MovedThreshold, Node, NodeData, Recoding, Route, RowSummary, Rule, ScoreKind, Test,

@@ -37,16 +37,8 @@ pub struct TreeOptions<'py> {
 
 impl TreeOptions<'_> {
     pub fn to_core(&self) -> PyResult<TreeParams> {
-        let criterion = match self.criterion.as_str() {
-            "gini" => CriterionKind::Gini,
-            "entropy" => CriterionKind::Entropy,
-            "squared_error" => CriterionKind::SquaredError,
-            "absolute_error" => CriterionKind::AbsoluteError,
-            "poisson" => CriterionKind::Poisson,
-            other => return Err(PyValueError::new_err(format!("unknown criterion {other:?}"))),
-        };
         Ok(TreeParams {
-            criterion,
+            criterion: read_criterion(&self.criterion)?,
             random_splits: self.random_splits,
             max_depth: self.max_depth,
             min_samples_split: self.min_samples_split,
@@ -61,6 +53,17 @@ impl TreeOptions<'_> {
             seed: self.seed,
         })
     }
+}
+
+pub fn read_criterion(name: &str) -> PyResult<CriterionKind> {
+    Ok(match name {
+        "gini" => CriterionKind::Gini,
+        "entropy" => CriterionKind::Entropy,
+        "squared_error" => CriterionKind::SquaredError,
+        "absolute_error" => CriterionKind::AbsoluteError,
+        "poisson" => CriterionKind::Poisson,
+        other => return Err(PyValueError::new_err(format!("unknown criterion {other:?}"))),
+    })
 }
 
 pub fn read_tuning(settings: &Bound<'_, PyDict>) -> PyResult<Tuning> {

@@ -13,6 +13,7 @@ mod column_scan;
 mod counts;
 mod decision;
 mod distributed;
+mod edit;
 mod ensemble;
 mod explain;
 mod features;
@@ -61,6 +62,11 @@ mod _native {
     #[pymodule_export]
     use crate::distributed::{
         Shard, finish_subtrees, fit_distributed_boosting, fit_distributed_trees, merge_answers,
+    };
+    #[pymodule_export]
+    use crate::edit::{
+        Test, grow_leaves, move_thresholds, recount, weights_at, with_forced_split, with_leaves,
+        with_subtrees,
     };
     #[pymodule_export]
     use crate::ensemble::{Ensemble, weighted_medians};

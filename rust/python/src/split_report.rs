@@ -4,6 +4,7 @@ use dtrs_core::NodeReport;
 use pyo3::prelude::*;
 
 use crate::branches::Condition;
+use crate::edit::Test;
 use crate::fit::{TreeOptions, read_tuning};
 use crate::results::Objects;
 use crate::training::TrainingRows;
@@ -19,6 +20,7 @@ pub struct SplitReport {
     gain: Vec<f64>,
     split_info: Vec<f64>,
     chosen: Vec<bool>,
+    test: Vec<Option<Test>>,
 }
 
 pub fn to_columns(nodes: Vec<NodeReport>) -> Objects<SplitReport> {
@@ -34,6 +36,7 @@ pub fn to_columns(nodes: Vec<NodeReport>) -> Objects<SplitReport> {
             report.gain.push(candidate.gain);
             report.split_info.push(candidate.split_info);
             report.chosen.push(chosen == Some(feature));
+            report.test.push(candidate.test.map(Test));
         }
     }
     Objects(report)

@@ -61,7 +61,7 @@ impl Tree {
     }
 
     /// Where the node with this number is stored.
-    fn index_of(&self, number: usize) -> PyResult<usize> {
+    pub fn index_of(&self, number: usize) -> PyResult<usize> {
         self.0.index_of(number).ok_or_else(|| PyIndexError::new_err("the tree has no such node"))
     }
 

@@ -1,12 +1,14 @@
 //! From a table and parameters to a model.
 //!
 //! A [`trainer::Trainer`] prepares a table once. [`cart`] grows one tree on it, and [`forest`],
-//! [`adaboost`] and [`boosting`] grow many. [`multiway`] fits ID3 and C4.5.
+//! [`adaboost`] and [`boosting`] grow many. [`multiway`] fits ID3 and C4.5, and [`edit`] counts
+//! or grows a fitted tree again.
 
 mod adaboost;
 pub mod boosting;
 mod bootstrap;
 pub mod cart;
+mod edit;
 pub mod forest;
 mod memory_estimate;
 mod multiway;
@@ -24,6 +26,7 @@ pub use adaboost::{
 pub use boosting::{BoostingParams, Loss, NewtonParams, Round, RoundLosses, Ties, fit_boosting};
 pub use bootstrap::Bootstrap;
 pub use cart::fit_tree;
+pub use edit::{Leeway, grow_leaves, move_thresholds, recount, weights_at};
 pub use forest::{ForestSampling, fit_forest};
 pub use multiway::{MultiwayParams, fit_multiway, multiway_split_report};
 pub use params::TreeParams;

@@ -111,6 +111,7 @@ impl<'a> MultiwayFit<'a> {
             level_sets: Vec::new(),
             chance_shares: Default::default(),
             counts: None,
+            forced: Default::default(),
             values: Values::for_classes(&[self.n_classes]),
         };
         let splitter = self.splitter(impurity);

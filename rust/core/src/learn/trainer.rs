@@ -158,6 +158,7 @@ impl<'a> Trainer<'a> {
             level_sets: Vec::new(),
             chance_shares: Default::default(),
             counts: None,
+            forced: Default::default(),
             values,
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::tree::preorder;
-use super::{Node, Numbering, Rule, Test, Tree, Values};
+use super::{Forced, Node, Numbering, Rule, Test, Tree, Values};
 use crate::error::ensure;
 use crate::{Error, Result};
 
@@ -93,6 +93,7 @@ impl TreeBuilder {
             chance_shares: BTreeMap::new(),
             values,
             counts: None,
+            forced: BTreeMap::new(),
         });
         builder.check_data(&root)?;
         ensure!(root.weight > 0.0, "the root needs a weight above zero");
@@ -139,6 +140,7 @@ impl TreeBuilder {
         for descendant in preorder(&self.tree.nodes, index).skip(1) {
             self.is_removed[descendant] = true;
         }
+        self.tree.forced.remove(&(index as u32));
         let node = &mut self.tree.nodes[index];
         *node = Node { test: None, first_child: 0, ..*node };
         Ok(())
@@ -158,17 +160,20 @@ impl TreeBuilder {
         );
         self.check_weight(index, subtree.weight(&subtree.nodes[0]))?;
         self.make_leaf(index)?;
+        // In the user's units, an impurity may be beyond a double.
+        let weight_shift = subtree.weight_exponent - self.tree.weight_exponent;
+        let impurity_shift = subtree.impurity_exponent - self.tree.impurity_exponent;
         // By node of the subtree, the index of its copy. Parents come first, and place their children.
         let mut copies = vec![index; subtree.nodes.len()];
         for (source, node) in subtree.nodes.iter().enumerate() {
             let copy = copies[source];
             let data = NodeData {
                 rows: node.rows,
-                weight: subtree.weight(node),
-                impurity: subtree.impurity(node),
+                weight: libm::scalbn(node.weight, weight_shift),
+                impurity: libm::scalbn(node.impurity, impurity_shift),
                 value: subtree.values.of_subtree(&subtree.nodes, source, node.is_leaf()),
             };
-            self.set_leaf(copy, &data);
+            self.store(copy, &data);
             if let Some(test) = subtree.test(node) {
                 let children = self.set_test(copy, test.map_levels(<[u32]>::to_vec));
                 node.children().zip(children).for_each(|(child, copy)| copies[child] = copy);
@@ -189,6 +194,71 @@ impl TreeBuilder {
         self.tree.nodes[index].test =
             Some(Test { feature, missing, rule: Rule::Threshold(threshold) });
         Ok(())
+    }
+
+    /// Marks a node's split as the user's choice, so that pruning keeps it.
+    pub fn set_forced(&mut self, index: usize, forced: Forced) -> Result<()> {
+        ensure!(!self.node(index)?.is_leaf(), "node {index} has no split to force");
+        self.tree.forced.insert(index as u32, forced);
+        Ok(())
+    }
+
+    /// Removes a node's split and all of its branches but one, whose node takes its place.
+    pub(crate) fn replace_by_child(&mut self, index: usize, branch: usize) -> Result<()> {
+        let children = self.node(index)?.children();
+        ensure!(branch < children.len(), "node {index} has no branch {branch}");
+        let (tree, child) = (&mut self.tree, children.start + branch);
+        for other in children.filter(|&other| other != child) {
+            preorder(&tree.nodes, other).for_each(|removed| self.is_removed[removed] = true);
+        }
+        self.is_removed[child] = true;
+        let value = tree.values.of_subtree(&tree.nodes, child, tree.nodes[child].is_leaf());
+        tree.values.set(index, &value);
+        tree.nodes[index] = tree.nodes[child];
+        tree.forced.remove(&(index as u32));
+        let forced = tree.forced(child);
+        tree.forced.extend(forced.map(|forced| (index as u32, forced)));
+        tree.counts = None;
+        Ok(())
+    }
+
+    /// Starts from a tree's tests alone. [`Self::set_rows`] then takes weights and impurities that are
+    /// divided by two to these powers, and [`Self::fill_empty_nodes`] ends the counting.
+    pub(crate) fn without_rows(
+        mut tree: Tree,
+        weight_exponent: i32,
+        impurity_exponent: i32,
+    ) -> Self {
+        for node in &mut tree.nodes {
+            *node = Node { test: node.test, first_child: node.first_child, ..Node::default() };
+        }
+        let mut values = tree.values.empty_like();
+        values.extend_to(tree.nodes.len());
+        Self::from_tree(Tree { weight_exponent, impurity_exponent, values, counts: None, ..tree })
+    }
+
+    /// Tells a node of its rows.
+    pub(crate) fn set_rows(&mut self, index: usize, data: &NodeData) -> Result<()> {
+        self.node(index)?;
+        self.check_data(data)?;
+        self.store(index, data);
+        Ok(())
+    }
+
+    /// Gives each node without rows the value of the nearest node above it that has some.
+    pub(crate) fn fill_empty_nodes(&mut self) {
+        let Tree { nodes, values, .. } = &mut self.tree;
+        for (index, node) in nodes.iter().enumerate().filter(|(_, node)| node.rows > 0) {
+            let mut inherited = None;
+            for child in node.children().filter(|&child| nodes[child].rows == 0) {
+                let value = inherited.get_or_insert_with(|| values.of_subtree(nodes, index, true));
+                for empty in preorder(nodes, child) {
+                    if values.stores(nodes[empty].is_leaf()) {
+                        values.set(empty, value);
+                    }
+                }
+            }
+        }
     }
 
     /// Changes what a node predicts.
@@ -227,14 +297,21 @@ impl TreeBuilder {
     }
 
     fn set_leaf(&mut self, index: usize, data: &NodeData) {
+        self.store(index, data);
+        let node = &mut self.tree.nodes[index];
+        node.weight = libm::scalbn(data.weight, -self.tree.weight_exponent);
+        node.impurity = libm::scalbn(data.impurity, -self.tree.impurity_exponent);
+    }
+
+    /// Stores data that is in the tree's units.
+    fn store(&mut self, index: usize, data: &NodeData) {
         self.tree.counts = None;
-        self.tree.nodes[index] = Node {
-            rows: data.rows,
-            weight: libm::scalbn(data.weight, -self.tree.weight_exponent),
-            impurity: libm::scalbn(data.impurity, -self.tree.impurity_exponent),
-            ..Node::default()
-        };
-        self.tree.values.set(index, &data.value);
+        let NodeData { rows, weight, impurity, .. } = *data;
+        let node = &mut self.tree.nodes[index];
+        *node = Node { rows, weight, impurity, ..*node };
+        if self.tree.values.stores(node.is_leaf()) {
+            self.tree.values.set(index, &data.value);
+        }
     }
 
     /// Turns a leaf into an inner node, and returns the indices of its empty children.

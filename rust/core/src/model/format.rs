@@ -1,5 +1,5 @@
 //! A tree as bytes: a signature, a version byte, then [`Stored`], the set splits' shares of
-//! chance and, if it has any, its counts, in postcard's encoding.
+//! chance and, if it has any, its counts and its forced splits, in postcard's encoding.
 //!
 //! The encoding follows the order of fields and variants, and the guesses of [`super::packing`], so
 //! changing either needs a new version and a migration from this one.
@@ -64,6 +64,7 @@ impl Stored {
             chance_shares,
             nodes,
             counts: None,
+            forced: BTreeMap::new(),
         })
     }
 }
@@ -73,13 +74,14 @@ impl Tree {
     pub fn to_bytes(&self) -> Vec<u8> {
         let header = [SIGNATURE, &[VERSION]].concat();
         let body = (Stored::new(self), &self.chance_shares);
-        let bytes = postcard::to_extend(&body, header);
-        let bytes = match &self.counts {
-            Some(counts) => {
-                bytes.and_then(|bytes| postcard::to_extend(&counts.to_words(self), bytes))
-            }
-            None => bytes,
-        };
+        let mut bytes = postcard::to_extend(&body, header);
+        if self.counts.is_some() || !self.forced.is_empty() {
+            let words = self.counts.as_ref().map_or(Vec::new(), |counts| counts.to_words(self));
+            bytes = bytes.and_then(|bytes| postcard::to_extend(&words, bytes));
+        }
+        if !self.forced.is_empty() {
+            bytes = bytes.and_then(|bytes| postcard::to_extend(&self.forced, bytes));
+        }
         bytes.expect("a vector takes any number of bytes")
     }
 
@@ -107,13 +109,17 @@ impl Tree {
             _ => postcard::take_from_bytes(rest).ok()?,
         };
         let mut tree = stored.into_tree(chance_shares)?;
-        if !rest.is_empty() {
-            let (words, rest) = postcard::take_from_bytes::<Vec<u64>>(rest).ok()?;
-            if version == 1 || !rest.is_empty() {
-                return None;
-            }
+        if version == 1 || rest.is_empty() {
+            return rest.is_empty().then_some(tree);
+        }
+        let (words, mut rest) = postcard::take_from_bytes::<Vec<u64>>(rest).ok()?;
+        if !words.is_empty() {
             tree.counts = Some(Counts::from_words(&words, &tree)?);
         }
-        Some(tree)
+        if !rest.is_empty() {
+            (tree.forced, rest) = postcard::take_from_bytes(rest).ok()?;
+        }
+        let has_more = tree.counts.is_some() || !tree.forced.is_empty();
+        (has_more && rest.is_empty()).then_some(tree)
     }
 }

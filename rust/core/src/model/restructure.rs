@@ -15,6 +15,7 @@ impl Tree {
             chance_shares: BTreeMap::new(),
             values: self.values.empty_like(),
             counts: self.has_counts().then(Counts::default),
+            forced: BTreeMap::new(),
             ..*self
         };
         // Each node that is yet to be copied, and the index of its copy.
@@ -27,6 +28,7 @@ impl Tree {
             {
                 copy.test = Some(test.map_levels(|levels| tree.add_levels(levels.to_vec())));
                 copy.first_child = tree.nodes.len() as u32;
+                tree.forced.extend(self.forced(source).map(|forced| (target as u32, forced)));
                 tree.nodes.resize(copy.children().end, Node::default());
                 pending.extend(node.children().zip(copy.children()).rev());
             }

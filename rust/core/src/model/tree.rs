@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Counts, DecisionRule, Test, Values};
+use super::{Counts, DecisionRule, Forced, Test, Values};
 
 /// One node. Its children are stored next to each other, after it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -70,6 +70,8 @@ pub struct Tree {
     pub(crate) values: Values,
     /// The leaves' training rows, where the weights and values above do not describe them.
     pub(crate) counts: Option<Counts>,
+    /// By index of an inner node, what the user chose of its split, if anything.
+    pub(crate) forced: BTreeMap<u32, Forced>,
 }
 
 impl Tree {
@@ -126,8 +128,13 @@ impl Tree {
     }
 
     /// The children that a row goes to if the node blends it, each with its share of the row.
+    /// Below a node without weight all leaves are alike, and the first child takes the whole row.
     pub(crate) fn shares(&self, node: &Node) -> impl Iterator<Item = (usize, f64)> {
-        let shares = node.children().map(|child| (child, self.nodes[child].weight / node.weight));
+        let shares = node.children().map(|child| {
+            let is_first = child == node.first_child as usize;
+            let weight = self.nodes[child].weight;
+            (child, if node.weight > 0.0 { weight / node.weight } else { is_first.into() })
+        });
         shares.filter(|&(_, share)| share > 0.0)
     }
 
@@ -218,7 +225,7 @@ impl Tree {
     }
 
     /// The share of a node's gain that chance explains. Only a set of levels has any.
-    pub(super) fn chance_share(&self, node: &Node) -> f64 {
+    pub(crate) fn chance_share(&self, node: &Node) -> f64 {
         let share = node.level_set().and_then(|set| self.chance_shares.get(&set));
         share.map_or(0.0, |&share| share.into())
     }

@@ -69,6 +69,8 @@ impl Tree {
             );
         }
         ensure!(!has_parent[1..].contains(&false), "a node cannot be reached from the root");
+        let is_split = |&index: &u32| self.nodes.get(index as usize).is_some_and(|n| !n.is_leaf());
+        ensure!(self.forced.keys().all(is_split), "a node without a split cannot be forced");
         for (&set, share) in &self.chance_shares {
             ensure!(
                 set_is_used.get(set as usize) == Some(&true) && (0.0..=1.0).contains(share),

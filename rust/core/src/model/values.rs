@@ -272,7 +272,9 @@ impl Values {
         }
         let mut value = vec![0.0; self.width()];
         match &self.storage {
-            Storage::Sparse { spans, fractions } if !nodes[root].is_leaf() => {
+            Storage::Sparse { spans, fractions }
+                if !nodes[root].is_leaf() && nodes[root].weight > 0.0 =>
+            {
                 for index in preorder(nodes, root) {
                     for entry in spans[index].of(fractions) {
                         value[entry.position as usize] +=
@@ -281,7 +283,8 @@ impl Values {
                 }
                 value.iter_mut().for_each(|weight| *weight /= nodes[root].weight);
             }
-            _ => self.write_leaf(root, &mut value),
+            Storage::Sparse { .. } => self.write_leaf(first_leaf(nodes, root), &mut value),
+            Storage::Dense(_) => self.write_leaf(root, &mut value),
         }
         value
     }
@@ -316,8 +319,8 @@ impl Values {
             }
             let node = &nodes[current.index];
             let mut value = current.class_weights;
-            if node.is_leaf() {
-                self.write_leaf(current.index, &mut value);
+            if node.is_leaf() || node.weight == 0.0 {
+                self.write_leaf(first_leaf(nodes, current.index), &mut value);
             } else {
                 value.iter_mut().for_each(|weight| *weight /= node.weight);
             }
@@ -388,6 +391,11 @@ impl Values {
         let total: u64 = n_classes.iter().map(|&count| u64::from(count)).sum();
         (total == width.into() && !n_classes.contains(&0)).then(|| Self::for_classes(n_classes))
     }
+}
+
+/// The first leaf at or below a node. Its value is that of a node without weight, whose leaves are alike.
+fn first_leaf(nodes: &[Node], root: usize) -> usize {
+    preorder(nodes, root).find(|&index| nodes[index].is_leaf()).unwrap_or(root)
 }
 
 /// A class's weight in a node. Whole weights come back exactly, so that classes that are tied in a

@@ -85,15 +85,19 @@ impl SubtreeSequence<'_> {
 }
 
 impl<'a> WeakestLinks<'a> {
-    /// Prices every node of a tree.
+    /// Prices every node of a tree. No price removes a forced split, or one that leads to it.
     pub fn new(tree: &'a Tree) -> Self {
         let nodes = tree.nodes();
         let mut links = vec![WeakLink::default(); nodes.len()];
         let mut has_own_step = vec![false; nodes.len()];
         let mut heaps = Heaps::new(nodes.len());
         let mut heap_of: Vec<Heap> = vec![None; nodes.len()];
+        let is_kept = tree.kept_splits();
         for (index, node) in nodes.iter().enumerate().rev() {
-            if node.test.is_none() {
+            if is_kept[index] {
+                links[index].least_strength = f64::INFINITY;
+            }
+            if node.test.is_none() || is_kept[index] {
                 continue;
             }
             let mut heap =
@@ -175,6 +179,7 @@ impl<'a> WeakestLinks<'a> {
     }
 
     fn is_cut(&self, link: &WeakLink, alpha: f64) -> bool {
-        self.tree.cost_to_impurity(link.least_strength) <= alpha
+        link.least_strength < f64::INFINITY
+            && self.tree.cost_to_impurity(link.least_strength) <= alpha
     }
 }

@@ -147,10 +147,10 @@ pub fn prune_on(
         RowLosses::new(model, data, ClassLoss::Errors.unless_costs(costs), runtime)?,
     );
     let mut least_loss = losses.node_sums(|_, weight, loss| [weight * loss]).into_flattened();
-    let mut collapses = vec![false; least_loss.len()];
+    let (mut collapses, is_kept) = (vec![false; least_loss.len()], tree.kept_splits());
     for (index, node) in tree.nodes.iter().enumerate().rev().filter(|(_, n)| n.test.is_some()) {
         let below: f64 = least_loss[node.children()].iter().sum();
-        collapses[index] = least_loss[index] <= below * (1.0 + ROUNDING);
+        collapses[index] = !is_kept[index] && least_loss[index] <= below * (1.0 + ROUNDING);
         least_loss[index] = least_loss[index].min(below);
     }
     Ok(tree.collapsed(|index| collapses[index]))
