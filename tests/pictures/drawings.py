@@ -164,6 +164,7 @@ GALLERY = {
     "down-extremes": lambda: _extremes(layout="down"),
     "down-outputs": lambda: _outputs(layout="down"),
     "down-wide": lambda: _wide(layout="down"),
+    "gains": lambda: dtrs.C45Classifier().fit(*customers()).plot_gains(None, *customers(900)),
     "pruning": lambda: dtrs.DecisionTreeClassifier(ccp_alpha="cv").fit(*customers()).plot_pruning(),
     "no-pruning": lambda: dtrs.DecisionTreeRegressor().fit([[0]], [1]).plot_pruning(),
     "importances": lambda: dtrs.DecisionTreeClassifier().fit(*odd_table()).plot_importances(),

@@ -115,8 +115,8 @@ def test_a_long_level_is_whole_in_a_footnote():
     assert footnotes(picture) == f"[A] x: {X.x[0]}"
 
 
-def test_a_deep_tree_fits_a_slide():
-    assert_fits_a_slide(chain(14)[0].plot(layout="down"))
+def test_the_deepest_tree_of_16_leaves_fits_a_slide():
+    assert_fits_a_slide(chain(15)[0].plot(layout="down", event=1))
 
 
 @needs_shared

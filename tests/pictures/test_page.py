@@ -1,11 +1,9 @@
 """The HTML file, opened from disk in a headless browser."""
 
 import re
-import shutil
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 
 import dtrs
 from tests.pictures.drawings import (
@@ -20,37 +18,10 @@ from tests.pictures.drawings import (
     parse,
 )
 
-CHROMIUM = shutil.which("chromium")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium")
-
-
-@pytest.fixture(scope="module")
-def tab():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM)
-        yield browser.new_page(offline=True, viewport={"width": 1400, "height": 900})
-        browser.close()
-
 
 @pytest.fixture
-def show(tab, tmp_path):
-    """Open a picture's page, which must raise no error and ask for no other file."""
-    path, events = tmp_path / "page.html", []
-
-    def record(event):
-        events.append(getattr(event, "url", event))
-
-    def open_page(picture):
-        picture.save(path)
-        tab.goto(path.as_uri())
-        return tab
-
-    for name in ("pageerror", "request"):
-        tab.on(name, record)
-    yield open_page
-    for name in ("pageerror", "request"):
-        tab.remove_listener(name, record)
-    assert events == [path.as_uri()]
+def show(browse):
+    return lambda picture: browse(picture.save)
 
 
 def boxes(page, selector):

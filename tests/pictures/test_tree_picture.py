@@ -1,3 +1,4 @@
+import pickle
 import re
 
 import numpy as np
@@ -55,7 +56,7 @@ def test_cards_and_branches_say_what_the_tree_does():
         1: ["stay", "93% of 8,047"],
         2: ["go", "100% of 10"],
     }
-    assert labels(picture) == {1: "≤ 1.5 or missing", 2: "> 1.5"}
+    assert labels(picture) == {1: "≤ 1", 2: "> 1"}
 
 
 def test_only_a_pure_leaf_is_100_percent():
@@ -66,17 +67,17 @@ def test_only_a_pure_leaf_is_100_percent():
     ("values", "expected"),
     [
         ([np.nan, 1.0], ["not missing", "missing"]),
-        ([False, True], ["False", "True or missing"]),
-        ([2010, 2011], ["≤ 2010.5", "> 2010.5 or missing"]),
-        ([1 / 3, 1 / 2], ["≤ 0.4167", "> 0.4167 or missing"]),
-        ([2**60, 2**60 + 1], [f"≤ {2**60}", f"> {2**60} or missing"]),
-        (["a, b", "c"], ['"a, b"', 'other than "a, b" or missing']),
-        (["missing", "other"], ['"missing"', 'other than "missing" or missing']),
+        ([False, True], ["False", "True"]),
+        ([2010, 2011], ["≤ 2010", "> 2010"]),
+        ([1 / 3, 1 / 2], ["≤ 0.4167", "> 0.4167"]),
+        ([2**60, 2**60 + 1], [f"≤ {2**60}", f"> {2**60}"]),
+        (["a, b", "c"], ['"a, b"', 'other than "a, b"']),
+        (["missing", "other"], ['"missing"', 'other than "missing"']),
         (
             pd.to_datetime(["2024-02-28", "2024-02-29"]),
-            ["up to 2024-02-28", "after 2024-02-28 or missing"],
+            ["up to 2024-02-28", "after 2024-02-28"],
         ),
-        (pd.to_timedelta([61, 62], "s").as_unit("us"), ["≤ 0:01:01", "> 0:01:01 or missing"]),
+        (pd.to_timedelta([61, 62], "s").as_unit("us"), ["≤ 0:01:01", "> 0:01:01"]),
     ],
 )
 def test_conditions_are_in_the_users_values(values, expected):
@@ -94,8 +95,8 @@ def test_rounding_keeps_thresholds_apart_and_the_hint_is_exact():
 @pytest.mark.parametrize(
     ("few", "expected"),
     [
-        (2, {"c00, c01", "all but c00, c01 or missing"}),
-        (6, {"c00, c01, c02, c03, c04, c05", "any other or missing"}),
+        (2, {"c00, c01", "all but c00, c01"}),
+        (6, {"c00, c01, c02, c03, c04, c05", "any other"}),
     ],
 )
 def test_a_long_set_is_stated_by_its_shorter_side(few, expected):
@@ -103,23 +104,25 @@ def test_a_long_set_is_stated_by_its_shorter_side(few, expected):
     assert set(labels(picture).values()) == expected
 
 
-def test_the_untested_one_of_two_levels_is_named_only_from_given_rows():
-    X = pd.DataFrame({"smokes": ["no"] * 10 + ["yes"] * 30})
-    model = dtrs.DecisionTreeClassifier().fit(X, X.smokes == "no")
-    assert set(labels(model.plot(X=X)).values()) == {"no", "yes or other, or missing"}
-    assert set(labels(model.plot()).values()) == {"no", "other than no or missing"}
+def test_gaps_are_mentioned_only_where_training_had_some():
+    picture = stump([1.5] * 5 + [np.nan] * 5 + [2.0] * 5, [0] * 10 + [1] * 5)
+    assert labels(picture) == {1: "≤ 1.75 or missing", 2: "> 1.75"}
 
 
-def test_one_given_level_does_not_stand_for_many():
+def test_a_saved_tree_names_its_untested_levels_only_from_given_rows():
     X = pd.DataFrame({"x": list("abc") * 10})
-    picture = dtrs.DecisionTreeClassifier().fit(X, X.x == "a").plot(highlight={"x": "b"})
-    assert set(labels(picture).values()) == {"a", "other than a or missing"}
+    model = dtrs.DecisionTreeClassifier().fit(X, X.x == "a")
+    saved = pickle.loads(pickle.dumps(model))
+    assert set(labels(model.plot()).values()) == {"a", "b, c"}
+    assert set(labels(saved.plot(X=X)).values()) == {"a", "b, c"}
+    assert set(labels(saved.plot()).values()) == {"a", "other than a"}
+    assert set(labels(saved.plot(highlight={"x": "b"})).values()) == {"a", "other than a"}
 
 
 def test_many_ordered_levels_are_a_span():
     names = [f"c{n:02}" for n in range(90)]
     picture = stump(pd.Categorical(names, ordered=True), np.arange(90) < 40)
-    assert labels(picture) == {1: "c00 to c39", 2: "c40 to c89 or missing"}
+    assert labels(picture) == {1: "c00 to c39", 2: "c40 to c89"}
 
 
 def test_a_set_too_long_to_list_counts_the_rest():
@@ -132,8 +135,8 @@ def test_a_set_leaves_out_levels_that_cannot_reach_it():
     X = pd.DataFrame({"x": list("aaaabbc")})
     model = dtrs.DecisionTreeClassifier(min_samples_category=1).fit(X, X.x)
     assert sorted(labels(model.plot()).values()) == [
-        "all but b, c or missing",
-        "b or missing",
+        "a",
+        "b",
         "b, c",
         "c",
     ]

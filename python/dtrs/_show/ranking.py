@@ -14,8 +14,8 @@ TOP_SHARE = 0.1  # Lift is quoted for this share of the rows.
 class Ranking(NamedTuple):
     """Groups of rows, by falling score. Rows in a group are tied, and are taken in any order."""
 
-    rows: NDArray[np.float64]
-    events: NDArray[np.float64]  # For a numeric target, its sum.
+    rows: NDArray[Any]
+    events: NDArray[Any]  # For a numeric target, its sum.
 
     @classmethod
     def by_score(cls, scores: NDArray[Any], rows: NDArray[Any], events: NDArray[Any]) -> Ranking:
@@ -25,11 +25,11 @@ class Ranking(NamedTuple):
 
     def cumulative_shares(self) -> NDArray[np.float64]:
         """Return the share of the rows taken: none, and then after each group."""
-        return np.append(0.0, self.rows.cumsum()) / self.rows.sum()
+        return np.append(0.0, self.rows.cumsum() / self.rows.sum())
 
     def cumulative_gains(self) -> NDArray[np.float64]:
         """Return the share of the events that those rows hold. There must be some events."""
-        return np.append(0.0, self.events.cumsum()) / self.events.sum()
+        return np.append(0.0, self.events.cumsum() / self.events.sum())
 
     def lift(self, share: float = TOP_SHARE) -> float:
         """Return the event rate in the top share of the rows, over that in all; NaN without any."""

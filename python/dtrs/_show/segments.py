@@ -41,11 +41,8 @@ def segments(
     """Tabulate the leaves. `event` is from `event_index`, and `held_out` has numbered labels."""
     words, clauses = PlainWords(model), leaf_clauses(model.tree, dialect)
     rules = {leaf: words.path(region) for leaf, region in leaf_regions(model.tree.core)}
-    leaves = np.array(sorted(rules), np.int64)
-    training = training_figures(model, leaves, event, output)
-    order = np.lexsort((-training.weights, -training.means))  # NaN sorts last.
-    leaves = leaves[order]
-    n, weights, means = training = LeafFigures(*(column[order] for column in training))
+    leaves = ranked_leaves(model, event, output)
+    n, weights, means = training = training_figures(model, leaves, event, output)
     totals, shares = training.totals(), weights / weights.sum()
 
     table = Rules(node=leaves, rule=[rules[leaf] for leaf in leaves], n=n)
@@ -70,6 +67,13 @@ def segments(
         table["holdout_mean" if event is None else "holdout_rate"] = later.means
     table.update(sql=[clauses[leaf].sql for leaf in leaves])
     return table
+
+
+def ranked_leaves(model: FittedModel, event: int | None, output: int = 0) -> NDArray[np.int64]:
+    """Return the leaves by falling rate or mean in training, and then by falling size."""
+    leaves = np.flatnonzero(model.tree.feature < 0).astype(np.int64)
+    training = training_figures(model, leaves, event, output)
+    return leaves[np.lexsort((-training.weights, -training.means))]  # NaN sorts last.
 
 
 def training_figures(

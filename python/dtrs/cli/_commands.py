@@ -105,6 +105,31 @@ def _output(*names: str, **settings: Any) -> Callable[[_Command], _Command]:
     return click.option(*names, type=_OUTPUT, callback=_check_output, **settings)
 
 
+_EVENT = click.option(
+    "--event",
+    metavar="CLASS",
+    help="The class of interest, whose rate is shown and ranked.  [default: the rarest]",
+)
+_COST = click.option(
+    "--cost",
+    "costs",
+    multiple=True,
+    metavar="ACTUAL:PREDICTED=N",
+    help="What an error costs, as in bad:good=5. Other errors cost 1.",
+)
+_LAYOUT = click.option(
+    "--layout",
+    type=click.Choice(["right", "down"]),
+    help="Which way --plot grows a tree. down fits a slide.  [default: right]",
+)
+
+
+def _refuse_same_outputs(arguments: dict[str, Any], *names: str) -> None:
+    paths = [arguments[name].resolve() for name in names if arguments[name]]
+    if len(set(paths)) < len(paths):
+        raise ValueError(f"Each of --{', --'.join(names)} needs a file of its own.")
+
+
 def _refuse_overwriting(output: Path | None, *inputs: Path) -> None:
     if output and output.exists() and any(map(output.samefile, inputs)):
         raise ValueError(f"{output} is an input, and would be overwritten. Choose another name.")
@@ -155,6 +180,13 @@ def dtrs() -> None:
     "--numeric", multiple=True, metavar="COLUMNS", help="Read these as numbers, even 007."
 )
 @_output("--plot", help="Draw the model in an .svg, .png or .html file.")
+@_LAYOUT
+@_EVENT
+@_COST
+@_output(
+    "--report",
+    help="Write a tree's report to an .html file. The held-out rows then stay out of the model.",
+)
 @click.option(
     "--holdout",
     type=click.FloatRange(0, 1, max_open=True),
@@ -168,8 +200,9 @@ def dtrs() -> None:
 @_reads_data
 def fit(**arguments: Any) -> None:
     """Fit a model to DATA; print it and its held-out score."""
-    for name in ("output", "plot"):
+    for name in ("output", "plot", "report"):
         _refuse_overwriting(arguments[name], arguments["data"])
+    _refuse_same_outputs(arguments, "output", "plot", "report")
     options = _read_options(arguments)
     from dtrs.cli import _fit
 
@@ -197,9 +230,13 @@ def predict(**arguments: Any) -> None:
 @click.argument("model", type=_INPUT)
 @click.argument("data", type=_INPUT)
 @click.option("-t", "--target", metavar="COLUMN", help="The true values; by default as in fit.")
+@_EVENT
+@_COST
+@_output("--report", help="Write a tree's report to an .html file, with DATA as held-out rows.")
 @_reads_data
 def evaluate(**arguments: Any) -> None:
     """Score MODEL on the rows of DATA."""
+    _refuse_overwriting(arguments["report"], arguments["data"], arguments["model"])
     options = _read_options(arguments)
     from dtrs.cli import _predict
 
@@ -211,9 +248,14 @@ def evaluate(**arguments: Any) -> None:
 @click.option("--rules", is_flag=True, help="Print a rule per leaf in place of the tree.")
 @click.option("--tree", type=click.IntRange(0), metavar="N", help="Show an ensemble's Nth tree.")
 @_output("--plot", help="Draw the model in an .svg, .png or .html file.")
+@_LAYOUT
+@_EVENT
+@_output("--report", help="Write a tree's report to an .html file, with training figures only.")
 def show(**arguments: Any) -> None:
     """Print MODEL: its settings, tree and top features."""
-    _refuse_overwriting(arguments["plot"], arguments["model"])
+    for name in ("plot", "report"):
+        _refuse_overwriting(arguments[name], arguments["model"])
+    _refuse_same_outputs(arguments, "plot", "report")
     from dtrs.cli import _show
 
     _show.show(**arguments)

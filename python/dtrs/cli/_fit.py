@@ -16,13 +16,15 @@ from sklearn.base import clone
 import dtrs
 from dtrs._input import Column
 from dtrs.cli import _report
+from dtrs.cli._classes import Costs, find_event, read_costs, refuse_for_numbers
 from dtrs.cli._data import DataFile, batch_rows, open_data
 from dtrs.cli._file_format import FileFormat
 from dtrs.cli._messages import listed, note, rows, working
 from dtrs.cli._names import find_columns, find_listed
 from dtrs.cli._options import ALGORITHMS, ReadOptions
-from dtrs.cli._show import check_picture, draw
+from dtrs.cli._show import check_picture, check_tree_options, draw, write_report
 from dtrs.cli._text_file import Columns
+from dtrs.tree._base import BaseTree
 
 _FOLDS = 5
 # Up to this size, one held-out part would give a noisy score, and five fits take no time.
@@ -50,10 +52,14 @@ def fit(
     categorical: Sequence[str],
     numeric: Sequence[str],
     plot: Path | None,
+    layout: str | None,
+    event: str | None,
+    costs: Sequence[str],
+    report: Path | None,
     holdout: float | None,
     seed: int,
 ) -> None:
-    check_picture(plot)
+    check_picture(plot, layout)
     parameters = dict(map(_setting, settings))
     with working(f"Reading {data}"):
         file = open_data(data, [target], options, FileFormat())
@@ -66,22 +72,60 @@ def fit(
     order = np.random.default_rng(seed).permutation(len(y))
     X, y = X.take(order), y[order]
     template = _estimator(algorithm, task, seed, len(y), parameters)
+    check_tree_options(isinstance(template, BaseTree), report, layout=layout)
+    label = None
+    if task == "regression":
+        refuse_for_numbers(event, costs)
+    elif event is not None or costs:
+        classes = sorted(pa.array(y).unique().to_pylist())
+        label = find_event(event, classes)
+        _set_costs(template, read_costs(costs, classes), algorithm)
+    held = X_held = y_held = None
+    if report and holdout != 0:  # The report must describe the very tree that is saved.
+        (held,) = _held_out_parts(y, task, holdout or _HOLDOUT)
+        X_held, y_held = X.filter(held), y[held]
+        note(f"The report needs held-out rows, so {rows(len(y_held))} stay out of the model.")
 
-    with working(f"Fitting {type(template).__name__} to {rows(len(y))}"):
-        model = clone(template).fit(X, y)
+    size = len(y) if held is None else int(np.count_nonzero(~held))
+    with working(f"Fitting {type(template).__name__} to {rows(size)}"):
+        model = clone(template).fit(X, y) if held is None else _fitted_without(held, template, X, y)
     model.target_name_ = target
     model.file_format_ = asdict(file.file_format(target))
     parts = [_report.summary(model)]
     if _report.is_single_tree(model):
-        parts.append(_shortened(model.to_text()))
-    if holdout != 0:
+        parts += [_shortened(model.to_text()), *_report.remarks(model, label)]
+    score = _report.new_score(model, label, {})
+    if y_held is not None:
+        score.add(model, X_held, y_held)
+        parts.append(f"Held-out score, on {rows(score.rows)}\n{score}")
+    elif holdout != 0:
         with working("Scoring on held-out rows"):
-            parts.append(_held_out_score(template, X, y, task, holdout))
+            parts.append(_held_out_score(score, template, X, y, task, holdout))
     if output:
         model.save(output)
         note(f"Saved the model in {output}.")
     print(*parts, _report.top_features(model), sep="\n\n")
-    draw(model, plot)
+    draw(model, plot, label, layout)
+    write_report(model, report, X_held, y_held, label)
+
+
+def _set_costs(template: Any, costs: Costs, algorithm: str) -> None:
+    if not costs:
+        return
+    if "costs" not in template.get_params():
+        raise ValueError(f"{algorithm} takes no --cost. Choose another --algorithm.")
+    if template.costs is not None:
+        raise ValueError("Give costs with --cost or with --set, and not with both.")
+    template.set_params(costs=costs)
+
+
+def _fitted_without(held: NDArray[np.bool], template: Any, X: pa.Table, y: NDArray[Any]) -> Any:
+    model, X, y, y_held = clone(template), X.filter(~held), y[~held], y[held]
+    if isinstance(costs := getattr(model, "costs", None), dict):
+        # A class that occurs only among the held-out rows cannot be priced.
+        absent = set(pa.array(y_held).unique().to_pylist()) - set(pa.array(y).unique().to_pylist())
+        model.set_params(costs={pair: costs[pair] for pair in costs if absent.isdisjoint(pair)})
+    return model.fit(X, y)
 
 
 def _setting(text: str) -> tuple[str, Any]:
@@ -218,21 +262,25 @@ def _held_out_parts(
         rank[np.argsort(codes, kind="stable")] = np.arange(len(y))
     if holdout is None:
         yield from (rank % _FOLDS == fold for fold in range(min(_FOLDS, len(y))))
-    else:
-        yield np.floor((rank + 1) * holdout) > np.floor(rank * holdout)
+        return
+    held = np.floor((rank + 1) * holdout) > np.floor(rank * holdout)
+    if not held.any():
+        raise ValueError(f"--holdout {holdout} of {rows(len(y))} leaves none to score on.")
+    yield held
 
 
 def _held_out_score(
-    template: Any, X: pa.Table, y: NDArray[Any], task: str, holdout: float | None
+    score: _report.ClassScore | _report.NumberScore,
+    template: Any,
+    X: pa.Table,
+    y: NDArray[Any],
+    task: str,
+    holdout: float | None,
 ) -> str:
     if holdout is None and len(y) > _CROSS_VALIDATED_ROWS:
         holdout = _HOLDOUT
-    score = _report.new_score(template)
     for held in _held_out_parts(y, task, holdout):
-        if not held.any():
-            raise ValueError(f"--holdout {holdout} of {rows(len(y))} leaves none to score on.")
-        model = clone(template).fit(X.filter(~held), y[~held])
-        score.add(y[held], model.predict(X.filter(held)))
+        score.add(_fitted_without(held, template, X, y), X.filter(held), y[held])
     if holdout is None:
         return f"Held-out score, by cross-validation over all {rows(score.rows)}\n{score}"
     return f"Held-out score, on {rows(score.rows)}, of a model fitted to the others\n{score}"

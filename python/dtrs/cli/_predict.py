@@ -14,12 +14,14 @@ from sklearn.base import is_classifier
 
 from dtrs._input import Column
 from dtrs.cli import _report
+from dtrs.cli._classes import read_costs, refuse_for_numbers
 from dtrs.cli._data import WORKBOOK_SUFFIXES, DataFile, batch_rows, open_data
 from dtrs.cli._file_format import FileFormat
 from dtrs.cli._messages import listed, note, rows, working
 from dtrs.cli._model_file import open_model
 from dtrs.cli._names import find_columns, find_listed
 from dtrs.cli._options import ReadOptions
+from dtrs.cli._show import check_tree_options, event_of, write_report
 from dtrs.cli._text_file import TextFile
 from dtrs.cli._writing import write_tables
 
@@ -124,27 +126,54 @@ def predict(
     note(f"Wrote {rows(count)}{f' to {output}' if output else ''}.")
 
 
-def evaluate(options: ReadOptions, *, model: Path, data: Path, target: str | None) -> None:
+def evaluate(
+    options: ReadOptions,
+    *,
+    model: Path,
+    data: Path,
+    target: str | None,
+    event: str | None,
+    costs: Sequence[str],
+    report: Path | None,
+) -> None:
     estimator = _load(model)
+    check_tree_options(_report.is_single_tree(estimator), report)
+    if not is_classifier(estimator):
+        refuse_for_numbers(event, costs)
+    if costs and report:
+        raise ValueError("A report uses the costs that the tree was fitted with. Omit --cost.")
+    label = event_of(estimator, event)
+    prices = read_costs(costs, estimator.classes_.tolist()) if costs else {}
     target = target or getattr(estimator, "target_name_", None)
     if target is None:
         raise ValueError("The model does not name its target. Pass --target.")
     file = _open_for(estimator, data, options, target)
     (target,) = find_columns([target], file.names)
-    features, score = FeatureSelector(estimator, file, target), _report.new_score(estimator)
+    features, score = (
+        FeatureSelector(estimator, file, target),
+        _report.new_score(estimator, label, prices),
+    )
     if target in features.columns:
         raise ValueError(f"{target!r} is one of the model's features, so it is not its target.")
     columns = {**features.columns, target: _target_column(estimator)}
+    tables, targets = [], []  # A report needs all the rows at once.
     with working(f"Predicting {data}"):
         for typed, _ in file.batches(columns, batch_rows(file), required=target):
             if len(labelled := typed.filter(typed[target].is_valid())):
-                score.add(labelled[target].to_numpy(), estimator.predict(features.select(labelled)))
+                X, y = features.select(labelled), labelled[target].to_numpy()
+                score.add(estimator, X, y)
+                if report:
+                    tables.append(X)
+                    targets.append(y)
     if not score.rows:
         raise ValueError(f"{data} has no row with a value for {target!r}.")
     features.note_unusable()
     if isinstance(score, _report.ClassScore):
         _note_new_labels(score.actual, estimator.classes_.tolist(), target)
     print(f"{_report.summary(estimator)}\n\nScore on {rows(score.rows)}\n{score}")
+    if report:
+        X = pa.concat_tables(tables, promote_options="permissive")
+        write_report(estimator, report, X, np.concatenate(targets), label)
 
 
 def _note_new_labels(counts: Counter[Any], classes: list[Any], target: str) -> None:

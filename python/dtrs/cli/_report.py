@@ -1,23 +1,34 @@
 """The printed account of a model and of its errors."""
 
 from collections import Counter
+from itertools import product
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
 from dtrs._model.wording import feature_name
+from dtrs._show.events import event_index
+from dtrs._show.sole_class import sole_class
 from dtrs._utils.table import Table, printable
+from dtrs.cli._classes import Costs
+from dtrs.cli._ranking import EventRanking
 
 _TOP_FEATURES = 10
 _MATRIX_CLASSES = 15
+_SEGMENT_COLUMNS = ("node", "n", "rate", "lift", "cumulative_share", "cumulative_gain", "rule")
 
 
 class ClassScore:
-    """A confusion matrix that grows batch by batch."""
+    """A confusion matrix that grows batch by batch, with the ranking of an event and costs."""
 
-    def __init__(self) -> None:
+    def __init__(self, event: Any, costs: Costs) -> None:
+        """Without an event, the model's rarest class is taken, unless it has many."""
+        self._ranking = None if event is None else EventRanking(event)
+        self._costs = costs
+        self._classes: set[Any] = set()
         self._pairs: Counter[tuple[Any, Any]] = Counter()
         self._predicted: Counter[Any] = Counter()
         self.actual: Counter[Any] = Counter()
@@ -26,10 +37,16 @@ class ClassScore:
     def rows(self) -> int:
         return self._pairs.total()
 
-    def add(self, actual: NDArray[Any], predicted: NDArray[Any]) -> None:
+    def add(self, model: Any, X: pa.Table, actual: NDArray[Any]) -> None:
+        predicted = model.predict(X)
+        self._classes.update(model.classes_.tolist())
         self._pairs.update(zip(actual.tolist(), predicted.tolist(), strict=True))
         self._predicted.update(predicted.tolist())
         self.actual.update(actual.tolist())
+        if self._ranking is None and 2 <= len(self._classes) <= _MATRIX_CLASSES:
+            self._ranking = EventRanking(_rarest_class(model, self.actual))
+        if self._ranking is not None:
+            self._ranking.add(model, X, actual)
 
     def __str__(self) -> str:
         actual, predicted = self.actual, self._predicted
@@ -46,15 +63,34 @@ class ClassScore:
                 "rows": n_actual,
             }
         )
-        parts = [
+        lines = [
             f"Accuracy {hits.sum() / self.rows:.4f} "
             f"(always the commonest class: {n_actual.max() / self.rows:.4f})"
         ]
+        if self._ranking is not None:
+            lines.append(str(self._ranking))
+        if self._costs:
+            lines.append(self._expected_cost())
+        parts = ["\n".join(lines)]
         if len(classes) <= _MATRIX_CLASSES:
             counts = np.array([[self._pairs[truth, c] for truth in classes] for c in classes])
             matrix = Table({"actual \\ predicted": names, **dict(zip(names, counts, strict=True))})
             parts.append(f"Confusion matrix\n{matrix}")
         return "\n\n".join([*parts, str(measures)])
+
+    def _expected_cost(self) -> str:
+        def cost(actual: Any, predicted: Any) -> float:
+            return self._costs.get((actual, predicted), float(actual != predicted))
+
+        total = sum(count * cost(*pair) for pair, count in self._pairs.items())
+        least = min(
+            sum(count * cost(actual, answer) for actual, count in self.actual.items())
+            for answer in self._classes
+        )
+        return (
+            f"Expected cost {total / self.rows:.4f} per row "
+            f"(always the cheapest class: {least / self.rows:.4f})"
+        )
 
 
 class NumberScore:
@@ -64,8 +100,8 @@ class NumberScore:
         self.rows = 0
         self._mean = self._variation = self._squared_error = self._absolute_error = 0.0
 
-    def add(self, actual: NDArray[Any], predicted: NDArray[Any]) -> None:
-        actual = actual.astype(np.float64)
+    def add(self, model: Any, X: pa.Table, actual: NDArray[Any]) -> None:
+        actual, predicted = actual.astype(np.float64), model.predict(X)
         errors, shift = actual - predicted, actual.mean() - self._mean
         share = len(actual) / (self.rows + len(actual))
         self._variation += len(actual) * actual.var() + shift**2 * self.rows * share
@@ -85,8 +121,39 @@ class NumberScore:
         )
 
 
-def new_score(model: Any) -> ClassScore | NumberScore:
-    return ClassScore() if is_classifier(model) else NumberScore()
+def new_score(model: Any, event: Any, costs: Costs) -> ClassScore | NumberScore:
+    """Start the score of a fitted model, or of others like it. No `costs` means the model's."""
+    if not is_classifier(model):
+        return NumberScore()
+    if not costs and (matrix := model._fitted_model().costs) is not None:
+        classes = model.classes_.tolist()
+        costs = dict(zip(product(classes, classes), matrix.ravel().tolist(), strict=True))
+    return ClassScore(event, costs)
+
+
+def _rarest_class(model: Any, counts: Counter[Any]) -> Any:
+    """Return the rarest class: in training, which only a single tree knows, or in `counts`."""
+    classes = model.classes_.tolist()
+    if is_single_tree(model):
+        return classes[event_index(model._fitted_model(), None)]
+    return min(reversed(classes), key=lambda label: counts[label] or np.inf)
+
+
+def remarks(model: Any, event: Any) -> list[str]:
+    """Return what follows a single tree's text: its segments, and whether its leaves all agree."""
+    parts = []
+    if event is not None:
+        table = model.segments(event=event)
+        shown = type(table)({name: table[name] for name in _SEGMENT_COLUMNS})
+        parts.append(f"Segments, by their rate of {event!r} in training\n{shown}")
+    if (sole := sole_class(model._fitted_model())) is not None:
+        remark = f"Every leaf predicts the same class, {model.classes_.tolist()[sole]!r}."
+        if model.get_n_leaves() > 1:
+            remark += " Their rates differ, so the tree still ranks rows: see --event."
+        if len(model.classes_) > 1:
+            remark += " If one error costs more than another, say so with --cost."
+        parts.append(remark)
+    return parts
 
 
 def is_single_tree(model: Any) -> bool:

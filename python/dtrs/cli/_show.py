@@ -6,29 +6,45 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 
 from dtrs._utils.files import replacing
 from dtrs._utils.table import printable
 from dtrs.cli import _report
-from dtrs.cli._messages import note
+from dtrs.cli._classes import find_event, refuse_for_numbers
+from dtrs.cli._messages import note, working
 from dtrs.cli._model_file import open_model
 from dtrs.cli._options import EXPORT_SUFFIXES
 
 _PICTURE_SUFFIXES = (".svg", ".png", ".html")
 
 
-def show(*, model: Path, rules: bool, tree: int | None, plot: Path | None) -> None:
-    check_picture(plot)
+def show(
+    *,
+    model: Path,
+    rules: bool,
+    tree: int | None,
+    plot: Path | None,
+    layout: str | None,
+    event: str | None,
+    report: Path | None,
+) -> None:
+    check_picture(plot, layout)
     estimator = open_model(model)
     if tree is not None:
         estimator = _member(estimator, tree)
+    is_tree = _report.is_single_tree(estimator)
+    check_tree_options(is_tree, report, layout=layout, event=event)
+    label = event_of(estimator, event)
     parts = [f"{_report.summary(estimator)}\n{' '.join(repr(estimator).split())}"]
-    if _report.is_single_tree(estimator):
+    if is_tree:
         parts.append(_rules(estimator) if rules else estimator.to_text().rstrip())
+        parts += _report.remarks(estimator, label)
     elif rules:
         raise ValueError("Rules are for a single tree. Choose one of the ensemble's with --tree.")
     print(*parts, _report.top_features(estimator), sep="\n\n")
-    draw(estimator, plot)
+    draw(estimator, plot, label, layout)
+    write_report(estimator, report, None, None, label)
 
 
 def export(
@@ -79,19 +95,49 @@ def _json(tree: Any) -> str:
         ) from None
 
 
-def check_picture(path: Path | None) -> None:
+def check_picture(path: Path | None, layout: str | None) -> None:
     if path and path.suffix.lower() not in _PICTURE_SUFFIXES:
         raise ValueError(f"--plot takes a name that ends in {', '.join(_PICTURE_SUFFIXES)}.")
+    if layout and not path:
+        raise ValueError("--layout is for a picture, so it needs --plot.")
 
 
-def draw(estimator: Any, path: Path | None) -> None:
+def check_tree_options(is_tree: bool, report: Path | None, **others: str | None) -> None:
+    """Refuse `--report`, and some other options, unless the model is a single tree."""
+    if report and report.suffix.lower() not in (".html", ".htm"):
+        raise ValueError("--report takes a name that ends in .html.")
+    given = [name for name, value in {"report": report, **others}.items() if value is not None]
+    if given and not is_tree:
+        raise ValueError(f"--{given[0]} is for a single tree, and this model is an ensemble.")
+
+
+def event_of(estimator: Any, text: str | None) -> Any:
+    """Return the class that `--event` names among a fitted model's."""
+    if text is None:
+        return None
+    if not is_classifier(estimator):
+        refuse_for_numbers(text, ())
+    if getattr(estimator, "n_outputs_", 1) > 1:
+        raise ValueError("The model predicts several targets at once. Use it from Python.")
+    return find_event(text, estimator.classes_.tolist())
+
+
+def draw(estimator: Any, path: Path | None, event: Any, layout: str | None) -> None:
     """Draw a tree, or an ensemble's feature importances."""
     if path:
         if _report.is_single_tree(estimator):
-            estimator.plot(path, title=getattr(estimator, "target_name_", None))
+            title = getattr(estimator, "target_name_", None)
+            estimator.plot(path, event=event, layout=layout or "right", title=title)
         else:
             estimator.plot_importances(path)
         note(f"Drew {path}.")
+
+
+def write_report(tree: Any, path: Path | None, X: Any, y: Any, event: Any) -> None:
+    if path:
+        with working("Writing the report"):
+            tree.report(path, X, y, event)
+        note(f"Wrote {path}.")
 
 
 def _member(estimator: Any, index: int) -> Any:

@@ -270,17 +270,9 @@ class BaseTree(Estimator):
             `holdout_n` and `holdout_rate`. A regressor has `mean`, `sd` and `holdout_mean` in place
             of events and rates. A tree that was fitted with sample weights has `weight` too.
         """
-        model = self._fitted_model()
-        check_values(
-            "segments", {"output": (integer(0, model.n_outputs - 1),)}, {"output": output}.get
-        )
-        index = event_index(model, event, output) if model.classes or event is not None else None
-        self._warn_unless_rates_are_real()
+        index = self._ranked_class("segments", event, output)
         held_out = self._read_scored(X, y, sample_weight)
-        if held_out is not None and model.traits.lacks_names:
-            _, extended = model.read_extending(X, Caller(None, self.n_jobs))
-            model = replace(model, traits=extended.traits)
-        return segments(model, index, held_out, dialect, output)
+        return segments(self._model_named_by(X), index, held_out, dialect, output)
 
     def split_table(
         self, X: Any, y: Any, node: int | None = None, sample_weight: ArrayLike | None = None
@@ -354,16 +346,15 @@ class BaseTree(Estimator):
         picture : Picture
             It shows in a notebook, and has a `save` method.
         """
-        from dtrs._show.pictures.plot_data import Names, read_plot_data
+        from dtrs._show.pictures.plot_data import Names, read_plot_data, target_name
         from dtrs._show.pictures.tree import picture_of_tree
 
-        if not isinstance(path, str | PathLike | None):
-            raise TypeError("plot takes a file's name first. Give rows by name: plot(X=X, y=y).")
+        _check_path_first("plot", path)
         _check_depth("plot", max_depth)
         check_values("plot", {"layout": (one_of("right", "down"),)}, {"layout": layout}.get)
         model = self._fitted_model()
         index = None if event is None else event_index(model, event)
-        names = Names(title, self._criterion_name(), feature_names, class_names)
+        names = Names(title, self._criterion_name(), feature_names, class_names, target_name(y))
         data = read_plot_data(model, self._caller(), X, y, highlight, names)
         return picture_of_tree(data, max_depth, layout, index)._saved_if_asked(path)
 
@@ -393,6 +384,88 @@ class BaseTree(Estimator):
         else:
             picture = picture_of_pruning_path(model, self._criterion_name())
         return picture._saved_if_asked(path)
+
+    def plot_gains(
+        self,
+        path: Destination | None = None,
+        X: Any = None,
+        y: Any = None,
+        event: Any = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+        output: int = 0,
+    ) -> Picture:
+        """Draw how much of a class, or of a target's total, the best segments hold.
+
+        Segments are taken in the order of `segments`, which training decides.
+
+        Parameters
+        ----------
+        path : str or path, default=None
+            A file to write, whose name ends in .svg, .png or .html.
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features), default=None
+            Held-out rows, whose curve is drawn beside that of training.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+            Their labels or targets.
+        event : label, default=None
+            The class of interest. None takes the rarest.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The held-out rows' weights.
+        output : int, default=0
+            Which output to rank by, if the tree has several.
+
+        Returns
+        -------
+        picture : Picture
+            It shows in a notebook, and has a `save` method.
+        """
+        from dtrs._show.pictures.gains import picture_of_gains
+
+        _check_path_first("plot_gains", path)
+        index = self._ranked_class("plot_gains", event, output)
+        held_out = self._read_scored(X, y, sample_weight)
+        return picture_of_gains(self._fitted_model(), index, held_out, output)._saved_if_asked(path)
+
+    def report(
+        self,
+        path: Destination,
+        X: Any = None,
+        y: Any = None,
+        event: Any = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+        title: str | None = None,
+        table: str | Sequence[str] = "data",
+        dialect: str = "ansi",
+    ) -> None:
+        """Write one HTML page: scores, picture, segments, gains, importances, pruning and SQL.
+
+        The page needs no network, has no script, and is laid out to be printed too.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write, whose name ends in .html. It appears whole or not at all.
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features), default=None
+            Held-out rows, whose figures are put beside those of training. With them the
+            importances are by permutation, and without them by impurity.
+        y : array-like of shape (n_samples,), default=None
+            Their labels or targets.
+        event : label, default=None
+            The class of interest. None takes the rarest.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The held-out rows' weights.
+        title : str, default=None
+            The heading. None makes one from the name of `y`.
+        table : str or tuple of str, default="data"
+            The table that the query selects from, as in `to_sql`.
+        dialect : str, default="ansi"
+            The query's dialect, as in `to_sql`.
+        """
+        from dtrs.tree._report import write_report
+
+        _check_path_first("report", path)
+        write_report(self, path, X, y, event, sample_weight, title, table, dialect)
 
     def _html_repr(self) -> str:
         """In a notebook a fitted tree shows its picture, and any other its parameters."""
@@ -559,6 +632,22 @@ class BaseTree(Estimator):
             return tree
         return _native.with_counts_of(tree, data.as_observed().rows, data.threads)
 
+    def _ranked_class(self, method: str, event: Any, output: int) -> int | None:
+        """Return the index of the class that segments are ranked by; None for a regressor."""
+        model = self._fitted_model()
+        check_values(method, {"output": (integer(0, model.n_outputs - 1),)}, {"output": output}.get)
+        index = event_index(model, event, output) if model.classes or event is not None else None
+        self._warn_unless_rates_are_real()
+        return index
+
+    def _model_named_by(self, X: Any) -> FittedModel:
+        """Return the model, with the names of levels that its file left out and `X` has."""
+        model = self._fitted_model()
+        if X is None or not model.traits.lacks_names:
+            return model
+        _, extended = model.read_extending(X, Caller(None, self.n_jobs))
+        return replace(model, traits=extended.traits)
+
     def _warn_unless_rates_are_real(self) -> None:
         has_class_weight = getattr(as_fitted(self), "class_weight", None) is not None
         if has_class_weight and not self._fitted_model().tree.counts.is_real:
@@ -581,6 +670,11 @@ class BaseTree(Estimator):
             view, expected = self.tree_._view, self._model.tree
             is_same = view.core is expected.core and view.schema is expected.schema
             require(is_same and view.widths == expected.widths, "its tree_ is not its model's")
+
+
+def _check_path_first(method: str, path: object) -> None:
+    if not isinstance(path, str | PathLike | None):
+        raise TypeError(f"{method} takes a file's name first. Give rows by name: X=X, y=y.")
 
 
 def _check_depth(method: str, max_depth: int | None) -> None:

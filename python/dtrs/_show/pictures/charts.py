@@ -1,7 +1,7 @@
 """The charts of feature importances and of the pruning sequence."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -11,7 +11,7 @@ from dtrs._model import FittedModel
 from dtrs._model.wording import literal
 from dtrs._show.numbers import counted, digits_between, rounded
 from dtrs._show.pictures import colours, svg
-from dtrs._show.pictures.lettering import clip, measure
+from dtrs._show.pictures.lettering import clip, measure, visible
 from dtrs._show.pictures.naming import name_impurity
 from dtrs._show.pictures.picture import Picture
 from dtrs._utils.table import Table
@@ -27,24 +27,60 @@ _CURVES = {
 }
 
 
+class Bar(NamedTuple):
+    name: str
+    length: float  # One below zero has no bar.
+    figure: str
+    error: float = 0.0
+
+
 def picture_of_importances(names: list[str], shares: NDArray[np.float64], count: int) -> Picture:
     order = np.argsort(-shares, kind="stable")
     shown, rest = order[:count], order[count:]
     notes = ["Each feature's share of the impurity that the splits remove"]
     if len(rest):
         notes.append(f"Not shown: {counted(len(rest), 'feature')}, with {shares[rest].sum():.1%}")
+    bars = [Bar(names[feature], shares[feature], f"{shares[feature]:.1%}") for feature in shown]
+    return _picture_of_bars(bars, notes)
+
+
+def picture_of_permutation_importances(table: Table, loss: str, count: int) -> Picture:
+    """Chart the table that `importances` returns."""
+    order = np.argsort(-table["importance"], kind="stable")
+    shown = order[table["importance"][order] != 0][:count]
+    notes = [f"The rise in held-out {loss} when a column is shuffled, ± one standard error"]
+    if rest := len(order) - len(shown):
+        are_unused = np.count_nonzero(table["importance"]) == len(shown)
+        kind = "which change nothing" if are_unused else "of less importance"
+        notes.append(f"Not shown: {rest:,} of {counted(len(order), 'feature')}, {kind}")
+    bars, largest = [], np.abs(table["importance"]).max() or 1.0
+    decimals = max(0, 2 - math.floor(math.log10(largest)))
+    style = f"z,.{decimals}f" if decimals <= 8 and largest < 1e12 else ".3g"
+    for row in shown:
+        importance, name = table["importance"][row], visible(str(table["feature"][row]))
+        bars.append(
+            Bar(name, importance, format(importance, style), np.nan_to_num(table["se"][row]))
+        )
+    return _picture_of_bars(bars, notes)
+
+
+def _picture_of_bars(bars: list[Bar], notes: list[str]) -> Picture:
     body, title = Element("g"), "Feature importances"
     y = svg.heading(body, title, notes, _INNER) + 16
-    labels = [clip(names[feature], 240, 12.5) for feature in shown]
-    left = svg.MARGIN + max(measure(label, 12.5) for label in labels) + 10
-    scale = (_WIDTH - svg.MARGIN - 50 - left) / (shares.max() or 1.0)
-    svg.line(body, left - 0.5, y, left - 0.5, y + 24 * len(shown), colours.RULE)
-    for feature, label in zip(shown, labels, strict=True):
-        bar, length = svg.add(body, "g", class_="bar"), scale * shares[feature]
-        svg.hint(bar, [names[feature], literal(shares[feature])])
-        svg.text(bar, left - 10, y + 16.5, label, 12.5, align=1)
-        svg.rect(bar, left, y + 4, length, 16, colours.BLUE, rx=2)
-        svg.text(bar, left + length + 6, y + 16, f"{shares[feature]:.1%}", 12, colours.MUTED)
+    labels = [clip(bar.name, 240, 12.5) for bar in bars]
+    left = svg.MARGIN + max((measure(label, 12.5) for label in labels), default=0) + 10
+    room = _WIDTH - svg.MARGIN - left - max((measure(bar.figure, 12) for bar in bars), default=0)
+    scale = (room - 10) / (max([0.0, *(bar.length + bar.error for bar in bars)]) or 1.0)
+    svg.line(body, left - 0.5, y, left - 0.5, y + 24 * len(bars), colours.RULE)
+    for bar, label in zip(bars, labels, strict=True):
+        group = svg.add(body, "g", class_="bar")
+        svg.hint(group, [bar.name, literal(bar.length)])
+        svg.text(group, left - 10, y + 16.5, label, 12.5, align=1)
+        svg.rect(group, left, y + 4, scale * max(bar.length, 0), 16, colours.BLUE, rx=2)
+        low, high = (left + scale * max(bar.length + sign * bar.error, 0) for sign in (-1, 1))
+        if bar.error:
+            svg.line(group, low, y + 12, high, y + 12, colours.INK, stroke_width=1.5)
+        svg.text(group, high + 6, y + 16, bar.figure, 12, colours.MUTED)
         y += 24
     return Picture(svg.document([body], _WIDTH, y + svg.MARGIN, title))
 
@@ -58,7 +94,7 @@ def picture_of_pruning(table: Table, alpha: float | None, measured: str) -> Pict
     all_errors = np.concatenate([errors + spread, *(table[name] for name in curves)])
     if not np.isfinite(all_errors).all():
         raise ValueError("The squared errors of y overflow. Rescale y to plot them.")
-    ticks = _ticks(float(all_errors.max()))
+    ticks = svg.ticks(0, float(all_errors.max()))
     tick_names = [rounded(tick, digits_between(0, ticks[-1])) for tick in ticks]
 
     body, title = Element("g"), "Pruning curve"
@@ -91,12 +127,12 @@ def picture_of_pruning(table: Table, alpha: float | None, measured: str) -> Pict
     rows = np.unique(np.round(x_of(leaves)), return_index=True)[1]
     xs = x_of(leaves[rows])
     band = (
-        _points(xs, y_of(errors + spread)[rows]),
-        _points(xs[::-1], y_of(errors - spread)[rows[::-1]]),
+        svg.points(xs, y_of(errors + spread)[rows]),
+        svg.points(xs[::-1], y_of(errors - spread)[rows[::-1]]),
     )
     svg.add(body, "polygon", points=" ".join(band), fill=colours.BLUE, fill_opacity=0.16)
     for name, (_, colour) in curves.items():
-        points = _points(xs, y_of(table[name][rows]))
+        points = svg.points(xs, y_of(table[name][rows]))
         svg.add(body, "polyline", points=points, fill="none", stroke=colour, stroke_width=2)
 
     def mark(row: int, radius: float, colour: str, kind: str) -> None:
@@ -121,18 +157,6 @@ def picture_of_pruning_path(model: FittedModel, criterion: str) -> Picture:
     alphas, impurities = model.tree.core.pruning_path()
     table = Table(alpha=alphas, leaves=model.tree.core.path_leaves(alphas), impurity=impurities)
     return picture_of_pruning(table, None, f"Impurity ({name_impurity(criterion)})")
-
-
-def _points(xs: NDArray[np.float64], ys: NDArray[np.float64]) -> str:
-    return " ".join(f"{svg.short(x)},{svg.short(y)}" for x, y in zip(xs, ys, strict=True))
-
-
-def _ticks(highest: float) -> list[float]:
-    """Return round numbers from zero to just beyond the highest."""
-    highest = highest if highest > 1e-300 else 1.0
-    power = 10.0 ** math.floor(math.log10(highest / 6))
-    step = next(power * factor for factor in (1, 2, 5, 10, 20) if power * factor >= highest / 6)
-    return [step * index for index in range(math.ceil(highest / step) + 1)]
 
 
 def _leaf_ticks(most: int) -> list[int]:

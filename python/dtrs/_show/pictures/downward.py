@@ -59,7 +59,7 @@ def arrange(
             reach = cards[drawn].width / 2 - _CORNER - _FULL_WIDTH * outcomes.share(child.node) / 2
             start = min(max(x, middles[drawn] - reach), middles[drawn] + reach)
             path = _elbow(middles[drawn], arm, x, end)
-            if abs(x - start) <= min(label.width / 2 - _CLEARANCE, 2 * _CORNER):
+            if abs(x - start) <= min(label.width / 2 - 2, 2 * _CORNER):
                 # An elbow would graze the card. This leaves its foot, and steps behind the label.
                 path = f"M{start:.1f} {arm:.1f}V{label_tops[child] + label.height / 2:.1f}"
                 path += f"H{x:.1f}V{end:.1f}"
@@ -79,12 +79,16 @@ def _tops(
     tops, label_tops = {drawn_nodes[0]: 0.0}, {drawn_nodes[0]: 0.0}
     for drawn in drawn_nodes:
         card, top = cards[drawn], tops[drawn]
+        # Its labels must stay clear of its parent's card, which may reach lower than its own top.
+        ceiling = (
+            tops[drawn.parent] + cards[drawn.parent].height + _CLEARANCE if drawn.parent else 0
+        )
         for child in drawn.children:
             label, bottom = labels[child], top + card.height
             beside = abs(middles[child] - middles[drawn]) - card.width / 2 - _CLEARANCE
             # A label may sit on the corner of its branch, unless other branches pass there.
             if beside >= label.width / 2 and len(drawn.children) == 2:
-                label_tops[child] = top + max(_OVERLAP, (card.height - label.height) / 2)
+                label_tops[child] = max(top, ceiling, top + (card.height - label.height) / 2)
             else:
                 label_tops[child] = bottom + _CLEARANCE
             highest = bottom - _OVERLAP if beside >= cards[child].width / 2 else bottom + _CLEARANCE

@@ -8,16 +8,17 @@ from collections.abc import Sequence
 from string import ascii_uppercase
 from typing import NamedTuple
 
-from dtrs._input import Column
-from dtrs._input.common_levels import checksum
+from dtrs._input import Column, Schema
 from dtrs._model.comparisons import has_levels, level_codes
-from dtrs._model.wording import phrase, value_text
+from dtrs._model.wording import value_text
 from dtrs._native import Condition
 from dtrs._show.numbers import rounded
 from dtrs._show.pictures.lettering import ELLIPSIS, measure, visible, wrap
 from dtrs._show.pictures.plot_data import PlotData
 from dtrs._show.pictures.selection import DrawnNode
 from dtrs._show.pictures.style import Style
+from dtrs._show.plain_words import PlainCondition, PlainWords
+from dtrs._show.regions import AllowedValues
 
 _SHORTEST_SPAN = 5  # Fewer ordered levels are listed.
 _LABEL_LEVELS = 24
@@ -60,12 +61,19 @@ class Labeller:
         self._schema, self._names, self._style = data.tree.schema, data.feature_names, style
         self._has_footnotes = has_footnotes
         self._marks: dict[str, str] = {}  # Each footnote's mark, by its text.
-        cuts = defaultdict(set)
-        for drawn in drawn_nodes:
-            if drawn.condition and drawn.condition.operator in ("<=", ">"):
-                cuts[drawn.condition.feature].add(drawn.condition.threshold)
-        self._cuts = cuts
-        self._digits = {feature: _digits(thresholds) for feature, thresholds in cuts.items()}
+        words = PlainWords(data.model)
+        self._conditions = {
+            drawn: words.condition(
+                drawn.condition.feature, _allowed(drawn, drawn.condition, self._schema)
+            )
+            for drawn in drawn_nodes
+            if drawn.condition
+        }
+        self._cuts = defaultdict[int, set[float]](set)
+        for plain in self._conditions.values():
+            bounds = (plain.above, plain.at_most)
+            self._cuts[plain.feature].update(bound for bound in bounds if bound is not None)
+        self._digits = {feature: _digits(cuts) for feature, cuts in self._cuts.items()}
 
     def threshold(self, feature: int, threshold: float) -> str:
         column = self._schema.columns[feature]
@@ -80,75 +88,54 @@ class Labeller:
 
     def label(self, drawn: DrawnNode, width: float) -> Label:
         """Word the branch to a node, in lines no wider than `width` unless a number needs more."""
-        condition = drawn.condition
-        if condition is None:
+        if (plain := self._conditions.get(drawn)) is None:
             return Label([])
-        if condition.operator in ("any", "nothing"):
-            return Label(self._wrapped(phrase(self._schema, condition), width))
-        column = self._schema.columns[condition.feature]
-        note = "or missing" if condition.missing == "included" else ""
-        if (code := _second_level(column, condition)) is not None:
-            note = "or other, or missing" if note else "or other"
-            lines = self._listed(condition.feature, {code}, width)
-        elif has_levels(column):
-            if not (lines := self._level_lines(drawn, condition, width)):
-                return Label(["missing"])
+        if plain.codes is not None and not plain.codes:
+            return Label(["missing" if plain.or_missing else "no value"])
+        if plain.codes:
+            lines = self._level_lines(plain, plain.codes, width)
+        elif (bound := plain.at_most if plain.above is None else plain.above) is not None:
+            is_time = plain.column.kind in ("date", "datetime", "time")
+            up_to, after = ("up to", "after") if is_time else ("≤", ">")
+            threshold = self.threshold(plain.feature, bound).split(" ")
+            lines = self._joined([up_to if plain.above is None else after, *threshold], width)
         else:
-            is_time = column.kind in ("date", "datetime", "time")
-            signs = {"<=": "up to", ">": "after"} if is_time else {"<=": "≤", ">": ">"}
-            threshold = self.threshold(condition.feature, condition.threshold)
-            lines = self._joined([signs[condition.operator], *threshold.split(" ")], width)
-        return Label(lines, wrap(note, width, self._style.note) if note else [])
+            return Label(self._wrapped("anything" if plain.or_missing else "not missing", width))
+        return Label(lines, ["or missing"] if plain.or_missing else [])
 
     def footnotes(self) -> list[str]:
         """Return the sets that the labels so far had no room for."""
         return [f"{mark} {text}" for text, mark in self._marks.items()]
 
-    def _level_lines(self, drawn: DrawnNode, condition: Condition, width: float) -> list[str]:
-        """List a branch's levels or those that it lacks, leaving out any that cannot get here."""
-        feature = condition.feature
-        column = self._schema.columns[feature]
-        taken = passing_codes(column, condition)
-        if condition.operator == "in" and len(taken) == 1:
-            return self._listed(feature, taken, width)
-        possible = _codes_that_reach(column, feature, drawn.parent)
-        taken, others = taken & possible, possible - taken
-        if not taken:
-            return []
-        if column.other_code in taken:  # The levels that no split tests have no names.
-            return self._all_but(column, others, width)
-        if column.other_code in others or len(taken) == 1 or not others:
-            return self._listed(feature, taken, width)
-        n_lines = len(self._joined(_items(column, taken), width))
-        if column.ordered and len(taken) >= _SHORTEST_SPAN and n_lines > 1:
-            first, last = (value_name(column, code) for code in (min(taken), max(taken)))
-            return self._fitted(feature, [first, "to", last], width)
-        # Of two long sides, the test names the one whose levels do not merely follow the gaps.
-        is_named = condition.operator in ("in", "<=")
-        if n_lines > self._style.label_lines and not is_named:
-            return self._all_but(column, others, width)
-        return self._listed(feature, taken, width)
+    def _level_lines(self, plain: PlainCondition, codes: Sequence[int], width: float) -> list[str]:
+        column, items = plain.column, _items(plain.column, codes)
+        if plain.is_negated:  # The branch beside this one lists them.
+            lines = self._joined(["other than" if len(codes) == 1 else "all but", *items], width)
+            is_short = len(lines) == 1 and self._fits(lines[0], width)
+            return lines if is_short else self._wrapped("any other", width)
+        is_run = column.ordered and codes[-1] - codes[0] + 1 == len(codes) >= _SHORTEST_SPAN
+        if is_run and not self._fits(" ".join(items), width):
+            first, last = (value_name(column, code) for code in (codes[0], codes[-1]))
+            return self._fitted(plain.feature, [first, "to", last], width)
+        return self._listed(plain.feature, items, width)
 
-    def _all_but(self, column: Column, codes: set[int], width: float) -> list[str]:
-        opening = "other than" if len(codes) == 1 else "all but"
-        lines = self._joined([opening, *_items(column, codes)], width)
-        return lines if len(lines) == 1 else self._wrapped("any other", width)
-
-    def _listed(self, feature: int, codes: set[int], width: float) -> list[str]:
+    def _listed(self, feature: int, items: list[str], width: float) -> list[str]:
         """List levels. If the label cannot hold them, it counts the rest and has a footnote."""
-        items, most = _items(self._schema.columns[feature], codes), self._style.label_lines
         if len(items) == 1:
             return self._fitted(feature, items, width)
         shown = items[:_LABEL_LEVELS]
-        if len(shown) == len(items) and (lines := self._whole(items, width, most)):
+        if len(shown) == len(items) and (
+            lines := self._whole(items, width, self._style.label_lines)
+        ):
             return lines
         while shown and not (lines := self._whole(shown, width, _FOOTNOTED_LINES)):
             shown.pop()
         mark, rest = self._mark(feature, items), len(items) - len(shown)
         if not shown:
             return self._joined(f"one of {rest:,} {mark}".split(), width)
-        last = f"and {rest:,} more {mark}".strip()
-        return [*lines, last if self._fits(last, width) else f"+{rest:,} {mark}".strip()]
+        endings = [f"{more} {mark}".strip() for more in (f"and {rest:,} more", f"+{rest:,} more")]
+        fitting = (ending for ending in endings if self._fits(ending, width))
+        return [*lines, next(fitting, f"+{rest:,} {mark}".strip())]
 
     def _whole(self, items: list[str], width: float, most: int) -> list[str]:
         """Return lines that hold every word of the items, or none if `most` lines cannot."""
@@ -201,9 +188,9 @@ class Labeller:
         return measure(line, self._style.label, bold=True) <= width
 
 
-def _items(column: Column, codes: set[int]) -> list[str]:
+def _items(column: Column, codes: Sequence[int]) -> list[str]:
     """Name levels in order, each but the last with its comma."""
-    names = [value_name(column, code) for code in sorted(codes)]
+    names = [value_name(column, code) for code in codes]
     return [f"{name}," for name in names[:-1]] + names[-1:]
 
 
@@ -227,25 +214,14 @@ def _moment(column: Column, threshold: float, thresholds: set[float]) -> str:
     return value_name(column, threshold)
 
 
-def _second_level(column: Column, condition: Condition) -> int | None:
-    """Return the code of the level that is left when a test excludes one of only two.
-
-    A model knows only the level that it tests, so the other comes from the picture's rows. The
-    checksums tell whether training had just these two, rare ones aside.
-    """
-    levels = column.levels or ()
-    if condition.operator != "not in" or len(condition.codes) != 1 or len(levels) != 2:
-        return None
-    if column.common_checksums != set(map(checksum, levels)):
-        return None
-    return 1 - condition.codes[0]
-
-
-def _codes_that_reach(column: Column, feature: int, drawn: DrawnNode | None) -> set[int]:
-    """Return the codes of the levels that pass every test on the way to a node."""
-    codes = set(range(column.n_codes))
-    while drawn and drawn.condition:
-        if drawn.condition.feature == feature:
-            codes &= passing_codes(column, drawn.condition)
-        drawn = drawn.parent
-    return codes
+def _allowed(drawn: DrawnNode, condition: Condition, schema: Schema) -> AllowedValues:
+    """Return what takes a branch, less the levels and gaps that earlier tests sent elsewhere."""
+    own = allowed = AllowedValues().narrowed(condition)
+    ancestor = drawn.parent
+    while ancestor and ancestor.condition:
+        if ancestor.condition.feature == condition.feature:
+            allowed = allowed.narrowed(ancestor.condition)
+        ancestor = ancestor.parent
+    if has_levels(schema.columns[condition.feature]):
+        return allowed
+    return own._replace(missing=allowed.missing)

@@ -144,7 +144,7 @@ class ClassOutcomes(Outcomes):
     def fill(self, node: int) -> str:
         """The surer a leaf is of its class, the deeper its colour."""
         even = 1 / len(self._names[0])
-        sureness = np.interp(confidences(self._tree, node)[0], [even, 1], [0.06, 0.42])
+        sureness = np.interp(confidences(self._tree, node)[0], [even, 1], [0.1, 0.45])
         return colours.mix(colours.PAPER, self.colour(node), float(sureness))
 
     def stripes(self, node: int) -> Stripes:

@@ -31,7 +31,7 @@ class Picture:
     def __init__(self, drawing: Element, explorable: Callable[[], Element] | None = None) -> None:
         self.width, self.height = int(drawing.attrib["width"]), int(drawing.attrib["height"])
         self._title = drawing.attrib["aria-label"]
-        self._svg = markup(drawing)
+        self._drawing, self._svg = drawing, markup(drawing)
         self._explorable = explorable  # A page holds more of a tree, so it is drawn on demand.
 
     def save(self, path: Destination) -> None:

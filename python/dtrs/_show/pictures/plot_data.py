@@ -78,6 +78,12 @@ class Names(NamedTuple):
     criterion: str
     features: Iterable[str] | None
     classes: Iterable[Any] | None
+    target: str | None
+
+
+def target_name(y: Any) -> str | None:
+    name = getattr(y, "name", None)
+    return name if isinstance(name, str) else None
 
 
 def read_plot_data(
@@ -96,16 +102,13 @@ def read_plot_data(
         else:
             features = model.schema.read(given_row, None)
         highlighted = Rows(features, tree.core.apply(features, 1))
-    target_name = getattr(y, "name", None)
-    if not isinstance(target_name, str):
-        target_name = None
     feature_names = model.schema.names if names.features is None else names.features
     return PlotData(
         model=model,
-        title=str(target_name or caller.name) if names.title is None else names.title,
+        title=str(names.target or caller.name) if names.title is None else names.title,
         criterion=name_impurity(names.criterion),
         feature_names=name_features(feature_names, tree.n_features),
-        class_names=name_classes(model.classes, names.classes, target_name),
+        class_names=name_classes(model.classes, names.classes, names.target),
         rows=rows,
         highlight=highlighted,
         path=_path(tree, highlighted) if highlighted else set(),

@@ -1,5 +1,8 @@
 """SVG elements. ElementTree does the escaping, so a user's text never becomes markup."""
 
+import math
+from collections.abc import Iterable
+from copy import deepcopy
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from dtrs._show.pictures.colours import INK, MUTED, PAPER
@@ -23,6 +26,20 @@ def add(parent: Element, tag: str, **attributes: str | float) -> Element:
 
 def short(number: float) -> str:
     return f"{number:.2f}".rstrip("0").removesuffix(".")
+
+
+def points(xs: Iterable[float], ys: Iterable[float]) -> str:
+    return " ".join(f"{short(x)},{short(y)}" for x, y in zip(xs, ys, strict=True))
+
+
+def ticks(lowest: float, highest: float) -> list[float]:
+    """Return round numbers for an axis that takes in a range. `lowest` is zero or less."""
+    highest = highest if highest - lowest > 1e-300 else 1.0
+    least = highest / 6 - lowest / 6
+    power = 10.0 ** math.floor(math.log10(least))
+    step = next(power * factor for factor in (1, 2, 5, 10, 20) if power * factor >= least)
+    first = math.floor(lowest / step + 1e-9)  # Rounding alone adds no negative tick.
+    return [step * index for index in range(first, math.ceil(highest / step) + 1)]
 
 
 def rect(
@@ -71,10 +88,10 @@ def hint(element: Element, lines: list[str]) -> None:
 
 def heading(parent: Element, title: str, notes: list[str], width: float, size: float = 12) -> float:
     """Write a title and notes in the top left corner, and return the last baseline."""
-    y = MARGIN - 6.0
+    y, group = MARGIN - 6.0, add(parent, "g", class_="title")
     for words in wrap(visible(title), width, 1.5 * size, bold=True):
         y += 1.5 * size + 4
-        text(parent, MARGIN, y, words, 1.5 * size, bold=True)
+        text(group, MARGIN, y, words, 1.5 * size, bold=True)
     y += 3
     for note in notes:
         for words in wrap(note, width, size):
@@ -99,6 +116,17 @@ def document(parts: list[Element], width: float, height: float, title: str) -> E
     )
     rect(root, 0, 0, width, height, PAPER)  # Dark notebooks would otherwise hide the text.
     root.extend(parts)
+    return root
+
+
+def without_title(drawing: Element) -> Element:
+    """Return a document less its title and the room for it, for a page that has its own heading."""
+    root = deepcopy(drawing)
+    (title,) = root.iterfind(".//g[@class='title']")
+    top = round(float(title[-1].attrib["y"]))
+    title.clear()
+    height = int(root.attrib["height"]) - top
+    root.attrib |= {"height": str(height), "viewBox": f"0 {top} {root.attrib['width']} {height}"}
     return root
 
 

@@ -1,0 +1,1 @@
+"""One page about a single tree, for a reader who has no Python."""
