@@ -21,6 +21,7 @@ const FADE: f64 = 0.1;
 const SUBGRADIENT_SHARES: [f64; 4] = [0.0, -0.875, 0.0, 0.875];
 // scikit-learn's tests match these two fragments.
 const POISSON_RULE: &str = "loss='poisson' requires non-negative y and sum(y) > 0";
+const TWEEDIE_RULE: &str = "loss='tweedie' requires non-negative y and sum(y) > 0";
 const GAMMA_RULE: &str = "loss='gamma' requires strictly positive y";
 
 /// A loss of one row, given its target `y` and its score.
@@ -44,6 +45,9 @@ pub enum Loss {
     Multinomial(usize),
     /// AdaBoost's loss of two classes. The score is half the log odds.
     Exponential,
+    /// Half the Tweedie deviance, whose variance goes with this power of the mean, strictly between
+    /// Poisson's 1 and gamma's 2. The score is the logarithm of the prediction.
+    Tweedie(f64),
 }
 
 /// How a loss with a kink at the target treats the rows that have reached it.
@@ -118,10 +122,10 @@ impl Loss {
         check_finite_targets(y)?;
         let all = |holds: &dyn Fn(f64) -> bool| y.iter().all(|&y| holds(y));
         let classes = self.n_scores().max(2) as f64;
+        if let Some(rule) = self.non_negative_rule() {
+            ensure!(all(&|y| y >= 0.0), "A target is negative, but {rule}.");
+        }
         match self {
-            Self::Poisson => {
-                ensure!(all(&|y| y >= 0.0), "A target is negative, but {POISSON_RULE}.");
-            }
             Self::Gamma => {
                 ensure!(all(&|y| y > 0.0), "A target is zero or negative, but {GAMMA_RULE}.");
             }
@@ -132,6 +136,15 @@ impl Loss {
             _ => {}
         }
         Ok(())
+    }
+
+    /// The rule to quote, if the loss takes zeros but needs a positive mean.
+    fn non_negative_rule(self) -> Option<&'static str> {
+        match self {
+            Self::Poisson => Some(POISSON_RULE),
+            Self::Tweedie(_) => Some(TWEEDIE_RULE),
+            _ => None,
+        }
     }
 
     /// Whether gradients are in the units of the targets.
@@ -153,10 +166,10 @@ impl Loss {
         let rows = weighted_rows(y, weights)?;
         self.check(y)?;
         let weighted = || rows.iter().map(|(id, weight)| (y[id as usize], weight));
-        if self == Self::Poisson {
+        if let Some(rule) = self.non_negative_rule() {
             ensure!(
                 weighted().any(|(y, _)| y > 0.0),
-                "Every row that has weight has a target of zero, but {POISSON_RULE}."
+                "Every row that has weight has a target of zero, but {rule}."
             );
         }
         let mean = || {
@@ -189,7 +202,7 @@ impl Loss {
             Self::SquaredError => vec![mean()],
             Self::AbsoluteError(_) | Self::Huber(_) => vec![quantile(0.5)],
             Self::Quantile(level, _) => vec![quantile(level)],
-            Self::Poisson | Self::Gamma => vec![libm::log(mean())],
+            Self::Poisson | Self::Gamma | Self::Tweedie(_) => vec![libm::log(mean())],
             Self::Binomial => vec![log_odds()],
             Self::Exponential => vec![log_odds() / 2.0],
             Self::Multinomial(classes) => {
@@ -244,6 +257,11 @@ impl Loss {
             }
             Self::Poisson => scored.map(out, |y, score| exp(score) - y + y * (ln(y) - score)),
             Self::Gamma => scored.map(out, |y, score| y * exp(-score) - 1.0 + (score - ln(y))),
+            Self::Tweedie(power) => scored.map(out, |y, score| {
+                let (falling, rising) = (1.0 - power, 2.0 - power);
+                let at_target = if y > 0.0 { exp(rising * ln(y)) / (falling * rising) } else { 0.0 };
+                at_target - y * exp(falling * score) / falling + exp(rising * score) / rising
+            }),
             Self::Binomial => scored.map(out, |y, score| {
                 let wrong_way = score * (1.0 - 2.0 * y);
                 wrong_way.max(0.0) + log2_1p(exp(-score.abs())) * LN_2
@@ -286,6 +304,10 @@ impl Loss {
             Self::Gamma => {
                 scored.map(first, |y, score| curved(1.0 - y * exp(-score), y * exp(-score)))
             }
+            Self::Tweedie(power) => scored.map(first, |y, score| {
+                let (up, down) = (y * exp((1.0 - power) * score), exp((2.0 - power) * score));
+                curved(down - up, (power - 1.0) * up + (2.0 - power) * down)
+            }),
             Self::Binomial => scored.map(first, |y, score| {
                 let [no, yes] = logistic(score);
                 curved((1.0 - y) * yes - y * no, yes * no)

@@ -72,6 +72,7 @@ impl GradientUnits {
         let TrainingTotals { rows, weight, log_weights, weighted_targets } = training_totals;
         let unweighted_hessian = match loss {
             Loss::Poisson => weighted_targets / weight,
+            Loss::Tweedie(power) => exp((2.0 - power) * log2(weighted_targets / weight) * LN_2),
             Loss::Binomial | Loss::Multinomial(_) => 0.25,
             _ => 1.0,
         };
@@ -90,7 +91,7 @@ impl GradientUnits {
     /// Whether hessians can be packed into few bits: none may be large, or so small that rounding
     /// shows.
     pub fn suit_packed_hessians(self) -> bool {
-        !matches!(self.loss, Loss::Poisson | Loss::Gamma | Loss::Exponential)
+        !matches!(self.loss, Loss::Poisson | Loss::Gamma | Loss::Tweedie(_) | Loss::Exponential)
             && self.range.ratio() <= MAX_PACKED_RATIO
     }
 }
