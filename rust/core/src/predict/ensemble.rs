@@ -1,9 +1,9 @@
 //! The fitted model: trees, how their values combine into scores, and a link.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use super::traverse::Traversal;
+use super::traverse::{BitslicedTrees, Traversal};
 use super::{Combine, Link, LinkFunction, Predictor};
 use crate::Result;
 use crate::data::Features;
@@ -18,6 +18,8 @@ pub struct Ensemble {
     pub(super) combine: Combine,
     link: Link,
     pub(super) n_scores: usize,
+    /// Made when it is first needed; `None` inside if the trees do not suit it.
+    pub(super) bitsliced: OnceLock<Option<BitslicedTrees>>,
 }
 
 impl Ensemble {
@@ -55,7 +57,7 @@ impl Ensemble {
             n_scores > 0 && trees_suit && link_suits,
             "these trees cannot be combined in this way"
         );
-        Ok(Self { trees, weights, combine, link, n_scores })
+        Ok(Self { trees, weights, combine, link, n_scores, bitsliced: OnceLock::new() })
     }
 
     /// The trees.
@@ -112,7 +114,7 @@ impl Ensemble {
         if self.combine == Combine::Tree {
             return self.trees[0].values(features, out, runtime);
         }
-        let traversal = Traversal::new(&self.trees, features, runtime)?;
+        let traversal = Traversal::of_ensemble(self, features, runtime)?;
         traversal.for_each_task(out, self.n_scores, |rows, out| {
             self.write_scores(&traversal, rows, out);
         })
@@ -155,7 +157,7 @@ impl Ensemble {
         runtime: &Runtime,
         convert: impl Fn(&[f64], &mut [T]) + Sync,
     ) -> Result<()> {
-        let traversal = Traversal::new(&self.trees, features, runtime)?;
+        let traversal = Traversal::of_ensemble(self, features, runtime)?;
         traversal.for_each_task(out, width, |rows, out| {
             let mut scores = vec![0.0; rows.len() * self.n_scores];
             self.write_scores(&traversal, rows, &mut scores);
@@ -173,7 +175,7 @@ impl Ensemble {
         runtime: &Runtime,
     ) -> Result<()> {
         ensure!(self.combine == Combine::Mean, "only a forest has out-of-bag predictions");
-        let traversal = Traversal::new(&self.trees, features, runtime)?;
+        let traversal = Traversal::of_ensemble(self, features, runtime)?;
         traversal.for_each_task(out, self.n_scores, |rows, out| {
             let mut total_weights = vec![0.0; rows.len()];
             traversal.find_leaves(rows.clone(), |block| {

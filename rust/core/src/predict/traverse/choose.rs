@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::bitsliced::BitslicedTrees;
 use super::one_tree::TreeKernel;
 use super::precision::Precision;
 use super::quickscorer::QuickScorer;
@@ -9,7 +10,7 @@ use super::tiles::{TileKernel, Tiles};
 use super::{BLOCK_ROWS, Method, ONE_TREE_TASK_ROWS, Traversal};
 use crate::Result;
 use crate::data::{Dtype, Features, Matrix};
-use crate::predict::Predictor;
+use crate::predict::{Ensemble, Predictor};
 use crate::runtime::Runtime;
 
 /// Fewer rows than this do not repay any preparation.
@@ -21,6 +22,10 @@ const MAX_KEYED_COLUMNS: usize = 1024;
 const MAX_CACHED_NODES: usize = 1 << 15;
 /// The most values of the table that one task copies.
 const MAX_TASK_CELLS: usize = 1 << 20;
+/// Turning a column into masks of rows costs about as much as this many nodes do in other kernels.
+const NODES_PER_MASKED_COLUMN: usize = 128;
+/// Bit slicing takes as long for a few rows as for a block.
+const MIN_BITSLICED_ROWS: usize = 32;
 /// What a layout of a tree takes for each node.
 const LAYOUT_BYTES_PER_NODE: usize = 16;
 
@@ -36,7 +41,30 @@ impl<'a> Traversal<'a> {
         Ok(Self { method, features, runtime, task_rows: ONE_TREE_TASK_ROWS })
     }
 
-    /// Prepares the binary trees of a forest or of boosting for a table.
+    /// Prepares a forest or boosting for a table.
+    pub fn of_ensemble(
+        ensemble: &'a Ensemble,
+        features: &'a Features<'a>,
+        runtime: &'a Runtime,
+    ) -> Result<Self> {
+        let trees = ensemble.trees();
+        let n_nodes: usize = trees.iter().map(|predictor| predictor.tree.nodes.len()).sum();
+        let may_slice = !matches!(features, Features::Sparse(_))
+            && features.n_rows() >= MIN_BITSLICED_ROWS
+            && n_nodes >= NODES_PER_MASKED_COLUMN * features.n_columns().max(8);
+        if may_slice
+            && let Some(sliced) = ensemble.bitsliced.get_or_init(|| BitslicedTrees::new(trees))
+        {
+            check_table(&trees[0], features, runtime)?;
+            // Each task clears a table of masks, so tasks are few.
+            let rows_per_thread = features.n_rows().div_ceil(runtime.threads());
+            let task_rows = rows_per_thread.next_multiple_of(BLOCK_ROWS).min(16 * BLOCK_ROWS);
+            return Ok(Self { method: Method::Bitsliced(sliced), features, runtime, task_rows });
+        }
+        Self::new(trees, features, runtime)
+    }
+
+    /// Prepares binary trees for a table, each with a kernel of its own.
     pub fn new(
         trees: &'a [Arc<Predictor>],
         features: &'a Features<'a>,

@@ -7,7 +7,8 @@
 //! | --- | --- | --- |
 //! | [`across_rows`] | A block of rows descends one tree in step | Any binary tree |
 //! | [`integer_keys`] | The same, comparing integers | Thresholds only, and few columns |
-//! | [`quickscorer`] | Every node tests every row, in vectors | Many small trees |
+//! | [`quickscorer`] | Every node tests every row, in vectors | Some small trees |
+//! | [`bitsliced`] | Each distinct test is answered once, with a bit for each row | Many small trees |
 //! | [`across_trees`] | One row descends many trees in step | Few or sparse rows |
 //! | [`hot_path`] | Guess that the row takes the larger child | One lopsided tree |
 //!
@@ -16,6 +17,7 @@
 
 mod across_rows;
 mod across_trees;
+mod bitsliced;
 mod choose;
 mod hot_path;
 mod integer_keys;
@@ -24,6 +26,7 @@ mod one_tree;
 mod precision;
 mod quickscorer;
 mod rerouting;
+mod row_masks;
 #[cfg(test)]
 mod tests;
 mod tiles;
@@ -35,6 +38,7 @@ use super::Predictor;
 use crate::Result;
 use crate::data::Features;
 use crate::runtime::Runtime;
+pub use bitsliced::BitslicedTrees;
 pub use layouts::Layouts;
 use one_tree::TreeKernel;
 pub use rerouting::{Rerouter, SwappedRows};
@@ -57,6 +61,7 @@ pub struct Traversal<'a> {
 enum Method<'a> {
     OneTree { predictor: &'a Predictor, kernel: TreeKernel },
     AcrossTrees(&'a [Arc<Predictor>]),
+    Bitsliced(&'a BitslicedTrees),
     TilesF32(Tiles<'a, f32>),
     TilesF64(Tiles<'a, f64>),
 }
@@ -113,6 +118,7 @@ impl Traversal<'_> {
                     });
                 }
             }
+            Method::Bitsliced(trees) => trees.find_leaves(features, rows, runtime, &mut visit),
             Method::TilesF32(tiles) => tiles.find_leaves(features, rows, runtime, &mut visit),
             Method::TilesF64(tiles) => tiles.find_leaves(features, rows, runtime, &mut visit),
         }

@@ -28,7 +28,7 @@ const NUMBERS: [f64; 14] = [
     1e300,
     f64::INFINITY,
 ];
-const LEVEL_SETS: [&[u32]; 5] = [&[], &[0], &[1, 3, 62], &[2, 63], &[0, 1, 70]];
+const LEVEL_SETS: [&[u32]; 6] = [&[], &[0], &[1, 3, 62], &[2, 63], &[0, 1, 70], &[1, 70, 319]];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Shape {
@@ -196,6 +196,21 @@ fn mixed_trees_find_their_leaves_across_trees_and_as_chosen() {
             assert_descends(&Traversal::new(trees, features, runtime).unwrap(), trees);
         }
     });
+}
+
+#[test]
+fn bitsliced_trees_find_their_leaves() {
+    let shapes = [Shape::Thresholds, Shape::WithLevels, Shape::Lopsided];
+    let tree = |index: usize| random_tree(index as u64, 1 + index, shapes[index % 3]);
+    let trees: Vec<_> = (0..129).map(tree).collect();
+    assert!(BitslicedTrees::new(&trees).is_none(), "the last tree has too many nodes");
+    // Few trees have few thresholds, and sets of only the first levels.
+    for trees in trees[..6].chunks(1).chain([&trees[..128]]) {
+        let sliced = BitslicedTrees::new(trees).unwrap();
+        for_each_table(|features, runtime| {
+            assert_method_descends(Method::Bitsliced(&sliced), trees, features, runtime);
+        });
+    }
 }
 
 #[test]
