@@ -22,17 +22,19 @@ from benchmarks import (
     serving,
     survey,
     trees,
+    untuned,
 )
 from benchmarks.run import Run
 
 GROUPS = trees.GROUPS | learners.GROUPS | accuracy.GROUPS | ensembles.GROUPS | explaining.GROUPS
 GROUPS |= parallelism.GROUPS
 GROUPS |= serving.GROUPS | cluster.GROUPS | survey.GROUPS | scaling.GROUPS
-GROUPS |= real_tables.GROUPS
+GROUPS |= real_tables.GROUPS | untuned.GROUPS
 PACKAGES = {
     "dtrs",
     "scikit-learn",
     "scikit-learn-intelex",
+    "catboost",
     "lightgbm",
     "xgboost",
     "xgboost-cpu",

@@ -83,7 +83,7 @@ TREES = {
     "LightGBM": lightgbm,
     "XGBoost": xgboost,
 }
-PEERS = [name for name in TREES if name != "dtrs"] + ["J48", "shap", QUANTISED]
+PEERS = [name for name in TREES if name != "dtrs"] + ["J48", "shap", QUANTISED, "CatBoost"]
 
 
 def binned_peers(max_depth):

@@ -14,7 +14,7 @@ PAGE = Path(__file__).parents[1] / "docs" / "api.md"
 
 FAMILIES = """
     DecisionTree ExtraTree ID3 C45
-    RandomForest ExtraTrees GradientBoosting HistGradientBoosting AdaBoost
+    RandomForest ExtraTrees GradientBoosting HistGradientBoosting AutoBoost AdaBoost
 """
 KIND = re.compile("Classifier|Regressor")
 

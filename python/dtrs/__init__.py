@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from dtrs.ensemble import (
         AdaBoostClassifier,
         AdaBoostRegressor,
+        AutoBoostClassifier,
+        AutoBoostRegressor,
         ExtraTreesClassifier,
         ExtraTreesRegressor,
         GradientBoostingClassifier,
@@ -36,6 +38,8 @@ if TYPE_CHECKING:
 __all__ = [
     "AdaBoostClassifier",
     "AdaBoostRegressor",
+    "AutoBoostClassifier",
+    "AutoBoostRegressor",
     "C45Classifier",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",

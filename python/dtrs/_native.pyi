@@ -7,6 +7,7 @@ from typing import (
     Generic,
     Literal,
     NamedTuple,
+    NotRequired,
     Protocol,
     TypeAlias,
     TypedDict,
@@ -69,6 +70,7 @@ __all__ = [
     "with_subtrees",
     "with_summed_counts",
     "without_class_factors",
+    "without_encodings",
 ]
 
 # Canonical CSR: data, column indices, row offsets and the number of columns.
@@ -579,8 +581,8 @@ def run_adaboost(
 class Loss:
     """A loss of boosting. `y` holds targets or class indices; scores are (rows, n_scores).
 
-    `parameter` is the quantile of "quantile" and "huber", and the number of classes of
-    "log_loss", which has one score for two classes and else one per class. Losses are per row:
+    `parameter` is the quantile of "quantile" and "huber", the power of "tweedie", and the number of
+    classes of "log_loss", which has one score for two and else one per class. Losses are per row:
     (y - score)**2 / 2, the negative log likelihood, half the deviance, and so on. `ties` makes the
     gradients of "absolute_error" and "quantile" fit for targets that repeat. It holds the score
     that rows started from, and the number of rounds so far.
@@ -595,6 +597,7 @@ class Loss:
             "quantile",
             "poisson",
             "gamma",
+            "tweedie",
             "log_loss",
             "exponential",
         ],
@@ -620,6 +623,8 @@ class Newton(TypedDict):
 
     l2_regularization: float
     interactions: list[list[int]]  # The groups of features that a branch may combine; or empty.
+    random_splits: NotRequired[bool]  # Whether each feature tries one random split. Not on Dask.
+    smoothing_rows: NotRequired[float]  # Pulls a node's step towards its parent's. Not on Dask.
 
 @type_check_only
 class OnRound(Protocol):
@@ -878,6 +883,22 @@ def recode_trees(
     trees: list[Tree], recodings: dict[int, tuple[list[int], list[tuple[float, float]]]]
 ) -> list[Tree]:
     """Give features new level codes, by old code, and thresholds, as sorted (old, new) pairs."""
+
+@type_check_only
+class LevelEncoding(Protocol):
+    """A number for each level of a categorical feature, for missing values and for new levels."""
+
+    @property
+    def feature(self) -> int: ...
+    @property
+    def levels(self) -> Sequence[float]: ...
+    @property
+    def missing(self) -> float: ...
+    @property
+    def unseen(self) -> float: ...
+
+def without_encodings(trees: list[Tree], encodings: Sequence[LevelEncoding]) -> list[Tree]:
+    """Turn the thresholds on the last features, which are these encodings, into sets of levels."""
 
 def used_codes(codes: NDArray[np.integer], n_levels: int) -> NDArray[np.bool_]:
     """Return whether each of `range(n_levels)` is among `codes`, which are as for `take`."""

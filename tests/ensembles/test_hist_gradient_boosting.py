@@ -191,8 +191,6 @@ def test_auto_stops_on_large_tables_or_with_validation_rows(name):
     assert make(name, 1).fit(X[:99], y[:99], X_val=X, y_val=y).do_early_stopping_
     with pytest.raises(ValueError, match="y_val was not provided"):
         small.fit(X, y, X_val=X)
-    with pytest.raises(ValueError, match="early_stopping is False"):
-        make(name, early_stopping=False).fit(X, y, X_val=X, y_val=y)
 
 
 @both_tasks

@@ -57,7 +57,7 @@ def target(X, name, classes=3):
 def unfitted(name, size=5, **params):
     model = getattr(dtrs, name)()
     small = {"n_estimators": size, "max_iter": size, "random_state": 0, "n_jobs": 1}
-    small["min_samples_category"] = 1
+    small |= {"min_samples_category": 1, "effort": size / 100}
     return model.set_params(**{k: v for k, v in small.items() if k in model.get_params()} | params)
 
 

@@ -49,7 +49,7 @@ def write_missing():
     for place, name in enumerate(NAMES):
         if (path := folder / f"{name}.dtrs").exists():
             continue
-        depth = {} if name.startswith("AdaBoost") else {"max_depth": 4}
+        depth = {} if name.startswith(("AdaBoost", "AutoBoost")) else {"max_depth": 4}
         model = unfitted(name, 2, **depth).fit(X, target(X, name, [2, 3, 6][place % 3]))
         model.save(path)
         path.with_suffix(".json").write_text(json.dumps(answers(model)) + "\n")

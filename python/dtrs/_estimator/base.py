@@ -130,8 +130,8 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
         """Return each feature's exact, path-dependent SHAP value for each row.
 
         A row's values and `expected_value_` add up to `predict` for a regressor (its logarithm
-        under boosting's Poisson and gamma losses), to `predict_proba` for a classification tree or
-        forest, and to `decision_function` for a boosted classifier.
+        under boosting's Poisson, gamma and Tweedie losses), to `predict_proba` for a classification
+        tree or forest, and to `decision_function` for a boosted classifier.
 
         Parameters
         ----------

@@ -30,6 +30,8 @@ _SKLEARN = {
     for name in module.__all__
     if name.endswith(("Classifier", "Regressor")) and not name.startswith("Base")
 }
+_SKLEARN["AutoBoostClassifier"] = sklearn.ensemble.HistGradientBoostingClassifier
+_SKLEARN["AutoBoostRegressor"] = sklearn.ensemble.HistGradientBoostingRegressor
 _HISTOGRAM_BOOSTING = (
     sklearn.ensemble.HistGradientBoostingClassifier,
     sklearn.ensemble.HistGradientBoostingRegressor,
@@ -38,6 +40,8 @@ _UNKNOWN_RELEASE = (
     f"Cannot export to scikit-learn {sklearn.__version__}, which keeps this kind of model in a way "
     "that this release of dtrs does not know. Upgrade dtrs, or use an older scikit-learn."
 )
+# For the losses that scikit-learn's histogram boosting lacks. Predictions need only the link.
+_LOSS_WITH_SAME_LINK = {"huber": "squared_error", "tweedie": "poisson"}
 
 
 def to_sklearn(estimator: Any, model: FittedModel, X: Any) -> Any:
@@ -47,6 +51,8 @@ def to_sklearn(estimator: Any, model: FittedModel, X: Any) -> Any:
         # The loss decides the link, so take it from the objective, which every model file has.
         objective = estimator._init.objective
         estimator.loss = objective.name
+        if _namesake(estimator) in _HISTOGRAM_BOOSTING:
+            estimator.loss = _LOSS_WITH_SAME_LINK.get(objective.name, objective.name)
         if objective.name == "quantile" and "quantile" in estimator.get_params(deep=False):
             estimator.quantile = objective.parameter
     converted = _placeholder(estimator, model)
@@ -107,13 +113,17 @@ def _contents(column: Column) -> str:
     return "dates or times" if column.unit else "numbers that a double cannot tell apart"
 
 
+def _namesake(estimator: Any) -> Any:
+    names = (cls.__name__ for cls in type(estimator).__mro__)
+    return next((_SKLEARN[name] for name in names if name in _SKLEARN), None)
+
+
 def _placeholder(estimator: Any, model: FittedModel) -> Any:
     """Return a fitted estimator of scikit-learn's that lacks only the model's trees."""
-    for cls in type(estimator).__mro__:
-        if cls.__name__ in _SKLEARN:
-            converted = _fit_smallest(_SKLEARN[cls.__name__](), estimator, model)
-            _copy_parameters(estimator, converted)
-            return converted
+    if namesake := _namesake(estimator):
+        converted = _fit_smallest(namesake(), estimator, model)
+        _copy_parameters(estimator, converted)
+        return converted
     # ID3 and C4.5 have no namesake, and their parameters would mean something else.
     return _fit_smallest(sklearn.tree.DecisionTreeClassifier(), estimator, model)
 
@@ -200,6 +210,6 @@ def _fill_histogram_boosting(converted: Any, estimator: Any, model: FittedModel)
         trees[start : start + per_round] for start in range(0, len(trees), per_round)
     ]
     converted._baseline_prediction = np.array([model.base_scores])
-    converted.do_early_stopping_ = estimator.do_early_stopping_
-    converted.train_score_ = copy(estimator.train_score_)
-    converted.validation_score_ = copy(estimator.validation_score_)
+    for name in ("do_early_stopping_", "train_score_", "validation_score_"):
+        if hasattr(estimator, name):  # AutoBoost has none of them.
+            setattr(converted, name, copy(getattr(estimator, name)))

@@ -19,6 +19,7 @@ ALGORITHMS = {
     "adaboost": "AdaBoost",
     "gradient-boosting": "GradientBoosting",
     "hist-gradient-boosting": "HistGradientBoosting",
+    "auto-boost": "AutoBoost",
 }
 
 EXPORT_SUFFIXES = {

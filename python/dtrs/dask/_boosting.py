@@ -42,6 +42,8 @@ class BaseBoostingOnDask(OnDask, BaseHistGradientBoosting):
         # A cluster takes the seeds of all rounds in advance, even if it may stop early.
         check_parameters(self, {"max_iter": (integer(1, MAX_MEMBERS),)})
         validation = X_val, y_val, sample_weight_val
+        if self._has_validation(*validation) and self.scoring != "loss":
+            raise ValueError(f'scoring={self.scoring!r} needs all rows in one place. Use "loss".')
         return self._fit_collections(
             X,
             y,
@@ -50,6 +52,8 @@ class BaseBoostingOnDask(OnDask, BaseHistGradientBoosting):
         )
 
     def _unsupported_parameters(self) -> dict[str, str]:
+        if self.loss == "huber":
+            return {"loss": 'Use "absolute_error".'}
         return {"scoring": 'Use "loss".'} if self.early_stopping and self.scoring != "loss" else {}
 
     def _earlier_fit(self) -> EarlierFit | None:
@@ -84,16 +88,16 @@ class BaseBoostingOnDask(OnDask, BaseHistGradientBoosting):
         init = init._replace(base=init.base or objective.loss().baseline(*sample))
 
         booster = self._booster(init, rows.schema)
-        history, should_stop = self._history(booster, stops_early), None
-        if stops_early:
+        stopping = None
+        if stops_early or validation:
             monitor = (
                 None
                 if validation_blocks is None
                 else LossMonitor(workers, validation_blocks, booster)
             )
-            should_stop = self._stopping(
+            stopping = self._stopping(
                 booster,
-                history,
+                stops_early,
                 LossMonitor(workers, Blocks(rows.features, rows.outcomes), booster).loss,
                 validation=(lambda: -monitor.loss()) if monitor else None,
             )
@@ -110,13 +114,13 @@ class BaseBoostingOnDask(OnDask, BaseHistGradientBoosting):
                 loss=objective.training_loss(*sample, init.base[0], booster.rounds),
                 learning_rate=float(self.learning_rate),
                 newton=newton,
-                measure_losses=stops_early,
+                measure_losses=stopping is not None,
                 on_round=on_round,
             )
 
         # The shards have taken over the rows, so there can be no second batch.
-        booster.run_with(fit, rows.n_rows, template, self.max_iter, should_stop, self.max_iter)
-        self._keep_boosting(booster, stops_early, history)
+        booster.run_with(fit, rows.n_rows, template, self.max_iter, stopping, self.max_iter)
+        self._keep_boosting(booster, stopping)
 
     def _read_blocks(self, rows: DistributedRows, class_weight: Any) -> None:
         rows.read_features(rows.workers.block_bytes)

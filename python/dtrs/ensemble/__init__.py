@@ -1,6 +1,7 @@
-"""Forests and boosting, as drop-in replacements for those of `sklearn.ensemble`."""
+"""Forests and boosting: drop-in replacements for those of `sklearn.ensemble`, and AutoBoost."""
 
 from dtrs.ensemble._adaboost import AdaBoostClassifier, AdaBoostRegressor
+from dtrs.ensemble._auto_boost import AutoBoostClassifier, AutoBoostRegressor
 from dtrs.ensemble._forests import (
     ExtraTreesClassifier,
     ExtraTreesRegressor,
@@ -16,6 +17,8 @@ from dtrs.ensemble._hist_gradient_boosting import (
 __all__ = [
     "AdaBoostClassifier",
     "AdaBoostRegressor",
+    "AutoBoostClassifier",
+    "AutoBoostRegressor",
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
     "GradientBoostingClassifier",

@@ -35,6 +35,7 @@ class BoosterSettings(NamedTuple):
     n_jobs: int | None
     verbose: int
     cover: Literal["weight", "rows"]
+    seeds_of: Callable[[list[int]], list[int]] = core_seeds  # Given the rounds' random states.
 
 
 class _TrackedRows(NamedTuple):
@@ -115,8 +116,9 @@ class Booster:
         should_stop: Callable[[Losses], bool] | None,
         subsample: float = 1.0,
         newton: _native.Newton | None = None,
+        measure_losses: bool = True,
     ) -> None:
-        """Boost on rows in memory."""
+        """Boost on rows in memory. Without `measure_losses`, `should_stop` is given NaN."""
         settings, n_rows = self.settings, len(training.y)
         # A round's trees are grown side by side.
         cells = n_rows * self.schema.n_features * self.n_scores
@@ -138,7 +140,7 @@ class Booster:
                 learning_rate=float(settings.learning_rate),
                 subsample=float(subsample),
                 newton=newton,
-                measure_losses=should_stop is not None,
+                measure_losses=measure_losses and should_stop is not None,
                 on_round=on_round,
             )
 
@@ -182,4 +184,4 @@ class Booster:
                 # Skip the states of earlier rounds, and the first, which seeds the held-out rows.
                 drawn = draw_states(settings.random_state, min(left, batch), 1 + self.rounds)
                 states.extend(drawn)
-                fit(params, core_seeds(drawn), on_round)
+                fit(params, settings.seeds_of(drawn), on_round)

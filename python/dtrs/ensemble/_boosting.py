@@ -1,10 +1,11 @@
-"""What both kinds of gradient boosting share: reading rows, warm starts and keeping the rounds."""
+"""What all kinds of gradient boosting share: reading rows, warm starts and keeping the rounds."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
+from copy import copy
 from dataclasses import replace
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,20 +15,22 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from dtrs import _native
 from dtrs._input import Schema, n_rows
 from dtrs._input.costs import costs_of
-from dtrs._input.labels import warn_if_mostly_distinct
-from dtrs._input.weights import check_weights, read_weights, weigh_classes
+from dtrs._input.labels import EncodedLabels, warn_if_mostly_distinct
+from dtrs._input.weights import balanced_weights, check_weights, read_weights, weigh_classes
 from dtrs._model import FittedModel, Predictor
 from dtrs._model.shap import NotAdditiveError
+from dtrs._utils.parameters import NONE, check_values, integer
 from dtrs.ensemble._base import BaseEnsemble
 from dtrs.ensemble._booster import Booster, BoosterSettings
 from dtrs.ensemble._boosting_init import BoostingInit
 from dtrs.ensemble._members import draw_states
 from dtrs.ensemble._objective import Objective
 from dtrs.ensemble._predictors import TreesAfterInit
-from dtrs.ensemble._stopping import Rows
+from dtrs.ensemble._stopping import Rows, best_round
 from dtrs.ensemble._targets import read_one_label, read_one_target
 
 ClassLabels = NDArray[Any] | None  # None for regression.
+_History = TypeVar("_History", list[Any], NDArray[np.float64])
 
 
 class BaseBoosting(BaseEnsemble):
@@ -45,6 +48,56 @@ class BaseBoosting(BaseEnsemble):
         """The regression trees, shaped (rounds, trees per round) and made on first use."""
         trees = super().estimators_
         return np.fromiter(trees, object, len(trees)).reshape(-1, self.n_trees_per_iteration_)
+
+    @property
+    def best_iteration_(self) -> int:
+        """How many rounds scored best on the validation rows; all, if there were none."""
+        rounds = self._rounds()
+        return best_round(self._validation_scores(), rounds)
+
+    def truncated(self, rounds: int | None = None) -> Self:
+        """Return a new estimator that has only the first rounds.
+
+        Parameters
+        ----------
+        rounds : int, default=None
+            How many rounds to keep. None keeps `best_iteration_`.
+        """
+        model, n_rounds = self._fitted_model(), self._rounds()
+        check_values("truncated", {"rounds": (integer(1, n_rounds), NONE)}, {"rounds": rounds}.get)
+        rounds = self.best_iteration_ if rounds is None else int(rounds)
+        n_trees = rounds * self.n_trees_per_iteration_
+        core = _native.Ensemble(
+            model.trees[:n_trees],
+            model.tree_weights[:n_trees],
+            "sum",
+            model.base_scores,
+            model.link_function,
+            model.link_scale,
+        )
+        shorter = copy(self)
+        shorter._set_model(replace(model, core=core).without_untested_values())
+        shorter._members = self._members[:n_trees]
+        shorter._forget_last_rounds(n_rounds - rounds)
+        return shorter
+
+    def apply(self, X: Any) -> NDArray[np.int64]:
+        """Return the leaf that each row reaches in each tree.
+
+        The shape is (rows, rounds) for a regressor, and (rows, rounds, trees per round) for a
+        classifier.
+        """
+        leaves = self._fitted_model().leaves(X, self._caller())
+        is_classifier = isinstance(self, ClassifierMixin)
+        return leaves.reshape(len(leaves), self._rounds(), -1) if is_classifier else leaves
+
+    @abstractmethod
+    def _validation_scores(self) -> list[float]:
+        """Return the scores of the latest rounds, if there are any. Higher is better."""
+
+    @abstractmethod
+    def _forget_last_rounds(self, count: int) -> None:
+        """Cut the attributes that describe each round."""
 
     @abstractmethod
     def _objective(self, classes: ClassLabels) -> Objective:
@@ -70,6 +123,35 @@ class BaseBoosting(BaseEnsemble):
             warn_if_mostly_distinct(labels)
         weights = check_weights(weigh_classes(weights, class_weight, labels))
         return Rows(X, features, labels.codes[:, 0].astype(np.float64), weights), labels.classes[0]
+
+    def _has_validation(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> bool:
+        if X is None and y is None and sample_weight is None:
+            return False
+        if X is None or y is None:
+            absent = "X_val" if X is None else "y_val"
+            raise ValueError(
+                f"Validation rows need X_val and y_val, but {absent} was not provided."
+            )
+        return True
+
+    def _read_validation(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None,
+        training: Rows,
+        schema: Schema,
+        init: BoostingInit,
+    ) -> Rows | None:
+        if not self._has_validation(X, y, sample_weight):
+            return None
+        features = schema.read(X, type(self).__name__, self.n_jobs)
+        class_weight = getattr(self, "class_weight", None)
+        if class_weight == "balanced" and init.classes is not None:
+            # The classes weigh what they do in training, whatever their shares of X_val.
+            codes = training.y.astype(np.uint32)[:, np.newaxis]
+            class_weight = balanced_weights(EncodedLabels([init.classes], codes), None)
+        return self._read_rows(X, features, y, sample_weight, init.classes, class_weight)[0]
 
     def _begin(
         self, X: Any, y: Any, sample_weight: ArrayLike | None, limit: str, class_weight: Any = None
@@ -156,3 +238,7 @@ class BaseBoosting(BaseEnsemble):
         if self._init.estimator is not None:
             raise ValueError("The 'recursion' method cannot see into init. Use method='brute'.")
         return self._model.partial_dependence(grid, target_features)
+
+
+def without_last(history: _History, count: int) -> _History:
+    return history[: max(len(history) - count, 0)]

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from typing import Any, ClassVar, Literal, TypeAlias, get_args
 
-import numpy as np
 import sklearn.ensemble
-from numpy.typing import NDArray
 
 from dtrs._input.costs import COSTS_RULE, Costs
 from dtrs._storage import register_estimators
@@ -104,6 +102,9 @@ class GradientBoostingClassifier(BaseGradientBoosting, StagedClassifier):
 
     Attributes
     ----------
+    best_iteration_ : int
+        How many rounds scored best on the validation rows; all of them, if there were none.
+        `truncated()` keeps just these.
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
     estimators_ : ndarray of DecisionTreeRegressor of shape (n_estimators_, n_trees_per_iteration_)
@@ -187,11 +188,6 @@ class GradientBoostingClassifier(BaseGradientBoosting, StagedClassifier):
     ) -> None:
         store_parameters(locals())
 
-    def apply(self, X: Any) -> NDArray[np.int64]:
-        """Return the leaf that each row reaches, shaped (rows, rounds, trees per round)."""
-        leaves = self._fitted_model().leaves(X, self._caller())
-        return leaves.reshape(len(leaves), self.n_estimators_, -1)
-
     def _objective(self, classes: ClassLabels) -> Objective:
         n_classes = 0 if classes is None else len(classes)
         if self.loss == "exponential" and n_classes > 2:
@@ -271,6 +267,9 @@ class GradientBoostingRegressor(BaseGradientBoosting, StagedRegressor):
 
     Attributes
     ----------
+    best_iteration_ : int
+        How many rounds scored best on the validation rows; all of them, if there were none.
+        `truncated()` keeps just these.
     estimators_ : ndarray of DecisionTreeRegressor of shape (n_estimators_, n_trees_per_iteration_)
         The trees, made on first use. Their values are yet to be multiplied by `learning_rate`.
     feature_importances_ : ndarray of shape (n_features,)
@@ -347,10 +346,6 @@ class GradientBoostingRegressor(BaseGradientBoosting, StagedRegressor):
         alpha: float = 0.9,
     ) -> None:
         store_parameters(locals())
-
-    def apply(self, X: Any) -> NDArray[np.int64]:
-        """Return the leaf that each row reaches in each tree, shaped (rows, rounds)."""
-        return self._fitted_model().leaves(X, self._caller())
 
     def _objective(self, classes: ClassLabels) -> Objective:
         return Objective(self.loss, self.alpha if self.loss in ("huber", "quantile") else 0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from inspect import signature
 from typing import Any, Literal, Self, TypeAlias
 
@@ -33,10 +34,11 @@ from dtrs.ensemble._base import (
     tree_rules,
 )
 from dtrs.ensemble._booster import Booster, Losses
-from dtrs.ensemble._boosting import BaseBoosting
+from dtrs.ensemble._boosting import BaseBoosting, without_last
 from dtrs.ensemble._boosting_init import BoostingInit
 from dtrs.ensemble._loss_table import LossTable
 from dtrs.ensemble._stopping import (
+    EarlyStopping,
     Rows,
     check_unstoppable,
     latest_is_worst,
@@ -160,7 +162,6 @@ class BaseGradientBoosting(BaseBoosting, IndexedEnsemble):
 
         booster = self._booster(init, schema)
         losses = list(self._losses) if booster.rounds else []
-        held_out_scores = list(self._held_out_scores) if booster.rounds else []
         held_out_loss = booster.track_loss(validation) if validation else None
         # scikit-learn reports the squared error and the binomial deviance, not their halves.
         factor = 2 if init.objective in (("squared_error", 0), ("log_loss", 2)) else 1
@@ -171,22 +172,29 @@ class BaseGradientBoosting(BaseBoosting, IndexedEnsemble):
         if monitor:
             seen["raw_predictions"] = booster.track_scores(training)
 
+        patience = self.n_iter_no_change
+        stopping = EarlyStopping(
+            partial(latest_is_worst, patience=patience, tol=self.tol) if patience else None,
+            None,
+            (lambda: -factor * held_out_loss()) if held_out_loss else None,
+            [],
+            list(self._held_out_scores) if booster.rounds else [],
+        )
+
         def should_stop(measured: Losses) -> bool:
             latest = Losses(*(factor * loss for loss in measured))
             losses.append(latest)
             table.add(len(losses), latest.training, latest.left_out_before - latest.left_out_after)
-            if held_out_loss:
-                held_out_scores.append(-factor * held_out_loss())
+            has_stalled = stopping(measured)
             if monitor:
-                self._keep_history(booster, losses, held_out_scores)
+                self._keep_history(booster, losses, stopping.validation_scores)
                 if monitor(booster.rounds - 1, self, dict(seen)):
                     return True
-            patience = self.n_iter_no_change
-            return patience is not None and latest_is_worst(held_out_scores, patience, self.tol)
+            return has_stalled
 
         template = clone(DecisionTreeRegressor(**self._tree_parameters(*_TREE_PARAMETERS)))
         booster.run(training, template, self.n_estimators, should_stop, self.subsample)
-        self._keep_history(booster, losses, held_out_scores)
+        self._keep_history(booster, losses, stopping.validation_scores)
         return self
 
     @property
@@ -224,16 +232,31 @@ class BaseGradientBoosting(BaseBoosting, IndexedEnsemble):
     def _keep_history(
         self, booster: Booster, losses: list[Losses], held_out_scores: list[float]
     ) -> None:
+        self._keep_losses(losses, held_out_scores, self.subsample < 1)
+        self.max_features_ = feature_count(self.max_features, booster.schema.n_features)
+        self._keep_rounds(booster)
+
+    def _validation_scores(self) -> list[float]:
+        return self._held_out_scores
+
+    def _forget_last_rounds(self, count: int) -> None:
+        self._keep_losses(
+            without_last(self._losses, count),
+            without_last(self._held_out_scores, count),
+            hasattr(self, "oob_scores_"),
+        )
+
+    def _keep_losses(
+        self, losses: list[Losses], held_out_scores: list[float], is_subsampled: bool
+    ) -> None:
         self._losses, self._held_out_scores = losses, held_out_scores
         self.train_score_, before, after = np.array(losses).T.copy()
         self._forget("oob_scores_", "oob_score_", "oob_improvement_")
-        if self.subsample < 1 or not np.isnan(after).all():
+        if is_subsampled or not np.isnan(after).all():
             self.oob_scores_ = np.where(np.isnan(after), 0.0, after)
             self.oob_improvement_ = np.where(np.isnan(after), 0.0, before - after)
             self.oob_score_ = self.oob_scores_[-1]
-        self.n_estimators_ = booster.rounds
-        self.max_features_ = feature_count(self.max_features, booster.schema.n_features)
-        self._keep_rounds(booster)
+        self.n_estimators_ = len(losses)
 
 
 def _check_classes(rows: Rows, init: BoostingInit) -> None:

@@ -16,6 +16,7 @@ from dtrs._utils.parameters import (
     Rules,
     fraction,
     instance_of,
+    number,
     one_of,
     store_parameters,
 )
@@ -33,8 +34,15 @@ from dtrs.ensemble._objective import Objective
 from dtrs.tree._cart import CategoricalFeatures, MinSamplesCategory
 
 RegressorLoss: TypeAlias = Literal[
-    "squared_error", "absolute_error", "gamma", "poisson", "quantile"
+    "squared_error", "absolute_error", "gamma", "poisson", "quantile", "huber", "tweedie"
 ]
+REGRESSOR_LOSS_RULES: Rules = {
+    "loss": (one_of(*get_args(RegressorLoss)),),
+    "quantile": (fraction(whole=False), NONE),
+    "power": (number(1.0, 2.0),),
+}
+
+_HUBER_QUANTILE = 0.9
 
 
 class HistGradientBoostingClassifier(BaseHistGradientBoosting, StagedClassifier):
@@ -104,10 +112,13 @@ class HistGradientBoostingClassifier(BaseHistGradientBoosting, StagedClassifier)
 
     Attributes
     ----------
+    best_iteration_ : int
+        How many rounds scored best on the validation rows; all of them, if there were none.
+        `truncated()` keeps just these.
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
     do_early_stopping_ : bool
-        Whether scores were watched.
+        Whether the fit could stop early.
     estimators_ : ndarray of DecisionTreeRegressor of shape (n_iter_, n_trees_per_iteration_)
         The trees, made on first use. Their values are yet to be multiplied by `learning_rate`.
     feature_importances_ : ndarray of shape (n_features,)
@@ -124,8 +135,8 @@ class HistGradientBoostingClassifier(BaseHistGradientBoosting, StagedClassifier)
     n_trees_per_iteration_ : int
         The number of classes if there are more than two, and else 1.
     train_score_ : ndarray of shape (n_iter_ + 1,)
-        With early stopping: the training rows' score at the start and after each round. A loss is
-        negated. A scorer sees 10,000 rows at most.
+        With early stopping or `X_val`: the training rows' score at the start and after each round.
+        A loss is negated. A scorer sees 10,000 rows at most.
     validation_score_ : ndarray of shape (n_iter_ + 1,)
         The same for the rows held out, if there are any.
 
@@ -188,8 +199,9 @@ class HistGradientBoostingRegressor(BaseHistGradientBoosting, StagedRegressor):
     Parameters
     ----------
     loss : str, default='squared_error'
-        "squared_error", "absolute_error", "gamma", "poisson" or "quantile". "gamma" needs positive
-        targets and "poisson" non-negative ones; both predict the exponential of the trees' sum.
+        "squared_error", "absolute_error", "gamma", "poisson", "quantile", "huber" or "tweedie".
+        "gamma" needs positive targets, and "poisson" and "tweedie" non-negative ones; these three
+        predict the exponential of the trees' sum.
     learning_rate : float, default=0.1
         Multiplies each tree's values.
     max_iter : int, default=100
@@ -240,12 +252,19 @@ class HistGradientBoostingRegressor(BaseHistGradientBoosting, StagedRegressor):
         `OMP_NUM_THREADS` and a joblib worker's share; -2 spares one. The model does not depend on
         it.
     quantile : float, default=None
-        The quantile of the target that loss="quantile" predicts.
+        The quantile of the target that loss="quantile" predicts. For "huber", the quantile of the
+        errors' sizes beyond which they count as absolute; None is 0.9.
+    power : float, default=1.5
+        For loss="tweedie", the variance grows as this power of the mean: from 1, which is
+        "poisson", to 2, which is "gamma".
 
     Attributes
     ----------
+    best_iteration_ : int
+        How many rounds scored best on the validation rows; all of them, if there were none.
+        `truncated()` keeps just these.
     do_early_stopping_ : bool
-        Whether scores were watched.
+        Whether the fit could stop early.
     estimators_ : ndarray of DecisionTreeRegressor of shape (n_iter_, n_trees_per_iteration_)
         The trees, made on first use. Their values are yet to be multiplied by `learning_rate`.
     feature_importances_ : ndarray of shape (n_features,)
@@ -262,8 +281,8 @@ class HistGradientBoostingRegressor(BaseHistGradientBoosting, StagedRegressor):
     n_trees_per_iteration_ : int
         The number of classes if there are more than two, and else 1.
     train_score_ : ndarray of shape (n_iter_ + 1,)
-        With early stopping: the training rows' score at the start and after each round. A loss is
-        negated. A scorer sees 10,000 rows at most.
+        With early stopping or `X_val`: the training rows' score at the start and after each round.
+        A loss is negated. A scorer sees 10,000 rows at most.
     validation_score_ : ndarray of shape (n_iter_ + 1,)
         The same for the rows held out, if there are any.
 
@@ -275,14 +294,11 @@ class HistGradientBoostingRegressor(BaseHistGradientBoosting, StagedRegressor):
     [1.0, 9.0]
     """
 
-    _rules: ClassVar[Rules] = {
-        "loss": (one_of(*get_args(RegressorLoss)),),
-        "quantile": (fraction(whole=False), NONE),
-        **HIST_GRADIENT_BOOSTING_RULES,
-    }
+    _rules: ClassVar[Rules] = {**REGRESSOR_LOSS_RULES, **HIST_GRADIENT_BOOSTING_RULES}
 
     loss: RegressorLoss
     quantile: float | None
+    power: float
 
     def __init__(
         self,
@@ -310,15 +326,20 @@ class HistGradientBoostingRegressor(BaseHistGradientBoosting, StagedRegressor):
         min_samples_category: MinSamplesCategory = "auto",
         n_jobs: int | None = None,
         quantile: float | None = None,
+        power: float = 1.5,
     ) -> None:
         store_parameters(locals())
 
     def _objective(self, classes: ClassLabels) -> Objective:
-        if self.loss != "quantile":
-            return Objective(self.loss)
-        if self.quantile is None:
-            raise ValueError("loss='quantile' needs quantile, a float between 0 and 1.")
-        return Objective(self.loss, self.quantile)
+        return regression_objective(self.loss, self.quantile, self.power)
+
+
+def regression_objective(loss: RegressorLoss, quantile: float | None, power: float) -> Objective:
+    if loss == "quantile" and quantile is None:
+        raise ValueError("loss='quantile' needs quantile, a float between 0 and 1.")
+    if loss in ("quantile", "huber"):
+        return Objective(loss, float(quantile or _HUBER_QUANTILE))
+    return Objective(loss, float(power)) if loss == "tweedie" else Objective(loss)
 
 
 # scikit-learn's partial_dependence chooses its method by the estimator's class.

@@ -6,15 +6,12 @@ from collections.abc import Callable
 from math import ceil
 from typing import Any, Literal, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from dtrs import _native
 from dtrs._input import Schema
-from dtrs._input.labels import EncodedLabels
 from dtrs._input.monotonic import Monotonic, monotonic_signs
-from dtrs._input.weights import balanced_weights
 from dtrs._utils.parameters import (
     ARRAY_LIKE,
     BOOLEAN,
@@ -106,7 +103,8 @@ class BaseHistGradientBoosting(EarlyStoppingBoosting):
         sample_weight : array-like of shape (n_samples,), default=None
             Finite, non-negative weights. A row of weight zero is left out.
         X_val, y_val, sample_weight_val : like `X`, `y` and `sample_weight`, default=None
-            The rows that early stopping watches, in place of rows held out of `X`.
+            The rows to score after each round. Early stopping watches them, in place of rows
+            held out of `X`.
 
         Returns
         -------
@@ -117,16 +115,7 @@ class BaseHistGradientBoosting(EarlyStoppingBoosting):
         class_weight = getattr(self, "class_weight", None)
         training, schema, init = self._begin(X, y, sample_weight, "max_iter", class_weight)
         template, newton = self._template(schema, init), self._newton(schema)
-        validation = None
-        if self._has_validation(X_val, y_val, sample_weight_val):
-            features = schema.read(X_val, type(self).__name__, self.n_jobs)
-            if class_weight == "balanced" and init.classes is not None:
-                # The classes weigh what they do in training, whatever their shares of X_val.
-                codes = training.y.astype(np.uint32)[:, np.newaxis]
-                class_weight = balanced_weights(EncodedLabels([init.classes], codes), None)
-            validation, _ = self._read_rows(
-                X_val, features, y_val, sample_weight_val, init.classes, class_weight
-            )
+        validation = self._read_validation(X_val, y_val, sample_weight_val, training, schema, init)
         stops = self._stops(len(training.weighted()), validation is not None)
         if stops and validation is None and self.validation_fraction is not None:
             held = sample_rows(training, self.validation_fraction, init)
@@ -135,17 +124,17 @@ class BaseHistGradientBoosting(EarlyStoppingBoosting):
         init = init._replace(base=init.base or loss.baseline(training.y, training.weights))
 
         booster = self._booster(init, schema)
-        history, should_stop = self._history(booster, stops), None
-        if stops:
-            should_stop = self._stopping(
+        stopping = None
+        if stops or validation:
+            stopping = self._stopping(
                 booster,
-                history,
+                stops,
                 lambda: loss.mean(training.y, booster.scores(training), training.weights),
                 training=self._training_scorer(booster, training),
                 validation=self._scorer(booster, validation) if validation else None,
             )
-        booster.run(training, template, self.max_iter, should_stop, newton=newton)
-        self._keep_boosting(booster, stops, history)
+        booster.run(training, template, self.max_iter, stopping, newton=newton)
+        self._keep_boosting(booster, stopping)
         return self
 
     @property
@@ -154,8 +143,7 @@ class BaseHistGradientBoosting(EarlyStoppingBoosting):
         return self._rounds()
 
     def _template(self, schema: Schema, init: BoostingInit) -> DecisionTreeRegressor:
-        if self.monotonic_cst is not None and init.objective.n_scores > 1:
-            raise ValueError("monotonic_cst needs regression or two classes, and y is multiclass.")
+        check_monotonic(self.monotonic_cst, init)
         template: DecisionTreeRegressor = clone(
             DecisionTreeRegressor(
                 max_features=ceil(self.max_features * schema.n_features),
@@ -168,3 +156,8 @@ class BaseHistGradientBoosting(EarlyStoppingBoosting):
     def _newton(self, schema: Schema) -> _native.Newton:
         groups = interaction_groups(self.interaction_cst, schema)
         return {"l2_regularization": float(self.l2_regularization), "interactions": groups}
+
+
+def check_monotonic(monotonic_cst: Monotonic, init: BoostingInit) -> None:
+    if monotonic_cst is not None and init.objective.n_scores > 1:
+        raise ValueError("monotonic_cst needs regression or two classes, and y is multiclass.")

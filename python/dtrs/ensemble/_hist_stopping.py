@@ -2,27 +2,27 @@
 
 from collections.abc import Callable
 from copy import copy
-from typing import Any, Literal, TypeAlias
+from functools import partial
+from math import nan
+from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from sklearn.metrics import check_scoring
 
 from dtrs._model import Predictor
 from dtrs.ensemble._booster import Booster, Losses
-from dtrs.ensemble._boosting import BaseBoosting
+from dtrs.ensemble._boosting import BaseBoosting, without_last
 from dtrs.ensemble._boosting_init import BoostingInit
 from dtrs.ensemble._predictors import KnownScores
 from dtrs.ensemble._stopping import (
+    EarlyStopping,
     Positions,
     Rows,
     check_unstoppable,
     no_recent_best,
     stratified_sample,
 )
-
-# The scores of the training rows and of those held out, at the start and after each round.
-History: TypeAlias = tuple[list[float], list[float]]
 
 _AUTO_STOPPING_ROWS = 10_000
 _SCORED_TRAINING_ROWS = 10_000
@@ -44,18 +44,6 @@ class EarlyStoppingBoosting(BaseBoosting):
     train_score_: NDArray[np.float64]
     validation_score_: NDArray[np.float64]
 
-    def _has_validation(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> bool:
-        if X is None and y is None and sample_weight is None:
-            return False
-        if X is None or y is None:
-            absent = "X_val" if X is None else "y_val"
-            raise ValueError(
-                f"Validation rows need X_val and y_val, but {absent} was not provided."
-            )
-        if not self.early_stopping:
-            raise ValueError("X_val and y_val are for early stopping, but early_stopping is False.")
-        return True
-
     def _stops(self, rows: int, has_validation: bool) -> bool:
         stops = bool(self.early_stopping)
         if isinstance(self.early_stopping, str):
@@ -64,47 +52,48 @@ class EarlyStoppingBoosting(BaseBoosting):
             check_unstoppable("max_iter", self.max_iter)
         return stops
 
-    def _history(self, booster: Booster, stops: bool) -> History:
-        goes_on = booster.rounds and stops and self.do_early_stopping_
-        return (list(self.train_score_), list(self.validation_score_)) if goes_on else ([], [])
-
-    def _keep_boosting(self, booster: Booster, stops: bool, history: History) -> None:
-        self.do_early_stopping_ = stops
-        self.train_score_ = np.array(history[0])
-        self.validation_score_ = np.array(history[1])
+    def _keep_boosting(self, booster: Booster, stopping: EarlyStopping | None) -> None:
+        self.do_early_stopping_ = stopping is not None and stopping.has_stalled is not None
+        self.train_score_ = np.array(stopping.training_scores if stopping else [])
+        self.validation_score_ = np.array(stopping.validation_scores if stopping else [])
         self._keep_rounds(booster)
+
+    def _validation_scores(self) -> list[float]:
+        return list(self.validation_score_)
+
+    def _forget_last_rounds(self, count: int) -> None:
+        self.train_score_ = without_last(self.train_score_, count).copy()
+        self.validation_score_ = without_last(self.validation_score_, count).copy()
 
     def _stopping(
         self,
         booster: Booster,
-        history: History,
+        stops: bool,
         first_loss: Callable[[], float],
         training: Callable[[], float] | None = None,
         validation: Callable[[], float] | None = None,
-    ) -> Callable[[Losses], bool]:
-        """Return the function that records a round's scores, having recorded the first ones.
+    ) -> EarlyStopping:
+        """Return what records each round's scores, having recorded the first ones.
 
         `training` and `validation` score those rows. Without the first, their loss does.
         """
-        train_scores, validation_scores = history
-        watched = validation_scores if validation else train_scores
-
-        def record(training_loss: Callable[[], float]) -> None:
-            train_scores.append(training() if training else -training_loss())
-            if validation:
-                validation_scores.append(validation())
-
-        if not watched:
-            record(first_loss)
+        stopping = EarlyStopping(
+            None,
+            lambda losses: training() if training else -losses.training,
+            validation,
+            list(self.train_score_) if booster.rounds else [],
+            list(self.validation_score_) if booster.rounds and validation else [],
+        )
+        if not (stopping.validation_scores if validation else stopping.training_scores):
+            stopping.training_scores.clear()
+            stopping(Losses(nan if training else first_loss(), nan, nan))
         tol = self.tol
         if not training and self.early_stopping == "auto" and booster.init.classes is None:
-            tol *= min(1.0, -train_scores[0])  # Or a target in small units would end boosting.
-
-        def should_stop(losses: Losses) -> bool:
-            record(lambda: losses.training)
-            return no_recent_best(watched, self.n_iter_no_change, tol)
-
-        return should_stop
+            # Or a target in small units would end boosting.
+            tol *= min(1.0, -stopping.training_scores[0])
+        if stops:
+            stopping.has_stalled = partial(no_recent_best, patience=self.n_iter_no_change, tol=tol)
+        return stopping
 
     def _training_scorer(self, booster: Booster, training: Rows) -> Callable[[], float] | None:
         if self.scoring == "loss":

@@ -21,7 +21,7 @@ _COMMON_SHARE = 0.05
 @register_named_tuple("objective")
 class Objective(NamedTuple):
     name: Any  # One of the core's losses.
-    parameter: float = 0.0  # A quantile, or the number of classes.
+    parameter: float = 0.0  # A quantile, a power, or the number of classes.
 
     @property
     def n_scores(self) -> int:
@@ -31,7 +31,7 @@ class Objective(NamedTuple):
     def link(self) -> _Link:
         if self.name in ("log_loss", "exponential"):
             return "softmax" if self.parameter > 2 else "logistic"
-        return "exp" if self.name in ("poisson", "gamma") else "identity"
+        return "exp" if self.name in ("poisson", "gamma", "tweedie") else "identity"
 
     @property
     def link_scale(self) -> float:

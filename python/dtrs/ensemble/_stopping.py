@@ -1,7 +1,8 @@
-"""Early stopping: the rows that are held out, and the rules that end boosting."""
+"""Early stopping: the rows that are held out, the scores that are watched, and the rules."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil, inf
@@ -18,6 +19,7 @@ from dtrs.ensemble._members import MAX_MEMBERS
 
 if TYPE_CHECKING:
     from dtrs import _native
+    from dtrs.ensemble._booster import Losses
 
 Positions = NDArray[np.intp]
 
@@ -100,6 +102,36 @@ def check_unstoppable(name: str, rounds: int) -> None:
     """Check the number of rounds of a fit that nothing can end early."""
     if rounds > MAX_MEMBERS:
         raise ValueError(f"{name}={rounds} needs early stopping: the limit is {MAX_MEMBERS}.")
+
+
+@dataclass
+class EarlyStopping:
+    """Called after each round of any boosting, it records the scores and says whether to stop.
+
+    Higher scores are better. `has_stalled` sees those of validation, if there are any.
+    """
+
+    has_stalled: Callable[[list[float]], bool] | None  # None never stops.
+    score_training: Callable[[Losses], float] | None
+    score_validation: Callable[[], float] | None
+    training_scores: list[float]
+    validation_scores: list[float]
+
+    def __call__(self, losses: Losses) -> bool:
+        if self.score_training:
+            self.training_scores.append(self.score_training(losses))
+        if self.score_validation:
+            self.validation_scores.append(self.score_validation())
+        watched = self.validation_scores if self.score_validation else self.training_scores
+        return self.has_stalled is not None and self.has_stalled(watched)
+
+
+def best_round(scores: list[float], rounds: int) -> int:
+    """Return how many rounds scored best, and at least one. The last score is that of `rounds`."""
+    scores = scores[-rounds:]
+    if not scores:
+        return rounds
+    return rounds - len(scores) + 1 + int(np.nan_to_num(scores, nan=-inf).argmax())
 
 
 def no_recent_best(scores: list[float], patience: int, tol: float) -> bool:

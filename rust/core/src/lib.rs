@@ -51,7 +51,7 @@ pub use learn::{Leeway, grow_leaves, move_thresholds, recount, weights_at};
 pub use math::scaling::check_finite_targets;
 pub use model::Forced;
 pub use model::{
-    Candidate, Comparison, Condition, Costs, DecisionRule, MarginCut, MissingValues,
+    Candidate, Comparison, Condition, Costs, DecisionRule, LevelEncoding, MarginCut, MissingValues,
     MovedThreshold, Node, NodeData, Recoding, Route, RowSummary, Rule, ScoreKind, Test,
     TestedValues, Tree, TreeBuilder,
 };

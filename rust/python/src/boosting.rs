@@ -64,11 +64,20 @@ impl Loss {
 pub struct NewtonOptions {
     l2_regularization: f64,
     interactions: Vec<Vec<u32>>,
+    #[pyo3(default)]
+    random_splits: bool,
+    #[pyo3(default)]
+    smoothing_rows: f64,
 }
 
 impl From<NewtonOptions> for NewtonParams {
     fn from(given: NewtonOptions) -> Self {
-        Self { l2: given.l2_regularization, interactions: given.interactions }
+        Self {
+            l2: given.l2_regularization,
+            interactions: given.interactions,
+            random_splits: given.random_splits,
+            smoothing_rows: given.smoothing_rows,
+        }
     }
 }
 

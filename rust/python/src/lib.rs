@@ -83,7 +83,7 @@ mod _native {
     #[pymodule_export]
     use crate::objects::factorize_objects;
     #[pymodule_export]
-    use crate::recoding::{recode_trees, tested_values};
+    use crate::recoding::{recode_trees, tested_values, without_encodings};
     #[pymodule_export]
     use crate::row::RowReader;
     #[pymodule_export]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use dtrs_core::{MovedThreshold, Recoding, TestedValues};
+use dtrs_core::{LevelEncoding, MovedThreshold, Recoding, TestedValues};
 use pyo3::prelude::*;
 
 use crate::call::run_within;
@@ -56,4 +56,31 @@ pub fn recode_trees(
         None => Ok(old),
     };
     recoded.into_iter().zip(trees).map(new_or_unchanged).collect()
+}
+
+#[derive(FromPyObject)]
+pub struct Encoding {
+    feature: u32,
+    levels: Vec<f64>,
+    missing: f64,
+    unseen: f64,
+}
+
+#[pyfunction]
+pub fn without_encodings(
+    py: Python<'_>,
+    trees: Vec<Py<Tree>>,
+    encodings: Vec<Encoding>,
+) -> PyResult<Vec<Tree>> {
+    let convert = |Encoding { feature, levels, missing, unseen }| LevelEncoding {
+        feature,
+        levels,
+        missing,
+        unseen,
+    };
+    let encodings = Vec::from_iter(encodings.into_iter().map(convert));
+    let decoded: Vec<_> = run_within(py, n_nodes(&trees), NODE_BYTES, || {
+        trees.iter().map(|tree| tree.get().0.tree().without_encodings(&encodings)).collect()
+    })?;
+    Ok(decoded.into_iter().map(Tree::from).collect())
 }

@@ -6,6 +6,7 @@ use super::leaves::{InBagRows, LeafUpdate, restore_monotonicity};
 use super::newton::{GradientUnits, TrainingTotals};
 use super::round::{BoostingRows, RoundLosses};
 use super::scores::{Scores, expand_initial_scores};
+use super::smoothing::smooth_steps;
 use super::{BoostingParams, Loss, NewtonParams};
 use crate::criterion::Derivatives;
 use crate::data::training_set::{Targets, TrainingSet};
@@ -91,7 +92,13 @@ impl BoostingRows for Booster<'_> {
         let mut leaves = std::mem::take(&mut self.leaves);
         let tasks: Vec<_> = seeds.iter().zip(&self.derivatives).zip(&mut leaves).collect();
         let trees = self.trainer.runtime.map_large(tasks, |((&seed, derivatives), leaves)| {
-            self.fit_tree(derivatives, seed, leaf_update, leaves)
+            let mut tree = self.fit_tree(derivatives, seed, leaf_update, leaves)?;
+            let prior_rows =
+                self.params.newton.as_ref().map_or(0.0, |newton| newton.smoothing_rows);
+            if prior_rows > 0.0 {
+                smooth_steps(&mut tree, prior_rows, leaf_update, &self.spec.params.monotonic);
+            }
+            Ok(tree)
         });
         self.leaves = leaves;
         trees

@@ -90,17 +90,21 @@ impl InBagRows<'_> {
     }
 }
 
+/// From the leaves up, gives each inner node the mean of its children.
+pub fn set_inner_means(nodes: &[Node], values: &mut [f64]) {
+    for (index, node) in nodes.iter().enumerate().rev().filter(|(_, node)| node.test.is_some()) {
+        values[index] =
+            node.children().map(|child| values[child] * (nodes[child].weight / node.weight)).sum();
+    }
+}
+
 /// Moves leaves that were set after growth back into the order that `directions` demands. At each
 /// constrained node, the midpoint of the children's means parts their ranges.
 pub fn restore_monotonicity(nodes: &[Node], directions: &[i8], values: &mut [f64]) {
     if directions.iter().all(|&direction| direction == 0) {
         return;
     }
-    // From the leaves up, each inner node takes the mean of its children.
-    for (index, node) in nodes.iter().enumerate().rev().filter(|(_, node)| node.test.is_some()) {
-        values[index] =
-            node.children().map(|child| values[child] * (nodes[child].weight / node.weight)).sum();
-    }
+    set_inner_means(nodes, values);
     // From the root down, each node is clipped to the bounds that its ancestors set.
     let mut lower = vec![f64::NEG_INFINITY; nodes.len()];
     let mut upper = vec![f64::INFINITY; nodes.len()];

@@ -259,7 +259,8 @@ impl Loss {
             Self::Gamma => scored.map(out, |y, score| y * exp(-score) - 1.0 + (score - ln(y))),
             Self::Tweedie(power) => scored.map(out, |y, score| {
                 let (falling, rising) = (1.0 - power, 2.0 - power);
-                let at_target = if y > 0.0 { exp(rising * ln(y)) / (falling * rising) } else { 0.0 };
+                let at_target =
+                    if y > 0.0 { exp(rising * ln(y)) / (falling * rising) } else { 0.0 };
                 at_target - y * exp(falling * score) / falling + exp(rising * score) / rising
             }),
             Self::Binomial => scored.map(out, |y, score| {

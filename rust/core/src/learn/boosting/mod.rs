@@ -10,6 +10,7 @@ mod loss;
 pub mod newton;
 pub mod round;
 pub mod scores;
+mod smoothing;
 
 use super::TreeSpec;
 use crate::Result;

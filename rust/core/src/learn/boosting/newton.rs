@@ -25,6 +25,10 @@ pub struct NewtonParams {
     pub l2: f64,
     /// The groups of features that one branch may combine; empty for no limit.
     pub interactions: Vec<Vec<u32>>,
+    /// Whether each feature tries one random split instead of all.
+    pub random_splits: bool,
+    /// A node's step is pulled towards its parent's as if by so many rows.
+    pub smoothing_rows: f64,
 }
 
 /// Sums over rows, from which a typical hessian follows.
@@ -115,6 +119,7 @@ impl NewtonParams {
         let limits = GrowthLimits {
             min_leaf_weight: if loss.has_link() { MIN_HESSIAN * typical_hessian } else { 0.0 },
             interactions: self.interactions.clone(),
+            random_splits: self.random_splits,
             subtractable: range.is_subtractable(),
             ..trainer.limits()
         };

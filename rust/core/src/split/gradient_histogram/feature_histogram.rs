@@ -13,6 +13,7 @@ use crate::split::candidate::{BestSplit, SampledFeature};
 use crate::split::evaluator::SplitEvaluator;
 use crate::split::histogram::{
     BOUND_MARGIN, FeatureBound, Histogram, HistogramSearch, Subtraction, search_promising_features,
+    search_random_edge,
 };
 use crate::split::sampling::search_sampled_features;
 use crate::split::{Siblings, TreeContext};
@@ -71,7 +72,7 @@ impl NodeBounder<'_> {
     ) -> FeatureHistogram {
         let TreeContext { criterion, limits, source, .. } = self.context;
         let (missing, bins) = match bin_stats.split_last() {
-            Some(parts) if !source.is_categorical(slot.feature) => parts,
+            Some(parts) if !source.is_categorical(slot.feature) && !limits.random_splits => parts,
             _ => return FeatureHistogram { bin_stats, max_gain: f64::INFINITY },
         };
 
@@ -240,6 +241,8 @@ impl<'a> SplittableFeatures<'a> {
                         let pooled_code =
                             self.table.columns[sampled.feature as usize].pooled_code();
                         search.search_categorical(sampled, view.bin_stats, pooled_code, best);
+                    } else if evaluator.context.limits.random_splits {
+                        search_random_edge(evaluator, sampled, &view, best);
                     } else if histogram.max_gain > best.gain_floor() {
                         search.search_numeric(sampled, &view, best, |_, _| {
                             unreachable!("no bin is mixed")

@@ -6,6 +6,7 @@
 //! - [`subtract`]: the larger child's histogram is its parent's minus its sibling's.
 //! - [`cumulative`]: the stats on either side of each edge between bins.
 //! - [`bounds`]: the most that a split could gain, at each edge and inside each bin.
+//! - [`random_edge`]: in place of a search, one edge drawn at random.
 //! - [`search`]: branch and bound over features, edges and bins.
 //!
 //! Building a histogram and reading a bin's rows depend on where the rows are, so each splitter does
@@ -13,6 +14,7 @@
 
 mod bounds;
 mod cumulative;
+mod random_edge;
 mod search;
 mod subtract;
 #[cfg(test)]
@@ -20,6 +22,7 @@ mod tests;
 
 pub use bounds::BOUND_MARGIN;
 pub use cumulative::CumulativeHistogram;
+pub use random_edge::search_random_edge;
 pub use search::{FeatureBound, HistogramSearch, OpenBins, search_promising_features};
 pub use subtract::{LastBuild, Subtraction};
 

@@ -1,0 +1,89 @@
+"""Trying the settings at a high learning rate, and choosing a blend of them.
+
+A run's *length* is its rounds times its rate. The best length hardly depends on the rate, so a
+quick trial finds it for a slow run.
+"""
+
+from __future__ import annotations
+
+from itertools import combinations
+from math import ceil, sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from dtrs._model import Scores
+from dtrs._utils.progress import progress
+from dtrs.ensemble._auto.runs import Runner
+from dtrs.ensemble._auto.settings import Setting
+from dtrs.ensemble._stopping import best_round
+
+_TRIAL_RATE = 0.2
+# A trial may take this share of the model's rounds.
+_TRIAL_SHARE = 0.35
+# A lower rate, more rows and blending each let a run go on for longer before it overfits.
+STRETCH = 1.3
+# A blend is too long for its budget if it would need a higher rate than this.
+_MAX_BLEND_RATE = 0.15
+# Blends usually win, so each further run is forgiven this share of the loss, over the root of the
+# number of validation rows.
+_BLEND_BONUS = 0.15
+
+
+class Trial(NamedTuple):
+    """How a setting did."""
+
+    setting: Setting
+    length: float  # The best for a final run.
+    scores: Scores  # Of the validation rows of all folds.
+
+
+class Blend(NamedTuple):
+    """Trials whose scores are averaged."""
+
+    trials: tuple[Trial, ...]
+    loss: float
+
+
+def try_settings(
+    folds: list[Runner], settings: list[Setting], budget: int, verbose: int
+) -> list[Trial]:
+    max_rounds = ceil(_TRIAL_SHARE * budget)
+    sizes = [len(fold.validation.y) for fold in folds if fold.validation]
+    trials = []
+    with progress(verbose, "Trying settings", len(settings) * len(folds)) as advance:
+        for setting in settings:
+            runs = []
+            for fold in folds:
+                runs.append(fold.run(setting, _TRIAL_RATE, max_rounds))
+                if advance:
+                    advance()
+            # A fold that has stopped counts as keeping its last score.
+            longest = max(run.booster.rounds for run in runs)
+            curve = sum(
+                size * np.pad(run.validation_scores[1:], (0, longest - run.booster.rounds), "edge")
+                for size, run in zip(sizes, runs, strict=True)
+            )
+            rounds = best_round(list(curve), longest)
+            scores = [
+                fold.validation_scores(run, rounds) for fold, run in zip(folds, runs, strict=True)
+            ]
+            trials.append(Trial(setting, STRETCH * _TRIAL_RATE * rounds, np.vstack(scores)))
+    return trials
+
+
+def best_blend(folds: list[Runner], trials: list[Trial], budget: int) -> Blend:
+    """Return the trials whose mean scores best, among those that `budget` rounds can afford."""
+    held_out = [fold.validation for fold in folds if fold.validation]
+    y = np.concatenate([rows.y for rows in held_out])
+    given = [rows.weights for rows in held_out if rows.weights is not None]
+    weights = np.concatenate(given) if given else None
+    loss = folds[0].init.objective.loss()
+    blends = [
+        Blend(chosen, loss.mean(y, np.mean([trial.scores for trial in chosen], axis=0), weights))
+        for size in range(1, len(trials) + 1)
+        for chosen in combinations(trials, size)
+        if size == 1 or sum(trial.length for trial in chosen) <= _MAX_BLEND_RATE * budget
+    ]
+    bonus = _BLEND_BONUS / sqrt(len(y))
+    return min(blends, key=lambda blend: blend.loss * (1 - bonus * len(blend.trials)))

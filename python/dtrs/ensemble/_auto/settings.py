@@ -1,0 +1,61 @@
+"""The ways of growing trees that AutoBoost tries, and how many rounds it may spend."""
+
+from __future__ import annotations
+
+from math import ceil
+from typing import NamedTuple
+
+from dtrs._input import Schema
+from dtrs.ensemble._objective import Objective
+
+# Larger trees would miss the fastest way to predict.
+_MAX_LEAVES = 127
+# A quantile needs more rows than a mean does.
+_MIN_ROWS_FOR_QUANTILES = 20
+
+_ROUNDS = 900
+_TREES_FOR_MANY_CLASSES = 1800
+_MIN_ROUNDS_FOR_MANY_CLASSES = 200
+# A tree may list most levels of a column, so trees times levels is what decides a model's size.
+_TREES_TIMES_LEVELS = 10_000_000
+_MIN_ROUNDS_FOR_MANY_LEVELS = 60
+
+
+class Setting(NamedTuple):
+    """How a run grows its trees."""
+
+    name: str
+    max_leaf_nodes: int
+    max_depth: int | None
+    min_samples_leaf: int
+    max_features: float
+    l2_regularization: float  # For classes only, in rows of average weight.
+    smoothing_rows: float
+    random_splits: bool = False
+
+
+def settings_for(n_rows: int, objective: Objective) -> list[Setting]:
+    """Return settings that make different errors, so that their blend beats each of them."""
+    leaves = n_rows**0.4
+
+    def size(share: float) -> int:
+        return min(max(round(share * leaves), 4), _MAX_LEAVES)
+
+    def rows(least: int) -> int:
+        least = _MIN_ROWS_FOR_QUANTILES if objective.is_quantile else least
+        return max(1, min(least, n_rows // 20))
+
+    return [
+        Setting("random", size(1.0), None, rows(3), 1.0, 0.01, 15.0, random_splits=True),
+        Setting("deep", size(0.7), None, rows(4), 0.5, 0.1, 8.0),
+        Setting("shallow", size(0.4), 5, rows(8), 0.4, 1.0, 30.0),
+    ]
+
+
+def round_budget(n_scores: int, schema: Schema, effort: float) -> int:
+    """Return about how many rounds the model may have."""
+    rounds = min(_ROUNDS, max(_TREES_FOR_MANY_CLASSES / n_scores, _MIN_ROUNDS_FOR_MANY_CLASSES))
+    if n_levels := sum(schema.n_levels):
+        rounds_that_fit = _TREES_TIMES_LEVELS / (n_levels * n_scores)
+        rounds = min(rounds, max(rounds_that_fit, _MIN_ROUNDS_FOR_MANY_LEVELS))
+    return ceil(rounds * effort)
