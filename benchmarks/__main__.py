@@ -11,6 +11,7 @@ import joblib
 from benchmarks import (
     accuracy,
     cluster,
+    editing,
     ensembles,
     explaining,
     learners,
@@ -27,7 +28,7 @@ from benchmarks import (
 from benchmarks.run import Run
 
 GROUPS = trees.GROUPS | learners.GROUPS | accuracy.GROUPS | ensembles.GROUPS | explaining.GROUPS
-GROUPS |= parallelism.GROUPS
+GROUPS |= editing.GROUPS | parallelism.GROUPS
 GROUPS |= serving.GROUPS | cluster.GROUPS | survey.GROUPS | scaling.GROUPS
 GROUPS |= real_tables.GROUPS | untuned.GROUPS
 PACKAGES = {

@@ -48,10 +48,12 @@ __all__ = [
     "fit_multiway",
     "fit_tree",
     "grow_leaves",
+    "grow_multiway_leaves",
     "merge_answers",
     "move_thresholds",
     "multiway_split_report",
     "permutation_importances",
+    "pruned_below",
     "recode_trees",
     "record_strands",
     "recount",
@@ -802,11 +804,17 @@ class Test:
         """The levels, whose codes increase, go left."""
 
 def with_leaves(tree: Tree, nodes: list[int]) -> Tree: ...
-def with_forced_split(tree: Tree, leaf: int, test: Test, is_given: bool) -> Tree:
+def with_forced_split(
+    tree: Tree, leaf: int, test: Test, is_given: bool, n_levels: list[int]
+) -> Tree:
     """Split a leaf so that no pruning undoes it. The new nodes are yet to be counted.
 
-    `is_given` says whether the user chose the whole test, and not only its feature.
+    `is_given` says whether the user chose the whole test, and not only its feature. A multiway
+    test gets a branch for each of its feature's `n_levels`.
     """
+
+def pruned_below(tree: Tree, nodes: list[int], alpha: float) -> Tree:
+    """Make the cuts of `tree.pruned(alpha)` only at these nodes and below them."""
 
 def with_subtrees(tree: Tree, nodes: list[int], subtrees: list[Tree]) -> Tree:
     """Put subtrees in the places of nodes that weigh as much."""
@@ -818,6 +826,11 @@ def grow_leaves(
     tree: Tree, leaves: list[int], rows: Rows, params: TreeParams, threads: int
 ) -> list[Tree]:
     """Grow a subtree for each leaf as a whole fit would. The tree must be counted on the rows."""
+
+def grow_multiway_leaves(
+    tree: Tree, leaves: list[int], rows: Rows, params: MultiwayParams, threads: int
+) -> list[Tree]:
+    """Do as `grow_leaves`, but with `params["max_depth"]` counted from the leaves."""
 
 def weights_at(tree: Tree, node: int, rows: Rows, threads: int) -> NDArray[np.float64]:
     """Return each row's weight in a node: zero if it is elsewhere, and a part if it is blended."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from os import PathLike
@@ -44,6 +44,7 @@ from dtrs._utils.table import Table
 from dtrs._utils.threads import thread_count
 from dtrs._utils.warnings import warn
 from dtrs.tree._costs import priced
+from dtrs.tree._nodes import checked_nodes
 from dtrs.tree._pruning import alpha_for_leaves
 from dtrs.tree._structure import TreeStructure
 
@@ -113,11 +114,14 @@ class BaseTree(Estimator):
         X: Any = None,
         y: Any = None,
         sample_weight: ArrayLike | None = None,
+        *,
+        nodes: int | Iterable[int] | None = None,
     ) -> Self:
         """Return a new estimator with a smaller tree, without refitting.
 
-        If several ways of pruning are given, they are applied in the order `ccp_alpha`, held-out
-        rows, `max_leaves`. What was pruned before cannot come back.
+        If several ways of pruning are given, they are applied in the order `nodes`, `ccp_alpha`,
+        held-out rows, `max_leaves`. What was pruned before cannot come back. Only `nodes` removes a
+        split that `regrown` has forced.
 
         Parameters
         ----------
@@ -132,22 +136,28 @@ class BaseTree(Estimator):
             Their labels or targets.
         sample_weight : array-like of shape (n_samples,), default=None
             Their weights.
+        nodes : int or collection of int, default=None
+            Nodes to make leaves of, by the numbers that `segments`, `plot` and `apply` give.
 
         Returns
         -------
         smaller : estimator
-            A fitted estimator of the same class. This one is left as it is.
+            A fitted estimator of the same class, whose nodes are numbered anew. This one is left
+            as it is.
         """
         model = self._fitted_model()
         allowed = {"ccp_alpha": (number(0.0), NONE), "max_leaves": (integer(1), NONE)}
         check_values("pruned", allowed, {"ccp_alpha": ccp_alpha, "max_leaves": max_leaves}.get)
         if X is None and not (y is None and sample_weight is None):
             raise ValueError("Pruning on held-out rows needs both X and y.")
-        if X is None and ccp_alpha is None and max_leaves is None:
-            raise ValueError("pruned needs ccp_alpha, max_leaves, or held-out rows X and y.")
+        if X is None and ccp_alpha is None and max_leaves is None and nodes is None:
+            raise ValueError("pruned needs ccp_alpha, max_leaves, nodes, or held-out rows X and y.")
 
-        alpha = float(ccp_alpha or 0)
-        tree = model.tree.core.pruned(alpha) if alpha else model.tree.core
+        tree = model.tree.core
+        if nodes is not None:
+            tree = _native.with_leaves(tree, checked_nodes(tree, nodes))
+        if alpha := float(ccp_alpha or 0):
+            tree = tree.pruned(alpha)
         if X is not None:
             held_out = self._read_held_out(X, y, sample_weight)
             tree = tree.pruned_on(held_out.rows, held_out.threads, model.tree.rule)
@@ -158,6 +168,8 @@ class BaseTree(Estimator):
         smaller._set_model(model.with_trees([tree], model.schema).without_untested_values())
         if X is None:
             smaller._note_pruning(alpha)
+        if nodes is not None:
+            smaller._forget("pruning_table_")
         return smaller
 
     def to_text(self, max_depth: int | None = None) -> str:
@@ -613,14 +625,23 @@ class BaseTree(Estimator):
 
     def _grow_for_costs(self, data: TrainingSet, n_counted: int) -> _native.Tree:
         """Do as `_grow`. With `costs`, grow on the altered priors, and price the nodes."""
+        return self._priced(self._grow(self._for_growth(data), n_counted), data)
+
+    def _for_growth(self, data: TrainingSet) -> TrainingSet:
+        """Return the rows with the weights that a tree is grown on."""
         costs = costs_of(self, data.targets.classes)
         if costs is None:
-            return self._grow(data, n_counted)
-        factors = self._class_factors(costs, data.targets)
-        tree = self._grow(data.with_class_factors(factors), n_counted)
+            return data
+        return data.with_class_factors(self._class_factors(costs, data.targets))
+
+    def _priced(self, tree: _native.Tree, data: TrainingSet) -> _native.Tree:
+        """Finish a tree that was grown on `_for_growth(data)`."""
+        costs = costs_of(self, data.targets.classes)
+        if costs is None:
+            return tree
         if getattr(self, "monotonic_cst", None) is not None:  # Clipped values tell no weights.
             tree = _native.with_counts_of(tree, data.rows, data.threads)
-        return priced(tree, factors, costs)
+        return priced(tree, self._class_factors(costs, data.targets), costs)
 
     def _class_factors(self, costs: CostMatrix, targets: Targets) -> NDArray[np.float64]:
         """Return, by class, what growth for these costs multiplies the rows' weights by."""

@@ -29,6 +29,7 @@ from dtrs._utils.parameters import (
 )
 from dtrs._utils.tuning import current_tuning
 from dtrs.tree._cost_complexity import CostComplexityTree
+from dtrs.tree._forcing import Editor
 from dtrs.tree._pruning import PRUNING_RULES
 
 Splitter: TypeAlias = Literal["best", "random"]
@@ -75,11 +76,32 @@ class BaseCart(CostComplexityTree):
     max_features_: int
 
     def _grow(self, data: TrainingSet, n_counted: int) -> _native.Tree:
+        return _native.fit_tree(data.rows, self._seeded_params(n_counted, data), data.threads)
+
+    def _grow_leaves(
+        self, tree: _native.Tree, leaves: list[int], data: TrainingSet
+    ) -> list[_native.Tree]:
+        params = self._seeded_params(data.n_rows, data)
+        return _native.grow_leaves(tree, leaves, data.rows, params, data.threads)
+
+    def _editor(self, data: TrainingSet) -> Editor:
+        params = self._params(data.n_rows, data.schema, data.targets)
+        return Editor(
+            data,
+            params["criterion"],
+            params["monotonic"],
+            self.max_depth,
+            self.max_leaf_nodes,
+            params["min_samples_leaf"],
+            params["min_weight_fraction_leaf"],
+        )
+
+    def _seeded_params(self, n_counted: int, data: TrainingSet) -> _native.TreeParams:
         params = self._params(n_counted, data.schema, data.targets)
         # Only growth that draws at random needs a seed.
         if params["random_splits"] or params["max_features"] < data.schema.n_features:
             params["seed"] = draw_seed(self.random_state)
-        return _native.fit_tree(data.rows, params, data.threads)
+        return params
 
     def _report_splits(
         self, tree: _native.Tree, data: TrainingSet, node: int | None

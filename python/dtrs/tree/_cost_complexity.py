@@ -13,8 +13,8 @@ from dtrs._input.costs import costs_of
 from dtrs._input.weights import Weights
 from dtrs._utils.progress import progress
 from dtrs._utils.table import Table
-from dtrs.tree._base import BaseTree
 from dtrs.tree._costs import pricing_rule
+from dtrs.tree._editable import EditableTree
 from dtrs.tree._folds import Fold, make_folds
 from dtrs.tree._pruning import CcpAlpha, cross_validate
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from dtrs import _native
 
 
-class CostComplexityTree(BaseTree):
+class CostComplexityTree(EditableTree):
     """A tree that is pruned by `ccp_alpha`, which it may choose for itself."""
 
     ccp_alpha: CcpAlpha
@@ -128,6 +128,12 @@ class CostComplexityTree(BaseTree):
             self._forget("pruning_table_")
         else:
             self.pruning_table_ = table
+
+    def _price_of_a_leaf(self) -> float:
+        return self.ccp_alpha_ if isinstance(self.ccp_alpha, str) else float(self.ccp_alpha)
+
+    def _note_regrowth(self) -> None:
+        self.ccp_alpha_ = self._price_of_a_leaf()
 
     def _note_pruning(self, alpha: float) -> None:
         if alpha > getattr(self, "ccp_alpha_", 0.0):

@@ -37,6 +37,7 @@ from dtrs.tree._cart import (
     row_count,
 )
 from dtrs.tree._cost_complexity import CostComplexityTree
+from dtrs.tree._forcing import Editor
 from dtrs.tree._predicting import TreeClassifier
 from dtrs.tree._pruning import PRUNING_RULES, CcpAlpha
 
@@ -82,6 +83,16 @@ class BaseMultiway(TreeClassifier):
     def _grow(self, data: TrainingSet, n_counted: int) -> _native.Tree:
         params = self._params(n_counted, data.schema, data.targets)
         return _native.fit_multiway(data.rows, params, data.threads)
+
+    def _grow_leaves(
+        self, tree: _native.Tree, leaves: list[int], data: TrainingSet
+    ) -> list[_native.Tree]:
+        params = self._params(data.n_rows, data.schema, data.targets)
+        if self.max_depth is not None:
+            params["max_depth"] = capped(
+                self.max_depth - tree.node_depths()[leaves[0]], data.n_rows
+            )
+        return _native.grow_multiway_leaves(tree, leaves, data.rows, params, data.threads)
 
     def _report_splits(
         self, tree: _native.Tree, data: TrainingSet, node: int | None
@@ -209,6 +220,9 @@ class ID3Classifier(BaseMultiway, CostComplexityTree):
         costs: Costs = None,
     ) -> None:
         store_parameters(locals())
+
+    def _editor(self, data: TrainingSet) -> Editor:
+        return Editor(data, self.criterion, max_depth=self.max_depth, gaps="branch")
 
     def _learner(self, rows: int, targets: Targets) -> _native.Id3Params:
         return {
@@ -352,6 +366,12 @@ class C45Classifier(BaseMultiway):
         if data.sample_weights is None:
             return tree
         return _native.with_counts_of(tree, data.as_observed().rows, data.threads)
+
+    def _editor(self, data: TrainingSet) -> Editor:
+        fewest = self.min_samples_leaf
+        return Editor(
+            data, "entropy", max_depth=self.max_depth, min_samples_leaf=fewest, gaps="blend"
+        )
 
     def _learner(self, rows: int, targets: Targets) -> _native.C45Params:
         return {

@@ -15,10 +15,10 @@ from dtrs._input.labels import EncodedLabels, encode_labels, warn_if_mostly_dist
 from dtrs._input.training import Targets
 from dtrs._input.weights import Weights
 from dtrs._model import Classes
-from dtrs.tree._base import BaseTree
+from dtrs.tree._editable import EditableTree
 
 
-class TreeClassifier(Classifier, BaseTree):
+class TreeClassifier(Classifier, EditableTree):
     """A tree whose values are class fractions."""
 
     __metadata_request__predict: ClassVar = {"check_input": UNUSED}
@@ -80,7 +80,7 @@ class TreeClassifier(Classifier, BaseTree):
         self.n_classes_ = counts[0] if len(classes) == 1 else counts
 
 
-class TreeRegressor(Regressor, BaseTree):
+class TreeRegressor(Regressor, EditableTree):
     """A tree whose values are targets."""
 
     __metadata_request__predict: ClassVar = {"check_input": UNUSED}

@@ -204,4 +204,10 @@ def alpha_for_leaves(tree: _native.Tree, max_leaves: int) -> float:
     """Return the least alpha that leaves no more than so many leaves."""
     # Zero prunes nothing, and anything above it prunes the splits that gain nothing.
     alphas = np.insert(tree.pruning_path()[0], 1, np.nextafter(0, 1))
-    return float(alphas[np.argmax(tree.path_leaves(alphas) <= min(max_leaves, tree.n_leaves))])
+    leaves = tree.path_leaves(alphas)
+    if (fewest := leaves.min()) > max_leaves:
+        raise ValueError(
+            f"The tree's forced splits need {fewest} leaves, and max_leaves is {max_leaves}. "
+            "To remove one, give its node in nodes."
+        )
+    return float(alphas[np.argmax(leaves <= min(max_leaves, tree.n_leaves))])

@@ -47,7 +47,10 @@ pub use learn::{
     TreeParams, TreeSpec, WeightedEstimator, fit_adaboost, fit_boosting, fit_forest, fit_multiway,
     fit_tree, multiway_split_report, run_adaboost, split_report,
 };
-pub use learn::{Leeway, grow_leaves, move_thresholds, recount, weights_at};
+pub use learn::{
+    Leeway, grow_leaves, grow_multiway_leaves, move_thresholds, recount, weights_at,
+    with_forced_split,
+};
 pub use math::scaling::check_finite_targets;
 pub use model::Forced;
 pub use model::{

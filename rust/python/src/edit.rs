@@ -1,6 +1,6 @@
 //! Editing a fitted tree. Nodes are named by the numbers that users see.
 
-use dtrs_core::{Forced, Leeway, NodeData, Route, Rule, TreeBuilder, Tuning};
+use dtrs_core::{Forced, Leeway, Route, Rule, TreeBuilder, Tuning, WeakestLinks};
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 
@@ -43,7 +43,7 @@ fn edited(
     })
 }
 
-fn indices_of(tree: &Tree, nodes: &[usize]) -> PyResult<Vec<usize>> {
+pub fn indices_of(tree: &Tree, nodes: &[usize]) -> PyResult<Vec<usize>> {
     nodes.iter().map(|&node| tree.index_of(node)).collect()
 }
 
@@ -62,15 +62,20 @@ pub fn with_forced_split(
     leaf: usize,
     test: &Test,
     is_given: bool,
+    n_levels: Vec<u32>,
 ) -> PyResult<Tree> {
-    let (index, core) = (tree.index_of(leaf)?, tree.0.tree());
-    let node = &core.nodes()[index];
-    let empty = NodeData { rows: 0, weight: 0.0, impurity: 0.0, value: core.value(index) };
-    let mut children = vec![empty; test.0.branches()];
-    (children[0].rows, children[0].weight) = (node.rows, core.weight(node));
-    edited(py, tree, |builder| {
-        builder.split(index, test.0.clone(), &children)?;
-        builder.set_forced(index, if is_given { Forced::Test } else { Forced::Feature })
+    let (index, tree) = (tree.index_of(leaf)?, tree.0.tree());
+    let forced = if is_given { Forced::Test } else { Forced::Feature };
+    run_within(py, tree.nodes().len(), 2 * NODE_BYTES, || {
+        dtrs_core::with_forced_split(tree, index, test.0.clone(), forced, &n_levels).map(Tree::from)
+    })
+}
+
+#[pyfunction]
+pub fn pruned_below(py: Python<'_>, tree: &Tree, nodes: Vec<usize>, alpha: f64) -> PyResult<Tree> {
+    let (indices, tree) = (indices_of(tree, &nodes)?, tree.0.tree());
+    run_within(py, tree.nodes().len(), 2 * NODE_BYTES, || {
+        Ok(WeakestLinks::new(tree).pruned_below(&indices, alpha).into())
     })
 }
 

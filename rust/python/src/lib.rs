@@ -65,8 +65,8 @@ mod _native {
     };
     #[pymodule_export]
     use crate::edit::{
-        Test, grow_leaves, move_thresholds, recount, weights_at, with_forced_split, with_leaves,
-        with_subtrees,
+        Test, grow_leaves, move_thresholds, pruned_below, recount, weights_at, with_forced_split,
+        with_leaves, with_subtrees,
     };
     #[pymodule_export]
     use crate::ensemble::{Ensemble, weighted_medians};
@@ -79,7 +79,7 @@ mod _native {
     #[pymodule_export]
     use crate::importance::permutation_importances;
     #[pymodule_export]
-    use crate::multiway::{fit_multiway, multiway_split_report};
+    use crate::multiway::{fit_multiway, grow_multiway_leaves, multiway_split_report};
     #[pymodule_export]
     use crate::objects::factorize_objects;
     #[pymodule_export]

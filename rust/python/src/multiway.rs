@@ -4,6 +4,7 @@ use dtrs_core::{Learner, MultiwayParams};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
+use crate::edit::indices_of;
 use crate::fit::read_tuning;
 use crate::results::Objects;
 use crate::split_report::{SplitReport, to_columns};
@@ -59,6 +60,23 @@ pub fn fit_multiway(
     let (core_params, tuning) = (params.to_core(), read_tuning(&params.tuning)?);
     rows.run(&params.categorical, &params.n_classes, threads, tuning, |data, runtime| {
         dtrs_core::fit_multiway(data, &core_params, runtime).map(Tree::from)
+    })
+}
+
+#[pyfunction]
+pub fn grow_multiway_leaves(
+    tree: &Tree,
+    leaves: Vec<usize>,
+    rows: TrainingRows<'_>,
+    params: MultiwayOptions<'_>,
+    threads: usize,
+) -> PyResult<Vec<Tree>> {
+    let (core_params, tuning) = (params.to_core(), read_tuning(&params.tuning)?);
+    let indices = indices_of(tree, &leaves)?;
+    rows.run(&params.categorical, &params.n_classes, threads, tuning, |data, runtime| {
+        let subtrees =
+            dtrs_core::grow_multiway_leaves(&tree.0, data, &core_params, &indices, runtime)?;
+        Ok(subtrees.into_iter().map(Tree::from).collect())
     })
 }
 

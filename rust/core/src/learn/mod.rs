@@ -26,9 +26,9 @@ pub use adaboost::{
 pub use boosting::{BoostingParams, Loss, NewtonParams, Round, RoundLosses, Ties, fit_boosting};
 pub use bootstrap::Bootstrap;
 pub use cart::fit_tree;
-pub use edit::{Leeway, grow_leaves, move_thresholds, recount, weights_at};
+pub use edit::{Leeway, grow_leaves, move_thresholds, recount, weights_at, with_forced_split};
 pub use forest::{ForestSampling, fit_forest};
-pub use multiway::{MultiwayParams, fit_multiway, multiway_split_report};
+pub use multiway::{MultiwayParams, fit_multiway, grow_multiway_leaves, multiway_split_report};
 pub use params::TreeParams;
 pub use split_report::{NodeReport, split_report};
 pub use tree_spec::TreeSpec;

@@ -7,6 +7,8 @@ use crate::data::training_set::{Targets, TrainingSet};
 use crate::data::weights::WeightedRows;
 use crate::error::ensure;
 use crate::model::{Numbering, Tree, Values};
+use crate::predict::Predictor;
+use crate::prune::RowsByNode;
 use crate::quinlan::{
     Cases, Learner, MultiwaySplitter, Pruner, collapse, lower_thresholds, with_empty_branches,
 };
@@ -29,10 +31,28 @@ pub fn fit_multiway(
     runtime: &Runtime,
 ) -> Result<Tree> {
     let fit = MultiwayFit::new(data, params, runtime)?;
-    match params.learner {
-        Learner::Id3 { gini: true, .. } => fit.grow(Gini),
-        _ => fit.grow(Entropy::new(fit.rows.ids.len())),
-    }
+    Ok(fit.grow_each([fit.cases()].into_iter())?.remove(0))
+}
+
+/// Grows a subtree for each of the leaves at `indices`, in a tree that is counted on the rows of `data`.
+/// `params.max_depth` is counted from the leaves.
+pub fn grow_multiway_leaves(
+    model: &Predictor,
+    data: &TrainingSet,
+    params: &MultiwayParams,
+    indices: &[usize],
+    runtime: &Runtime,
+) -> Result<Vec<Tree>> {
+    let fit = MultiwayFit::new(data, params, runtime)?;
+    let RowsByNode { ids, weights, spans } = RowsByNode::new(model, data, &fit.rows, runtime)?;
+    let is_reached_leaf = |&index: &usize| {
+        spans.get(index).is_some_and(|span| !span.is_empty()) && model.tree().nodes[index].is_leaf()
+    };
+    ensure!(indices.iter().all(is_reached_leaf), "only a leaf that rows reach can be grown");
+    let cases_of = |&index: &usize| {
+        spans[index].clone().map(|position| fit.case(ids[position], weights[position])).collect()
+    };
+    fit.grow_each(indices.iter().map(cases_of))
 }
 
 /// Each feature's best split of the rows of `data` at a tree's inner nodes, or `only` at one node.
@@ -84,8 +104,11 @@ impl<'a> MultiwayFit<'a> {
     }
 
     fn cases(&self) -> Cases {
-        let sample = |id: u32, weight| (id, WeightedLabel::new(self.labels[id as usize], weight));
-        self.rows.iter().map(|(id, weight)| sample(id, weight)).collect()
+        self.rows.iter().map(|(id, weight)| self.case(id, weight)).collect()
+    }
+
+    fn case(&self, id: u32, weight: f64) -> (u32, WeightedLabel) {
+        (id, WeightedLabel::new(self.labels[id as usize], weight))
     }
 
     fn splitter<I>(&self, impurity: I) -> MultiwaySplitter<'_, Classes<I, WeightedLabel>> {
@@ -101,7 +124,19 @@ impl<'a> MultiwayFit<'a> {
         }
     }
 
-    fn grow(&self, impurity: impl ClassImpurity) -> Result<Tree> {
+    /// Grows a tree on each set of cases.
+    fn grow_each(&self, roots: impl Iterator<Item = Cases>) -> Result<Vec<Tree>> {
+        match self.params.learner {
+            Learner::Id3 { gini: true, .. } => self.grow(Gini, roots),
+            _ => self.grow(Entropy::new(self.rows.ids.len()), roots),
+        }
+    }
+
+    fn grow(
+        &self,
+        impurity: impl ClassImpurity,
+        roots: impl Iterator<Item = Cases>,
+    ) -> Result<Vec<Tree>> {
         let empty = Tree {
             n_features: self.source.features.n_columns() as u32,
             numbering: Numbering::Preorder,
@@ -115,17 +150,21 @@ impl<'a> MultiwayFit<'a> {
             values: Values::for_classes(&[self.n_classes]),
         };
         let splitter = self.splitter(impurity);
-        let mut tree = splitter.grow(self.cases(), &empty)?;
-        if let Learner::C45 { confidence, subtree_raising, .. } = self.params.learner {
-            tree = collapse(&tree, splitter.row_weight);
-            if let Some(confidence) = confidence {
-                tree = Pruner::new(&splitter, tree, confidence, subtree_raising)
-                    .prune(self.cases())?;
-            }
-            let tests = tree.nodes.iter_mut().filter_map(|node| node.test.as_mut());
+        let grow_and_prune = |cases: Cases| {
+            let Learner::C45 { confidence, subtree_raising, .. } = self.params.learner else {
+                return splitter.grow(cases, &empty);
+            };
+            let tree = collapse(&splitter.grow(cases.clone(), &empty)?, splitter.row_weight);
+            let Some(confidence) = confidence else { return Ok(tree) };
+            Pruner::new(&splitter, tree, confidence, subtree_raising).prune(cases)
+        };
+        let mut trees = roots.map(grow_and_prune).collect::<Result<Vec<_>>>()?;
+        if let Learner::C45 { .. } = self.params.learner {
+            let nodes = trees.iter_mut().flat_map(|tree| &mut tree.nodes);
+            let tests = nodes.filter_map(|node| node.test.as_mut());
             lower_thresholds(tests, &self.source, &self.rows.ids, self.runtime);
         }
-        Ok(with_empty_branches(tree, self.source.n_levels))
+        Ok(trees.into_iter().map(|tree| with_empty_branches(tree, self.source.n_levels)).collect())
     }
 
     fn split_report(

@@ -129,6 +129,20 @@ impl<'a> WeakestLinks<'a> {
         self.prune_alike(self.tree, alpha)
     }
 
+    /// Makes the cuts of [`Self::pruned`] only at the nodes `roots` and below them.
+    pub fn pruned_below(&self, roots: &[usize], alpha: f64) -> Tree {
+        let mut is_below = vec![false; self.links.len()];
+        roots.iter().for_each(|&root| is_below[root] = true);
+        for (index, node) in self.tree.nodes().iter().enumerate() {
+            if is_below[index] {
+                is_below[node.children()].fill(true);
+            }
+        }
+        self.tree.collapsed(|index| {
+            is_below[index] && alpha > 0.0 && self.is_cut(&self.links[index], alpha)
+        })
+    }
+
     /// Makes the cuts of [`Self::pruned`] in a tree that has the same splits.
     pub fn prune_alike(&self, tree: &Tree, alpha: f64) -> Tree {
         tree.collapsed(|index| alpha > 0.0 && self.is_cut(&self.links[index], alpha))
