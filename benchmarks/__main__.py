@@ -14,6 +14,7 @@ from benchmarks import (
     editing,
     ensembles,
     explaining,
+    imported,
     learners,
     libraries,
     parallelism,
@@ -30,7 +31,7 @@ from benchmarks.run import Run
 GROUPS = trees.GROUPS | learners.GROUPS | accuracy.GROUPS | ensembles.GROUPS | explaining.GROUPS
 GROUPS |= editing.GROUPS | parallelism.GROUPS
 GROUPS |= serving.GROUPS | cluster.GROUPS | survey.GROUPS | scaling.GROUPS
-GROUPS |= real_tables.GROUPS | untuned.GROUPS
+GROUPS |= real_tables.GROUPS | untuned.GROUPS | imported.GROUPS
 PACKAGES = {
     "dtrs",
     "scikit-learn",

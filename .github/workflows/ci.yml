@@ -11,11 +11,11 @@ permissions:
 jobs:
   check:
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 45
     strategy:
       fail-fast: false
       matrix:
-        # Python 3.11 gets scikit-learn 1.9, and later versions get the newest.
+        # Python 3.11 gets scikit-learn 1.9 and the oldest dependencies, and 3.12 the newest.
         python: ["3.11", "3.12"]
     steps:
       - uses: actions/checkout@v4

@@ -90,6 +90,7 @@ def test_a_nominal_value_is_never_missing(dtrs_command):
     assert "3 rows\nAccuracy 1.0000" in dtrs_command("evaluate model data.arff").out
 
 
+@pytest.mark.newer_libraries
 def test_parquets_short_decimals_and_raw_bytes(dtrs_command):
     churn = pa.array([Decimal(0), Decimal(1)], pa.decimal64(3))
     pq.write_table(pa.table({"x": [1, 2], "id": [b"a", b"\xff"], "churn": churn}), "data.parquet")

@@ -39,6 +39,7 @@ def test_public_attributes_and_methods(cls):
         assert list(inspect.signature(getattr(ours, name)).parameters) == expected
 
 
+@pytest.mark.newer_libraries
 @every_estimator
 def test_tags_and_metadata_requests(cls):
     assert get_tags(cls()) == get_tags(counterpart(cls)())

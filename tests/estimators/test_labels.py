@@ -68,7 +68,8 @@ def test_class_labels_round_trip(kind, labels):
 
 @pytest.mark.parametrize("name", LABELS)
 def test_label_types(name):
-    y = LABELS[name].repeat(100)
+    labels = LABELS[name]
+    y = labels[np.arange(len(labels)).repeat(100)]  # Older NumPy cannot repeat a StringDType.
     model = assert_round_trip(y, y.tolist())
     if name != "string_dtype":
         assert model.predict([[0]]).dtype == y.dtype

@@ -117,6 +117,7 @@ def test_partial_dependence_with_categories(feature):
     assert_close(result.average, np.transpose(expected))
 
 
+@pytest.mark.newer_libraries
 def test_partial_dependence_at_a_missing_value():
     X = np.array([[np.nan], [0.0], [1.0], [2.0]])
     tree = DecisionTreeRegressor(max_depth=1).fit(X, [5, 5, 0, 0])

@@ -75,6 +75,7 @@ def test_set_tests_hide_only_the_thresholds():
         _ = tree.threshold
 
 
+@pytest.mark.newer_libraries
 @pytest.mark.parametrize(
     ("interface", "expected"), [("spmatrix", sparse.csr_matrix), ("sparray", sparse.csr_array)]
 )

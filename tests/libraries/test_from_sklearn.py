@@ -77,6 +77,7 @@ def test_a_single_tree_becomes_its_namesake():
     assert (type(imported), imported.criterion) == (dtrs.DecisionTreeClassifier, "entropy")
     assert_array_equal(imported.apply(X), source.apply(X))
     assert_allclose(imported.feature_importances_, source.feature_importances_)
+    assert imported._model.tree.counts.is_real
     assert sum(imported.rules()["n"]) == len(X)
     assert imported.pruned(max_leaves=2).get_n_leaves() == 2
 

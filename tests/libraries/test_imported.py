@@ -72,6 +72,16 @@ def test_saving_showing_and_single_rows(name, tmp_path):
         assert "<svg" in tree.plot()._repr_svg_()
 
 
+def test_a_tree_of_xgboost_shows_strict_tests_and_no_counts():
+    ranks = np.arange(40).reshape(-1, 1) % 4
+    (tree,) = dtrs.from_model(xgboost(2, n_estimators=1).fit(ranks, ranks > 1)).estimators_
+    picture = tree.plot()._repr_svg_()
+    assert "&lt; 2" in picture
+    assert "≥ 2" in picture
+    assert "0 rows" not in picture
+    assert tree.to_text().count("# weight 5") == 2
+
+
 def test_a_saved_model_still_reads_sparse_rows_as_xgboost_does():
     X, y = numbers(0)
     rows = sparse.csr_matrix(X)

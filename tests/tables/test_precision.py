@@ -55,6 +55,7 @@ def test_large_integers_with_nulls(library, repeats):
     assert_predicts(model, pd.DataFrame({"id": pd.array(values[:4], "Int64")}), numbered(4))
 
 
+@pytest.mark.newer_libraries
 def test_128_bit_integers():
     assert_learns(
         pl.DataFrame({"id": pl.Series([2**100, 2**100 + 1, None], dtype=pl.Int128)}), [0, 1, 2]

@@ -163,7 +163,7 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
             as in `explanation[..., 1]`. A classifier with several outputs gives a list.
         """
         model = self._model_to_explain()
-        require_package("shap", "shap_explanation")
+        require_package("shap", "shap_explanation", extra="shap")
         from dtrs._show.for_shap import shap_explanation
 
         return shap_explanation(model, X, self._caller())

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -69,7 +70,7 @@ def namesake(estimator: Any, model: FittedModel) -> Any:
     given = estimator.get_params(deep=False)
     shared = given.keys() & imported.get_params(deep=False).keys()
     imported.set_params(**{name: given[name] for name in shared})
-    imported._keep(model)
+    imported._keep(replace(model, has_plain_nodes=imported._has_plain_nodes(model.n_outputs)))
     imported._keep_pruning(float(imported.ccp_alpha), None)
     return imported
 

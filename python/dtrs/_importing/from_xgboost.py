@@ -172,7 +172,8 @@ def _trees(document: dict[str, Any]) -> Iterator[SourceTree]:
         level_sets=_level_sets(document),
     )
     for value in values:
-        yield replace(tree, value=value).completed()
+        # XGBoost keeps sums of hessians, and no counts of rows.
+        yield replace(replace(tree, value=value).completed(), rows=np.zeros(len(left), np.uint32))
 
 
 def _floats(numbers: Any) -> Any:

@@ -62,7 +62,7 @@ class MissingNumbers:
             feature=tree.feature[source],
             threshold=threshold[nodes],
             missing_left=tree.missing_left[source],
-            rows=(tree.rows[source] * share).round().astype(np.uint32),
+            rows=np.zeros(len(nodes), np.uint32),  # Nothing tells how many rows each copy had.
             weight=tree.weight[source] * share,
             impurity=tree.impurity[source],
             value=tree.value[source],

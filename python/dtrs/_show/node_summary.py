@@ -24,6 +24,8 @@ def confidences(tree: TreeView, node: int) -> list[float]:
 def size(tree: TreeView, node: int) -> str:
     """Word a node's training rows, as in `8,047 rows` or `weight 9.5 in 12 rows`."""
     counts = tree.counts
+    if not counts.rows[0]:  # An imported tree may have only weights.
+        return f"weight {_figure(counts.weights[node])}"
     if not counts.rows[node]:
         return "no training rows"
     rows = "1 row" if counts.rows[node] == 1 else f"{_figure(counts.rows[node])} rows"

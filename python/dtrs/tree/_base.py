@@ -673,8 +673,8 @@ class BaseTree(Estimator):
         has_class_weight = getattr(as_fitted(self), "class_weight", None) is not None
         if has_class_weight and not self._fitted_model().tree.counts.is_real:
             warn(
-                "This tree holds only class-weighted shares, as release 0.1 saved them. For real "
-                "rates, give X and y, or fit it again."
+                "This tree holds only class-weighted shares, as release 0.1 and scikit-learn keep "
+                "them. For real rates, give X and y, or fit it again."
             )
 
     def _set_model(self, model: FittedModel) -> None:

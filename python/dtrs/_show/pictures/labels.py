@@ -27,6 +27,7 @@ _FOOTNOTE_LEVELS = 300
 _FOOTNOTE_LEVEL_LENGTH = 200
 _EXACT_DIGITS = 6  # A threshold of so few digits is not rounded.
 _COMMAS_FROM = 10_000  # A smaller number may be a year.
+_FLOAT32_STEP = 2**-22  # Two of its steps at most, as a share of the value.
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
@@ -97,8 +98,11 @@ class Labeller:
         elif (bound := plain.at_most if plain.above is None else plain.above) is not None:
             is_time = plain.column.kind in ("date", "datetime", "time")
             up_to, after = ("up to", "after") if is_time else ("≤", ">")
-            threshold = self.threshold(plain.feature, bound).split(" ")
-            lines = self._joined([up_to if plain.above is None else after, *threshold], width)
+            threshold = self.threshold(plain.feature, bound)
+            if plain.column.is_plain and _is_just_below(bound, threshold):
+                up_to, after = "<", "≥"
+            sign = up_to if plain.above is None else after
+            lines = self._joined([sign, *threshold.split(" ")], width)
         else:
             return Label(self._wrapped("anything" if plain.or_missing else "not missing", width))
         return Label(lines, ["or missing"] if plain.or_missing else [])
@@ -192,6 +196,11 @@ def _items(column: Column, codes: Sequence[int]) -> list[str]:
     """Name levels in order, each but the last with its comma."""
     names = [value_name(column, code) for code in codes]
     return [f"{name}," for name in names[:-1]] + names[-1:]
+
+
+def _is_just_below(threshold: float, shown: str) -> bool:
+    """Return whether a test is in effect `x < shown`, as those of XGBoost's trees are."""
+    return 0 < float(shown.replace(",", "")) - threshold <= abs(threshold) * _FLOAT32_STEP
 
 
 def _digits(thresholds: set[float]) -> int:

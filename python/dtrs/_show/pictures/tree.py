@@ -111,7 +111,9 @@ def _notes(
     is_page: bool,
 ) -> list[str]:
     tree = data.tree
-    facts = [counted(tree.counts.rows[0], "row"), counted(tree.n_leaves, "leaf", "leaves")]
+    n_rows = tree.counts.rows[0]  # An imported tree may have only weights.
+    facts = [counted(n_rows, "row")] if n_rows else []
+    facts.append(counted(tree.n_leaves, "leaf", "leaves"))
     facts.append(f"depth {tree.max_depth:,}")
     if tree.counts.is_weighted:
         facts.append(f"shares are weighted{'' if tree.counts.is_real else ' as in training'}")
