@@ -230,6 +230,7 @@ def test_losing_a_worker_changes_nothing(model, client, caplog):
         ("DecisionTreeClassifier", {"ccp_alpha": "cv"}),
         ("RandomForestClassifier", {"oob_score": True}),
         ("HistGradientBoostingRegressor", {"scoring": "r2"}),
+        ("HistGradientBoostingRegressor", {"subsample": 0.5}),
     ],
     ids=str,
 )

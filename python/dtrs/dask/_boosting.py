@@ -52,9 +52,14 @@ class BaseBoostingOnDask(OnDask, BaseHistGradientBoosting):
         )
 
     def _unsupported_parameters(self) -> dict[str, str]:
+        unsupported = {}
         if self.loss == "huber":
-            return {"loss": 'Use "absolute_error".'}
-        return {"scoring": 'Use "loss".'} if self.early_stopping and self.scoring != "loss" else {}
+            unsupported["loss"] = 'Use "absolute_error".'
+        if self.early_stopping and self.scoring != "loss":
+            unsupported["scoring"] = 'Use "loss".'
+        if self.subsample < 1:
+            unsupported["subsample"] = "Use 1.0, and max_features to vary the trees."
+        return unsupported
 
     def _earlier_fit(self) -> EarlierFit | None:
         earlier = self._earlier_model()

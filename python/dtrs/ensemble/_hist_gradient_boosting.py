@@ -101,6 +101,8 @@ class HistGradientBoostingClassifier(BaseHistGradientBoosting, StagedClassifier)
         Threads for fitting and predicting. None or -1 uses the available cores, within
         `OMP_NUM_THREADS` and a joblib worker's share; -2 spares one. The model does not depend on
         it.
+    subsample : float, default=1.0
+        The share of the rows that each round draws, without replacement.
     class_weight : dict or "balanced", default=None
         Weights by label, which multiply `sample_weight` and `sample_weight_val`. "balanced" weighs
         each class in inverse proportion to its number of rows in `y`.
@@ -184,6 +186,7 @@ class HistGradientBoostingClassifier(BaseHistGradientBoosting, StagedClassifier)
         random_state: RandomState = None,
         min_samples_category: MinSamplesCategory = "auto",
         n_jobs: int | None = None,
+        subsample: float = 1.0,
         class_weight: Mapping[Any, float] | Literal["balanced"] | None = None,
         costs: Costs = None,
     ) -> None:
@@ -251,6 +254,8 @@ class HistGradientBoostingRegressor(BaseHistGradientBoosting, StagedRegressor):
         Threads for fitting and predicting. None or -1 uses the available cores, within
         `OMP_NUM_THREADS` and a joblib worker's share; -2 spares one. The model does not depend on
         it.
+    subsample : float, default=1.0
+        The share of the rows that each round draws, without replacement.
     quantile : float, default=None
         The quantile of the target that loss="quantile" predicts. For "huber", the quantile of the
         errors' sizes beyond which they count as absolute; None is 0.9.
@@ -325,6 +330,7 @@ class HistGradientBoostingRegressor(BaseHistGradientBoosting, StagedRegressor):
         random_state: RandomState = None,
         min_samples_category: MinSamplesCategory = "auto",
         n_jobs: int | None = None,
+        subsample: float = 1.0,
         quantile: float | None = None,
         power: float = 1.5,
     ) -> None:

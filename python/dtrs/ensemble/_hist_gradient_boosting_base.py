@@ -43,6 +43,7 @@ HIST_GRADIENT_BOOSTING_RULES: Rules = {
     "min_samples_leaf": (integer(1),),
     "l2_regularization": (number(0.0),),
     "max_features": (fraction(whole=True),),
+    "subsample": (positive(1.0),),
     "interaction_cst": (ARRAY_LIKE, one_of("pairwise", "no_interactions"), NONE),
     "warm_start": (BOOLEAN,),
     "early_stopping": (one_of("auto"), BOOLEAN),
@@ -67,6 +68,7 @@ class BaseHistGradientBoosting(EarlyStoppingBoosting):
     min_samples_leaf: int
     l2_regularization: float
     max_features: float
+    subsample: float
     max_bins: int
     categorical_features: CategoricalFeatures
     monotonic_cst: Monotonic
@@ -133,7 +135,7 @@ class BaseHistGradientBoosting(EarlyStoppingBoosting):
                 training=self._training_scorer(booster, training),
                 validation=self._scorer(booster, validation) if validation else None,
             )
-        booster.run(training, template, self.max_iter, stopping, newton=newton)
+        booster.run(training, template, self.max_iter, stopping, self.subsample, newton)
         self._keep_boosting(booster, stopping)
         return self
 

@@ -1,10 +1,11 @@
 //! The gradients and hessians of boosting: of one row, of a node, and of a bin.
 
 use bytemuck::{Pod, Zeroable};
+use fearless_simd::{f64x4, prelude::*};
 
 // The channels of bin stats, after the number of rows. A fourth is padding, which fills a vector.
-pub(super) const HESSIAN: usize = 1;
-pub(super) const GRADIENT: usize = 2;
+pub const HESSIAN: usize = 1;
+pub const GRADIENT: usize = 2;
 pub(super) const WIDTH: usize = 4;
 
 /// A row's derivatives of the loss, times its weight.
@@ -71,7 +72,7 @@ impl GradientSums {
     }
 
     #[inline(always)]
-    pub fn add_row(&mut self, Derivatives { hessian, gradient }: Derivatives) {
+    fn add_row(&mut self, Derivatives { hessian, gradient }: Derivatives) {
         *self = *self + Self { hessian, gradient, gradient_squares: gradient * gradient };
     }
 
@@ -87,6 +88,38 @@ impl GradientSums {
             hessian: self.hessian + sign * other.hessian,
             gradient: self.gradient + sign * other.gradient,
             gradient_squares: self.gradient_squares + sign * other.gradient_squares,
+        }
+    }
+}
+
+/// Adds up rows in the vectors that are also added to their bins.
+pub struct RowSums<S: Simd> {
+    stats: f64x4<S>,
+    squares: f64x4<S>,
+}
+
+impl<S: Simd> RowSums<S> {
+    #[inline(always)]
+    pub fn new(simd: S) -> Self {
+        Self { stats: f64x4::splat(simd, 0.0), squares: f64x4::splat(simd, 0.0) }
+    }
+
+    /// Returns the row's bin stats.
+    #[inline(always)]
+    pub fn add(&mut self, row: Derivatives) -> f64x4<S> {
+        let row_stats = f64x4::from_slice(self.stats.simd, &row.bin_stats());
+        self.stats += row_stats;
+        self.squares += row_stats * row_stats;
+        row_stats
+    }
+
+    #[inline(always)]
+    pub fn total(self) -> GradientSums {
+        let (stats, squares) = (self.stats.to_array(), self.squares.to_array());
+        GradientSums {
+            hessian: stats[HESSIAN],
+            gradient: stats[GRADIENT],
+            gradient_squares: squares[GRADIENT],
         }
     }
 }

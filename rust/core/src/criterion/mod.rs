@@ -32,7 +32,7 @@ pub use bounds::{BinBounds, PrefixSums};
 pub use classes::{ClassImpurity, Classes};
 pub use entropy::Entropy;
 pub use gini::Gini;
-pub use gradients::{Derivatives, GradientSums, add_bin_stats};
+pub use gradients::{Derivatives, GRADIENT, GradientSums, HESSIAN, RowSums, add_bin_stats};
 pub use merge::Mergeable;
 pub use multi_output::MultiOutput;
 pub use newton::Newton;

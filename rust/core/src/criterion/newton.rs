@@ -25,54 +25,16 @@ impl Newton {
         Summary { rows: rows as u32, weight, cost, pure, stats: sums }
     }
 
-    /// The greatest gain at an edge between `bins`, but for rounding. Minus infinity if no edge leaves
-    /// `min_rows` on both sides.
-    ///
-    /// `left` is the stats of the rows before the first bin. `prefix_sums` is scratch, as long as `bins`.
+    /// The node's own leaf gain.
     #[inline(always)]
-    pub fn max_gain_at_edges(
-        &self,
-        node: &Summary<GradientSums>,
-        mut left: [f64; WIDTH],
-        bins: &[[f64; WIDTH]],
-        min_rows: f64,
-        prefix_sums: &mut [[f64; WIDTH]],
-    ) -> f64 {
-        const MIN_HESSIAN: f64 = 1e-30;
-        // Two bins a step, which halves the chain of additions that wait for one another.
-        let (bin_pairs, odd_bin) = bins.as_chunks::<2>();
-        let (sum_pairs, odd_sum) = prefix_sums.as_chunks_mut::<2>();
-        for (sums, &[first, second]) in sum_pairs.iter_mut().zip(bin_pairs) {
-            *sums = [add_bin_stats(left, first), add_bin_stats(left, add_bin_stats(first, second))];
-            left = sums[1];
-        }
-        for (sum, &bin) in odd_sum.iter_mut().zip(odd_bin) {
-            *sum = add_bin_stats(left, bin);
-        }
+    pub fn node_gain(&self, node: &Summary<GradientSums>) -> f64 {
+        self.leaf_gain(node.stats.gradient, node.weight)
+    }
 
-        let l2 = self.l2;
-        let node_gradient = node.stats.gradient;
-        let max_rows = f64::from(node.rows) - min_rows;
-        let least_node_hessian = node.weight * (1.0 - relative_rounding(node)) + l2;
-        // Leaf gains are not negative, so their bits order as integers do, whose maximum vectorises.
-        // Minus one stands for a split that is not allowed.
-        let mut best_bits = -1;
-        for &[rows, hessian, left_gradient, _] in &*prefix_sums {
-            let left_hessian = max(hessian + l2, MIN_HESSIAN);
-            let right_hessian = max(least_node_hessian - hessian, MIN_HESSIAN);
-            let right_gradient = node_gradient - left_gradient;
-            // The sum of the two leaf gains, with one division.
-            let leaf_gains = (left_gradient * left_gradient * right_hessian
-                + right_gradient * right_gradient * left_hessian)
-                / (left_hessian * right_hessian);
-            let ones_if_refused = -i64::from((rows < min_rows) | (rows > max_rows));
-            best_bits = best_bits.max(leaf_gains.to_bits() as i64 | ones_if_refused);
-        }
-        if best_bits < 0 {
-            f64::NEG_INFINITY
-        } else {
-            f64::from_bits(best_bits as u64) - self.leaf_gain(node_gradient, node.weight)
-        }
+    /// The least that the node's hessians add up to in any order.
+    #[inline(always)]
+    pub fn least_hessian(node: &Summary<GradientSums>) -> f64 {
+        node.weight * (1.0 - relative_rounding(node))
     }
 
     #[inline(always)]
@@ -106,8 +68,7 @@ impl Criterion for Newton {
     /// An impurity whose total each split lowers by exactly its gain. Under squared error it is the
     /// variance of the residuals.
     fn recorded_impurity(&self, node: &Summary<GradientSums>) -> f64 {
-        let cost = node.stats.gradient_squares / self.typical_hessian
-            - self.leaf_gain(node.stats.gradient, node.weight);
+        let cost = node.stats.gradient_squares / self.typical_hessian - self.node_gain(node);
         cost / f64::from(node.rows)
     }
 
@@ -118,7 +79,7 @@ impl Criterion for Newton {
     fn side(&self, node: &Summary<GradientSums>, _samples: &[Derivatives]) -> NewtonSide<'_> {
         NewtonSide {
             criterion: self,
-            half_node_gain: self.leaf_gain(node.stats.gradient, node.weight) / 2.0,
+            half_node_gain: self.node_gain(node) / 2.0,
             node_gradient_per_hessian: node.stats.gradient / node.weight,
             hessian: 0.0,
             gradient: 0.0,
@@ -157,8 +118,8 @@ impl Criterion for Newton {
         let hessians = prefix.channel(HESSIAN);
         let gradients = prefix.channel(GRADIENT);
         let node_gradient = node.stats.gradient;
-        let least_node_hessian = node.weight * (1.0 - relative_rounding(node));
-        let node_gain = self.leaf_gain(node_gradient, node.weight);
+        let least_node_hessian = Self::least_hessian(node);
+        let node_gain = self.node_gain(node);
         for j in 0..prefix.edges() {
             let left = self.leaf_gain(gradients[j], hessians[j]);
             let right =

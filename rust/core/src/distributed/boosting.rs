@@ -56,10 +56,7 @@ pub fn fit_boosting(
         empty,
         weight_range: stats.range,
         gradient_unit: units.gradient_unit(),
-        packs_hessians: shards_suit_gradient_histograms(
-            &trainer.source,
-            units.suit_packed_hessians(),
-        ),
+        uses_binned_table: shards_suit_gradient_histograms(&trainer.source, stats.range),
         leaves: Vec::new(),
     };
     for (index, &seed) in spec.seeds.iter().enumerate() {
@@ -80,7 +77,7 @@ struct ShardedRows<'a, 'table> {
     empty: Tree,
     weight_range: WeightRange,
     gradient_unit: f64,
-    packs_hessians: bool,
+    uses_binned_table: bool,
     /// Of each of the latest round's trees.
     leaves: Vec<Vec<Leaf>>,
 }
@@ -95,7 +92,7 @@ impl BoostingRows for ShardedRows<'_, '_> {
             criterion: self.context.criterion,
             loss,
             gradient_unit: self.gradient_unit,
-            packs_hessians: self.packs_hessians,
+            uses_binned_table: self.uses_binned_table,
         });
     }
 

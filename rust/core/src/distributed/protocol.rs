@@ -57,7 +57,7 @@ pub enum Command {
         bootstrap: Option<PoissonBootstrap>,
     },
     /// Start a tree on the derivatives of each score.
-    StartRound { criterion: Newton, loss: Loss, gradient_unit: f64, packs_hessians: bool },
+    StartRound { criterion: Newton, loss: Loss, gradient_unit: f64, uses_binned_table: bool },
     /// Send a node's rows to `first_child` and the node after it.
     Divide { node: u32, test: Test<Vec<u32>>, first_child: u32 },
     /// Read the values of a node's rows in some bins, and keep them until it is divided.

@@ -52,7 +52,7 @@ pub fn grow<S: Splitter>(
 }
 
 /// An integer that orders as the gain does, once its noisy bits are rounded away.
-fn priority(gain: f64) -> u64 {
+pub fn priority(gain: f64) -> u64 {
     let bits = if gain > 0.0 { gain.to_bits() } else { 0 };
     (bits + (1 << (NOISY_BITS - 1))) >> NOISY_BITS
 }

@@ -4,13 +4,16 @@ mod best_first;
 mod depth_first;
 mod graft;
 mod growing_tree;
+mod lookahead;
 
 use crate::Result;
 use crate::model::{Test, Tree};
 use crate::runtime::Runtime;
 pub use graft::{Subtree, graft};
+pub use lookahead::grow_with_lookahead;
 
 /// What a tree records of the rows in a node.
+#[derive(Clone, Copy)]
 pub struct Description {
     pub rows: u32,
     pub weight: f64,
@@ -25,6 +28,18 @@ pub struct Split<P> {
     pub chance_share: f64,
     pub test: Test<Vec<u32>>,
     pub plan: P,
+}
+
+impl<P> Split<P> {
+    /// For a splitter that keeps the plan to itself.
+    pub fn without_plan(&self) -> Split<()> {
+        Split {
+            gain: self.gain,
+            chance_share: self.chance_share,
+            test: self.test.clone(),
+            plan: (),
+        }
+    }
 }
 
 /// Knows the training rows, and how and when to split them.

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 
 /// A bit per row.
+#[derive(Clone)]
 pub struct Mask {
     /// Bits past the last row are zero.
     pub(super) words: Vec<u64>,
@@ -43,6 +44,22 @@ impl Mask {
         Self::of_codes(level, &flags, 1, None)
     }
 
+    /// Bit `i` of a word is for its `i`-th row. Bits past the last of `rows` rows are ignored.
+    pub fn from_words(rows: usize, word: impl FnMut() -> u64) -> Self {
+        let mut mask =
+            Self { words: std::iter::repeat_with(word).take(rows.div_ceil(64)).collect() };
+        mask.clear_past(rows);
+        mask
+    }
+
+    pub fn into_words(self) -> Vec<u64> {
+        self.words
+    }
+
+    pub fn flip(&mut self, row: usize) {
+        self.words[row / 64] ^= 1 << (row % 64);
+    }
+
     /// The bits of the eight rows from `8 * index` on.
     #[inline(always)]
     pub fn byte(&self, index: usize) -> u8 {
@@ -71,6 +88,10 @@ impl Mask {
     /// Flips the bits of all `rows` rows.
     pub fn invert(&mut self, rows: usize) {
         self.words.iter_mut().for_each(|word| *word = !*word);
+        self.clear_past(rows);
+    }
+
+    fn clear_past(&mut self, rows: usize) {
         let rows_in_last_word = rows % 64;
         if rows_in_last_word > 0
             && let Some(last) = self.words.last_mut()

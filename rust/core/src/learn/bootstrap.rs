@@ -99,14 +99,27 @@ impl Bootstrap {
     }
 }
 
-/// Whether each of so many rows is among `chosen` drawn without replacement: selection sampling, which is
-/// Knuth's algorithm S.
-pub(super) fn subsample(rows: usize, chosen: usize, seed: u64) -> Vec<bool> {
-    let (mut rng, mut wanted) = (Rng::new(seed, ROW_STREAM), chosen);
-    let draw = |row: usize| {
-        let is_chosen = rng.below(rows - row) < wanted;
-        wanted -= usize::from(is_chosen);
-        is_chosen
-    };
-    (0..rows).map(draw).collect()
+/// Draws `chosen` of so many rows without replacement, 64 rows at a time.
+///
+/// Each row is first drawn independently, at nearly the right rate. Rows are then added or dropped at random
+/// until the count is right. No step favours any row, so all subsets are equally likely.
+pub(super) fn subsample(rows: usize, chosen: usize, seed: u64) -> Mask {
+    const RATE_BITS: usize = 12;
+    let mut rng = Rng::new(seed, ROW_STREAM);
+    let rate = ((chosen << RATE_BITS) / rows).min((1 << RATE_BITS) - 1);
+    // From the rate's last binary digit to its first, each halves the chance of a bit being set or unset.
+    let mut drawn = Mask::from_words(rows, || {
+        (0..RATE_BITS).fold(0, |word, digit| {
+            if rate >> digit & 1 == 1 { word | rng.bits() } else { word & rng.bits() }
+        })
+    });
+    let mut count = drawn.count();
+    while count != chosen {
+        let (row, has_too_many) = (rng.below(rows), count > chosen);
+        if drawn.get(row) == has_too_many {
+            drawn.flip(row);
+            count = if has_too_many { count - 1 } else { count + 1 };
+        }
+    }
+    drawn
 }

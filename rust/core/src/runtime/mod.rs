@@ -3,6 +3,7 @@
 //! Work is cut into pieces by its size alone and the pieces' results are combined in order, so
 //! nothing that is computed depends on the number of threads.
 
+mod brief;
 mod cgroup;
 mod memory;
 mod pool;
@@ -13,16 +14,17 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use fearless_simd::Level;
 use rayon::prelude::*;
 
 use crate::{Error, Result};
+pub(crate) use brief::{CountOnDrop, help_until};
 use memory::MemoryGuard;
 pub use memory::{RetryingAllocator, hold_memory_reserve};
 use timeline::Timeline;
-pub use timeline::{ParallelRegion, record_strands};
+pub use timeline::{ForkedTask, ParallelRegion, record_strands};
 pub use tuning::{Cpu, Tuning};
 
 /// A job starts with a reserve of this many bytes for each cell, up to `BASE_RESERVE`. One of fewer than
@@ -30,8 +32,6 @@ pub use tuning::{Cpu, Tuning};
 const RESERVE_PER_CELL: usize = 256;
 const BASE_RESERVE: usize = 32 << 20;
 const MIN_RESERVING_CELLS: usize = 1 << 12;
-/// A thread that is kept awake goes to sleep after all if it finds no work for this long.
-const MAX_IDLE_SPIN: Duration = Duration::from_millis(2);
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// What a running job may use.
@@ -163,33 +163,6 @@ impl Runtime {
     /// Whether work on so many cells is worth sharing between threads.
     pub(crate) fn is_large(&self, cells: usize) -> bool {
         cells >= self.tuning.parallel_cells
-    }
-
-    /// Keeps the other threads looking for work while `steps` runs. For a long series of short parallel
-    /// steps, to which a sleeping thread would come too late.
-    pub(crate) fn with_threads_awake<R>(&self, steps: impl FnOnce() -> R) -> R {
-        if self.threads() == 1 {
-            return steps();
-        }
-        let leader = rayon::current_thread_index();
-        let done = AtomicBool::new(false);
-        rayon::in_place_scope(|scope| {
-            scope.spawn_broadcast(|_, thread| {
-                let mut worked_at = Instant::now();
-                while Some(thread.index()) != leader
-                    && !done.load(Ordering::Relaxed)
-                    && worked_at.elapsed() < MAX_IDLE_SPIN
-                {
-                    match rayon::yield_now() {
-                        Some(rayon::Yield::Executed) => worked_at = Instant::now(),
-                        _ => std::thread::yield_now(),
-                    }
-                }
-            });
-            let result = steps();
-            done.store(true, Ordering::Relaxed);
-            result
-        })
     }
 
     /// Maps items that each take much memory, with only one under way per thread. Stops at an error.

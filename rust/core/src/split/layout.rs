@@ -17,6 +17,7 @@ use crate::criterion::Criterion;
 use crate::data::Features;
 use crate::data::sparsify::{SparseCopy, count_nonzero};
 use crate::data::training_set::TrainingSet;
+use crate::data::weights::WeightRange;
 use crate::runtime::Runtime;
 
 /// Sorting pays only if the nodes below reuse the order, which takes more depth than this.
@@ -75,16 +76,21 @@ fn suits_sparse_copy(features: &Features, size: TreeSize) -> bool {
 }
 
 /// Whether trees that split by Newton's criterion can take the gradient histogram splitter, which is the
-/// fastest. It packs each hessian into few bits, and grows every tree on all rows.
-pub fn suits_gradient_histograms(source: &Source, hessians_pack: bool, subsamples: bool) -> bool {
-    hessians_pack && !subsamples && BinnedColumn::can_encode(source)
+/// fastest. Unless every feature fits in a byte, it gets some bins by subtraction, which `weights` must allow.
+pub fn suits_gradient_histograms(source: &Source, weights: WeightRange) -> bool {
+    BinnedColumn::can_encode(source) && (weights.is_subtractable() || has_byte_codes(source))
 }
 
 /// Whether the shards of a cluster can build their histograms as that splitter does. They make its table
 /// from byte codes, so every feature must have them.
-pub fn shards_suit_gradient_histograms(source: &Source, hessians_pack: bool) -> bool {
+pub fn shards_suit_gradient_histograms(source: &Source, weights: WeightRange) -> bool {
+    weights.is_subtractable() && has_byte_codes(source)
+}
+
+fn has_byte_codes(source: &Source) -> bool {
     let mut features = 0..source.features.n_columns() as u32;
-    hessians_pack && features.all(|feature| matches!(source.n_codes(feature), Some(..=255)))
+    !matches!(source.features, Features::Sparse(_))
+        && features.all(|feature| matches!(source.n_codes(feature), Some(..=255)))
 }
 
 /// What the trees of an ensemble prepare only once.

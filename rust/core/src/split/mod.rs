@@ -29,7 +29,9 @@ pub use context::TreeContext;
 #[cfg(feature = "probes")]
 pub use exact::BinnedNode;
 pub use exact::{ExactSplitter, Rows};
-pub use gradient_histogram::{BinnedColumn, BinnedTable, GradientHistogramSplitter, round_hessian};
+pub use gradient_histogram::{
+    BinnedColumn, BinnedTable, GradientHistogramSplitter, Omissions, RootRows,
+};
 pub use leaf_rows::{LeafRows, for_each_row_by_leaf};
 pub use limits::{GrowthLimits, LevelLimits};
 pub use siblings::Siblings;

@@ -105,14 +105,7 @@ impl<C: Mergeable> Splitter for RemoteSplitter<'_, '_, C> {
 
     /// The node was searched when it was made.
     fn search(&self, &mut id: &mut u32) -> Option<Split<()>> {
-        let frontier = self.frontier();
-        let split = frontier.node(id).split()?;
-        Some(Split {
-            gain: split.gain,
-            chance_share: split.chance_share,
-            test: split.test.clone(),
-            plan: (),
-        })
+        self.frontier().node(id).split().map(Split::without_plan)
     }
 
     fn divide(&self, id: u32, _split: &Split<()>, children: &mut Vec<u32>) -> Result<()> {

@@ -51,20 +51,20 @@ impl Shard {
                         target_exponent,
                         weights,
                         derivatives: Vec::new(),
-                        packs_hessians: false,
+                        uses_binned_table: false,
                     };
                     shard.start_trees(trees, positions);
                 }
-                Command::StartRound { criterion, loss, gradient_unit, packs_hessians } => {
+                Command::StartRound { criterion, loss, gradient_unit, uses_binned_table } => {
                     let mut derivatives = Vec::new();
                     let scores = shard.with_scores(loss, &shard.scores, runtime);
-                    scores.write_derivatives(gradient_unit, packs_hessians, &mut derivatives);
+                    scores.write_derivatives(gradient_unit, &mut derivatives);
                     let trees = CurrentTrees {
                         criterion: ShardCriterion::Newton(criterion),
                         target_exponent: 0,
                         weights: None,
                         derivatives: derivatives.into_iter().map(SharedVec::from).collect(),
-                        packs_hessians,
+                        uses_binned_table,
                     };
                     shard.start_trees(trees, shard.all_positions());
                 }

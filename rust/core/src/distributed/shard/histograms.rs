@@ -29,7 +29,7 @@ impl Shard {
         requests: &[HistogramTask],
         runtime: &Runtime,
     ) -> Vec<Option<Histograms>> {
-        if self.trees().packs_hessians {
+        if self.trees().uses_binned_table {
             return requests
                 .iter()
                 .map(|request| self.build_gradient_histograms(request, runtime))
@@ -96,7 +96,7 @@ impl Shard {
     ) -> Option<Histograms> {
         let (HistogramTask { node, features }, trees) = (request, self.trees());
         let ShardCriterion::Newton(criterion) = trees.criterion else {
-            unreachable!("only derivatives are packed")
+            unreachable!("only boosting uses the binned table")
         };
         if node.positions.is_empty() {
             return None;

@@ -55,7 +55,7 @@ struct CurrentTrees {
     weights: Option<SharedVec<f64>>,
     /// For each tree of a round of boosting; else empty.
     derivatives: Vec<SharedVec<Derivatives>>,
-    packs_hessians: bool,
+    uses_binned_table: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -143,8 +143,8 @@ impl Shard {
 
     /// About how much memory the shard takes.
     pub fn size(&self) -> usize {
-        // The table of packed bins is made again wherever it is needed, so it is no part of the encoding.
-        let has_binned_table = self.trees.as_ref().is_some_and(|trees| trees.packs_hessians);
+        // The binned table is made again wherever it is needed, so it is no part of the encoding.
+        let has_binned_table = self.trees.as_ref().is_some_and(|trees| trees.uses_binned_table);
         let row_bytes = if has_binned_table {
             BinnedTable::bytes_per_row(self.columns().n_features)
         } else {

@@ -5,12 +5,13 @@
 use super::leaves::{InBagRows, LeafUpdate, restore_monotonicity};
 use super::newton::{GradientUnits, TrainingTotals};
 use super::round::{BoostingRows, RoundLosses};
-use super::scores::{Scores, expand_initial_scores};
+use super::scores::{Scores, expand_initial_scores, task_rows};
 use super::smoothing::smooth_steps;
 use super::{BoostingParams, Loss, NewtonParams};
 use crate::criterion::Derivatives;
 use crate::data::training_set::{Targets, TrainingSet};
 use crate::data::weights::{WeightRange, WeightedRows};
+use crate::kernel::Mask;
 use crate::learn::TreeSpec;
 use crate::learn::bootstrap::subsample;
 use crate::learn::cart::fit_on_rows;
@@ -22,10 +23,10 @@ use crate::model::Tree;
 use crate::runtime::Runtime;
 use crate::split::layout::suits_gradient_histograms;
 use crate::split::node_context::NodeContext;
-use crate::split::{BinnedColumn, BinnedTable, GradientHistogramSplitter, LeafRows, Rows};
+use crate::split::{
+    BinnedColumn, BinnedTable, GradientHistogramSplitter, LeafRows, Omissions, RootRows, Rows,
+};
 use crate::{Error, Result};
-
-const TASK_ROWS: usize = 1 << 13;
 
 pub struct Booster<'a> {
     trainer: Trainer<'a>,
@@ -38,19 +39,25 @@ pub struct Booster<'a> {
     scores: Vec<f64>,
     units: GradientUnits,
     /// Set if the trees are grown by the gradient histogram splitter.
-    table: Option<BinnedTable>,
+    binned: Option<BinnedRows>,
     round: CurrentRound,
-    /// By score and then by id, the row's leaf in the latest tree.
+    /// By score and then by position, the row's leaf in the latest tree.
     leaves: Vec<Vec<u32>>,
     /// By score and then by position. Kept from round to round, as clearing fresh memory is slow.
     derivatives: Vec<Vec<Derivatives>>,
+}
+
+/// What the gradient histogram splitter grows a round's trees on.
+struct BinnedRows {
+    table: BinnedTable,
+    root: RootRows,
 }
 
 struct CurrentRound {
     loss: Loss,
     huber_delta: f64,
     /// By position, whether the row was drawn; `None` if all rows take part.
-    bag: Option<Vec<bool>>,
+    bag: Option<Mask>,
     /// The mean loss of the rows outside the bag before the round, or NaN.
     left_out_before: f64,
 }
@@ -73,25 +80,24 @@ impl BoostingRows for Booster<'_> {
         self.round.huber_delta = loss.huber_delta(self.scores().rows_at(0..n_rows), weights);
         if self.params.subsample < 1.0 {
             let n_drawn = ((self.params.subsample * n_rows as f64) as usize).max(1);
-            self.round.bag = Some(subsample(n_rows, n_drawn, seed));
-            if self.params.measure_losses {
+            let bag = subsample(n_rows, n_drawn, seed);
+            if let Some(binned) = &mut self.binned {
+                binned.root = RootRows::new(&bag, n_rows, self.trainer.runtime);
+            }
+            self.round.bag = Some(bag);
+            if self.params.measure_losses && self.measured_bag().is_some() {
                 self.round.left_out_before = self.scores().loss_sums(self.bag()).left_out.mean();
             }
         }
-        let packs_hessians = self.table.is_some();
         let mut derivatives = std::mem::take(&mut self.derivatives);
-        self.scores().write_derivatives(
-            self.units.gradient_unit(),
-            packs_hessians,
-            &mut derivatives,
-        );
+        self.scores().write_derivatives(self.units.gradient_unit(), &mut derivatives);
         self.derivatives = derivatives;
     }
 
     fn grow_trees(&mut self, seeds: &[u64], leaf_update: LeafUpdate) -> Result<Vec<Tree>> {
         let mut leaves = std::mem::take(&mut self.leaves);
         let tasks: Vec<_> = seeds.iter().zip(&self.derivatives).zip(&mut leaves).collect();
-        let trees = self.trainer.runtime.map_large(tasks, |((&seed, derivatives), leaves)| {
+        let fit = |((&seed, derivatives), leaves): ((_, &Vec<_>), &mut Vec<_>)| {
             let mut tree = self.fit_tree(derivatives, seed, leaf_update, leaves)?;
             let prior_rows =
                 self.params.newton.as_ref().map_or(0.0, |newton| newton.smoothing_rows);
@@ -99,7 +105,13 @@ impl BoostingRows for Booster<'_> {
                 smooth_steps(&mut tree, prior_rows, leaf_update, &self.spec.params.monotonic);
             }
             Ok(tree)
-        });
+        };
+        let runtime = self.trainer.runtime;
+        let trees = if self.binned.is_some() {
+            runtime.map_brief(usize::MAX, tasks, fit).into_iter().collect()
+        } else {
+            runtime.map_large(tasks, fit)
+        };
         self.leaves = leaves;
         trees
     }
@@ -115,7 +127,7 @@ impl BoostingRows for Booster<'_> {
     }
 
     fn measure_losses(&mut self) -> Result<RoundLosses> {
-        let sums = self.scores().loss_sums(self.bag());
+        let sums = self.scores().loss_sums(self.measured_bag());
         Ok(RoundLosses {
             training: sums.in_bag.mean(),
             left_out_before: self.round.left_out_before,
@@ -144,17 +156,15 @@ impl<'a> Booster<'a> {
         loss.check(y_by_id)?;
         let scores = expand_initial_scores(initial_scores, n_scores, y_by_id.len(), &rows.ids)?;
         let y: Vec<f64> = rows.ids.iter().map(|&id| y_by_id[id as usize]).collect();
+        let n_positions = y.len();
         let training_totals = TrainingTotals::new(&y, rows.weights.as_deref());
         let units = GradientUnits::new(loss, y_by_id, rows.range, training_totals)?;
 
         let uses_gradient_histograms = params.newton.is_some()
-            && suits_gradient_histograms(
-                &trainer.source,
-                units.suit_packed_hessians(),
-                params.subsample < 1.0,
-            );
-        let table = if uses_gradient_histograms {
-            Some(gradient_histogram_table(&trainer, &rows.ids))
+            && units.are_moderate()
+            && suits_gradient_histograms(&trainer.source, rows.range);
+        let binned = if uses_gradient_histograms {
+            Some(BinnedRows::new(&trainer, &rows))
         } else {
             trainer.share_columns(data.targets, &rows.ids);
             None
@@ -167,9 +177,9 @@ impl<'a> Booster<'a> {
             y,
             scores,
             units,
-            table,
+            binned,
             round: CurrentRound::new(loss),
-            leaves: vec![vec![0; y_by_id.len()]; n_scores],
+            leaves: vec![vec![0; n_positions]; n_scores],
             derivatives: Vec::new(),
         })
     }
@@ -185,8 +195,14 @@ impl<'a> Booster<'a> {
         }
     }
 
-    fn bag(&self) -> Option<&[bool]> {
-        self.round.bag.as_deref()
+    fn bag(&self) -> Option<&Mask> {
+        self.round.bag.as_ref()
+    }
+
+    /// The bag, if losses are reported apart for the rows in and out of it. Newton boosting reports those of
+    /// all rows, as early stopping may watch them.
+    fn measured_bag(&self) -> Option<&Mask> {
+        self.bag().filter(|_| self.params.newton.is_none())
     }
 
     /// Fits one score's tree, and writes each row's leaf.
@@ -198,17 +214,14 @@ impl<'a> Booster<'a> {
         leaves: &mut [u32],
     ) -> Result<Tree> {
         let bag = self.bag();
-        // Growth notes the leaf of each row that it sees. With subsampling it misses some rows, so
-        // `find_leaves` predicts them all instead.
-        let groups = bag.is_none().then(LeafRows::default);
-        let tree = match &self.params.newton {
-            Some(newton) => self.grow_by_newton(newton, derivatives, bag, seed, groups.as_ref())?,
-            None => self.grow_on_gradients(derivatives, bag, seed, groups.as_ref())?,
+        let mut tree = match (&self.params.newton, &self.binned) {
+            (Some(newton), Some(binned)) => {
+                self.grow_on_bins(newton, binned, derivatives, seed, leaves)?
+            }
+            _ => self.grow_exactly(derivatives, seed, leaves)?,
         };
-        let mut tree = self.spec.pruned(tree);
-        find_leaves(&tree, self.trainer.source.features, groups, leaves, self.trainer.runtime)?;
 
-        let rows = InBagRows { scores: self.scores(), ids: &self.rows.ids, bag, leaves };
+        let rows = InBagRows { scores: self.scores(), bag, leaves };
         let values = tree.values.dense_mut().expect("regression stores every value");
         match leaf_update {
             LeafUpdate::AsGrown => return Ok(tree),
@@ -231,7 +244,7 @@ impl<'a> Booster<'a> {
     fn grow_on_gradients(
         &self,
         derivatives: &[Derivatives],
-        bag: Option<&[bool]>,
+        bag: Option<&Mask>,
         seed: u64,
         leaves: Option<&LeafRows>,
     ) -> Result<Tree> {
@@ -251,45 +264,80 @@ impl<'a> Booster<'a> {
         )
     }
 
-    fn grow_by_newton(
+    /// Grows a tree with the exact splitter, and writes each row's leaf.
+    fn grow_exactly(
         &self,
-        newton: &NewtonParams,
         derivatives: &[Derivatives],
-        bag: Option<&[bool]>,
         seed: u64,
-        leaves: Option<&LeafRows>,
+        leaves: &mut [u32],
     ) -> Result<Tree> {
-        let (trainer, ids) = (&self.trainer, &self.rows.ids);
-        let (context, empty) = newton.context_and_empty_tree(trainer, self.units, leaves);
-        let Some(table) = &self.table else {
+        let (trainer, ids, bag) = (&self.trainer, &self.rows.ids, self.bag());
+        // Growth notes the leaf of each row that it sees. With subsampling it misses some rows, so
+        // `find_leaves` predicts them all instead.
+        let groups = bag.is_none().then(LeafRows::default);
+        let tree = if let Some(newton) = &self.params.newton {
+            let (context, empty) =
+                newton.context_and_empty_tree(trainer, self.units, groups.as_ref());
             let rows =
                 Rows { ids: in_bag(ids.clone(), bag), samples: in_bag(derivatives.to_vec(), bag) };
-            return trainer.grow(context, rows, &empty, NodeContext::root(seed));
+            trainer.grow(context, rows, &empty, NodeContext::root(seed))?
+        } else {
+            self.grow_on_gradients(derivatives, bag, seed, groups.as_ref())?
         };
-        let max_leaves = trainer.params.max_leaf_nodes;
-        let tree = GradientHistogramSplitter::grow(
+        let tree = self.spec.pruned(tree);
+
+        let features = trainer.source.features;
+        if ids.len() == features.n_rows() {
+            find_leaves(&tree, features, groups, leaves, trainer.runtime)?;
+        } else {
+            let mut by_id = vec![0; features.n_rows()];
+            find_leaves(&tree, features, groups, &mut by_id, trainer.runtime)?;
+            leaves.iter_mut().zip(ids).for_each(|(leaf, &id)| *leaf = by_id[id as usize]);
+        }
+        Ok(tree)
+    }
+
+    /// Grows a tree with the gradient histogram splitter, and writes each row's leaf.
+    fn grow_on_bins(
+        &self,
+        newton: &NewtonParams,
+        BinnedRows { table, root }: &BinnedRows,
+        derivatives: &[Derivatives],
+        seed: u64,
+        leaves: &mut [u32],
+    ) -> Result<Tree> {
+        let Trainer { source, params, runtime, .. } = &self.trainer;
+        let (context, empty) = newton.context_and_empty_tree(&self.trainer, self.units, None);
+        let (tree, leaf_sets) = GradientHistogramSplitter::grow(
             context,
             table,
-            ids,
+            root,
             derivatives,
             &empty,
-            max_leaves,
+            params.max_leaf_nodes,
             seed,
         )?;
-        Ok(trainer.source.with_real_thresholds(tree))
+        let tree = self.spec.pruned(source.with_real_thresholds(tree));
+        let leaf_of = |position: usize| {
+            let id = self.rows.ids[position] as usize;
+            tree.descend(0, |feature| source.features.get(feature, id)) as u32
+        };
+        leaf_sets.write_leaves(leaf_of, leaves, runtime);
+        Ok(tree)
     }
 
     /// Adds the latest trees, or none, to `scores`.
     fn with_trees_added(&self, mut scores: Vec<f64>, trees: &[Tree]) -> Vec<f64> {
         let (rate, n_scores) = (self.params.learning_rate, self.leaves.len());
-        // Adding to a score is much less work than searching a cell.
-        let cells = scores.len() / 4;
-        let tasks = scores.chunks_mut(TASK_ROWS * n_scores).zip(self.rows.ids.chunks(TASK_ROWS));
-        self.trainer.runtime.map(cells, tasks, |(scores, ids)| {
+        let task_rows = task_rows(n_scores);
+        let cells = scores.len();
+        let tasks = scores.chunks_mut(task_rows * n_scores).enumerate();
+        self.trainer.runtime.map_brief(cells, tasks, |(task, scores)| {
             let values = trees.iter().filter_map(|tree| tree.values.dense());
             for (index, (values, leaves)) in values.zip(&self.leaves).enumerate() {
-                for (scores, &id) in scores.chunks_exact_mut(n_scores).zip(ids) {
-                    scores[index] += rate * values[leaves[id as usize] as usize];
+                let leaves = &leaves[task * task_rows..];
+                for (scores, &leaf) in scores.chunks_exact_mut(n_scores).zip(leaves) {
+                    scores[index] += rate * values[leaf as usize];
                 }
             }
         });
@@ -297,20 +345,27 @@ impl<'a> Booster<'a> {
     }
 }
 
-fn gradient_histogram_table(trainer: &Trainer, ids: &[u32]) -> BinnedTable {
-    let Trainer { source, params, runtime, .. } = trainer;
-    let limits = trainer.limits();
-    let columns = BinnedColumn::encode_all(source, ids, &limits.levels, runtime);
-    // The table drops the features that cannot fill a leaf, but a draw of features counts every one that varies.
-    let samples_features = limits.max_features < columns.len();
-    let min_leaf_rows = if samples_features { 1 } else { params.min_samples_leaf };
-    BinnedTable::new(columns, ids.len(), min_leaf_rows, runtime)
+impl BinnedRows {
+    fn new(trainer: &Trainer, rows: &WeightedRows) -> Self {
+        let Trainer { source, params, runtime, .. } = trainer;
+        let (limits, n_rows) = (trainer.limits(), rows.ids.len());
+        let columns = BinnedColumn::encode_all(source, &rows.ids, &limits.levels, runtime);
+        // The table drops the features that cannot fill a leaf, but a draw of features counts every one that varies.
+        let samples_features = limits.max_features < columns.len();
+        let min_rows = if samples_features { 1 } else { params.min_samples_leaf };
+        let omissions = Omissions { min_rows, default_codes: rows.range.is_subtractable() };
+        Self {
+            table: BinnedTable::new(columns, n_rows, omissions, runtime),
+            root: RootRows::new(&Mask::from_words(n_rows, || u64::MAX), n_rows, runtime),
+        }
+    }
 }
 
 /// The items of the rows in the bag, or all if there is none.
-fn in_bag<T>(mut items: Vec<T>, bag: Option<&[bool]>) -> Vec<T> {
-    if let Some(mut bag) = bag.map(<[bool]>::iter) {
-        items.retain(|_| bag.next() == Some(&true));
+fn in_bag<T>(mut items: Vec<T>, bag: Option<&Mask>) -> Vec<T> {
+    if let Some(bag) = bag {
+        let mut positions = 0..;
+        items.retain(|_| positions.next().is_some_and(|position| bag.get(position)));
     }
     items
 }

@@ -4,6 +4,7 @@ use super::loss::Loss;
 use super::scores::Scores;
 use crate::criterion::Derivatives;
 use crate::data::weights::WeightRange;
+use crate::kernel::Mask;
 use crate::math::quantile::{Interpolation, quantile};
 use crate::model::Node;
 
@@ -39,18 +40,16 @@ impl LeafUpdate {
 /// The rows that a tree was fitted on.
 pub struct InBagRows<'a> {
     pub scores: Scores<'a>,
-    pub ids: &'a [u32],
-    pub bag: Option<&'a [bool]>,
-    /// By row of the table, the index of its leaf.
+    pub bag: Option<&'a Mask>,
+    /// By position, the index of the row's leaf.
     pub leaves: &'a [u32],
 }
 
 impl InBagRows<'_> {
     /// Each row's position and leaf.
     fn rows(&self) -> impl Iterator<Item = (usize, usize)> {
-        let rows = self.ids.iter().enumerate();
-        let rows = rows.filter(|&(position, _)| self.bag.is_none_or(|bag| bag[position]));
-        rows.map(|(position, &id)| (position, self.leaves[id as usize] as usize))
+        let rows = self.leaves.iter().map(|&leaf| leaf as usize).enumerate();
+        rows.filter(|&(position, _)| self.bag.is_none_or(|bag| bag.get(position)))
     }
 
     /// Gives each leaf one Newton step, times `factor`.

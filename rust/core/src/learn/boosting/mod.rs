@@ -33,15 +33,12 @@ pub fn fit_boosting(
     mut on_round: impl FnMut(Round) -> Result<bool>,
 ) -> Result<()> {
     let mut booster = Booster::new(data, spec, params, initial_scores, runtime)?;
-    // Several trees of a round keep the threads busy by themselves.
-    let keeps_threads_awake =
-        params.loss.n_scores() == 1 && runtime.is_large(data.features.n_cells());
-    for (index, &seed) in spec.seeds.iter().enumerate() {
-        let mut run = || run_round(&mut booster, params, index, seed);
-        let round = if keeps_threads_awake { runtime.with_threads_awake(run) } else { run() };
-        if on_round(round?)? {
-            break;
+    runtime.with_threads_awake(|| {
+        for (index, &seed) in spec.seeds.iter().enumerate() {
+            if on_round(run_round(&mut booster, params, index, seed)?)? {
+                break;
+            }
         }
-    }
-    Ok(())
+        Ok(())
+    })
 }

@@ -8,10 +8,14 @@ use super::loss::{Loss, ScoredRows};
 use crate::Result;
 use crate::criterion::Derivatives;
 use crate::error::ensure;
+use crate::kernel::Mask;
 use crate::runtime::Runtime;
-use crate::split::round_hessian;
 
-const TASK_ROWS: usize = 1 << 11;
+/// A task has about this many scores, so that they stay in cache, but at least so many rows.
+const TASK_SCORES: usize = 1 << 11;
+const MIN_TASK_ROWS: usize = 1 << 8;
+/// A score's exponential takes about as long as this many cells.
+const CELLS_PER_SCORE: usize = 2;
 
 /// Everything here is by position among the rows that have weight.
 #[derive(Clone, Copy)]
@@ -37,28 +41,25 @@ impl Scores<'_> {
         ScoredRows { y: &self.y[positions], scores }
     }
 
-    fn tasks(&self) -> impl Iterator<Item = Range<usize>> + use<> {
-        let rows = self.y.len();
-        (0..rows).step_by(TASK_ROWS).map(move |start| start..rows.min(start + TASK_ROWS))
+    fn tasks(&self) -> impl ExactSizeIterator<Item = Range<usize>> + use<> {
+        let (rows, task_rows) = (self.y.len(), task_rows(self.loss.n_scores()));
+        (0..rows).step_by(task_rows).map(move |start| start..rows.min(start + task_rows))
     }
 
     /// For each score, writes every row's derivatives times its weight, and the gradient times
     /// `gradient_unit` too. `by_score` may be empty.
-    pub fn write_derivatives(
-        &self,
-        gradient_unit: f64,
-        packs_hessians: bool,
-        by_score: &mut Vec<Vec<Derivatives>>,
-    ) {
+    pub fn write_derivatives(&self, gradient_unit: f64, by_score: &mut Vec<Vec<Derivatives>>) {
         by_score.resize_with(self.loss.n_scores(), || bytemuck::zeroed_vec(self.y.len()));
         // Each task has a range of rows, and that part of every score's derivatives.
         let mut tasks: Vec<_> = self.tasks().map(|positions| (positions, Vec::new())).collect();
         for derivatives in by_score {
-            for ((_, parts), part) in tasks.iter_mut().zip(derivatives.chunks_mut(TASK_ROWS)) {
+            for ((_, parts), part) in
+                tasks.iter_mut().zip(derivatives.chunks_mut(task_rows(self.loss.n_scores())))
+            {
                 parts.push(part);
             }
         }
-        self.runtime.map(self.scores.len(), tasks, |(positions, mut parts)| {
+        self.runtime.map_brief(CELLS_PER_SCORE * self.scores.len(), tasks, |(positions, mut parts)| {
             let rows = self.rows_at(positions.clone());
             dispatch!(self.runtime.level, _ => self.loss.write_derivatives(rows, self.huber_delta, &mut parts));
             for part in parts {
@@ -71,16 +72,13 @@ impl Scores<'_> {
                         row.hessian *= weight;
                     }
                 }
-                if packs_hessians {
-                    part.iter_mut().for_each(|row| row.hessian = round_hessian(row.hessian));
-                }
             }
         });
     }
 
     /// Without a `bag`, every row is in it.
-    pub fn loss_sums(&self, bag: Option<&[bool]>) -> LossSums {
-        let parts = self.runtime.map(self.scores.len(), self.tasks(), |positions| {
+    pub fn loss_sums(&self, bag: Option<&Mask>) -> LossSums {
+        let parts = self.runtime.map_brief(CELLS_PER_SCORE * self.scores.len(), self.tasks(), |positions| {
             let mut losses = vec![0.0; positions.len()];
             let rows = self.rows_at(positions.clone());
             dispatch!(self.runtime.level, _ => self.loss.write_losses(rows, self.huber_delta, &mut losses));
@@ -91,7 +89,7 @@ impl Scores<'_> {
             // Indexed and not branched on, since the bag cannot be guessed.
             let mut sums = [LossSum::default(); 2];
             for (position, loss) in positions.zip(losses) {
-                let is_left_out = bag.is_some_and(|bag| !bag[position]);
+                let is_left_out = bag.is_some_and(|bag| !bag.get(position));
                 let (sum, weight) = (&mut sums[usize::from(is_left_out)], self.weight(position));
                 sum.loss += weight * loss;
                 sum.weight += weight;
@@ -105,6 +103,11 @@ impl Scores<'_> {
         };
         LossSums { in_bag: total(|part| part.in_bag), left_out: total(|part| part.left_out) }
     }
+}
+
+/// How many rows one task of a pass over the scores takes.
+pub fn task_rows(n_scores: usize) -> usize {
+    MIN_TASK_ROWS.max(TASK_SCORES / n_scores)
 }
 
 pub struct LossSums {

@@ -4,18 +4,22 @@
 //! node, each task takes a group of features over all the rows. For a large one, each takes a block of
 //! rows, and the blocks' histograms are added up.
 
+use std::ops::Range;
+
 use fearless_simd::dispatch;
 
-use super::table::{BinStorage, BinnedTable, FeatureGroup};
+use super::histograms::{GroupHistograms, sum_of_bins};
+use super::table::{BinStorage, BinnedTable, FeatureGroup, Section};
 use super::{BinStats, BuiltHistograms, EMPTY_BIN};
 use crate::criterion::{Derivatives, GradientSums, add_bin_stats};
 use crate::runtime::Runtime;
 
-/// Rows are only cut into blocks if each then has this many, or more if the histograms are large.
-const MIN_BLOCK_ROWS: usize = 1 << 13;
-const MAX_TASKS: usize = 32;
+const MIN_BLOCK_ROWS: usize = 1 << 12;
+/// Each block has histograms to clear and add up, so it should add this many cells to each of their bins.
+const BLOCK_CELLS_PER_BIN: usize = 48;
+const MAX_TASKS: usize = 64;
 /// A node passes over each bin several times, which costs about as much as adding this many rows to bins.
-const CELLS_PER_BIN: usize = 6;
+const CELLS_PER_BIN: usize = 3;
 
 /// Some rows whose sums are known. Their histograms are then asked for a group of features at a time.
 pub struct HistogramBuilder<'a> {
@@ -49,17 +53,18 @@ impl BinnedTable {
         let n_blocks = self.n_row_blocks(rows.len());
         if n_blocks < 2 || wanted.is_empty() {
             let sum_block = |block: &[u32]| GradientSums::of_rows(derivatives, block);
-            let by_block = runtime.map(rows.len(), rows.chunks(MIN_BLOCK_ROWS), sum_block);
+            let by_block = runtime.map_brief(rows.len(), rows.chunks(MIN_BLOCK_ROWS), sum_block);
             builder.sums =
                 by_block.into_iter().fold(GradientSums::default(), |total, sums| total + sums);
             return builder;
         }
 
-        let blocks = rows.chunks(rows.len().div_ceil(n_blocks.next_multiple_of(2)));
-        let tasks =
-            blocks.flat_map(|block| self.sections.iter().map(move |section| (section, block)));
-        builder.blocks = runtime.map(usize::MAX, tasks, |(section, block)| {
-            builder.add_rows(&section.all_features, block, runtime)
+        let blocks = rows.chunks(rows.len().div_ceil(n_blocks));
+        let tasks: Vec<_> = blocks
+            .flat_map(|block| self.sections.iter().map(move |section| (section, block)))
+            .collect();
+        builder.blocks = runtime.map_brief(builder.cells(), tasks, |(section, block)| {
+            builder.add_rows(section, section.groups.clone(), block, runtime)
         });
         // Every section sums its block's derivatives, so the first one's sums will do.
         let of_first_section = builder.blocks.iter().step_by(self.sections.len());
@@ -68,21 +73,25 @@ impl BinnedTable {
         builder
     }
 
-    /// How many blocks to cut a node's rows into.
+    /// How many blocks to cut a node's rows into: one, or an even number.
     fn n_row_blocks(&self, n_rows: usize) -> usize {
-        // Each block has histograms to clear and add up, which must cost little beside its rows. Going
-        // beyond two blocks gains less, so it takes blocks eight times as large.
-        let min_rows =
-            MIN_BLOCK_ROWS.max(4 * CELLS_PER_BIN * self.n_codes / self.cells_per_row.max(1));
-        let n_blocks = (n_rows / min_rows).min(2).max(n_rows / (8 * min_rows));
-        n_blocks.min(MAX_TASKS.div_ceil(self.sections.len().max(1)))
+        let block_rows =
+            MIN_BLOCK_ROWS.max(BLOCK_CELLS_PER_BIN * self.n_bins / self.cells_per_row.max(1));
+        // The second block is worth a higher price, above all if there is no other way to share the work.
+        let min_rows_to_cut = if self.groups.len() == 1 { block_rows / 2 } else { block_rows };
+        if n_rows < min_rows_to_cut {
+            return 1;
+        }
+        let max_blocks = MAX_TASKS.div_ceil(self.sections.len().max(1));
+        (n_rows / block_rows / 2 * 2).max(2).min(max_blocks)
     }
 }
 
 impl HistogramBuilder<'_> {
     /// The size of the work of building and bounding all groups.
     pub(super) fn cells(&self) -> usize {
-        CELLS_PER_BIN * self.table.n_codes + self.rows.len() * self.table.cells_per_row
+        let n_rows = if self.blocks.is_empty() { self.rows.len() } else { 0 };
+        (CELLS_PER_BIN + self.blocks.len()) * self.table.n_bins + n_rows * self.table.cells_per_row
     }
 
     /// The stats of all the rows together.
@@ -91,33 +100,28 @@ impl HistogramBuilder<'_> {
         self.sums.bin_stats(self.rows.len())
     }
 
-    /// The histogram of each slot in a group. That of a sparse feature is empty if it is not wanted, or if
-    /// all the rows have its default code.
-    pub(super) fn build_group(
-        &self,
-        group: &FeatureGroup,
-        runtime: &Runtime,
-    ) -> Vec<Vec<BinStats>> {
-        let table = self.table;
-        let mut histograms = if self.blocks.is_empty() {
-            self.add_rows(group, self.rows, runtime).histograms
-        } else {
-            vec![Vec::new(); group.slots.len()]
-        };
-        let offset_in_section =
-            group.slots.start - table.sections[group.section].all_features.slots.start;
+    /// A group's histograms. That of a sparse feature is absent if it is not wanted, or if all the rows have
+    /// its default code.
+    pub(super) fn build_group(&self, group: &FeatureGroup, runtime: &Runtime) -> GroupHistograms {
+        let BinnedTable { sections, slots, .. } = self.table;
+        let section = &sections[group.section];
+        let blocks = self.blocks.iter().skip(group.section).step_by(sections.len());
+        let mut by_block = blocks.map(|block| &block.groups[group.index - section.groups.start]);
+        let mut histograms = by_block.next().cloned().unwrap_or_else(|| {
+            self.add_rows(section, group.index..group.index + 1, self.rows, runtime)
+                .groups
+                .remove(0)
+        });
         dispatch!(runtime.level, _ => {
-            for block in self.blocks.iter().skip(group.section).step_by(table.sections.len()) {
-                for (sums, terms) in histograms.iter_mut().zip(&block.histograms[offset_in_section..]) {
-                    sums.resize(sums.len().max(terms.len()), EMPTY_BIN);
-                    sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum = add_bin_stats(*sum, *term));
-                }
+            for of_block in by_block {
+                histograms.add(of_block);
             }
             // A default code's stats are what the other codes leave of the total: LightGBM's `FixHistogram`.
-            for (histogram, slot) in histograms.iter_mut().zip(&table.slots[group.slots.clone()]) {
-                if let Some(default_code) = slot.default_code && !histogram.is_empty() {
-                    let others = histogram.iter().copied().fold(EMPTY_BIN, add_bin_stats);
-                    histogram[default_code] = add_bin_stats(self.total_stats(), others.map(|sum| -sum));
+            for (index, slot) in slots[group.slots.clone()].iter().enumerate() {
+                let bins = histograms.bins_of_mut(index);
+                if let Some(default_code) = slot.default_code && !bins.is_empty() {
+                    let others = sum_of_bins(bins);
+                    bins[default_code] = add_bin_stats(self.total_stats(), others.map(|sum| -sum));
                 }
             }
         });
@@ -126,31 +130,41 @@ impl HistogramBuilder<'_> {
 
     /// By feature, its whole histogram. Every feature must have a slot, and be wanted.
     pub fn build_all(&self, runtime: &Runtime) -> Vec<Vec<BinStats>> {
-        let BinnedTable { columns, slots, groups, .. } = self.table;
-        let mut by_feature = vec![Vec::new(); columns.len()];
+        let BinnedTable { columns, groups, .. } = self.table;
         let by_group = runtime.map(self.cells(), groups, |group| self.build_group(group, runtime));
-        for (slot, mut histogram) in slots.iter().zip(by_group.into_iter().flatten()) {
-            if histogram.is_empty() {
-                let default_code =
-                    slot.default_code.expect("only sparse histograms are left empty");
-                histogram.resize(columns[slot.feature as usize].n_codes(), EMPTY_BIN);
-                histogram[default_code] = self.total_stats();
+        let of_feature = |feature: usize| {
+            let slot = self.table.slot_of(feature as u32);
+            let mut bins = by_group[slot.group].bins_of(slot.index_in_group).to_vec();
+            if bins.is_empty() {
+                bins.resize(columns[feature].n_codes(), EMPTY_BIN);
+                bins[slot.default_code.expect("only sparse features are absent")] =
+                    self.total_stats();
             }
-            by_feature[slot.feature as usize] = histogram;
-        }
-        by_feature
+            bins
+        };
+        (0..columns.len()).map(of_feature).collect()
     }
 
-    /// One pass over `rows` for the features of a group. Default codes are left out.
-    fn add_rows(&self, group: &FeatureGroup, rows: &[u32], runtime: &Runtime) -> BuiltHistograms {
-        let wanted = &self.wanted[group.slots.clone()];
+    /// One pass over `rows` for some of a section's groups. Default codes are left out.
+    fn add_rows(
+        &self,
+        section: &Section,
+        groups: Range<usize>,
+        rows: &[u32],
+        runtime: &Runtime,
+    ) -> BuiltHistograms {
         // Whatever is returned after a stop is discarded.
-        let rows = if runtime.stopped() { &rows[..1] } else { rows };
-        dispatch!(runtime.level, simd => match &self.table.sections[group.section].storage {
+        let rows = if runtime.stopped() { &rows[..rows.len().min(1)] } else { rows };
+        match &section.storage {
             BinStorage::Dense(bins) => {
-                bins.build_histograms(simd, group.bundles.clone(), rows, self.derivatives)
+                let first = section.groups.start;
+                let in_section = groups.start - first..groups.end - first;
+                bins.build_histograms(runtime.level, in_section, rows, self.derivatives)
             }
-            BinStorage::Sparse(bins) => bins.build_histograms(wanted, rows, self.derivatives),
-        })
+            BinStorage::Sparse(bins) => {
+                let wanted = &self.wanted[self.table.groups[groups.start].slots.clone()];
+                dispatch!(runtime.level, simd => bins.build_histograms(simd, wanted, rows, self.derivatives))
+            }
+        }
     }
 }

@@ -2,13 +2,9 @@
 
 use std::sync::Arc;
 
-use fearless_simd::Level;
-
 use super::sparse_bins::{RowCode, SparseCodes};
 use crate::binning::{Codes, Source};
 use crate::data::{Csr, Features};
-use crate::kernel::Mask;
-use crate::model::Test;
 use crate::runtime::Runtime;
 use crate::split::LevelLimits;
 
@@ -30,7 +26,7 @@ pub struct PooledCodes {
     /// By code.
     common_levels: Vec<u32>,
     /// By row.
-    codes: Vec<u32>,
+    pub(super) codes: Vec<u32>,
 }
 
 impl BinnedColumn {
@@ -113,58 +109,6 @@ impl BinnedColumn {
             Self::Sparse(sparse) => (sparse.default_code, sparse.stored.clone()),
         };
         SparseCodes { feature, n_codes: self.n_codes(), default_code, stored }
-    }
-
-    /// By code, one if a test on the codes sends it to the smaller child and zero if to the larger. Padded so
-    /// that any byte can index it.
-    pub(super) fn codes_to_smaller_child(
-        &self,
-        test: &Test<Vec<u32>>,
-        larger_is_left: bool,
-    ) -> Vec<u8> {
-        let zero_bin = self.zero_bin();
-        let values = (0..self.n_codes() - 1).map(|code| code as f64 - zero_bin).chain([f64::NAN]);
-        let mut to_smaller: Vec<u8> =
-            values.map(|value| u8::from(test.goes_left(value) != larger_is_left)).collect();
-        to_smaller.resize(to_smaller.len().max(256), 0);
-        to_smaller
-    }
-
-    /// Which of `rows`, in increasing order, go to the larger child, given [`Self::codes_to_smaller_child`].
-    pub(super) fn rows_in_larger_child(
-        &self,
-        rows: &[u32],
-        to_smaller: &[u8],
-        level: Level,
-    ) -> Mask {
-        let row_to_smaller: Vec<u8> = match self {
-            Self::Bytes { .. } => {
-                return Mask::by_code(level, self.bytes(), rows, |code| {
-                    to_smaller[usize::from(code)] == 0
-                });
-            }
-            Self::Pooled(pooled) => {
-                rows.iter().map(|&row| to_smaller[pooled.codes[row as usize] as usize]).collect()
-            }
-            Self::Sparse(SparseCodes { default_code, stored, .. }) => {
-                // All rows go where the default code does, but for the stored ones that go the other way.
-                let default_side = to_smaller[*default_code];
-                let mut row_to_smaller = vec![default_side; rows.len()];
-                let (first_row, last_row) = (rows[0], rows[rows.len() - 1]);
-                let from_first_row = &stored[stored.partition_point(|cell| cell.row < first_row)..];
-                for cell in from_first_row.iter().take_while(|cell| cell.row <= last_row) {
-                    let side = to_smaller[cell.code as usize];
-                    if side != default_side
-                        && let Ok(index) = rows.binary_search(&cell.row)
-                    {
-                        row_to_smaller[index] = side;
-                    }
-                }
-                row_to_smaller
-            }
-        };
-        // The rows whose flag is below one.
-        Mask::of_codes(level, &row_to_smaller, 1, None)
     }
 }
 

@@ -1,20 +1,29 @@
 //! The splitter of histogram boosting, which works as LightGBM's does (Ke et al., 2017).
 //!
 //! Boosting grows hundreds of small trees on the same binned features, and never looks inside a bin. So
-//! the codes stay where they are, in a [`BinnedTable`], and a node is only a list of rows. The smaller
+//! the codes stay where they are, in a [`BinnedTable`], and a node is only a set of rows. The smaller
 //! child's histograms are built from its rows, and the larger child's come by subtraction.
 //!
-//! - [`columns`]: each feature's codes, by which rows are routed.
-//! - [`table`], [`dense_bins`], [`sparse_bins`]: the same codes row by row, for building histograms.
-//! - [`builder`]: the histograms of a list of rows.
-//! - [`feature_histogram`]: a node's histograms with their bounds, and the search among them.
+//! - [`columns`]: each feature's codes. [`router`] splits a [`row_set`] by them.
+//! - [`table`], [`bundles`], [`dense_bins`], [`sparse_bins`]: the same codes row by row.
+//! - [`builder`]: the [`histograms`] of a list of rows.
+//! - [`bounds`], [`edges`]: the most that each feature could gain.
+//! - [`search`]: the best split among them.
 
+mod bounds;
 mod builder;
+mod bundles;
 mod columns;
 mod dense_bins;
-mod feature_histogram;
+mod edges;
+mod histograms;
+mod router;
+mod row_set;
+mod search;
 mod sparse_bins;
 mod table;
+
+use std::sync::{Mutex, PoisonError};
 
 use super::candidate::{SplitCandidate, SplitPosition};
 use super::evaluator::SplitEvaluator;
@@ -23,17 +32,21 @@ use super::node_context::NodeContext;
 use super::{Siblings, TreeContext};
 use crate::Result;
 use crate::criterion::{Derivatives, GradientSums, Mergeable, Newton, Summary};
-use crate::grow::{Description, Split, Splitter, grow};
-use crate::kernel::partition;
+use crate::grow::{Description, Split, Splitter, grow_with_lookahead};
+use crate::kernel::Mask;
 use crate::model::{Rule, Test, Tree};
+use crate::runtime::Runtime;
+use bounds::{LargerChild, NodeBounder};
 pub use columns::BinnedColumn;
-pub use dense_bins::round_hessian;
-use feature_histogram::{FeatureHistogram, LargerChild, NodeBounder};
-pub use table::BinnedTable;
+use histograms::GroupHistograms;
+use router::Router;
+use row_set::RowSet;
+pub use table::{BinnedTable, Omissions};
 
 /// A row's data are prefetched this many rows before its turn.
 const PREFETCH_DISTANCE: usize = 32;
-const PARTITION_BLOCK_ROWS: usize = 1 << 14;
+/// A node needs this many times a leaf's least weight to be split: two, less room for rounding.
+const MIN_SPLIT_WEIGHT: f64 = 1.99;
 
 /// The stats of one bin: its rows, hessian and gradient, and padding that fills a vector.
 type BinStats = [f64; 4];
@@ -44,36 +57,69 @@ const ROWS: usize = 0;
 /// What one pass over some rows gives.
 struct BuiltHistograms {
     sums: GradientSums,
-    /// For each of some features, the stats of each of its codes.
-    histograms: Vec<Vec<BinStats>>,
+    groups: Vec<GroupHistograms>,
+}
+
+/// The rows that a round's trees start from.
+pub struct RootRows {
+    rows: NodeRows,
+    /// Those in the bag, in increasing order.
+    list: Vec<u32>,
+}
+
+impl RootRows {
+    /// `bag` says which of the table's rows the trees are fitted on.
+    pub fn new(bag: &Mask, n_rows: usize, runtime: &Runtime) -> Self {
+        let mut left_out = bag.clone();
+        left_out.invert(n_rows);
+        let in_bag = RowSet::of_mask(bag.clone(), runtime);
+        let list = in_bag.list(runtime).into_owned();
+        Self { rows: NodeRows { in_bag, left_out: RowSet::of_mask(left_out, runtime) }, list }
+    }
+}
+
+/// Sets of rows that share a leaf. Together they hold each of the table's rows once.
+pub struct LeafSets(Vec<RowSet>);
+
+impl LeafSets {
+    /// Writes each row's leaf. `leaf_of` is only asked about one row of each set.
+    pub fn write_leaves(
+        self,
+        leaf_of: impl Fn(usize) -> u32,
+        leaves: &mut [u32],
+        runtime: &Runtime,
+    ) {
+        let with_leaf = |rows: RowSet| Some((leaf_of(rows.first()?), rows));
+        let sets: Vec<_> = self.0.into_iter().filter_map(with_leaf).collect();
+        row_set::write_labels(&sets, leaves, runtime);
+    }
 }
 
 pub struct GradientHistogramSplitter<'a> {
     context: TreeContext<'a, Newton>,
     table: &'a BinnedTable,
-    /// For each row of the table, its id in the training set. These increase.
-    ids: &'a [u32],
     /// By row of the table.
     derivatives: &'a [Derivatives],
+    leaf_sets: Mutex<Vec<RowSet>>,
 }
 
-pub struct GradientNode<'a> {
-    rows: RowBuffers<'a>,
+pub struct GradientNode {
+    rows: NodeRows,
     stats: NodeHistograms,
     node_context: NodeContext,
 }
 
-struct RowBuffers<'a> {
-    /// The node's rows in the table, in increasing order.
-    current: &'a mut [u32],
-    /// As long as `current`, for a partition to move the rows to.
-    spare: &'a mut [u32],
+#[derive(Clone)]
+struct NodeRows {
+    in_bag: RowSet,
+    /// The rows that subsampling left out. They only follow the splits, to find their leaves.
+    left_out: RowSet,
 }
 
 struct NodeHistograms {
     summary: Summary<GradientSums>,
-    /// By slot of the table. Empty if the node is not to be split.
-    histograms: Vec<FeatureHistogram>,
+    /// By group of the table. Empty if the node is not to be split.
+    histograms: Vec<GroupHistograms>,
     last_build: LastBuild,
 }
 
@@ -84,35 +130,36 @@ pub struct SplitOnCodes {
 }
 
 impl GradientHistogramSplitter<'_> {
-    /// Grows `empty`, a tree without nodes, on all of the table's rows. Hessians must have been through
-    /// [`round_hessian`].
+    /// Grows `empty`, a tree without nodes.
     pub fn grow(
         context: TreeContext<Newton>,
         table: &BinnedTable,
-        ids: &[u32],
+        root: &RootRows,
         derivatives: &[Derivatives],
         empty: &Tree,
         max_leaves: Option<usize>,
         seed: u64,
-    ) -> Result<Tree> {
+    ) -> Result<(Tree, LeafSets)> {
         let runtime = context.runtime;
-        let splitter = GradientHistogramSplitter { context, table, ids, derivatives };
-        let mut rows = Vec::from_iter(0..derivatives.len() as u32);
-        let stats = splitter.build_from_rows(&rows, 0, &vec![true; table.slots.len()]);
-        let mut spare = vec![0; rows.len()];
-        let rows = RowBuffers { current: &mut rows, spare: &mut spare };
-        let root = GradientNode { rows, stats, node_context: NodeContext::root(seed) };
-        grow(&splitter, root, empty, max_leaves, runtime)
+        let splitter =
+            GradientHistogramSplitter { context, table, derivatives, leaf_sets: Mutex::default() };
+        let stats = splitter.build_from_rows(&root.list, 0, &vec![true; table.slots.len()]);
+        let root =
+            GradientNode { rows: root.rows.clone(), stats, node_context: NodeContext::root(seed) };
+        let tree = grow_with_lookahead(&splitter, root, empty, max_leaves, runtime)?;
+        Ok((
+            tree,
+            LeafSets(splitter.leaf_sets.into_inner().unwrap_or_else(PoisonError::into_inner)),
+        ))
     }
 
     /// `None` if a stopping rule applies to the node, so that it needs no histograms.
-    fn bounder<'n>(
-        &'n self,
-        summary: &'n Summary<GradientSums>,
-        depth: u32,
-    ) -> Option<NodeBounder<'n>> {
-        let may_split = !summary.pure && self.context.limits.allows_split(summary.rows, depth);
-        may_split.then_some(NodeBounder { context: &self.context, table: self.table, summary })
+    fn bounder(&self, summary: &Summary<GradientSums>, depth: u32) -> Option<NodeBounder<'_>> {
+        let limits = &self.context.limits;
+        let may_split = !summary.pure
+            && limits.allows_split(summary.rows, depth)
+            && summary.weight >= MIN_SPLIT_WEIGHT * limits.min_leaf_weight;
+        may_split.then(|| NodeBounder::new(&self.context, self.table, summary))
     }
 
     /// Sums a node's rows, and builds its histograms of the slots that are `wanted`.
@@ -131,7 +178,7 @@ impl GradientHistogramSplitter<'_> {
     fn child_stats(
         &self,
         parent: NodeHistograms,
-        rows: Siblings<&[u32]>,
+        rows: Siblings<&RowSet>,
         depth: u32,
     ) -> Siblings<NodeHistograms> {
         let TreeContext { criterion, limits, runtime, .. } = &self.context;
@@ -140,9 +187,13 @@ impl GradientHistogramSplitter<'_> {
             // Both children are leaves, so only their sums are needed.
             histograms.clear();
         }
-        let wanted: Vec<bool> = histograms.iter().map(FeatureHistogram::is_splittable).collect();
+        let mut wanted = Vec::with_capacity(self.table.slots.len());
+        for group in &histograms {
+            wanted.extend(group.features.iter().map(|feature| feature.is_present()));
+        }
+        let smaller_rows = rows.smaller.list(runtime);
         let builder =
-            self.table.histogram_builder(rows.smaller, self.derivatives, &wanted, runtime);
+            self.table.histogram_builder(&smaller_rows, self.derivatives, &wanted, runtime);
         let smaller = criterion.summary(rows.smaller.len(), builder.sums);
         let larger = criterion.remainder(&parent.summary, &smaller);
 
@@ -153,16 +204,12 @@ impl GradientHistogramSplitter<'_> {
         let larger_child = subtraction
             .zip(self.bounder(&larger, depth))
             .map(|(subtraction, bounder)| LargerChild { subtraction, bounder });
-        let histograms = feature_histogram::for_children(
-            histograms,
-            &builder,
-            larger_child,
-            self.bounder(&smaller, depth),
-        );
+        let histograms =
+            bounds::for_children(histograms, &builder, larger_child, self.bounder(&smaller, depth));
 
         Siblings {
             larger: if must_rebuild {
-                self.build_from_rows(rows.larger, depth, &wanted)
+                self.build_from_rows(&rows.larger.list(runtime), depth, &wanted)
             } else {
                 NodeHistograms {
                     summary: larger,
@@ -178,63 +225,15 @@ impl GradientHistogramSplitter<'_> {
         }
     }
 
-    /// A stable partition of a node's rows between its children, of which the larger has `larger_rows`.
-    fn partition<'r>(
-        &self,
-        rows: RowBuffers<'r>,
-        test_on_codes: &Test<Vec<u32>>,
-        larger_is_left: bool,
-        larger_rows: usize,
-    ) -> Siblings<RowBuffers<'r>> {
-        let runtime = self.context.runtime;
-        let RowBuffers { mut current, mut spare } = rows;
-        let n_rows = current.len();
-        let column = &self.table.columns[test_on_codes.feature as usize];
-        let to_smaller = column.codes_to_smaller_child(test_on_codes, larger_is_left);
-
-        // Each block is partitioned in place, with the larger child's rows first.
-        let larger_by_block =
-            runtime.map(n_rows, current.chunks_mut(PARTITION_BLOCK_ROWS), |block| {
-                let in_larger = column.rows_in_larger_child(block, &to_smaller, runtime.level);
-                let n_larger = in_larger.count();
-                partition(runtime.level, block, &in_larger, block.len() - n_larger);
-                n_larger
-            });
-        // The parts of several blocks are then joined in the spare buffer, and the buffers change roles.
-        if larger_by_block.len() > 1 {
-            let (mut larger_out, mut smaller_out) = spare.split_at_mut(larger_rows);
-            let copies = current.chunks(PARTITION_BLOCK_ROWS).zip(larger_by_block).map(
-                |(block, n_larger)| {
-                    let (larger, smaller) = block.split_at(n_larger);
-                    [
-                        (larger, larger_out.split_off_mut(..larger.len())),
-                        (smaller, smaller_out.split_off_mut(..smaller.len())),
-                    ]
-                },
-            );
-            runtime.map(n_rows, copies, |copies| {
-                for (from, to) in copies {
-                    to.expect("the search counted the rows").copy_from_slice(from);
-                }
-            });
-            std::mem::swap(&mut current, &mut spare);
-        }
-
-        let (larger, smaller) = current.split_at_mut(larger_rows);
-        let (larger_spare, smaller_spare) = spare.split_at_mut(larger_rows);
-        Siblings {
-            larger: RowBuffers { current: larger, spare: larger_spare },
-            smaller: RowBuffers { current: smaller, spare: smaller_spare },
-        }
-    }
-
     /// The threshold of a split between bins: halfway to the next bin that has rows, in the units of the
     /// search. It is infinite if only missing values follow.
-    fn threshold(&self, candidate: &SplitCandidate, histogram: &FeatureHistogram) -> f64 {
+    fn threshold(&self, candidate: &SplitCandidate, histograms: &[GroupHistograms]) -> f64 {
         let SplitPosition::AfterBin(bin) = candidate.position else {
             unreachable!("no bin is reopened")
         };
-        let Some(next_bin) = histogram.view(&self.context.criterion).next_filled_bin(bin) else {
+        let bins = search::bins_of(histograms, self.table.slot_of(candidate.sampled.feature));
+        let Some(next_bin) = search::view(&self.context.criterion, bins).next_filled_bin(bin)
+        else {
             return f64::INFINITY;
         };
         let zero_bin = self.table.columns[candidate.sampled.feature as usize].zero_bin();
@@ -242,8 +241,8 @@ impl GradientHistogramSplitter<'_> {
     }
 }
 
-impl<'a> Splitter for GradientHistogramSplitter<'a> {
-    type Node = GradientNode<'a>;
+impl Splitter for GradientHistogramSplitter<'_> {
+    type Node = GradientNode;
     type Plan = SplitOnCodes;
 
     fn describe(&self, node: &GradientNode) -> Description {
@@ -255,31 +254,24 @@ impl<'a> Splitter for GradientHistogramSplitter<'a> {
     }
 
     fn cells(&self, node: &GradientNode) -> usize {
-        node.rows.current.len() * node.stats.histograms.len()
+        let is_searched = !node.stats.histograms.is_empty();
+        usize::from(is_searched) * node.rows.in_bag.len() * self.table.slots.len()
     }
 
     fn finish_leaf(&self, node: &GradientNode) {
-        let Some(leaves) = self.context.leaves else { return };
-        let rows = &*node.rows.current;
-        let rows_are_ids = self.ids.last().is_some_and(|&last| last as usize + 1 == self.ids.len());
-        if rows_are_ids {
-            leaves.add(rows.to_vec());
-        } else {
-            leaves.add(rows.iter().map(|&row| self.ids[row as usize]).collect());
-        }
+        let NodeRows { in_bag, left_out } = node.rows.clone();
+        self.leaf_sets.lock().unwrap_or_else(PoisonError::into_inner).extend([in_bag, left_out]);
     }
 
     fn search(&self, node: &mut GradientNode) -> Option<Split<SplitOnCodes>> {
-        let NodeHistograms { summary, histograms, .. } = &node.stats;
+        let NodeHistograms { summary, histograms, .. } = &mut node.stats;
         if histograms.is_empty() {
             return None;
         }
         let evaluator = SplitEvaluator::new(&self.context, summary, &node.node_context);
-        let splittable = feature_histogram::SplittableFeatures::new(self.table, histograms);
-        let best = splittable.search(&evaluator);
-        let split = evaluator.split(best, |candidate| {
-            Rule::Threshold(self.threshold(candidate, splittable.histogram(candidate.sampled)))
-        })?;
+        let best = search::best_split(&evaluator, self.table, histograms);
+        let locate = |candidate: &_| Rule::Threshold(self.threshold(candidate, histograms));
+        let split = evaluator.split(best, locate)?;
 
         let test_on_codes = split.test;
         let test = match &self.table.columns[test_on_codes.feature as usize] {
@@ -298,19 +290,21 @@ impl<'a> Splitter for GradientHistogramSplitter<'a> {
 
     fn divide(
         &self,
-        node: GradientNode<'a>,
+        node: GradientNode,
         split: &Split<SplitOnCodes>,
-        out: &mut Vec<GradientNode<'a>>,
+        out: &mut Vec<GradientNode>,
     ) -> Result<()> {
         let SplitOnCodes { candidate, test_on_codes } = &split.plan;
         let larger_is_left = candidate.larger_is_left(node.stats.summary.rows);
-        let larger_rows = candidate.child_rows(node.stats.summary.rows).larger;
-        let rows = self.partition(node.rows, test_on_codes, larger_is_left, larger_rows);
-        let stats = self.child_stats(
-            node.stats,
-            rows.as_ref().map(|rows| &*rows.current),
-            node.node_context.depth + 1,
-        );
+        let column = &self.table.columns[test_on_codes.feature as usize];
+        let router = Router::new(column, test_on_codes, larger_is_left);
+        let in_bag = node.rows.in_bag.split(&router, self.context.runtime);
+        let left_out = node.rows.left_out.split(&router, self.context.runtime);
+        let stats = self.child_stats(node.stats, in_bag.as_ref(), node.node_context.depth + 1);
+        let rows = Siblings {
+            larger: NodeRows { in_bag: in_bag.larger, left_out: left_out.larger },
+            smaller: NodeRows { in_bag: in_bag.smaller, left_out: left_out.smaller },
+        };
 
         let [left_rows, right_rows] = rows.left_and_right(larger_is_left);
         let [left_stats, right_stats] = stats.left_and_right(larger_is_left);

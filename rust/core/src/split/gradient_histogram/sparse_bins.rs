@@ -1,8 +1,11 @@
 //! Features in which most rows have the same code, the *default*. Each row lists only its other codes, as
 //! in LightGBM's `MultiValSparseBin`.
 
-use super::{BinStats, BuiltHistograms, PREFETCH_DISTANCE};
-use crate::criterion::{Derivatives, GradientSums, add_bin_stats};
+use fearless_simd::{f64x4, prelude::*};
+
+use super::histograms::GroupHistograms;
+use super::{BuiltHistograms, PREFETCH_DISTANCE};
+use crate::criterion::{Derivatives, RowSums};
 use crate::kernel::prefetch;
 
 /// One feature's codes other than its default.
@@ -58,17 +61,18 @@ impl SparseBins {
         Self { n_codes: columns.iter().map(|column| column.n_codes).collect(), row_starts, cells }
     }
 
-    /// Each column's histogram over `rows`, without its default code. A histogram stays empty if it is not
+    /// Each column's histogram over `rows`, without its default code. A histogram stays absent if it is not
     /// `wanted`, or if the rows have no other code.
     #[inline(always)]
-    pub(super) fn build_histograms(
+    pub(super) fn build_histograms<S: Simd>(
         &self,
+        simd: S,
         wanted: &[bool],
         rows: &[u32],
         derivatives: &[Derivatives],
     ) -> BuiltHistograms {
-        let mut sums = GradientSums::default();
-        let mut histograms = vec![Vec::<BinStats>::new(); self.n_codes.len()];
+        let mut sums = RowSums::new(simd);
+        let mut histograms = GroupHistograms::absent(self.n_codes.len());
         let (row_starts, cells) = (&self.row_starts[..], &self.cells[..]);
         for (index, &row) in rows.iter().enumerate() {
             if let Some(&coming) = rows.get(index + PREFETCH_DISTANCE) {
@@ -77,20 +81,20 @@ impl SparseBins {
                 // A row's cells can only be prefetched once its start has arrived.
                 prefetch(cells, row_starts[rows[index + PREFETCH_DISTANCE / 2] as usize]);
             }
-            let sample = derivatives[row as usize];
-            sums.add_row(sample);
-            for &CodedCell { column, code } in
-                &cells[row_starts[row as usize]..row_starts[row as usize + 1]]
-            {
-                let histogram = &mut histograms[column as usize];
-                if histogram.is_empty() && wanted[column as usize] {
-                    *histogram = bytemuck::zeroed_vec(self.n_codes[column as usize]);
+            let row_stats = sums.add(derivatives[row as usize]);
+            for cell in &cells[row_starts[row as usize]..row_starts[row as usize + 1]] {
+                let column = cell.column as usize;
+                if !histograms.features[column].is_present() {
+                    if !wanted[column] {
+                        continue;
+                    }
+                    histograms.insert(column, self.n_codes[column]);
                 }
-                if let Some(bin) = histogram.get_mut(code as usize) {
-                    *bin = add_bin_stats(*bin, sample.bin_stats());
-                }
+                let bin =
+                    &mut histograms.bins[histograms.features[column].start() + cell.code as usize];
+                *bin = (f64x4::from_slice(simd, bin) + row_stats).to_array();
             }
         }
-        BuiltHistograms { sums, histograms }
+        BuiltHistograms { sums: sums.total(), groups: vec![histograms] }
     }
 }

@@ -1,0 +1,247 @@
+//! Best-first growth on several threads.
+//!
+//! The grower divides one leaf at a time, and a small leaf is too little work to share. So the other threads
+//! speculate: they divide the leaves that it will probably come to, and search their children. A node's split
+//! depends on that node alone, so the tree is the one that a single thread grows.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use rayon::Scope;
+
+use super::best_first::{self, priority};
+use super::{Description, Split, Splitter};
+use crate::model::Tree;
+use crate::runtime::{CountOnDrop, ForkedTask, ParallelRegion, Runtime, help_until};
+use crate::{Error, Result};
+
+/// Grows as [`super::grow`] does, but several leaves at a time even if their number is limited.
+/// [`Splitter::finish_leaf`] is then called for the nodes that were not divided, of which several may make up
+/// one of the tree's leaves.
+pub fn grow_with_lookahead<S: Splitter<Plan: Send>>(
+    splitter: &S,
+    root: S::Node,
+    empty: &Tree,
+    max_leaves: Option<usize>,
+    runtime: &Runtime,
+) -> Result<Tree> {
+    let Some(max_leaves) = max_leaves.filter(|_| runtime.threads() > 1) else {
+        return super::grow(splitter, root, empty, max_leaves, runtime);
+    };
+    let region = runtime.parallel_region();
+    let state = State {
+        nodes: Vec::new(),
+        waiting: BTreeMap::new(),
+        started: Vec::new(),
+        max_splits: max_leaves.saturating_sub(1),
+        error: None,
+    };
+    let lookahead =
+        Lookahead { splitter, region: &region, state: Mutex::new(state), n_finished: 0.into() };
+    let root = lookahead.search(root);
+    lookahead.state().add(root, u64::MAX);
+    let tree = rayon::in_place_scope(|scope| {
+        let searched = SearchedNodes { lookahead: &lookahead, scope };
+        let tree = best_first::grow(&searched, 0, empty, max_leaves, runtime);
+        lookahead.state().max_splits = 0;
+        tree
+    });
+    let waiting = lookahead.state.into_inner().unwrap_or_else(PoisonError::into_inner).waiting;
+    let undivided: Vec<_> = waiting.into_values().map(|divisible| divisible.node).collect();
+    drop(region);
+    undivided.iter().for_each(|node| splitter.finish_leaf(node));
+    tree
+}
+
+struct Lookahead<'a, S: Splitter> {
+    splitter: &'a S,
+    region: &'a ParallelRegion<'a>,
+    state: Mutex<State<'a, S>>,
+    /// The number of divisions that have ended, well or not.
+    n_finished: AtomicUsize,
+}
+
+struct State<'a, S: Splitter> {
+    /// By id. The root is the first.
+    nodes: Vec<Record>,
+    /// The nodes that have a split, and that no thread has started to divide.
+    waiting: BTreeMap<Rank, Box<Divisible<'a, S>>>,
+    /// The [`Rank::on_path`] of every node whose division has started, in increasing order.
+    started: Vec<u64>,
+    /// Zero once the tree is grown.
+    max_splits: usize,
+    error: Option<Error>,
+}
+
+/// What the grower asks about a node.
+struct Record {
+    description: Description,
+    value: Vec<f64>,
+    /// Until the grower takes it.
+    split: Option<Split<()>>,
+    rank: Rank,
+    /// Set once the node is divided.
+    children: Option<Range<usize>>,
+}
+
+/// The greater a node's rank, the sooner the grower divides it. Fields compare in order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    /// The grower reaches a split only after all those above it, so this is the least priority on the way.
+    on_path: u64,
+    priority: u64,
+    id: usize,
+}
+
+struct Divisible<'a, S: Splitter> {
+    node: S::Node,
+    split: Split<S::Plan>,
+    division: ForkedTask<'a>,
+}
+
+struct Searched<'a, S: Splitter> {
+    description: Description,
+    value: Vec<f64>,
+    divisible: Option<Box<Divisible<'a, S>>>,
+}
+
+impl<'a, S: Splitter> State<'a, S> {
+    /// `parent_on_path` is the [`Rank::on_path`] of the node's parent.
+    fn add(&mut self, searched: Searched<'a, S>, parent_on_path: u64) {
+        let Searched { description, value, divisible } = searched;
+        let split = divisible.as_ref().map(|divisible| divisible.split.without_plan());
+        let priority = split.as_ref().map_or(0, |split| priority(split.gain));
+        let rank = Rank { on_path: priority.min(parent_on_path), priority, id: self.nodes.len() };
+        self.nodes.push(Record { description, value, split, rank, children: None });
+        self.waiting.extend(divisible.map(|divisible| (rank, divisible)));
+    }
+
+    /// The first waiting node, unless the tree's splits are used up by those that come before it.
+    fn most_promising(&self) -> Option<Rank> {
+        let (&rank, _) = self.waiting.last_key_value()?;
+        let n_later = self.started.partition_point(|&on_path| on_path < rank.on_path);
+        (self.started.len() - n_later < self.max_splits).then_some(rank)
+    }
+
+    /// Hands out a node to divide, unless another thread has it.
+    fn start(&mut self, rank: Rank) -> Option<Box<Divisible<'a, S>>> {
+        let divisible = self.waiting.remove(&rank)?;
+        let index = self.started.partition_point(|&on_path| on_path < rank.on_path);
+        self.started.insert(index, rank.on_path);
+        Some(divisible)
+    }
+}
+
+impl<'a, S: Splitter<Plan: Send>> Lookahead<'a, S> {
+    fn state(&self) -> MutexGuard<'_, State<'a, S>> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn search(&self, mut node: S::Node) -> Searched<'a, S> {
+        let split = self.splitter.search(&mut node);
+        let description = self.splitter.describe(&node);
+        let mut value = Vec::new();
+        self.splitter.value(&node, &mut value);
+        if split.is_none() {
+            self.splitter.finish_leaf(&node);
+        }
+        let divisible =
+            split.map(|split| Box::new(Divisible { node, split, division: self.region.fork() }));
+        Searched { description, value, divisible }
+    }
+
+    /// Divides a node, searches its children, and offers a task for each that has a split.
+    fn divide<'s>(&'s self, rank: Rank, divisible: Divisible<'a, S>, scope: &Scope<'s>) {
+        let Divisible { node, split, division } = divisible;
+        let (outcome, children) = division.run(|| {
+            let mut children = Vec::new();
+            let outcome = self.splitter.divide(node, &split, &mut children);
+            (outcome, Vec::from_iter(children.into_iter().map(|child| self.search(child))))
+        });
+        let n_divisible = children.iter().filter(|child| child.divisible.is_some()).count();
+
+        let mut state = self.state();
+        let first_child = state.nodes.len();
+        for child in children {
+            state.add(child, rank.on_path);
+        }
+        match outcome {
+            Ok(()) => state.nodes[rank.id].children = Some(first_child..state.nodes.len()),
+            Err(error) => state.error = Some(error),
+        }
+        drop(state);
+        for _ in 0..n_divisible {
+            scope.spawn(|scope| self.divide_most_promising(scope));
+        }
+    }
+
+    fn divide_most_promising<'s>(&'s self, scope: &Scope<'s>) {
+        let mut state = self.state();
+        let Some(rank) = state.most_promising() else { return };
+        let divisible = state.start(rank).expect("the node is waiting");
+        drop(state);
+        let _finished = CountOnDrop(&self.n_finished);
+        self.divide(rank, *divisible, scope);
+    }
+
+    /// A node's children. This thread divides the node, or helps with others while another one does.
+    fn children<'s>(&'s self, id: usize, scope: &Scope<'s>) -> Result<Range<usize>> {
+        loop {
+            let n_finished = self.n_finished.load(Ordering::Acquire);
+            let mut state = self.state();
+            let Record { rank, children, .. } = &state.nodes[id];
+            if let Some(children) = children {
+                return Ok(children.clone());
+            }
+            let rank = *rank;
+            if let Some(error) = state.error.take() {
+                return Err(error);
+            }
+            if let Some(divisible) = state.start(rank) {
+                drop(state);
+                let _finished = CountOnDrop(&self.n_finished);
+                self.divide(rank, *divisible, scope);
+            } else if n_finished == state.started.len() {
+                // Its division ended in a panic, which the scope passes on.
+                return Err(Error::Interrupted);
+            } else {
+                drop(state);
+                help_until(|| self.n_finished.load(Ordering::Acquire) > n_finished);
+            }
+        }
+    }
+}
+
+/// The splitter that the grower sees. Its nodes are ids, and were searched when they were made.
+struct SearchedNodes<'a, 's, 'scope, S: Splitter> {
+    lookahead: &'s Lookahead<'a, S>,
+    scope: &'scope Scope<'s>,
+}
+
+impl<S: Splitter<Plan: Send>> Splitter for SearchedNodes<'_, '_, '_, S> {
+    type Node = usize;
+    type Plan = ();
+
+    fn describe(&self, &id: &usize) -> Description {
+        self.lookahead.state().nodes[id].description
+    }
+
+    fn value(&self, &id: &usize, out: &mut Vec<f64>) {
+        out.extend(&self.lookahead.state().nodes[id].value);
+    }
+
+    fn cells(&self, &id: &usize) -> usize {
+        usize::from(self.lookahead.state().nodes[id].split.is_some())
+    }
+
+    fn search(&self, &mut id: &mut usize) -> Option<Split<()>> {
+        self.lookahead.state().nodes[id].split.take()
+    }
+
+    fn divide(&self, id: usize, _split: &Split<()>, children: &mut Vec<usize>) -> Result<()> {
+        children.extend(self.lookahead.children(id, self.scope)?);
+        Ok(())
+    }
+}

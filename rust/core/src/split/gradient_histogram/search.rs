@@ -1,0 +1,145 @@
+//! A node's best split, from its histograms and their bounds.
+//!
+//! The bounds are so tight that usually one edge of one feature is left to evaluate. Where constraints refuse
+//! that edge, or many edges tie, the shared [histogram search](crate::split::histogram) takes over.
+
+use fearless_simd::{dispatch, prelude::*};
+use smallvec::SmallVec;
+
+use super::bounds::NodeBounder;
+use super::histograms::{FeatureHistogram, GroupHistograms, sum_of_bins};
+use super::table::{BinnedTable, Slot};
+use super::{BinStats, EMPTY_BIN, ROWS};
+use crate::criterion::{Newton, add_bin_stats};
+use crate::split::candidate::{BestSplit, Missing, SampledFeature, SplitCandidate, SplitPosition};
+use crate::split::category;
+use crate::split::evaluator::{SideScore, SplitEvaluator};
+use crate::split::histogram::{
+    FeatureBound, Histogram, HistogramSearch, search_promising_features, search_random_edge,
+};
+use crate::split::sampling::search_sampled_features;
+
+/// The edges whose bounds are within this many margins of their feature's are evaluated first.
+const LEADING_MARGINS: f64 = 4.0;
+const MAX_LEADING_EDGES: usize = 4;
+
+/// A feature's bins in a node, given the node's histograms by group.
+pub fn bins_of<'a>(groups: &'a [GroupHistograms], slot: &Slot) -> &'a [BinStats] {
+    groups[slot.group].bins_of(slot.index_in_group)
+}
+
+pub fn view<'a>(criterion: &'a Newton, bins: &'a [BinStats]) -> Histogram<'a, Newton> {
+    // A bin counts as one value here, so none is mixed.
+    Histogram { criterion, bin_stats: bins.as_flattened(), mixed: &[false; 256] }
+}
+
+fn histogram_of(groups: &[GroupHistograms], slot: &Slot) -> FeatureHistogram {
+    groups[slot.group].features[slot.index_in_group]
+}
+
+pub fn best_split(
+    evaluator: &SplitEvaluator<Newton>,
+    table: &BinnedTable,
+    groups: &mut [GroupHistograms],
+) -> BestSplit {
+    let bounder = NodeBounder::new(evaluator.context, table, evaluator.node);
+    let (source, level) = (evaluator.context.source, evaluator.context.runtime.level);
+    let mut present = Vec::with_capacity(table.slots.len());
+    let slots = table.slots_in_feature_order.iter().map(|&slot| &table.slots[slot]);
+    present.extend(
+        slots.filter(|slot| histogram_of(groups, slot).is_present()).map(|slot| slot.feature),
+    );
+
+    search_sampled_features(evaluator, &present, |features, best| {
+        let mut bounds = Vec::with_capacity(features.len());
+        dispatch!(level, simd => for &sampled in features {
+            let slot = table.slot_of(sampled.feature);
+            if histogram_of(groups, slot).max_gain.is_nan() {
+                bounder.bound(simd, slot, &mut groups[slot.group], slot.index_in_group);
+            }
+            let histogram = histogram_of(groups, slot);
+            if histogram.is_present() {
+                // A set of levels seldom comes near its bound, so sets are searched last.
+                let is_numeric = !source.is_categorical(sampled.feature);
+                let overall = histogram.max_gain;
+                let at_edges = if is_numeric { overall } else { -1.0 / overall.max(0.0) };
+                bounds.push(FeatureBound { sampled, at_edges, overall });
+                best.any_feature_varies |= is_numeric;
+            }
+        });
+        search_promising_features(bounds.iter().copied(), best, |features, best| {
+            for &sampled in features {
+                let slot = table.slot_of(sampled.feature);
+                let (histogram, bins) = (histogram_of(groups, slot), bins_of(groups, slot));
+                if histogram.max_gain <= best.gain_floor() {
+                    continue;
+                }
+                if source.is_categorical(sampled.feature) {
+                    let pooled_code = table.columns[sampled.feature as usize].pooled_code();
+                    let (side, stats) = (&mut evaluator.side(&[]), bins.as_flattened());
+                    category::search_histogram(evaluator, side, sampled, stats, pooled_code, best);
+                } else if evaluator.context.limits.random_splits {
+                    search_random_edge(
+                        evaluator,
+                        sampled,
+                        &view(&evaluator.context.criterion, bins),
+                        best,
+                    );
+                } else {
+                    search_numeric(evaluator, &bounder, sampled, histogram, bins, best);
+                }
+            }
+        });
+    })
+}
+
+fn search_numeric(
+    evaluator: &SplitEvaluator<Newton>,
+    bounder: &NodeBounder,
+    sampled: SampledFeature,
+    histogram: FeatureHistogram,
+    all_bins: &[BinStats],
+    best: &mut BestSplit,
+) {
+    let (bins, missing_stats) = (&all_bins[histogram.filled()], all_bins[all_bins.len() - 1]);
+    // The edges that do not lead gain less than this.
+    let others_bound = histogram.max_gain - LEADING_MARGINS * bounder.margin;
+    let leading_leaf_gains = others_bound - bounder.margin + bounder.edges.node_gain;
+    let direction = evaluator.context.limits.direction(sampled.feature);
+    let mut evaluated_all_leading = true;
+    dispatch!(evaluator.context.runtime.level, simd => {
+        for &missing in Missing::sides(missing_stats[ROWS] > 0.0) {
+            let mut leading = SmallVec::<[usize; 16]>::new();
+            bounder.edges.scan(simd, bins, missing_stats, missing, #[inline(always)] |edges, gains| {
+                let leads = gains.simd_ge(leading_leaf_gains).to_bitmask();
+                if leads != 0 {
+                    leading.extend((0..4).filter(|lane| leads >> lane & 1 == 1).map(|lane| edges[lane]));
+                }
+            });
+            // The edge after an empty bin parts the rows just as the edge before it does.
+            for edge in &mut leading {
+                *edge = bins[..*edge].iter().rposition(|bin| bin[ROWS] > 0.0).map_or(1, |bin| bin + 1);
+            }
+            leading.sort_unstable();
+            leading.dedup();
+            evaluated_all_leading &= leading.len() <= MAX_LEADING_EDGES;
+            for &edge in leading.iter().take(MAX_LEADING_EDGES) {
+                let missing_on = |side| if missing == side { missing_stats } else { EMPTY_BIN };
+                let left_stats = add_bin_stats(missing_on(Missing::Left), sum_of_bins(&bins[..edge]));
+                let right_stats = add_bin_stats(missing_on(Missing::Right), sum_of_bins(&bins[edge..]));
+                let side = &mut evaluator.side(&[]);
+                let left = SideScore::of_stats(side, &left_stats, direction);
+                let right = SideScore::of_stats(side, &right_stats, direction);
+                let left_rows = left_stats[ROWS] as u32;
+                let gain = evaluator.gain(left, right, left_rows, direction);
+                let position = SplitPosition::AfterBin((histogram.filled().start + edge - 1) as u8);
+                best.update(SplitCandidate { gain, sampled, missing, left_rows, position });
+            }
+        }
+    });
+    if !(evaluated_all_leading && others_bound <= best.gain_floor()) {
+        let histogram = view(&evaluator.context.criterion, all_bins);
+        HistogramSearch::new(evaluator)
+            .search_numeric(sampled, &histogram, best, |_, _| unreachable!("no bin is mixed"));
+    }
+}

@@ -1,0 +1,86 @@
+"""Histogram boosting's splitter: subsampling, bundled features, and growth on several threads."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+import dtrs
+import dtrs.dask
+from dtrs._utils.tuning import tuned
+from tests.cluster.in_process import fit_in_blocks
+
+
+def mixed_table(rows, seed=0):
+    """Return one-hot columns, copies of one column, few and many values, levels and gaps."""
+    rng = np.random.default_rng(seed)
+    hot, grade = rng.integers(0, 12, rows), rng.integers(0, 9, rows)
+    levels = (700 * rng.random(rows) ** 3).astype(int)
+    numbers = rng.integers(0, [3, 5, 40, 200], (rows, 4))
+    X = np.column_stack([levels, grade, grade // 2, numbers, np.eye(12)[hot]]).astype(float)
+    y = np.sin(levels) + np.cos(hot) + grade / 4 + np.sin(numbers).sum(axis=1)
+    X[:, 2:7][rng.random((rows, 5)) < 0.03] = np.nan
+    return X, y + rng.normal(size=rows)
+
+
+def regressor(**params):
+    params = {"max_iter": 3, "early_stopping": False, "random_state": 0, **params}
+    return dtrs.HistGradientBoostingRegressor(categorical_features=[0], **params)
+
+
+@pytest.mark.parametrize("rows", [300, 40_000])
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_rows_left_out_of_the_bag_get_their_scores(rows, container):
+    X, y = mixed_table(rows)
+    weights = np.arange(rows) % 7
+    model = regressor(subsample=0.4, early_stopping=True, validation_fraction=None)
+    if container is not np.asarray:
+        X = container(X)
+        model.set_params(categorical_features=None)
+    model.fit(X, y, weights)
+    losses = [np.average((y - p) ** 2, weights=weights) / 2 for p in model.staged_predict(X)]
+    assert_allclose(-model.train_score_[1:], losses, rtol=1e-12)
+    drawn = [tree.tree_.n_node_samples[0] for tree in model.estimators_[:, 0]]
+    assert drawn == [int(0.4 * np.count_nonzero(weights))] * 3
+
+
+@pytest.mark.parametrize("share", [0.03, 0.5, 0.9])
+def test_every_row_is_drawn_equally_often(share):
+    """A root's value is the mean of its rows' targets, which here spells out who they are."""
+    rows, rounds = 40, 2000
+    model = dtrs.HistGradientBoostingRegressor(
+        subsample=share, max_iter=rounds, learning_rate=1e-300, random_state=0
+    )
+    y = 2.0 ** np.arange(rows)
+    model.fit(np.zeros((rows, 1)), y)
+    n_drawn = int(share * rows)
+    means = np.array([tree.tree_.value.item() for tree in model.estimators_[:, 0]]) + y.mean()
+    bags = np.rint(means * n_drawn).astype(np.int64)[:, np.newaxis] >> np.arange(rows) & 1
+    assert set(bags.sum(axis=1)) == {n_drawn}
+    rate = n_drawn / rows
+    assert np.abs(bags.mean(axis=0) - rate).max() < 4 * np.sqrt(rate * (1 - rate) / rounds)
+
+
+@pytest.mark.parametrize(
+    "params", [{}, {"subsample": 0.6, "max_features": 0.4}, {"max_leaf_nodes": 150}], ids=str
+)
+@pytest.mark.parametrize("rows", [2000, 35_000])
+def test_the_model_is_the_same_on_any_threads_and_instructions(params, rows):
+    X, y = mixed_table(rows)
+    expected = regressor(n_jobs=1, **params).fit(X, y).predict(X)
+    for threads, cpu in [(2, "avx2"), (5, "portable")]:
+        with tuned(parallel_cells=64, cpu=cpu):
+            model = regressor(n_jobs=threads, **params).fit(X, y)
+        assert_array_equal(model.predict(X), expected)
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "poisson", "gamma"])
+@pytest.mark.parametrize("spread", [0, 1.5, 6])
+def test_bundled_features_give_the_trees_of_plain_histograms(loss, spread):
+    """With a column of so many levels, a block sums each feature by itself."""
+    X, y = mixed_table(12_000)
+    y, weights = np.exp(y / 3), np.random.default_rng(1).lognormal(0, spread, len(y))
+    model = regressor(loss=loss)
+    plainly = dtrs.dask.HistGradientBoostingRegressor(**model.get_params())
+    fit_in_blocks(plainly, X, y, weights)
+    assert_allclose(model.fit(X, y, weights).predict(X), plainly.predict(X), rtol=1e-7)
