@@ -151,9 +151,10 @@ def test_a_notebook_shows_a_fitted_tree():
     model = dtrs.DecisionTreeClassifier(class_weight={ODD_TEXTS[0]: 2})
     assert "image/svg+xml" not in model._repr_mimebundle_()
     bundle = model.fit([[0], [1]], ODD_TEXTS[:2])._repr_mimebundle_(include=None, exclude=None)
-    assert bundle["image/svg+xml"] == model.plot().to_svg()
-    assert bundle["image/svg+xml"] in bundle["text/html"] == model._repr_html_()
+    assert bundle["image/svg+xml"] == model.plot(event=model.classes_[1], layout="down").to_svg()
+    assert bundle["text/html"] == model._repr_html_()
+    assert bundle["text/html"].count('class="node"') == 3
     assert "<script" not in bundle["text/html"]
-    assert bundle["image/svg+xml"] not in make_pipeline(model)._repr_html_()
+    assert 'class="node"' not in make_pipeline(model)._repr_html_()
     with sklearn.config_context(display="text"):
         assert list(model._repr_mimebundle_()) == ["text/plain"]

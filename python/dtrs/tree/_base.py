@@ -483,13 +483,18 @@ class BaseTree(Estimator):
         """In a notebook a fitted tree shows its picture, and any other its parameters."""
         if not self.__sklearn_is_fitted__():
             return str(super()._html_repr())
-        return self.plot()._in_notebook(repr(self))
+        return self._notebook_picture()._in_notebook(repr(self))
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         bundle: dict[str, str] = super()._repr_mimebundle_(**options)
         if "text/html" in bundle and self.__sklearn_is_fitted__():  # For viewers without HTML.
-            bundle["image/svg+xml"] = self.plot().to_svg()
+            bundle["image/svg+xml"] = self._notebook_picture().to_svg()
         return bundle
+
+    def _notebook_picture(self) -> Picture:
+        model = self._fitted_model()
+        event = model.classes[0][event_index(model, None)] if model.widths == [2] else None
+        return self.plot(event=event, layout="down")
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)

@@ -13,7 +13,9 @@ from dtrs._show.pictures.plot_data import PlotData
 from dtrs._show.pictures.selection import DrawnNode
 
 _SLIDE_WIDTH = 1920 - 2 * svg.MARGIN + layout.GAP
-_NARROWEST_LEAF, _WIDEST_LEAF = 104, 160  # With the gap to the next one.
+_SLIDE_HEIGHT = 780  # What 1,080 pixels leave beside a heading and some footnotes.
+_EXTRA_GAPS = (14, 7, 0)  # Between levels. A deep tree is packed more tightly.
+_NARROWEST_LEAF, _WIDEST_LEAF = 104, 150  # With the gap to the next one.
 _FULL_WIDTH = 22  # The width of a branch that holds every row.
 _THINNEST = 2
 _CLEARANCE = 7
@@ -41,9 +43,13 @@ def arrange(
     drawn_nodes = list(groups)
     widths = {drawn: max(cards[drawn].width, labels[drawn].width) for drawn in drawn_nodes}
     middles, width = layout.stack(drawn_nodes, widths)
-    tops, label_tops = _tops(drawn_nodes, cards, labels, middles)
     ends = [drawn for drawn in drawn_nodes if not drawn.children]
-    lowest = max(tops[end] for end in ends)
+    for extra in _EXTRA_GAPS:
+        tops, label_tops = _tops(drawn_nodes, cards, labels, middles, extra)
+        lowest = max(tops[end] for end in ends)
+        height = lowest + max(cards[end].height for end in ends)
+        if height <= _SLIDE_HEIGHT:
+            break
     tops |= dict.fromkeys(ends, lowest)
 
     body = Element("g", {"class": "tree"})
@@ -61,12 +67,12 @@ def arrange(
             path = _elbow(middles[drawn], arm, x, end)
             if abs(x - start) <= min(label.width / 2 - 2, 2 * _CORNER):
                 # An elbow would graze the card. This leaves its foot, and steps behind the label.
-                path = f"M{start:.1f} {arm:.1f}V{label_tops[child] + label.height / 2:.1f}"
-                path += f"H{x:.1f}V{end:.1f}"
+                step = label_tops[child] + label.height / 2
+                path = f"M{start:.1f} {arm:.1f}V{step:.1f}H{x:.1f}V{end:.1f}"
             _draw_branch(branches, data, outcomes, child.node, path)
     svg.move(shifted := Element("g"), svg.MARGIN - layout.GAP / 2, 0)
     shifted.append(body)
-    return Box(shifted, width - layout.GAP, lowest + max(cards[end].height for end in ends))
+    return Box(shifted, width - layout.GAP, height)
 
 
 def _tops(
@@ -74,8 +80,9 @@ def _tops(
     cards: dict[DrawnNode, Box],
     labels: dict[DrawnNode, Box],
     middles: dict[DrawnNode, float],
+    extra: float,
 ) -> tuple[dict[DrawnNode, float], dict[DrawnNode, float]]:
-    """Return the top of each card and of each label, as high as they can be."""
+    """Return the top of each card and of each label, with `extra` room above each card."""
     tops, label_tops = {drawn_nodes[0]: 0.0}, {drawn_nodes[0]: 0.0}
     for drawn in drawn_nodes:
         card, top = cards[drawn], tops[drawn]
@@ -90,9 +97,9 @@ def _tops(
             if beside >= label.width / 2 and len(drawn.children) == 2:
                 label_tops[child] = max(top, ceiling, top + (card.height - label.height) / 2)
             else:
-                label_tops[child] = bottom + _CLEARANCE
+                label_tops[child] = bottom + _CLEARANCE + extra / 2
             highest = bottom - _OVERLAP if beside >= cards[child].width / 2 else bottom + _CLEARANCE
-            tops[child] = max(label_tops[child] + label.height + _CLEARANCE, highest)
+            tops[child] = max(label_tops[child] + label.height + _CLEARANCE, highest) + extra
     return tops, label_tops
 
 

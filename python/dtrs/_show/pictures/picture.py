@@ -1,6 +1,7 @@
 """A finished picture, and the files that it can become."""
 
 from collections.abc import Callable
+from copy import copy
 from html import escape
 from importlib.resources import files
 from os import PathLike
@@ -82,11 +83,13 @@ class Picture:
         return Template(page).substitute(title=escape(self._title), drawing=drawing, script=script)
 
     def _in_notebook(self, caption: str) -> str:
-        """Return HTML in which the picture scrolls, and keeps its type legible."""
-        return (
-            f"<pre>{escape(caption)}</pre>"
-            f'<div style="overflow:auto"><div style="width:{self.width}px">{self._svg}</div></div>'
+        """Return HTML in which the picture shrinks to fit, as long as it is legible."""
+        style = (
+            f"width:100%;height:auto;min-width:{0.6 * self.width:.0f}px;max-width:{self.width}px"
         )
+        drawing = copy(self._drawing)
+        drawing.attrib = drawing.attrib | {"style": style}
+        return f'<pre>{escape(caption)}</pre><div style="overflow-x:auto">{markup(drawing)}</div>'
 
     def _repr_svg_(self) -> str:
         return self._svg
