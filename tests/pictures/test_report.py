@@ -122,6 +122,18 @@ def test_it_fits_a_phone_and_paper(browse):
     assert [float(width) > float(height) for width, height in sizes][:3] == [False, True, False]
 
 
+@pytest.mark.parametrize("n_leaves", [19, 32])
+def test_a_wide_tree_is_whole_in_parts_that_fit_a_page(browse, n_leaves):
+    model = dtrs.DecisionTreeRegressor(max_leaf_nodes=n_leaves).fit(*load_diabetes(return_X_y=True))
+    page = browse(report_of(model))
+    widths = page.eval_on_selector_all("#tree svg", "all => all.map(e => e.viewBox.baseVal.width)")
+    assert len(widths) > 1
+    assert max(widths) <= 1920
+    numbers = page.locator("#tree .number").all_text_contents()
+    assert set(numbers) == {f"#{node}" for node in range(model.tree_.node_count)}
+    assert len(numbers) == model.tree_.node_count + len(widths) - 1
+
+
 def written(tmp_path, model, *arguments, **options):
     model.report(tmp_path / "report.html", *arguments, **options)
     return (tmp_path / "report.html").read_text("utf-8")

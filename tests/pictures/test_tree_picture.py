@@ -222,6 +222,7 @@ def test_a_rows_path_is_highlighted_below_the_cut_too(form):
 
 def test_c45_says_that_it_blends():
     assert "takes every branch" in notes(example("c45"))
+    assert "every branch" not in notes(dtrs.C45Classifier().fit(*load_iris(return_X_y=True)).plot())
     share = (customers()[1] == "stayed").mean()
     assert f"which gives stayed ({share:.0%})" in notes(example("c45"))
     assert outlined(example("c45")) == {0}

@@ -4,6 +4,7 @@ Every subtree has a vertical band to itself, and its cards and labels are wrappe
 So the width depends on the number of leaves alone, and nothing can overlap.
 """
 
+from dataclasses import replace
 from xml.etree.ElementTree import Element
 
 from dtrs._show.pictures import colours, layout, svg
@@ -16,6 +17,7 @@ _SLIDE_WIDTH = 1920 - 2 * svg.MARGIN + layout.GAP
 _SLIDE_HEIGHT = 780  # What 1,080 pixels leave beside a heading and some footnotes.
 _EXTRA_GAPS = (14, 7, 0)  # Between levels. A deep tree is packed more tightly.
 _NARROWEST_LEAF, _WIDEST_LEAF = 104, 150  # With the gap to the next one.
+_SLIDE_LEAVES = _SLIDE_WIDTH // _NARROWEST_LEAF
 _FULL_WIDTH = 22  # The width of a branch that holds every row.
 _THINNEST = 2
 _CLEARANCE = 7
@@ -23,11 +25,37 @@ _OVERLAP = 4  # How far a card that is beside its parent may rise above the pare
 _CORNER = 10
 
 
-def rooms(drawn_nodes: list[DrawnNode]) -> dict[DrawnNode, float]:
-    """Return the width that each node's card and label may take."""
+def count_ends(drawn_nodes: list[DrawnNode]) -> dict[DrawnNode, int]:
     n_ends: dict[DrawnNode, int] = {}
     for drawn in reversed(drawn_nodes):
         n_ends[drawn] = sum(n_ends[child] for child in drawn.children) or 1
+    return n_ends
+
+
+def split_into_slides(drawn_nodes: list[DrawnNode]) -> list[list[DrawnNode]]:
+    """Take subtrees off a tree until each part fits a slide. The top of the tree comes first."""
+    parts: list[list[DrawnNode]] = []
+    while (n_ends := count_ends(drawn_nodes))[drawn_nodes[0]] > _SLIDE_LEAVES:
+        half = n_ends[drawn_nodes[0]] / 2
+        fitting = [drawn for drawn in drawn_nodes if 1 < n_ends[drawn] <= _SLIDE_LEAVES]
+        if not fitting:  # One node has too many branches.
+            break
+        root = min(fitting, key=lambda drawn: abs(n_ends[drawn] - half))
+        start = drawn_nodes.index(root)
+        end = start + 1
+        while end < len(drawn_nodes) and drawn_nodes[end].depth > root.depth:
+            end += 1
+        pile = replace(root, children=[])
+        siblings = (root.parent or root).children
+        siblings[siblings.index(root)] = pile
+        parts.insert(0, drawn_nodes[start:end])
+        drawn_nodes = [*drawn_nodes[:start], pile, *drawn_nodes[end:]]
+    return [drawn_nodes, *parts]
+
+
+def rooms(drawn_nodes: list[DrawnNode]) -> dict[DrawnNode, float]:
+    """Return the width that each node's card and label may take."""
+    n_ends = count_ends(drawn_nodes)
     leaf = min(max(_SLIDE_WIDTH // n_ends[drawn_nodes[0]], _NARROWEST_LEAF), _WIDEST_LEAF)
     return {drawn: count * leaf - layout.GAP for drawn, count in n_ends.items()}
 
@@ -84,20 +112,20 @@ def _tops(
 ) -> tuple[dict[DrawnNode, float], dict[DrawnNode, float]]:
     """Return the top of each card and of each label, with `extra` room above each card."""
     tops, label_tops = {drawn_nodes[0]: 0.0}, {drawn_nodes[0]: 0.0}
+    ceilings = {drawn_nodes[0]: 0.0}  # A node's labels must stay below its parent's card.
     for drawn in drawn_nodes:
         card, top = cards[drawn], tops[drawn]
-        # Its labels must stay clear of its parent's card, which may reach lower than its own top.
-        ceiling = (
-            tops[drawn.parent] + cards[drawn.parent].height + _CLEARANCE if drawn.parent else 0
-        )
         for child in drawn.children:
             label, bottom = labels[child], top + card.height
             beside = abs(middles[child] - middles[drawn]) - card.width / 2 - _CLEARANCE
             # A label may sit on the corner of its branch, unless other branches pass there.
             if beside >= label.width / 2 and len(drawn.children) == 2:
-                label_tops[child] = max(top, ceiling, top + (card.height - label.height) / 2)
+                label_tops[child] = max(
+                    top, ceilings[drawn], top + (card.height - label.height) / 2
+                )
             else:
                 label_tops[child] = bottom + _CLEARANCE + extra / 2
+            ceilings[child] = bottom + _CLEARANCE
             highest = bottom - _OVERLAP if beside >= cards[child].width / 2 else bottom + _CLEARANCE
             tops[child] = max(label_tops[child] + label.height + _CLEARANCE, highest) + extra
     return tops, label_tops

@@ -27,14 +27,7 @@ def picture_of_tree(
     selector = NodeSelector(data.tree)
     shown = selector.readable(data.path) if max_depth is None else selector.down_to(max_depth)
     drawn_nodes = selector.link(shown)
-    outcomes: Outcomes
-    if event is not None:
-        outcomes = EventOutcomes(data.tree, data.class_names, list(shown), event)
-    elif data.class_names:
-        ends = [drawn.node for drawn in drawn_nodes if not drawn.children]
-        outcomes = ClassOutcomes(data.tree, data.class_names, ends)
-    else:
-        outcomes = NumericOutcomes(data.tree, list(shown))
+    outcomes = _outcomes(data, drawn_nodes, event)
 
     def explorable() -> Element:
         held = selector.explorable(shown) if max_depth is None else shown
@@ -42,10 +35,36 @@ def picture_of_tree(
         if len(held) > len(shown):  # The first view must be legible in a window.
             opened = {drawn.node for drawn in drawn_nodes if drawn.depth <= _OPEN_DEPTH}
             opened |= shown & data.path
-        return _draw(data, selector, outcomes, selector.link(held), layout, opened)
+        linked = selector.link(held)
+        notes = _notes(data, outcomes, linked, is_page=True)
+        return _draw(data, selector, outcomes, linked, layout, notes, opened)
 
-    drawing = _draw(data, selector, outcomes, drawn_nodes, layout, None)
+    notes = _notes(data, outcomes, drawn_nodes, is_page=False)
+    drawing = _draw(data, selector, outcomes, drawn_nodes, layout, notes)
     return Picture(drawing, explorable if layout == "right" else None)
+
+
+def pictures_for_paper(data: PlotData, event: int | None) -> list[Picture]:
+    """Draw a tree downwards, in as many parts as keep its type legible on a page."""
+    selector = NodeSelector(data.tree)
+    drawn_nodes = selector.link(selector.readable(data.path))
+    outcomes = _outcomes(data, drawn_nodes, event)
+    notes = _notes(data, outcomes, drawn_nodes, is_page=False)
+    top, *others = downward.split_into_slides(drawn_nodes)
+    if others:
+        notes.append(f"Continued below: {', '.join(f'#{part[0].node}' for part in others)}")
+    parts = [(top, notes), *((part, [f"Continued from #{part[0].node}"]) for part in others)]
+    return [Picture(_draw(data, selector, outcomes, part, "down", said)) for part, said in parts]
+
+
+def _outcomes(data: PlotData, drawn_nodes: list[DrawnNode], event: int | None) -> Outcomes:
+    shown = [drawn.node for drawn in drawn_nodes]
+    if event is not None:
+        return EventOutcomes(data.tree, data.class_names, shown, event)
+    if not data.class_names:
+        return NumericOutcomes(data.tree, shown)
+    ends = [drawn.node for drawn in drawn_nodes if not drawn.children]
+    return ClassOutcomes(data.tree, data.class_names, ends)
 
 
 def _draw(
@@ -54,13 +73,14 @@ def _draw(
     outcomes: Outcomes,
     drawn_nodes: list[DrawnNode],
     layout: Layout,
-    opened: set[int] | None,
+    notes: list[str],
+    opened: set[int] | None = None,
 ) -> Element:
     """Draw the nodes. For a page, `opened` holds the nodes that are in view at first."""
-    style, is_page = STYLES[layout], opened is not None
+    style = STYLES[layout]
     card_drawer = CardDrawer(data, selector, outcomes, style)
     # A page has no footnotes: its tree changes size, and hovering gives the whole of a set.
-    labeller = Labeller(data, drawn_nodes, style, has_footnotes=not is_page)
+    labeller = Labeller(data, drawn_nodes[1:], style, has_footnotes=opened is None)
     rows = selector.rows_by_node(drawn_nodes, data.rows.leaves) if data.rows else {}
     rooms = downward.rooms(drawn_nodes) if layout == "down" else {}
     cards, labels, groups = {}, {}, {}
@@ -82,7 +102,6 @@ def _draw(
     body = arrange(data, outcomes, cards, labels, groups)
 
     width, top = max(body.width, _MIN_WIDTH * style.text), Element("g", {"class": "heading"})
-    notes = _notes(data, outcomes, drawn_nodes, is_page)
     y = svg.heading(top, data.title, notes, width, style.text)
     y = outcomes.draw_legend(top, y + style.text + 11, width, style.text) + 14
     svg.move(placed := Element("g"), 0, y)
@@ -129,7 +148,9 @@ def _notes(
         )
     if is_page:
         notes.append("Click a card to open or close it. Scroll to zoom, and drag to move.")
-    if any(drawn.condition and drawn.condition.missing == "blended" for drawn in drawn_nodes):
+    conditions = (drawn.condition for drawn in drawn_nodes if drawn.condition)
+    blended = {condition.feature for condition in conditions if condition.missing == "blended"}
+    if blended - data.model.traits.without_gaps:
         notes.append("A row with a missing value takes every branch, in proportion to its width.")
     if data.highlight:
         notes.append(_highlight_note(data, data.highlight, outcomes))

@@ -16,7 +16,7 @@ from dtrs._show.pictures.gains import picture_of_gains
 from dtrs._show.pictures.picture import Picture
 from dtrs._show.pictures.plot_data import PlotData
 from dtrs._show.pictures.svg import without_title
-from dtrs._show.pictures.tree import picture_of_tree
+from dtrs._show.pictures.tree import pictures_for_paper
 from dtrs._show.ranking import TOP_SHARE
 from dtrs._show.report.markup import add, add_table
 from dtrs._show.report.scores import Decisions, Errors, Score, class_scores, number_scores
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from dtrs._input.training import TrainingSet
 
 _MATRIX_CLASSES = 10
+_PORTRAIT_WIDTH = 1000  # A wider tree is printed on a landscape page.
 # The page runs nothing and loads nothing, whatever it holds.
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 
@@ -203,10 +204,12 @@ def _add_tree(section: Element, report: Report) -> None:
         "A row starts at node #0, and follows the branch that describes it until it reaches a "
         "segment. A branch is as wide as its share of the training rows.",
     )
-    picture = picture_of_tree(report.plot_data, None, "down", report.event)
-    figure = add(section, "figure", kind="picture")
-    figure.set("style", f"--width:{picture.width}px")
-    figure.append(without_title(picture._drawing))
+    for picture in pictures_for_paper(report.plot_data, report.event):
+        if picture.width > _PORTRAIT_WIDTH:
+            section.set("class", "wide")
+        figure = add(section, "figure", kind="picture")
+        figure.set("style", f"--width:{picture.width}px")
+        figure.append(without_title(picture._drawing))
 
 
 def _add_segments(section: Element, report: Report) -> None:
@@ -214,7 +217,8 @@ def _add_segments(section: Element, report: Report) -> None:
     if report.event is None:
         values = tree.value[leaves, 0, 0]
         digits = digits_between(values.min(), values.max())
-        predictions = [rounded(value, digits) for value in values]
+        are_means = np.allclose(values, report.segments["mean"][: len(leaves)], rtol=1e-9, atol=0)
+        predictions = None if are_means else [rounded(value, digits) for value in values]
         words = "By falling mean in training. Lift is a segment's mean over that of all rows."
     else:
         predictions = [report.class_names[index] for index in tree.class_indices(leaves)[:, 0]]

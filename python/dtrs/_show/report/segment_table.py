@@ -13,8 +13,8 @@ MOST_SEGMENTS = 500
 _RULE_LENGTH = 2000
 
 
-def add_segments(parent: Element, segments: Table, predictions: list[str]) -> None:
-    """Append the first segments, for each of which `predictions` has a text."""
+def add_segments(parent: Element, segments: Table, predictions: list[str] | None) -> None:
+    """Append the first segments. `predictions` is None if they are just the means."""
     is_rate = "rate" in segments
     figure = "rate" if is_rate else "mean"
     means = segments[figure]
@@ -36,11 +36,11 @@ def add_segments(parent: Element, segments: Table, predictions: list[str]) -> No
             return f"{write(segments['rate_low'][row])} to {write(segments['rate_high'][row])}"
         return "" if math.isnan(segments["sd"][row]) else f"sd {rounded(segments['sd'][row], 3)}"
 
-    rows = range(len(predictions))
+    rows = range(min(len(means), MOST_SEGMENTS))
     columns: dict[str, list[str] | list[Cell]] = {
         "Node": [f"#{segments['node'][row]}" for row in rows],
         "Rule": [Cell(_shortened(segments["rule"][row]), joint="and") for row in rows],
-        "Predict": predictions,
+        **({} if predictions is None else {"Predict": predictions}),
         "Rows": [Cell(amount(segments["n"][row]), rate(segments["share"][row])) for row in rows],
         figure.title(): [Cell(write(means[row]), spread(row), bar(means[row])) for row in rows],
     }
