@@ -142,7 +142,7 @@ def _elbow(x: float, y: float, end_x: float, end_y: float) -> str:
 
 
 def _draw_branch(parent: Element, data: PlotData, outcomes: Outcomes, node: int, path: str) -> None:
-    colour = colours.mix(colours.PAPER, outcomes.branch_colour(node), data.branch_strength(node))
+    colour = colours.mix(colours.PAPER, colours.BRANCH, data.branch_strength(node))
     width = max(_THINNEST, _FULL_WIDTH * outcomes.share(node))
     branch = svg.add(parent, "g", class_="branch", data_node=node)
     svg.add(branch, "path", d=path, stroke=colour, stroke_width=width)

@@ -78,10 +78,6 @@ class Outcomes(ABC):
     def split_fill(self, node: int) -> str:
         return colours.PAPER
 
-    def branch_colour(self, node: int) -> str:
-        """Return the colour of the branch to a node, where it has no stripes."""
-        return colours.BRANCH
-
     @abstractmethod
     def stripes(self, node: int) -> Stripes:
         """Return the colours of a node's training rows."""
@@ -218,9 +214,6 @@ class NumericOutcomes(Outcomes):
 
     def fill(self, node: int) -> str:
         return colours.mix(colours.PAPER, self.colour(node), 0.4)
-
-    def branch_colour(self, node: int) -> str:
-        return self.colour(node)
 
     def stripes(self, node: int) -> Stripes:
         return [(self.colour(node), 1.0)]
