@@ -1,4 +1,4 @@
-"""Draw the README's picture: python examples/picture.py [PATH]"""
+"""Draw the picture in docs/pictures.md: python examples/picture.py [PATH]"""
 
 import sys
 from pathlib import Path

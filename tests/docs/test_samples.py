@@ -1,7 +1,8 @@
 """Every sample in the manual and in the docstrings runs, and prints what is shown.
 
-A page's blocks run in order and share their names, in a new folder that holds customers.csv. Of
-shell blocks, the `dtrs` commands run. `...` in an output stands for any text.
+A page's blocks run in order and share their names, in a new folder that holds customers.csv, and
+bank-full.csv for a page that reads it. Of shell blocks, the `dtrs` commands run. `...` in an output
+stands for any text.
 """
 
 import doctest
@@ -9,17 +10,20 @@ import importlib
 import re
 import runpy
 import shlex
+import shutil
 
 import matplotlib.pyplot as plt
 import pytest
 
 import dtrs
+from benchmarks.tables import DATA
 from dtrs.cli._commands import run
 from tests.docs.pages import PAGES, blocks, for_each
 from tests.support import ROOT
 
 # What may be on a page without being run.
 INERT = {"", "text", "sql", "json", "toml", "rust", "mermaid"}
+CAMPAIGN = DATA / "raw" / "bank-full.csv"
 SOURCES = sorted((ROOT / "python").rglob("*.py"))
 
 
@@ -64,6 +68,10 @@ def folder(tmp_path, monkeypatch):
 
 @for_each([page for page in PAGES if any(block.language not in INERT for block in blocks(page))])
 def test_page(page, folder, capsys):
+    if any(CAMPAIGN.name in block.code for block in blocks(page)):
+        if not CAMPAIGN.exists():
+            pytest.skip("needs the tables in ../shared/data")
+        shutil.copy(CAMPAIGN, ".")
     names = {"__name__": "__main__"}
     for block in blocks(page):
         capsys.readouterr()

@@ -91,8 +91,7 @@ def to_html(report: Report) -> bytes:
     _add_chart(section("importances", "Importances"), report.importances)
     _add_chart(section("pruning", "Pruning curve"), report.pruning)
     _add_sql(section("sql", "SQL"), report)
-    settings = report.settings.items()
-    add_table(section("settings", "How it was fitted"), ["Setting", "Value"], settings, "settings")
+    _add_settings(section("settings", "How it was fitted"), report)
     header.append(navigation)
     # A browser would read a carriage return in one of the query's texts as a line feed.
     page = tostring(html, encoding="unicode", method="html").replace("\r", "&#13;")
@@ -246,3 +245,8 @@ def _add_sql(section: Element, report: Report) -> None:
     words = "gives the tree's prediction for every row, with missing values and new categories."
     add(section, "p", f"This query, in the dialect “{report.dialect}”, {words}")
     add(section, "pre").text = report.sql
+
+
+def _add_settings(section: Element, report: Report) -> None:
+    add(section, "p", "Other parameters have their defaults. Edits after the fit are not listed.")
+    add_table(section, ["Setting", "Value"], report.settings.items(), "settings")
