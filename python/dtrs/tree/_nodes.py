@@ -70,4 +70,4 @@ def children_of(tree: _native.Tree, node: int) -> list[int]:
 
 
 def _is_index(value: Any, count: int) -> bool:
-    return isinstance(value, INTEGERS) and not isinstance(value, bool) and 0 <= value < count
+    return isinstance(value, INTEGERS) and not isinstance(value, bool) and 0 <= int(value) < count

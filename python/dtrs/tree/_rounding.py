@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from fractions import Fraction
+from functools import cache
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -38,6 +39,7 @@ _SECONDS = {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}
 # From the roundest: a day, then 12, 6 and 1 hours, and so on.
 _ROUND_SECONDS = (86_400, 43_200, 21_600, 3600, 1800, 900, 300, 60, 30, 10, 5, 1)
 _DOUBLE_DIGITS = 18
+_MARGIN = 1e-3  # Of a step, which is far more than rounding takes.
 _GREATEST = int(sys.float_info.max)
 
 
@@ -62,6 +64,8 @@ class Rounding:
         if low <= 0 < high and column.kind not in ("date", "datetime"):
             return 0.0
         for step in _round_steps(column, threshold):
+            if not column.breaks and _clearly_misses(step, low, high):
+                continue
             for multiple in self._multiples(feature, threshold, step):
                 if low <= multiple < high:
                     return multiple
@@ -130,11 +134,21 @@ def _round_steps(column: Column, threshold: float) -> Iterator[Step]:
         yield from _decimal_steps(threshold)
 
 
-def _decimal_steps(number: float) -> Iterator[Fraction]:
-    exponent = Decimal(number).adjusted() + 1
-    for power in range(exponent, exponent - _DOUBLE_DIGITS, -1):
-        step = Fraction(10) ** power
-        yield from (step, step / 2)
+def _decimal_steps(number: float) -> list[Fraction]:
+    return _steps_from(Decimal(number).adjusted() + 1)
+
+
+@cache
+def _steps_from(exponent: int) -> list[Fraction]:
+    powers = [Fraction(10) ** power for power in range(exponent, exponent - _DOUBLE_DIGITS, -1)]
+    return [step for power in powers for step in (power, power / 2) if step <= _GREATEST]
+
+
+def _clearly_misses(step: Step, low: float, high: float) -> bool:
+    """Return True if doubles show that a range has no multiple. That spares exact arithmetic."""
+    if isinstance(step, Months) or not high - low < (size := float(step)):
+        return False
+    return math.ceil(low / size - _MARGIN) > math.floor(high / size + _MARGIN)
 
 
 def _ticks_in(seconds: int, column: Column) -> Fraction:
