@@ -127,6 +127,7 @@ class Tuning(TypedDict, total=False):
     sorted_rows: int  # Nodes of at most this many rows leave histograms for sorted columns.
     bins: int  # Bins per histogram, 2 to 255.
     parallel_cells: int  # Work on fewer cells than this stays on one thread.
+    ranked_rows: int  # The most rows in a subtree that is searched by counting ranks.
     carried_cells: int  # Larger nodes sort each column anew instead of carrying its order.
     cpu: Literal["portable", "avx2", "avx512"]  # The widest instructions to use, if present.
 

@@ -79,6 +79,7 @@ STOPPING_RULES = {
 tunings = st.fixed_dictionaries(
     {
         "sorted_rows": st.sampled_from([0, 2, 8, 256]),
+        "ranked_rows": st.sampled_from([4096, 0, 6, 30]),
         "bins": st.sampled_from([4, 2, 3, 8, 16, 255]),
         "parallel_cells": st.sampled_from([0, 10**9]),
         "carried_cells": st.sampled_from([0, 40, 10**9]),

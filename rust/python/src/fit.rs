@@ -71,6 +71,7 @@ pub fn read_tuning(settings: &Bound<'_, PyDict>) -> PyResult<Tuning> {
     for (key, value) in settings {
         match (key.extract::<String>()?.as_str(), value.str()?.to_cow()?.as_ref()) {
             ("sorted_rows", _) => tuning.sorted_rows = Some(value.extract()?),
+            ("ranked_rows", _) => tuning.ranked_rows = value.extract()?,
             ("bins", _) => tuning.bins = value.extract::<usize>()?.clamp(2, 255),
             ("parallel_cells", _) => tuning.parallel_cells = value.extract()?,
             ("carried_cells", _) => tuning.carried_cells = value.extract()?,

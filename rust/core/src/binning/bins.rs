@@ -14,8 +14,7 @@ use crate::kernel::unlikely;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Bins {
     n_bins: u8,
-    /// `None` where the values are their own codes.
-    search: Option<EdgeSearch>,
+    coding: Coding,
     /// The value that each bin is expected to hold alone; NaN if none is.
     #[serde(with = "BigArray")]
     expected: [f64; 256],
@@ -24,6 +23,29 @@ pub struct Bins {
     mixed: [bool; 256],
     /// Whether any bin was expected to hold one value.
     has_single_value_bins: bool,
+}
+
+/// How a value's code is found.
+#[derive(Clone, Serialize, Deserialize)]
+enum Coding {
+    /// The values are their own codes.
+    Identity,
+    /// The bins stand for the whole numbers from `first` on, and a value takes the nearest.
+    WholeNumbers {
+        first: f64,
+    },
+    Edges(Box<EdgeSearch>),
+}
+
+/// Adding this leaves the nearest whole number in the low bits, and vectorises as a cast does not.
+const TWO_TO_THE_52: f64 = (1u64 << 52) as f64;
+
+/// [`TWO_TO_THE_52`] plus the code of a value other than NaN, among `n_bins` whole numbers from `first` on.
+#[inline(always)]
+fn nearest_whole_number(value: f64, first: f64, n_bins: u8) -> f64 {
+    let (offset, last) = (value - first, f64::from(n_bins - 1));
+    let offset = if offset > 0.0 { offset } else { 0.0 };
+    (if offset < last { offset } else { last }) + TWO_TO_THE_52
 }
 
 /// A value's code is the number of edges below its key.
@@ -52,11 +74,39 @@ impl Bins {
         let expected = std::array::from_fn(|code| code as f64);
         Self {
             n_bins: n_values,
-            search: None,
+            coding: Coding::Identity,
             expected,
             mixed: [false; 256],
             has_single_value_bins: true,
         }
+    }
+
+    /// A bin for each whole number in the sample's range and a little beyond, which are the quickest to find.
+    /// `None` unless the sample is of whole numbers that fill much of a range of fewer than `limit`.
+    pub fn of_whole_numbers(sample: &[f64], limit: usize) -> Option<Self> {
+        let present = || sample.iter().copied().filter(|value| !value.is_nan());
+        if !present().all(|value| f64::from(value as i32) == value) {
+            return None;
+        }
+        let least = present().map(|value| value as i64).min()?;
+        let range = (present().map(|value| value as i64).max()? - least + 1) as usize;
+        if range + 2 > limit {
+            return None;
+        }
+        let mut is_seen = [false; 256];
+        present().for_each(|value| is_seen[(value as i64 - least) as usize] = true);
+        if range > 16 + 2 * is_seen.iter().filter(|&&is_seen| is_seen).count() {
+            return None;
+        }
+        // Values that the sample missed are mostly in the upper tail.
+        let first = (least - 1) as f64;
+        Some(Self {
+            n_bins: (range + 2 + range / 4).min(limit) as u8,
+            coding: Coding::WholeNumbers { first },
+            expected: std::array::from_fn(|code| first + code as f64),
+            mixed: [false; 256],
+            has_single_value_bins: true,
+        })
     }
 
     /// At most `limit` bins that suit a sample. Rows outside the sample may make more bins mixed, so
@@ -106,7 +156,7 @@ impl Bins {
 
         let mut bins = Self {
             n_bins: edges.len() as u8 + 1,
-            search: Some(search),
+            coding: Coding::Edges(search.into()),
             expected: [f64::NAN; 256],
             mixed: [true; 256],
             has_single_value_bins: !single_values.is_empty(),
@@ -128,6 +178,12 @@ impl Bins {
         &self.mixed
     }
 
+    /// Whether the column has so few values that most have a bin to themselves.
+    pub fn has_few_values(&self) -> bool {
+        let n_mixed = self.mixed[..self.n_bins.into()].iter().filter(|&&is_mixed| is_mixed).count();
+        self.n_bins < 32 || 2 * n_mixed <= self.n_bins.into()
+    }
+
     /// The value of all rows in a bin, if it is not mixed.
     pub fn single_value(&self, code: u8) -> Option<f64> {
         (!self.mixed[usize::from(code)]).then_some(self.expected[usize::from(code)])
@@ -135,15 +191,18 @@ impl Bins {
 
     /// The code of one value other than NaN.
     pub fn code(&self, value: f64) -> u8 {
-        match &self.search {
-            None => (value as u8).min(self.n_bins - 1),
-            Some(search) => {
+        match &self.coding {
+            Coding::Identity => (value as u8).min(self.n_bins - 1),
+            Coding::WholeNumbers { first } => {
+                nearest_whole_number(value, *first, self.n_bins).to_bits() as u8
+            }
+            Coding::Edges(search) => {
                 search.edges.as_flattened().partition_point(|&edge| edge < search.key(value)) as u8
             }
         }
     }
 
-    /// Writes the values' codes, and marks in `mixed` the bins that code_as_float an unexpected value.
+    /// Writes the values' codes, and marks in `mixed` the bins that hold an unexpected value.
     #[inline(always)]
     pub fn encode<S: Simd>(
         &self,
@@ -154,17 +213,19 @@ impl Bins {
         mixed: &mut [bool; 256],
     ) {
         let missing = self.n_bins;
-        let Some(search) = &self.search else {
-            for (code, &value) in codes.iter_mut().zip(values) {
-                // Adding 2^52 leaves a whole number in the low bits, and vectorises as a cast does not.
-                let code_as_float = if (0.0..=f64::from(missing)).contains(&value) {
-                    value
-                } else {
-                    missing.into()
-                };
-                *code = (code_as_float + (1u64 << 52) as f64).to_bits() as u8;
+        let search = match &self.coding {
+            Coding::Edges(search) => search,
+            Coding::WholeNumbers { first } => {
+                return self.encode_whole_numbers(*first, values, codes, mixed);
             }
-            return;
+            Coding::Identity => {
+                for (code, &value) in codes.iter_mut().zip(values) {
+                    let is_code = (0.0..=f64::from(missing)).contains(&value);
+                    *code = (if is_code { value } else { missing.into() } + TWO_TO_THE_52).to_bits()
+                        as u8;
+                }
+                return;
+            }
         };
         padded_keys.iter_mut().zip(values).for_each(|(key, &value)| *key = search.key(value));
         // A first pass finds each key's group of sixteen bins, or its bin if there are no more.
@@ -199,12 +260,38 @@ impl Bins {
             *code = if key.is_nan() { missing } else { *code };
         }
         if self.has_single_value_bins {
-            for (&code, &value) in codes.iter().zip(values) {
-                let code = usize::from(code);
-                if (value != self.expected[code]) & !mixed[code] {
-                    unlikely();
-                    mixed[code] = true;
-                }
+            self.mark_unexpected(values, codes, mixed);
+        }
+    }
+
+    #[inline(always)]
+    fn encode_whole_numbers(
+        &self,
+        first: f64,
+        values: &[f64],
+        codes: &mut [u8],
+        mixed: &mut [bool; 256],
+    ) {
+        let for_missing = f64::from(self.n_bins) + TWO_TO_THE_52;
+        let mut differences = 0;
+        for (code, &value) in codes.iter_mut().zip(values) {
+            let nearest = nearest_whole_number(value, first, self.n_bins);
+            *code = if value.is_nan() { for_missing } else { nearest }.to_bits() as u8;
+            let difference = (nearest - TWO_TO_THE_52 + first - value).abs();
+            differences |= if difference > 0.0 { difference.to_bits() } else { 0 };
+        }
+        if differences != 0 {
+            self.mark_unexpected(values, codes, mixed);
+        }
+    }
+
+    #[inline(always)]
+    fn mark_unexpected(&self, values: &[f64], codes: &[u8], mixed: &mut [bool; 256]) {
+        for (&code, &value) in codes.iter().zip(values) {
+            let code = usize::from(code);
+            if (value != self.expected[code]) & !mixed[code] {
+                unlikely();
+                mixed[code] = true;
             }
         }
     }

@@ -51,6 +51,10 @@ impl Codes {
         self.columns.len()
     }
 
+    pub fn n_few_valued_columns(&self) -> usize {
+        self.columns.iter().filter(|(_, bins)| bins.has_few_values()).count()
+    }
+
     /// A feature's bins and codes, if it has them.
     pub fn of(&self, feature: u32) -> Option<(&Bins, &[u8])> {
         let index = self.columns.binary_search_by_key(&feature, |&(feature, _)| feature).ok()?;
@@ -84,6 +88,10 @@ pub struct SharedCodes {
 impl SharedCodes {
     pub fn new(source: &Source, ids: &[u32], runtime: &Runtime) -> Self {
         Self { ids: ids.to_vec(), codes: Codes::new(source, ids, runtime), spare: Mutex::default() }
+    }
+
+    pub fn codes(&self) -> &Codes {
+        &self.codes
     }
 
     /// A copy of the codes of the rows `ids`, which are in increasing order.

@@ -20,7 +20,13 @@ pub fn choose_bins(source: &Source, feature: u32, sample: &[u32], limit: usize) 
     match source.n_codes(feature) {
         Some(n_codes @ 1..=255) => Some(Bins::identity(n_codes as u8)),
         _ if source.is_categorical(feature) => None,
-        _ => Some(Bins::from_sample(&source.gather(feature, sample), limit)),
+        _ => {
+            let values = source.gather(feature, sample);
+            Some(
+                Bins::of_whole_numbers(&values, limit)
+                    .unwrap_or_else(|| Bins::from_sample(&values, limit)),
+            )
+        }
     }
 }
 

@@ -1,15 +1,25 @@
 //! What Gini and entropy share: summing the weight of each class.
 
+use std::hint::select_unpredictable;
 use std::marker::PhantomData;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
+use super::bounds::max;
 use super::class_side::ClassSide;
-use super::{BinBounds, Criterion, Label, PrefixSums, Summary, SweepInput, SweepResult};
+use super::{
+    BinBounds, Criterion, GroupSums, Label, PrefixSums, RowTarget, Summary, SweepInput,
+    SweepResult, TargetChannels,
+};
 use crate::kernel::indicator;
 
 /// A number for each class. Two classes need no allocation.
 type ByClass = SmallVec<[f64; 2]>;
+
+#[inline(always)]
+fn zeros(n_classes: usize) -> ByClass {
+    if n_classes == 2 { [0.0; 2].into() } else { vec![0.0; n_classes].into() }
+}
 
 /// The weight of each class in a node.
 #[derive(Clone, serde::Serialize, serde::Deserialize)]
@@ -38,6 +48,8 @@ pub struct ImpuritySums {
 pub trait ClassImpurity: Sync + Sized {
     /// Whether [`Self::sweep_uniform`] takes weights other than one.
     const SWEEPS_WEIGHTED_ROWS: bool;
+    /// Whether it is the squared error of one-hot targets.
+    const IS_SQUARED_ERROR: bool = false;
 
     /// What [`ImpuritySums::class_terms`] grows by when the weight `added` joins a class that weighs
     /// `class_weight`, while the other classes weigh `others_weight`.
@@ -83,25 +95,30 @@ impl<I: ClassImpurity, L> Classes<I, L> {
     /// The summary of rows whose classes have these weights.
     #[inline(always)]
     pub(super) fn summary(&self, rows: u32, weights: ByClass) -> Summary<ClassWeights> {
-        let mut majority_class = 0;
-        for class in 1..self.n_classes {
-            if weights[class] > weights[majority_class] {
-                majority_class = class;
-            }
+        let (mut majority_class, mut majority_weight, mut weight) = (0, 0.0, 0.0);
+        for (class, &class_weight) in weights.iter().enumerate() {
+            majority_class =
+                select_unpredictable(class_weight > majority_weight, class, majority_class);
+            majority_weight = max(majority_weight, class_weight);
+            weight += class_weight;
         }
-        let weight: f64 = weights.iter().sum();
 
         let scale = normalising_scale(weight);
-        let majority_weight = weights[majority_class] * scale;
-        let mut sums = ImpuritySums { majority_weight, ..ImpuritySums::default() };
-        let mut n_present = 1;
+        let mut sums =
+            ImpuritySums { majority_weight: majority_weight * scale, ..ImpuritySums::default() };
+        let mut n_present = 0;
         for (class, &class_weight) in weights.iter().enumerate() {
-            if class_weight > 0.0 && class != majority_class {
-                let added = class_weight * scale;
+            n_present += usize::from(class_weight > 0.0);
+            let added = f64::from_bits(select_unpredictable(
+                class == majority_class,
+                0,
+                (class_weight * scale).to_bits(),
+            ));
+            // Adding nothing costs Gini less than a mispredicted branch.
+            if I::IS_SQUARED_ERROR || added > 0.0 {
                 let others_weight = sums.majority_weight + sums.minority_weight;
                 sums.class_terms += I::class_terms_increase(0.0, added, others_weight, false);
                 sums.minority_weight += added;
-                n_present += 1;
             }
         }
         let pure = n_present == 1;
@@ -122,16 +139,39 @@ impl<I: ClassImpurity, L: Label> Criterion for Classes<I, L> {
 
     const HAS_GAIN_BOUNDS: bool = true;
     const HAS_UNIFORM_SWEEP: bool = I::SWEEPS_WEIGHTED_ROWS || !L::WEIGHTED;
+    const HAS_CHANNELS: bool = I::IS_SQUARED_ERROR;
+    const HAS_CLASSES: bool = true;
 
     #[inline]
     fn summarise(&self, samples: &[L]) -> Summary<ClassWeights> {
-        let mut weights: ByClass = smallvec![0.0; self.n_classes];
+        let mut weights = zeros(self.n_classes);
         sum_class_weights(samples, &mut weights);
         let mut node = self.summary(samples.len() as u32, weights);
         if L::WEIGHTED {
             node.stats.squared_weights = sum_squared_weights(samples, self.n_classes);
         }
         node
+    }
+
+    #[inline]
+    fn subtract_summary(
+        &self,
+        whole: &mut Summary<ClassWeights>,
+        part: &Summary<ClassWeights>,
+    ) -> bool {
+        let mut weights = std::mem::take(&mut whole.stats.weights);
+        let mut squared_weights = std::mem::take(&mut whole.stats.squared_weights);
+        for (weight, part_weight) in weights.iter_mut().zip(&part.stats.weights) {
+            *weight -= part_weight;
+        }
+        let squares = squared_weights.iter_mut().zip(&part.stats.squared_weights);
+        for ((squared, part_squared), &weight) in squares.zip(&weights) {
+            // Squares may round, and must not leave a trace of a class that is gone.
+            *squared = if weight > 0.0 { *squared - part_squared } else { 0.0 };
+        }
+        *whole = self.summary(whole.rows - part.rows, weights);
+        whole.stats.squared_weights = squared_weights;
+        true
     }
 
     fn value(&self, node: &Summary<ClassWeights>, out: &mut Vec<f64>) {
@@ -198,6 +238,77 @@ impl<I: ClassImpurity, L: Label> Criterion for Classes<I, L> {
     #[inline(always)]
     fn rows_in(&self, bin_stats: &[f64]) -> f64 {
         if L::WEIGHTED { bin_stats[self.n_classes] } else { bin_stats.iter().sum() }
+    }
+
+    /// A channel for each class that has rows, or of two just for the lighter.
+    #[inline]
+    fn n_channels(&self, node: &Summary<ClassWeights>) -> usize {
+        if node.stats.n_present == 2 { 1 } else { node.stats.n_present }
+    }
+
+    #[inline]
+    fn choose_channels(&self, node: &Summary<ClassWeights>, out: &mut TargetChannels) {
+        let ClassWeights { weights, majority_class, .. } = &node.stats;
+        let weights = weights.as_slice();
+        let n_channels = self.n_channels(node);
+        let skipped_class = if n_channels == 1 { *majority_class } else { usize::MAX };
+        out.classes.resize(self.n_classes + 1, 0);
+        out.class_channels.resize(self.n_classes, 0.0);
+        let (classes, class_channels) = (&mut out.classes[..], &mut out.class_channels[..]);
+        let mut channel = 0;
+        for (class, (&weight, class_channel)) in
+            weights.iter().zip(&mut *class_channels).enumerate()
+        {
+            classes[channel as usize] = class;
+            *class_channel = f64::from(channel);
+            channel += u32::from((weight > 0.0) & (class != skipped_class));
+        }
+        if n_channels == 1 {
+            classes[1] = skipped_class;
+            class_channels[classes[0]] = 1.0;
+            class_channels[skipped_class] = 0.0;
+        }
+        out.totals.clear();
+        out.totals.extend(classes[..n_channels].iter().map(|&class| weights[class]));
+        out.multiplicity = if n_channels == 1 { 2.0 } else { 1.0 };
+    }
+
+    #[inline]
+    fn convert_rows(&self, samples: impl Iterator<Item = L>, channels: &mut TargetChannels) {
+        let TargetChannels { rows, totals, class_channels, .. } = channels;
+        rows.clear();
+        if totals.len() == 1 {
+            let class_channels = &class_channels[..];
+            rows.extend(samples.map(|sample| RowTarget {
+                weight: sample.weight(),
+                target: sample.weight() * class_channels[sample.class()],
+            }));
+        } else {
+            let class_channels = &class_channels[..];
+            rows.extend(samples.map(|sample| RowTarget {
+                weight: sample.weight(),
+                target: class_channels[sample.class()],
+            }));
+        }
+    }
+
+    #[inline]
+    fn write_stats(
+        &self,
+        _node: &Summary<ClassWeights>,
+        channels: &TargetChannels,
+        group: GroupSums,
+        bin_stats: &mut [f64],
+    ) {
+        for (&class, &weight) in channels.classes.iter().zip(group.channels) {
+            bin_stats[class] = weight;
+        }
+        if let [weight] = group.channels {
+            bin_stats[channels.classes[1]] = group.weight - weight;
+        }
+        if L::WEIGHTED {
+            bin_stats[self.n_classes] = group.rows;
+        }
     }
 
     #[inline(always)]
@@ -277,7 +388,7 @@ fn sum_squared_weights<L: Label>(samples: &[L], n_classes: usize) -> ByClass {
         }
         return [first, second].into();
     }
-    let mut sums: ByClass = smallvec![0.0; n_classes];
+    let mut sums = zeros(n_classes);
     let by_class = sums.as_mut_slice();
     for sample in samples {
         by_class[sample.class()] += square(sample);

@@ -54,6 +54,11 @@ impl CriterionKind {
         Capabilities { targets, has_gain_bounds, is_mergeable, target_power }
     }
 
+    /// See [`super::Criterion::HAS_CHANNELS`].
+    pub(crate) fn has_channels(self) -> bool {
+        matches!(self, Self::Gini | Self::SquaredError)
+    }
+
     /// Whether a tree with so many outputs can be searched from histograms.
     pub(crate) fn can_use_histograms(self, n_outputs: usize) -> bool {
         self.capabilities().has_gain_bounds && n_outputs == 1

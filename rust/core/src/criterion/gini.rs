@@ -14,6 +14,7 @@ pub struct Gini;
 
 impl ClassImpurity for Gini {
     const SWEEPS_WEIGHTED_ROWS: bool = true;
+    const IS_SQUARED_ERROR: bool = true;
 
     #[inline(always)]
     fn class_terms_increase(

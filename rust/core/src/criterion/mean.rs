@@ -9,7 +9,7 @@ const BLOCK_ROWS: usize = 512;
 
 /// A node's mean as `anchor + shift`, so that deviations from it add up to zero even when the targets
 /// share a large offset.
-#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
 pub struct Mean {
     pub(super) anchor: f64,
     pub(super) shift: f64,

@@ -11,6 +11,7 @@
 
 mod absolute;
 mod bounds;
+mod channels;
 mod class_side;
 mod classes;
 pub mod dispatch;
@@ -29,6 +30,7 @@ mod uniform_sweep;
 
 pub use absolute::AbsoluteError;
 pub use bounds::{BinBounds, PrefixSums};
+pub use channels::{GroupSums, RowTarget, TargetChannels};
 pub use classes::{ClassImpurity, Classes};
 pub use entropy::Entropy;
 pub use gini::Gini;
@@ -84,7 +86,22 @@ pub trait Criterion: Sync + Sized {
     /// still taken, as the splits below it may gain.
     const HAS_IMPURITY: bool = true;
 
+    /// Whether the cost is the squared error of some [`TargetChannels`].
+    const HAS_CHANNELS: bool = false;
+    const HAS_CLASSES: bool = false;
+
     fn summarise(&self, samples: &[Self::Sample]) -> Summary<Self::NodeStats>;
+
+    /// Takes some of its rows off a summary, if that can be done without reading the others, and returns
+    /// whether it was. Weights must add exactly.
+    #[inline(always)]
+    fn subtract_summary(
+        &self,
+        _whole: &mut Summary<Self::NodeStats>,
+        _part: &Summary<Self::NodeStats>,
+    ) -> bool {
+        false
+    }
 
     /// The weight that the tree stores for the node.
     fn recorded_weight(&self, node: &Summary<Self::NodeStats>) -> f64 {
@@ -168,6 +185,36 @@ pub trait Criterion: Sync + Sized {
     /// The channels that [`Self::bound_gains`] reads.
     fn bounded_channels(&self) -> std::ops::Range<usize> {
         0..self.width()
+    }
+
+    /// The number of target channels in a node that is not pure.
+    fn n_channels(&self, _node: &Summary<Self::NodeStats>) -> usize {
+        1
+    }
+
+    /// Chooses a node's target channels, and sets their totals.
+    fn choose_channels(&self, _node: &Summary<Self::NodeStats>, _out: &mut TargetChannels) {
+        unreachable!("the criterion has no target channels")
+    }
+
+    /// Sets the rows of `channels` to these, which are of the node that the channels were chosen for.
+    fn convert_rows(
+        &self,
+        _samples: impl Iterator<Item = Self::Sample>,
+        _channels: &mut TargetChannels,
+    ) {
+        unreachable!("the criterion has no target channels")
+    }
+
+    /// Writes over zeros as much of a group's bin stats as [`Side::add_stats`] and [`Self::rows_in`] read.
+    fn write_stats(
+        &self,
+        _node: &Summary<Self::NodeStats>,
+        _channels: &TargetChannels,
+        _group: GroupSums,
+        _bin_stats: &mut [f64],
+    ) {
+        unreachable!("the criterion has no target channels")
     }
 
     /// Bounds the gain at each edge between bins and inside each bin.

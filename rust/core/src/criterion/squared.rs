@@ -6,7 +6,8 @@ use super::bounds::{gains_from_deviations, max, relative_rounding};
 use super::mean::{Mean, Moments, SquaredWeightSums};
 use super::uniform_sweep::{DeviationSweep, WeightedDeviation};
 use super::{
-    BinBounds, Centres, Criterion, PrefixSums, Side, Summary, SweepInput, SweepResult, Target,
+    BinBounds, Centres, Criterion, GroupSums, PrefixSums, RowTarget, Side, Summary, SweepInput,
+    SweepResult, Target, TargetChannels,
 };
 
 // The channels of bin stats. Deviations are from the node's mean, and are weighted.
@@ -31,6 +32,7 @@ impl<T: Target> Criterion for SquaredError<T> {
 
     const HAS_GAIN_BOUNDS: bool = true;
     const HAS_UNIFORM_SWEEP: bool = true;
+    const HAS_CHANNELS: bool = true;
 
     #[inline]
     fn summarise(&self, samples: &[T]) -> Summary<Mean> {
@@ -130,6 +132,39 @@ impl<T: Target> Criterion for SquaredError<T> {
             let second = recentre(part_bin, centres.part);
             *bin = std::array::from_fn(|channel| first[channel] + sign * second[channel]);
         }
+    }
+
+    /// The one channel is the deviation from the node's mean, which adds up to zero.
+    #[inline]
+    fn choose_channels(&self, node: &Summary<Mean>, out: &mut TargetChannels) {
+        out.mean = node.stats;
+        out.totals.clear();
+        out.totals.push(0.0);
+        out.multiplicity = 1.0;
+    }
+
+    #[inline]
+    fn convert_rows(&self, samples: impl Iterator<Item = T>, channels: &mut TargetChannels) {
+        let mean = channels.mean;
+        channels.rows.clear();
+        channels.rows.extend(samples.map(|sample| RowTarget {
+            weight: sample.weight(),
+            target: sample.weight() * mean.deviation(sample.y()),
+        }));
+    }
+
+    #[inline]
+    fn write_stats(
+        &self,
+        node: &Summary<Mean>,
+        channels: &TargetChannels,
+        group: GroupSums,
+        bin_stats: &mut [f64],
+    ) {
+        bin_stats[ROWS] = group.rows;
+        bin_stats[WEIGHT] = group.weight;
+        bin_stats[DEVIATION_SUM] =
+            group.channels[0] - group.weight * node.stats.minus(&channels.mean);
     }
 
     /// Take a bin of weight `w`, whose squared deviations from its own mean add up to `SS`. By the

@@ -19,12 +19,14 @@ impl GrowingTree {
     }
 
     /// Puts a leaf in a slot.
+    #[inline(always)]
     pub fn set_leaf<S: Splitter>(&mut self, slot: usize, splitter: &S, node: &S::Node) {
         splitter.finish_leaf(node);
         self.record(slot, splitter, node, true);
     }
 
     /// Puts an inner node in a slot, and fills `children`. Returns the first child's slot.
+    #[inline(always)]
     pub fn set_inner<S: Splitter>(
         &mut self,
         slot: usize,
@@ -43,6 +45,7 @@ impl GrowingTree {
         Ok(first_child)
     }
 
+    #[inline(always)]
     fn record<S: Splitter>(&mut self, slot: usize, splitter: &S, node: &S::Node, is_leaf: bool) {
         let super::Description { rows, weight, impurity } = splitter.describe(node);
         self.tree.nodes[slot] = Node { test: None, first_child: 0, rows, weight, impurity };

@@ -20,7 +20,7 @@ use crate::{Error, Result};
 /// Grows as [`super::grow`] does, but several leaves at a time even if their number is limited.
 /// [`Splitter::finish_leaf`] is then called for the nodes that were not divided, of which several may make up
 /// one of the tree's leaves.
-pub fn grow_with_lookahead<S: Splitter<Plan: Send>>(
+pub fn grow_with_lookahead<S: Splitter<Node: Send, Plan: Send> + Sync>(
     splitter: &S,
     root: S::Node,
     empty: &Tree,
@@ -134,7 +134,7 @@ impl<'a, S: Splitter> State<'a, S> {
     }
 }
 
-impl<'a, S: Splitter<Plan: Send>> Lookahead<'a, S> {
+impl<'a, S: Splitter<Node: Send, Plan: Send> + Sync> Lookahead<'a, S> {
     fn state(&self) -> MutexGuard<'_, State<'a, S>> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -220,7 +220,7 @@ struct SearchedNodes<'a, 's, 'scope, S: Splitter> {
     scope: &'scope Scope<'s>,
 }
 
-impl<S: Splitter<Plan: Send>> Splitter for SearchedNodes<'_, '_, '_, S> {
+impl<S: Splitter<Node: Send, Plan: Send> + Sync> Splitter for SearchedNodes<'_, '_, '_, S> {
     type Node = usize;
     type Plan = ();
 

@@ -9,6 +9,7 @@ mod lookahead;
 use crate::Result;
 use crate::model::{Test, Tree};
 use crate::runtime::Runtime;
+pub use depth_first::Slot;
 pub use graft::{Subtree, graft};
 pub use lookahead::grow_with_lookahead;
 
@@ -43,11 +44,14 @@ impl<P> Split<P> {
 }
 
 /// Knows the training rows, and how and when to split them.
-pub trait Splitter: Sync {
+pub trait Splitter {
     /// The rows in a node.
-    type Node: Send;
+    type Node;
     /// What `search` hands to `divide`, beside the test.
     type Plan;
+
+    /// Whether depth-first growth is to go on with a node's largest child, rather than with its last.
+    const LARGEST_CHILD_FIRST: bool = false;
 
     /// The node's rows, weight and impurity.
     fn describe(&self, node: &Self::Node) -> Description;
@@ -57,6 +61,16 @@ pub trait Splitter: Sync {
 
     /// The size of the work of growing from the node, in cells; zero if it is sure to be a leaf.
     fn cells(&self, node: &Self::Node) -> usize;
+
+    /// Whether depth-first growth is to hand the node to [`Self::grow_whole`] instead of searching it.
+    fn grows_whole(&self, _node: &Self::Node) -> bool {
+        false
+    }
+
+    /// Fills `slot` with the node's whole subtree, which another splitter may grow.
+    fn grow_whole(&self, _node: Self::Node, _slot: Slot) -> Result<()> {
+        unreachable!("the splitter grows no subtree whole")
+    }
 
     /// The best split, or `None` if the node is to be a leaf.
     fn search(&self, node: &mut Self::Node) -> Option<Split<Self::Plan>>;
@@ -74,7 +88,7 @@ pub trait Splitter: Sync {
 }
 
 /// Grows `empty`, a tree without nodes, from `root`: best first if the leaves are limited.
-pub fn grow<S: Splitter>(
+pub fn grow<S: Splitter<Node: Send> + Sync>(
     splitter: &S,
     root: S::Node,
     empty: &Tree,

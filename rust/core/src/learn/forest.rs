@@ -66,6 +66,7 @@ fn grow_forest(
     let workload = Workload::Forest { n_trees: spec.seeds.len() };
     let (mut trainer, rows) = Trainer::new(data, spec.params, workload, runtime)?;
     trainer.share_columns(data.targets, &rows.ids);
+    trainer.share_ranks(data.targets, spec.seeds.len());
     drop(rows);
     let n_rows = data.features.n_rows();
     ensure!(

@@ -91,6 +91,18 @@ impl<'a> Trainer<'a> {
             SharedColumns::new(&self.source, ids, has_gain_bounds, &self.limits(), self.runtime);
     }
 
+    /// Also ranks the shared columns, if that suits a forest of so many trees.
+    pub(super) fn share_ranks(&mut self, targets: Targets, n_trees: usize) {
+        let limits = self.limits();
+        let can_count = self.params.criterion.has_channels() && targets.n_outputs() == 1;
+        if let Some(shared) = &mut self.shared
+            && can_count
+            && self.params.max_leaf_nodes.is_none()
+        {
+            shared.add_ranks(&self.source, &limits, n_trees, self.runtime);
+        }
+    }
+
     /// The limits that do not depend on targets or weights.
     pub fn limits(&self) -> GrowthLimits {
         let params = self.params;
@@ -111,8 +123,10 @@ impl<'a> Trainer<'a> {
                 self.source.n_levels,
                 &self.min_level_rows,
             ),
+            has_categories: self.source.n_levels.iter().any(|&levels| levels > 0),
             subtractable: false,
             uniform_sweep: false,
+            weights_add_exactly: false,
             weight_ratio: f64::INFINITY,
         }
     }

@@ -9,6 +9,8 @@ pub struct Tuning {
     /// Nodes of at most this many rows leave histograms for sorted columns. By default this
     /// depends on the criterion and on the depth that remains.
     pub sorted_rows: Option<usize>,
+    /// The most rows in a subtree that is searched by counting ranks, up to 4,096.
+    pub ranked_rows: usize,
     /// Bins per histogram, from 2 to 255.
     pub bins: usize,
     /// Work on fewer cells than this stays on one thread.
@@ -24,6 +26,7 @@ impl Default for Tuning {
     fn default() -> Self {
         Self {
             sorted_rows: None,
+            ranked_rows: 4096,
             bins: 255,
             parallel_cells: 1 << 15,
             carried_cells: 1 << 26,

@@ -5,15 +5,17 @@
 //!    All else takes the exact splitter, with [`SharedColumns`].
 //! 3. For a tree: [`choose_for_root`]. A sparse table stays sparse throughout, and a dense one starts
 //!    binned if it is large.
-//! 4. For a node: a branch stays binned while [`children_suit_bins`] holds, and is presorted after that.
+//! 4. For a node: [`choose_for_children`] keeps a branch binned while it is large. Its subtree is then
+//!    ranked if it can be, and else presorted; [`ranks`] decides that.
 
 use std::sync::Arc;
 
-use super::exact::{BinnedNode, SparseTable};
+use super::exact::{BinnedNode, RankTable, SparseTable, rank_whole_table};
+use super::ranks::{self, ColumnCounts};
 use super::{BinnedColumn, GrowthLimits, Siblings, TreeContext};
 use crate::Result;
 use crate::binning::{SharedCodes, Source, even_sample};
-use crate::criterion::Criterion;
+use crate::criterion::{Criterion, Summary};
 use crate::data::Features;
 use crate::data::sparsify::{SparseCopy, count_nonzero};
 use crate::data::training_set::TrainingSet;
@@ -21,7 +23,7 @@ use crate::data::weights::WeightRange;
 use crate::runtime::Runtime;
 
 /// Sorting pays only if the nodes below reuse the order, which takes more depth than this.
-const SHALLOW_DEPTH: u32 = 4;
+pub(super) const SHALLOW_DEPTH: u32 = 4;
 /// A table is copied as a sparse one if at most one cell in this many is not zero.
 const CELLS_PER_VALUE: usize = 25;
 
@@ -95,7 +97,11 @@ fn has_byte_codes(source: &Source) -> bool {
 
 /// What the trees of an ensemble prepare only once.
 pub enum SharedColumns {
-    Codes(SharedCodes),
+    Codes {
+        codes: SharedCodes,
+        /// Of every row of the table, if the trees of a forest are better off starting from them.
+        ranks: Option<Box<RankTable>>,
+    },
     Sparse(Arc<SparseTable>),
 }
 
@@ -111,9 +117,24 @@ impl SharedColumns {
         if let Features::Sparse(_) = source.features {
             Some(Self::Sparse(SparseTable::new(source, ids, runtime).into()))
         } else if has_gain_bounds && limits.suit_histograms(source.features.n_columns()) {
-            Some(Self::Codes(SharedCodes::new(source, ids, runtime)))
+            Some(Self::Codes { codes: SharedCodes::new(source, ids, runtime), ranks: None })
         } else {
             None
+        }
+    }
+
+    /// Ranks the table too, if that suits a forest of `n_trees` whose criterion has target channels.
+    pub fn add_ranks(
+        &mut self,
+        source: &Source,
+        limits: &GrowthLimits,
+        n_trees: usize,
+        runtime: &Runtime,
+    ) {
+        if let Self::Codes { codes, ranks } = self
+            && ranks::suit_whole_forest(source, codes.codes(), limits, n_trees, runtime)
+        {
+            *ranks = rank_whole_table(source, codes.codes(), runtime).map(Box::new);
         }
     }
 }
@@ -122,39 +143,77 @@ impl SharedColumns {
 pub enum RootLayout<'a> {
     Sparse(Option<&'a Arc<SparseTable>>),
     Binned(Option<&'a SharedCodes>),
+    InSharedRanks(&'a RankTable),
     Presorted,
 }
 
 pub fn choose_for_root<'a, C: Criterion>(
     context: &TreeContext<C>,
-    rows: usize,
+    root: &Summary<C::NodeStats>,
     depth: u32,
     shared: Option<&'a SharedColumns>,
+    is_depth_first: bool,
 ) -> RootLayout<'a> {
+    let rows = root.rows as usize;
     let is_sparse = matches!(context.source.features, Features::Sparse(_));
     let suits_bins = || C::HAS_GAIN_BOUNDS && histograms_beat_sorting(context, rows, depth);
     match shared {
         Some(SharedColumns::Sparse(table)) => RootLayout::Sparse(Some(table)),
-        Some(SharedColumns::Codes(codes)) if suits_bins() => RootLayout::Binned(Some(codes)),
+        Some(SharedColumns::Codes { ranks: Some(table), .. })
+            if is_depth_first && ranks::suit_whole_tree(context, root, table) =>
+        {
+            RootLayout::InSharedRanks(table)
+        }
+        Some(SharedColumns::Codes { codes, .. }) if suits_bins() => RootLayout::Binned(Some(codes)),
         None if is_sparse => RootLayout::Sparse(None),
         None if suits_bins() && is_worth_binning(context, rows) => RootLayout::Binned(None),
         _ => RootLayout::Presorted,
     }
 }
 
-/// Whether each child of a binned node should be binned too, given its number of rows. If the smaller
-/// child should, so should the larger.
-pub fn children_suit_bins<C: Criterion>(
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ChildLayout {
+    Binned,
+    ToRank,
+    Presorted,
+}
+
+/// The layout of each child of a binned node, given its number of rows. If the smaller child stays binned,
+/// so does the larger.
+pub fn choose_for_children<C: Criterion>(
     context: &TreeContext<C>,
     parent: &BinnedNode<C::Sample>,
+    summary: &Summary<C::NodeStats>,
     rows: Siblings<usize>,
     depth: u32,
-) -> Siblings<bool> {
+    is_depth_first: bool,
+) -> Siblings<ChildLayout> {
     let bounds_work = !bounds_pruned_too_little(context, parent, depth);
+    let mut ranked_rows = 0;
+    if C::HAS_CHANNELS && is_depth_first && rows.smaller <= 2 * ranks::MAX_SUBTREE_ROWS {
+        let columns =
+            ColumnCounts { all: parent.n_columns(), many_valued: parent.n_many_valued_columns() };
+        ranked_rows = ranks::max_binned_rows(
+            context,
+            summary,
+            depth,
+            columns,
+            break_even_rows(context, depth),
+        );
+    }
+    // With many classes, histograms would give way to sorting just before ranks can take over.
+    let waits_for_ranks = ranked_rows == ranks::MAX_SUBTREE_ROWS;
     rows.map(|rows| {
-        bounds_work
-            && context.limits.allows_split(rows as u32, depth)
-            && histograms_beat_sorting(context, rows, depth)
+        if !context.limits.allows_split(rows as u32, depth) {
+            ChildLayout::Presorted
+        } else if rows <= ranked_rows {
+            ChildLayout::ToRank
+        } else if bounds_work && (waits_for_ranks || histograms_beat_sorting(context, rows, depth))
+        {
+            ChildLayout::Binned
+        } else {
+            ChildLayout::Presorted
+        }
     })
 }
 
@@ -165,6 +224,12 @@ fn histograms_beat_sorting<C: Criterion>(
     rows: usize,
     depth: u32,
 ) -> bool {
+    context.limits.suit_histograms(context.source.features.n_columns())
+        && rows > break_even_rows(context, depth)
+}
+
+/// The number of rows at which histograms and sorting cost the same.
+fn break_even_rows<C: Criterion>(context: &TreeContext<C>, depth: u32) -> usize {
     let TreeContext { criterion, source, limits, runtime, .. } = context;
     let n_columns = source.features.n_columns();
     let rows_per_sum = if !C::HAS_IMPURITY {
@@ -182,7 +247,7 @@ fn histograms_beat_sorting<C: Criterion>(
     // A binned node partitions the codes of every column, even of those that it does not sample.
     let rows_for_unsampled = 32 * (n_columns / limits.max_features);
     let break_even = rows_per_sum * (2 + criterion.width()) + rows_for_unsampled;
-    limits.suit_histograms(n_columns) && rows > runtime.tuning.sorted_rows.unwrap_or(break_even)
+    runtime.tuning.sorted_rows.unwrap_or(break_even)
 }
 
 /// Whether binning every column once costs less than sorting the sampled ones at every depth.

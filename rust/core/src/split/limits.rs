@@ -36,10 +36,13 @@ pub struct GrowthLimits {
     pub interactions: Vec<Vec<u32>>,
     /// Per feature. May be empty if none is categorical.
     pub levels: Vec<LevelLimits>,
+    pub has_categories: bool,
     /// Whether weights are even enough for a sum of some rows to be had by subtracting the others.
     pub subtractable: bool,
     /// Whether a uniform sweep finds the exact split: weights are even, and no leaf can be too light.
     pub uniform_sweep: bool,
+    /// Whether sums of the weights of up to a million rows are exact.
+    pub weights_add_exactly: bool,
     /// How many times the greatest weight is the least.
     pub weight_ratio: f64,
 }

@@ -19,6 +19,7 @@ mod leaf_rows;
 mod limits;
 pub mod node_context;
 mod random;
+mod ranks;
 pub mod sampling;
 mod siblings;
 pub mod sweep;

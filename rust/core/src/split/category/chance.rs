@@ -15,25 +15,30 @@ use crate::split::evaluator::SplitEvaluator;
 /// a group would otherwise look free of noise by luck.
 const PRIOR_ROWS: f64 = 10.0;
 
+/// What the groups gain when all are kept apart.
+pub fn gain_between<C: Criterion>(side: &mut C::Side<'_>, groups: &LevelGroups<C>) -> f64 {
+    let mut gain = 0.0;
+    for group in 0..groups.len() {
+        side.clear();
+        groups.add_to(side, group);
+        gain += side.multiway_gain_term();
+    }
+    gain
+}
+
 /// The share to take off the gain of any subset of the groups: `factor` times the share that noise
 /// explains. It is above one if the groups differ less than that.
 pub fn share<C: Criterion>(
     evaluator: &SplitEvaluator<C>,
-    side: &mut C::Side<'_>,
-    groups: &LevelGroups<C>,
+    n_groups: usize,
+    gain_between: f64,
     factor: f64,
 ) -> f64 {
-    if factor == 0.0 || groups.len() == 2 {
+    if factor == 0.0 || n_groups == 2 {
         return 0.0;
     }
-    let mut gain_between = 0.0;
-    for group in 0..groups.len() {
-        side.clear();
-        groups.add_to(side, group);
-        gain_between += side.multiway_gain_term();
-    }
     let cost = evaluator.node.cost;
-    let n_groups = groups.len() as f64;
+    let n_groups = n_groups as f64;
     let null_gain = evaluator.context.criterion.null_gain(evaluator.node);
     if gain_between <= evaluator.tolerance() || null_gain <= 0.0 {
         return 0.0;

@@ -1,6 +1,6 @@
 //! The groups of levels that go to the same side in any split of a node.
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use crate::criterion::{Criterion, Side};
 use crate::kernel::Entry;
@@ -22,8 +22,8 @@ struct Level {
 /// group, and so are the missing values.
 pub struct LevelGroups<'a, C: Criterion> {
     /// The levels that have rows in the node, in order of code. The missing values come last.
-    levels: SmallVec<[Level; 16]>,
-    rows_by_group: SmallVec<[u32; 16]>,
+    levels: Vec<Level>,
+    rows_by_group: Vec<u32>,
     /// Levels with fewer rows than this are rare.
     min_rows: u32,
     /// Of those levels, only the ones whose code is a multiple of this do.
@@ -54,12 +54,12 @@ impl<'a, C: Criterion> LevelGroups<'a, C> {
         let width = if C::ADDITIVE { evaluator.context.criterion.width() } else { 0 };
         let limits = evaluator.context.limits.levels[sampled.feature as usize];
         Self {
-            levels: SmallVec::new(),
-            rows_by_group: SmallVec::new(),
+            levels: Vec::with_capacity(max_levels.min(256)),
+            rows_by_group: Vec::with_capacity(max_levels.min(256)),
             min_rows: limits.min_rows,
             pool_stride: limits.pool_stride,
             pooled_group: None,
-            histogram: Vec::with_capacity(width * max_levels.min(16)),
+            histogram: Vec::new(),
             width,
             entries_by_group: Vec::new(),
             samples,
@@ -74,6 +74,7 @@ impl<'a, C: Criterion> LevelGroups<'a, C> {
         entries: &[Entry],
     ) -> Self {
         let mut groups = Self::new(evaluator, sampled, samples, entries.len());
+        groups.histogram.reserve(groups.width * entries.len().min(16));
         let levels = entries.chunk_by(|a, b| a.rank() == b.rank());
         if groups.width * entries.len() >= MIN_CHECKED_NUMBERS {
             let unpooled =
@@ -88,6 +89,7 @@ impl<'a, C: Criterion> LevelGroups<'a, C> {
         for level in levels {
             let group = groups.add_level(level[0].rank(), level.len() as u32, false);
             if C::ADDITIVE {
+                groups.histogram.resize(groups.len() * groups.width, 0.0);
                 let add_row = evaluator.context.criterion.stats_accumulator(&evaluator.node.stats);
                 for entry in level {
                     add_row(&mut groups.histogram, group, samples[entry.row()]);
@@ -100,21 +102,28 @@ impl<'a, C: Criterion> LevelGroups<'a, C> {
         groups
     }
 
-    /// From a histogram with a bin for each level and a last one for missing values.
+    /// From a histogram with a bin for each of the level `codes`.
     pub fn of_histogram(
         evaluator: &SplitEvaluator<C>,
         sampled: SampledFeature,
+        codes: impl Iterator<Item = u32>,
         histogram: &[f64],
         pooled_code: Option<u32>,
     ) -> Self {
-        let mut groups = Self::new(evaluator, sampled, &[], histogram.len());
-        let bins = histogram.chunks_exact(groups.width);
-        let codes = (0..bins.len() as u32 - 1).chain([Entry::MISSING]);
+        let mut groups = Self::new(
+            evaluator,
+            sampled,
+            &[],
+            histogram.len() / evaluator.context.criterion.width(),
+        );
+        let width = evaluator.context.criterion.width();
+        groups.histogram.resize(histogram.len(), 0.0);
+        let bins = histogram.chunks_exact(width);
         for (code, bin_stats) in codes.zip(bins) {
             let rows = evaluator.context.criterion.rows_in(bin_stats) as u32;
             if rows > 0 {
                 let group = groups.add_level(code, rows, pooled_code == Some(code));
-                let group_stats = &mut groups.histogram[group * groups.width..];
+                let group_stats = &mut groups.histogram[group * width..][..width];
                 for (sum, term) in group_stats.iter_mut().zip(bin_stats) {
                     *sum += term;
                 }
@@ -131,7 +140,6 @@ impl<'a, C: Criterion> LevelGroups<'a, C> {
         let group = if is_rare { *self.pooled_group.get_or_insert(new_group) } else { new_group };
         if group == new_group {
             self.rows_by_group.push(0);
-            self.histogram.resize(self.histogram.len() + self.width, 0.0);
         }
         self.rows_by_group[group] += rows;
         self.levels.push(Level { code, group: group as u32 });
@@ -144,6 +152,11 @@ impl<'a, C: Criterion> LevelGroups<'a, C> {
 
     pub fn len(&self) -> usize {
         self.rows_by_group.len()
+    }
+
+    /// The number of channels in a group's stats.
+    pub fn width(&self) -> usize {
+        self.width
     }
 
     pub fn rows(&self, group: usize) -> u32 {
@@ -186,7 +199,8 @@ impl<'a, C: Criterion> LevelGroups<'a, C> {
         node_rows: u32,
         unseen_is_chosen: Option<bool>,
     ) -> LevelSplit {
-        let mut is_chosen = vec![false; self.len()];
+        let mut is_chosen: SmallVec<[bool; 64]> = smallvec![false; self.len()];
+        let is_chosen = is_chosen.as_mut_slice();
         for &group in chosen {
             is_chosen[group] = true;
         }

@@ -5,10 +5,11 @@
 //! 2. The groups are put in order of what they predict, and each prefix of that order is tried.
 //!    With two classes, or with squared error, no other subset can do better (Fisher, 1958; Breiman et
 //!    al., 1984).
-//! 3. Otherwise every subset is tried, if there are few.
+//! 3. Otherwise every subset is tried, if there are few. Under Gini, [`estimates`] rule out most of them.
 //! 4. The best subset competes with other features by what it gains beyond [`chance`].
 
 mod chance;
+mod estimates;
 mod groups;
 mod order;
 mod subsets;
@@ -51,8 +52,38 @@ pub fn search_histogram<C: Criterion>(
     pooled_code: Option<u32>,
     best: &mut BestSplit,
 ) {
-    let groups = LevelGroups::of_histogram(evaluator, sampled, histogram, pooled_code);
+    let n_levels = histogram.len() / evaluator.context.criterion.width() - 1;
+    let codes = (0..n_levels as u32).chain([Entry::MISSING]);
+    let groups = LevelGroups::of_histogram(evaluator, sampled, codes, histogram, pooled_code);
     search_groups(evaluator, side, sampled, &groups, best);
+}
+
+/// Searches a feature from a histogram with a bin for each of the level `codes`, which increase.
+pub fn search_levels<C: Criterion>(
+    evaluator: &SplitEvaluator<C>,
+    side: &mut C::Side<'_>,
+    sampled: SampledFeature,
+    codes: impl Iterator<Item = u32>,
+    histogram: &[f64],
+    best: &mut BestSplit,
+) {
+    let groups = LevelGroups::of_histogram(evaluator, sampled, codes, histogram, None);
+    search_groups(evaluator, side, sampled, &groups, best);
+}
+
+/// The most that a subset of so many groups can gain beyond chance, given what they gain when all are kept
+/// apart.
+#[inline]
+pub fn bound_net_gain<C: Criterion>(
+    evaluator: &SplitEvaluator<C>,
+    sampled: SampledFeature,
+    n_groups: usize,
+    gain_between: f64,
+) -> f64 {
+    let limits = evaluator.context.limits.levels[sampled.feature as usize];
+    // Where only some rare levels are pooled, the caller cannot tell the number of groups.
+    let factor = if limits.pool_stride == 1 { limits.chance_factor } else { 0.0 };
+    gain_between * (1.0 - chance::share(evaluator, n_groups, gain_between, factor)).max(0.0)
 }
 
 fn search_groups<C: Criterion>(
@@ -68,7 +99,11 @@ fn search_groups<C: Criterion>(
     }
     best.any_feature_varies = true;
     let limits = evaluator.context.limits.levels[sampled.feature as usize];
-    let chance_share = chance::share(evaluator, side, groups, limits.chance_factor);
+    let mut gain_between = f64::INFINITY;
+    if groups.len() > 2 && limits.chance_factor != 0.0 {
+        gain_between = chance::gain_between(side, groups);
+    }
+    let chance_share = chance::share(evaluator, groups.len(), gain_between, limits.chance_factor);
 
     // Subsets are compared by their whole gains, so the gain to beat is converted to a whole gain.
     let net_gain_to_beat = best.gain_to_beat(sampled, Missing::Right, 0);
@@ -80,6 +115,9 @@ fn search_groups<C: Criterion>(
     } else {
         return;
     };
+    if C::HAS_IMPURITY && gain_between + evaluator.tolerance() < gain_to_beat {
+        return;
+    }
     let penalty =
         if limits.chance_factor == 0.0 { evaluator.subset_penalty(groups.len()) } else { 0.0 };
 
@@ -90,7 +128,12 @@ fn search_groups<C: Criterion>(
     if evaluator.context.limits.random_splits {
         search.try_random_subset(side, &mut feature_rng(evaluator.seed, sampled.feature));
     } else if groups.len() == 2 || (can_try_all && !order_is_optimal) {
-        search.try_all_subsets(side);
+        if C::HAS_CHANNELS && groups.len() > 2 {
+            let estimates = estimates::of_all_subsets(evaluator, order::predictions(groups, side));
+            search.try_promising_subsets(side, &estimates);
+        } else {
+            search.try_all_subsets(side);
+        }
     } else {
         let order = order::by_prediction(groups, side);
         search.try_prefixes(side, &order);

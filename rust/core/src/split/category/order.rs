@@ -5,10 +5,15 @@ use crate::criterion::{Criterion, Side};
 
 const POWER_ITERATIONS: usize = 12;
 
-/// The groups in order of their prediction. With several classes or outputs that is a vector, and they go
-/// by its first principal component (Coppersmith, Hong and Hosking, 1999).
-pub fn by_prediction<C: Criterion>(groups: &LevelGroups<C>, side: &mut C::Side<'_>) -> Vec<usize> {
-    let mut keys = Vec::with_capacity(groups.len());
+/// What the groups predict, and their weights.
+pub struct Predictions {
+    /// Each group's sort key, end to end.
+    pub keys: Vec<f64>,
+    pub weights: Vec<f64>,
+}
+
+pub fn predictions<C: Criterion>(groups: &LevelGroups<C>, side: &mut C::Side<'_>) -> Predictions {
+    let mut keys = Vec::with_capacity(groups.len() * groups.width());
     let mut weights = Vec::with_capacity(groups.len());
     for group in 0..groups.len() {
         side.clear();
@@ -16,6 +21,13 @@ pub fn by_prediction<C: Criterion>(groups: &LevelGroups<C>, side: &mut C::Side<'
         side.append_sort_key(&mut keys);
         weights.push(side.weight());
     }
+    Predictions { keys, weights }
+}
+
+/// The groups in order of their prediction. With several classes or outputs that is a vector, and they go
+/// by its first principal component (Coppersmith, Hong and Hosking, 1999).
+pub fn by_prediction<C: Criterion>(groups: &LevelGroups<C>, side: &mut C::Side<'_>) -> Vec<usize> {
+    let Predictions { mut keys, weights } = predictions(groups, side);
     if keys.len() > groups.len() {
         keys = principal_component(&mut keys, &weights);
     }
@@ -24,39 +36,61 @@ pub fn by_prediction<C: Criterion>(groups: &LevelGroups<C>, side: &mut C::Side<'
     order
 }
 
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
+/// Sets `sum` to the sum of the points, each times its factor.
+fn combine(sum: &mut [f64], points: &[f64], factors: &[f64]) {
+    sum.fill(0.0);
+    for (point, factor) in points.chunks_exact(sum.len()).zip(factors) {
+        for (sum, coordinate) in sum.iter_mut().zip(point) {
+            *sum += factor * coordinate;
+        }
+    }
+}
+
+/// Subtracts the points' mean, given each one's share of the weight.
+pub fn centre(points: &mut [f64], shares: &[f64]) {
+    let mut mean = vec![0.0; points.len() / shares.len()];
+    combine(&mut mean, points, shares);
+    for point in points.chunks_exact_mut(mean.len()) {
+        for (coordinate, mean) in point.iter_mut().zip(&mean) {
+            *coordinate -= mean;
+        }
+    }
+}
+
 /// Each point's coordinate along the weighted points' first principal component.
 fn principal_component(points: &mut [f64], weights: &[f64]) -> Vec<f64> {
     let dimensions = points.len() / weights.len();
-    let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
-    // The sum of the points, each times a factor that depends on the point and its weight.
-    let linear_combination = |points: &[f64], factor_of: &dyn Fn(&[f64], f64) -> f64| {
-        let mut sum = vec![0.0; dimensions];
-        for (point, &weight) in points.chunks_exact(dimensions).zip(weights) {
-            let factor = factor_of(point, weight);
-            for (sum, coordinate) in sum.iter_mut().zip(point) {
-                *sum += factor * coordinate;
-            }
-        }
-        sum
-    };
     let total: f64 = weights.iter().sum();
-    let mean = linear_combination(points, &|_, weight| weight / total);
-    for (coordinate, mean) in points.iter_mut().zip(mean.iter().cycle()) {
-        *coordinate -= mean;
-    }
+    let shares: Vec<f64> = weights.iter().map(|weight| weight / total).collect();
+    centre(points, &shares);
 
     // Power iteration on the covariance matrix, from the point that adds most to the variance.
     let weighted_points = points.chunks_exact(dimensions).zip(weights);
     let variances = weighted_points.map(|(point, weight)| (weight * dot(point, point), point));
-    let farthest = variances.max_by(|(a, _), (b, _)| a.total_cmp(b));
-    let mut axis = farthest.map_or(mean, |(_, point)| point.to_vec());
+    let (_, farthest) =
+        variances.max_by(|(a, _), (b, _)| a.total_cmp(b)).expect("there are groups");
+    let mut axis = farthest.to_vec();
+    // By dimension, so that all points are projected together, in vectors.
+    let by_dimension: Vec<f64> = (0..dimensions)
+        .flat_map(|dimension| points[dimension..].iter().step_by(dimensions).copied())
+        .collect();
+    let mut projections = vec![0.0; weights.len()];
     for _ in 0..POWER_ITERATIONS {
         let norm =
             axis.iter().fold(f64::MIN_POSITIVE, |norm, coordinate| coordinate.abs().max(norm));
         for coordinate in &mut axis {
             *coordinate /= norm;
         }
-        axis = linear_combination(points, &|point, weight| weight / total * dot(point, &axis));
+        combine(&mut projections, &by_dimension, &axis);
+        for (projection, share) in projections.iter_mut().zip(&shares) {
+            *projection *= share;
+        }
+        combine(&mut axis, points, &projections);
     }
-    points.chunks_exact(dimensions).map(|point| dot(point, &axis)).collect()
+    combine(&mut projections, &by_dimension, &axis);
+    projections
 }

@@ -1,5 +1,6 @@
 //! The ways to try subsets of a node's groups of levels.
 
+use super::estimates::SubsetEstimates;
 use super::groups::LevelGroups;
 use crate::criterion::{Criterion, Side};
 use crate::math::rng::Rng;
@@ -62,13 +63,38 @@ impl<'a, C: Criterion> SubsetSearch<'a, C> {
     }
 
     pub fn try_all_subsets(&mut self, side: &mut C::Side<'_>) {
-        let n_groups = self.groups.len();
-        // A subset has a bit for each group. The last group is never in it, so no split is tried twice.
-        for subset in 1..1usize << (n_groups - 1) {
-            let with_bit =
-                |bit: usize| (0..n_groups).filter(move |group| subset >> group & 1 == bit);
-            self.try_subset(side, with_bit(1), with_bit(0));
+        // The last group is never in a subset, so no split is tried twice.
+        for subset in 1..1 << (self.groups.len() - 1) {
+            self.try_bits(side, subset);
         }
+    }
+
+    /// Finds what [`Self::try_all_subsets`] would, but skips the subsets whose estimates are too low.
+    pub fn try_promising_subsets(&mut self, side: &mut C::Side<'_>, estimates: &SubsetEstimates) {
+        let SubsetEstimates { gains, error } = estimates;
+        if *error > self.evaluator.node.cost {
+            return self.try_all_subsets(side);
+        }
+        let greatest = gains[1..].iter().fold(0.0, |greatest: f64, &gain| greatest.max(gain));
+        // If the limits on leaves allow one of the subsets that are close to the greatest, no other can win.
+        let close = greatest - 2.0 * error - 4.0 * self.evaluator.tolerance();
+        for floor in [close, f64::NEG_INFINITY] {
+            for (subset, &gain) in gains.iter().enumerate().skip(1) {
+                if gain + error > self.gain_to_beat.max(floor) {
+                    self.try_bits(side, subset);
+                }
+            }
+            if !self.refused_a_better_subset() {
+                return;
+            }
+        }
+    }
+
+    /// Tries the subset of the groups whose bits are set.
+    fn try_bits(&mut self, side: &mut C::Side<'_>, subset: usize) {
+        let n_groups = self.groups.len();
+        let with_bit = |bit: usize| (0..n_groups).filter(move |group| subset >> group & 1 == bit);
+        self.try_subset(side, with_bit(1), with_bit(0));
     }
 
     /// Shuffles the groups, and tries a prefix of random length.

@@ -1,21 +1,24 @@
 //! The textbook search of one feature: sort all of a node's rows by it, and sweep.
 
+use fearless_simd::Level;
+
+use crate::binning::Source;
 use crate::criterion::Criterion;
 use crate::kernel::{Entry, LANES, MAX_NETWORK_ROWS, sort_levels, sort_tile, sort_values};
 use crate::split::candidate::{BestSplit, Missing, SampledFeature};
 use crate::split::evaluator::SplitEvaluator;
 use crate::split::sweep::{RowsRef, Segment, sweep};
-use crate::split::{TreeContext, category, random};
+use crate::split::{category, random};
 
 /// Sorts the rows `ids` by each of `features`, and writes the columns to `out` end to end. The ranks in a
 /// categorical feature's entries are its level codes.
-pub fn sort_features<C>(
-    context: &TreeContext<C>,
+pub fn sort_features(
+    source: &Source,
+    level: Level,
     features: &[u32],
     ids: &[u32],
     out: &mut [Entry],
 ) {
-    let source = context.source;
     // A sorting network sorts a feature in each vector lane, and costs the same however many lanes are
     // filled. So for each feature short of four, it pays only on a quarter as many rows.
     let features_short = 4usize.saturating_sub(features.len());
@@ -23,18 +26,16 @@ pub fn sort_features<C>(
         let categorical_lanes = features
             .iter()
             .rfold(0, |bits, &feature| 2 * bits + u64::from(source.is_categorical(feature)));
-        source.with_tile(features, ids, |tile| {
-            sort_tile(context.runtime.level, tile, categorical_lanes, out)
-        });
+        source.with_tile(features, ids, |tile| sort_tile(level, tile, categorical_lanes, out));
     } else {
         for (&feature, column) in features.iter().zip(out.chunks_exact_mut(ids.len())) {
-            sort_feature(context, feature, &source.gather(feature, ids), column);
+            sort_feature(source, feature, &source.gather(feature, ids), column);
         }
     }
 }
 
-fn sort_feature<C>(context: &TreeContext<C>, feature: u32, values: &[f64], out: &mut [Entry]) {
-    if context.source.is_categorical(feature) {
+fn sort_feature(source: &Source, feature: u32, values: &[f64], out: &mut [Entry]) {
+    if source.is_categorical(feature) {
         sort_levels(values, out);
     } else {
         sort_values(values, out);
@@ -66,7 +67,7 @@ pub fn search_values<C: Criterion>(
         random::RandomSplitter::new(evaluator, rows.samples).search(side, sampled, &column, best);
     } else {
         let mut sorted = vec![Entry::new(0, 0); values.len()];
-        sort_feature(context, sampled.feature, values, &mut sorted);
+        sort_feature(context.source, sampled.feature, values, &mut sorted);
         search_sorted(evaluator, side, rows, sampled, &sorted, best);
     }
 }

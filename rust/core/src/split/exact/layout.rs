@@ -1,6 +1,6 @@
 //! The ways in which a node can hold its rows. [`crate::split::layout`] chooses among them.
 
-use super::{BinnedNode, PresortedNode, Rows, SparseNode, may_split};
+use super::{BinnedNode, PresortedNode, RankTable, Rows, SparseNode, may_split};
 use crate::binning::Codes;
 use crate::criterion::{Criterion, Summary};
 use crate::split::TreeContext;
@@ -10,6 +10,10 @@ pub enum Layout<'rows, S> {
     /// The node will not be split, so its rows are not kept.
     Leaf,
     Binned(Box<BinnedNode<'rows, S>>),
+    /// Binned, but without histograms: its subtree is to be ranked.
+    ToRank(Box<BinnedNode<'rows, S>>),
+    /// The root of a tree that is grown from its forest's ranks.
+    InSharedRanks(&'rows RankTable, &'rows mut Rows<S>),
     Presorted(PresortedNode<S>),
     Sparse(Box<SparseNode<S>>),
 }
@@ -22,13 +26,14 @@ impl<'rows, S: bytemuck::Pod + Send + Sync> Layout<'rows, S> {
         depth: u32,
         rows: &'rows mut Rows<S>,
         codes: &'rows mut Option<Codes>,
-        shared: Option<&SharedColumns>,
+        shared: Option<&'rows SharedColumns>,
+        is_depth_first: bool,
     ) -> Self {
         let TreeContext { source, runtime, .. } = *context;
         if !may_split(context, summary, depth) {
             return Self::leaf(context, &rows.ids);
         }
-        let root_codes = match choose_for_root(context, rows.len(), depth, shared) {
+        let root_codes = match choose_for_root(context, summary, depth, shared, is_depth_first) {
             RootLayout::Sparse(table) => {
                 return Self::Sparse(SparseNode::new(std::mem::take(rows), table).into());
             }
@@ -36,6 +41,7 @@ impl<'rows, S: bytemuck::Pod + Send + Sync> Layout<'rows, S> {
                 let features = (0..source.features.n_columns() as u32).collect();
                 return Self::Presorted(PresortedNode::new(std::mem::take(rows), features));
             }
+            RootLayout::InSharedRanks(table) => return Self::InSharedRanks(table, rows),
             RootLayout::Binned(Some(shared)) => shared.lend(&rows.ids, runtime),
             RootLayout::Binned(None) => Codes::new(source, &rows.ids, runtime),
         };

@@ -3,13 +3,15 @@
 //! Each node keeps its rows in the [`layout`] that is fastest for it, and all layouts find the same split:
 //!
 //! - [`binned`]: byte codes and histograms, for large nodes;
-//! - [`presorted`]: columns in sorted order, for small nodes and for criteria without gain bounds;
+//! - [`ranked`]: ranks that are counted, for smaller nodes under Gini or squared error;
+//! - [`presorted`]: columns in sorted order, for other nodes;
 //! - [`sparse`]: only the values other than zero.
 
 mod binned;
 mod column;
 mod layout;
 mod presorted;
+mod ranked;
 mod rows;
 mod sparse;
 
@@ -17,24 +19,28 @@ use std::marker::PhantomData;
 
 use super::candidate::{SplitCandidate, SplitPosition};
 use super::evaluator::SplitEvaluator;
-use super::layout::{SharedColumns, children_suit_bins};
+use super::layout::{ChildLayout, SharedColumns, choose_for_children};
 use super::node_context::NodeContext;
-use super::{Siblings, TreeContext};
+use super::{Siblings, TreeContext, ranks};
 use crate::Result;
 use crate::criterion::{Criterion, Summary};
 use crate::error::ensure;
-use crate::grow::{Description, Split, Splitter, grow};
+use crate::grow::{Description, Slot, Split, Splitter, grow};
 use crate::kernel::with_zeros;
 use crate::model::{Rule, Tree, threshold_between};
 pub use binned::BinnedNode;
 use layout::Layout;
 use presorted::PresortedNode;
+pub use ranked::{MAX_RANKS, RankTable, rank_whole_table};
+use ranked::{RankedRows, RankedSplitter};
 pub use rows::Rows;
 use sparse::SparseNode;
 pub use sparse::SparseTable;
 
 pub struct ExactSplitter<'a, 'rows, C> {
     context: TreeContext<'a, C>,
+    /// Only then can a subtree be grown whole, from ranks.
+    is_depth_first: bool,
     /// Binned nodes borrow stretches of the root's rows and codes for this long.
     rows: PhantomData<&'rows ()>,
 }
@@ -73,12 +79,21 @@ impl<'a, C: Criterion> ExactSplitter<'a, '_, C> {
         let summary = context.criterion.summarise(&rows.samples);
         // Set if the root is binned. Its descendants borrow the codes, so they have to live out here.
         let mut codes = None;
-        let layout =
-            Layout::for_root(&context, &summary, node_context.depth, &mut rows, &mut codes, shared);
-        let splitter = ExactSplitter { context, rows: PhantomData };
+        let is_depth_first = max_leaves.is_none();
+        let depth = node_context.depth;
+        let layout = Layout::for_root(
+            &context,
+            &summary,
+            depth,
+            &mut rows,
+            &mut codes,
+            shared,
+            is_depth_first,
+        );
+        let splitter = ExactSplitter { context, is_depth_first, rows: PhantomData };
         let root = ExactNode { summary, node_context, layout };
         let tree = runtime.check().and_then(|()| grow(&splitter, root, empty, max_leaves, runtime));
-        if let (Some(SharedColumns::Codes(shared)), Some(codes)) = (shared, codes) {
+        if let (Some(SharedColumns::Codes { codes: shared, .. }), Some(codes)) = (shared, codes) {
             shared.take_back(codes);
         }
         tree
@@ -100,9 +115,12 @@ impl<'rows, C: Criterion> ExactSplitter<'_, 'rows, C> {
             in_larger.invert(parent.rows as usize);
         }
 
-        let suits_bins = children_suit_bins(context, &node, rows, child_depth);
+        let chosen =
+            choose_for_children(context, &node, parent, rows, child_depth, self.is_depth_first);
+        let needs_codes = chosen.map(|layout| layout != ChildLayout::Presorted);
         let (mut children, summaries) =
-            node.partition(context, &in_larger, rows, suits_bins.larger);
+            node.partition(context, &in_larger, rows, needs_codes.larger || needs_codes.smaller);
+        let suits_bins = chosen.map(|layout| layout == ChildLayout::Binned);
         let stays_binned = Siblings {
             larger: suits_bins.larger && !summaries.larger.pure,
             smaller: suits_bins.smaller && !summaries.smaller.pure,
@@ -115,19 +133,18 @@ impl<'rows, C: Criterion> ExactSplitter<'_, 'rows, C> {
             stays_binned,
         );
 
-        let layout_of = |child: BinnedNode<'rows, C::Sample>, summary, stays_binned: bool| {
-            if stays_binned {
-                Layout::Binned(child.into())
-            } else if may_split(context, summary, child_depth) {
+        let layout_of = |child: BinnedNode<'rows, C::Sample>, summary, chosen| match chosen {
+            _ if !may_split(context, summary, child_depth) => Layout::leaf(context, child.ids()),
+            ChildLayout::Binned => Layout::Binned(child.into()),
+            ChildLayout::ToRank => Layout::ToRank(child.into()),
+            ChildLayout::Presorted => {
                 context.source.features.prefetch_rows(child.ids());
                 Layout::Presorted(child.to_presorted())
-            } else {
-                Layout::leaf(context, child.ids())
             }
         };
         let layouts = Siblings {
-            larger: layout_of(children.larger, &summaries.larger, stays_binned.larger),
-            smaller: layout_of(children.smaller, &summaries.smaller, stays_binned.smaller),
+            larger: layout_of(children.larger, &summaries.larger, chosen.larger),
+            smaller: layout_of(children.smaller, &summaries.smaller, chosen.smaller),
         };
         Ok(Children { summaries, layouts })
     }
@@ -240,7 +257,8 @@ impl<'rows, C: Criterion> Splitter for ExactSplitter<'_, 'rows, C> {
         let features = self.context.source.features;
         let cells_per_row = match &node.layout {
             Layout::Leaf => 0,
-            Layout::Binned(binned) => binned.n_columns(),
+            Layout::Binned(binned) | Layout::ToRank(binned) => binned.n_columns(),
+            Layout::InSharedRanks(table, _) => table.features().len(),
             Layout::Presorted(presorted) => presorted.n_columns(),
             Layout::Sparse(_) => features.n_cells() / features.n_rows(),
         };
@@ -251,11 +269,60 @@ impl<'rows, C: Criterion> Splitter for ExactSplitter<'_, 'rows, C> {
         let ids = match &node.layout {
             // Its rows were recorded when it was made.
             Layout::Leaf => return,
-            Layout::Binned(binned) => binned.ids(),
+            Layout::Binned(binned) | Layout::ToRank(binned) => binned.ids(),
+            Layout::InSharedRanks(_, rows) => &rows.ids,
             Layout::Presorted(presorted) => &presorted.rows.ids,
             Layout::Sparse(sparse) => &sparse.rows.ids,
         };
         layout::record_leaf(&self.context, ids);
+    }
+
+    #[inline]
+    fn grows_whole(&self, node: &Self::Node) -> bool {
+        match &node.layout {
+            Layout::ToRank(_) | Layout::InSharedRanks(..) => true,
+            Layout::Presorted(presorted) => ranks::suit_presorted(
+                &self.context,
+                &node.summary,
+                node.node_context.depth,
+                presorted.n_columns(),
+            ),
+            _ => false,
+        }
+    }
+
+    fn grow_whole(&self, node: Self::Node, slot: Slot) -> Result<()> {
+        let context = &self.context;
+        // This is a constant, which spares compiling the ranked splitter for other criteria.
+        if !C::HAS_CHANNELS {
+            unreachable!("only a criterion with target channels is searched from ranks");
+        }
+        let (own_table, own_rows, scattered_samples);
+        let rows = if let Layout::InSharedRanks(table, rows) = node.layout {
+            scattered_samples = rows.samples_by_id(context.source.features.n_rows());
+            RankedRows {
+                table,
+                rows: std::mem::take(&mut rows.ids),
+                samples: &scattered_samples,
+                ids: None,
+            }
+        } else {
+            (own_table, own_rows) = match &node.layout {
+                Layout::ToRank(binned) => (binned.to_ranks(context), binned.rows()),
+                Layout::Presorted(presorted) => {
+                    (presorted.to_ranks(context), presorted.rows.as_ref())
+                }
+                _ => unreachable!("only these layouts are ranked"),
+            };
+            let rows = (0..own_rows.ids.len() as u32).collect();
+            RankedRows {
+                table: &own_table,
+                rows,
+                samples: own_rows.samples,
+                ids: Some(own_rows.ids),
+            }
+        };
+        RankedSplitter::grow(context, rows, node.summary, node.node_context, slot)
     }
 
     #[inline]

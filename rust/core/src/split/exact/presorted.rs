@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::Rows;
 use super::column::{features_per_sort, is_constant, search_sorted, search_values, sort_features};
+use super::ranked::{ColumnRanks, RankTable};
 use crate::criterion::Criterion;
 use crate::grow::Split;
 use crate::kernel::{Entry, LANES, partition_entries, with_zeros};
@@ -49,6 +50,19 @@ impl<S: bytemuck::Pod + Send + Sync> PresortedNode<S> {
     fn sorted_column(&self, slot: u32) -> &[Entry] {
         let n_rows = self.rows.len();
         &self.sorted[slot as usize * n_rows..][..n_rows]
+    }
+
+    pub fn to_ranks<C>(&self, context: &TreeContext<C>) -> RankTable {
+        let ids = &self.rows.ids;
+        let ranked = if self.is_sorted() {
+            let of_slot = |(slot, &feature)| {
+                ColumnRanks::of_sorted(context.source, feature, self.sorted_column(slot), ids)
+            };
+            (0..).zip(&self.features).map(of_slot).collect()
+        } else {
+            ColumnRanks::by_sorting(context.source, &self.features, ids, context.runtime)
+        };
+        RankTable::new(context.source, ids.len(), ranked)
     }
 
     /// Finds the best split. Below the node, `levels_below` more levels may be split.
@@ -151,7 +165,8 @@ impl<S: bytemuck::Pod + Send + Sync> PresortedNode<S> {
         for batch in features.chunks(features_per_sort(n_rows)) {
             let indices = feature_indices(batch);
             let is_settled = with_zeros(batch.len() * n_rows, |columns| {
-                sort_features(evaluator.context, &indices, rows.ids, columns);
+                let TreeContext { source, runtime, .. } = evaluator.context;
+                sort_features(source, runtime.level, &indices, rows.ids, columns);
                 for (&sampled, sorted) in batch.iter().zip(columns.chunks_exact(n_rows)) {
                     if is_constant(sorted) {
                         best.constants.push(sampled.feature);
@@ -186,7 +201,7 @@ impl<S: bytemuck::Pod + Send + Sync> PresortedNode<S> {
             self.features.chunks(batch_size).zip(self.sorted.chunks_mut(batch_size * ids.len()));
         context.runtime.map(cells, batches, |(features, columns)| {
             if !context.runtime.stopped() {
-                sort_features(context, features, ids, columns);
+                sort_features(context.source, context.runtime.level, features, ids, columns);
             }
         });
     }

@@ -24,6 +24,15 @@ impl<S: bytemuck::Pod> Rows<S> {
         RowsRef { ids: &self.ids, samples: &self.samples }
     }
 
+    /// A sample for each of the table's `n_rows` rows, which is zero for those that are not here.
+    pub(super) fn samples_by_id(&self, n_rows: usize) -> Vec<S> {
+        let mut samples = bytemuck::zeroed_vec(n_rows);
+        for (&id, &sample) in self.ids.iter().zip(&self.samples) {
+            samples[id as usize] = sample;
+        }
+        samples
+    }
+
     /// A stable partition. Keeps the rows whose mark is one, and returns the `n_moved` whose mark is zero.
     ///
     /// Each mark keeps its lowest bit, and gains above it the amount by which its row's index falls. That

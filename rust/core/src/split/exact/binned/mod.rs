@@ -12,6 +12,7 @@
 mod builder;
 mod partition;
 mod random;
+mod ranking;
 mod search;
 
 use std::sync::Arc;

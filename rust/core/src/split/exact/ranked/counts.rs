@@ -1,0 +1,387 @@
+//! Histograms with a bin for every rank, of which a node fills only a few.
+//!
+//! A bit set notes the bins that are filled, so that reading and emptying them costs nothing for the
+//! others. Reading them in order is a pigeonhole sort of the node's rows.
+
+use fearless_simd::{f64x4, prelude::*};
+
+use super::table::{RankTable, RankedColumn};
+use crate::criterion::{GroupSums, RowTarget, TargetChannels};
+
+/// Adding a row to a bin has to wait for the last addition to that bin, so one pass over the rows counts
+/// several columns.
+pub const COLUMNS_PER_PASS: usize = 4;
+
+/// A bin is one or more blocks of four sums. The first has the sums named below. With more than one target
+/// channel, those are in the blocks that follow.
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(32))]
+pub struct Block(pub [f64; 4]);
+
+pub const WEIGHT: usize = 0;
+pub const ONLY_CHANNEL: usize = 1;
+pub const ROWS: usize = 2;
+
+impl Block {
+    #[inline(always)]
+    pub fn load<S: Simd>(&self, simd: S) -> f64x4<S> {
+        f64x4::from_slice(simd, &self.0)
+    }
+
+    #[inline(always)]
+    pub fn add<S: Simd>(&mut self, simd: S, terms: f64x4<S>) {
+        (self.load(simd) + terms).store_slice(&mut self.0);
+    }
+}
+
+/// The number of blocks in a bin.
+#[inline(always)]
+pub fn blocks_per_bin(channels: &TargetChannels) -> usize {
+    n_blocks(channels.totals.len())
+}
+
+#[inline(always)]
+pub fn n_blocks(n_channels: usize) -> usize {
+    if n_channels == 1 { 1 } else { 1 + n_channels.div_ceil(4) }
+}
+
+/// A bin's sums by name.
+pub fn group_sums<'a>(bin: &'a [Block], channels: &TargetChannels) -> GroupSums<'a> {
+    let sums: &[f64] = bytemuck::cast_slice(bin);
+    let first_channel = if bin.len() == 1 { ONLY_CHANNEL } else { 4 };
+    let channels = &sums[first_channel..][..channels.totals.len()];
+    GroupSums { rows: sums[ROWS], weight: sums[WEIGHT], channels }
+}
+
+/// One column's histogram in a [`RankCounts`].
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Lane {
+    /// The column's place in a row of the table.
+    offset: usize,
+    first_bin: usize,
+    /// Where its words start in [`RankCounts::filled`].
+    first_word: usize,
+    n_ranks: usize,
+}
+
+impl Lane {
+    /// The lane's index, which has a bit for each of its words that is not zero; and those words, which have
+    /// a bit for each bin that is filled.
+    #[inline(always)]
+    fn words(self, filled: &mut [u64]) -> (&mut u64, &mut [u64]) {
+        filled[self.first_word..].split_first_mut().expect("a lane has an index")
+    }
+}
+
+/// Histograms for a pass of any columns, and then one for each column of the table.
+pub struct RankCounts {
+    bins: Vec<Block>,
+    /// Which bins are filled. The others are zero.
+    filled: Vec<u64>,
+    /// By row and then by lane of a pass, the index of a bin's first block.
+    row_bins: Vec<u32>,
+    max_ranks: usize,
+    /// The number of bins in all the columns' own histograms.
+    n_values: usize,
+}
+
+/// The words of a lane with so many ranks.
+const fn n_words(n_ranks: usize) -> usize {
+    1 + n_ranks.div_ceil(64)
+}
+
+impl RankCounts {
+    pub fn new(table: &RankTable) -> Self {
+        let (max_ranks, n_values) = (table.max_ranks(), table.n_values());
+        let (_, n_columns) = table.ranks();
+        let filled =
+            vec![0; COLUMNS_PER_PASS * n_words(max_ranks) + 2 * n_columns + n_values / 64 + 1];
+        Self { bins: Vec::new(), filled, row_bins: Vec::new(), max_ranks, n_values }
+    }
+
+    /// The lane that a column has for one pass, in which it is the `index`th.
+    #[inline(always)]
+    pub fn shared_lane(&self, index: usize, column: RankedColumn) -> Lane {
+        Lane {
+            offset: column.offset as usize,
+            first_bin: index * self.max_ranks,
+            first_word: index * n_words(self.max_ranks),
+            n_ranks: column.n_ranks.into(),
+        }
+    }
+
+    /// The lane that a column has to itself, which can be kept from node to node.
+    #[inline(always)]
+    pub fn own_lane(&self, column: RankedColumn) -> Lane {
+        let mut lane = self.shared_lane(COLUMNS_PER_PASS, column);
+        lane.first_bin += column.first_value as usize;
+        lane.first_word += 2 * lane.offset + column.first_value as usize / 64;
+        lane
+    }
+
+    /// Makes room for the shared lanes, and perhaps for the columns' own. If it has to grow for that, all
+    /// lanes must be empty.
+    #[inline(always)]
+    pub fn reserve(&mut self, blocks_per_bin: usize, own_lanes: bool) {
+        let n_bins = COLUMNS_PER_PASS * self.max_ranks + if own_lanes { self.n_values } else { 0 };
+        if self.bins.len() < n_bins * blocks_per_bin {
+            self.bins = bytemuck::zeroed_vec(n_bins * blocks_per_bin);
+        }
+    }
+
+    /// Adds `rows`, which `channels` has converted, to up to four empty lanes. `ONE_CHANNEL` must be true of
+    /// `channels`.
+    #[inline(always)]
+    pub fn count<S: Simd, const ONE_CHANNEL: bool>(
+        &mut self,
+        simd: S,
+        table: &RankTable,
+        lanes: &[Lane],
+        rows: &[u32],
+        channels: &TargetChannels,
+    ) {
+        let has_few_ranks = lanes.iter().fold(true, |few, lane| few & (lane.n_ranks <= 64));
+        macro_rules! count_lanes {
+            ($lanes:expr) => {
+                if has_few_ranks {
+                    self.count_lanes::<S, ONE_CHANNEL, true, _>(simd, table, $lanes, rows, channels)
+                } else {
+                    self.count_lanes::<S, ONE_CHANNEL, false, _>(
+                        simd, table, $lanes, rows, channels,
+                    )
+                }
+            };
+        }
+        match *lanes {
+            [a] => count_lanes!([a]),
+            [a, b] => count_lanes!([a, b]),
+            [a, b, c] => count_lanes!([a, b, c]),
+            [a, b, c, d] => count_lanes!([a, b, c, d]),
+            _ => unreachable!("a pass has one to four columns"),
+        }
+    }
+
+    /// If ranks are `FEW`, each lane's bits fit in one word, which stays in a register.
+    #[inline(always)]
+    fn count_lanes<S: Simd, const ONE_CHANNEL: bool, const FEW: bool, const LANES: usize>(
+        &mut self,
+        simd: S,
+        table: &RankTable,
+        lanes: [Lane; LANES],
+        rows: &[u32],
+        channels: &TargetChannels,
+    ) {
+        let (bins, filled) = (&mut self.bins[..], &mut self.filled[..]);
+        let (ranks, row_length) = table.ranks();
+        let blocks = if ONE_CHANNEL { 1 } else { blocks_per_bin(channels) };
+        let mut bits = [0u64; LANES];
+        // Finding the bins first and adding afterwards is faster than doing both at once, as a load from a
+        // bin waits until the address of every earlier store is known.
+        self.row_bins.resize(self.row_bins.len().max(rows.len() * LANES), 0);
+        let (row_bins, _) = self.row_bins[..rows.len() * LANES].as_chunks_mut::<LANES>();
+        for (&row, row_bins) in rows.iter().zip(&mut *row_bins) {
+            let row_ranks = &ranks[row as usize * row_length..][..row_length];
+            for index in 0..LANES {
+                let rank = usize::from(row_ranks[lanes[index].offset]);
+                row_bins[index] = ((lanes[index].first_bin + rank) * blocks) as u32;
+                bits[index] |= 1 << (rank % 64);
+            }
+        }
+        for (row_bins, &target) in row_bins.iter().zip(&channels.rows) {
+            let terms = RowTerms::<S, ONE_CHANNEL>::new(simd, target, 1.0);
+            for bin in *row_bins {
+                terms.add_to(bins, bin as usize);
+            }
+        }
+        for (lane, bits) in lanes.into_iter().zip(bits) {
+            if FEW {
+                filled[lane.first_word] = 1;
+                filled[lane.first_word + 1] = bits;
+            } else {
+                note_filled(bins, filled, lane, blocks, table, rows);
+            }
+        }
+    }
+
+    /// Adds `rows`, which `channels` has converted, to any number of lanes, or with a `sign` of minus one
+    /// subtracts them. Which bins are filled is not noted.
+    #[inline(always)]
+    pub fn add_rows<S: Simd, const ONE_CHANNEL: bool>(
+        &mut self,
+        simd: S,
+        table: &RankTable,
+        lanes: &[Lane],
+        rows: &[u32],
+        channels: &TargetChannels,
+        sign: f64,
+    ) {
+        let bins = &mut self.bins[..];
+        let (ranks, row_length) = table.ranks();
+        let blocks = if ONE_CHANNEL { 1 } else { blocks_per_bin(channels) };
+        for (&row, &target) in rows.iter().zip(&channels.rows) {
+            let row_ranks = &ranks[row as usize * row_length..][..row_length];
+            let terms = RowTerms::<S, ONE_CHANNEL>::new(simd, target, sign);
+            let bin_of =
+                |lane: &Lane| (lane.first_bin + usize::from(row_ranks[lane.offset])) * blocks;
+            let (fours, rest) = lanes.as_chunks::<4>();
+            for [a, b, c, d] in fours {
+                for bin in [bin_of(a), bin_of(b), bin_of(c), bin_of(d)] {
+                    terms.add_to(bins, bin);
+                }
+            }
+            for lane in rest {
+                terms.add_to(bins, bin_of(lane));
+            }
+        }
+    }
+
+    /// Notes which of a lane's bins [`Self::add_rows`] has filled with `rows`.
+    #[inline(always)]
+    pub fn note_filled(&mut self, lane: Lane, blocks: usize, table: &RankTable, rows: &[u32]) {
+        note_filled(&self.bins, &mut self.filled, lane, blocks, table, rows);
+    }
+
+    /// Whether a bin has rows. After a subtraction, one that is noted as filled may have none.
+    #[inline(always)]
+    pub fn has_rows(&self, lane: Lane, rank: u16, blocks: usize) -> bool {
+        self.bins[(lane.first_bin + usize::from(rank)) * blocks].0[ROWS] > 0.0
+    }
+
+    /// Whether all the rows are in one bin.
+    #[inline(always)]
+    pub fn is_constant(&mut self, lane: Lane) -> bool {
+        let (index, words) = lane.words(&mut self.filled);
+        index.is_power_of_two() & words[index.trailing_zeros() as usize].is_power_of_two()
+    }
+
+    /// The bin of the column's missing values, if it has rows.
+    #[inline(always)]
+    pub fn missing_bin(&self, lane: Lane, column: RankedColumn, blocks: usize) -> Option<&[Block]> {
+        let first_block = (lane.first_bin + usize::from(column.missing_rank)) * blocks;
+        let has_rows = column.has_missing() && self.has_rows(lane, column.missing_rank, blocks);
+        has_rows.then(|| &self.bins[first_block..][..blocks])
+    }
+
+    /// Calls `visit` with the rank and the bin of each of a lane's filled bins, in order. Unless the counts
+    /// are to be kept, leaves the lane empty.
+    #[inline(always)]
+    pub fn visit(
+        &mut self,
+        lane: Lane,
+        blocks: usize,
+        keeps: bool,
+        mut visit: impl FnMut(u16, &[Block]),
+    ) {
+        let bins = &mut self.bins[lane.first_bin * blocks..];
+        let (index, words) = lane.words(&mut self.filled);
+        let kept_bits = u64::from(keeps).wrapping_neg();
+        let index_bits = *index;
+        *index &= kept_bits;
+        for word in ones(index_bits, 0) {
+            let bits = words[word];
+            words[word] &= kept_bits;
+            for rank in ones(bits, 64 * word) {
+                let bin = if blocks == 1 {
+                    std::slice::from_mut(&mut bins[rank])
+                } else {
+                    &mut bins[rank * blocks..][..blocks]
+                };
+                visit(rank as u16, bin);
+                if !keeps {
+                    empty(bin);
+                }
+            }
+        }
+    }
+}
+
+/// The positions of the bits that are set, counted from `first`.
+#[inline(always)]
+fn ones(mut bits: u64, first: usize) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let position = (bits != 0).then(|| first + bits.trailing_zeros() as usize)?;
+        bits &= bits - 1;
+        Some(position)
+    })
+}
+
+/// Sets the bits of a lane's filled bins, from the bins or from the `rows` in them, whichever are fewer.
+#[inline(always)]
+fn note_filled(
+    bins: &[Block],
+    filled: &mut [u64],
+    lane: Lane,
+    blocks: usize,
+    table: &RankTable,
+    rows: &[u32],
+) {
+    let (index, words) = lane.words(filled);
+    let mut index_bits = 0;
+    if lane.n_ranks <= 2 * rows.len() {
+        let bins = &bins[lane.first_bin * blocks..][..lane.n_ranks * blocks];
+        for (position, word) in words[..lane.n_ranks.div_ceil(64)].iter_mut().enumerate() {
+            let mut bits = 0;
+            for rank in (64 * position..lane.n_ranks.min(64 * position + 64)).rev() {
+                bits = 2 * bits + u64::from(bins[rank * blocks].0[ROWS].to_bits() != 0);
+            }
+            *word = bits;
+            index_bits |= u64::from(bits != 0) << position;
+        }
+    } else {
+        let (ranks, row_length) = table.ranks();
+        for &row in rows {
+            let rank = usize::from(ranks[row as usize * row_length + lane.offset]);
+            words[rank / 64] |= 1 << (rank % 64);
+            index_bits |= 1 << (rank / 64 % 64);
+        }
+    }
+    *index = index_bits;
+}
+
+/// What one row adds to a bin.
+struct RowTerms<S: Simd, const ONE_CHANNEL: bool> {
+    simd: S,
+    first_block: f64x4<S>,
+    channel_block: f64x4<S>,
+    channel_block_index: usize,
+}
+
+impl<S: Simd, const ONE_CHANNEL: bool> RowTerms<S, ONE_CHANNEL> {
+    #[inline(always)]
+    fn new(simd: S, row: RowTarget, sign: f64) -> Self {
+        const ONE_HOT: [Block; 4] = [
+            Block([1.0, 0.0, 0.0, 0.0]),
+            Block([0.0, 1.0, 0.0, 0.0]),
+            Block([0.0, 0.0, 1.0, 0.0]),
+            Block([0.0, 0.0, 0.0, 1.0]),
+        ];
+        Self {
+            simd,
+            first_block: f64x4::from_slice(simd, &[row.weight, row.target, 1.0, 0.0]) * sign,
+            channel_block: ONE_HOT[row.channel() % 4].load(simd) * (row.weight * sign),
+            channel_block_index: 1 + row.channel() / 4,
+        }
+    }
+
+    /// `bin` is the index of its first block.
+    #[inline(always)]
+    fn add_to(&self, bins: &mut [Block], bin: usize) {
+        bins[bin].add(self.simd, self.first_block);
+        if !ONE_CHANNEL {
+            bins[bin + self.channel_block_index].add(self.simd, self.channel_block);
+        }
+    }
+}
+
+/// A few stores. The compiler would turn a plain loop into a call of `memset`, which costs more.
+#[inline(always)]
+pub fn empty(bin: &mut [Block]) {
+    if let [only] = bin {
+        *only = Block::default();
+        return;
+    }
+    let zero = *std::hint::black_box(&const { Block([0.0; 4]) });
+    for block in bin {
+        *block = zero;
+    }
+}

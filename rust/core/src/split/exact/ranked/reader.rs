@@ -1,0 +1,259 @@
+//! Reading one feature's counts: the best of its thresholds, or a bound on what its levels can gain.
+
+use std::ops::Range;
+
+use fearless_simd::{f64x4, prelude::*};
+
+use super::counts::{Block, Lane, ONLY_CHANNEL, ROWS, RankCounts, WEIGHT, empty};
+use super::scan::{ScannedNode, Threshold};
+use crate::kernel::unlikely;
+use crate::split::candidate::{Missing, SampledFeature};
+
+/// The levels of a node's categorical features.
+#[derive(Default)]
+pub struct Levels {
+    /// Those that could be split.
+    pub features: Vec<CountedLevels>,
+    pub ranks: Vec<u16>,
+    /// A bin for each of `ranks`.
+    pub bins: Vec<Block>,
+}
+
+impl Levels {
+    #[inline(always)]
+    pub fn clear(&mut self) {
+        self.features.clear();
+        self.ranks.clear();
+        self.bins.clear();
+    }
+}
+
+/// One categorical feature in a node.
+pub struct CountedLevels {
+    pub sampled: SampledFeature,
+    /// Its part of [`Levels::ranks`].
+    pub levels: Range<usize>,
+    /// The number of groups that are left when rare levels are pooled.
+    pub n_groups: usize,
+    /// No subset of the groups gains more. It starts as the gain of keeping them all apart.
+    pub max_gain: f64,
+}
+
+/// The sums over the whole node.
+#[derive(Clone, Copy)]
+struct Totals<'a, S, const ONE_CHANNEL: bool> {
+    simd: S,
+    weight: f64,
+    only_channel: f64,
+    channels: &'a [Block],
+}
+
+impl<S: Simd, const ONE_CHANNEL: bool> Totals<'_, S, ONE_CHANNEL> {
+    /// For a group of rows, the sum over the channels of `(s W - S w)²`, in the terms of
+    /// [`crate::criterion::TargetChannels`]. Its sums are `only_sum` if there is one channel, and else `sums`.
+    #[inline(always)]
+    fn deviation(self, weight: f64, only_sum: f64, sums: &[Block]) -> f64 {
+        if ONE_CHANNEL {
+            let difference = only_sum * self.weight - self.only_channel * weight;
+            return difference * difference;
+        }
+        let mut squares = f64x4::splat(self.simd, 0.0);
+        for (sum, total) in sums.iter().zip(self.channels) {
+            let difference = sum.load(self.simd) * self.weight - total.load(self.simd) * weight;
+            squares += difference * difference;
+        }
+        let [a, b, c, d] = squares.to_array();
+        (a + c) + (b + d)
+    }
+
+    #[inline(always)]
+    fn add_channels(self, sums: &mut [Block], bin: &[Block]) {
+        if !ONE_CHANNEL {
+            for (sum, term) in sums.iter_mut().zip(&bin[1..]) {
+                sum.add(self.simd, term.load(self.simd));
+            }
+        }
+    }
+}
+
+/// Reads the features of one node, in the order that settles ties. Unless the node's counts are kept, it
+/// leaves their lanes empty.
+pub struct LaneReader<'a, S, const ONE_CHANNEL: bool> {
+    node: &'a ScannedNode<'a>,
+    totals: Totals<'a, S, ONE_CHANNEL>,
+    /// With several channels, the sums of the rows on the left, or of the pooled levels.
+    sums: &'a mut [Block],
+    /// A split's *score* is its deviation over the product of its sides' weights. That is its gain times this.
+    score_per_gain: f64,
+    score_to_beat: f64,
+    pub best: Option<Threshold>,
+}
+
+impl<'a, S: Simd, const ONE_CHANNEL: bool> LaneReader<'a, S, ONE_CHANNEL> {
+    /// With several channels, `totals` has the node's sums, and `sums` is as long.
+    #[inline(always)]
+    pub fn new(simd: S, node: &'a ScannedNode, totals: &'a [Block], sums: &'a mut [Block]) -> Self {
+        let totals = Totals {
+            simd,
+            weight: node.weight,
+            only_channel: node.channels.totals[0],
+            channels: totals,
+        };
+        let score_per_gain = node.weight / node.channels.multiplicity;
+        Self { node, totals, sums, score_per_gain, score_to_beat: -1.0, best: None }
+    }
+
+    #[inline(always)]
+    pub fn has_perfect_split(&self) -> bool {
+        self.score_to_beat >= self.node.cost * self.score_per_gain
+    }
+
+    #[inline(always)]
+    fn blocks(&self) -> usize {
+        if ONE_CHANNEL { 1 } else { 1 + self.sums.len() }
+    }
+
+    /// Missing values are tried on the right and then on the left.
+    #[inline(always)]
+    pub fn try_thresholds(&mut self, counts: &mut RankCounts, lane: Lane, sampled: SampledFeature) {
+        let column = self.node.table.column(sampled.feature);
+        if !ONE_CHANNEL {
+            empty(self.sums);
+        }
+        let mut left = Block::default();
+        let mut missing = Missing::Unseen;
+        if counts.missing_bin(lane, column, self.blocks()).is_some() {
+            self.sweep(counts, lane, sampled, Missing::Right, left);
+            let bin = counts.missing_bin(lane, column, self.blocks()).expect("it was kept");
+            (left, missing) = (bin[0], Missing::Left);
+            if !ONE_CHANNEL {
+                self.sums.copy_from_slice(&bin[1..]);
+            }
+        }
+        self.sweep(counts, lane, sampled, missing, left);
+    }
+
+    /// Tries the threshold before each filled bin. `left` and `self.sums` start with the rows on the left.
+    #[inline(always)]
+    fn sweep(
+        &mut self,
+        counts: &mut RankCounts,
+        lane: Lane,
+        sampled: SampledFeature,
+        missing: Missing,
+        left: Block,
+    ) {
+        let blocks = self.blocks();
+        let Self { node, totals, score_per_gain, mut score_to_beat, .. } = *self;
+        let sums = &mut *self.sums;
+        let [mut weight, mut sum, mut rows] = [left.0[WEIGHT], left.0[ONLY_CHANNEL], left.0[ROWS]];
+        let min_leaf_rows = f64::from(node.limits.min_leaf_rows);
+        // Missing rows are split from all others with the missing on the right.
+        let allowed_rows = min_leaf_rows.max(rows + 1.0)..=node.rows.len() as f64 - min_leaf_rows;
+        let tolerance = node.tolerance * score_per_gain;
+        let mut last_left_rank = 0;
+        let mut best = None;
+        counts.visit(
+            lane,
+            blocks,
+            node.is_counted || missing == Missing::Right,
+            #[inline(always)]
+            |rank, bin| {
+                let deviation = totals.deviation(weight, sum, sums);
+                let weights = weight * (totals.weight - weight);
+                // The comparison needs no division.
+                if deviation > score_to_beat * weights {
+                    unlikely();
+                    if allowed_rows.contains(&rows) {
+                        score_to_beat = deviation / weights + tolerance;
+                        best = Some((rows, last_left_rank, rank));
+                    }
+                }
+                last_left_rank = rank;
+                weight += bin[0].0[WEIGHT];
+                sum += bin[0].0[ONLY_CHANNEL];
+                rows += bin[0].0[ROWS];
+                totals.add_channels(sums, bin);
+            },
+        );
+        if let Some((left_rows, last_left_rank, first_right_rank)) = best {
+            let gain = (score_to_beat - tolerance) / score_per_gain;
+            let left_rows = left_rows as u32;
+            self.score_to_beat = score_to_beat;
+            self.best = Some(Threshold {
+                gain,
+                sampled,
+                missing,
+                left_rows,
+                last_left_rank,
+                first_right_rank,
+            });
+        }
+    }
+
+    /// Copies a categorical feature's bins to `out`, and bounds what they can gain.
+    #[inline(always)]
+    pub fn list_levels(
+        &mut self,
+        counts: &mut RankCounts,
+        lane: Lane,
+        sampled: SampledFeature,
+        out: &mut Levels,
+    ) {
+        let blocks = self.blocks();
+        let Self { node, totals, .. } = *self;
+        let pooled_sums = &mut *self.sums;
+        let limits = node.limits.levels[sampled.feature as usize];
+        let missing_rank = node.table.column(sampled.feature).missing_rank;
+        // Where only some rare levels are pooled, the bound keeps them all apart.
+        let min_rows = if limits.pool_stride == 1 { f64::from(limits.min_rows) } else { 0.0 };
+
+        let first_level = out.ranks.len();
+        let mut pooled = Block::default();
+        if !ONE_CHANNEL {
+            empty(pooled_sums);
+        }
+        let (mut n_groups, mut deviation_per_weight) = (0, 0.0);
+        counts.visit(
+            lane,
+            blocks,
+            node.is_counted,
+            #[inline(always)]
+            |rank, bin| {
+                let Block(first) = bin[0];
+                if first[ROWS] == 0.0 {
+                    return;
+                }
+                out.ranks.push(rank);
+                for &block in bin {
+                    out.bins.push(block);
+                }
+                if first[ROWS] < min_rows && rank != missing_rank {
+                    pooled.add(totals.simd, bin[0].load(totals.simd));
+                    totals.add_channels(pooled_sums, bin);
+                } else {
+                    n_groups += 1;
+                    deviation_per_weight +=
+                        totals.deviation(first[WEIGHT], first[ONLY_CHANNEL], &bin[1..])
+                            / first[WEIGHT];
+                }
+            },
+        );
+        let Block(pooled) = pooled;
+        if pooled[ROWS] > 0.0 {
+            n_groups += 1;
+            deviation_per_weight +=
+                totals.deviation(pooled[WEIGHT], pooled[ONLY_CHANNEL], pooled_sums)
+                    / pooled[WEIGHT];
+        }
+        if n_groups > 1 {
+            let max_gain = deviation_per_weight / (self.score_per_gain * node.weight);
+            out.features.push(CountedLevels {
+                sampled,
+                levels: first_level..out.ranks.len(),
+                n_groups,
+                max_gain,
+            });
+        }
+    }
+}

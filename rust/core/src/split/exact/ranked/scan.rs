@@ -1,0 +1,226 @@
+//! Counting a node's rows by each feature that it searches, and having the counts read.
+//!
+//! A node that searches every feature leaves its counts to its larger child, less the smaller child's rows.
+//! Most splits are lopsided, so that saves most of the counting.
+
+use fearless_simd::{Level, dispatch, prelude::*};
+
+use super::counts::{Block, COLUMNS_PER_PASS, Lane, RankCounts, blocks_per_bin};
+use super::reader::{LaneReader, Levels};
+use super::table::RankTable;
+use crate::criterion::TargetChannels;
+use crate::split::GrowthLimits;
+use crate::split::candidate::{Missing, SampledFeature, SplitCandidate, SplitPosition};
+
+/// What a scan needs to know of a node.
+pub struct ScannedNode<'a> {
+    pub table: &'a RankTable,
+    pub rows: &'a [u32],
+    pub channels: &'a TargetChannels,
+    /// Whether its counts are those that [`Scan::keep`] made. If not, `channels` has converted its rows.
+    pub is_counted: bool,
+    pub weight: f64,
+    pub cost: f64,
+    pub tolerance: f64,
+    pub limits: &'a GrowthLimits,
+}
+
+/// The best split of the numeric features.
+pub struct Threshold {
+    pub gain: f64,
+    pub sampled: SampledFeature,
+    pub missing: Missing,
+    pub left_rows: u32,
+    pub last_left_rank: u16,
+    pub first_right_rank: u16,
+}
+
+impl From<Threshold> for SplitCandidate {
+    #[inline(always)]
+    fn from(found: Threshold) -> Self {
+        let Threshold { gain, sampled, missing, left_rows, .. } = found;
+        let position = SplitPosition::BetweenRanks(found.last_left_rank, found.first_right_rank);
+        Self { gain, sampled, missing, left_rows, position }
+    }
+}
+
+/// The buffers of a scan, and what the last one found beside the best threshold.
+pub struct Scan {
+    counts: RankCounts,
+    /// The lanes whose counts are kept, and the blocks in their bins.
+    kept: Vec<Lane>,
+    kept_blocks: usize,
+    /// The sums of the rows on the left, or of the pooled levels.
+    sums: Vec<Block>,
+    /// By block of channels, the node's sums.
+    totals: Vec<Block>,
+    /// The features that have one value in the node. Scans add to it.
+    pub constants: Vec<u32>,
+    pub any_numeric_varies: bool,
+    pub levels: Levels,
+}
+
+impl Scan {
+    pub fn new(table: &RankTable) -> Self {
+        Self {
+            counts: RankCounts::new(table),
+            kept: Vec::new(),
+            kept_blocks: 0,
+            sums: Vec::new(),
+            totals: Vec::new(),
+            constants: Vec::new(),
+            any_numeric_varies: false,
+            levels: Levels::default(),
+        }
+    }
+
+    /// Counts a node's rows, which `channels` has converted, and keeps the counts.
+    pub fn keep(
+        &mut self,
+        level: Level,
+        table: &RankTable,
+        features: &[u32],
+        rows: &[u32],
+        channels: &TargetChannels,
+    ) {
+        self.release();
+        self.kept
+            .extend(features.iter().map(|&feature| self.counts.own_lane(table.column(feature))));
+        self.kept_blocks = blocks_per_bin(channels);
+        self.counts.reserve(self.kept_blocks, true);
+        self.add_to_kept(level, table, rows, channels, 1.0);
+        for &lane in &self.kept {
+            self.counts.note_filled(lane, self.kept_blocks, table, rows);
+        }
+    }
+
+    /// Takes some rows, which `channels` has converted, off the kept counts.
+    pub fn subtract(
+        &mut self,
+        level: Level,
+        table: &RankTable,
+        rows: &[u32],
+        channels: &TargetChannels,
+    ) {
+        self.add_to_kept(level, table, rows, channels, -1.0);
+    }
+
+    #[inline(never)]
+    fn add_to_kept(
+        &mut self,
+        level: Level,
+        table: &RankTable,
+        rows: &[u32],
+        channels: &TargetChannels,
+        sign: f64,
+    ) {
+        let Self { counts, kept, .. } = self;
+        if channels.totals.len() == 1 {
+            dispatch!(level, simd => counts.add_rows::<_, true>(simd, table, kept, rows, channels, sign));
+        } else {
+            dispatch!(level, simd => counts.add_rows::<_, false>(simd, table, kept, rows, channels, sign));
+        }
+    }
+
+    /// Empties the kept counts.
+    #[inline(always)]
+    fn release(&mut self) {
+        for lane in self.kept.drain(..) {
+            self.counts.visit(lane, self.kept_blocks, false, |_, _| {});
+        }
+    }
+
+    /// Scans `features`, which come in the order that settles ties. It stops early at a perfect split.
+    #[inline(never)]
+    pub fn run(
+        &mut self,
+        level: Level,
+        node: &ScannedNode,
+        features: &[SampledFeature],
+    ) -> Option<Threshold> {
+        self.any_numeric_varies = false;
+        self.levels.clear();
+        if node.channels.totals.len() == 1 {
+            dispatch!(level, simd => self.run_with::<_, true>(simd, node, features))
+        } else {
+            dispatch!(level, simd => self.run_with::<_, false>(simd, node, features))
+        }
+    }
+
+    #[inline(always)]
+    fn run_with<S: Simd, const ONE_CHANNEL: bool>(
+        &mut self,
+        simd: S,
+        node: &ScannedNode,
+        features: &[SampledFeature],
+    ) -> Option<Threshold> {
+        let blocks = if ONE_CHANNEL { 1 } else { blocks_per_bin(node.channels) };
+        if !node.is_counted {
+            self.release();
+            self.counts.reserve(blocks, false);
+        }
+        if !ONE_CHANNEL {
+            self.sums.resize(blocks - 1, Block::default());
+            self.totals.resize(blocks - 1, Block::default());
+            self.totals[blocks - 2] = Block::default();
+            let totals: &mut [f64] = bytemuck::cast_slice_mut(&mut self.totals);
+            totals[..node.channels.totals.len()].copy_from_slice(&node.channels.totals);
+        }
+        let mut reader =
+            LaneReader::<S, ONE_CHANNEL>::new(simd, node, &self.totals, &mut self.sums);
+
+        let mut unscanned = features;
+        while !unscanned.is_empty() && !reader.has_perfect_split() {
+            // Five columns go as three and two.
+            let n_lanes =
+                if unscanned.len() == 5 { 3 } else { unscanned.len().min(COLUMNS_PER_PASS) };
+            let pass;
+            (pass, unscanned) = unscanned.split_at(n_lanes);
+            let mut lanes = [Lane::default(); COLUMNS_PER_PASS];
+            for (index, (lane, sampled)) in lanes.iter_mut().zip(pass).enumerate() {
+                let column = node.table.column(sampled.feature);
+                *lane = if node.is_counted {
+                    self.counts.own_lane(column)
+                } else {
+                    self.counts.shared_lane(index, column)
+                };
+            }
+            if !node.is_counted {
+                let lanes = &lanes[..n_lanes];
+                self.counts.count::<S, ONE_CHANNEL>(
+                    simd,
+                    node.table,
+                    lanes,
+                    node.rows,
+                    node.channels,
+                );
+            }
+
+            for (&sampled, &lane) in pass.iter().zip(&lanes) {
+                if self.counts.is_constant(lane) {
+                    self.counts.visit(lane, blocks, false, |_, _| {});
+                    self.constants.push(sampled.feature);
+                    self.kept.retain(|kept| *kept != lane);
+                } else if node.table.column(sampled.feature).is_categorical {
+                    reader.list_levels(&mut self.counts, lane, sampled, &mut self.levels);
+                } else {
+                    self.any_numeric_varies = true;
+                    reader.try_thresholds(&mut self.counts, lane, sampled);
+                }
+            }
+        }
+
+        let mut best = reader.best?;
+        if node.is_counted {
+            // Subtraction may have emptied the bins beside the threshold.
+            let lane = self.counts.own_lane(node.table.column(best.sampled.feature));
+            while !self.counts.has_rows(lane, best.last_left_rank, blocks) {
+                best.last_left_rank -= 1;
+            }
+            while !self.counts.has_rows(lane, best.first_right_rank, blocks) {
+                best.first_right_rank += 1;
+            }
+        }
+        Some(best)
+    }
+}

@@ -1,0 +1,149 @@
+//! When the exact splitter counts ranks. Like the other choices of [`super::layout`], these affect only speed.
+
+use super::exact::{MAX_RANKS, RankTable};
+use super::layout::SHALLOW_DEPTH;
+use super::{GrowthLimits, TreeContext};
+use crate::binning::{Codes, Source};
+use crate::criterion::{Criterion, Summary};
+use crate::runtime::Runtime;
+
+/// A subtree's ranks and counts should stay in cache, which limits its rows, and the cells that it searches.
+pub const MAX_SUBTREE_ROWS: usize = MAX_RANKS;
+const MAX_SUBTREE_CELLS: usize = 1 << 17;
+/// A tree that is grown alone has at least this many ranked subtrees, as each takes one thread.
+const MIN_SUBTREES: usize = 4;
+/// Where nearly every value is distinct, counting only beats presorting by its lower cost for each node.
+const ROWS_IF_ALL_DISTINCT: std::ops::RangeInclusive<usize> = 12..=64;
+/// A subtree is taken to have this many levels, over which the cost of ranking is spread.
+const LEVELS: u32 = 12;
+/// A threshold costs more with each target channel, which it does not in a sweep of sorted rows.
+const MAX_CHANNELS: usize = 64;
+const MAX_CHANNELS_IF_ALL_DISTINCT: usize = 8;
+
+/// A node's columns, and how many of them have too many values for a bin each.
+#[derive(Clone, Copy)]
+pub struct ColumnCounts {
+    pub all: usize,
+    pub many_valued: usize,
+}
+
+fn limits_allow(limits: &GrowthLimits) -> bool {
+    !limits.random_splits && limits.monotonic.iter().all(|&direction| direction == 0)
+}
+
+fn can_count<C: Criterion>(context: &TreeContext<C>, node: &Summary<C::NodeStats>) -> bool {
+    C::HAS_CHANNELS
+        && context.limits.uniform_sweep
+        && limits_allow(&context.limits)
+        && context.criterion.n_channels(node) <= MAX_CHANNELS
+}
+
+/// Whether a forest should rank its whole table, of which these are the codes. Each tree then takes one thread.
+pub fn suit_whole_forest(
+    source: &Source,
+    codes: &Codes,
+    limits: &GrowthLimits,
+    n_trees: usize,
+    runtime: &Runtime,
+) -> bool {
+    // Nodes read scattered rows. Beyond the inner caches, large nodes are faster binned.
+    const MAX_CELLS: usize = 1 << 19;
+    const MIN_TREES: usize = 4;
+    let (n_rows, n_columns) = (source.features.n_rows(), source.features.n_columns());
+    let may_have_few_ranks = n_rows <= 2 * MAX_RANKS || codes.n_few_valued_columns() == n_columns;
+    limits_allow(limits)
+        && runtime.tuning.ranked_rows >= MAX_SUBTREE_ROWS
+        && n_trees >= MIN_TREES
+        && limits.max_depth > SHALLOW_DEPTH
+        && limits.max_features < n_columns
+        && codes.n_rows() == n_rows
+        && n_rows * n_columns <= MAX_CELLS
+        && may_have_few_ranks
+}
+
+/// Whether one tree should be grown from its forest's ranks.
+pub fn suit_whole_tree<C: Criterion>(
+    context: &TreeContext<C>,
+    root: &Summary<C::NodeStats>,
+    table: &RankTable,
+) -> bool {
+    let n_sums = context.criterion.n_channels(root) * table.n_values();
+    let n_cells = root.rows as usize * table.features().len();
+    can_count(context, root) && 2 * n_sums <= MAX_CHANNELS_IF_ALL_DISTINCT * n_cells
+}
+
+/// The most rows with which a binned node is better off ranked. Sorting beats histograms below
+/// `break_even_rows`.
+pub fn max_binned_rows<C: Criterion>(
+    context: &TreeContext<C>,
+    node: &Summary<C::NodeStats>,
+    depth: u32,
+    columns: ColumnCounts,
+    break_even_rows: usize,
+) -> usize {
+    // Columns that are mostly distinct are better presorted, unless each node would have to sort its own.
+    if 4 * columns.many_valued > 3 * columns.all && !context.builds_on_demand() {
+        return 0;
+    }
+    let mut rows = break_even_rows;
+    if context.limits.max_depth - depth > SHALLOW_DEPTH
+        && context.runtime.tuning.sorted_rows.is_none()
+    {
+        // Only the columns with many values have to be sorted.
+        rows = (rows * columns.all).checked_div(columns.many_valued).unwrap_or(usize::MAX);
+    }
+    rows.min(max_rows(context, node, depth, columns))
+}
+
+/// Whether a presorted node with so many columns is better off ranked.
+#[inline]
+pub fn suit_presorted<C: Criterion>(
+    context: &TreeContext<C>,
+    node: &Summary<C::NodeStats>,
+    depth: u32,
+    n_columns: usize,
+) -> bool {
+    let rows = node.rows as usize;
+    let columns = ColumnCounts { all: n_columns, many_valued: n_columns };
+    // A regression has many more small nodes, as few of them are pure. Levels are counted far faster than sorted.
+    let is_worth_it = if context.limits.has_categories {
+        rows >= *ROWS_IF_ALL_DISTINCT.start()
+    } else {
+        !C::HAS_CLASSES && ROWS_IF_ALL_DISTINCT.contains(&rows)
+    };
+    C::HAS_CHANNELS && is_worth_it && rows <= max_rows(context, node, depth, columns)
+}
+
+/// The most rows that a ranked subtree may have; zero if there is to be none.
+fn max_rows<C: Criterion>(
+    context: &TreeContext<C>,
+    node: &Summary<C::NodeStats>,
+    depth: u32,
+    columns: ColumnCounts,
+) -> usize {
+    let TreeContext { criterion, source, limits, runtime, .. } = context;
+    let has_few_channels = criterion.n_channels(node) * columns.many_valued
+        <= MAX_CHANNELS_IF_ALL_DISTINCT * columns.all;
+    // Every column is ranked, however few the nodes below will sample.
+    let searched = limits.max_features.min(columns.all).max(1);
+    let levels = (limits.max_depth - depth).min(LEVELS) as usize;
+    let ranks_are_reused = levels > 1
+        && columns.many_valued <= levels * searched
+        && limits.suit_histograms(columns.all);
+    if !(can_count(context, node) && has_few_channels && ranks_are_reused) {
+        return 0;
+    }
+    let is_in_ensemble = limits.seeded_ties;
+    let rows_per_task = if is_in_ensemble {
+        usize::MAX
+    } else {
+        (source.features.n_rows() / MIN_SUBTREES)
+            .max(runtime.tuning.parallel_cells / MIN_SUBTREES / searched)
+    };
+    runtime
+        .tuning
+        .ranked_rows
+        .min(MAX_SUBTREE_ROWS)
+        .min(MAX_SUBTREE_CELLS / searched)
+        .min(rows_per_task)
+}
