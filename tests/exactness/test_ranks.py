@@ -1,0 +1,87 @@
+"""Counting ranks finds the same tree as sweeping sorted rows, on tables of thousands of rows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.base import clone
+
+import dtrs
+from dtrs._utils.tuning import tuned
+from tests.support import assert_same_splits
+
+
+def table(rows, seed=0):
+    """Columns as real tables have them: flags, counts, prices, gaps, rare values and categories."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "flag": rng.random(rows) < 0.1,
+            "count": rng.poisson(3, rows),
+            "tail": np.where(rng.random(rows) < 0.9, 0, rng.exponential(900, rows).round()),
+            "price": rng.lognormal(size=rows).round(1),
+            "gaps": np.where(rng.random(rows) < 0.2, np.nan, rng.integers(-40, 40, rows)),
+            "distinct": rng.normal(size=rows),
+            "constant": 1.0,
+            "few": pd.Categorical(rng.choice(list("abcdefg"), rows)),
+            "many": pd.Categorical.from_codes(rng.geometric(0.05, rows) % 90 - 1, range(90)),
+        }
+    )
+    signal = X["count"] / 2 + X["flag"] + X["few"].cat.codes % 3 + np.sin(X["many"].cat.codes)
+    return X, (signal + X["gaps"].isna() + rng.normal(size=rows)).to_numpy()
+
+
+def targets(signal, kind):
+    if kind == "numbers":
+        return signal
+    if kind == "outliers":
+        return np.where(np.arange(len(signal)) % 97 == 0, 1e7, 0) + signal
+    return pd.qcut(signal, kind, labels=False)
+
+
+def counted_and_sorted(model, X, y, **fit_params):
+    counted = clone(model).fit(X, y, **fit_params)
+    with tuned(ranked_rows=0):
+        return counted, model.fit(X, y, **fit_params)
+
+
+@pytest.mark.parametrize("kind", [2, 3, 11, "numbers", "outliers"])
+@pytest.mark.parametrize("params", [{}, {"min_samples_leaf": 3}, {"max_features": 3}], ids=str)
+@pytest.mark.parametrize("weights", ["none", "whole", "fractions"])
+def test_a_tree_is_the_same(kind, params, weights):
+    X, signal = table(6000)
+    rng = np.random.default_rng(1)
+    by_name = {"whole": rng.integers(0, 4, len(X)), "fractions": rng.uniform(0.5, 2, len(X))}
+    family = dtrs.DecisionTreeRegressor if isinstance(kind, str) else dtrs.DecisionTreeClassifier
+    counted, swept = counted_and_sorted(
+        family(random_state=0, **params),
+        X,
+        targets(signal, kind),
+        sample_weight=by_name.get(weights),
+    )
+    assert counted.get_n_leaves() > 300
+    assert_same_splits(counted, swept)
+    new_rows, _ = table(2000, seed=2)
+    assert_array_equal(counted.apply(new_rows), swept.apply(new_rows))
+    assert_array_equal(counted.tree_.value, swept.tree_.value)
+
+
+@pytest.mark.parametrize("classes", [2, 11])
+@pytest.mark.parametrize("rows", [40, 3000, 9000])
+def test_a_forest_is_the_same_whether_or_not_it_shares_ranks(rows, classes):
+    X, signal = table(rows)
+    forest = dtrs.RandomForestClassifier(4, random_state=0)
+    counted, swept = counted_and_sorted(forest, X, targets(signal, classes))
+    new_rows, _ = table(2000, seed=2)
+    assert_array_equal(counted.predict_proba(new_rows), swept.predict_proba(new_rows))
+
+
+@pytest.mark.parametrize("stray", [-7, 2.5, 2 + 1e-12, 6, 300, np.inf, -np.inf, 1e300])
+def test_one_stray_value_among_whole_numbers_is_told_apart(stray):
+    """Bins are chosen from a sample, which misses it."""
+    for row in (1, 7001, 19_998):
+        x = np.arange(20_000.0) % 5
+        x[row] = stray
+        model = dtrs.DecisionTreeClassifier().fit(x[:, None], x == stray)
+        assert_array_equal(model.predict(x[:, None]), x == stray)
+        assert model.get_n_leaves() == (3 if 0 < stray < 4 else 2)
