@@ -1,6 +1,8 @@
-"""How the time of segments and of edits grows with a tree's rows and leaves."""
+"""How the time of segments, pictures, the report and edits grows with a tree's rows and leaves."""
 
 from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import dtrs
 from benchmarks import workloads
@@ -30,11 +32,19 @@ def against_a_quarter(call):
     return case
 
 
+def write_report(tree, X, y):
+    with TemporaryDirectory() as folder:
+        tree.report(Path(folder, "report.html"), X, y)
+
+
 GROUPS = {
     "edits": Group(
         "A million rows and 10,000 leaves, against a quarter of each. The result is the ratio.",
         {
             "edit-segments": against_a_quarter(lambda tree, X, y: tree.segments(X, y)),
+            "edit-plot": against_a_quarter(lambda tree, X, y: tree.plot(event=1, layout="down")),
+            "edit-gains": against_a_quarter(lambda tree, X, y: tree.plot_gains(None, X, y)),
+            "edit-report": against_a_quarter(write_report),
             "edit-pruned": against_a_quarter(lambda tree, X, y: tree.pruned(nodes=[3, 100])),
             "edit-regrown": against_a_quarter(lambda tree, X, y: tree.regrown(X, y, 0, 1, 0.5)),
             "edit-regrown-feature": against_a_quarter(lambda tree, X, y: tree.regrown(X, y, 0, 1)),

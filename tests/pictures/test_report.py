@@ -103,7 +103,7 @@ def test_users_text_stays_text(browse):
     assert page.locator("script, img, [onerror]").count() == 0
     assert page.title() == page.inner_text("h1") == f"Decision tree for {y.name}"
     assert page.text_content("pre") == model.to_sql(texts[1])
-    assert texts[0] in page.inner_text("header p:nth-of-type(2)")
+    assert f"are “{texts[0]}”" in page.inner_text("header")
     assert overflow(page) <= 0
 
 
@@ -145,6 +145,20 @@ def test_it_warns_of_training_figures_and_of_a_sole_class(tmp_path):
     assert "No rows were held out" in page
     assert "Every segment predicts “a”" in page
     assert "Every segment" not in written(tmp_path, campaign()[0])
+
+
+def test_it_warns_of_training_rows_that_are_given_as_held_out(tmp_path):
+    model, training, held_out = campaign()
+    assert "match the training rows" in written(tmp_path, model, *training)
+    assert "match the training rows" not in written(tmp_path, model, *held_out)
+
+
+def test_held_out_rows_may_be_few_or_have_a_new_class(tmp_path):
+    model, _, (X, y) = campaign()
+    assert "share of the impurity" in written(tmp_path, model, X[:1], y[:1])
+    page = written(tmp_path, model, X, y.mask(X.paid, "moved"))
+    assert "a new class" in page
+    assert "when a column is shuffled" in page
 
 
 @pytest.mark.filterwarnings("error")

@@ -74,6 +74,8 @@ def _importances(tree: BaseTree, X: Any, held_out: TrainingSet | None) -> Pictur
         if (is_new := y >= len(labels)).any():  # No column helps to predict a class that is new.
             weights = np.where(is_new, 0.0, 1.0 if weights is None else weights)
         y = labels[np.where(is_new, 0, y)]
+    if (len(y) if weights is None else np.count_nonzero(weights)) < 2:  # Nothing to permute.
+        return tree.plot_importances(max_features=_MOST_IMPORTANCES)
     table = tree.importances(X, y, weights)
     return picture_of_permutation_importances(table, loss, _MOST_IMPORTANCES)
 

@@ -108,6 +108,16 @@ def _add_size(header: Element, report: Report) -> None:
     if report.held_out is None:
         words = "No rows were held out. Every figure is from training, and so flatters the tree."
         add(header, "p", words, "warning")
+    elif _repeats_training(segments):
+        words = "The held-out rows match the training rows in every segment. If they are the same"
+        add(header, "p", f"{words} rows, they are no check, and flatter the tree.", "warning")
+
+
+def _repeats_training(segments: Table) -> bool:
+    figure = "rate" if "rate" in segments else "mean"
+    return np.array_equal(segments["n"], segments["holdout_n"]) and np.allclose(
+        segments[figure], segments[f"holdout_{figure}"], rtol=1e-9, atol=0, equal_nan=True
+    )
 
 
 def _add_class_scores(header: Element, section: Element, report: Report, event: int) -> None:
