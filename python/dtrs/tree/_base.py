@@ -700,7 +700,8 @@ class BaseTree(Estimator):
 
 def _check_path_first(method: str, path: object) -> None:
     if not isinstance(path, str | PathLike | None):
-        raise TypeError(f"{method} takes a file's name first. Give rows by name: X=X, y=y.")
+        call = "report(path, X, y)" if method == "report" else f"{method}(X=X, y=y)"
+        raise TypeError(f"{method} takes a file's name first. Give rows as in {call}.")
 
 
 def _check_depth(method: str, max_depth: int | None) -> None:
