@@ -136,6 +136,15 @@ def test_held_out_rows_prune_by_their_cost():
     assert cost(model.pruned(X=X[300:], y=y[300:])) <= min(others) + 1e-9
 
 
+@pytest.mark.parametrize(("cost", "n_leaves"), [(2, 2), (1000, 1)])
+def test_cross_validation_keeps_no_split_that_changes_no_answer(cost, n_leaves):
+    x = np.repeat([[0], [1], [2]], 100, axis=0)
+    y = np.arange(300) % 100 < np.repeat([10, 20, 90], 100)
+    model = dtrs.DecisionTreeClassifier(costs={(True, False): cost}, ccp_alpha="cv").fit(x, y)
+    assert model.get_n_leaves() == n_leaves
+    assert model.set_params(ccp_alpha=model.ccp_alpha_).fit(x, y).get_n_leaves() == n_leaves
+
+
 def test_the_split_table_measures_as_the_learner_did():
     model = dtrs.DecisionTreeClassifier(max_depth=3, costs=COSTS[3]).fit(X, LABELS[3])
     table = pd.DataFrame(model.split_table(X, LABELS[3]))

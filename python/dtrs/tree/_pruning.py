@@ -167,6 +167,8 @@ class _Scores:
     def start(self) -> None:
         _, y, weights = self.rows
         alphas, _ = self.tree.pruning_path()
+        if self.pricing:  # Many splits change no answer, and an alpha of zero would keep them.
+            alphas[0] = alphas[1] / 1000 if len(alphas) > 1 else np.finfo(np.float64).tiny
         train_error, root_mean_square = self.tree.path_errors(
             self.rows, alphas, self.threads, self.pricing
         )
