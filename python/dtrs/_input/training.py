@@ -76,7 +76,8 @@ class TrainingSet(NamedTuple):
 
     def with_class_factors(self, factors: NDArray[np.float64]) -> TrainingSet:
         """Multiply each row's weight by its class's factor. A class beyond them has the mean."""
-        by_row = np.append(factors, factors.mean()).take(self.targets.y[:, 0], mode="clip")
+        labels = np.asarray(self.targets.y[:, 0], np.uint32)
+        by_row = np.append(factors, factors.mean()).take(labels, mode="clip")
         weights = check_weights(self.targets.weights)
         return self.with_weights(by_row if weights is None else weights * by_row)
 

@@ -227,7 +227,7 @@ def _count_block(
     if not _count_weighted(outcomes):
         return None
     y, weights = outcomes
-    column = np.ascontiguousarray(y[:, np.newaxis], np.uint32 if has_classes else np.float64)
+    column = (y.astype(np.uint32) if has_classes else np.ascontiguousarray(y)).reshape(-1, 1)
     return _native.with_counts_of(tree, TrainingRows(features, column, weights), 1)
 
 

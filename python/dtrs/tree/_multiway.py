@@ -358,7 +358,7 @@ class C45Classifier(BaseMultiway):
     def _class_factors(self, costs: CostMatrix, targets: Targets) -> NDArray[np.float64]:
         # C4.5 takes weights for numbers of rows, so their total must stay as it is.
         factors = super()._class_factors(costs, targets)
-        by_row = factors.take(targets.y[:, 0], mode="clip")
+        by_row = factors.take(np.asarray(targets.y[:, 0], np.uint32), mode="clip")
         return factors / float(np.average(by_row, weights=check_weights(targets.weights)))
 
     def _with_counts(self, tree: _native.Tree, data: TrainingSet) -> _native.Tree:
