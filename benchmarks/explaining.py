@@ -2,7 +2,6 @@
 
 import numpy as np
 from sklearn.inspection import permutation_importance
-from threadpoolctl import threadpool_limits
 
 import dtrs
 from benchmarks import workloads
@@ -62,15 +61,14 @@ def against_permutation_importance(name, target, training_rows, rows, **params):
     def case(run):
         X, y = workloads.dense(scaled(training_rows, run.scale) + rows, target=target)
         model = getattr(dtrs, name)(random_state=0, **params).fit(X[rows:], y[rows:])
-        X, y, twin = X[:rows], y[:rows], model.set_params(n_jobs=1).to_sklearn()
+        X, y, twin = X[:rows], y[:rows], model.to_sklearn()
         ours, results = best_time(lambda: model.importances(X, y)), []
         scoring = "neg_mean_squared_error" if target == "regression" else "neg_brier_score"
-        with threadpool_limits(1):
-            theirs = best_time(
-                lambda: results.append(
-                    permutation_importance(twin, X, y, scoring=scoring, random_state=0)
-                )
+        theirs = best_time(
+            lambda: results.append(
+                permutation_importance(twin, X, y, scoring=scoring, random_state=0, n_jobs=-1)
             )
+        )
         found, expected = model.importances(X, y), np.sort(results[0].importances_mean)[::-1]
         np.testing.assert_allclose(found["importance"], expected, atol=4 * found["se"].max())
         goal = at_least(20 if "Forest" in name else 2)
@@ -81,7 +79,7 @@ def against_permutation_importance(name, target, training_rows, rows, **params):
 
 GROUPS = {
     "importances": Group(
-        "Five permutations of each column, on the same trees and one thread. The result is "
+        "Five permutations of each column, on the same trees and every core. The result is "
         "scikit-learn's time over dtrs's.",
         {
             "importances-forest": against_permutation_importance(
