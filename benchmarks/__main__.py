@@ -17,6 +17,7 @@ from benchmarks import (
     imported,
     learners,
     libraries,
+    optimized,
     parallelism,
     real_tables,
     report,
@@ -31,8 +32,10 @@ from benchmarks.run import Run
 GROUPS = trees.GROUPS | learners.GROUPS | accuracy.GROUPS | ensembles.GROUPS | explaining.GROUPS
 GROUPS |= editing.GROUPS | parallelism.GROUPS
 GROUPS |= serving.GROUPS | cluster.GROUPS | survey.GROUPS | scaling.GROUPS
-GROUPS |= real_tables.GROUPS | untuned.GROUPS | imported.GROUPS
+GROUPS |= real_tables.GROUPS | untuned.GROUPS | imported.GROUPS | optimized.GROUPS
 PACKAGES = {
+    "pycontree",
+    "licketysplit",
     "dtrs",
     "scikit-learn",
     "scikit-learn-intelex",

@@ -84,6 +84,7 @@ TREES = {
     "XGBoost": xgboost,
 }
 PEERS = [name for name in TREES if name != "dtrs"] + ["J48", "shap", QUANTISED, "CatBoost"]
+PEERS += ["ConTree", "LicketySPLIT"]
 
 
 def binned_peers(max_depth):

@@ -13,7 +13,7 @@ import dtrs
 PAGE = Path(__file__).parents[1] / "docs" / "api.md"
 
 FAMILIES = """
-    DecisionTree ExtraTree ID3 C45
+    DecisionTree ExtraTree OptimizedTree ID3 C45
     RandomForest ExtraTrees GradientBoosting HistGradientBoosting AutoBoost AdaBoost
 """
 KIND = re.compile("Classifier|Regressor")
@@ -37,7 +37,7 @@ GROUPS = {
     "all": set(ESTIMATORS),
     "ensembles": ESTIMATORS.keys() - TREES,
     "trees": TREES,
-    "CART": {name for name in TREES if "Tree" in name},
+    "CART": {name for name in TREES if name.startswith(("DecisionTree", "ExtraTree"))},
     "forests": {name for name in ESTIMATORS if name.startswith(("RandomForest", "ExtraTrees"))},
 }
 
@@ -49,9 +49,9 @@ TEMPLATE = """\
 [Estimators](#estimators) · [Parameters](#parameters) · [Methods](#methods) ·
 [Fitted attributes](#fitted-attributes) · [Functions](#functions) · [Dask](#dask)
 
-`help()` on any name has its arguments in full. In the tables, *trees* are the six single trees,
-*CART* those other than ID3 and C4.5, and *forests* `RandomForest` and `ExtraTrees`. A family's name
-stands for its classifier and its regressor.
+`help()` on any name has its arguments in full. In the tables, *trees* are the single trees,
+*CART* `DecisionTree` and `ExtraTree`, and *forests* `RandomForest` and `ExtraTrees`. A family's
+name stands for its classifier and its regressor.
 
 ## Estimators
 

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
         ExtraTreeClassifier,
         ExtraTreeRegressor,
         ID3Classifier,
+        OptimizedTreeClassifier,
+        OptimizedTreeRegressor,
     )
     from dtrs.tree._arithmetic import entropy, gain_ratio, gini, information_gain
 
@@ -52,6 +54,8 @@ __all__ = [
     "HistGradientBoostingClassifier",
     "HistGradientBoostingRegressor",
     "ID3Classifier",
+    "OptimizedTreeClassifier",
+    "OptimizedTreeRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
     "entropy",

@@ -52,6 +52,7 @@ __all__ = [
     "merge_answers",
     "move_thresholds",
     "multiway_split_report",
+    "optimize_tree",
     "permutation_importances",
     "pruned_below",
     "recode_trees",
@@ -60,6 +61,7 @@ __all__ = [
     "run_adaboost",
     "scan_tested_columns",
     "shap_values",
+    "shrink_tree",
     "split_report",
     "take",
     "tested_values",
@@ -403,6 +405,33 @@ def without_class_factors(tree: Tree, factors: list[float]) -> Tree:
     """
 
 def fit_tree(rows: Rows, params: TreeParams, threads: int) -> Tree: ...
+
+@type_check_only
+class SearchParams(TypedDict):
+    counts_errors: bool  # Otherwise the loss is the Brier score or the squared error.
+    brier_share: float  # The multiple of the Brier score that is added to the errors.
+    costs: list[float]  # By actual class, then by predicted class. May be empty.
+    split_price: float  # A split must gain this many times what a split of noise does.
+    chance_factor: float  # A set of many levels must add this many times its gain on noise.
+    effort: float
+    features: list[int]  # Those that may be tested, in increasing order.
+
+def optimize_tree(
+    greedy: Tree,
+    rows: Rows,
+    limits: TreeParams,
+    search: SearchParams,
+    threads: int,
+    on_step: Callable[[], object] | None,
+) -> Tree | None:
+    """Search within the limits that `greedy` was grown with. None if it is not beaten.
+
+    `on_step` is called ten times as the search goes on.
+    """
+
+def shrink_tree(tree: Tree, strength: float) -> Tree:
+    """Divide each step from a node's value to its child's by `1 + strength / rows`."""
+
 def check_table_size(rows: int, columns: int) -> None:
     """Refuse a table that is too large to be fitted on one machine."""
 

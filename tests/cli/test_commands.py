@@ -35,6 +35,15 @@ def test_fit_prints_a_pruned_tree_and_its_held_out_score(dtrs_command):
     assert ">churn</text>" in Path("tree.svg").read_text()
 
 
+def test_fit_says_whether_it_kept_the_searched_tree(dtrs_command):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 4)), columns=list("abcd"))
+    data = table.assign(y=np.where(table.a * table.b > 0, "same", "other")).to_csv(index=False)
+    command = "fit data.csv -t y -a optimized-tree -s max_depth=2 --holdout 0"
+    out = dtrs_command(command, data=data).out
+    assert "OptimizedTreeClassifier for y: 4 leaves" in out
+    assert "below the greedy tree's in cross-validation" in out
+
+
 def test_the_score_is_on_rows_that_the_model_did_not_see(dtrs_command):
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 2)), columns=["x", "y"])
     out = dtrs_command("fit data.csv -t y -s ccp_alpha=0 --holdout 0.25", data=noise.to_csv()).out

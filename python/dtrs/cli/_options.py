@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 # Each algorithm's estimators, less "Classifier" or "Regressor".
 ALGORITHMS = {
     "tree": "DecisionTree",
+    "optimized-tree": "OptimizedTree",
     "id3": "ID3",
     "c45": "C45",
     "extra-tree": "ExtraTree",

@@ -141,7 +141,7 @@ def _rarest_class(model: Any, counts: Counter[Any]) -> Any:
 
 def remarks(model: Any, event: Any) -> list[str]:
     """Return what follows a single tree's text: its segments, and whether its leaves all agree."""
-    parts = []
+    parts = [_search_outcome(model)] if hasattr(model, "kept_") else []
     if event is not None:
         table = model.segments(event=event)
         shown = type(table)({name: table[name] for name in _SEGMENT_COLUMNS})
@@ -154,6 +154,13 @@ def remarks(model: Any, event: Any) -> list[str]:
             remark += " If one error costs more than another, say so with --cost."
         parts.append(remark)
     return parts
+
+
+def _search_outcome(model: Any) -> str:
+    if model.kept_ == "greedy":
+        return "The search did no better than the greedy tree, so that is kept."
+    where = "in cross-validation" if hasattr(model, "validation_table_") else "on the training rows"
+    return f"The searched tree's loss is {model.improvement_:.1%} below the greedy tree's {where}."
 
 
 def is_single_tree(model: Any) -> bool:

@@ -276,4 +276,5 @@ def is_cart_tree(estimator: Any) -> bool:
 
 
 def _core_can_grow(tree: BaseCart) -> bool:
-    return getattr(tree, "class_weight", None) is None and not isinstance(tree.ccp_alpha, str)
+    has_class_weight = getattr(tree, "class_weight", None) is not None
+    return not (has_class_weight or tree.shrinkage or isinstance(tree.ccp_alpha, str))

@@ -534,6 +534,10 @@ class BaseTree(Estimator):
         """
         return True
 
+    def _shrinkage(self) -> float:
+        """Return the strength with which a tree's values are shrunk when it is kept."""
+        return 0.0
+
     def _note_pruning(self, alpha: float) -> None:
         """Update the parameters of a copy whose tree has been pruned at `alpha`."""
 
@@ -624,6 +628,8 @@ class BaseTree(Estimator):
         targets: Targets,
         traits: ColumnTraits | None = None,
     ) -> None:
+        if strength := self._shrinkage():
+            tree = _native.shrink_tree(tree, strength)
         model = FittedModel.of_tree(tree, schema, targets.classes, targets.n_outputs)
         has_plain_nodes = self._has_plain_nodes(targets.n_outputs)
         self._keep(replace(model, has_plain_nodes=has_plain_nodes, traits=traits or model.traits))

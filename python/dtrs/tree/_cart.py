@@ -52,6 +52,7 @@ CART_RULES: Rules = {
     "categorical_features": (one_of("from_dtype"), ARRAY_LIKE, NONE),
     "min_samples_category": (one_of("auto"), integer(1)),
     "max_bins": (integer(2), NONE),
+    "shrinkage": (number(0.0),),
     "n_jobs": N_JOBS,
 }
 
@@ -72,6 +73,7 @@ class BaseCart(CostComplexityTree):
     monotonic_cst: Monotonic
     min_samples_category: MinSamplesCategory
     max_bins: int | None
+    shrinkage: float
 
     max_features_: int
 
@@ -108,6 +110,9 @@ class BaseCart(CostComplexityTree):
     ) -> _native.SplitReport:
         params = self._params(data.n_rows, data.schema, data.targets)
         return _native.split_report(tree, data.rows, params, node, data.threads)
+
+    def _shrinkage(self) -> float:
+        return float(self.shrinkage)
 
     def _keep(self, model: FittedModel) -> None:
         self.max_features_ = feature_count(self.max_features, model.schema.n_features)

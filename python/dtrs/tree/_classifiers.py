@@ -74,6 +74,9 @@ class DecisionTreeClassifier(TreeClassifier, BaseCart):
         counts the gain that a column of many categories owes to chance.
     max_bins : int, default=None
         None finds exact splits. An integer allows cuts only between that many bins per feature.
+    shrinkage : float, default=0.0
+        Pulls each node's prediction towards its ancestors': the step from a node of `n` rows to its
+        child is divided by `1 + shrinkage / n`. It changes no split, and comes after pruning.
     cv : int, splitter or iterable of (train, test) indices, default=5
         The folds for "cv" and "cv-1se". An int means shuffled folds, which are stratified for a
         classifier. For rows in time order, give a splitter such as `TimeSeriesSplit`.
@@ -157,6 +160,7 @@ class DecisionTreeClassifier(TreeClassifier, BaseCart):
         categorical_features: CategoricalFeatures = "from_dtype",
         min_samples_category: MinSamplesCategory = "auto",
         max_bins: int | None = None,
+        shrinkage: float = 0.0,
         cv: Any = 5,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -169,7 +173,7 @@ class DecisionTreeClassifier(TreeClassifier, BaseCart):
         return weigh_classes(weights, self.class_weight, labels)
 
     def _has_plain_nodes(self, n_outputs: int) -> bool:
-        return self.class_weight is None and self.monotonic_cst is None
+        return self.class_weight is None and self.monotonic_cst is None and not self.shrinkage
 
 
 class ExtraTreeClassifier(DecisionTreeClassifier):
@@ -220,6 +224,9 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
         counts the gain that a column of many categories owes to chance.
     max_bins : int, default=None
         None finds exact splits. An integer allows cuts only between that many bins per feature.
+    shrinkage : float, default=0.0
+        Pulls each node's prediction towards its ancestors': the step from a node of `n` rows to its
+        child is divided by `1 + shrinkage / n`. It changes no split, and comes after pruning.
     cv : int, splitter or iterable of (train, test) indices, default=5
         The folds for "cv" and "cv-1se". An int means shuffled folds, which are stratified for a
         classifier. For rows in time order, give a splitter such as `TimeSeriesSplit`.
@@ -292,6 +299,7 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
         categorical_features: CategoricalFeatures = "from_dtype",
         min_samples_category: MinSamplesCategory = "auto",
         max_bins: int | None = None,
+        shrinkage: float = 0.0,
         cv: Any = 5,
         n_jobs: int | None = None,
         verbose: int = 0,

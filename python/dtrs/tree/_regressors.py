@@ -76,6 +76,9 @@ class DecisionTreeRegressor(TreeRegressor, BaseCart):
         counts the gain that a column of many categories owes to chance.
     max_bins : int, default=None
         None finds exact splits. An integer allows cuts only between that many bins per feature.
+    shrinkage : float, default=0.0
+        Pulls each node's prediction towards its ancestors': the step from a node of `n` rows to its
+        child is divided by `1 + shrinkage / n`. It changes no split, and comes after pruning.
     cv : int, splitter or iterable of (train, test) indices, default=5
         The folds for "cv" and "cv-1se". An int means shuffled folds, which are stratified for a
         classifier. For rows in time order, give a splitter such as `TimeSeriesSplit`.
@@ -140,6 +143,7 @@ class DecisionTreeRegressor(TreeRegressor, BaseCart):
         categorical_features: CategoricalFeatures = "from_dtype",
         min_samples_category: MinSamplesCategory = "auto",
         max_bins: int | None = None,
+        shrinkage: float = 0.0,
         cv: Any = 5,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -151,7 +155,8 @@ class DecisionTreeRegressor(TreeRegressor, BaseCart):
         return Targets(read_targets(y, n_rows, poisson=self.criterion == "poisson"), weights, [])
 
     def _has_plain_nodes(self, n_outputs: int) -> bool:
-        return self.criterion == "squared_error" and n_outputs == 1 and self.monotonic_cst is None
+        has_means = self.monotonic_cst is None and not self.shrinkage
+        return has_means and self.criterion == "squared_error" and n_outputs == 1
 
 
 class ExtraTreeRegressor(DecisionTreeRegressor):
@@ -203,6 +208,9 @@ class ExtraTreeRegressor(DecisionTreeRegressor):
         counts the gain that a column of many categories owes to chance.
     max_bins : int, default=None
         None finds exact splits. An integer allows cuts only between that many bins per feature.
+    shrinkage : float, default=0.0
+        Pulls each node's prediction towards its ancestors': the step from a node of `n` rows to its
+        child is divided by `1 + shrinkage / n`. It changes no split, and comes after pruning.
     cv : int, splitter or iterable of (train, test) indices, default=5
         The folds for "cv" and "cv-1se". An int means shuffled folds, which are stratified for a
         classifier. For rows in time order, give a splitter such as `TimeSeriesSplit`.
@@ -263,6 +271,7 @@ class ExtraTreeRegressor(DecisionTreeRegressor):
         categorical_features: CategoricalFeatures = "from_dtype",
         min_samples_category: MinSamplesCategory = "auto",
         max_bins: int | None = None,
+        shrinkage: float = 0.0,
         cv: Any = 5,
         n_jobs: int | None = None,
         verbose: int = 0,

@@ -51,6 +51,7 @@ pub use learn::{
     Leeway, grow_leaves, grow_multiway_leaves, move_thresholds, recount, weights_at,
     with_forced_split,
 };
+pub use learn::{SearchParams, optimize_tree};
 pub use math::scaling::check_finite_targets;
 pub use model::Forced;
 pub use model::{

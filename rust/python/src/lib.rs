@@ -22,6 +22,7 @@ mod forest;
 mod importance;
 mod multiway;
 mod objects;
+mod optimized;
 mod predict;
 mod recoding;
 mod results;
@@ -82,6 +83,8 @@ mod _native {
     use crate::multiway::{fit_multiway, grow_multiway_leaves, multiway_split_report};
     #[pymodule_export]
     use crate::objects::factorize_objects;
+    #[pymodule_export]
+    use crate::optimized::{optimize_tree, shrink_tree};
     #[pymodule_export]
     use crate::recoding::{recode_trees, tested_values, without_encodings};
     #[pymodule_export]

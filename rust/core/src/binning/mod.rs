@@ -13,7 +13,7 @@ mod source;
 
 pub use bins::Bins;
 pub use codes::{Codes, SharedCodes};
-pub use edges::{even_sample, frequencies, weighted_sample};
+pub use edges::{bin_ranges, bin_starts, even_sample, frequencies, weighted_sample};
 pub use encode::{binning_sample, choose_bins};
 pub use quantise::{Coverage, Quantiser};
 pub use source::Source;

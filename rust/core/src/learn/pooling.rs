@@ -11,7 +11,7 @@ use crate::split::LevelLimits;
 const FEW_LEVELS: usize = 32;
 const ROWS_PER_LEVEL: usize = 3;
 /// Nor are columns with at most this many, however small the table. Their gains count in full.
-const VERY_FEW_LEVELS: usize = 10;
+pub(super) const VERY_FEW_LEVELS: usize = 10;
 /// The rows that a level needs in other columns, and in those whose levels all but decide the target.
 pub const MIN_ROWS: u32 = 10;
 const MIN_ROWS_IF_DECISIVE: u32 = 2;

@@ -14,6 +14,7 @@ mod recoding;
 mod repeated;
 mod restructure;
 mod routing;
+mod shrinkage;
 mod threshold;
 mod tree;
 mod validate;
