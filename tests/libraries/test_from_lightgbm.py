@@ -86,6 +86,13 @@ def test_categories_given_as_codes(seed):
     assert check_import(source, X).is_categorical_[1]
 
 
+def test_names_and_categories_in_any_script():
+    X, y = frame(0)
+    X["city"] = X["city"].cat.rename_categories(lambda city: f"東京\n{city}")
+    X = X.rename(columns={"city": "ville\u00a0=\u2028é"})
+    check_import(estimator().fit(X, y), X)
+
+
 def test_early_stopping():
     X, y = numbers(0)
     rows, held_out = (lightgbm.Dataset(*data) for data in [(X, y), numbers(1)])
