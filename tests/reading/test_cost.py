@@ -102,8 +102,8 @@ def test_ordered_levels_do_not_multiply_the_length(show):
 def test_a_long_run_of_ordered_levels_is_written_as_its_ends():
     X = pd.DataFrame({"g": pd.Categorical(range(20), range(19, -1, -1), ordered=True)})
     tree = dtrs.DecisionTreeClassifier().fit(X, np.arange(20) < 2)
-    assert tree.to_text().startswith("if g in {19, ..., 2}")
-    assert tree.rules()["rule"][1] == "g in {1, 0}"
+    assert tree.to_text().startswith("if g in {1, 0}:")
+    assert tree.rules()["rule"] == ["g in {19, ..., 2} or g is missing or unseen", "g in {1, 0}"]
 
 
 @pytest.mark.parametrize(

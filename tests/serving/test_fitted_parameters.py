@@ -2,6 +2,8 @@
 
 import pickle
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -15,7 +17,8 @@ from tests.serving.test_golden_files import GOLDEN
 from tests.support import noisy
 
 # They refit, or concern the parameters themselves.
-EXEMPT = {"fit", "cost_complexity_pruning_path", "get_params", "get_metadata_routing", "save"}
+EXEMPT = {"fit", "regrown", "cost_complexity_pruning_path"}
+EXEMPT |= {"get_params", "get_metadata_routing", "save"}
 # They say how to run, and may be changed at any time.
 RUNNING = {"n_jobs": 2, "verbose": 1}
 
@@ -71,12 +74,19 @@ def described(value, X):
     return repr(value)
 
 
+def report_of(model, X, y):
+    with TemporaryDirectory() as folder:
+        model.report(path := Path(folder, "report.html"), X, y)
+        return path.read_text(encoding="utf-8")
+
+
 def behaviour(model, X, y):
     """Call every public method and read every public attribute."""
     row = X.iloc[0].to_dict()
     arguments = {
         **dict.fromkeys(["predict_one", "predict_proba_one", "explain"], (row,)),
         **dict.fromkeys(["score", "staged_score", "split_table", "rules"], (X, y)),
+        **dict.fromkeys(["segments", "rounded", "refitted", "importances"], (X, y)),
         "plot": (None, X, y),
         "pruned": (None, None, X[:40], y[:40]),
         "to_sql": ("t",),
@@ -92,6 +102,7 @@ def behaviour(model, X, y):
             calls[name] = partial(getattr, model, name, None)
     calls["dependence"] = lambda: partial_dependence(model, X, [0], grid_resolution=2).average
     if hasattr(model, "tree_"):
+        calls["report"] = partial(report_of, model, X, y)
         calls["export_text"] = partial(dtrs.tree.export_text, model)
         calls["export_graphviz"] = partial(dtrs.tree.export_graphviz, model)
     results = {}

@@ -12,7 +12,7 @@ _Estimator = TypeVar("_Estimator")
 
 _SCALARS = (type(None), int, float, str, np.generic)
 # Threads and progress bars follow the latest setting. Nothing reads the others after the fit.
-_NOT_KEPT = frozenset({"n_jobs", "verbose", "cv", "categorical_features"})
+NOT_KEPT = frozenset({"n_jobs", "verbose", "cv", "categorical_features"})
 
 
 def keep_parameters(estimator: Any) -> None:
@@ -23,7 +23,7 @@ def keep_parameters(estimator: Any) -> None:
     """
     kept = {}
     for name in estimator._rules:
-        if name in _NOT_KEPT:
+        if name in NOT_KEPT:
             continue
         value = getattr(estimator, name)
         if isinstance(value, _SCALARS):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dtrs._estimator.fitted_parameters import as_fitted
+from dtrs._estimator.fitted_parameters import NOT_KEPT, as_fitted
 from dtrs._input.training import TrainingSet
 from dtrs._show.pictures.charts import picture_of_permutation_importances
 from dtrs._show.pictures.picture import Destination, Picture
@@ -24,7 +24,6 @@ from dtrs._utils.parameters import default_of
 if TYPE_CHECKING:
     from dtrs.tree._base import BaseTree
 
-_NOT_LISTED = ("n_jobs", "verbose")  # They change nothing in the tree.
 _MOST_IMPORTANCES = 20
 
 
@@ -97,7 +96,7 @@ def _settings(tree: BaseTree) -> dict[str, str]:
     parameters: dict[str, Any] = as_fitted(tree).get_params(deep=False)
     for name, value in parameters.items():
         text = brief.repr(value)
-        if name not in _NOT_LISTED and text != brief.repr(default_of(type(tree), name)):
+        if name not in NOT_KEPT and text != brief.repr(default_of(type(tree), name)):
             described[name] = text
     return described | {
         "Columns": f"{tree.n_features_in_:,}",

@@ -258,5 +258,10 @@ def _add_sql(section: Element, report: Report) -> None:
 
 
 def _add_settings(section: Element, report: Report) -> None:
-    add(section, "p", "Other parameters have their defaults. Edits after the fit are not listed.")
+    add(
+        section,
+        "p",
+        "The folds, the choice of categorical columns and edits after the fit are not listed. "
+        "Other parameters have their defaults.",
+    )
     add_table(section, ["Setting", "Value"], report.settings.items(), "settings")
