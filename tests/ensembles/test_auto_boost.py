@@ -15,8 +15,9 @@ import dtrs
 from dtrs import AutoBoostClassifier, AutoBoostRegressor, _native
 from dtrs._input.schema import read_training
 from dtrs.ensemble._auto import fitting
-from dtrs.ensemble._auto.encodings import encode_levels
 from dtrs.ensemble._auto.folds import NO_FOLD, deal_folds
+from dtrs.ensemble._auto.runs import Runner, Task
+from dtrs.ensemble._boosting_init import BoostingInit
 from dtrs.ensemble._objective import Objective
 from dtrs.ensemble._stopping import Rows
 from tests.ensembles.helpers import assert_same_model, named, outputs, problem
@@ -120,7 +121,8 @@ def test_ids_are_neither_tested_nor_kept():
 def encoded(X, y, weights=None, groups=None):
     features, schema = read_training(X, "from_dtype", 1)
     rows = Rows(X, features, y, weights)
-    return rows, encode_levels(rows, schema, Objective("squared_error"), groups, 0)
+    init = BoostingInit(Objective("squared_error"), None, 0, [])
+    return rows, Runner(Task(schema, init, [], [], 1), rows, None, groups, 0).encoded
 
 
 def test_held_out_targets_reach_no_encoding():

@@ -1,14 +1,14 @@
 """Target encoding of columns whose levels have few rows each (Micci-Barreca, 2001).
 
 Splitting such a column by sets of levels fits each row's own noise. So boosting sees numbers in its
-place: a level's shrunken mean of a *signal*, such as the target. A training row's number comes only
-from other folds. Since the numbers depend on the level alone, each threshold on them is a set of
-levels in the end, and the model needs no encoder.
+place: a level's shrunken mean of a *signal*, such as what the other columns leave unexplained. A
+training row's number comes only from other folds. Since the numbers depend on the level alone, each
+threshold on them is a set of levels in the end, and the model needs no encoder.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from heapq import nlargest
 from math import sqrt
@@ -91,8 +91,12 @@ def encode_levels(
     objective: Objective,
     groups: Groups,
     seed: int,
+    predict: Callable[[Rows, Schema], _Numbers],
 ) -> EncodedRows:
-    """Learn encodings from the rows that have weight. A column of noise is left with none."""
+    """Learn encodings from the rows that have weight. A column of noise is left with none.
+
+    `predict` fits a rough model to the other columns, and returns its predictions of those rows.
+    """
     many = max(_FEW_LEVELS, len(rows.weighted()) / _ROWS_PER_LEVEL)
     blanked = [feature for feature, n_levels in enumerate(schema.n_levels) if n_levels > many]
     if not blanked or isinstance(rows.features, tuple):
@@ -103,14 +107,15 @@ def encode_levels(
     weights = weights / weights[weights > 0].mean()
     folds = deal_folds(rows, groups, _FOLDS, seed, by_class=False).clip(0)
     numeric = [column for column, n in zip(columns, schema.n_levels, strict=True) if not n]
+    kept = [_NUMBERS if index in blanked else column for index, column in enumerate(schema.columns)]
+    predicted = predict(_with_columns(rows, blanked, []), Schema(kept))
     encodings, added = [], []
     for feature in blanked:
         n_levels = schema.n_levels[feature]
         means = _LevelMeans(_codes(columns[feature], n_levels), n_levels, folds, weights)
-        for _, by_code, by_row in _useful_encodings(means, rows.y, objective, numeric):
+        for _, by_code, by_row in _useful_encodings(means, rows.y, predicted, objective, numeric):
             encodings.append(LevelEncoding(feature, by_code[:-1].tolist(), int(by_code[-1])))
             added.append(by_row)
-    kept = [_NUMBERS if index in blanked else column for index, column in enumerate(schema.columns)]
     wider = Schema(kept + [_NUMBERS] * len(added))
     return EncodedRows(_with_columns(rows, blanked, added), wider, blanked, encodings)
 
@@ -158,7 +163,11 @@ class _LevelMeans:
 
 
 def _useful_encodings(
-    means: _LevelMeans, y: _Numbers, objective: Objective, numeric: list[NDArray[Any]]
+    means: _LevelMeans,
+    y: _Numbers,
+    predicted: _Numbers,
+    objective: Objective,
+    numeric: list[NDArray[Any]],
 ) -> list[_Encoding]:
     def best(count: int, signals: Iterator[_Numbers], min_z_score: float) -> list[_Encoding]:
         found = filter(None, (means.encoding(signal, min_z_score) for signal in signals))
@@ -167,11 +176,12 @@ def _useful_encodings(
     weights = means.weights
     if objective.n_scores > 1:
         commonest = (-np.bincount(y.astype(np.intp), weights)).argsort(kind="stable")
-        indicators = ((y == label) * 1.0 for label in commonest[:_MAX_SIGNALS_TRIED])
-        return best(_MAX_CLASSES, indicators, _MIN_Z_OF_TARGET)
-    y = np.where(weights > 0, y, 0.0)
+        by_class = ((y == label) - predicted[:, label] for label in commonest[:_MAX_SIGNALS_TRIED])
+        return best(_MAX_CLASSES, by_class, _MIN_Z_OF_TARGET)
+    residuals = np.where(weights > 0, y - predicted[:, -1], 0.0)
     is_robust = objective.is_quantile or objective.name == "huber"
-    target = _centred(_ranks(y, weights) if is_robust else y / (np.abs(y).max() or 1.0), weights)
+    unit = np.abs(residuals).max() or 1.0
+    target = _centred(_ranks(residuals, weights) if is_robust else residuals / unit, weights)
     # How the target moves with another column may differ by level too: a random slope.
     slopes = (
         target * _centred(_ranks(column, weights), weights)

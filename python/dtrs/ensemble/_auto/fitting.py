@@ -17,7 +17,7 @@ from dtrs.ensemble._stopping import Rows, stratified_sample
 
 _FOLDS = 5
 # Folds are tried until they hold this many rows.
-_VALIDATED_ROWS = 2500
+_VALIDATED_ROWS = 2000
 # A larger table has its trials on a sample. Its final runs then find their own length, on one row
 # in so many, or on the most that are worth holding out.
 _MAX_TRIED_ROWS = 100_000
@@ -29,7 +29,7 @@ _LENGTH_POWER = 0.3
 # With this many rows times classes, the shallow setting is not worth its trial.
 _MANY_SCORES = 80_000
 
-_MIN_RATE = 0.04
+_MIN_RATE = 0.06
 _MAX_RATE = 0.4
 # For a table that is too small to hold any row out.
 _UNTRIED_LENGTH = 5.0

@@ -10,7 +10,7 @@ from dtrs import _native
 from dtrs._input import Schema
 from dtrs._model import Scores
 from dtrs._utils.threads import thread_count
-from dtrs.ensemble._auto.encodings import encode_levels
+from dtrs.ensemble._auto.encodings import LevelEncoding, encode_levels
 from dtrs.ensemble._auto.folds import Groups
 from dtrs.ensemble._auto.settings import Setting
 from dtrs.ensemble._booster import Booster, BoosterSettings
@@ -23,6 +23,10 @@ _PATIENT_STEPS = 2.0
 _PATIENT_SHARE = 0.15
 # A gain of less than this share of the first loss is none.
 _TOLERANCE = 1e-6
+# The model whose residuals are encoded. It is too small to fit the rows' own noise.
+_ROUGH = Setting("rough", 6, None, 20, 1.0, 1.0, 20.0)
+_ROUGH_RATE = 0.35
+_ROUGH_ROUNDS = 12
 
 
 class Task(NamedTuple):
@@ -70,18 +74,18 @@ class Runner:
     ) -> None:
         objective = task.init.objective
         self.task, self._seed = task, seed
-        self.encoded = encode_levels(training, task.schema, objective, groups, seed)
-        self.validation = self.encoded.encode(validation) if validation else None
         self.init = task.init._replace(base=objective.loss().baseline(training.y, training.weights))
         weights = training.weights
         self._mean_weight = 1.0 if weights is None else float(weights[weights > 0].mean())
+        self.encoded = encode_levels(
+            training, task.schema, objective, groups, seed, self._predict_roughly
+        )
+        self.validation = self.encoded.encode(validation) if validation else None
 
     def run(self, setting: Setting, rate: float, max_rounds: int, verbose: int = 0) -> Run:
         """Boost for `max_rounds`, or until the validation rows no longer gain."""
         task, schema = self.task, self.encoded.schema
-        self._seed += 1
-        settings = BoosterSettings(rate, self._seed, task.n_jobs, verbose, "rows", seeds_of=list)
-        booster = Booster(settings, self.init, schema)
+        booster = self._booster(rate, schema, verbose)
         stopping = None
         if self.validation:
             loss = booster.track_loss(self.validation)
@@ -97,7 +101,7 @@ class Runner:
             task.template(setting, schema.n_features),
             max_rounds,
             stopping,
-            newton=self._newton(setting),
+            newton=self._newton(setting, self.encoded.encodings),
             measure_losses=False,
         )
         return Run(setting, rate, booster, stopping.validation_scores if stopping else [])
@@ -110,14 +114,26 @@ class Runner:
         threads = thread_count(self.task.n_jobs, len(self.validation.y) * len(trees))
         return model.scores(self.validation.features, threads)
 
-    def _newton(self, setting: Setting) -> _native.Newton:
-        encodings = list(enumerate(self.encoded.encodings, self.task.schema.n_features))
+    def _predict_roughly(self, rows: Rows, schema: Schema) -> Scores:
+        booster = self._booster(_ROUGH_RATE, schema, 0)
+        template = self.task.template(_ROUGH, schema.n_features)
+        booster.run(rows, template, _ROUGH_ROUNDS, None, newton=self._newton(_ROUGH, []))
+        return booster.model().core.link(booster.scores(rows))
+
+    def _booster(self, rate: float, schema: Schema, verbose: int) -> Booster:
+        self._seed += 1
+        n_jobs = self.task.n_jobs
+        settings = BoosterSettings(rate, self._seed, n_jobs, verbose, "rows", seeds_of=list)
+        return Booster(settings, self.init, schema)
+
+    def _newton(self, setting: Setting, encodings: list[LevelEncoding]) -> _native.Newton:
+        numbered = list(enumerate(encodings, self.task.schema.n_features))
         # Only the hessians of classes have a scale that does not depend on the targets.
         l2 = 0.0 if self.init.classes is None else setting.l2_regularization * self._mean_weight
         return {
             "l2_regularization": l2,
             "interactions": [
-                group + [index for index, encoding in encodings if encoding.feature in group]
+                group + [index for index, encoding in numbered if encoding.feature in group]
                 for group in self.task.interactions
             ],
             "random_splits": setting.random_splits,

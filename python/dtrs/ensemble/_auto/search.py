@@ -18,11 +18,14 @@ from dtrs.ensemble._auto.runs import Runner
 from dtrs.ensemble._auto.settings import Setting
 from dtrs.ensemble._stopping import best_round
 
-_TRIAL_RATE = 0.2
+_TRIAL_RATE = 0.25
 # A trial may take this share of the model's rounds.
-_TRIAL_SHARE = 0.35
+_TRIAL_SHARE = 0.3
 # A lower rate, more rows and blending each let a run go on for longer before it overfits.
-STRETCH = 1.3
+_STRETCH = 1.3
+# A trial whose best round is this late among those allowed would have gone on.
+_LATE_SHARE = 0.95
+_STRETCH_IF_UNFINISHED = 2.0
 # A blend is too long for its budget if it would need a higher rate than this.
 _MAX_BLEND_RATE = 0.15
 # Blends usually win, so each further run is forgiven this share of the loss, over the root of the
@@ -68,7 +71,8 @@ def try_settings(
             scores = [
                 fold.validation_scores(run, rounds) for fold, run in zip(folds, runs, strict=True)
             ]
-            trials.append(Trial(setting, STRETCH * _TRIAL_RATE * rounds, np.vstack(scores)))
+            stretch = _STRETCH if rounds < _LATE_SHARE * max_rounds else _STRETCH_IF_UNFINISHED
+            trials.append(Trial(setting, stretch * _TRIAL_RATE * rounds, np.vstack(scores)))
     return trials
 
 

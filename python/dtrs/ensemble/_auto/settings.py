@@ -13,9 +13,9 @@ _MAX_LEAVES = 127
 # A quantile needs more rows than a mean does.
 _MIN_ROWS_FOR_QUANTILES = 20
 
-_ROUNDS = 900
-_TREES_FOR_MANY_CLASSES = 1800
-_MIN_ROUNDS_FOR_MANY_CLASSES = 200
+_ROUNDS = 640
+_TREES_FOR_MANY_CLASSES = 1000
+_MIN_ROUNDS_FOR_MANY_CLASSES = 130
 # A tree may list most levels of a column, so trees times levels is what decides a model's size.
 _TREES_TIMES_LEVELS = 10_000_000
 _MIN_ROUNDS_FOR_MANY_LEVELS = 60
@@ -48,7 +48,7 @@ def settings_for(n_rows: int, objective: Objective) -> list[Setting]:
     return [
         Setting("random", size(1.0), None, rows(3), 1.0, 0.01, 15.0, random_splits=True),
         Setting("deep", size(0.7), None, rows(4), 0.5, 0.1, 8.0),
-        Setting("shallow", size(0.4), 5, rows(8), 0.4, 1.0, 30.0),
+        Setting("shallow", size(0.4), 5, rows(8), 0.4, 0.3, 20.0),
     ]
 
 
