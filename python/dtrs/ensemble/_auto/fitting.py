@@ -84,7 +84,7 @@ def fit_runs(
     total_length = sum(plan.lengths.values())
     rate = min(max(total_length / budget, _MIN_RATE / effort), _MAX_RATE)
     runs = []
-    for setting in settings_for(n_rows, task.init.objective):
+    for setting in settings_for(n_rows, task.schema.n_features, task.init.objective):
         if length := plan.lengths.get(setting.name):
             affordable = budget * length / total_length
             # A run that is watched stops by itself.
@@ -110,7 +110,7 @@ def _plan(
     task: Task, folds: list[Runner], n_rows: int, budget: int, growth: float, verbose: int
 ) -> Plan:
     objective = task.init.objective
-    settings = settings_for(n_rows, objective)
+    settings = settings_for(n_rows, task.schema.n_features, objective)
     if not folds:
         return Plan({"deep": _UNTRIED_LENGTH}, nan)
     if objective.n_scores > 1 and n_rows * objective.n_scores > _MANY_SCORES:

@@ -7,7 +7,7 @@ quick trial finds it for a slow run.
 from __future__ import annotations
 
 from itertools import combinations
-from math import ceil, sqrt
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -16,21 +16,26 @@ from dtrs._model import Scores
 from dtrs._utils.progress import progress
 from dtrs.ensemble._auto.runs import Runner
 from dtrs.ensemble._auto.settings import Setting
-from dtrs.ensemble._stopping import best_round
 
 _TRIAL_RATE = 0.25
 # A trial may take this share of the model's rounds.
 _TRIAL_SHARE = 0.3
+# A trial counts as ending at the first round whose loss is within this share of its best.
+_FLAT_SHARE = 0.001
 # A lower rate, more rows and blending each let a run go on for longer before it overfits.
 _STRETCH = 1.3
 # A trial whose best round is this late among those allowed would have gone on.
 _LATE_SHARE = 0.95
 _STRETCH_IF_UNFINISHED = 2.0
-# A blend is too long for its budget if it would need a higher rate than this.
+# A blend is too long for its budget if it would need a higher rate than this. With few rows, it is
+# their noise and not the rate that limits the model.
 _MAX_BLEND_RATE = 0.15
-# Blends usually win, so each further run is forgiven this share of the loss, over the root of the
-# number of validation rows.
-_BLEND_BONUS = 0.15
+_MAX_BLEND_RATE_IF_FEW_ROWS = 0.3
+_FEW_ROWS = 1500
+# Blends usually win, and few validation rows cannot show that one does not. So each further run is
+# forgiven a share of the loss: the mean loss of this many rows, up to a limit.
+_FORGIVEN_ROWS = 16
+_MAX_FORGIVEN_SHARE = 0.1
 
 
 class Trial(NamedTuple):
@@ -63,11 +68,12 @@ def try_settings(
                     advance()
             # A fold that has stopped counts as keeping its last score.
             longest = max(run.booster.rounds for run in runs)
-            curve = sum(
-                size * np.pad(run.validation_scores[1:], (0, longest - run.booster.rounds), "edge")
-                for size, run in zip(sizes, runs, strict=True)
-            )
-            rounds = best_round(list(curve), longest)
+            curves = [
+                np.pad(run.validation_scores[1:], (0, longest - run.booster.rounds), "edge")
+                for run in runs
+            ]
+            curve = np.average(curves, axis=0, weights=sizes)
+            rounds = 1 + int(np.argmax(curve >= curve.max() * (1 + _FLAT_SHARE)))
             scores = [
                 fold.validation_scores(run, rounds) for fold, run in zip(folds, runs, strict=True)
             ]
@@ -83,11 +89,12 @@ def best_blend(folds: list[Runner], trials: list[Trial], budget: int) -> Blend:
     given = [rows.weights for rows in held_out if rows.weights is not None]
     weights = np.concatenate(given) if given else None
     loss = folds[0].init.objective.loss()
+    max_rate = _MAX_BLEND_RATE if len(y) > _FEW_ROWS else _MAX_BLEND_RATE_IF_FEW_ROWS
     blends = [
         Blend(chosen, loss.mean(y, np.mean([trial.scores for trial in chosen], axis=0), weights))
         for size in range(1, len(trials) + 1)
         for chosen in combinations(trials, size)
-        if size == 1 or sum(trial.length for trial in chosen) <= _MAX_BLEND_RATE * budget
+        if size == 1 or sum(trial.length for trial in chosen) <= max_rate * budget
     ]
-    bonus = _BLEND_BONUS / sqrt(len(y))
+    bonus = min(_FORGIVEN_ROWS / len(y), _MAX_FORGIVEN_SHARE)
     return min(blends, key=lambda blend: blend.loss * (1 - bonus * len(blend.trials)))

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from math import ceil
+from math import ceil, sqrt
 from typing import NamedTuple
 
 from dtrs._input import Schema
 from dtrs.ensemble._objective import Objective
 
-# Larger trees would miss the fastest way to predict.
+_MIN_LEAVES = 4
 _MAX_LEAVES = 127
+_ROWS_PER_LEAF = 60
+_SMALL_TABLE_ROWS = 2500
+_FEW_FEATURES = 7
+_L2_TIMES_ROWS = 1000
 # A quantile needs more rows than a mean does.
 _MIN_ROWS_FOR_QUANTILES = 20
 
@@ -34,21 +38,24 @@ class Setting(NamedTuple):
     random_splits: bool = False
 
 
-def settings_for(n_rows: int, objective: Objective) -> list[Setting]:
+def settings_for(n_rows: int, n_features: int, objective: Objective) -> list[Setting]:
     """Return settings that make different errors, so that their blend beats each of them."""
-    leaves = n_rows**0.4
 
-    def size(share: float) -> int:
-        return min(max(round(share * leaves), 4), _MAX_LEAVES)
+    def leaves(share: float) -> int:
+        most = min(n_rows**0.4, n_rows / _ROWS_PER_LEAF)
+        return min(max(round(share * most), _MIN_LEAVES), _MAX_LEAVES)
 
     def rows(least: int) -> int:
         least = _MIN_ROWS_FOR_QUANTILES if objective.is_quantile else least
         return max(1, min(least, n_rows // 20))
 
+    # A small table needs its trees to differ more, and its classes not to be parted too boldly.
+    drawn = min(max(sqrt(n_rows / _SMALL_TABLE_ROWS), _FEW_FEATURES / n_features), 1.0)
+    l2 = _L2_TIMES_ROWS / n_rows
     return [
-        Setting("random", size(1.0), None, rows(3), 1.0, 0.01, 15.0, random_splits=True),
-        Setting("deep", size(0.7), None, rows(4), 0.5, 0.1, 8.0),
-        Setting("shallow", size(0.4), 5, rows(8), 0.4, 0.3, 20.0),
+        Setting("random", leaves(1.0), None, rows(3), drawn, l2, 15.0, random_splits=True),
+        Setting("deep", leaves(0.7), None, rows(4), 0.5 * drawn, l2, 8.0),
+        Setting("shallow", leaves(0.4), 5, rows(12), 0.4 * drawn, l2 + 0.3, 20.0),
     ]
 
 
