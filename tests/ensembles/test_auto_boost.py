@@ -202,7 +202,7 @@ def test_groups_keep_repeated_rows_from_being_memorised():
     )
     y = rng.normal(size=300)[groups]
     careless = quick("AutoBoostRegressor").fit(X, y)
-    careful = quick("AutoBoostRegressor").fit(X, y, groups=X["id"])
+    careful = quick("AutoBoostRegressor", effort=1).fit(X, y, groups=X["id"])
     assert careless.score(X, y) > 0.9 and careful.score(X, y) < 0.5
     assert careful.feature_importances_[-1] == 0
     assert 2 * careful.validation_loss_ == pytest.approx(y.var(), rel=0.1)
@@ -296,6 +296,15 @@ def test_weights_count_whatever_their_unit():
     heavy = quick("AutoBoostClassifier", class_weight={0: 1, 1: 8}).fit(X, y)
     assert heavy.predict(X).mean() > plain.predict(X).mean() + 0.05
     assert_same_model(heavy, quick("AutoBoostClassifier").fit(X, y, weights / 1024), X)
+
+
+def test_costs_move_the_decision_and_not_the_probabilities():
+    X, y = problem("Classifier")
+    plain = quick("AutoBoostClassifier").fit(X, y)
+    wary = quick("AutoBoostClassifier", costs={(1, 0): 4}).fit(X, y)
+    assert_same_model(plain, wary, X)
+    for model in (wary, wary.truncated(3)):
+        assert_array_equal(model.predict(X), model.predict_proba(X)[:, 1] > 0.2)
 
 
 def test_verbose_shows_both_stages(capsys):

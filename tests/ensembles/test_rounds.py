@@ -6,7 +6,16 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import dtrs
-from tests.ensembles.helpers import assert_same_model, every_booster, make, named, problem, sized
+from tests.ensembles.helpers import (
+    assert_same_model,
+    every_booster,
+    make,
+    named,
+    outputs,
+    problem,
+    sized,
+    table,
+)
 
 histogram_boosting = named("HistGradientBoosting")
 
@@ -91,3 +100,16 @@ def test_apply_gives_the_leaves_of_each_tree(name):
     assert leaves.shape == ((600, 4, 3) if name.endswith("Classifier") else (600, 4))
     expected = np.column_stack([tree.apply(X) for tree in model.estimators_.flat])
     assert_array_equal(leaves.reshape(600, -1), expected)
+
+
+@histogram_boosting
+def test_many_trees_predict_a_table_as_they_do_each_row(name):
+    """A table takes the bit-sliced sum here, and a few rows another way."""
+    rng = np.random.default_rng(0)
+    X, y = table(name, 3000)
+    X["code"] = pd.Categorical(rng.integers(300, size=3000)).remove_categories(7)
+    y = rng.integers(3, size=3000)
+    model = make(name, 30, min_samples_category=1, min_samples_leaf=2).fit(X, y)
+    X = X[:300].assign(shop=X["shop"][:300].replace("elm", "new"))
+    few_at_a_time = [outputs(model, X[start : start + 30]) for start in range(0, 300, 30)]
+    assert_array_equal(outputs(model, X), np.concatenate(few_at_a_time))

@@ -6,9 +6,10 @@ from math import ceil, nan
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dtrs import _native
-from dtrs.ensemble._auto.folds import NO_FOLD, Groups, deal_folds
+from dtrs.ensemble._auto.folds import Groups, deal_folds
 from dtrs.ensemble._auto.runs import Run, Runner, Task
 from dtrs.ensemble._auto.search import best_blend, try_settings
 from dtrs.ensemble._auto.settings import round_budget, settings_for
@@ -16,6 +17,7 @@ from dtrs.ensemble._members import Member
 from dtrs.ensemble._stopping import Rows, stratified_sample
 
 _FOLDS = 5
+_SEEDS_PER_FOLD = 10  # Each of its runs takes the next seed.
 # Folds are tried until they hold this many rows.
 _VALIDATED_ROWS = 2000
 # A larger table has its trials on a sample. Its final runs then find their own length, on one row
@@ -53,38 +55,36 @@ class BlendedRuns(NamedTuple):
     validation_loss: float
 
 
+class _Round(NamedTuple):
+    progress: float  # How far through its run it is.
+    trees: list[_native.Tree]
+    weight: float
+    member: Member
+
+
 def fit_runs(
     task: Task, rows: Rows, validation: Rows | None, groups: Groups, effort: float, verbose: int
 ) -> BlendedRuns:
-    n_rows, seed = len(rows.weighted()), task.init.split_seed
-    budget = round_budget(task.init.objective.n_scores, task.schema, effort)
+    n_rows, objective = len(rows.weighted()), task.init.objective
+    budget = round_budget(objective.n_scores, task.schema, effort)
     is_large = n_rows > _MAX_TRIED_ROWS
     if is_large and validation is None:
         n_folds = max(_LARGE_TABLE_FOLDS, n_rows // _MAX_HELD_OUT_ROWS)
-        folds = deal_folds(rows, groups, n_folds, seed, by_class=task.init.classes is not None)
-        if 0 < len(held_out := np.flatnonzero(folds == 0)) < n_rows:
+        held_out = np.flatnonzero(_folds(task, rows, groups, n_folds) == 0)
+        if 0 < len(held_out) < n_rows:
             rows, validation = rows.hold_out(held_out)
-    runner = Runner(task, rows, validation, groups, seed)
+    runner = Runner(task, rows, validation, groups, task.init.split_seed)
 
     if is_large:
-        by_class = task.init.classes is not None
-        sampled = stratified_sample(
-            rows, _SAMPLED_ROWS, seed, by_class=by_class, may_take_fewer=True
-        )
-        sample_groups = None if groups is None else groups[sampled]
-        tried = _cross_validation(task, rows.take(sampled), sample_groups, effort)
+        folds = _cross_validation(task, *_sample(task, rows, groups), effort)
     else:
-        tried = [runner] if validation else _cross_validation(task, rows, groups, effort)
-    # Rounded, since a power's last bit may differ between machines.
-    growth = round((n_rows / _SAMPLED_ROWS) ** _LENGTH_POWER, 2) if is_large else 1.0
-    plan = _plan(
-        task, tried, min(n_rows, _SAMPLED_ROWS) if is_large else n_rows, budget, growth, verbose
-    )
+        folds = [runner] if validation else _cross_validation(task, rows, groups, effort)
+    plan = _plan(task, folds, n_rows, budget, verbose)
 
     total_length = sum(plan.lengths.values())
     rate = min(max(total_length / budget, _MIN_RATE / effort), _MAX_RATE)
     runs = []
-    for setting in settings_for(n_rows, task.schema.n_features, task.init.objective):
+    for setting in settings_for(n_rows, task.schema.n_features, objective):
         if length := plan.lengths.get(setting.name):
             affordable = budget * length / total_length
             # A run that is watched stops by itself.
@@ -93,28 +93,40 @@ def fit_runs(
     return _blended(runner, runs, plan.validation_loss)
 
 
+def _folds(task: Task, rows: Rows, groups: Groups, n_folds: int) -> NDArray[np.int16]:
+    by_class = task.init.classes is not None
+    return deal_folds(rows, groups, n_folds, task.init.split_seed, by_class=by_class)
+
+
+def _sample(task: Task, rows: Rows, groups: Groups) -> tuple[Rows, Groups]:
+    seed, by_class = task.init.split_seed, task.init.classes is not None
+    sampled = stratified_sample(rows, _SAMPLED_ROWS, seed, by_class=by_class, may_take_fewer=True)
+    return rows.take(sampled), None if groups is None else groups[sampled]
+
+
 def _cross_validation(task: Task, rows: Rows, groups: Groups, effort: float) -> list[Runner]:
-    seed, n_rows = task.init.split_seed, len(rows.weighted())
-    folds = deal_folds(rows, groups, _FOLDS, seed, by_class=task.init.classes is not None)
+    folds, n_rows = _folds(task, rows, groups, _FOLDS), len(rows.weighted())
     runners: list[Runner] = []
     n_validated = 0
-    for fold in range(max(folds.max(), NO_FOLD) + 1):
+    for fold in range(_FOLDS):
         held_out = np.flatnonzero(folds == fold)
-        if len(held_out) < n_rows and n_validated < _VALIDATED_ROWS * effort:
-            runners.append(Runner(task, *rows.hold_out(held_out), groups, seed + 10 * (fold + 1)))
+        if 0 < len(held_out) < n_rows and n_validated < _VALIDATED_ROWS * effort:
+            seed = task.init.split_seed + _SEEDS_PER_FOLD * (fold + 1)
+            runners.append(Runner(task, *rows.hold_out(held_out), groups, seed))
             n_validated += len(held_out)
     return runners
 
 
-def _plan(
-    task: Task, folds: list[Runner], n_rows: int, budget: int, growth: float, verbose: int
-) -> Plan:
-    objective = task.init.objective
-    settings = settings_for(n_rows, task.schema.n_features, objective)
+def _plan(task: Task, folds: list[Runner], n_rows: int, budget: int, verbose: int) -> Plan:
     if not folds:
         return Plan({"deep": _UNTRIED_LENGTH}, nan)
-    if objective.n_scores > 1 and n_rows * objective.n_scores > _MANY_SCORES:
+    objective = task.init.objective
+    n_tried = n_rows if n_rows <= _MAX_TRIED_ROWS else _SAMPLED_ROWS
+    settings = settings_for(n_tried, task.schema.n_features, objective)
+    if objective.n_scores > 1 and n_tried * objective.n_scores > _MANY_SCORES:
         settings = [setting for setting in settings if setting.name != "shallow"]
+    # Rounded, since a power's last bit may differ between machines.
+    growth = round((n_rows / n_tried) ** _LENGTH_POWER, 2)
     trials = try_settings(folds, settings, budget, verbose)
     trials = [trial._replace(length=growth * trial.length) for trial in trials]
     blend = best_blend(folds, trials, budget)
@@ -124,22 +136,21 @@ def _plan(
 def _blended(runner: Runner, runs: list[Run], validation_loss: float) -> BlendedRuns:
     """Average the runs. Their rounds alternate, so that any first rounds are a blend too."""
     task, n_scores = runner.task, len(runner.init.base)
-    rounds: list[tuple[float, list[_native.Tree], float, Member]] = []
+    rounds = []
     for run in runs:
-        n_rounds = run.best_rounds
+        n_rounds, weight = run.best_rounds, run.learning_rate / len(runs)
         trees = runner.encoded.decode(run.trees(n_rounds))
         template = task.template(run.setting, task.schema.n_features)
         for index in range(n_rounds):
             first = index * n_scores
             member = run.booster.members[first]._replace(template=template)
-            weight = run.learning_rate / len(runs)
-            rounds.append((index / n_rounds, trees[first : first + n_scores], weight, member))
-    rounds.sort(key=lambda one: one[0])
+            rounds.append(_Round(index / n_rounds, trees[first : first + n_scores], weight, member))
+    rounds.sort(key=lambda one: one.progress)
     return BlendedRuns(
         runs,
         runner.init.base,
-        [tree for _, trees, _, _ in rounds for tree in trees],
-        [weight for _, trees, weight, _ in rounds for _ in trees],
-        [member for _, trees, _, member in rounds for _ in trees],
+        [tree for one in rounds for tree in one.trees],
+        [one.weight for one in rounds for _ in one.trees],
+        [one.member for one in rounds for _ in one.trees],
         validation_loss,
     )

@@ -71,4 +71,4 @@ def _only_groups(classes: NDArray[np.intp], groups: NDArray[np.intp]) -> NDArray
     some_group = np.zeros(classes.max() + 1, np.intp)
     some_group[classes] = groups
     rows_elsewhere = np.bincount(classes, groups != some_group[classes])
-    return some_group[(rows_elsewhere == 0) & (np.bincount(classes) > 0)]
+    return some_group.compress((rows_elsewhere == 0) & (np.bincount(classes) > 0))
