@@ -81,10 +81,10 @@ impl<T: Precision> CompactTree<T> {
         let is_leaf = |node: u32| self.is_leaf(node);
         if self.right_levels.is_empty() {
             let step = |node, read| self.by_threshold(node, value(node, read));
-            descend_in_step(nodes, first_steps, leaves, reader_of, step, is_leaf);
+            descend_in_step(nodes, first_steps, leaves, 1, reader_of, step, is_leaf);
         } else {
             let step = |node, read| self.by_any_test(tree, node, value(node, read));
-            descend_in_step(nodes, first_steps, leaves, reader_of, step, is_leaf);
+            descend_in_step(nodes, first_steps, leaves, 1, reader_of, step, is_leaf);
         }
     }
 
@@ -150,35 +150,49 @@ impl<T: Precision> CompactTree<T> {
 struct Cursor {
     node: u32,
     row: u32,
+    /// The row times the stride, which spares each step a multiplication.
+    offset: u32,
 }
 
-/// Takes every row from the root to a leaf. `step` is given a node, and what `reader_of` makes of a row.
+/// Takes every row from the root to a leaf. `step` is given a node, and what `reader_of` makes of a row's
+/// index times `row_stride`.
 #[inline(always)]
 pub fn descend_in_step<Node, Reader: Copy>(
     nodes: &[Node],
     first_round_steps: usize,
     leaves: &mut [u32],
+    row_stride: usize,
     reader_of: impl Fn(usize) -> Reader,
     step: impl Fn(u32, Reader) -> u32,
     is_leaf: impl Fn(u32) -> bool,
 ) {
-    let mut active: [Cursor; BLOCK_ROWS] =
-        std::array::from_fn(|row| Cursor { node: 0, row: row as u32 });
+    let mut active: [Cursor; BLOCK_ROWS] = std::array::from_fn(|row| Cursor {
+        node: 0,
+        row: row as u32,
+        offset: (row * row_stride) as u32,
+    });
     let (mut n_active, mut n_steps) = (leaves.len(), first_round_steps);
     while n_active > 0 {
         if size_of_val(nodes) > MAX_CACHED_BYTES {
             // Each row asks for its next node, which arrives while the others take their step.
+            // The loop is bound by its number of instructions, so it is unrolled.
+            let (groups, rest) = active[..n_active].as_chunks_mut::<4>();
             for _ in 0..n_steps {
-                for Cursor { node, row } in &mut active[..n_active] {
-                    *node = step(*node, reader_of(*row as usize));
-                    prefetch(nodes, *node as usize);
+                for group in &mut *groups {
+                    for Cursor { node, offset, .. } in group {
+                        *node = step(*node, reader_of(*offset as usize));
+                        prefetch(nodes, *node as usize);
+                    }
+                }
+                for Cursor { node, offset, .. } in &mut *rest {
+                    *node = step(*node, reader_of(*offset as usize));
                 }
             }
         } else {
             // Two steps at a time share the work of finding the row.
             for _ in 0..n_steps.div_ceil(2) {
-                for Cursor { node, row } in &mut active[..n_active] {
-                    let read = reader_of(*row as usize);
+                for Cursor { node, offset, .. } in &mut active[..n_active] {
+                    let read = reader_of(*offset as usize);
                     *node = step(step(*node, read), read);
                 }
             }

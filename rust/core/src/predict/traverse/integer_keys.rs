@@ -74,15 +74,17 @@ impl<T: Precision> KeyedTree<T> {
         let (nodes, keys) = (&self.nodes[..], &block.keys[..]);
         let (row_stride, offset_mask) = (block.row_stride, block.offset_mask);
         let child_shift = block.child_shift % u32::BITS;
-        let step = |node: u32, row_start: usize| {
-            let KeyedNode { threshold, packed } = nodes[node as usize];
-            let key = keys[row_start + (packed & offset_mask) as usize];
-            (packed >> child_shift) + u32::from(key > threshold)
-        };
         let is_leaf = |node: u32| nodes[node as usize].packed >> child_shift == node;
-        for (first_row, leaves) in (0..).step_by(HALF_BLOCK).zip(leaves.chunks_mut(HALF_BLOCK)) {
-            let row_start = |row| (first_row + row) * row_stride;
-            descend_in_step(nodes, self.first_round_steps, leaves, row_start, step, is_leaf);
+        for (keys, leaves) in
+            keys.chunks(HALF_BLOCK * row_stride).zip(leaves.chunks_mut(HALF_BLOCK))
+        {
+            let step = |node: u32, row_start: usize| {
+                let KeyedNode { threshold, packed } = nodes[node as usize];
+                let key = keys[row_start + (packed & offset_mask) as usize];
+                (packed >> child_shift) + u32::from(key > threshold)
+            };
+            let first_steps = self.first_round_steps;
+            descend_in_step(nodes, first_steps, leaves, row_stride, |start| start, step, is_leaf);
         }
     }
 }
