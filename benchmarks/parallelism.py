@@ -62,7 +62,7 @@ GROUPS = {
             "parallel-depth10": partial(parallelism, partial(tree, max_depth=10), 5, 3),
             "parallel-full": partial(parallelism, tree, 3, 3),
             "parallel-forest": partial(
-                parallelism, ensemble("RandomForest", n_estimators=32), 1, 1
+                parallelism, ensemble("RandomForest", n_estimators=16), 1, 1
             ),
             "parallel-hist": partial(parallelism, ensemble("HistGradientBoosting"), 2, 5),
         },

@@ -1,5 +1,6 @@
 """Narrower instruction sets, ten times the usual sizes, and a table that stays on disk."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -12,7 +13,7 @@ import numpy as np
 from benchmarks import libraries, workloads
 from benchmarks.ensemble_libraries import BUILDERS
 from benchmarks.measure import best_time, extra_peak_bytes, in_a_new_process
-from benchmarks.report import Row, at_least, duration
+from benchmarks.report import Row, at_least, at_most, duration
 from benchmarks.run import Group
 from benchmarks.trees import SKLEARN, scaled
 from dtrs._utils.tuning import tuned
@@ -60,21 +61,31 @@ def tenfold(build, rows, run):
     yield Row(large_size, "a tenth of the rows", small_size, large_bytes / small_bytes)
 
 
+def fit_mapped(folder, rows):
+    """Fit a file's first rows. Return the time, the extra memory besides X, and the score."""
+    X = np.memmap(folder / "X.bin", np.float32, "r", shape=(rows, 28))
+    y, model = np.fromfile(folder / "y.bin", np.int8, rows), MODELS["depth10"][0]()
+    start = time.perf_counter()
+    extra = extra_peak_bytes(lambda: model.fit(X, y)) - X.nbytes
+    return time.perf_counter() - start, extra, model.score(*workloads.dense(100_000, seed=1))
+
+
 def memory_mapped(run):
     rows, chunk = scaled(100_000_000, run.scale), 1_000_000
-    with tempfile.TemporaryDirectory() as folder:
-        path, y = Path(folder, "X.bin"), np.empty(rows, np.int8)
-        with path.open("wb") as file:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        with (folder / "X.bin").open("wb") as features, (folder / "y.bin").open("wb") as labels:
             for start in range(0, rows, chunk):
-                X, y[start : start + chunk] = workloads.dense(
-                    min(chunk, rows - start), seed=start + 2
-                )
-                X.tofile(file)
-        X, model = np.memmap(path, np.float32, "r", shape=(rows, 28)), MODELS["depth10"][0]()
-        start = time.perf_counter()
-        extra = extra_peak_bytes(lambda: model.fit(X, y)) - X.nbytes
-        seconds, score = time.perf_counter() - start, model.score(*workloads.dense(100_000, seed=1))
+                X, y = workloads.dense(min(chunk, rows - start), seed=start + 2)
+                X.tofile(features)
+                y.astype(np.int8).tofile(labels)
+            os.fsync(features)  # Otherwise the fit would share the cores with writing the file.
+        tenth, _, _ = in_a_new_process(fit_mapped, folder, rows // 10)
+        seconds, extra, score = in_a_new_process(fit_mapped, folder, rows)
     yield Row(duration(seconds), "memory besides X", f"{extra / 1e9:.1f} GB", scores=(score,))
+    yield Row(
+        duration(seconds), "a tenth of the rows", duration(tenth), seconds / tenth, at_most(13)
+    )
 
 
 PEER_SCRIPT = """
@@ -116,7 +127,8 @@ GROUPS = {
         {f"tenfold-{name}": partial(tenfold, *model) for name, model in MODELS.items()},
     ),
     "memmap": Group(
-        "A tree of depth 10 on 100 million rows, 11 GB, in a memory-mapped file.",
+        "A tree of depth 10 on 100 million rows, 11 GB, in a memory-mapped file, and on a tenth"
+        " of that file. Each is the first fit of a new process.",
         {"memmap-100m": memory_mapped},
     ),
     "command-line": Group(

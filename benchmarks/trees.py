@@ -133,15 +133,15 @@ def pruning_path(run):
     yield relative(max(both - fit, 0), f"fit, {model.tree_.node_count:,} nodes", fit, at_most(0.2))
 
 
-def bytes_to_fit(rows, order):
-    X, y = workloads.dense(rows)
+def bytes_to_fit(rows, order, target):
+    X, y = workloads.dense(rows, target=target)
     X, model = np.asarray(X, order=order), libraries.dtrs("Classifier", max_depth=10)
     return extra_peak_bytes(lambda: model.fit(X, y)), X.nbytes
 
 
-def memory(order):
+def memory(order, target="binary"):
     def case(run):
-        extra, size = in_a_new_process(bytes_to_fit, scaled(10_000_000, run.scale), order)
+        extra, size = in_a_new_process(bytes_to_fit, scaled(10_000_000, run.scale), order, target)
         yield Row(f"{extra / 1e6:.0f} MB", "X", f"{size / 1e6:.0f} MB", extra / size, at_most(0.5))
 
     return case
@@ -189,12 +189,13 @@ GROUPS = {
         {
             "sparse-30k-by-5k": fitting(tree(generated(workloads.sparse, 30_000)), sklearn=3),
             "absolute-error-50k": fitting(
-                tree(dense(50_000, target="regression"), criterion="absolute_error"), sklearn=3
+                tree(dense(50_000, target="regression"), criterion="absolute_error"), sklearn=15
             ),
             "poisson-100k": fitting(
-                tree(dense(100_000, target="counts"), criterion="poisson"), sklearn=3
+                tree(dense(100_000, target="counts"), criterion="poisson"), sklearn=25
             ),
-            "multi-output-100k": fitting(tree(dense(100_000, target="outputs")), sklearn=3),
+            "multi-output-100k": fitting(tree(dense(100_000, target="outputs")), sklearn=20),
+            "multi-label-100k": fitting(tree(dense(100_000, target="labels")), sklearn=20),
             "100-classes-50k": fitting(tree(dense(50_000, target=100)), sklearn=3),
         },
     ),
@@ -217,6 +218,7 @@ GROUPS = {
             "ten-times-the-rows": ten_times_the_rows,
             "memory-c-order": memory("C"),
             "memory-fortran-order": memory("F"),
+            "memory-diagonal": memory("C", "diagonal"),
         },
     ),
 }

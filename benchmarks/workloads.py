@@ -8,8 +8,9 @@ import scipy.sparse
 def dense(rows, columns=28, target="binary", seed=0):
     """Return float32 features and a noisy non-linear target. Needs at least 12 columns.
 
-    `target` is "binary", "regression", "counts", "outputs" (three regression targets),
-    "noise" (labels unrelated to the features) or a number of classes.
+    `target` is "binary", "regression", "counts", "outputs" (three regression targets), "labels"
+    (three binary ones), "noise" (labels unrelated to the features), "diagonal" (whether the first
+    feature exceeds the second) or a number of classes.
     """
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((rows, columns), dtype=np.float32)
@@ -17,6 +18,8 @@ def dense(rows, columns=28, target="binary", seed=0):
     noise = rng.standard_normal(rows)
     if target == "noise":
         return X, (noise > 0).astype(np.int64)
+    if target == "diagonal":
+        return X, X[:, 0] > X[:, 1]
     score = (
         np.sin(2 * X[:, 1])
         + X[:, 2] * X[:, 3]
@@ -31,8 +34,9 @@ def dense(rows, columns=28, target="binary", seed=0):
         return X, score
     if target == "counts":
         return X, rng.poisson(np.exp(1 + score / 3)).astype(np.float64)
-    if target == "outputs":
-        return X, np.column_stack([score, noise + X[:, 1] * X[:, 6], np.abs(score) - X[:, 9]])
+    if target in ("outputs", "labels"):
+        outputs = np.column_stack([score, noise + X[:, 1] * X[:, 6], np.abs(score) - X[:, 9]])
+        return X, outputs if target == "outputs" else (outputs > 0).astype(np.int64)
     if target == "binary":
         return X, (score > 0).astype(np.int64)
     return X, np.digitize(score, np.quantile(score, np.arange(1, target) / target))

@@ -108,6 +108,7 @@ def test_steps_hidden_inside_bins(criterion, seed, classes, bins, weighted):
         (200_000, "regression", "squared_error", {"max_depth": 4}),
         (20_000, "regression", "squared_error", {}),
         (40_000, "outputs", "squared_error", {"max_depth": 6}),
+        (20_000, "labels", "gini", {"max_depth": 6}),
         (50_000, "counts", "poisson", {"max_depth": 6}),
         (15_000, "counts", "absolute_error", {"max_depth": 5}),
     ],

@@ -12,13 +12,22 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from dtrs import DecisionTreeClassifier
 from tests.exactness.comparing import assert_same_tree
-from tests.exactness.problems import Problem, examples, problems, seeds, tunings
+from tests.exactness.problems import (
+    ORDINARY_COLUMNS,
+    Problem,
+    examples,
+    problems,
+    seeds,
+    tunings,
+)
 from tests.reference.criteria import CLASSIFICATION
 from tests.reference.growing import Rules
 
-# Only these criteria have bounds.
-every_criterion = pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error"])
+every_criterion = pytest.mark.parametrize(
+    "criterion", ["gini", "entropy", "squared_error", "poisson", "absolute_error"]
+)
 
 
 def assert_found_despite_a_rival(problem, tuning):
@@ -60,3 +69,37 @@ def test_worst_order_inside_bins(criterion, seed, classes, bins, weighted):
 def test_any_problem(criterion, data, tuning):
     problem = data.draw(problems([criterion], rows=(4, 100), max_depth=st.just(1)))
     assert_found_despite_a_rival(problem, tuning)
+
+
+@pytest.mark.parametrize("criterion", ["gini", "squared_error"])
+@examples(30)
+@given(data=st.data(), tuning=tunings)
+def test_many_outputs(criterion, data, tuning):
+    drawn = problems(
+        [criterion], rows=(20, 100), outputs=(4, 6, 7), classes=(2, 3), max_depth=st.just(2)
+    )
+    assert_found_despite_a_rival(data.draw(drawn), tuning)
+
+
+@pytest.mark.parametrize("criterion", ["poisson", "absolute_error"])
+@examples(25)
+@given(data=st.data())
+def test_bounds_of_sorted_rows_among_many_near_rivals(criterion, data):
+    drawn = problems(
+        [criterion],
+        rows=(40, 120),
+        features=(8, 12),
+        columns={"normal": ORDINARY_COLUMNS["normal"]},
+        outputs=(1,),
+        max_depth=st.just(1),
+    )
+    problem = data.draw(drawn)
+    assert_same_tree(problem.fit({}), problem.grower.grow(), problem)
+
+
+def test_a_few_rows_of_one_class_among_a_million():
+    """The gains are tiny beside the counts, whose rounding the bounds must still cover."""
+    x = np.random.default_rng(0).permutation(1_000_000)
+    y = np.isin(x, [400_000, 400_003, 400_010])
+    model = DecisionTreeClassifier(max_depth=2).fit(x[:, None], y)
+    assert model.tree_.threshold[model.tree_.feature == 0].tolist() == [400_010.5, 400_009.5]

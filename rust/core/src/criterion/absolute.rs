@@ -4,35 +4,54 @@ use std::f64::consts::FRAC_PI_4;
 
 use super::median_side::MedianSide;
 use super::{Criterion, Summary, Target, WeightedTarget};
+use crate::kernel::sort_values;
 
 /// Two halves whose weights are within this ratio count as equal, and the median lies midway between them.
 pub(super) const BALANCED_RATIO: f64 = 1.0 + 1e-13;
 
 pub struct AbsoluteError;
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Median {
     pub(super) value: f64,
     /// The sum of the rows' squared weights.
     squared_weights: f64,
+    /// By row, the rank of its target among the distinct ones. Empty if the node is pure.
+    pub(super) ranks: Vec<u32>,
+    /// By rank, the target minus the median.
+    pub(super) deviations: Vec<f64>,
 }
 
 impl Criterion for AbsoluteError {
     type Sample = WeightedTarget;
     type NodeStats = Median;
-    type Side<'a> = MedianSide;
+    type Side<'a> = MedianSide<'a>;
 
     const ADDITIVE: bool = false;
+    const HAS_SPLIT_BOUNDS: bool = true;
 
     fn summarise(&self, samples: &[WeightedTarget]) -> Summary<Median> {
-        let mut sorted = samples.to_vec();
-        sorted.sort_by(|a, b| a.y().total_cmp(&b.y()));
-        let pure = sorted[0].y() == sorted[sorted.len() - 1].y();
-        let median = weighted_median(&sorted);
-        let weight = samples.iter().map(|sample| sample.weight()).sum();
-        let cost = samples.iter().map(|sample| sample.weight() * (sample.y() - median).abs()).sum();
         let squared_weights = samples.iter().map(|sample| sample.weight().powi(2)).sum();
-        let stats = Median { value: median, squared_weights };
+        let value = samples[0].y();
+        let mut stats =
+            Median { value, squared_weights, ranks: Vec::new(), deviations: Vec::new() };
+        let pure = samples.iter().all(|sample| sample.y() == value);
+        if !pure {
+            let targets: Vec<f64> = samples.iter().map(|sample| sample.y()).collect();
+            let mut sorted = bytemuck::zeroed_vec(samples.len());
+            sort_values(&targets, &mut sorted);
+            stats.value = weighted_median(sorted.len(), |index| samples[sorted[index].row()]);
+            stats.ranks = vec![0; samples.len()];
+            stats.deviations.reserve(samples.len());
+            for tied in sorted.chunk_by(|a, b| a.rank() == b.rank()) {
+                for entry in tied {
+                    stats.ranks[entry.row()] = stats.deviations.len() as u32;
+                }
+                stats.deviations.push(targets[tied[0].row()] - stats.value);
+            }
+        }
+        let weight = samples.iter().map(|sample| sample.weight()).sum();
+        let cost = samples.iter().map(|row| row.weight() * (row.y() - stats.value).abs()).sum();
         Summary { rows: samples.len() as u32, weight, cost, pure, stats }
     }
 
@@ -40,8 +59,9 @@ impl Criterion for AbsoluteError {
         out.push(node.stats.value);
     }
 
-    fn side(&self, node: &Summary<Median>, samples: &[WeightedTarget]) -> MedianSide {
-        MedianSide::new(node, samples)
+    /// The samples must be those that the node was summarised from, in the same order.
+    fn side<'a>(&self, node: &'a Summary<Median>, _samples: &[WeightedTarget]) -> MedianSide<'a> {
+        MedianSide::new(node)
     }
 
     /// On noise, fitting one more median gains a quarter over the targets' density at the median. That is
@@ -60,25 +80,25 @@ impl Criterion for AbsoluteError {
 }
 
 /// Two cursors close in from the ends. The one that has passed less weight moves next.
-fn weighted_median(sorted: &[WeightedTarget]) -> f64 {
+fn weighted_median(n_rows: usize, sorted: impl Fn(usize) -> WeightedTarget) -> f64 {
     let mut low = 0;
-    let mut high = sorted.len() - 1;
-    let mut weight_below = sorted[low].weight();
-    let mut weight_above = sorted[high].weight();
+    let mut high = n_rows - 1;
+    let mut weight_below = sorted(low).weight();
+    let mut weight_above = sorted(high).weight();
     while high - low > 1 {
         if weight_below <= weight_above {
             low += 1;
-            weight_below += sorted[low].weight();
+            weight_below += sorted(low).weight();
         } else {
             high -= 1;
-            weight_above += sorted[high].weight();
+            weight_above += sorted(high).weight();
         }
     }
     if weight_below > weight_above * BALANCED_RATIO {
-        sorted[low].y()
+        sorted(low).y()
     } else if weight_above > weight_below * BALANCED_RATIO {
-        sorted[high].y()
+        sorted(high).y()
     } else {
-        sorted[low].y().midpoint(sorted[high].y())
+        sorted(low).y().midpoint(sorted(high).y())
     }
 }

@@ -77,6 +77,51 @@ impl Default for BinBounds {
     }
 }
 
+/// The most that each split of some sorted rows can gain. A split that is never set cannot win.
+pub struct SplitBounds<'a> {
+    /// By the number of rows on the left. Zero stands for a split that is not set.
+    by_position: &'a mut [f64],
+    margin: f64,
+    greatest: f64,
+}
+
+impl<'a> SplitBounds<'a> {
+    /// `margin` is added to each bound.
+    #[inline(always)]
+    pub fn new(zeros: &'a mut [f64], margin: f64) -> Self {
+        Self { by_position: zeros, margin: max(margin, f64::MIN_POSITIVE), greatest: 0.0 }
+    }
+
+    /// A split need not be set if its bound is below this.
+    #[inline(always)]
+    pub(super) fn floor(&self, gain_to_beat: f64) -> f64 {
+        gain_to_beat - self.margin
+    }
+
+    #[inline(always)]
+    pub(super) fn set(&mut self, position: usize, bound: f64) {
+        let bound = bound + self.margin;
+        self.by_position[position] = bound;
+        self.greatest = max(self.greatest, bound);
+    }
+
+    /// The positions from the first to the last that could gain more than `gain_to_beat`.
+    #[inline(always)]
+    pub fn could_beat(&self, gain_to_beat: f64) -> Option<Range<usize>> {
+        let could_win = |&bound: &f64| bound > max(gain_to_beat, 0.0);
+        if !could_win(&self.greatest) {
+            return None;
+        }
+        let bounds = || self.by_position.iter();
+        Some(bounds().position(could_win)?..bounds().rposition(could_win)? + 1)
+    }
+
+    /// The position that has the greatest bound.
+    pub fn most_promising(&self) -> Option<usize> {
+        self.by_position.iter().position(|&bound| bound == self.greatest)
+    }
+}
+
 /// The most rounding error in a sum over the node's rows, relative to the sum of its terms' magnitudes.
 #[inline(always)]
 pub fn relative_rounding<S>(node: &Summary<S>) -> f64 {

@@ -5,6 +5,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::data::training_set::Targets;
+
 /// What splits are to reduce.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum CriterionKind {
@@ -49,7 +51,7 @@ impl CriterionKind {
             Self::Entropy =>       (Classes, true,  true,  0),
             Self::SquaredError =>  (Numbers, true,  true,  2),
             Self::AbsoluteError => (Numbers, false, false, 1),
-            Self::Poisson =>       (Counts,  false, true,  1),
+            Self::Poisson =>       (Counts,  true,  true,  1),
         };
         Capabilities { targets, has_gain_bounds, is_mergeable, target_power }
     }
@@ -59,9 +61,21 @@ impl CriterionKind {
         matches!(self, Self::Gini | Self::SquaredError)
     }
 
-    /// Whether a tree with so many outputs can be searched from histograms.
-    pub(crate) fn can_use_histograms(self, n_outputs: usize) -> bool {
-        self.capabilities().has_gain_bounds && n_outputs == 1
+    /// Whether the targets are several outputs that [`super::SquaredOutputs`] takes together.
+    pub(crate) fn joins_outputs(self, targets: Targets) -> bool {
+        targets.n_outputs() > 1
+            && match (self, targets) {
+                (Self::Gini, Targets::Classes { n_classes, .. }) => {
+                    super::SquaredOutputs::suits_classes(n_classes)
+                }
+                _ => self == Self::SquaredError,
+            }
+    }
+
+    /// Whether a tree of these targets can be searched from histograms.
+    pub(crate) fn can_use_histograms(self, targets: Targets) -> bool {
+        self.capabilities().has_gain_bounds
+            && (targets.n_outputs() == 1 || self.joins_outputs(targets))
     }
 }
 

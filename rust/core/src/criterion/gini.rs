@@ -79,7 +79,20 @@ impl ClassImpurity for Gini {
                 inside[j] += multiplicity * greatest * greatest;
             }
         }
-        gains_from_deviations(node, node.weight, weights, costs, edge, inside, factors);
+        // Counts add up exactly, so their rounding does not grow with the rows. Padding for that would hide
+        // the small gains of a large node that is nearly pure.
+        let are_counts = node.stats.squared_weights.is_empty();
+        let rounding_share =
+            if are_counts { 1024.0 / (f64::from(node.rows) + 1024.0) } else { 1.0 };
+        gains_from_deviations(
+            node,
+            node.weight * rounding_share,
+            weights,
+            costs,
+            edge,
+            inside,
+            factors,
+        );
     }
 
     #[inline(always)]

@@ -1,12 +1,17 @@
 //! One side of a split under absolute error: a running weighted median.
 //!
 //! A median does not follow from sums. So the node's distinct targets are ranked once, and a side keeps its
-//! weight at each rank and a cursor on its median. Each new row moves the cursor by about one rank, and a
-//! bit set finds the next rank that has rows.
+//! weight at each rank and a cursor. The cursor is moved to the median only when the side is measured, about
+//! one rank for each row since the last time, and a bit set finds the next rank that has rows.
+
+use std::cell::Cell;
+
+use fearless_simd::{Level, dispatch};
 
 use super::absolute::{BALANCED_RATIO, Median};
+use super::median_bounds::MedianBounds;
 use super::uniform_sweep::WeightedDeviation;
-use super::{Side, Summary, Target, WeightedTarget};
+use super::{Side, SplitBounds, Summary, SweepInput, Target, WeightedTarget};
 
 // Where ranks lie from the cursor. These index `MedianSide::sums`.
 const BELOW: usize = 0;
@@ -18,48 +23,48 @@ fn opposite(direction: usize) -> usize {
     ABOVE - direction
 }
 
-pub struct MedianSide {
-    node_median: f64,
-    half_node_cost: f64,
-    node_impurity: f64,
-    /// By row of the node, the rank of its target.
-    ranks: Vec<u32>,
+pub struct MedianSide<'a> {
+    node: &'a Summary<Median>,
     /// By rank, the target minus the node's median.
-    deviations: Vec<f64>,
+    deviations: &'a [f64],
     /// By rank, the side's weight.
     weights: Vec<f64>,
     /// By rank, a bit that is set if the side has rows there.
     occupied: Vec<u64>,
-    /// The rank of the side's median. `None` while the side is empty.
-    cursor: Option<usize>,
+    /// A rank that has rows. `None` while the side is empty.
+    cursor: Cell<Option<usize>>,
     /// The sums of the side's rows [`BELOW`], [`AT`] and [`ABOVE`] the cursor.
-    sums: [WeightedDeviation; 3],
+    sums: [Cell<WeightedDeviation>; 3],
+    /// Made when the first feature is bounded, and reused for the others.
+    bounds: Option<MedianBounds>,
 }
 
-impl MedianSide {
-    pub(super) fn new(node: &Summary<Median>, samples: &[WeightedTarget]) -> Self {
-        let mut sorted: Vec<(f64, usize)> = samples.iter().map(|row| row.y()).zip(0..).collect();
-        sorted.sort_unstable_by(|(a, _), (b, _)| a.total_cmp(b));
-        let mut ranks = vec![0; samples.len()];
-        let mut deviations = Vec::new();
-        for tied in sorted.chunk_by(|(a, _), (b, _)| a == b) {
-            for &(_, row) in tied {
-                ranks[row] = deviations.len() as u32;
-            }
-            let (target, _) = tied[0];
-            deviations.push(target - node.stats.value);
-        }
+impl<'a> MedianSide<'a> {
+    pub(super) fn new(node: &'a Summary<Median>) -> Self {
+        // One output among several may be pure.
+        let deviations = if node.pure { &[0.0] } else { &node.stats.deviations[..] };
         Self {
-            node_median: node.stats.value,
-            half_node_cost: node.cost / 2.0,
-            node_impurity: node.cost / node.weight,
-            ranks,
+            node,
+            deviations,
             weights: vec![0.0; deviations.len()],
             occupied: vec![0; deviations.len().div_ceil(64)],
-            deviations,
-            cursor: None,
+            cursor: Cell::new(None),
             sums: Default::default(),
+            bounds: None,
         }
+    }
+
+    #[inline(always)]
+    fn weight_at(&self, place: usize) -> f64 {
+        self.sums[place].get().weight
+    }
+
+    #[inline(always)]
+    fn add_at(&self, place: usize, deviation: f64, weight: f64) {
+        self.sums[place].update(|sums| WeightedDeviation {
+            deviation: sums.deviation + deviation,
+            weight: sums.weight + weight,
+        });
     }
 
     /// The nearest rank that has rows, [`BELOW`] or [`ABOVE`] the cursor.
@@ -86,29 +91,35 @@ impl MedianSide {
     /// The next rank in a direction, if the weight that lies that way, times `ratio`, exceeds all the rest.
     #[inline(always)]
     fn next_if_heavier(&self, cursor: usize, direction: usize, ratio: f64) -> Option<usize> {
-        let rest = self.sums[AT].weight + self.sums[opposite(direction)].weight;
-        if self.sums[direction].weight * ratio > rest {
+        let rest = self.weight_at(AT) + self.weight_at(opposite(direction));
+        if self.weight_at(direction) * ratio > rest {
             self.next_occupied(cursor, direction)
         } else {
             None
         }
     }
 
-    /// Updates the sums for a move of the cursor to the rank `next`.
+    /// Moves the cursor to the side's median, and returns its rank.
     #[inline(always)]
-    fn step_to(&mut self, next: usize, direction: usize) {
-        let weight = self.weights[next];
-        let reached = WeightedDeviation { deviation: weight * self.deviations[next], weight };
-        let passed = std::mem::replace(&mut self.sums[AT], reached);
-        self.sums[opposite(direction)].weight += passed.weight;
-        self.sums[opposite(direction)].deviation += passed.deviation;
-        self.sums[direction].weight -= reached.weight;
-        self.sums[direction].deviation -= reached.deviation;
+    fn median_rank(&self) -> usize {
+        let Some(mut cursor) = self.cursor.get() else { return 0 };
+        for direction in [BELOW, ABOVE] {
+            while let Some(next) = self.next_if_heavier(cursor, direction, 1.0) {
+                let weight = self.weights[next];
+                let deviation = weight * self.deviations[next];
+                let passed = self.sums[AT].replace(WeightedDeviation { deviation, weight });
+                self.add_at(opposite(direction), passed.deviation, passed.weight);
+                self.add_at(direction, -deviation, -weight);
+                cursor = next;
+            }
+        }
+        self.cursor.set(Some(cursor));
+        cursor
     }
 
     /// The side's median minus the node's.
     fn median_deviation(&self) -> f64 {
-        let cursor = self.cursor.unwrap_or(0);
+        let cursor = self.median_rank();
         // If the weight divides evenly beside the cursor, the median lies midway to the next rank.
         let other_middle = self
             .next_if_heavier(cursor, BELOW, BALANCED_RATIO)
@@ -117,36 +128,28 @@ impl MedianSide {
     }
 }
 
-impl Side<WeightedTarget> for MedianSide {
+impl Side<WeightedTarget> for MedianSide<'_> {
     fn clear(&mut self) {
         for (word, weights) in self.occupied.iter_mut().zip(self.weights.chunks_mut(64)) {
             if std::mem::take(word) != 0 {
                 weights.fill(0.0);
             }
         }
-        self.cursor = None;
+        self.cursor.set(None);
         self.sums = Default::default();
     }
 
     #[inline(always)]
     fn add(&mut self, row: usize, sample: WeightedTarget) {
-        let rank = self.ranks[row] as usize;
+        let rank = self.node.stats.ranks.get(row).map_or(0, |&rank| rank as usize);
         let weight = sample.weight();
         self.weights[rank] += weight;
         self.occupied[rank / 64] |= 1 << (rank % 64);
 
-        let mut cursor = self.cursor.unwrap_or(rank);
+        let cursor = *self.cursor.get_mut().get_or_insert(rank);
         // `BELOW`, `AT` or `ABOVE`, without a branch.
         let place = usize::from(rank >= cursor) + usize::from(rank > cursor);
-        self.sums[place].deviation += weight * self.deviations[rank];
-        self.sums[place].weight += weight;
-        for direction in [BELOW, ABOVE] {
-            while let Some(next) = self.next_if_heavier(cursor, direction, 1.0) {
-                self.step_to(next, direction);
-                cursor = next;
-            }
-        }
-        self.cursor = Some(cursor);
+        self.add_at(place, weight * self.deviations[rank], weight);
     }
 
     fn add_stats(&mut self, _bin_stats: &[f64]) {
@@ -154,27 +157,41 @@ impl Side<WeightedTarget> for MedianSide {
     }
 
     fn weight(&self) -> f64 {
-        self.sums[BELOW].weight + self.sums[AT].weight + self.sums[ABOVE].weight
+        self.weight_at(BELOW) + self.weight_at(AT) + self.weight_at(ABOVE)
     }
 
     #[inline(always)]
     fn gain_term(&self) -> f64 {
-        let [below, _, above] = self.sums;
-        let median = self.deviations[self.cursor.unwrap_or(0)];
+        let median = self.deviations[self.median_rank()];
+        let (below, above) = (self.sums[BELOW].get(), self.sums[ABOVE].get());
         let cost = (above.deviation - below.deviation) + median * (below.weight - above.weight);
-        self.half_node_cost - cost
+        self.node.cost / 2.0 - cost
     }
 
     fn multiway_gain_term(&self) -> f64 {
-        let cost = self.half_node_cost - self.gain_term();
-        self.node_impurity * self.weight() - cost
+        let cost = self.node.cost / 2.0 - self.gain_term();
+        self.node.cost / self.node.weight * self.weight() - cost
     }
 
     fn value(&self) -> f64 {
-        self.node_median + self.median_deviation()
+        self.node.stats.value + self.median_deviation()
     }
 
     fn append_sort_key(&self, out: &mut Vec<f64>) {
         out.push(self.median_deviation());
+    }
+
+    #[inline(always)]
+    fn bound_splits(
+        &mut self,
+        samples: &[WeightedTarget],
+        input: &SweepInput,
+        level: Level,
+        out: &mut SplitBounds,
+    ) -> bool {
+        let bounds =
+            self.bounds.get_or_insert_with(|| MedianBounds::new(self.node, samples, level));
+        dispatch!(level, simd => bounds.bound_splits(simd, input, out));
+        true
     }
 }

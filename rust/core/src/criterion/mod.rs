@@ -7,7 +7,8 @@
 //! Every criterion can measure a [`Side`] of a split as rows join it, to within rounding of the node's
 //! cost however uneven the weights. That is all that an exact search needs. The common criteria add two
 //! shortcuts: a [`UniformSweep`] for evenly weighted rows, and [`Criterion::bound_gains`], which bounds
-//! the gain of every split from a histogram alone.
+//! the gain of every split from a histogram alone. Where gains are dear to work out, a third takes the
+//! place of the first: [`Side::bound_splits`].
 
 mod absolute;
 mod bounds;
@@ -19,17 +20,20 @@ mod entropy;
 mod gini;
 mod gradients;
 mod mean;
+mod median_bounds;
 mod median_side;
 mod merge;
 mod multi_output;
 mod newton;
 mod poisson;
+mod poisson_bounds;
 mod sample;
 mod squared;
+mod squared_outputs;
 mod uniform_sweep;
 
 pub use absolute::AbsoluteError;
-pub use bounds::{BinBounds, PrefixSums};
+pub use bounds::{BinBounds, PrefixSums, SplitBounds};
 pub use channels::{GroupSums, RowTarget, TargetChannels};
 pub use classes::{ClassImpurity, Classes};
 pub use entropy::Entropy;
@@ -41,6 +45,7 @@ pub use newton::Newton;
 pub use poisson::Poisson;
 pub use sample::{Label, Target, WeightedLabel, WeightedTarget};
 pub use squared::SquaredError;
+pub use squared_outputs::SquaredOutputs;
 pub use uniform_sweep::{SweepInput, SweepResult, UniformSweep};
 
 /// With this many channels or fewer, it can pay to store each row's stats and sum them with vectors.
@@ -82,6 +87,10 @@ pub trait Criterion: Sync + Sized {
     const HAS_GAIN_BOUNDS: bool = false;
     /// Whether [`Side::sweep_uniform`] is implemented.
     const HAS_UNIFORM_SWEEP: bool = false;
+    /// Whether [`Side::bound_splits`] is implemented.
+    const HAS_SPLIT_BOUNDS: bool = false;
+    /// Whether several outputs always take [`SquaredOutputs`], so that [`MultiOutput`] is not needed.
+    const ALWAYS_JOINS_OUTPUTS: bool = false;
     /// Whether the cost is a true impurity. Then no gain exceeds it, and a split that gains nothing is
     /// still taken, as the splits below it may gain.
     const HAS_IMPURITY: bool = true;
@@ -261,5 +270,17 @@ pub trait Side<S> {
     /// Finds the best split of sorted, evenly weighted rows in one pass.
     fn sweep_uniform(&mut self, _samples: &[S], _input: &SweepInput) -> Option<SweepResult> {
         unreachable!("the criterion has no uniform sweep")
+    }
+
+    /// Bounds the gain of each split in one cheap pass. The entries are all of the node's rows. Returns
+    /// false if it cannot.
+    fn bound_splits(
+        &mut self,
+        _samples: &[S],
+        _input: &SweepInput,
+        _level: fearless_simd::Level,
+        _out: &mut SplitBounds,
+    ) -> bool {
+        unreachable!("the criterion cannot bound splits")
     }
 }

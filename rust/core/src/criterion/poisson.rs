@@ -1,21 +1,28 @@
 //! Half the Poisson deviance.
 
+use std::cell::OnceCell;
 use std::f64::consts::LN_2;
 
-use super::bounds::{max, relative_rounding};
+use fearless_simd::Level;
+
 use super::mean::Mean;
+use super::poisson_bounds::{self, PoissonBounds};
 use super::{
-    BinBounds, Centres, Criterion, PrefixSums, Side, SquaredError, Summary, Target, WeightedTarget,
+    BinBounds, Centres, Criterion, PrefixSums, Side, SplitBounds, SquaredError, Summary,
+    SweepInput, Target, WeightedTarget,
 };
 use crate::math::logarithm::{atanh_excess, log2};
 
-// The channels of bin stats, after the number of rows. Sums of deviations and of targets are weighted.
-const WEIGHT: usize = 1;
-const DEVIATION_SUM: usize = 2;
-const TARGET_SUM: usize = 3;
+// The channels of bin stats. Deviations, their squares and targets are weighted.
+pub(super) const ROWS: usize = 0;
+pub(super) const WEIGHT: usize = 1;
+pub(super) const DEVIATION_SUM: usize = 2;
+/// Only bounds read this, so it is rounded upwards.
+pub(super) const DEVIATION_SQUARES: usize = 3;
+const TARGET_SUM: usize = 4;
 /// The number of targets above zero. Unlike their sum, it stays exact when histograms are subtracted.
-const POSITIVE_ROWS: usize = 4;
-const WIDTH: usize = 5;
+const POSITIVE_ROWS: usize = 5;
+const WIDTH: usize = 6;
 
 pub struct Poisson;
 
@@ -37,7 +44,10 @@ pub(super) fn half_deviance(observed: f64, expected: f64, excess: f64) -> f64 {
 impl Criterion for Poisson {
     type Sample = WeightedTarget;
     type NodeStats = Mean;
-    type Side<'a> = PoissonSide;
+    type Side<'a> = PoissonSide<'a>;
+
+    const HAS_GAIN_BOUNDS: bool = true;
+    const HAS_SPLIT_BOUNDS: bool = true;
 
     fn summarise(&self, samples: &[WeightedTarget]) -> Summary<Mean> {
         let mut node = SquaredError::new().summarise(samples);
@@ -59,8 +69,14 @@ impl Criterion for Poisson {
         out.push(node.stats.value);
     }
 
-    fn side(&self, node: &Summary<Mean>, _samples: &[WeightedTarget]) -> PoissonSide {
-        PoissonSide { node_mean: node.stats, weight: 0.0, deviation_sum: 0.0, target_sum: 0.0 }
+    fn side<'a>(&self, node: &'a Summary<Mean>, _samples: &[WeightedTarget]) -> PoissonSide<'a> {
+        PoissonSide {
+            node,
+            weight: 0.0,
+            deviation_sum: 0.0,
+            target_sum: 0.0,
+            bounds: OnceCell::new(),
+        }
     }
 
     /// Near the mean, half the deviance is the squared error over twice the mean. The variance is
@@ -69,77 +85,70 @@ impl Criterion for Poisson {
         SquaredError::<WeightedTarget>::new().null_gain(node) / (2.0 * node.stats.value)
     }
 
+    #[inline(always)]
     fn width(&self) -> usize {
         WIDTH
     }
 
+    #[inline(always)]
     fn stats_accumulator(&self, &mean: &Mean) -> impl Fn(&mut [f64], usize, WeightedTarget) {
+        #[inline(always)]
         move |histogram, bin, sample| {
-            let weight = sample.weight();
-            let y = sample.y();
+            let (weight, y) = (sample.weight(), sample.y());
+            let deviation = mean.deviation(y);
+            let weighted = weight * deviation;
             let row_stats =
-                [1.0, weight, weight * mean.deviation(y), weight * y, f64::from(y > 0.0)];
-            for (sum, term) in histogram[bin * WIDTH..][..WIDTH].iter_mut().zip(row_stats) {
-                *sum += term;
-            }
+                [1.0, weight, weighted, weighted * deviation, weight * y, f64::from(y > 0.0)];
+            let (bins, _) = histogram.as_chunks_mut::<WIDTH>();
+            let bin_stats = &mut bins[bin];
+            *bin_stats = std::array::from_fn(|channel| bin_stats[channel] + row_stats[channel]);
         }
     }
 
+    #[inline(always)]
     fn accumulate(&self, sums: &mut [f64], sign: f64, part: &[f64], centres: Centres<Mean>) {
-        let recentre = |mut bin_stats: [f64; WIDTH], old_mean: &Mean| {
-            bin_stats[DEVIATION_SUM] -= bin_stats[WEIGHT] * centres.result.minus(old_mean);
-            bin_stats
+        let recentre = |old: [f64; WIDTH], old_mean: &Mean| {
+            let offset = centres.result.minus(old_mean);
+            let mut new = old;
+            new[DEVIATION_SUM] -= old[WEIGHT] * offset;
+            new[DEVIATION_SQUARES] -= offset * (old[DEVIATION_SUM] + new[DEVIATION_SUM]);
+            new
         };
         let (bins, _) = sums.as_chunks_mut();
         let (part_bins, _) = part.as_chunks();
         for (bin, &part_bin) in bins.iter_mut().zip(part_bins) {
             let first = recentre(*bin, centres.sums);
             let second = recentre(part_bin, centres.part);
+            // Taking out an outlier shrinks the squares far more than the cost, which decides when
+            // histograms are built afresh.
+            let squares =
+                bin[DEVIATION_SQUARES] + first[DEVIATION_SQUARES] + part_bin[DEVIATION_SQUARES];
+            let rounding = f64::EPSILON * (first[ROWS] + 16.0) * squares;
             *bin = std::array::from_fn(|channel| first[channel] + sign * second[channel]);
+            bin[DEVIATION_SQUARES] += rounding;
         }
     }
 
-    /// The gain grows with the gap between a side's sum of targets and the sum that its weight leads one to
-    /// expect. So no split inside a bin beats giving the bin's targets to one side and its weight to the
-    /// other. Edges get no useful bound, so all are evaluated.
+    fn bounded_channels(&self) -> std::ops::Range<usize> {
+        ROWS..TARGET_SUM
+    }
+
+    #[inline(always)]
     fn bound_gains(&self, node: &Summary<Mean>, prefix: &PrefixSums, out: &mut BinBounds) {
-        let weights = prefix.channel(WEIGHT);
-        let target_sums = prefix.channel(TARGET_SUM);
-        let mean = node.stats.value;
-        let total = node.weight * mean;
-        // Histograms that came by subtraction carry the rounding of a much heavier node.
-        let error = 1024.0 * relative_rounding(node) * node.weight * mean;
-        // A split's gain if one side's targets add up to more than expected, and otherwise zero.
-        let gain_of_excess = |observed: f64, expected: f64| {
-            let observed = (observed + error).min(total);
-            let expected = expected - error;
-            let excess = observed - expected;
-            if expected <= 0.0 {
-                f64::MAX
-            } else if excess <= 0.0 {
-                0.0
-            } else {
-                half_deviance(observed, expected, excess)
-                    + half_deviance(total - observed, total - expected, -excess)
-            }
-        };
-        out.edge.fill(f64::MAX);
-        for j in 0..prefix.edges() - 1 {
-            let left = gain_of_excess(target_sums[j + 1], weights[j] * mean);
-            let right = gain_of_excess(total - target_sums[j], total - weights[j + 1] * mean);
-            out.inside[j] = max(left, right);
-        }
+        poisson_bounds::bound_gains(node, prefix, out);
     }
 }
 
-pub struct PoissonSide {
-    node_mean: Mean,
+pub struct PoissonSide<'a> {
+    node: &'a Summary<Mean>,
     weight: f64,
     deviation_sum: f64,
     target_sum: f64,
+    /// Made when the first feature is bounded, and reused for the others.
+    bounds: OnceCell<Option<PoissonBounds>>,
 }
 
-impl Side<WeightedTarget> for PoissonSide {
+impl Side<WeightedTarget> for PoissonSide<'_> {
     fn clear(&mut self) {
         self.weight = 0.0;
         self.deviation_sum = 0.0;
@@ -149,7 +158,7 @@ impl Side<WeightedTarget> for PoissonSide {
     #[inline(always)]
     fn add(&mut self, _row: usize, sample: WeightedTarget) {
         self.weight += sample.weight();
-        self.deviation_sum += sample.weight() * self.node_mean.deviation(sample.y());
+        self.deviation_sum += sample.weight() * self.node.stats.deviation(sample.y());
         self.target_sum += sample.weight() * sample.y();
     }
 
@@ -169,14 +178,14 @@ impl Side<WeightedTarget> for PoissonSide {
     #[inline(always)]
     fn gain_term(&self) -> f64 {
         if self.target_sum > 0.0 {
-            half_deviance(self.target_sum, self.weight * self.node_mean.value, self.deviation_sum)
+            half_deviance(self.target_sum, self.weight * self.node.stats.value, self.deviation_sum)
         } else {
             f64::NEG_INFINITY
         }
     }
 
     fn multiway_gain_term(&self) -> f64 {
-        if self.target_sum > 0.0 { self.gain_term() } else { self.weight * self.node_mean.value }
+        if self.target_sum > 0.0 { self.gain_term() } else { self.weight * self.node.stats.value }
     }
 
     fn value(&self) -> f64 {
@@ -185,5 +194,21 @@ impl Side<WeightedTarget> for PoissonSide {
 
     fn append_sort_key(&self, out: &mut Vec<f64>) {
         out.push(self.deviation_sum / self.weight);
+    }
+
+    #[inline(always)]
+    fn bound_splits(
+        &mut self,
+        samples: &[WeightedTarget],
+        input: &SweepInput,
+        _level: Level,
+        out: &mut SplitBounds,
+    ) -> bool {
+        let Some(bounds) = self.bounds.get_or_init(|| PoissonBounds::new(self.node, samples))
+        else {
+            return false;
+        };
+        bounds.bound_splits(samples, input, out);
+        true
     }
 }

@@ -33,6 +33,7 @@ impl<T: Target> Criterion for SquaredError<T> {
     const HAS_GAIN_BOUNDS: bool = true;
     const HAS_UNIFORM_SWEEP: bool = true;
     const HAS_CHANNELS: bool = true;
+    const ALWAYS_JOINS_OUTPUTS: bool = true;
 
     #[inline]
     fn summarise(&self, samples: &[T]) -> Summary<Mean> {

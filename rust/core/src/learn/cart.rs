@@ -5,7 +5,9 @@ use super::memory_estimate::Workload;
 use super::trainer::{Trainer, TreeUnits};
 use crate::Result;
 use crate::criterion::dispatch::{CriterionSpec, with_criterion};
-use crate::criterion::{Criterion, Label, MultiOutput, Target, WeightedLabel, WeightedTarget};
+use crate::criterion::{
+    Criterion, Label, MultiOutput, SquaredOutputs, Target, WeightedLabel, WeightedTarget,
+};
 use crate::data::training_set::{Targets, TrainingSet};
 use crate::data::weights::WeightedRows;
 use crate::math::scaling::{scaler, target_exponent};
@@ -58,6 +60,11 @@ pub fn fit_subtree(
     let spec =
         CriterionSpec::in_memory(trainer.params.criterion, is_unweighted.then_some(rows.ids.len()));
     let fit = CartFit { trainer, targets, rows, units, node_context, leaves };
+    if spec.kind.joins_outputs(targets) {
+        let criterion =
+            SquaredOutputs::new(targets, fit.rows.iter(), scaler(-units.target_exponent));
+        return fit.grow_by_index(criterion);
+    }
     with_criterion!(spec, new_criterion => fit.grow_outputs(new_criterion))
 }
 
@@ -86,12 +93,16 @@ impl CartFit<'_> {
                 (0..n_outputs).map(|_| new_criterion(0)).collect()
             }
         };
-        if const { C::Sample::HAS_WEIGHT } && criteria.len() > 1 {
-            // `MultiOutput` keeps the samples of all outputs, and a row's sample is its index among them.
-            let indices = (0..self.rows.ids.len() as u32).collect();
-            return self.grow(MultiOutput::new(criteria, samples), indices);
+        if const { C::Sample::HAS_WEIGHT && !C::ALWAYS_JOINS_OUTPUTS } && criteria.len() > 1 {
+            return self.grow_by_index(MultiOutput::new(criteria, samples));
         }
         self.grow(criteria.remove(0), samples)
+    }
+
+    /// For a criterion that keeps the targets itself, so that a row's sample is its index among them.
+    fn grow_by_index(self, criterion: impl Criterion<Sample = u32>) -> Result<Tree> {
+        let indices = (0..self.rows.ids.len() as u32).collect();
+        self.grow(criterion, indices)
     }
 
     fn grow<C: Criterion>(self, criterion: C, samples: Vec<C::Sample>) -> Result<Tree> {

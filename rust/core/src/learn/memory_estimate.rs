@@ -42,7 +42,7 @@ pub fn check_memory_for_fit(
     let (column_bytes, node_bytes) = if let Features::Sparse(_) = data.features {
         let bytes = cells.saturating_mul(SPARSE_CELL_BYTES);
         (bytes, bytes / 2)
-    } else if params.criterion.can_use_histograms(n_outputs) {
+    } else if params.criterion.can_use_histograms(data.targets) {
         (cells, cells / 4)
     } else {
         let bytes = cells.min(runtime.tuning.carried_cells) * SORTED_CELL_BYTES;

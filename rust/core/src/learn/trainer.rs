@@ -86,7 +86,7 @@ impl<'a> Trainer<'a> {
 
     /// Prepares the columns of the rows `ids` once, for many trees to share.
     pub fn share_columns(&mut self, targets: Targets, ids: &[u32]) {
-        let has_gain_bounds = self.params.criterion.can_use_histograms(targets.n_outputs());
+        let has_gain_bounds = self.params.criterion.can_use_histograms(targets);
         self.shared =
             SharedColumns::new(&self.source, ids, has_gain_bounds, &self.limits(), self.runtime);
     }

@@ -13,6 +13,9 @@ const TIE_TOLERANCE: f64 = 1.0 / (1u64 << 42) as f64;
 const LIMIT_TOLERANCE: f64 = 1.0 / (1u64 << 46) as f64;
 /// A node's features are searched in at most this many tasks.
 const MAX_TASKS: usize = 32;
+/// The sizes of the rounds in [`SplitEvaluator::search_all`].
+const FIRST_ROUND_FEATURES: usize = 2;
+const ROUND_GROWTH: usize = 4;
 
 /// What is needed of one side of a split to evaluate the split.
 #[derive(Clone, Copy)]
@@ -153,14 +156,22 @@ impl<'a, C: Criterion> SplitEvaluator<'a, C> {
         if !self.context.runtime.is_large(cells) || sampled_features.len() < 2 {
             return search(sampled_features, best);
         }
-        let tasks = sampled_features.chunks(sampled_features.len().div_ceil(MAX_TASKS));
-        let found = self.context.runtime.map(cells, tasks, |sampled_features| {
-            let mut task_best = best.fork();
-            search(sampled_features, &mut task_best);
-            task_best
-        });
-        for task_best in found {
-            best.merge(task_best);
+        // Bounds rule nothing out until there is a gain to beat. So a criterion that depends on them takes the
+        // features in rounds, each of which starts from the best split of those before.
+        let mut round_size = if C::HAS_SPLIT_BOUNDS { FIRST_ROUND_FEATURES } else { usize::MAX };
+        let mut remaining = sampled_features;
+        while !remaining.is_empty() {
+            let (round, later) = remaining.split_at(round_size.min(remaining.len()));
+            let tasks = round.chunks(round.len().div_ceil(MAX_TASKS));
+            let found = self.context.runtime.map(cells, tasks, |sampled_features| {
+                let mut task_best = best.fork();
+                search(sampled_features, &mut task_best);
+                task_best
+            });
+            for task_best in found {
+                best.merge(task_best);
+            }
+            (remaining, round_size) = (later, round_size.saturating_mul(ROUND_GROWTH));
         }
     }
 

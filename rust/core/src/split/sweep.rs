@@ -2,8 +2,9 @@
 
 use super::candidate::{BestSplit, Missing, SampledFeature, SplitCandidate, SplitPosition};
 use super::evaluator::{SideScore, SplitEvaluator};
-use crate::criterion::{Criterion, Side, SweepInput, SweepResult};
-use crate::kernel::Entry;
+use super::histogram::BOUND_MARGIN;
+use crate::criterion::{Criterion, Side, SplitBounds, SweepInput, SweepResult};
+use crate::kernel::{Entry, with_zeros};
 
 /// A long sweep checks whether the job was interrupted once in this many positions.
 const POSITIONS_PER_STOP_CHECK: usize = 1 << 16;
@@ -61,6 +62,8 @@ pub fn sweep<C: Criterion>(
         side.sweep_uniform(rows.samples, &input)
     } else if C::HAS_UNIFORM_SWEEP && is_ruled_out(evaluator, side, rows.samples, &input) {
         None
+    } else if C::HAS_SPLIT_BOUNDS && segment.outside.is_none() {
+        sweep_within_bounds(evaluator, side, rows.samples, segment, input)
     } else {
         sweep_from_both_ends(evaluator, side, rows.samples, segment, &input, rows_before)
     };
@@ -96,6 +99,45 @@ fn is_ruled_out<C: Criterion>(
     error <= MAX_ERROR && gain_to_beat > 0.0 && side.sweep_uniform(samples, &lenient).is_none()
 }
 
+/// Bounds every split of all the node's rows, and measures only the stretch in which one could win.
+#[inline(always)]
+fn sweep_within_bounds<C: Criterion>(
+    evaluator: &SplitEvaluator<C>,
+    side: &mut C::Side<'_>,
+    samples: &[C::Sample],
+    segment: &Segment,
+    input: SweepInput,
+) -> Option<SweepResult> {
+    /// Measuring a split costs about as much as adding this many rows to a side.
+    const ROWS_PER_SPLIT: usize = 8;
+    const MIN_SPLITS_TO_NARROW: usize = 16;
+    let measure = |side: &mut C::Side<'_>, positions| {
+        sweep_from_both_ends(
+            evaluator,
+            side,
+            samples,
+            segment,
+            &SweepInput { positions, ..input },
+            0,
+        )
+    };
+    with_zeros(input.positions.end, |zeros| {
+        let mut bounds = SplitBounds::new(zeros, evaluator.node.cost * BOUND_MARGIN);
+        if !side.bound_splits(samples, &input, evaluator.context.runtime.level, &mut bounds) {
+            return measure(side, input.positions.clone());
+        }
+        let mut positions = bounds.could_beat(input.gain_to_beat)?;
+        // The gain of the most promising split rules out most of the others.
+        if positions.len() >= MIN_SPLITS_TO_NARROW.max(samples.len() / ROWS_PER_SPLIT)
+            && let Some(position) = bounds.most_promising()
+            && let Some(found) = measure(side, position..position + 1)
+        {
+            positions = bounds.could_beat(found.gain).unwrap_or(positions);
+        }
+        measure(side, positions)
+    })
+}
+
 /// Measures every right side in a pass from the right, then every left side in a pass from the left.
 /// Nothing is subtracted, so a light side is exact beside a heavy one.
 #[inline(never)]
@@ -109,7 +151,6 @@ fn sweep_from_both_ends<C: Criterion>(
 ) -> Option<SweepResult> {
     let entries = input.entries;
     let direction = evaluator.context.limits.direction(segment.sampled.feature);
-    let add = |side: &mut C::Side<'_>, entry: &Entry| side.add(entry.row(), samples[entry.row()]);
     let must_stop = |position: usize| {
         position.is_multiple_of(POSITIONS_PER_STOP_CHECK) && evaluator.context.runtime.stopped()
     };
@@ -119,11 +160,11 @@ fn sweep_from_both_ends<C: Criterion>(
         side.add_stats(outside.after);
     }
     for entry in entries[input.positions.end..].iter().rev() {
-        add(side, entry);
+        side.add(entry.row(), samples[entry.row()]);
     }
     let mut right_scores = Vec::with_capacity(input.positions.len());
     for position in input.positions.clone().rev() {
-        add(side, &entries[position]);
+        side.add(entries[position].row(), samples[entries[position].row()]);
         if entries[position - 1].rank() != entries[position].rank() {
             right_scores.push((position, SideScore::of(side, direction)));
         }
@@ -141,7 +182,7 @@ fn sweep_from_both_ends<C: Criterion>(
     let mut n_added = 0;
     for &(position, right) in right_scores.iter().rev() {
         for entry in &entries[n_added..position] {
-            add(side, entry);
+            side.add(entry.row(), samples[entry.row()]);
         }
         n_added = position;
         let left = SideScore::of(side, direction);

@@ -76,6 +76,8 @@ pub struct HistogramSearch<'a, C: Criterion> {
     pub side: C::Side<'a>,
     bounds: Box<GainBounds>,
     cumulative: CumulativeHistogram,
+    /// A run of open bins ends once it has this many rows.
+    pub max_open_rows: u32,
 }
 
 impl<'a, C: Criterion> HistogramSearch<'a, C> {
@@ -85,6 +87,7 @@ impl<'a, C: Criterion> HistogramSearch<'a, C> {
             side: evaluator.side(&[]),
             bounds: GainBounds::new(evaluator.context.criterion.width()),
             cumulative: CumulativeHistogram::default(),
+            max_open_rows: u32::MAX,
         }
     }
 
@@ -155,7 +158,7 @@ impl<'a, C: Criterion> HistogramSearch<'a, C> {
         missing: Missing,
         best: &mut BestSplit,
     ) {
-        let Self { evaluator, side, bounds, cumulative } = self;
+        let Self { evaluator, side, bounds, cumulative, .. } = self;
         // The edge with the greatest bound goes first, because its gain rules out most of the others.
         let most_promising =
             bounds.bins.clone().find(|&bin| bounds.after(bin) == bounds.max_at_edge);
@@ -180,7 +183,11 @@ impl<'a, C: Criterion> HistogramSearch<'a, C> {
         let limit = self.bounds.bins.end;
         let could_win = |bin: usize| self.bounds.inside(bin) > gain_to_beat;
         let start = (from..limit).find(|&bin| could_win(bin) && histogram.rows_in(bin) > 1)?;
-        let end = (start..limit).find(|&bin| !could_win(bin)).unwrap_or(limit);
+        let (mut end, mut rows) = (start, 0);
+        while end < limit && could_win(end) && rows < self.max_open_rows {
+            rows += histogram.rows_in(end);
+            end += 1;
+        }
         Some(start..end)
     }
 }

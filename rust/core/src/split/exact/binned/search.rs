@@ -19,6 +19,10 @@ use crate::split::sweep::RowsRef;
 /// Bounding a feature costs about as much as adding this many rows to a histogram.
 const CELLS_PER_BOUND: usize = 1024;
 const BOUNDS_PER_TASK: usize = 32;
+/// A reopened row takes over 40 bytes, so at most about this share of the table's are reopened at once.
+const OPEN_SHARE_OF_TABLE: usize = 64;
+const MIN_OPEN_ROWS: usize = 1 << 17;
+const ROWS_PER_READING_TASK: usize = 1 << 13;
 
 /// What a feature's histogram says before any split is evaluated.
 #[derive(Clone, Copy)]
@@ -109,6 +113,9 @@ impl<S: bytemuck::Pod + Send + Sync> BinnedNode<'_, S> {
     ) {
         let context = evaluator.context;
         let mut search = HistogramSearch::new(evaluator);
+        // Each run of bins takes a pass over the codes, so small ones are left whole.
+        let share = context.source.features.n_rows() / OPEN_SHARE_OF_TABLE;
+        search.max_open_rows = share.max(MIN_OPEN_ROWS) as u32;
         for &sampled in features {
             if context.runtime.stopped() {
                 return;
@@ -159,7 +166,14 @@ impl<S: bytemuck::Pod + Send + Sync> BinnedNode<'_, S> {
         let ids = self.ids_of(&rows);
         let samples: Vec<S> = rows.iter().map(|&row| self.samples[row as usize]).collect();
         let mut sorted = bytemuck::zeroed_vec(rows.len());
-        sort_values(&context.source.gather(open.sampled.feature, &ids), &mut sorted);
+        // Near the root there is no other work, so the threads share the reading.
+        let mut values = vec![0.0; ids.len()];
+        let tasks = ids.chunks(ROWS_PER_READING_TASK).zip(values.chunks_mut(ROWS_PER_READING_TASK));
+        let (source, feature) = (context.source, open.sampled.feature);
+        context
+            .runtime
+            .map(ids.len(), tasks, |(ids, values)| source.gather_into(feature, ids, values));
+        sort_values(&values, &mut sorted);
         best.any_feature_varies |= !is_constant(&sorted);
         open.sweep(open.bins.clone(), &RowsRef { ids: &ids, samples: &samples }, &sorted, best);
     }
