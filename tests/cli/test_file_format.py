@@ -114,7 +114,7 @@ def test_two_digit_years(dtrs_command):
     this_year = dt.date.today().year
     births = two_columns([f"1/20/{year % 100:02}" for year in range(1940, 2005)])
     assert "--years-from" in dtrs_command(f"fit data.csv {FIT}", 1, data=births).err
-    assert "x <= 197" in dtrs_command(f"fit data.csv {FIT} --years-from 1930").out
+    assert "x > 197" in dtrs_command(f"fit data.csv {FIT} --years-from 1930").out
     due = two_columns([f"20 Jan {year % 100}" for year in (this_year, this_year + 2)])
     outcome = dtrs_command(f"fit data.csv {FIT}", data=due)
     assert f"x <= {this_year + 1}" in outcome.out
