@@ -52,10 +52,11 @@ def settings_for(n_rows: int, n_features: int, objective: Objective) -> list[Set
     # A small table needs its trees to differ more, and its classes not to be parted too boldly.
     drawn = min(max(sqrt(n_rows / _SMALL_TABLE_ROWS), _FEW_FEATURES / n_features), 1.0)
     l2 = _L2_TIMES_ROWS / n_rows
+    depth = max(5, leaves(0.4).bit_length())  # About that of a balanced tree.
     return [
         Setting("random", leaves(1.0), None, rows(3), drawn, l2, 15.0, random_splits=True),
         Setting("deep", leaves(0.7), None, rows(4), 0.5 * drawn, l2, 8.0),
-        Setting("shallow", leaves(0.4), 5, rows(12), 0.4 * drawn, l2 + 0.3, 20.0),
+        Setting("shallow", leaves(0.4), depth, rows(12), 0.4 * drawn, l2 + 0.3, 20.0),
     ]
 
 
