@@ -18,7 +18,7 @@ from benchmarks.report import Row, at_least, at_most, duration
 from benchmarks.run import Group
 from benchmarks.trees import scaled
 
-# On these, CatBoost takes minutes, or the loss is so near zero that its ratio says nothing.
+# CatBoost is slowest on many categorical columns, and a ratio of losses near zero says nothing.
 LEFT_OUT = ("soybean", "census_income", "mushroom")
 NAMES = [name for name in tables.SMALL + tables.LARGE if name not in LEFT_OUT]
 LOSS_TARGETS = {"CatBoost": at_most(1.03)}
