@@ -45,8 +45,10 @@ NumberOrAuto: TypeAlias = float | Literal["auto"]
 _Advance: TypeAlias = Callable[[], None] | None
 
 _MAX_EFFORT = 1000.0
-# The folds' searches only compare settings, so they get this share of the effort.
-_VALIDATION_EFFORT = 0.1
+# The folds' searches only compare settings, so they share this part of the effort, as at most
+# so many folds would.
+_VALIDATION_EFFORT = 0.5
+_MAX_SHARING_FOLDS = 5
 
 _LIKE_CART = (
     *("max_leaf_nodes", "max_depth", "cv", "categorical_features", "min_samples_category"),
@@ -158,7 +160,8 @@ class BaseOptimizedTree(EditableTree):
     def _validate(
         self, data: TrainingSet, folds: list[FoldRows], leaf_sizes: list[float], advance: _Advance
     ) -> Choice:
-        search = replace(self._search(data), effort=_VALIDATION_EFFORT * self.effort)
+        share = _VALIDATION_EFFORT / min(len(folds), _MAX_SHARING_FOLDS)
+        search = replace(self._search(data), effort=share * self.effort)
 
         def fit(fold: FoldRows, leaf_size: float, searches: bool) -> dict[Method, _native.Tree]:
             rows = self._for_growth(fold.training)

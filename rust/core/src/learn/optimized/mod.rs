@@ -101,7 +101,8 @@ pub fn optimize_tree(
 
     let table_rows = (MAX_CELLS / params.features.len()).min(MAX_ROWS);
     let table_ids: Vec<u32> = even_sample(ids.len(), table_rows).map(|row| ids[row]).collect();
-    let histogram_bytes = 4 * objective.width() * (256 * params.features.len()).min(1 << 16);
+    let n_bins = params.features.len() * Table::max_codes(params.features.len(), &objective);
+    let histogram_bytes = size_of::<f32>() * objective.width() * n_bins;
     let histograms = 2 * budget.leaves * runtime.threads();
     runtime.check_memory(
         6 * table_ids.len() * params.features.len() + histograms * histogram_bytes,

@@ -10,7 +10,10 @@ const BINNING_ROWS: usize = 2048;
 /// The most levels that get a code to themselves. Two more codes are for the rest and for missing values.
 const MAX_LEVELS: usize = 253;
 /// A histogram is indexed with 16 bits, so the features share about this many bins.
-pub const MAX_TOTAL_BINS: usize = 24_000;
+const MAX_TOTAL_BINS: usize = 24_000;
+/// With many classes there are fewer bins, so that a histogram has about this many sums.
+const MAX_TOTAL_SUMS: usize = 1 << 19;
+const MIN_CODES: usize = 8;
 
 /// One feature's codes.
 #[derive(Clone)]
@@ -58,7 +61,7 @@ impl Table {
         runtime: &Runtime,
     ) -> Self {
         let cells = ids.len() * features.len();
-        let max_codes = (MAX_TOTAL_BINS / features.len().max(1)).clamp(4, 255);
+        let max_codes = Self::max_codes(features.len(), objective);
         let sample: Vec<u32> = even_sample(ids.len(), BINNING_ROWS).map(|row| ids[row]).collect();
         let numeric = features.iter().filter(|&&feature| !source.is_categorical(feature));
         let bins = runtime.map(cells, numeric, |&feature| {
@@ -76,6 +79,12 @@ impl Table {
             }
         });
         Self::with_terms(ids, features, objective)
+    }
+
+    /// The most bins or levels that each of so many features gets.
+    pub fn max_codes(n_features: usize, objective: &Objective) -> usize {
+        let total = MAX_TOTAL_BINS.min(MAX_TOTAL_SUMS / objective.width());
+        (total / n_features).clamp(MIN_CODES, 255)
     }
 
     /// About `size` of the rows, evenly spread.
