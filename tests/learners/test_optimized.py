@@ -21,13 +21,8 @@ def xor(rows=1500, columns=30):
     return X, (X[:, 7] > 0) != (X[:, 19] > 0)
 
 
-# Validation counts rows, so a weight of two is not quite a repeated row.
-_BY_ROWS = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
-
-
 @parametrize_with_checks(
-    [cls(cv=2, **QUICK) for cls in (OptimizedTreeClassifier, OptimizedTreeRegressor)],
-    expected_failed_checks=lambda _: dict.fromkeys(_BY_ROWS, "validation counts rows"),
+    [cls(cv=2, **QUICK) for cls in (OptimizedTreeClassifier, OptimizedTreeRegressor)]
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
@@ -149,6 +144,13 @@ def test_a_wide_sparse_table_is_searched():
     y = X[:, :200] @ np.cos(np.arange(200))
     model = OptimizedTreeRegressor(cv=None, **QUICK).fit(X, y)
     assert model.score(X, y) >= dtrs.DecisionTreeRegressor(max_leaf_nodes=6).fit(X, y).score(X, y)
+
+
+@pytest.mark.parametrize("cls", [OptimizedTreeClassifier, OptimizedTreeRegressor])
+def test_it_becomes_a_tree_of_scikit_learns(cls):
+    X, y = noisy(200)
+    model = cls(shrinkage=5, cv=None, **QUICK).fit(X, y > 0)
+    assert_array_equal(model.to_sklearn(X).predict(X), model.predict(X))
 
 
 def test_a_regrown_subtree_is_searched_for():

@@ -124,8 +124,9 @@ def _placeholder(estimator: Any, model: FittedModel) -> Any:
         converted = _fit_smallest(namesake(), estimator, model)
         _copy_parameters(estimator, converted)
         return converted
-    # ID3 and C4.5 have no namesake, and their parameters would mean something else.
-    return _fit_smallest(sklearn.tree.DecisionTreeClassifier(), estimator, model)
+    # The other single trees have no namesake, and their parameters would mean something else.
+    kind = "Classifier" if model.classes else "Regressor"
+    return _fit_smallest(_SKLEARN[f"DecisionTree{kind}"](), estimator, model)
 
 
 def _fit_smallest(converted: Any, estimator: Any, model: FittedModel) -> Any:
