@@ -68,11 +68,16 @@ def test_validation_keeps_noise_from_being_learnt():
 def test_the_choice_is_the_best_row_of_the_validation_table():
     model = OptimizedTreeRegressor(effort=0.1).fit(*noisy(800))
     table = pd.DataFrame(model.validation_table_)
-    best = table.loc[table.cv_error.idxmin()]
-    chosen = model.kept_, model.min_samples_leaf_, model.shrinkage_
-    assert (best.tree, best.min_samples_leaf, best.shrinkage) == chosen
-    least = table.groupby("tree").cv_error.min()
-    assert model.improvement_ == pytest.approx((least.greedy - least.optimized) / least.max())
+    least = table.groupby("tree").cv_error.transform("min")
+    best = table[table.cv_error <= 1.0025 * least].groupby("tree").last()
+    greedy, searched = best.cv_error
+    assert model.kept_ == ("optimized" if searched <= 0.9975 * greedy else "greedy")
+    assert model.improvement_ == pytest.approx((greedy - searched) / max(greedy, searched))
+    chosen = best.loc[model.kept_]
+    assert (model.min_samples_leaf_, model.shrinkage_) == (
+        chosen.min_samples_leaf,
+        chosen.shrinkage,
+    )
 
 
 @pytest.mark.parametrize("costs", [None, {(0, 2): 4}])

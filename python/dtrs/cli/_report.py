@@ -158,7 +158,7 @@ def remarks(model: Any, event: Any) -> list[str]:
 
 def _search_outcome(model: Any) -> str:
     if model.kept_ == "greedy":
-        return "The search did no better than the greedy tree, so that is kept."
+        return "The search did not clearly beat the greedy tree, so that is kept."
     where = "in cross-validation" if hasattr(model, "validation_table_") else "on the training rows"
     return f"The searched tree's loss is {model.improvement_:.1%} below the greedy tree's {where}."
 

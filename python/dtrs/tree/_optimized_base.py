@@ -270,7 +270,7 @@ class BaseOptimizedTree(EditableTree):
     def _searched(self, data: TrainingSet, limits: _native.TreeParams) -> _native.Tree:
         """Search again, unless validation found the greedy tree better."""
         greedy = _native.fit_tree(data.rows, limits, data.threads)
-        if self.improvement_ < 0 and self.cv is not None:
+        if self.cv is not None and self.kept_ == "greedy" and self.improvement_ != 0:
             return greedy
         return self._search(data).improve(greedy, data, limits) or greedy
 

@@ -24,6 +24,8 @@ SHRINKAGES = (0.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0, 10_000.0)
 # A fold trains on at most this many rows, and no more folds are made once this many are tested.
 _MAX_TRAINING_ROWS = 50_000
 _ENOUGH_TEST_ROWS = 50_000
+# Losses within this share of each other tie. Larger leaves and the greedy tree win, as the safer.
+_TIE = 0.0025
 
 
 class Setting(NamedTuple):
@@ -113,7 +115,7 @@ class Validation:
             searches = self._best("optimized").min_samples_leaf == size
         greedy, searched = self._best("greedy"), self._best("optimized")
         greedy_loss, searched_loss = self._losses(greedy).min(), self._losses(searched).min()
-        kept = searched if searched_loss <= greedy_loss else greedy
+        kept = searched if searched_loss <= greedy_loss * (1 - _TIE) else greedy
         shrinkage = self.shrinkages[self._losses(kept).argmin()]
         return Choice(*kept, shrinkage, improvement(greedy_loss, searched_loss), self._table())
 
@@ -133,8 +135,9 @@ class Validation:
         return self.errors[setting] / typical_cost + self.squares[setting]
 
     def _best(self, method: Method) -> Setting:
-        settings = [setting for setting in self.squares if setting.method == method]
-        return min(settings, key=lambda setting: self._losses(setting).min())
+        losses = {each: self._losses(each).min() for each in self.squares if each.method == method}
+        limit = min(losses.values()) * (1 + _TIE)
+        return max(setting for setting, loss in losses.items() if loss <= limit)
 
     def _table(self) -> Table:
         best = {setting: self._losses(setting).argmin() for setting in sorted(self.squares)}
