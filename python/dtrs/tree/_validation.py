@@ -116,7 +116,7 @@ class Validation:
         greedy, searched = self._best("greedy"), self._best("optimized")
         greedy_loss, searched_loss = self._losses(greedy).min(), self._losses(searched).min()
         kept = searched if searched_loss <= greedy_loss * (1 - _TIE) else greedy
-        shrinkage = self.shrinkages[self._losses(kept).argmin()]
+        shrinkage = self.shrinkages[int(self._losses(kept).argmin())]
         return Choice(*kept, shrinkage, improvement(greedy_loss, searched_loss), self._table())
 
     def _add(self, setting: Setting, tree: _native.Tree, fold: FoldRows) -> None:
@@ -140,7 +140,7 @@ class Validation:
         return max(setting for setting, loss in losses.items() if loss <= limit)
 
     def _table(self) -> Table:
-        best = {setting: self._losses(setting).argmin() for setting in sorted(self.squares)}
+        best = {setting: int(self._losses(setting).argmin()) for setting in sorted(self.squares)}
         squares = np.array([self.squares[setting][index] for setting, index in best.items()])
         table = Table(
             tree=np.array([setting.method for setting in best], dtype=object),
