@@ -18,12 +18,13 @@ class Block(NamedTuple):
     code: str
     output: str | None  # A block of text or SQL that follows with no prose between.
     line: int
+    part: int  # How many second-level headings come before it.
 
 
 def blocks(page):
     text = page.read_text(encoding="utf-8")
     return [
-        Block(*match.groups(), text.count("\n", 0, match.start(2)))
+        Block(*match.groups(), *(text.count(mark, 0, match.start(2)) for mark in ("\n", "\n## ")))
         for match in FENCED.finditer(text)
     ]
 

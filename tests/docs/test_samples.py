@@ -68,12 +68,14 @@ def folder(tmp_path, monkeypatch):
 
 @for_each([page for page in PAGES if any(block.language not in INERT for block in blocks(page))])
 def test_page(page, folder, capsys):
-    if any(CAMPAIGN.name in block.code for block in blocks(page)):
-        if not CAMPAIGN.exists():
-            pytest.skip("needs the tables in ../shared/data")
+    skipped_parts = {block.part for block in blocks(page) if CAMPAIGN.name in block.code}
+    if skipped_parts and CAMPAIGN.exists():
         shutil.copy(CAMPAIGN, ".")
+        skipped_parts.clear()
     names = {"__name__": "__main__"}
     for block in blocks(page):
+        if block.part in skipped_parts:
+            continue
         capsys.readouterr()
         if block.language == "python":
             exec(compile("\n" * block.line + block.code, page, "exec"), names)
@@ -90,6 +92,8 @@ def test_page(page, folder, capsys):
                 assert_shown(shown, printed.out)
         else:
             assert block.language in INERT
+    if skipped_parts:
+        pytest.skip("the other parts passed; one needs the tables in ../shared/data")
 
 
 @pytest.mark.parametrize(

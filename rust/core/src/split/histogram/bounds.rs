@@ -1,6 +1,6 @@
 //! Upper bounds on what a feature's splits could gain, from its histogram alone.
 //!
-//! The formulas belong to the criteria, and `docs/exact-splits.md` gives them.
+//! The formulas belong to the criteria, and `docs/architecture.md` gives them.
 
 use std::ops::Range;
 
