@@ -23,7 +23,7 @@ Objective: TypeAlias = Literal["error", "brier"]
 class OptimizedTreeClassifier(TreeClassifier, BaseOptimizedTree):
     """A small classification tree whose splits are searched for together, not one by one.
 
-    It usually predicts as well as a greedy tree of many more leaves. The search proves no
+    It often predicts as well as a greedy tree of more leaves. The search proves no
     optimality. By default, cross-validation keeps the greedy tree where the search would overfit.
 
     Parameters
@@ -153,7 +153,7 @@ class OptimizedTreeClassifier(TreeClassifier, BaseOptimizedTree):
 class OptimizedTreeRegressor(TreeRegressor, BaseOptimizedTree):
     """A small regression tree whose splits are searched for together, not one by one.
 
-    It usually predicts as well as a greedy tree of more leaves. The search proves no optimality.
+    It often predicts as well as a greedy tree of more leaves. The search proves no optimality.
     By default, cross-validation keeps the greedy tree where the search would overfit.
 
     Parameters
