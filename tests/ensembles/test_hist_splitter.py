@@ -84,3 +84,16 @@ def test_bundled_features_give_the_trees_of_plain_histograms(loss, spread):
     plainly = dtrs.dask.HistGradientBoostingRegressor(**model.get_params())
     fit_in_blocks(plainly, X, y, weights)
     assert_allclose(model.fit(X, y, weights).predict(X), plainly.predict(X), rtol=1e-7)
+
+
+@pytest.mark.parametrize("missing_is_high", [False, True])
+def test_a_full_bin_and_missing_values_are_counted_and_routed(missing_is_high):
+    """One bin has far more rows than a packed bin holds, and every byte is some bin's code."""
+    rows = np.arange(60_000)
+    x = np.where(rows % 3, 0.0, rows // 3 % 255)
+    x[rows % 11 == 0] = np.nan
+    y = np.where(np.isnan(x), missing_is_high, x > 200).astype(float)
+    model = dtrs.HistGradientBoostingRegressor(max_iter=1, learning_rate=1.0, early_stopping=False)
+    model.fit(x[:, np.newaxis], y)
+    assert model.estimators_[0, 0].tree_.n_node_samples.tolist() == [60_000, (1 - y).sum(), y.sum()]
+    assert_allclose(model.predict(x[:, np.newaxis]), y, atol=1e-9)

@@ -63,7 +63,7 @@ pub fn for_each_kernel(
         }
     });
 
-    let (table, wanted) = (BinnedTable::from_codes(&codes.into(), runtime), [true; COLUMNS]);
+    let (table, wanted) = (BinnedTable::from_codes(&codes.into(), true, runtime), [true; COLUMNS]);
     let derivatives = vec![Derivatives { gradient: 0.5, hessian: 0.25 }; ROWS];
     time("boosting's histograms", cells + 16 * ROWS, &mut || {
         black_box(table.histogram_builder(&ids, &derivatives, &wanted, runtime).build_all(runtime));

@@ -72,7 +72,7 @@ impl GradientSums {
     }
 
     #[inline(always)]
-    fn add_row(&mut self, Derivatives { hessian, gradient }: Derivatives) {
+    pub fn add_row(&mut self, Derivatives { hessian, gradient }: Derivatives) {
         *self = *self + Self { hessian, gradient, gradient_squares: gradient * gradient };
     }
 

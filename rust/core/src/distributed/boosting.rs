@@ -3,7 +3,7 @@
 use super::connection::{Connection, DistributedTable};
 use super::dataset_stats::DatasetStats;
 use super::growth::{Grown, Leaf, Plan, grow_started_trees};
-use super::protocol::{Command, Query, ScoreUpdate};
+use super::protocol::{BoostingLayout, Command, Query, ScoreUpdate};
 use crate::binning::Bins;
 use crate::criterion::Newton;
 use crate::data::weights::WeightRange;
@@ -47,6 +47,7 @@ pub fn fit_boosting(
         stats.training_totals,
     )?;
     let (context, empty) = newton.context_and_empty_tree(&trainer, units, None);
+    let uses_binned_table = shards_suit_gradient_histograms(&trainer.source, stats.range);
     let mut rows = ShardedRows {
         connection,
         params,
@@ -56,7 +57,10 @@ pub fn fit_boosting(
         empty,
         weight_range: stats.range,
         gradient_unit: units.gradient_unit(),
-        uses_binned_table: shards_suit_gradient_histograms(&trainer.source, stats.range),
+        layout: BoostingLayout {
+            uses_binned_table,
+            packs_hessians: uses_binned_table && units.suit_packed_hessians(),
+        },
         leaves: Vec::new(),
     };
     for (index, &seed) in spec.seeds.iter().enumerate() {
@@ -77,7 +81,7 @@ struct ShardedRows<'a, 'table> {
     empty: Tree,
     weight_range: WeightRange,
     gradient_unit: f64,
-    uses_binned_table: bool,
+    layout: BoostingLayout,
     /// Of each of the latest round's trees.
     leaves: Vec<Vec<Leaf>>,
 }
@@ -92,7 +96,7 @@ impl BoostingRows for ShardedRows<'_, '_> {
             criterion: self.context.criterion,
             loss,
             gradient_unit: self.gradient_unit,
-            uses_binned_table: self.uses_binned_table,
+            layout: self.layout,
         });
     }
 

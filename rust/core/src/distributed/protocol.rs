@@ -43,6 +43,14 @@ macro_rules! with_shard_criterion {
 }
 pub(super) use with_shard_criterion;
 
+/// How shards build the histograms of a round of boosting.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct BoostingLayout {
+    /// Whether they work as boosting in memory does. If not, they work as for a lone tree.
+    pub uses_binned_table: bool,
+    pub packs_hessians: bool,
+}
+
 /// Changes a shard.
 #[derive(Serialize, Deserialize)]
 pub enum Command {
@@ -57,7 +65,7 @@ pub enum Command {
         bootstrap: Option<PoissonBootstrap>,
     },
     /// Start a tree on the derivatives of each score.
-    StartRound { criterion: Newton, loss: Loss, gradient_unit: f64, uses_binned_table: bool },
+    StartRound { criterion: Newton, loss: Loss, gradient_unit: f64, layout: BoostingLayout },
     /// Send a node's rows to `first_child` and the node after it.
     Divide { node: u32, test: Test<Vec<u32>>, first_child: u32 },
     /// Read the values of a node's rows in some bins, and keep them until it is divided.

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rayon::Scope;
@@ -14,28 +14,38 @@ use rayon::Scope;
 use super::best_first::{self, priority};
 use super::{Description, Split, Splitter};
 use crate::model::Tree;
-use crate::runtime::{CountOnDrop, ForkedTask, ParallelRegion, Runtime, help_until};
+use crate::runtime::{
+    CountOnDrop, ForkedTask, ParallelRegion, Runtime, has_unfinished_step, help_until,
+};
 use crate::{Error, Result};
 
-/// Grows as [`super::grow`] does, but several leaves at a time even if their number is limited.
+/// Leaves are only divided ahead if they gain this share of the [`GainCutoff`].
+const CUTOFF_SHARE: f64 = 0.8;
+
+/// The least gain that made it into the latest tree, which is a good guess for the next one's.
+#[derive(Default)]
+pub struct GainCutoff(AtomicU64);
+
+/// Grows best first, several leaves at a time.
 /// [`Splitter::finish_leaf`] is then called for the nodes that were not divided, of which several may make up
 /// one of the tree's leaves.
 pub fn grow_with_lookahead<S: Splitter<Node: Send, Plan: Send> + Sync>(
     splitter: &S,
     root: S::Node,
     empty: &Tree,
-    max_leaves: Option<usize>,
+    max_leaves: usize,
+    cutoff: &GainCutoff,
     runtime: &Runtime,
 ) -> Result<Tree> {
-    let Some(max_leaves) = max_leaves.filter(|_| runtime.threads() > 1) else {
-        return super::grow(splitter, root, empty, max_leaves, runtime);
-    };
     let region = runtime.parallel_region();
     let state = State {
         nodes: Vec::new(),
         waiting: BTreeMap::new(),
         started: Vec::new(),
         max_splits: max_leaves.saturating_sub(1),
+        min_priority: priority(CUTOFF_SHARE * f64::from_bits(cutoff.0.load(Ordering::Relaxed))),
+        least_gain: f64::INFINITY,
+        n_offers: 0,
         error: None,
     };
     let lookahead =
@@ -48,7 +58,11 @@ pub fn grow_with_lookahead<S: Splitter<Node: Send, Plan: Send> + Sync>(
         lookahead.state().max_splits = 0;
         tree
     });
-    let waiting = lookahead.state.into_inner().unwrap_or_else(PoisonError::into_inner).waiting;
+    let State { waiting, least_gain, .. } =
+        lookahead.state.into_inner().unwrap_or_else(PoisonError::into_inner);
+    cutoff
+        .0
+        .store(if least_gain.is_finite() { least_gain.to_bits() } else { 0 }, Ordering::Relaxed);
     let undivided: Vec<_> = waiting.into_values().map(|divisible| divisible.node).collect();
     drop(region);
     undivided.iter().for_each(|node| splitter.finish_leaf(node));
@@ -72,6 +86,12 @@ struct State<'a, S: Splitter> {
     started: Vec<u64>,
     /// Zero once the tree is grown.
     max_splits: usize,
+    /// No node with less is divided ahead of the grower.
+    min_priority: u64,
+    /// Of the splits that the grower has made.
+    least_gain: f64,
+    /// The tasks that have been offered to other threads, and not yet taken.
+    n_offers: usize,
     error: Option<Error>,
 }
 
@@ -118,19 +138,19 @@ impl<'a, S: Splitter> State<'a, S> {
         self.waiting.extend(divisible.map(|divisible| (rank, divisible)));
     }
 
-    /// The first waiting node, unless the tree's splits are used up by those that come before it.
+    /// The first waiting node, unless it gains little or those before it use up the tree's splits.
     fn most_promising(&self) -> Option<Rank> {
         let (&rank, _) = self.waiting.last_key_value()?;
         let n_later = self.started.partition_point(|&on_path| on_path < rank.on_path);
-        (self.started.len() - n_later < self.max_splits).then_some(rank)
+        let has_room = self.started.len() - n_later < self.max_splits;
+        (has_room && rank.on_path >= self.min_priority).then_some(rank)
     }
 
-    /// Hands out a node to divide, unless another thread has it.
-    fn start(&mut self, rank: Rank) -> Option<Box<Divisible<'a, S>>> {
-        let divisible = self.waiting.remove(&rank)?;
+    /// Hands out a waiting node to divide.
+    fn start(&mut self, rank: Rank) -> Box<Divisible<'a, S>> {
         let index = self.started.partition_point(|&on_path| on_path < rank.on_path);
         self.started.insert(index, rank.on_path);
-        Some(divisible)
+        self.waiting.remove(&rank).expect("the node is waiting")
     }
 }
 
@@ -152,15 +172,22 @@ impl<'a, S: Splitter<Node: Send, Plan: Send> + Sync> Lookahead<'a, S> {
         Searched { description, value, divisible }
     }
 
-    /// Divides a node, searches its children, and offers a task for each that has a split.
-    fn divide<'s>(&'s self, rank: Rank, divisible: Divisible<'a, S>, scope: &Scope<'s>) {
-        let Divisible { node, split, division } = divisible;
+    /// Divides a node that this thread has started, and searches its children. Only now are other nodes offered
+    /// to other threads, so each thread keeps the best of its own children, whose data are in its cache.
+    fn divide<'s>(
+        &'s self,
+        mut state: MutexGuard<'s, State<'a, S>>,
+        rank: Rank,
+        scope: &Scope<'s>,
+    ) -> MutexGuard<'s, State<'a, S>> {
+        let Divisible { node, split, division } = *state.start(rank);
+        let _finished = CountOnDrop(&self.n_finished);
+        self.offer(state, scope);
         let (outcome, children) = division.run(|| {
             let mut children = Vec::new();
             let outcome = self.splitter.divide(node, &split, &mut children);
             (outcome, Vec::from_iter(children.into_iter().map(|child| self.search(child))))
         });
-        let n_divisible = children.iter().filter(|child| child.divisible.is_some()).count();
 
         let mut state = self.state();
         let first_child = state.nodes.len();
@@ -171,44 +198,55 @@ impl<'a, S: Splitter<Node: Send, Plan: Send> + Sync> Lookahead<'a, S> {
             Ok(()) => state.nodes[rank.id].children = Some(first_child..state.nodes.len()),
             Err(error) => state.error = Some(error),
         }
-        drop(state);
-        for _ in 0..n_divisible {
-            scope.spawn(|scope| self.divide_most_promising(scope));
-        }
+        state
     }
 
-    fn divide_most_promising<'s>(&'s self, scope: &Scope<'s>) {
-        let mut state = self.state();
-        let Some(rank) = state.most_promising() else { return };
-        let divisible = state.start(rank).expect("the node is waiting");
+    /// Has a thread that is free come and divide nodes, if there is a promising one.
+    fn offer<'s>(&'s self, mut state: MutexGuard<'s, State<'a, S>>, scope: &Scope<'s>) {
+        if state.n_offers > 0 || state.most_promising().is_none() {
+            return;
+        }
+        state.n_offers += 1;
         drop(state);
-        let _finished = CountOnDrop(&self.n_finished);
-        self.divide(rank, *divisible, scope);
+        scope.spawn(|scope| {
+            let mut state = self.state();
+            state.n_offers -= 1;
+            while let Some(rank) = state.most_promising() {
+                state = self.divide(state, rank, scope);
+                if has_unfinished_step() {
+                    return self.offer(state, scope);
+                }
+            }
+        });
     }
 
     /// A node's children. This thread divides the node, or helps with others while another one does.
-    fn children<'s>(&'s self, id: usize, scope: &Scope<'s>) -> Result<Range<usize>> {
+    fn children<'s>(&'s self, id: usize, gain: f64, scope: &Scope<'s>) -> Result<Range<usize>> {
+        let mut state = self.state();
+        state.least_gain = state.least_gain.min(gain);
+        let rank = state.nodes[id].rank;
+        // The guess was too high.
+        if rank.on_path < state.min_priority {
+            state.min_priority = priority(CUTOFF_SHARE * state.least_gain);
+        }
         loop {
-            let n_finished = self.n_finished.load(Ordering::Acquire);
-            let mut state = self.state();
-            let Record { rank, children, .. } = &state.nodes[id];
-            if let Some(children) = children {
+            if let Some(children) = &state.nodes[id].children {
                 return Ok(children.clone());
             }
-            let rank = *rank;
             if let Some(error) = state.error.take() {
                 return Err(error);
             }
-            if let Some(divisible) = state.start(rank) {
-                drop(state);
-                let _finished = CountOnDrop(&self.n_finished);
-                self.divide(rank, *divisible, scope);
+            let n_finished = self.n_finished.load(Ordering::Acquire);
+            let is_waiting = state.waiting.contains_key(&rank);
+            if let Some(next) = if is_waiting { Some(rank) } else { state.most_promising() } {
+                state = self.divide(state, next, scope);
             } else if n_finished == state.started.len() {
                 // Its division ended in a panic, which the scope passes on.
                 return Err(Error::Interrupted);
             } else {
                 drop(state);
                 help_until(|| self.n_finished.load(Ordering::Acquire) > n_finished);
+                state = self.state();
             }
         }
     }
@@ -240,8 +278,8 @@ impl<S: Splitter<Node: Send, Plan: Send> + Sync> Splitter for SearchedNodes<'_, 
         self.lookahead.state().nodes[id].split.take()
     }
 
-    fn divide(&self, id: usize, _split: &Split<()>, children: &mut Vec<usize>) -> Result<()> {
-        children.extend(self.lookahead.children(id, self.scope)?);
+    fn divide(&self, id: usize, split: &Split<()>, children: &mut Vec<usize>) -> Result<()> {
+        children.extend(self.lookahead.children(id, split.gain, self.scope)?);
         Ok(())
     }
 }

@@ -11,7 +11,7 @@ use crate::model::{Test, Tree};
 use crate::runtime::Runtime;
 pub use depth_first::Slot;
 pub use graft::{Subtree, graft};
-pub use lookahead::grow_with_lookahead;
+pub use lookahead::{GainCutoff, grow_with_lookahead};
 
 /// What a tree records of the rows in a node.
 #[derive(Clone, Copy)]

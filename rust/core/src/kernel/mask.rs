@@ -104,8 +104,20 @@ impl Mask {
 /// A mask's words, from a function that tests 64 codes at once.
 #[inline(always)]
 fn words_of<S: Simd>(simd: S, codes: &[u8], bits: impl Fn(u8x64<S>) -> u64) -> Vec<u64> {
-    let (blocks, tail) = codes.as_chunks::<64>();
     let mut words = vec![0; codes.len().div_ceil(64)];
+    write_words(simd, codes, &mut words, bits);
+    words
+}
+
+/// [`words_of`], into a word for every 64 codes.
+#[inline(always)]
+pub fn write_words<S: Simd>(
+    simd: S,
+    codes: &[u8],
+    words: &mut [u64],
+    bits: impl Fn(u8x64<S>) -> u64,
+) {
+    let (blocks, tail) = codes.as_chunks::<64>();
     for (word, block) in words.iter_mut().zip(blocks) {
         *word = bits(u8x64::from_slice(simd, block));
     }
@@ -114,7 +126,6 @@ fn words_of<S: Simd>(simd: S, codes: &[u8], bits: impl Fn(u8x64<S>) -> u64) -> V
         block[..tail.len()].copy_from_slice(tail);
         words[blocks.len()] = bits(u8x64::from_slice(simd, &block)) & ((1 << tail.len()) - 1);
     }
-    words
 }
 
 /// The rows whose code is in `range`, in order.

@@ -11,7 +11,7 @@ mod sorting_network;
 
 use std::cell::RefCell;
 
-pub use mask::{Mask, rows_with_codes, set_bits};
+pub use mask::{Mask, rows_with_codes, set_bits, write_words};
 pub use partition::partition;
 pub use presorted::partition_entries;
 pub use sort::{Entry, sort_entries, sort_levels, sort_tile, sort_values, sortable};

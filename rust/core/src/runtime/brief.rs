@@ -4,6 +4,7 @@
 //! spin and look for work, as OpenMP's do. They soon give way to other threads, and then nap, which keeps
 //! them harmless where cores are oversubscribed.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -17,6 +18,13 @@ const MAX_YIELDING: Duration = Duration::from_millis(1);
 const MAX_NAP: Duration = Duration::from_micros(500);
 /// Between threads that are awake, a step is worth sharing at this fraction of the usual size.
 const BRIEF_FRACTION: usize = 4;
+
+thread_local!(static HAS_UNFINISHED_STEP: Cell<bool> = const { Cell::new(false) });
+
+/// Whether this thread only took its job while it waits for others to finish a step. It should then be brief.
+pub fn has_unfinished_step() -> bool {
+    HAS_UNFINISHED_STEP.get()
+}
 
 /// Adds one to a counter when it is dropped, so that a panic leaves no thread waiting.
 pub struct CountOnDrop<'a>(pub &'a AtomicUsize);
@@ -81,13 +89,9 @@ impl Runtime {
         let tasks: Vec<_> =
             items.map(|item| Mutex::new(Task { item: Some(item), result: None })).collect();
         let region = self.parallel_region();
-        self.offer_to_all(tasks.len(), &|index| {
-            // A task that is locked is another thread's.
-            if let Ok(mut task) = tasks[index].try_lock()
-                && let Some(item) = task.item.take()
-            {
-                task.result = Some(region.fork().run(|| work(item)));
-            }
+        self.share(tasks.len(), &|index| {
+            let mut task = tasks[index].lock().unwrap_or_else(PoisonError::into_inner);
+            task.result = task.item.take().map(|item| region.fork().run(|| work(item)));
         });
         drop(region);
         let result = |task: Mutex<Task<T, R>>| {
@@ -97,26 +101,43 @@ impl Runtime {
         tasks.into_iter().map(result).collect()
     }
 
-    /// Has every thread that is free call `try_task` with each index below `n_tasks`. A thread always starts
-    /// at the same share of the indices, so step after step it finds the same rows in its cache.
-    fn offer_to_all(&self, n_tasks: usize, try_task: &(dyn Fn(usize) + Sync)) {
+    /// Calls `run_task` with each index below `n_tasks`, on the threads that are free. Each thread has a stripe
+    /// of the indices, so step after step it finds the same rows in its cache. It then helps with the others.
+    fn share(&self, n_tasks: usize, run_task: &(dyn Fn(usize) + Sync)) {
         let threads = self.threads();
-        let try_all = || {
-            let first = rayon::current_thread_index().unwrap_or(0) * n_tasks / threads;
-            (first..n_tasks).chain((0..first).rev()).for_each(try_task);
+        let stripe = |thread: usize| Stripe {
+            next: (thread * n_tasks / threads).into(),
+            end: (thread + 1) * n_tasks / threads,
+        };
+        let stripes: Vec<_> = (0..threads).map(stripe).collect();
+        let run_all = || {
+            let (before, from_own) = stripes.split_at(rayon::current_thread_index().unwrap_or(0));
+            for Stripe { next, end } in from_own.iter().chain(before) {
+                let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+                indices.take_while(|index| index < end).for_each(run_task);
+            }
         };
         let (n_helpers, n_finished) = (threads.min(n_tasks) - 1, AtomicUsize::new(0));
         rayon::in_place_scope(|scope| {
             for _ in 0..n_helpers {
                 scope.spawn(|_| {
                     let _finished = CountOnDrop(&n_finished);
-                    try_all();
+                    run_all();
                 });
             }
-            try_all();
+            run_all();
+            let was_waiting = HAS_UNFINISHED_STEP.replace(true);
             help_until(|| n_finished.load(Ordering::Acquire) == n_helpers);
+            HAS_UNFINISHED_STEP.set(was_waiting);
         });
     }
+}
+
+/// Some consecutive tasks. It has cache lines to itself, as one thread counts through it.
+#[repr(align(128))]
+struct Stripe {
+    next: AtomicUsize,
+    end: usize,
 }
 
 struct Task<T, R> {

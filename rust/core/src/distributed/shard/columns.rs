@@ -89,7 +89,8 @@ impl Columns {
         self.bytes.of(feature).expect("numeric features have bins")
     }
 
-    pub fn binned_table(&self, runtime: &Runtime) -> &BinnedTable {
-        self.binned_table.get_or_init(|| BinnedTable::from_codes(&self.bytes, runtime))
+    pub fn binned_table(&self, packs_hessians: bool, runtime: &Runtime) -> &BinnedTable {
+        self.binned_table
+            .get_or_init(|| BinnedTable::from_codes(&self.bytes, packs_hessians, runtime))
     }
 }

@@ -1,12 +1,16 @@
 //! How a shard applies commands.
 
+use std::sync::Arc;
+
 use fearless_simd::Level;
 
 use super::columns::{Column, Columns};
 use super::{CurrentTrees, NodeRows, OpenedBin, Shard};
 use crate::binning::Source;
 use crate::data::Features;
-use crate::distributed::protocol::{Command, PoissonBootstrap, ScoreUpdate, ShardCriterion};
+use crate::distributed::protocol::{
+    BoostingLayout, Command, PoissonBootstrap, ScoreUpdate, ShardCriterion,
+};
 use crate::distributed::wire::{SharedVec, decode};
 use crate::kernel::{Mask, partition};
 use crate::learn::Loss;
@@ -14,7 +18,7 @@ use crate::learn::boosting::scores::Scores;
 use crate::math::rng::Rng;
 use crate::model::{Rule, Test};
 use crate::runtime::Runtime;
-use crate::split::for_each_row_by_leaf;
+use crate::split::{RowSet, for_each_row_by_leaf};
 use crate::{Error, Result};
 
 impl Shard {
@@ -51,22 +55,31 @@ impl Shard {
                         target_exponent,
                         weights,
                         derivatives: Vec::new(),
-                        uses_binned_table: false,
+                        layout: BoostingLayout::default(),
                     };
-                    shard.start_trees(trees, positions);
+                    shard.start_trees(trees, RowSet::List(positions));
                 }
-                Command::StartRound { criterion, loss, gradient_unit, uses_binned_table } => {
+                Command::StartRound { criterion, loss, gradient_unit, layout } => {
                     let mut derivatives = Vec::new();
                     let scores = shard.with_scores(loss, &shard.scores, runtime);
-                    scores.write_derivatives(gradient_unit, &mut derivatives);
+                    scores.write_derivatives(
+                        gradient_unit,
+                        layout.packs_hessians,
+                        &mut derivatives,
+                    );
                     let trees = CurrentTrees {
                         criterion: ShardCriterion::Newton(criterion),
                         target_exponent: 0,
                         weights: None,
                         derivatives: derivatives.into_iter().map(SharedVec::from).collect(),
-                        uses_binned_table,
+                        layout,
                     };
-                    shard.start_trees(trees, shard.all_positions());
+                    let rows = if layout.uses_binned_table {
+                        RowSet::of_mask(Mask::from_words(shard.y.len(), || u64::MAX), runtime)
+                    } else {
+                        RowSet::List(shard.all_positions())
+                    };
+                    shard.start_trees(trees, rows);
                 }
                 Command::Divide { node, test, first_child } => {
                     shard.divide(node, &test, first_child, runtime)
@@ -87,12 +100,11 @@ impl Shard {
     }
 
     /// Puts these rows in the root of each tree.
-    fn start_trees(&mut self, trees: CurrentTrees, positions: Vec<u32>) {
-        let positions = SharedVec::from(positions);
+    fn start_trees(&mut self, trees: CurrentTrees, rows: RowSet) {
+        let rows = Arc::new(rows);
         let n_trees = trees.derivatives.len().max(1);
-        self.nodes = (0..n_trees)
-            .map(|tree| (tree as u32, NodeRows::new(tree, positions.clone())))
-            .collect();
+        self.nodes =
+            (0..n_trees).map(|tree| (tree as u32, NodeRows::new(tree, rows.clone()))).collect();
         self.trees = Some(trees);
     }
 
@@ -113,18 +125,23 @@ impl Shard {
 
     fn divide(&mut self, node: u32, test: &Test<Vec<u32>>, first_child: u32, runtime: &Runtime) {
         let node_rows = self.nodes.remove(&node).expect("the leader divides a node once");
-        let goes_left = self.route(&node_rows, test, runtime);
-        let (mut positions, n_left) = (node_rows.positions.to_vec(), goes_left.count());
-        partition(runtime.level, &mut positions, &goes_left, node_rows.positions.len() - n_left);
-        let right = positions.split_off(n_left);
-        positions.shrink_to_fit();
-        self.nodes.insert(first_child, NodeRows::new(node_rows.tree, positions.into()));
-        self.nodes.insert(first_child + 1, NodeRows::new(node_rows.tree, right.into()));
+        let children = if self.trees().layout.uses_binned_table {
+            self.binned_table(runtime).split_rows(RowSet::clone(&node_rows.rows), test, runtime)
+        } else {
+            let goes_left = self.route(&node_rows, test, runtime);
+            let (mut left, n_left) = (node_rows.positions().to_vec(), goes_left.count());
+            partition(runtime.level, &mut left, &goes_left, node_rows.rows.len() - n_left);
+            let right = left.split_off(n_left);
+            left.shrink_to_fit();
+            [left, right].map(RowSet::List)
+        };
+        let children = children.map(|rows| NodeRows::new(node_rows.tree, rows));
+        self.nodes.extend((first_child..).zip(children));
     }
 
     /// Which of a node's rows go left.
     fn route(&self, node_rows: &NodeRows, test: &Test<Vec<u32>>, runtime: &Runtime) -> Mask {
-        let positions = &*node_rows.positions;
+        let positions = node_rows.positions();
         let (bins, codes) = match self.columns().column(test.feature) {
             Column::Bytes(bins, codes) => (bins, codes),
             Column::Words { levels, codes } => {
@@ -160,7 +177,7 @@ impl Shard {
 
     fn open(&mut self, source: &Source, feature: u32, node: u32, bins: &[u8], level: Level) {
         let (_, codes) = self.columns().numeric(feature);
-        let (mut is_wanted, all) = ([false; 256], &*self.nodes[&node].positions);
+        let (mut is_wanted, all) = ([false; 256], self.nodes[&node].positions());
         bins.iter().for_each(|&bin| is_wanted[usize::from(bin)] = true);
         let code = |position: u32| codes[position as usize];
         let wanted = Mask::by_code(level, codes, all, |code| is_wanted[usize::from(code)]);
@@ -200,9 +217,11 @@ impl Shard {
         let n_scores = (scores.len() / self.y.len().max(1)).max(1);
         let group = |update: &ScoreUpdate| {
             let node = &self.nodes[&update.node];
-            ((node.tree, update.amount), &*node.positions)
+            ((node.tree, update.amount), node.rows.list(runtime))
         };
-        let groups: Vec<_> = updates.iter().map(group).collect();
+        let lists: Vec<_> = updates.iter().map(group).collect();
+        let groups: Vec<_> =
+            lists.iter().map(|(update, positions)| (*update, &**positions)).collect();
         for_each_row_by_leaf(&groups, &mut scores, n_scores, runtime, |&(tree, amount), row| {
             row[tree] += amount
         });

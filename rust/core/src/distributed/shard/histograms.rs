@@ -29,7 +29,7 @@ impl Shard {
         requests: &[HistogramTask],
         runtime: &Runtime,
     ) -> Vec<Option<Histograms>> {
-        if self.trees().uses_binned_table {
+        if self.trees().layout.uses_binned_table {
             return requests
                 .iter()
                 .map(|request| self.build_gradient_histograms(request, runtime))
@@ -37,14 +37,14 @@ impl Shard {
         }
         let cells = requests
             .iter()
-            .map(|request| request.node.positions.len() * (1 + request.features.len()))
+            .map(|request| request.node.positions().len() * (1 + request.features.len()))
             .sum();
         let nodes: Vec<Option<NodeSamples<C>>> =
             runtime.map(cells, requests, |HistogramTask { node, features }| {
-                if node.positions.is_empty() {
+                if node.positions().is_empty() {
                     return None;
                 }
-                let samples = self.samples(node.tree, &node.positions, C::sample);
+                let samples = self.samples(node.tree, node.positions(), C::sample);
                 let summary = criterion.summarise(&samples);
                 Some(NodeSamples {
                     samples: if features.is_empty() { Vec::new() } else { samples },
@@ -58,7 +58,7 @@ impl Shard {
             let histogram = |(request, node): (&HistogramTask, &Option<NodeSamples<C>>)| {
                 let node =
                     node.as_ref().filter(|_| request.features.binary_search(&feature).is_ok())?;
-                let positions = &*request.node.positions;
+                let positions = request.node.positions();
                 let mut sums = vec![0.0; column.n_codes() * criterion.width()];
                 match column {
                     Column::Bytes(_, codes) => {
@@ -98,22 +98,19 @@ impl Shard {
         let ShardCriterion::Newton(criterion) = trees.criterion else {
             unreachable!("only boosting uses the binned table")
         };
-        if node.positions.is_empty() {
+        let positions = node.rows.list(runtime);
+        if positions.is_empty() {
             return None;
         }
         let is_wanted =
             if features.is_empty() { Vec::new() } else { vec![true; self.columns().n_features] };
-        let table = self.columns().binned_table(runtime);
-        let builder = table.histogram_builder(
-            &node.positions,
-            &trees.derivatives[node.tree],
-            &is_wanted,
-            runtime,
-        );
+        let table = self.binned_table(runtime);
+        let builder =
+            table.histogram_builder(&positions, &trees.derivatives[node.tree], &is_wanted, runtime);
         let by_feature = if features.is_empty() { Vec::new() } else { builder.build_all(runtime) };
         let sums: Vec<&[f64]> =
             features.iter().map(|&feature| by_feature[feature as usize].as_flattened()).collect();
-        let summary = criterion.summary(node.positions.len(), builder.sums);
+        let summary = criterion.summary(positions.len(), builder.sums);
         Some(Histograms::new(&criterion, trees.criterion, &summary, sums.concat(), Vec::new()))
     }
 

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::protocol::ShardCriterion;
+use super::protocol::{BoostingLayout, ShardCriterion};
 use super::wire::{SharedVec, decode, encode, encoded_size};
 use crate::Result;
 use crate::criterion::Derivatives;
@@ -21,7 +21,8 @@ use crate::data::training_set::check_table_size;
 use crate::data::weights::{WeightRange, WeightedRows};
 use crate::learn::boosting::scores::expand_initial_scores;
 use crate::math::scaling::{check_finite_targets, scaler};
-use crate::split::BinnedTable;
+use crate::runtime::Runtime;
+use crate::split::{BinnedTable, RowSet};
 use columns::Columns;
 
 /// The targets, weights and codes of some rows, and which nodes they are in. Their table is kept apart,
@@ -55,22 +56,30 @@ struct CurrentTrees {
     weights: Option<SharedVec<f64>>,
     /// For each tree of a round of boosting; else empty.
     derivatives: Vec<SharedVec<Derivatives>>,
-    uses_binned_table: bool,
+    layout: BoostingLayout,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 struct NodeRows {
     /// The index of the node's tree among the current ones.
     tree: usize,
-    /// In increasing order.
-    positions: SharedVec<u32>,
+    /// Their positions, which are a list unless the binned table is used.
+    rows: Arc<RowSet>,
     /// By feature and bin.
     opened: BTreeMap<(u32, u8), OpenedBin>,
 }
 
 impl NodeRows {
-    fn new(tree: usize, positions: SharedVec<u32>) -> Self {
-        Self { tree, positions, opened: BTreeMap::new() }
+    fn new(tree: usize, rows: impl Into<Arc<RowSet>>) -> Self {
+        Self { tree, rows: rows.into(), opened: BTreeMap::new() }
+    }
+
+    /// In increasing order.
+    fn positions(&self) -> &[u32] {
+        let RowSet::List(positions) = &*self.rows else {
+            unreachable!("the binned table is not used")
+        };
+        positions
     }
 }
 
@@ -144,7 +153,8 @@ impl Shard {
     /// About how much memory the shard takes.
     pub fn size(&self) -> usize {
         // The binned table is made again wherever it is needed, so it is no part of the encoding.
-        let has_binned_table = self.trees.as_ref().is_some_and(|trees| trees.uses_binned_table);
+        let has_binned_table =
+            self.trees.as_ref().is_some_and(|trees| trees.layout.uses_binned_table);
         let row_bytes = if has_binned_table {
             BinnedTable::bytes_per_row(self.columns().n_features)
         } else {
@@ -165,7 +175,7 @@ impl Shard {
 
     /// The rows of some nodes, node by node.
     pub fn moved_rows(&self, nodes: &[u32]) -> MovedRows {
-        let by_node: Vec<&[u32]> = nodes.iter().map(|node| &*self.nodes[node].positions).collect();
+        let by_node: Vec<&[u32]> = nodes.iter().map(|node| self.nodes[node].positions()).collect();
         let positions = by_node.concat();
         let node_indices =
             (0..).zip(by_node).flat_map(|(index, rows)| std::iter::repeat_n(index, rows.len()));
@@ -183,6 +193,10 @@ impl Shard {
 
     fn trees(&self) -> &CurrentTrees {
         self.trees.as_ref().expect("the leader has a tree started first")
+    }
+
+    fn binned_table(&self, runtime: &Runtime) -> &BinnedTable {
+        self.columns().binned_table(self.trees().layout.packs_hessians, runtime)
     }
 
     fn all_positions(&self) -> Vec<u32> {

@@ -96,7 +96,9 @@ impl Shard {
                     Answer::from_columns([values.to_vec(), targets, weights.unwrap_or_default()])
                 }
                 Query::Loss { loss, updates } => self.loss(*loss, updates, runtime),
-                Query::Residuals { nodes, stride } => self.sample_residuals(nodes, *stride),
+                Query::Residuals { nodes, stride } => {
+                    self.sample_residuals(nodes, *stride, runtime)
+                }
             })
         };
         queries.iter().map(answer).collect::<Result<_>>().map(encode_answers)
@@ -146,7 +148,7 @@ impl Shard {
 
     fn class_weights(&self, n_classes: usize) -> Answer {
         let mut totals = vec![0.0; n_classes.max(1)];
-        for (y, weight) in self.samples(0, &self.nodes[&0].positions, |y, weight| (y, weight)) {
+        for (y, weight) in self.samples(0, self.nodes[&0].positions(), |y, weight| (y, weight)) {
             let class = if n_classes > 0 { y as usize } else { 0 };
             totals[class] += weight;
         }
@@ -173,14 +175,14 @@ impl Shard {
         one_row([sum.loss, sum.weight])
     }
 
-    fn sample_residuals(&self, nodes: &[u32], stride: usize) -> Answer {
+    fn sample_residuals(&self, nodes: &[u32], stride: usize, runtime: &Runtime) -> Answer {
         let positions =
-            Vec::from_iter(nodes.iter().flat_map(|node| self.nodes[node].positions.iter()));
+            Vec::from_iter(nodes.iter().map(|node| self.nodes[node].rows.list(runtime))).concat();
         let (mut residuals, mut weights) = (Vec::new(), Vec::new());
         // One row at random from each run, since stored rows may repeat a pattern.
         let mut rng = Rng::new(0, 0);
         for run in positions.chunks(stride) {
-            let position = *run[rng.below(run.len())] as usize;
+            let position = run[rng.below(run.len())] as usize;
             residuals.push(self.y[position] - self.scores[position]);
             weights.push(self.weights.as_ref().map_or(1.0, |weights| weights[position]));
         }

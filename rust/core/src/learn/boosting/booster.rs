@@ -24,7 +24,7 @@ use crate::runtime::Runtime;
 use crate::split::layout::suits_gradient_histograms;
 use crate::split::node_context::NodeContext;
 use crate::split::{
-    BinnedColumn, BinnedTable, GradientHistogramSplitter, LeafRows, Omissions, RootRows, Rows,
+    BinnedColumn, BinnedTable, GradientHistogramSplitter, LeafRows, RootRows, Rows, Shortcuts,
 };
 use crate::{Error, Result};
 
@@ -37,6 +37,10 @@ pub struct Booster<'a> {
     y: Vec<f64>,
     /// By position, and then by score.
     scores: Vec<f64>,
+    /// Their mean loss over all rows, if that has been worked out.
+    known_loss: Option<f64>,
+    /// The scores with the round's trees added, once those have been tried.
+    trial: Trial,
     units: GradientUnits,
     /// Set if the trees are grown by the gradient histogram splitter.
     binned: Option<BinnedRows>,
@@ -51,6 +55,15 @@ pub struct Booster<'a> {
 struct BinnedRows {
     table: BinnedTable,
     root: RootRows,
+}
+
+/// The latest step of the line search, which is kept as it is usually the one taken.
+#[derive(Default)]
+struct Trial {
+    /// Those of the trees that were tried; empty if none was in this round.
+    values: Vec<f64>,
+    scores: Vec<f64>,
+    loss: f64,
 }
 
 struct CurrentRound {
@@ -90,7 +103,12 @@ impl BoostingRows for Booster<'_> {
             }
         }
         let mut derivatives = std::mem::take(&mut self.derivatives);
-        self.scores().write_derivatives(self.units.gradient_unit(), &mut derivatives);
+        let packs_hessians = self.binned.is_some() && self.units.suit_packed_hessians();
+        self.scores().write_derivatives(
+            self.units.gradient_unit(),
+            packs_hessians,
+            &mut derivatives,
+        );
         self.derivatives = derivatives;
     }
 
@@ -117,17 +135,36 @@ impl BoostingRows for Booster<'_> {
     }
 
     fn loss_with(&mut self, trees: &[Tree]) -> Result<f64> {
-        let scores = &self.with_trees_added(self.scores.clone(), trees);
-        Ok(Scores { scores, ..self.scores() }.loss_sums(self.bag()).in_bag.mean())
+        if trees.is_empty() {
+            let work_out = || self.scores().loss_sums(self.bag()).in_bag.mean();
+            return Ok(self.known_loss.unwrap_or_else(work_out));
+        }
+        let mut scores = std::mem::take(&mut self.trial.scores);
+        scores.resize(self.scores.len(), 0.0);
+        self.add_trees(&mut scores, Some(&self.scores), trees);
+        let loss = Scores { scores: &scores, ..self.scores() }.loss_sums(self.bag()).in_bag.mean();
+        self.trial = Trial { values: all_values(trees).collect(), scores, loss };
+        Ok(loss)
     }
 
     fn add_to_scores(&mut self, trees: &[Tree]) {
-        let scores = std::mem::take(&mut self.scores);
-        self.scores = self.with_trees_added(scores, trees);
+        let was_tried = std::mem::take(&mut self.trial.values).into_iter().eq(all_values(trees));
+        self.known_loss = (was_tried && self.bag().is_none()).then_some(self.trial.loss);
+        if was_tried {
+            std::mem::swap(&mut self.scores, &mut self.trial.scores);
+        } else {
+            let mut scores = std::mem::take(&mut self.scores);
+            self.add_trees(&mut scores, None, trees);
+            self.scores = scores;
+        }
     }
 
     fn measure_losses(&mut self) -> Result<RoundLosses> {
+        if let Some(training) = self.known_loss {
+            return Ok(RoundLosses { training, ..RoundLosses::NOT_MEASURED });
+        }
         let sums = self.scores().loss_sums(self.measured_bag());
+        self.known_loss = self.bag().is_none().then_some(sums.in_bag.mean());
         Ok(RoundLosses {
             training: sums.in_bag.mean(),
             left_out_before: self.round.left_out_before,
@@ -164,7 +201,7 @@ impl<'a> Booster<'a> {
             && units.are_moderate()
             && suits_gradient_histograms(&trainer.source, rows.range);
         let binned = if uses_gradient_histograms {
-            Some(BinnedRows::new(&trainer, &rows))
+            Some(BinnedRows::new(&trainer, &rows, units.suit_packed_hessians()))
         } else {
             trainer.share_columns(data.targets, &rows.ids);
             None
@@ -176,6 +213,8 @@ impl<'a> Booster<'a> {
             rows,
             y,
             scores,
+            known_loss: None,
+            trial: Trial::default(),
             units,
             binned,
             round: CurrentRound::new(loss),
@@ -326,13 +365,16 @@ impl<'a> Booster<'a> {
         Ok(tree)
     }
 
-    /// Adds the latest trees, or none, to `scores`.
-    fn with_trees_added(&self, mut scores: Vec<f64>, trees: &[Tree]) -> Vec<f64> {
+    /// Adds the latest trees to `scores`, which are first overwritten if there is a `start`.
+    fn add_trees(&self, scores: &mut [f64], start: Option<&[f64]>, trees: &[Tree]) {
         let (rate, n_scores) = (self.params.learning_rate, self.leaves.len());
         let task_rows = task_rows(n_scores);
         let cells = scores.len();
         let tasks = scores.chunks_mut(task_rows * n_scores).enumerate();
         self.trainer.runtime.map_brief(cells, tasks, |(task, scores)| {
+            if let Some(start) = start {
+                scores.copy_from_slice(&start[task * task_rows * n_scores..][..scores.len()]);
+            }
             let values = trees.iter().filter_map(|tree| tree.values.dense());
             for (index, (values, leaves)) in values.zip(&self.leaves).enumerate() {
                 let leaves = &leaves[task * task_rows..];
@@ -341,21 +383,25 @@ impl<'a> Booster<'a> {
                 }
             }
         });
-        scores
     }
 }
 
+fn all_values(trees: &[Tree]) -> impl Iterator<Item = f64> {
+    trees.iter().filter_map(|tree| tree.values.dense()).flatten().copied()
+}
+
 impl BinnedRows {
-    fn new(trainer: &Trainer, rows: &WeightedRows) -> Self {
+    fn new(trainer: &Trainer, rows: &WeightedRows, packs_hessians: bool) -> Self {
         let Trainer { source, params, runtime, .. } = trainer;
         let (limits, n_rows) = (trainer.limits(), rows.ids.len());
         let columns = BinnedColumn::encode_all(source, &rows.ids, &limits.levels, runtime);
         // The table drops the features that cannot fill a leaf, but a draw of features counts every one that varies.
         let samples_features = limits.max_features < columns.len();
         let min_rows = if samples_features { 1 } else { params.min_samples_leaf };
-        let omissions = Omissions { min_rows, default_codes: rows.range.is_subtractable() };
+        let shortcuts =
+            Shortcuts { min_rows, omits_defaults: rows.range.is_subtractable(), packs_hessians };
         Self {
-            table: BinnedTable::new(columns, n_rows, omissions, runtime),
+            table: BinnedTable::new(columns, n_rows, shortcuts, runtime),
             root: RootRows::new(&Mask::from_words(n_rows, || u64::MAX), n_rows, runtime),
         }
     }

@@ -14,6 +14,8 @@ use crate::math::scaling::{scaler, target_exponent};
 use crate::model::{Tree, Values};
 use crate::split::{GrowthLimits, LeafRows, TreeContext};
 
+/// Hessians are packed only if no weight is more than this many times another.
+const MAX_PACKED_RATIO: f64 = 256.0;
 /// How far from one a typical row's hessian, or a weight, may be for products of three sums to stay in range.
 const MAX_MODERATE_RATIO: f64 = 1e30;
 /// A leaf needs this share of a typical row's hessian, or its step is all noise.
@@ -90,6 +92,13 @@ impl GradientUnits {
     /// What gradients are multiplied by.
     pub fn gradient_unit(self) -> f64 {
         scaler(-self.gradient_exponent)(1.0)
+    }
+
+    /// Whether hessians can be packed into few bits: none may be large, or so small that rounding
+    /// shows.
+    pub fn suit_packed_hessians(self) -> bool {
+        !matches!(self.loss, Loss::Poisson | Loss::Gamma | Loss::Tweedie(_) | Loss::Exponential)
+            && self.range.ratio() <= MAX_PACKED_RATIO
     }
 
     /// Whether derivatives are of a size that the gradient histogram splitter can multiply together.

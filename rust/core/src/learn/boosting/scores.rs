@@ -10,6 +10,7 @@ use crate::criterion::Derivatives;
 use crate::error::ensure;
 use crate::kernel::Mask;
 use crate::runtime::Runtime;
+use crate::split::round_hessian;
 
 /// A task has about this many scores, so that they stay in cache, but at least so many rows.
 const TASK_SCORES: usize = 1 << 11;
@@ -48,7 +49,12 @@ impl Scores<'_> {
 
     /// For each score, writes every row's derivatives times its weight, and the gradient times
     /// `gradient_unit` too. `by_score` may be empty.
-    pub fn write_derivatives(&self, gradient_unit: f64, by_score: &mut Vec<Vec<Derivatives>>) {
+    pub fn write_derivatives(
+        &self,
+        gradient_unit: f64,
+        packs_hessians: bool,
+        by_score: &mut Vec<Vec<Derivatives>>,
+    ) {
         by_score.resize_with(self.loss.n_scores(), || bytemuck::zeroed_vec(self.y.len()));
         // Each task has a range of rows, and that part of every score's derivatives.
         let mut tasks: Vec<_> = self.tasks().map(|positions| (positions, Vec::new())).collect();
@@ -71,6 +77,11 @@ impl Scores<'_> {
                         row.gradient *= weight;
                         row.hessian *= weight;
                     }
+                }
+                if packs_hessians {
+                    dispatch!(self.runtime.level, _ => for row in part {
+                        *row = Derivatives { hessian: round_hessian(row.hessian), ..*row };
+                    });
                 }
             }
         });

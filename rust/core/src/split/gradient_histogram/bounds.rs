@@ -170,7 +170,10 @@ pub fn for_children(
                 bounder.bound_unless_sampling(simd, slot, &mut built, index);
             }
         });
-        smaller.is_some().then_some(built)
+        smaller.is_some().then(|| {
+            built.shrink();
+            built
+        })
     });
     Siblings {
         larger: if larger.is_some() { parent } else { Vec::new() },

@@ -159,7 +159,13 @@ impl HistogramBuilder<'_> {
             BinStorage::Dense(bins) => {
                 let first = section.groups.start;
                 let in_section = groups.start - first..groups.end - first;
-                bins.build_histograms(runtime.level, in_section, rows, self.derivatives)
+                bins.build_histograms(
+                    runtime.level,
+                    in_section,
+                    self.table.packs_hessians,
+                    rows,
+                    self.derivatives,
+                )
             }
             BinStorage::Sparse(bins) => {
                 let wanted = &self.wanted[self.table.groups[groups.start].slots.clone()];

@@ -10,17 +10,48 @@ use fearless_simd::{Level, dispatch, f64x4, prelude::*};
 
 use super::bundles::Bundle;
 use super::histograms::{FeatureHistogram, GroupHistograms};
-use super::{BinStats, BuiltHistograms, PREFETCH_DISTANCE};
+use super::{BinStats, BuiltHistograms, PREFETCH_DISTANCE, packed_bins};
 use crate::criterion::{Derivatives, GradientSums, RowSums};
 use crate::kernel::prefetch;
 use crate::runtime::Runtime;
 
 pub const MAX_BUNDLES: usize = 32;
+/// For fewer rows than this, packing saves less than unpacking costs.
+const MIN_PACKED_ROWS: usize = 1 << 11;
 /// Columns of codes are transposed this many rows at a time.
 const TILE_ROWS: usize = 1 << 10;
 
 /// The bins that a bundle's byte can index. Those of different bundles may overlap where no code leads.
-type Window<'a> = &'a [Cell<BinStats>; 256];
+pub type Window<'a> = &'a [Cell<BinStats>; 256];
+
+/// A function's versions for each number of bundles. With that number known at compile time, a row's additions
+/// are one straight run.
+macro_rules! by_bundle_count {
+    ($function:ident) => {
+        by_bundle_count!($function: 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32)
+    };
+    ($function:ident: $($count:literal)*) => { [$($function::<$count>),*] };
+}
+pub(super) use by_bundle_count;
+
+/// Each row's bytes from some bundle on.
+#[derive(Clone, Copy)]
+pub struct RowBytes<'a> {
+    bytes: &'a [u8],
+    stride: usize,
+}
+
+impl<'a> RowBytes<'a> {
+    #[inline(always)]
+    pub fn of<const BUNDLES: usize>(self, row: u32) -> &'a [u8; BUNDLES] {
+        self.bytes[row as usize * self.stride..].first_chunk().expect("the row has so many bundles")
+    }
+
+    #[inline(always)]
+    pub fn prefetch(self, row: u32) {
+        prefetch(self.bytes, row as usize * self.stride);
+    }
+}
 
 pub struct DenseBins {
     /// Row by row, each bundle's byte.
@@ -38,6 +69,8 @@ struct GroupLayout {
     n_feature_bins: usize,
     /// By bundle, where the histogram starts that its bytes index.
     windows: Vec<usize>,
+    /// By bundle, the number of codes that its bytes take.
+    n_joint_codes: Vec<usize>,
     marginals: Vec<Marginal>,
     /// The joint bins of all the marginals.
     terms: Vec<u32>,
@@ -83,7 +116,8 @@ impl GroupLayout {
             windows.push(n_bins);
             n_bins += bundle.n_joint_codes();
         }
-        Self { first_bundle, features, n_feature_bins, windows, marginals, terms }
+        let n_joint_codes = bundles.iter().map(Bundle::n_joint_codes).collect();
+        Self { first_bundle, features, n_feature_bins, windows, n_joint_codes, marginals, terms }
     }
 
     fn buffer_len(&self) -> usize {
@@ -139,11 +173,12 @@ impl DenseBins {
         self.groups.iter().map(|group| group.terms.len()).sum()
     }
 
-    /// The histograms of some groups, in one pass over `rows`.
+    /// The histograms of some groups, in one pass over `rows`. Hessians must be rounded if it `may_pack` them.
     pub(super) fn build_histograms(
         &self,
         level: Level,
         groups: Range<usize>,
+        may_pack: bool,
         rows: &[u32],
         derivatives: &[Derivatives],
     ) -> BuiltHistograms {
@@ -157,15 +192,15 @@ impl DenseBins {
             windows.extend(layout.windows.iter().map(window));
         }
 
-        // With the number of bundles known at compile time, a row's additions are one straight run.
-        macro_rules! for_each_count {
-            ($($count:literal)*) => { [$(Self::add_rows::<$count>),*] };
-        }
-        let by_count: [_; MAX_BUNDLES] = for_each_count!(
-            1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32
-        );
-        let add_rows = by_count[windows.len() - 1];
-        let sums = add_rows(self, level, layouts[0].first_bundle, &windows, rows, derivatives);
+        let bytes =
+            RowBytes { bytes: &self.bytes[layouts[0].first_bundle..], stride: self.bytes_per_row };
+        let sums = if may_pack && rows.len() >= MIN_PACKED_ROWS {
+            let n_codes =
+                Vec::from_iter(layouts.iter().flat_map(|layout| &layout.n_joint_codes).copied());
+            packed_bins::add_rows(level, bytes, &windows, &n_codes, rows, derivatives)
+        } else {
+            by_bundle_count!(add_rows)[windows.len() - 1](level, bytes, &windows, rows, derivatives)
+        };
 
         let mut groups = Vec::with_capacity(layouts.len());
         dispatch!(level, simd => for (layout, bins) in layouts.iter().zip(buffers) {
@@ -173,26 +208,23 @@ impl DenseBins {
         });
         BuiltHistograms { sums, groups }
     }
+}
 
-    fn add_rows<const BUNDLES: usize>(
-        &self,
-        level: Level,
-        first_bundle: usize,
-        windows: &[Window],
-        rows: &[u32],
-        derivatives: &[Derivatives],
-    ) -> GradientSums {
-        let (bytes, bytes_per_row) = (&self.bytes[first_bundle..], self.bytes_per_row);
-        let windows = windows.first_chunk::<BUNDLES>().expect("a window for each bundle");
-        dispatch!(level, simd => add_rows(simd, bytes, bytes_per_row, *windows, rows, derivatives))
-    }
+fn add_rows<const BUNDLES: usize>(
+    level: Level,
+    bytes: RowBytes,
+    windows: &[Window],
+    rows: &[u32],
+    derivatives: &[Derivatives],
+) -> GradientSums {
+    let windows = windows.first_chunk::<BUNDLES>().expect("a window for each bundle");
+    dispatch!(level, simd => add_rows_with(simd, bytes, *windows, rows, derivatives))
 }
 
 #[inline(always)]
-fn add_rows<S: Simd, const BUNDLES: usize>(
+fn add_rows_with<S: Simd, const BUNDLES: usize>(
     simd: S,
-    bytes: &[u8],
-    bytes_per_row: usize,
+    bytes: RowBytes,
     windows: [Window; BUNDLES],
     rows: &[u32],
     derivatives: &[Derivatives],
@@ -200,11 +232,11 @@ fn add_rows<S: Simd, const BUNDLES: usize>(
     let mut sums = RowSums::new(simd);
     for (index, &row) in rows.iter().enumerate() {
         if let Some(&coming) = rows.get(index + PREFETCH_DISTANCE) {
-            prefetch(bytes, coming as usize * bytes_per_row);
+            bytes.prefetch(coming);
             prefetch(derivatives, coming as usize);
         }
         let row_stats = sums.add(derivatives[row as usize]);
-        let codes = &bytes[row as usize * bytes_per_row..][..BUNDLES];
+        let codes = bytes.of::<BUNDLES>(row);
         for bundle in 0..BUNDLES {
             let bin = &windows[bundle][usize::from(codes[bundle])];
             bin.set((f64x4::from_slice(simd, &bin.get()) + row_stats).to_array());

@@ -67,8 +67,37 @@ pub struct GroupHistograms {
 }
 
 impl GroupHistograms {
-    pub fn absent(n_features: usize) -> Self {
-        Self { bins: Vec::new(), features: vec![FeatureHistogram::ABSENT; n_features] }
+    /// Empty histograms of these lengths. Those of length zero are absent.
+    pub fn empty(lengths: impl Iterator<Item = usize>) -> Self {
+        let mut n_bins = 0;
+        let place = |length: usize| {
+            n_bins += length;
+            if length == 0 {
+                FeatureHistogram::ABSENT
+            } else {
+                FeatureHistogram::new(n_bins - length, length)
+            }
+        };
+        let features = lengths.map(place).collect();
+        Self { bins: bytemuck::zeroed_vec(n_bins), features }
+    }
+
+    /// Frees the bins of absent features, if they are most of many.
+    pub fn shrink(&mut self) {
+        const MIN_FREED_BINS: usize = 1 << 12;
+        if self.bins.len() < MIN_FREED_BINS {
+            return;
+        }
+        let n_kept: usize = self.features.iter().map(|feature| feature.bins().len()).sum();
+        if self.bins.len() - n_kept >= n_kept.max(MIN_FREED_BINS) {
+            let mut kept = Vec::with_capacity(n_kept);
+            for feature in &mut self.features {
+                let bins = &self.bins[feature.bins()];
+                feature.start = kept.len() as u32;
+                kept.extend_from_slice(bins);
+            }
+            self.bins = kept;
+        }
     }
 
     /// A feature's bins, of which there are none if it is absent.
@@ -83,7 +112,7 @@ impl GroupHistograms {
     }
 
     /// Gives an absent feature empty bins.
-    pub fn insert(&mut self, index: usize, n_codes: usize) {
+    fn insert(&mut self, index: usize, n_codes: usize) {
         self.features[index] = FeatureHistogram::new(self.bins.len(), n_codes);
         self.bins.resize(self.bins.len() + n_codes, EMPTY_BIN);
     }

@@ -6,7 +6,7 @@
 //!
 //! - [`columns`]: each feature's codes. [`router`] splits a [`row_set`] by them.
 //! - [`table`], [`bundles`], [`dense_bins`], [`sparse_bins`]: the same codes row by row.
-//! - [`builder`]: the [`histograms`] of a list of rows.
+//! - [`builder`]: the [`histograms`] of a list of rows, by way of [`packed_bins`] if they are many.
 //! - [`bounds`], [`edges`]: the most that each feature could gain.
 //! - [`search`]: the best split among them.
 
@@ -17,6 +17,7 @@ mod columns;
 mod dense_bins;
 mod edges;
 mod histograms;
+mod packed_bins;
 mod router;
 mod row_set;
 mod search;
@@ -32,19 +33,20 @@ use super::node_context::NodeContext;
 use super::{Siblings, TreeContext};
 use crate::Result;
 use crate::criterion::{Derivatives, GradientSums, Mergeable, Newton, Summary};
-use crate::grow::{Description, Split, Splitter, grow_with_lookahead};
+use crate::grow::{Description, Split, Splitter, grow, grow_with_lookahead};
 use crate::kernel::Mask;
 use crate::model::{Rule, Test, Tree};
 use crate::runtime::Runtime;
 use bounds::{LargerChild, NodeBounder};
 pub use columns::BinnedColumn;
 use histograms::GroupHistograms;
+pub use packed_bins::round_hessian;
 use router::Router;
-use row_set::RowSet;
-pub use table::{BinnedTable, Omissions};
+pub use row_set::RowSet;
+pub use table::{BinnedTable, Shortcuts};
 
 /// A row's data are prefetched this many rows before its turn.
-const PREFETCH_DISTANCE: usize = 32;
+const PREFETCH_DISTANCE: usize = 48;
 /// A node needs this many times a leaf's least weight to be split: two, less room for rounding.
 const MIN_SPLIT_WEIGHT: f64 = 1.99;
 
@@ -146,7 +148,12 @@ impl GradientHistogramSplitter<'_> {
         let stats = splitter.build_from_rows(&root.list, 0, &vec![true; table.slots.len()]);
         let root =
             GradientNode { rows: root.rows.clone(), stats, node_context: NodeContext::root(seed) };
-        let tree = grow_with_lookahead(&splitter, root, empty, max_leaves, runtime)?;
+        let tree = match max_leaves {
+            Some(max_leaves) if runtime.threads() > 1 => {
+                grow_with_lookahead(&splitter, root, empty, max_leaves, &table.gain_cutoff, runtime)
+            }
+            _ => grow(&splitter, root, empty, max_leaves, runtime),
+        }?;
         Ok((
             tree,
             LeafSets(splitter.leaf_sets.into_inner().unwrap_or_else(PoisonError::into_inner)),

@@ -4,6 +4,7 @@ use fearless_simd::{prelude::*, u8x16, u8x64};
 
 use super::columns::BinnedColumn;
 use super::sparse_bins::SparseCodes;
+use crate::kernel::write_words;
 use crate::model::{Rule, Test};
 use crate::split::Siblings;
 
@@ -11,6 +12,14 @@ pub struct Router<'a> {
     column: &'a BinnedColumn,
     /// A bit for each code, and for any byte, which is set if the code goes to the smaller child.
     to_smaller: Vec<u8>,
+    /// For a threshold, the same set as a run of bytes, which may wrap around.
+    run: Option<ByteRun>,
+}
+
+#[derive(Clone, Copy)]
+struct ByteRun {
+    first: u8,
+    len: u8,
 }
 
 impl<'a> Router<'a> {
@@ -19,10 +28,16 @@ impl<'a> Router<'a> {
         let missing_code = column.n_codes() - 1;
         let mut bits = vec![0u8; column.n_codes().max(256).div_ceil(8)];
         // The bits of the codes on one side are set first, and all are flipped if that is the larger.
+        let mut run = None;
         let marked_are_left = if let Rule::Threshold(threshold) = test.rule {
             let n_left = ((threshold + column.zero_bin() + 1.0) as usize).min(missing_code);
             bits[..n_left / 8].fill(u8::MAX);
             bits[n_left / 8] = (1 << (n_left % 8)) - 1;
+            // No code is above that of missing values, so the bytes from there on can all go with them.
+            let first_left = if test.missing_left() { missing_code } else { 0 };
+            let [first, end] =
+                if larger_is_left { [n_left, first_left] } else { [first_left, n_left] };
+            run = Some(ByteRun { first: first as u8, len: (end as u8).wrapping_sub(first as u8) });
             true
         } else {
             for &code in test.rule.levels().into_iter().flatten() {
@@ -35,7 +50,7 @@ impl<'a> Router<'a> {
         if marked_are_left == larger_is_left {
             bits.iter_mut().for_each(|byte| *byte = !*byte);
         }
-        Self { column, to_smaller: bits }
+        Self { column, to_smaller: bits, run: run.filter(|run| run.len > 0) }
     }
 
     #[inline(always)]
@@ -80,27 +95,39 @@ impl<'a> Router<'a> {
         }
     }
 
-    /// Looks 64 codes up in the set at once: one byte shuffle finds each code's byte of the set, and another
-    /// its bit in that byte.
+    /// Takes 64 codes at once.
     #[inline(always)]
     fn mark_bytes<S: Simd>(&self, simd: S, codes: &[u8], out: &mut [u64]) {
+        let codes = &codes[..codes.len().min(64 * out.len())];
+        if let Some(ByteRun { first, len }) = self.run {
+            return write_words(
+                simd,
+                codes,
+                out,
+                #[inline(always)]
+                |codes| (codes - first).simd_lt(len).to_bitmask(),
+            );
+        }
+        // One byte shuffle finds each code's byte of the set, and another its bit in that byte.
         let table = |bytes: &[u8]| u8x64::block_splat(u8x16::from_slice(simd, bytes));
         let (low_half, high_half) =
             (table(&self.to_smaller[..16]), table(&self.to_smaller[16..32]));
         let single_bits = table(&[1, 2, 4, 8, 16, 32, 64, 128, 0, 0, 0, 0, 0, 0, 0, 0]);
-        let (blocks, tail) = codes.as_chunks::<64>();
-        let mut padded_tail = [0; 64];
-        padded_tail[..tail.len()].copy_from_slice(tail);
-        for (index, out) in out.iter_mut().enumerate() {
-            let codes = u8x64::from_slice(simd, blocks.get(index).unwrap_or(&padded_tail));
-            let byte_index = (codes >> 3) & 15;
-            let bytes = codes.simd_lt(128).select(
-                low_half.swizzle_dyn_within_blocks(byte_index),
-                high_half.swizzle_dyn_within_blocks(byte_index),
-            );
-            let bits = single_bits.swizzle_dyn_within_blocks(codes & 7);
-            *out = (bytes & bits).simd_eq(bits).to_bitmask();
-        }
+        write_words(
+            simd,
+            codes,
+            out,
+            #[inline(always)]
+            |codes| {
+                let byte_index = (codes >> 3) & 15;
+                let bytes = codes.simd_lt(128).select(
+                    low_half.swizzle_dyn_within_blocks(byte_index),
+                    high_half.swizzle_dyn_within_blocks(byte_index),
+                );
+                let bits = single_bits.swizzle_dyn_within_blocks(codes & 7);
+                (bytes & bits).simd_eq(bits).to_bitmask()
+            },
+        );
     }
 
     /// A stable partition of increasing rows.

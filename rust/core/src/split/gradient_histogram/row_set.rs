@@ -21,14 +21,15 @@ const BLOCK_ROWS: usize = 64 * BLOCK_WORDS;
 /// Testing or listing the rows of a word costs about as much as adding this many rows to bins.
 const CELLS_PER_WORD: usize = 3;
 
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub enum RowSet {
     Bits {
+        #[serde(with = "crate::data::raw_bytes")]
         words: Vec<u64>,
         len: usize,
     },
     /// In increasing order.
-    List(Vec<u32>),
+    List(#[serde(with = "crate::data::raw_bytes")] Vec<u32>),
 }
 
 impl RowSet {
@@ -61,7 +62,7 @@ impl RowSet {
     }
 
     /// The rows that `router` sends to each child.
-    pub fn split(self, router: &Router, runtime: &Runtime) -> Siblings<Self> {
+    pub(super) fn split(self, router: &Router, runtime: &Runtime) -> Siblings<Self> {
         let (mut larger, len) = match self {
             Self::Bits { words, len } => (words, len),
             Self::List(rows) => return router.split_list(rows).map(Self::List),

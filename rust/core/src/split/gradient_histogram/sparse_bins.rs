@@ -61,6 +61,38 @@ impl SparseBins {
         Self { n_codes: columns.iter().map(|column| column.n_codes).collect(), row_starts, cells }
     }
 
+    #[inline(always)]
+    fn cells_of(&self, row: u32) -> &[CodedCell] {
+        &self.cells[self.row_starts[row as usize]..self.row_starts[row as usize + 1]]
+    }
+
+    #[inline(always)]
+    fn prefetch_after(&self, rows: &[u32], index: usize) {
+        if let Some(&coming) = rows.get(index + PREFETCH_DISTANCE) {
+            prefetch(&self.row_starts, coming as usize);
+            // A row's cells can only be prefetched once its start has arrived.
+            prefetch(&self.cells, self.row_starts[rows[index + PREFETCH_DISTANCE / 2] as usize]);
+        }
+    }
+
+    /// Empty bins for the `wanted` columns in which some of `rows` have a cell.
+    fn empty_histograms(&self, wanted: &[bool], rows: &[u32]) -> GroupHistograms {
+        let mut is_unseen = wanted.to_vec();
+        let mut n_unseen = wanted.iter().filter(|&&is_wanted| is_wanted).count();
+        for (index, &row) in rows.iter().enumerate() {
+            if n_unseen == 0 {
+                break;
+            }
+            self.prefetch_after(rows, index);
+            for cell in self.cells_of(row) {
+                n_unseen -= usize::from(std::mem::take(&mut is_unseen[cell.column as usize]));
+            }
+        }
+        let length =
+            |column: usize| usize::from(wanted[column] & !is_unseen[column]) * self.n_codes[column];
+        GroupHistograms::empty((0..wanted.len()).map(length))
+    }
+
     /// Each column's histogram over `rows`, without its default code. A histogram stays absent if it is not
     /// `wanted`, or if the rows have no other code.
     #[inline(always)]
@@ -72,27 +104,20 @@ impl SparseBins {
         derivatives: &[Derivatives],
     ) -> BuiltHistograms {
         let mut sums = RowSums::new(simd);
-        let mut histograms = GroupHistograms::absent(self.n_codes.len());
-        let (row_starts, cells) = (&self.row_starts[..], &self.cells[..]);
+        let mut histograms = self.empty_histograms(wanted, rows);
+        let GroupHistograms { bins, features } = &mut histograms;
         for (index, &row) in rows.iter().enumerate() {
+            self.prefetch_after(rows, index);
             if let Some(&coming) = rows.get(index + PREFETCH_DISTANCE) {
-                prefetch(row_starts, coming as usize);
                 prefetch(derivatives, coming as usize);
-                // A row's cells can only be prefetched once its start has arrived.
-                prefetch(cells, row_starts[rows[index + PREFETCH_DISTANCE / 2] as usize]);
             }
             let row_stats = sums.add(derivatives[row as usize]);
-            for cell in &cells[row_starts[row as usize]..row_starts[row as usize + 1]] {
-                let column = cell.column as usize;
-                if !histograms.features[column].is_present() {
-                    if !wanted[column] {
-                        continue;
-                    }
-                    histograms.insert(column, self.n_codes[column]);
+            for cell in self.cells_of(row) {
+                let histogram = features[cell.column as usize];
+                if histogram.is_present() {
+                    let bin = &mut bins[histogram.start() + cell.code as usize];
+                    *bin = (f64x4::from_slice(simd, bin) + row_stats).to_array();
                 }
-                let bin =
-                    &mut histograms.bins[histograms.features[column].start() + cell.code as usize];
-                *bin = (f64x4::from_slice(simd, bin) + row_stats).to_array();
             }
         }
         BuiltHistograms { sums: sums.total(), groups: vec![histograms] }

@@ -12,8 +12,12 @@ use fearless_simd::dispatch;
 use super::bundles::{Bundle, ByteFeature, bundle_features};
 use super::columns::BinnedColumn;
 use super::dense_bins::{DenseBins, MAX_BUNDLES};
+use super::router::Router;
+use super::row_set::RowSet;
 use super::sparse_bins::{SparseBins, SparseCodes};
 use crate::binning::Codes;
+use crate::grow::GainCutoff;
+use crate::model::Test;
 use crate::runtime::Runtime;
 
 /// The cost of adding one sparse cell to a histogram, where that of a dense byte is one.
@@ -51,13 +55,15 @@ pub(super) enum BinStorage {
     Sparse(SparseBins),
 }
 
-/// What a table may leave out.
+/// The shortcuts that a table may take.
 #[derive(Clone, Copy)]
-pub struct Omissions {
+pub struct Shortcuts {
     /// A sparse feature gets no slot if fewer rows than this have other than its default code.
     pub min_rows: usize,
     /// Whether a code's stats may be had by subtracting those of the others.
-    pub default_codes: bool,
+    pub omits_defaults: bool,
+    /// Whether hessians will have been through [`super::round_hessian`].
+    pub packs_hessians: bool,
 }
 
 #[derive(Default)]
@@ -74,23 +80,26 @@ pub struct BinnedTable {
     pub(super) n_bins: usize,
     /// The cost of adding an average row to them.
     pub(super) cells_per_row: usize,
+    pub(super) packs_hessians: bool,
+    pub(super) gain_cutoff: GainCutoff,
 }
 
 impl BinnedTable {
-    /// Columns other than those of bytes need [`Omissions::default_codes`].
+    /// Columns other than those of bytes need [`Shortcuts::omits_defaults`].
     pub fn new(
         columns: Vec<BinnedColumn>,
         n_rows: usize,
-        omissions: Omissions,
+        shortcuts: Shortcuts,
         runtime: &Runtime,
     ) -> Self {
-        let (bundles, mut sparse) = choose_storage(&columns, n_rows, omissions, runtime);
-        sparse.retain(|column| column.stored.len() >= omissions.min_rows);
+        let (bundles, mut sparse) = choose_storage(&columns, n_rows, shortcuts, runtime);
+        sparse.retain(|column| column.stored.len() >= shortcuts.min_rows);
         let sparse_cells: usize = sparse.iter().map(|column| column.stored.len()).sum();
         let cells_per_row = bundles.len() + SPARSE_CELL_COST * sparse_cells.div_ceil(n_rows.max(1));
 
-        let mut table = Self { cells_per_row, ..Self::default() };
-        table.add_dense_sections(&bundles, n_rows, omissions, runtime);
+        let mut table =
+            Self { cells_per_row, packs_hessians: shortcuts.packs_hessians, ..Self::default() };
+        table.add_dense_sections(&bundles, n_rows, shortcuts, runtime);
         table.add_sparse_sections(&sparse, sparse_cells, n_rows, runtime);
         table.slot_of_feature = vec![usize::MAX; columns.len()];
         for (index, slot) in table.slots.iter().enumerate() {
@@ -103,16 +112,27 @@ impl BinnedTable {
     }
 
     /// The table of a shard, where every feature has byte codes and gets a slot.
-    pub fn from_codes(codes: &Arc<Codes>, runtime: &Runtime) -> Self {
+    pub fn from_codes(codes: &Arc<Codes>, packs_hessians: bool, runtime: &Runtime) -> Self {
         let features = 0..codes.n_columns() as u32;
         let columns = features.map(|feature| BinnedColumn::Bytes { codes: codes.clone(), feature });
-        let omissions = Omissions { min_rows: 0, default_codes: true };
-        Self::new(columns.collect(), codes.n_rows(), omissions, runtime)
+        let shortcuts = Shortcuts { min_rows: 0, omits_defaults: true, packs_hessians };
+        Self::new(columns.collect(), codes.n_rows(), shortcuts, runtime)
     }
 
     /// The most bytes that a row of so many dense features takes, besides its codes by column.
     pub fn bytes_per_row(n_features: usize) -> usize {
         n_features.next_power_of_two().min(n_features.next_multiple_of(MAX_BUNDLES))
+    }
+
+    /// The rows that a test on a feature's codes sends left, and the others.
+    pub fn split_rows(
+        &self,
+        rows: RowSet,
+        test: &Test<Vec<u32>>,
+        runtime: &Runtime,
+    ) -> [RowSet; 2] {
+        let router = Router::new(&self.columns[test.feature as usize], test, true);
+        rows.split(&router, runtime).left_and_right(true)
     }
 
     /// The feature must have a slot.
@@ -136,7 +156,7 @@ impl BinnedTable {
         &mut self,
         bundles: &[Bundle],
         n_rows: usize,
-        omissions: Omissions,
+        shortcuts: Shortcuts,
         runtime: &Runtime,
     ) {
         let n_sections = bundles.len().div_ceil(MAX_BUNDLES).max(1);
@@ -147,14 +167,14 @@ impl BinnedTable {
             let first_group = self.groups.len();
             for in_group in &by_group {
                 self.add_group(in_group.iter().flat_map(|bundle| {
-                    let has_defaults = omissions.default_codes && bundle.members.len() > 1;
+                    let has_defaults = shortcuts.omits_defaults && bundle.members.len() > 1;
                     bundle.members.iter().map(move |member| {
                         let ByteFeature { feature, commonest_code, .. } = member.feature;
                         (feature, has_defaults.then_some(commonest_code.into()))
                     })
                 }));
             }
-            let bins = DenseBins::new(&by_group, n_rows, omissions.default_codes, runtime);
+            let bins = DenseBins::new(&by_group, n_rows, shortcuts.omits_defaults, runtime);
             self.n_bins += bins.n_marginal_terms();
             let groups = first_group..self.groups.len();
             self.sections.push(Section { storage: BinStorage::Dense(bins), groups });
@@ -199,7 +219,7 @@ impl BinnedTable {
 fn choose_storage<'a>(
     columns: &'a [BinnedColumn],
     n_rows: usize,
-    omissions: Omissions,
+    shortcuts: Shortcuts,
     runtime: &Runtime,
 ) -> (Vec<Bundle<'a>>, Vec<SparseCodes>) {
     let (with_bytes, without_bytes): (Vec<_>, Vec<_>) =
@@ -214,8 +234,8 @@ fn choose_storage<'a>(
         let cells: f64 = bundle.members.iter().map(|member| member.feature.other_share).sum();
         (1.0 - cells * SPARSE_CELL_COST as f64).max(0.0)
     };
-    let sparse_pays =
-        omissions.default_codes && bundles.iter().map(saving).sum::<f64>() > SPARSE_ROW_COST as f64;
+    let sparse_pays = shortcuts.omits_defaults
+        && bundles.iter().map(saving).sum::<f64>() > SPARSE_ROW_COST as f64;
     let unbundled = bundles
         .extract_if(.., |bundle| sparse_pays && saving(bundle) > 0.0)
         .flat_map(|bundle| bundle.members)
