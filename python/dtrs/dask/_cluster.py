@@ -1,7 +1,8 @@
 """Carrying the core's messages, as plain tasks.
 
-A shard is a pure function of the one before it and of some commands. So when a worker is lost, Dask
-computes its shards again like any other results, and the fit goes on.
+A shard is a pure function of an earlier one and of some commands. So when a worker is lost, Dask
+computes its shards again like any other results, and the fit goes on. A task costs the scheduler
+more than most commands cost a worker, so only some shards, the checkpoints, are results of tasks.
 """
 
 from __future__ import annotations
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
     from dtrs._native import Message, SubtreeBatch, _Bytes, _Features
 
 NO_SCORES = np.empty((1, 0))
+
+_MAX_TRIPS_PER_CHECKPOINT = 12
 
 _log = logging.getLogger("dtrs.dask")
 
@@ -81,32 +84,43 @@ class Cluster:
         self.n_shards, self.n_features = len(self._shards), rows.schema.n_features
         self.row_bytes, self.message_bytes = rows.row_bytes, rows.workers.message_bytes
         self.rereads_table = True
+        self._commands: tuple[bytes, ...] = ()  # Since the checkpoints in `_shards`.
         self._awaited: deque[list[Future[Any]]] = deque()
         self._received: list[Future[Any]] = []
+        self._received_bytes = 0
         rows.features, rows.outcomes, rows.blocks = [], [], []
 
     def send(self, commands: Message | None, queries: list[Message], level: int | None) -> None:
         """Have every shard apply the commands, and then answer each of the queries."""
         first_query, *later_queries = queries
+        reads_table = commands is not None and commands["reads_table"]
+        if commands is not None:
+            self._commands += (commands["data"],)
+        bytes_per_shard = sum(map(len, self._commands)) + sum(
+            len(query["data"]) for query in queries
+        )
         # Dask delays a submission that closely follows another. So the first query takes the
         # commands along, and the last replies are only released when the next are awaited.
-        replies = [self._submit_query(first_query, commands)]
-        if commands is not None:
-            self._shards = self._map_shards(
-                ShardState.after, commands["reads_table"], commands=commands["data"]
-            )
+        replies = [self._submit_query(first_query, reads_table)]
+        # Only the division of nodes is cheap to repeat, and adds little that Dask cannot see.
+        is_cheap = bool(level) and not reads_table
+        if len(self._commands) >= (_MAX_TRIPS_PER_CHECKPOINT if is_cheap else 1):
+            self._checkpoint(reads_table)
         replies += [self._submit_query(query) for query in later_queries]
-        if commands is not None and commands["reads_table"] and not self.rereads_table:
+        if reads_table and not self.rereads_table:
             self._features = []
         self._awaited = deque(self._workers.merge(_merge, futures) for futures in replies)
-        messages = [commands, first_query, *later_queries]
-        bytes_per_shard = sum(len(message["data"]) for message in messages if message is not None)
         self._traffic = Traffic(level, self.n_shards * bytes_per_shard)
 
     def receive(self) -> list[_Bytes]:
         """Return the replies to the next query."""
-        self._received = self._awaited.popleft()
-        replies: list[Reply] = self._workers.gather(self._received)
+        futures = self._awaited.popleft()
+        # Releasing replies is a message to the scheduler too, so small ones go together.
+        if not self._commands or self._received_bytes > self.message_bytes:
+            self._received, self._received_bytes = [], 0
+        replies: list[Reply] = self._workers.gather(futures)
+        self._received += futures
+        self._received_bytes += sum(len(reply.data) for reply in replies)
         self._traffic.add(replies)
         if not self._awaited:
             self._traffic.log()
@@ -117,6 +131,8 @@ class Cluster:
         workers = self._workers
         nodes = tuple(batch["nodes"] for batch in batches)
         jobs = [batch["job"] for batch in batches]
+        if self._commands:
+            self._checkpoint(reads_table=False)
         by_shard = workers.map(_take_node_rows, self._shards, self._features, batches=nodes)
         by_batch = shuffle(workers, by_shard, len(jobs))
         replies: list[Reply] = workers.gather(
@@ -127,15 +143,13 @@ class Cluster:
         traffic.log()
         return [reply.data for reply in replies]
 
-    def _submit_query(self, query: Message, commands: Message | None = None) -> list[Future[Any]]:
-        if commands is None:
-            return self._map_shards(
-                _answer, query["reads_table"], commands=None, query=query["data"]
-            )
-        reads_table = query["reads_table"] or commands["reads_table"]
-        return self._map_shards(
-            _answer, reads_table, commands=commands["data"], query=query["data"]
-        )
+    def _checkpoint(self, reads_table: bool) -> None:
+        self._shards = self._map_shards(ShardState.after, reads_table)
+        self._commands = ()
+
+    def _submit_query(self, query: Message, commands_read_table: bool = False) -> list[Future[Any]]:
+        reads_table = query["reads_table"] or commands_read_table
+        return self._map_shards(_answer, reads_table, query=query["data"])
 
     def _map_shards(
         self, function: Callable[..., Any], reads_table: bool, **keywords: Any
@@ -143,7 +157,11 @@ class Cluster:
         tables = self._features if reads_table else [None] * self.n_shards
         # With a long `fifo_timeout`, Dask ranks all tasks as submitted together and runs them shard
         # by shard, so that a shard that was spilled to disk is loaded only once.
-        keywords |= {"n_jobs": self._workers.n_jobs, "fifo_timeout": "1 day"}
+        keywords |= {
+            "commands": self._commands,
+            "n_jobs": self._workers.n_jobs,
+            "fifo_timeout": "1 day",
+        }
         return self._workers.map(function, self._shards, tables, **keywords)
 
 
@@ -156,11 +174,13 @@ def _new_shard(
 
 
 def _answer(
-    state: ShardState, X: _Features | None, commands: bytes | None, query: bytes, n_jobs: int | None
+    state: ShardState,
+    X: _Features | None,
+    commands: tuple[bytes, ...],
+    query: bytes,
+    n_jobs: int | None,
 ) -> Reply:
-    if commands:
-        state = state.after(X, commands, n_jobs)
-    data = state.shard.answer(query, X, task_threads(n_jobs))
+    data = state.after(X, commands, n_jobs).shard.answer(query, X, task_threads(n_jobs))
     return Reply(data, total_bytes=len(data), largest_bytes=len(data))
 
 

@@ -1,4 +1,4 @@
-"""A shard between one batch of commands and the next."""
+"""A shard between one checkpoint and the next."""
 
 from __future__ import annotations
 
@@ -13,23 +13,28 @@ if TYPE_CHECKING:
 
 
 class ShardState:
-    """A shard that remembers its successor.
+    """A shard that remembers what the latest commands made of it.
 
-    Two tasks apply the same commands to it: one to answer a query, and one to keep the next state.
-    So neither waits for the scheduler to hear of the other. In one process, they share the work.
+    Each task is given every command since this state, so it needs no other task's result. In one
+    process, tasks share the work: only the commands that are new are applied.
     """
 
     def __init__(self, shard: _native.Shard) -> None:
         self.shard = shard
         self._lock = Lock()
-        self._next: ShardState | None = None
+        self._latest, self._n_applied = shard, 0
 
-    def after(self, X: _native._Features | None, commands: bytes, n_jobs: int | None) -> ShardState:
-        """Return the next state. Every call on one state must give the same commands."""
+    def after(
+        self, X: _native._Features | None, commands: tuple[bytes, ...], n_jobs: int | None
+    ) -> ShardState:
+        """Return a later state. Of any two calls' commands, one's must start with the other's."""
         with self._lock:
-            if self._next is None:
-                self._next = ShardState(self.shard.apply(commands, X, task_threads(n_jobs)))
-            return self._next
+            if self._n_applied > len(commands):  # Dask is running an earlier task again.
+                self._latest, self._n_applied = self.shard, 0
+            for batch in commands[self._n_applied :]:
+                self._latest = self._latest.apply(batch, X, task_threads(n_jobs))
+                self._n_applied += 1
+            return ShardState(self._latest)
 
     def __reduce__(self) -> tuple[type[ShardState], tuple[_native.Shard]]:
         return ShardState, (self.shard,)
