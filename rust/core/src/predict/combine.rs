@@ -51,11 +51,6 @@ impl Ensemble {
         let (predictor, weight) = (&self.trees[index], self.weights[index]);
         let (values, width) = (&predictor.tree.values, predictor.tree.value_width());
         let first = self.scores_of(index).start;
-        if let (Some(values), 1) = (values.dense(), self.n_scores)
-            && self.combine != Combine::Vote
-        {
-            return add_values(values, weight, leaves, out);
-        }
         let rows =
             out.chunks_exact_mut(self.n_scores).zip(leaves.iter().map(|&leaf| leaf as usize));
         if self.combine == Combine::Vote {
@@ -101,21 +96,6 @@ impl Ensemble {
         for (median, row) in out.iter_mut().zip(table.chunks_exact_mut(n_trees)) {
             *median = weighted_median(row);
         }
-    }
-}
-
-/// Adds each row's value, times `weight`, to its only score.
-#[inline]
-fn add_values(values: &[f64], weight: f64, leaves: &[u32], scores: &mut [f64]) {
-    let (score_groups, _) = scores[..leaves.len()].as_chunks_mut::<4>();
-    let (leaf_groups, last_leaves) = leaves.as_chunks::<4>();
-    // In groups, the multiplications and additions vectorise.
-    for (scores, leaves) in score_groups.iter_mut().zip(leaf_groups) {
-        let values = leaves.map(|leaf| values[leaf as usize]);
-        *scores = std::array::from_fn(|row| scores[row] + weight * values[row]);
-    }
-    for (score, &leaf) in scores[4 * leaf_groups.len()..].iter_mut().zip(last_leaves) {
-        *score += weight * values[leaf as usize];
     }
 }
 

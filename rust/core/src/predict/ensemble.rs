@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use super::traverse::{BitslicedTrees, Traversal};
+use super::traverse::{BitslicedSum, Traversal, bitsliced_sum, bitsliced_task_rows, for_each_task};
 use super::{Combine, Link, LinkFunction, Predictor};
 use crate::Result;
 use crate::data::Features;
@@ -19,7 +19,7 @@ pub struct Ensemble {
     link: Link,
     pub(super) n_scores: usize,
     /// Made when it is first needed; `None` inside if the trees do not suit it.
-    pub(super) bitsliced: OnceLock<Option<BitslicedTrees>>,
+    pub(super) bitsliced: OnceLock<Option<BitslicedSum>>,
 }
 
 impl Ensemble {
@@ -114,9 +114,8 @@ impl Ensemble {
         if self.combine == Combine::Tree {
             return self.trees[0].values(features, out, runtime);
         }
-        let traversal = Traversal::of_ensemble(self, features, runtime)?;
-        traversal.for_each_task(out, self.n_scores, |rows, out| {
-            self.write_scores(&traversal, rows, out);
+        self.for_each_task(features, out, self.n_scores, runtime, |write_scores, out| {
+            write_scores(out)
         })
     }
 
@@ -157,11 +156,32 @@ impl Ensemble {
         runtime: &Runtime,
         convert: impl Fn(&[f64], &mut [T]) + Sync,
     ) -> Result<()> {
-        let traversal = Traversal::of_ensemble(self, features, runtime)?;
-        traversal.for_each_task(out, width, |rows, out| {
-            let mut scores = vec![0.0; rows.len() * self.n_scores];
-            self.write_scores(&traversal, rows, &mut scores);
+        self.for_each_task(features, out, width, runtime, |write_scores, out| {
+            let mut scores = vec![0.0; out.len() / width * self.n_scores];
+            write_scores(&mut scores);
             convert(&scores, out);
+        })
+    }
+
+    /// Shares the rows among threads. `work` is given a function that writes some rows' scores over
+    /// zeros, and those rows' `width` items each of `out`.
+    fn for_each_task<T: Send>(
+        &self,
+        features: &Features,
+        out: &mut [T],
+        width: usize,
+        runtime: &Runtime,
+        work: impl Fn(&dyn Fn(&mut [f64]), &mut [T]) + Sync,
+    ) -> Result<()> {
+        if let Some(sum) = bitsliced_sum(self, features, runtime)? {
+            let task_rows = bitsliced_task_rows(features, runtime);
+            return for_each_task(out, width, task_rows, runtime, |rows, out| {
+                work(&|scores| sum.write_scores(features, rows.clone(), runtime, scores), out);
+            });
+        }
+        let traversal = Traversal::new(&self.trees, features, runtime)?;
+        traversal.for_each_task(out, width, |rows, out| {
+            work(&|scores| self.write_scores(&traversal, rows.clone(), scores), out);
         })
     }
 
@@ -175,7 +195,7 @@ impl Ensemble {
         runtime: &Runtime,
     ) -> Result<()> {
         ensure!(self.combine == Combine::Mean, "only a forest has out-of-bag predictions");
-        let traversal = Traversal::of_ensemble(self, features, runtime)?;
+        let traversal = Traversal::new(&self.trees, features, runtime)?;
         traversal.for_each_task(out, self.n_scores, |rows, out| {
             let mut total_weights = vec![0.0; rows.len()];
             traversal.find_leaves(rows.clone(), |block| {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::bitsliced::BitslicedTrees;
+use super::bitsliced::BitslicedSum;
 use super::one_tree::TreeKernel;
 use super::precision::Precision;
 use super::quickscorer::QuickScorer;
@@ -10,7 +10,7 @@ use super::tiles::{TileKernel, Tiles};
 use super::{BLOCK_ROWS, Method, ONE_TREE_TASK_ROWS, Traversal};
 use crate::Result;
 use crate::data::{Dtype, Features, Matrix};
-use crate::predict::{Ensemble, Predictor};
+use crate::predict::{Combine, Ensemble, Predictor};
 use crate::runtime::Runtime;
 
 /// Fewer rows than this do not repay any preparation.
@@ -41,30 +41,7 @@ impl<'a> Traversal<'a> {
         Ok(Self { method, features, runtime, task_rows: ONE_TREE_TASK_ROWS })
     }
 
-    /// Prepares a forest or boosting for a table.
-    pub fn of_ensemble(
-        ensemble: &'a Ensemble,
-        features: &'a Features<'a>,
-        runtime: &'a Runtime,
-    ) -> Result<Self> {
-        let trees = ensemble.trees();
-        let n_nodes: usize = trees.iter().map(|predictor| predictor.tree.nodes.len()).sum();
-        let may_slice = !matches!(features, Features::Sparse(_))
-            && features.n_rows() >= MIN_BITSLICED_ROWS
-            && n_nodes >= NODES_PER_MASKED_COLUMN * features.n_columns().max(8);
-        if may_slice
-            && let Some(sliced) = ensemble.bitsliced.get_or_init(|| BitslicedTrees::new(trees))
-        {
-            check_table(&trees[0], features, runtime)?;
-            // Each task clears a table of masks, so tasks are few.
-            let rows_per_thread = features.n_rows().div_ceil(runtime.threads());
-            let task_rows = rows_per_thread.next_multiple_of(BLOCK_ROWS).min(16 * BLOCK_ROWS);
-            return Ok(Self { method: Method::Bitsliced(sliced), features, runtime, task_rows });
-        }
-        Self::new(trees, features, runtime)
-    }
-
-    /// Prepares binary trees for a table, each with a kernel of its own.
+    /// Prepares the binary trees of a forest or of boosting for a table.
     pub fn new(
         trees: &'a [Arc<Predictor>],
         features: &'a Features<'a>,
@@ -84,6 +61,33 @@ impl<'a> Traversal<'a> {
         };
         Ok(Self { method, features, runtime, task_rows: task_rows(trees, features, runtime) })
     }
+}
+
+/// The ensemble as a bit-sliced sum, if it can be one and that is the fastest for the table.
+pub fn bitsliced_sum<'a>(
+    ensemble: &'a Ensemble,
+    features: &Features,
+    runtime: &Runtime,
+) -> Result<Option<&'a BitslicedSum>> {
+    let Combine::Sum(base_scores) = ensemble.combine() else { return Ok(None) };
+    if features.n_rows() < MIN_BITSLICED_ROWS || matches!(features, Features::Sparse(_)) {
+        return Ok(None);
+    }
+    let trees = ensemble.trees();
+    let n_nodes: usize = trees.iter().map(|predictor| predictor.tree.nodes.len()).sum();
+    if n_nodes < NODES_PER_MASKED_COLUMN * features.n_columns().max(8) {
+        return Ok(None);
+    }
+    check_table(&trees[0], features, runtime)?;
+    let make = || BitslicedSum::new(trees, ensemble.weights(), base_scores);
+    Ok(ensemble.bitsliced.get_or_init(make).as_ref())
+}
+
+/// How many rows a thread takes at once through a bit-sliced sum. Each task clears a table of masks, so
+/// tasks are few.
+pub fn bitsliced_task_rows(features: &Features, runtime: &Runtime) -> usize {
+    let rows_per_thread = features.n_rows().div_ceil(runtime.threads());
+    rows_per_thread.next_multiple_of(BLOCK_ROWS).min(16 * BLOCK_ROWS)
 }
 
 /// Refuses a table with other columns than the tree's, or one that needs a layout for which there is

@@ -7,8 +7,8 @@
 //! | --- | --- | --- |
 //! | [`across_rows`] | A block of rows descends one tree in step | Any binary tree |
 //! | [`integer_keys`] | The same, comparing integers | Thresholds only, and few columns |
-//! | [`quickscorer`] | Every node tests every row, in vectors | Some small trees |
-//! | [`bitsliced`] | Each distinct test is answered once, with a bit for each row | Many small trees |
+//! | [`quickscorer`] | Every node tests every row, in vectors | Small trees |
+//! | [`bitsliced`] | Each distinct test is answered once, a bit for each row | A sum of many small trees |
 //! | [`across_trees`] | One row descends many trees in step | Few or sparse rows |
 //! | [`hot_path`] | Guess that the row takes the larger child | One lopsided tree |
 //!
@@ -38,7 +38,8 @@ use super::Predictor;
 use crate::Result;
 use crate::data::Features;
 use crate::runtime::Runtime;
-pub use bitsliced::BitslicedTrees;
+pub use bitsliced::BitslicedSum;
+pub use choose::{bitsliced_sum, bitsliced_task_rows};
 pub use layouts::Layouts;
 use one_tree::TreeKernel;
 pub use rerouting::{Rerouter, SwappedRows};
@@ -61,7 +62,6 @@ pub struct Traversal<'a> {
 enum Method<'a> {
     OneTree { predictor: &'a Predictor, kernel: TreeKernel },
     AcrossTrees(&'a [Arc<Predictor>]),
-    Bitsliced(&'a BitslicedTrees),
     TilesF32(Tiles<'a, f32>),
     TilesF64(Tiles<'a, f64>),
 }
@@ -118,7 +118,6 @@ impl Traversal<'_> {
                     });
                 }
             }
-            Method::Bitsliced(trees) => trees.find_leaves(features, rows, runtime, &mut visit),
             Method::TilesF32(tiles) => tiles.find_leaves(features, rows, runtime, &mut visit),
             Method::TilesF64(tiles) => tiles.find_leaves(features, rows, runtime, &mut visit),
         }
@@ -131,7 +130,8 @@ fn blocks(rows: Range<usize>) -> impl ExactSizeIterator<Item = Range<usize>> + C
     rows.step_by(BLOCK_ROWS).map(move |start| start..end.min(start + BLOCK_ROWS))
 }
 
-fn for_each_task<T: Send>(
+/// Calls `work` with some rows and their `width` items each of `out`, across threads.
+pub fn for_each_task<T: Send>(
     out: &mut [T],
     width: usize,
     task_rows: usize,

@@ -4,8 +4,6 @@ use super::BLOCK_ROWS;
 use crate::model::Rule;
 
 const MASK_BYTES: usize = BLOCK_ROWS / 8;
-/// Up to so many levels, a set's rows are the union of its levels'. Beyond, each row looks its level up.
-const MAX_UNITED_LEVELS: usize = 256;
 /// A feature's look-up tables may take this many bits, and so many more for each level that sets list.
 const LOOK_UP_BITS: usize = 1 << 26;
 const LOOK_UP_BITS_PER_LEVEL: usize = 128;
@@ -16,7 +14,8 @@ const LOOK_UP_BITS_PER_LEVEL: usize = 128;
 #[repr(align(32))]
 pub struct RowMask(pub [u64; MASK_BYTES / 8]);
 
-pub const EMPTY: RowMask = RowMask([0; MASK_BYTES / 8]);
+pub const EMPTY: RowMask = RowMask([0; _]);
+pub const FULL: RowMask = RowMask([u64::MAX; _]);
 
 impl RowMask {
     #[inline(always)]
@@ -48,14 +47,14 @@ pub fn and(a: RowMask, b: RowMask) -> RowMask {
 }
 
 #[inline(always)]
-pub fn without(a: RowMask, b: RowMask) -> RowMask {
-    RowMask(std::array::from_fn(|word| a.0[word] & !b.0[word]))
+pub fn xor(a: RowMask, b: RowMask) -> RowMask {
+    RowMask(std::array::from_fn(|word| a.0[word] ^ b.0[word]))
 }
 
-/// A byte for each row, whose bit `b` says whether the row is in mask `b`. Each 8 by 8 matrix of bits is
-/// transposed by swapping blocks of four, two and one (Warren, "Hacker's Delight", 7-3).
+/// Turns eight masks into a byte for each row, whose bit `b` is from mask `b`; or back. Each 8 by 8 matrix
+/// of bits is transposed by swapping blocks of four, two and one (Warren, "Hacker's Delight", 7-3).
 #[inline(always)]
-pub fn transpose(masks: [RowMask; 8]) -> [u8; BLOCK_ROWS] {
+pub fn transpose(masks: [RowMask; 8]) -> [RowMask; 8] {
     #[inline(always)]
     fn swap_blocks<const SIZE: usize>(masks: &mut [[u64; 4]; 8], low_bits: u8) {
         let low_bits = u64::from_ne_bytes([low_bits; 8]);
@@ -72,7 +71,7 @@ pub fn transpose(masks: [RowMask; 8]) -> [u8; BLOCK_ROWS] {
     swap_blocks::<4>(&mut masks, 0x0f);
     swap_blocks::<2>(&mut masks, 0x33);
     swap_blocks::<1>(&mut masks, 0x55);
-    bytemuck::cast(masks)
+    masks.map(RowMask)
 }
 
 /// The distinct tests of one feature. Its masks are the missing rows, then the rows at or below each
@@ -82,16 +81,15 @@ pub struct FeatureTests {
     /// In increasing order.
     thresholds: Vec<f64>,
     sets: LevelSets,
-    n_sets: usize,
 }
 
-enum LevelSets {
-    Lists(Vec<Vec<u32>>),
-    /// For each set, `words` words with a bit for each level. The last bit is for all higher levels.
-    Bitmaps {
-        bits: Vec<u64>,
-        words: usize,
-    },
+/// Which levels each set lists. One look-up answers for eight sets.
+struct LevelSets {
+    n_sets: usize,
+    /// The length of a group's table. Its last byte is zero, and stands for every higher level.
+    n_levels: usize,
+    /// For each group of eight sets and each level, a bit for each set.
+    tables: Vec<u8>,
 }
 
 impl FeatureTests {
@@ -109,8 +107,7 @@ impl FeatureTests {
         }
         thresholds.sort_unstable_by(f64::total_cmp);
         thresholds.dedup();
-        // Sets of one length come together, so that the loops over their levels are predictable.
-        sets.sort_unstable_by_key(|&set| (set.len(), set));
+        sets.sort_unstable();
         sets.dedup();
         let place = |rule: &Rule<&[u32]>| match *rule {
             Rule::Threshold(threshold) => {
@@ -118,24 +115,23 @@ impl FeatureTests {
             }
             _ => {
                 let set = rule.levels().copied().unwrap_or_default();
-                let before = sets.partition_point(|&other| (other.len(), other) < (set.len(), set));
+                let before = sets.partition_point(|&other| other < set);
                 1 + thresholds.len() + before
             }
         };
         let places = rules.iter().map(place).collect();
-        Some((
-            Self { feature, thresholds, sets: LevelSets::new(&sets)?, n_sets: sets.len() },
-            places,
-        ))
+        Some((Self { feature, thresholds, sets: LevelSets::new(&sets)? }, places))
     }
 
     pub fn n_masks(&self) -> usize {
-        1 + self.thresholds.len() + self.n_sets
+        1 + self.thresholds.len() + self.sets.n_sets
     }
 
     #[inline(always)]
     pub fn write_masks(&self, values: &[f64; BLOCK_ROWS], out: &mut [RowMask]) {
-        out[Self::MISSING] = RowMask::of_rows(|row| values[row].is_nan());
+        let any_missing = values.iter().fold(false, |any, value| any | value.is_nan());
+        out[Self::MISSING] =
+            if any_missing { RowMask::of_rows(|row| values[row].is_nan()) } else { EMPTY };
         let (by_threshold, by_set) = out[1..].split_at_mut(self.thresholds.len());
         if !by_threshold.is_empty() {
             self.write_threshold_masks(values, by_threshold);
@@ -184,49 +180,36 @@ impl FeatureTests {
 
 impl LevelSets {
     fn new(sets: &[&[u32]]) -> Option<Self> {
-        let highest =
-            sets.iter().filter_map(|set| set.last()).max().map_or(0, |&level| level as usize);
-        if highest < MAX_UNITED_LEVELS {
-            return Some(Self::Lists(sets.iter().map(|set| set.to_vec()).collect()));
-        }
-        let words = (highest + 2).div_ceil(64);
+        let highest = sets.iter().filter_map(|set| set.last()).max();
+        let n_levels = highest.map_or(1, |&level| level as usize + 2);
         let n_listed: usize = sets.iter().map(|set| set.len()).sum();
-        if sets.len().saturating_mul(64 * words) > LOOK_UP_BITS + LOOK_UP_BITS_PER_LEVEL * n_listed
-        {
+        let n_bytes = sets.len().div_ceil(8).saturating_mul(n_levels);
+        if n_bytes > (LOOK_UP_BITS + LOOK_UP_BITS_PER_LEVEL * n_listed) / 8 {
             return None;
         }
-        let mut bits = vec![0; sets.len() * words];
-        for (bitmap, set) in bits.chunks_exact_mut(words).zip(sets) {
-            set.iter().for_each(|&level| bitmap[level as usize / 64] |= 1 << (level % 64));
+        let mut tables = vec![0; n_bytes];
+        for (table, group) in tables.chunks_exact_mut(n_levels).zip(sets.chunks(8)) {
+            for (bit, set) in group.iter().enumerate() {
+                set.iter().for_each(|&level| table[level as usize] |= 1 << bit);
+            }
         }
-        Some(Self::Bitmaps { bits, words })
+        Some(Self { n_sets: sets.len(), n_levels, tables })
     }
 
     #[inline(always)]
     fn write_masks(&self, values: &[f64; BLOCK_ROWS], out: &mut [RowMask]) {
-        // NaN and negative values are no level's code.
-        let levels_up_to = |unlisted: usize| {
-            values.map(|value| if value >= 0.0 { unlisted.min(value as usize) } else { unlisted })
-        };
-        match self {
-            Self::Lists(sets) => {
-                let mut by_level = [EMPTY; MAX_UNITED_LEVELS + 1];
-                for (row, level) in levels_up_to(MAX_UNITED_LEVELS).into_iter().enumerate() {
-                    by_level[level].insert(row);
-                }
-                for (mask, set) in out.iter_mut().zip(sets) {
-                    *mask =
-                        set.iter().fold(EMPTY, |rows, &level| or(rows, by_level[level as usize]));
-                }
+        let (unlisted, mut levels) = (self.n_levels - 1, [0; BLOCK_ROWS]);
+        for (level, &value) in levels.iter_mut().zip(values) {
+            // NaN and negative values are no level's code.
+            *level = if value >= 0.0 { unlisted.min(value as u32 as usize) } else { unlisted };
+        }
+        let mut bytes = [0; BLOCK_ROWS];
+        for (masks, table) in out.chunks_mut(8).zip(self.tables.chunks_exact(self.n_levels)) {
+            for (byte, &level) in bytes.iter_mut().zip(&levels) {
+                *byte = table[level];
             }
-            Self::Bitmaps { bits, words } => {
-                let levels = levels_up_to(64 * words - 1);
-                for (mask, bitmap) in out.iter_mut().zip(bits.chunks_exact(*words)) {
-                    *mask = RowMask::of_rows(|row| {
-                        bitmap[levels[row] / 64] >> (levels[row] % 64) & 1 == 1
-                    });
-                }
-            }
+            let words: [[u64; 4]; 8] = bytemuck::cast(bytes);
+            masks.copy_from_slice(&transpose(words.map(RowMask))[..masks.len()]);
         }
     }
 }

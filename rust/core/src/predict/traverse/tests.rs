@@ -199,16 +199,35 @@ fn mixed_trees_find_their_leaves_across_trees_and_as_chosen() {
 }
 
 #[test]
-fn bitsliced_trees_find_their_leaves() {
+fn a_bitsliced_sum_adds_the_values_of_the_leaves() {
     let shapes = [Shape::Thresholds, Shape::WithLevels, Shape::Lopsided];
-    let tree = |index: usize| random_tree(index as u64, 1 + index, shapes[index % 3]);
-    let trees: Vec<_> = (0..129).map(tree).collect();
-    assert!(BitslicedTrees::new(&trees).is_none(), "the last tree has too many nodes");
-    // Few trees have few thresholds, and sets of only the first levels.
-    for trees in trees[..6].chunks(1).chain([&trees[..128]]) {
-        let sliced = BitslicedTrees::new(trees).unwrap();
+    let numbered = |(index, n_leaves): (usize, usize)| {
+        let mut tree = random_tree(index as u64, n_leaves, shapes[index % 3]).tree.clone();
+        let values = tree.values.dense_mut().unwrap();
+        values.iter_mut().zip(1..).for_each(|(value, number)| *value = 1.0 / f64::from(number));
+        Arc::new(Predictor::new(tree))
+    };
+    let sizes = (1..20).chain([32, 33, 64, 65, 128, 129, 254, 255, 256]);
+    let trees: Vec<_> = sizes.enumerate().map(numbered).collect();
+    let (weights, base_scores) = ([0.1; 28], [0.5, -0.25]);
+    assert!(BitslicedSum::new(&trees, &weights, &base_scores).is_none(), "the last is too large");
+    // Few trees have few thresholds.
+    for trees in [&trees[..4], &trees[..27]] {
+        let sum = BitslicedSum::new(trees, &weights, &base_scores).unwrap();
         for_each_table(|features, runtime| {
-            assert_method_descends(Method::Bitsliced(&sliced), trees, features, runtime);
+            if matches!(features, Features::Sparse(_)) {
+                return;
+            }
+            let mut scores = vec![0.0; 2 * features.n_rows()];
+            sum.write_scores(features, 0..features.n_rows(), runtime, &mut scores);
+            for (row, scores) in scores.chunks(2).enumerate() {
+                let mut expected = base_scores;
+                for (index, predictor) in trees.iter().enumerate() {
+                    let leaf = predictor.tree.descend(0, |feature| features.get(feature, row));
+                    expected[index % 2] += weights[index] * predictor.tree.value(leaf)[0];
+                }
+                assert_eq!(scores, expected, "row {row}");
+            }
         });
     }
 }
