@@ -4,9 +4,12 @@ import datetime as dt
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import dtrs
+from dtrs.cli._data import ParquetFile
 from tests.cli.conftest import FIT, records, two_columns
 
 
@@ -121,3 +124,41 @@ def test_two_digit_years(dtrs_command):
     assert "Line 3, column 'x'" in outcome.err
     far = two_columns(["1/20/2050", "1/20/2052"])
     assert "note" not in dtrs_command(f"fit data.csv {FIT}", data=far).err
+
+
+@pytest.mark.parametrize(
+    ("code", "stored"),
+    [
+        ("-999", pa.array([10, 20, 80, -999])),
+        ("-999.0", pa.array([10, 20, 80, -999], pa.int16())),
+        ("-9.9", pa.array([10, 20, 80, -9.9], pa.float32())),
+        ("-999", pa.array([10, 20, 80, -999]).cast(pa.decimal128(25, 2))),
+        ("-999", pa.array(["10", "20", "80", " -999.0"])),
+    ],
+    ids=["integer", "padded", "float32", "decimal", "text"],
+)
+def test_codes_for_missing_values_apply_to_parquet(dtrs_command, code, stored):
+    options = f"{FIT} -o model --na {code} --na tbd"
+    dtrs_command(f"fit data.csv {options}", data=two_columns(["10", "20", "80", code]))
+    pq.write_table(pa.table({"x": stored, "churn": list("aabb")}), "data.parquet")
+    assert predictions(dtrs_command("predict model data.parquet")) == "aabb"
+    dtrs_command(f"fit data.parquet {options} --numeric x")
+    assert predictions(dtrs_command("predict model new.csv", new=f"x\n10\n{code}\n")) == "ab"
+
+
+def test_codes_in_parquets_categories_dates_and_targets(dtrs_command):
+    table = {
+        "plan": pa.array(["free", "tbd", None, "free"]).dictionary_encode(),
+        "left": [dt.date(2024, 1, 1), dt.date(9999, 12, 31), None, None],
+        "member": [False, True, False, True],
+        "churn": ["a", "b", "b", "tbd"],
+    }
+    pq.write_table(pa.table(table), "data.parquet")
+    file = ParquetFile(Path("data.parquet"), ("tbd", "9999-12-31", "0"))
+    ((read, _),) = file.batches(dict.fromkeys(table), 10, required="churn")
+    assert read.to_pydict() == {
+        "plan": ["free", None, None],
+        "left": [dt.date(2024, 1, 1), None, None],
+        "member": [False, True, False],
+        "churn": ["a", "b", "b"],
+    }

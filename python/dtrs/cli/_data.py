@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -12,7 +13,7 @@ import pyarrow.parquet as pq
 
 from dtrs._input.arrow_encodings import simplify
 from dtrs.cli._file_format import FileFormat
-from dtrs.cli._messages import listed, note, rows
+from dtrs.cli._messages import note, rows
 from dtrs.cli._options import ReadOptions
 from dtrs.cli._other_formats import ArffFile, Workbook
 from dtrs.cli._text_file import Columns, TextFile
@@ -29,7 +30,8 @@ _BATCH_ROWS = 25_000  # More are slower, as their cells outgrow the cache.
 class ParquetFile:
     """A Parquet file, whose columns keep the types that it gives them."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, na: tuple[str, ...]) -> None:
+        self._na = na
         try:
             self._file = pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False)
         except pa.ArrowException as error:
@@ -39,7 +41,7 @@ class ParquetFile:
         self.names = [name for name in self.all_names if not name.startswith("__index_level_")]
 
     def file_format(self, target: str) -> FileFormat:
-        return FileFormat()
+        return FileFormat(na=self._na)
 
     def batches(
         self, columns: Columns, size: int, copied: Sequence[int] = (), required: str | None = None
@@ -51,16 +53,21 @@ class ParquetFile:
         for whole in self._file.iter_batches(size, columns=needed):
             batch = whole
             if required:
-                batch = whole.filter(pc.invert(whole[required].is_null(nan_is_null=True)))
+                is_missing = self._column(whole, required).is_null(nan_is_null=True)
+                batch = whole.filter(pc.invert(is_missing))
             skipped += len(whole) - len(batch)
             if len(batch):
                 typed = {
-                    name: _as_known(name, simplify(pa.chunked_array([batch[name]])), known)
+                    name: _as_known(name, self._column(batch, name), known)
                     for name, known in columns.items()
                 }
                 yield pa.table(typed), [batch[name] for name in copied_names]
         if skipped:
             note(f"Skipped {rows(skipped)} without a target.")
+
+    def _column(self, batch: pa.RecordBatch, name: str) -> pa.ChunkedArray:
+        values = simplify(pa.chunked_array([batch[name]]))
+        return pa.chunked_array([_without_codes(chunk, self._na) for chunk in values.chunks])
 
 
 DataFile: TypeAlias = TextFile | ParquetFile
@@ -82,11 +89,9 @@ def open_data(
     if options.sheet:
         raise ValueError("--sheet is only for workbooks.")
     if suffix in PARQUET_SUFFIXES:
-        if options not in (ReadOptions(), ReadOptions(encoding="utf-8")):
-            raise ValueError("--na, --decimal, --dates and the like are not for Parquet files.")
-        if trained.na:
-            note(f"The model's --na {listed(trained.na)} does not apply to a Parquet file.")
-        return ParquetFile(path)
+        if options._replace(na=()) not in (ReadOptions(), ReadOptions(encoding="utf-8")):
+            raise ValueError("--decimal, --dates and the like are not for Parquet files.")
+        return ParquetFile(path, trained.applied_to(options).na)
     if suffix == ".arff":
         if options.delimiter or options.header is False:
             raise ValueError("--delimiter and --no-header are not for ARFF files.")
@@ -98,13 +103,42 @@ def batch_rows(data: DataFile) -> int:
     return max(1, min(_BATCH_ROWS, _BATCH_CELLS // max(1, len(data.all_names))))
 
 
+def _without_codes(values: pa.Array, na: tuple[str, ...]) -> pa.Array:
+    """Make nulls of the texts, numbers and dates that `--na` names."""
+    is_dictionary = pa.types.is_dictionary(values.type)
+    for text in map(str.strip, na):
+        distinct = values.dictionary if is_dictionary else values
+        # A code that the column's type cannot hold is not in it.
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            is_code = _equals(distinct, text)
+            if is_dictionary:
+                is_code = is_code.take(values.indices)
+            values = pc.if_else(is_code, pa.scalar(None, values.type), values)
+    return values
+
+
+def _equals(values: pa.Array, text: str) -> pa.Array:
+    if pa.types.is_string(values.type) or pa.types.is_large_string(values.type):
+        spellings = ReadOptions(na=(text,), default_na=False).missing[1:]
+        return pc.is_in(pc.utf8_trim_whitespace(values), pa.array(spellings, values.type))
+    if pa.types.is_boolean(values.type):
+        return pc.equal(values.cast(pa.string()), text.lower())  # Or "0" would name False.
+    code = pa.scalar(text.replace(",", "."))
+    if pa.types.is_integer(values.type):
+        code = code.cast(pa.decimal128(38, 10))  # Which takes "-999.0" too.
+    return pc.equal(values, code.cast(values.type))
+
+
 def _as_known(name: str, values: pa.ChunkedArray, known: Column | None) -> pa.ChunkedArray:
     """Turn numbers into text where they are categories, and text into numbers where it is not."""
     is_number = pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
     is_text = pa.types.is_string(values.type) or pa.types.is_large_string(values.type)
     if known and known.kind == "text" and is_number:
         return values.cast(pa.string())
-    if known and known.kind == "number" and is_text:
+    if known and known.kind == "integer" and is_text:
+        with suppress(pa.ArrowInvalid):  # A double would round the large ones.
+            return values.cast(pa.int64())
+    if known and known.kind in ("number", "integer") and is_text:
         try:
             return values.cast(pa.float64())
         except pa.ArrowInvalid as error:
