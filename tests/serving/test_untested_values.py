@@ -140,3 +140,33 @@ def test_tables_and_pictures_take_untested_levels_from_their_rows(cls):
     assert "east" in picture and "west" in picture
     for ward in ("east", "west"):
         assert f"this row: {ward}" in tree.plot(highlight={"ward": ward, "diet": "vegan"}).to_svg()
+
+
+@pytest.mark.parametrize("is_boosted", [False, True])
+def test_a_forests_file_holds_no_rows_weight(is_boosted, tmp_path):
+    X, path = patients(), tmp_path / "model.dtrs"
+    y, weights = np.arange(len(X)) % 3, np.random.default_rng(0).uniform(1, 2, len(X))
+    model = dtrs.RandomForestClassifier(3, max_depth=2, random_state=0)
+    if is_boosted:
+        model = dtrs.AdaBoostClassifier(model, n_estimators=2, random_state=0)
+    model.fit(X, y, weights).save(path)
+    forest = model[0] if is_boosted else model
+    assert forest._samplings[0].weights.tobytes() not in path.read_bytes()
+    loaded = dtrs.load(path)
+    assert outputs(loaded, X) == outputs(model, X)
+    with pytest.raises(AttributeError, match="pickle keeps"):
+        _ = (loaded[0] if is_boosted else loaded).estimators_samples_
+    pickled = pickle.loads(pickle.dumps(forest))
+    assert_array_equal(pickled.estimators_samples_, forest.estimators_samples_)
+
+
+def test_a_loaded_forest_still_scores_out_of_bag_with_the_same_weights(tmp_path):
+    X, path = patients(), tmp_path / "model.dtrs"
+    y, weights = np.arange(len(X)) % 3, np.linspace(1, 2, len(X))
+    settings = {"max_depth": 2, "oob_score": True, "warm_start": True, "random_state": 0}
+    dtrs.RandomForestRegressor(30, **settings).fit(X, y, weights).save(path)
+    longer = dtrs.load(path).set_params(n_estimators=40)
+    with pytest.raises(ValueError, match="weights"):
+        longer.fit(X, y, weights[::-1])
+    at_once = dtrs.RandomForestRegressor(40, **settings).fit(X, y, weights)
+    assert_array_equal(longer.fit(X, y, weights).oob_prediction_, at_once.oob_prediction_)

@@ -32,6 +32,7 @@ class Record(NamedTuple):
     build: Callable[..., Any]
     is_shared: bool = False  # Whether it is written once, and referred to from then on.
     accepts: Callable[[Any], bool] = lambda value: True
+    file_parts: Callable[[Any], Iterable[Any]] | None = None  # If files hold less than pickles.
 
 
 def require(holds: object, fault: str) -> None:
@@ -50,11 +51,11 @@ def register_tag(record: Record) -> Record:
     return record
 
 
-def register_named_tuple(tag: str, *, is_shared: bool = False) -> Callable[[_Class], _Class]:
+def register_named_tuple(tag: str) -> Callable[[_Class], _Class]:
     """Decorate a named tuple that files hold as its fields, in order."""
 
     def decorate(cls: _Class) -> _Class:
-        register(cls, Record(tag, tuple, cls, is_shared))
+        register(cls, Record(tag, tuple, cls))
         return cls
 
     return decorate

@@ -49,7 +49,8 @@ class Writer:
         if cls is list:
             return self._encode_parts(value, value)
         if record := records.record_of(value):
-            return self._encode_record(value, record, record.parts(value))
+            parts = record.file_parts if self._outside is None else None
+            return self._encode_record(value, record, (parts or record.parts)(value))
         name = estimator_name(cls)
         if name and (_is_dtrs_class(cls) or self._outside is None):
             return self._encode_estimator(value, name)

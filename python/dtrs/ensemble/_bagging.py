@@ -203,6 +203,11 @@ class BaseForest(IndexedEnsemble):
         check_is_fitted(self)
         if not all(sampling.rows for sampling in self._samplings):
             raise AttributeError("The draws of trees that were grown on a cluster are not kept.")
+        if any(sampling.weights_digest for sampling in self._samplings):
+            raise AttributeError(
+                "The draws depend on the training rows' weights, which a model file does not "
+                "hold. pickle keeps them."
+            )
         return list(map(Sampling.sample, self._samplings, _seeds(self._members)))
 
     def __sklearn_tags__(self) -> Tags:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from hashlib import sha256
 from typing import NamedTuple
 
 import numpy as np
@@ -9,18 +10,18 @@ from numpy.typing import NDArray
 
 from dtrs import _native
 from dtrs._input.weights import Weights
-from dtrs._storage import register_named_tuple
+from dtrs._storage import Record, register
 from dtrs._utils.parameters import INTEGERS
 from dtrs._utils.warnings import warn
 
 _MAX_DRAWS = 2**31 - 1
 
 
-@register_named_tuple("sampling", is_shared=True)
 class Sampling(NamedTuple):
     rows: int
     draws: int | None = None  # None gives every tree every row.
     weights: Weights = None  # What the draws are in proportion to.
+    weights_digest: str | None = None  # What a model file holds in place of the weights.
 
     def bootstrap(self) -> _native.Bootstrap | None:
         return _native.Bootstrap(self.rows, self.draws, self.weights) if self.draws else None
@@ -30,9 +31,20 @@ class Sampling(NamedTuple):
         return (bootstrap.sample(seed) if bootstrap else np.arange(self.rows)).astype(np.int32)
 
     def equals(self, other: Sampling) -> bool:
-        same_weights = np.array_equal(np.asarray(self.weights), np.asarray(other.weights))
-        return (self.rows, self.draws) == (other.rows, other.draws) and same_weights
+        return self.without_weights() == other.without_weights()
 
+    def without_weights(self) -> Sampling:
+        """Drop the weights, which may be private and tell each row's class."""
+        if self.weights is None:
+            return self
+        digest = sha256(self.weights.astype("<f8").tobytes()).hexdigest()
+        return self._replace(weights=None, weights_digest=digest)
+
+
+register(
+    Sampling,
+    Record("sampling", tuple, Sampling, is_shared=True, file_parts=Sampling.without_weights),
+)
 
 # Of trees that were grown on a cluster.
 UNKNOWN = Sampling(0)
