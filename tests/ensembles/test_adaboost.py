@@ -137,3 +137,8 @@ def test_unsuitable_base_estimators():
         make(CLASSIFIER, estimator=dtrs.DecisionTreeRegressor()).fit(X, y)
     with pytest.raises(ValueError, match="'max_depth' parameter of DecisionTreeClassifier"):
         make(CLASSIFIER, estimator=dtrs.DecisionTreeClassifier(max_depth=0)).fit(X, y)
+
+
+def test_labels_that_would_merge_as_strings_are_refused():
+    with pytest.raises(ValueError, match="differ only in type"):
+        dtrs.AdaBoostClassifier().fit([[0], [1], [2]], [1, "1", "a"])

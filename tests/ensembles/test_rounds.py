@@ -113,3 +113,24 @@ def test_many_trees_predict_a_table_as_they_do_each_row(name):
     X = X[:300].assign(shop=X["shop"][:300].replace("elm", "new"))
     few_at_a_time = [outputs(model, X[start : start + 30]) for start in range(0, 300, 30)]
     assert_array_equal(outputs(model, X), np.concatenate(few_at_a_time))
+
+
+@pytest.mark.parametrize(
+    ("family", "refused", "taken"),
+    [
+        ("AutoBoost", 1e-200, 1e-140),
+        ("AutoBoost", 1e200, 1e140),
+        ("HistGradientBoosting", 1e-200, 1e-140),
+    ],
+)
+def test_targets_whose_losses_cannot_choose_the_rounds_are_refused(family, refused, taken):
+    X = np.random.default_rng(0).normal(size=(400, 2))
+
+    def score(unit):
+        y = X[:, 0] * unit
+        model = getattr(dtrs, f"{family}Regressor")(random_state=0, n_jobs=1)
+        return model.fit(X[:300], y[:300], X_val=X[300:], y_val=y[300:]).score(X, y)
+
+    assert score(taken) > 0.95
+    with pytest.raises(ValueError, match="another unit"):
+        score(refused)

@@ -151,6 +151,8 @@ class AdaBoostClassifier(StagedClassifier, BaseAdaBoost):
 
     def _read_targets(self, y: Any, rows: int, weights: Weights) -> Targets:
         if isinstance(y, list) and set(map(type, y)) == {str, int}:
+            if len(set(map(str, y))) < len(set(y)):
+                raise ValueError("y has classes that differ only in type, such as 1 and '1'.")
             warn("y mixes strings and ints; all become strings.", DataConversionWarning)
             y = list(map(str, y))
         labels = read_one_label(y, rows)

@@ -34,6 +34,7 @@ from dtrs.ensemble._hist_gradient_boosting import (
 )
 from dtrs.ensemble._hist_gradient_boosting_base import HIST_GRADIENT_BOOSTING_RULES, check_monotonic
 from dtrs.ensemble._objective import Objective
+from dtrs.ensemble._stopping import check_spread
 from dtrs.tree._cart import CategoricalFeatures
 
 _SHARED = (
@@ -97,6 +98,7 @@ class BaseAutoBoost(BaseBoosting):
         rows, schema, init = self._begin(X, y, sample_weight, "effort", class_weight)
         validation = self._read_validation(X_val, y_val, sample_weight_val, rows, schema, init)
         check_monotonic(self.monotonic_cst, init)
+        check_spread(rows, init.objective.name, may_overflow=False)
         signs = monotonic_signs(self.monotonic_cst, schema) or []
         task = Task(
             schema, init, signs, interaction_groups(self.interaction_cst, schema), self.n_jobs

@@ -34,6 +34,7 @@ from dtrs.ensemble._base import (
 from dtrs.ensemble._boosting_init import BoostingInit
 from dtrs.ensemble._constraints import Interactions, interaction_groups
 from dtrs.ensemble._hist_stopping import EarlyStoppingBoosting, sample_rows
+from dtrs.ensemble._stopping import check_spread
 from dtrs.tree import DecisionTreeRegressor
 from dtrs.tree._cart import CategoricalFeatures, MinSamplesCategory
 
@@ -119,6 +120,8 @@ class BaseHistGradientBoosting(EarlyStoppingBoosting):
         template, newton = self._template(schema, init), self._newton(schema)
         validation = self._read_validation(X_val, y_val, sample_weight_val, training, schema, init)
         stops = self._stops(len(training.weighted()), validation is not None)
+        if stops and self.scoring == "loss":
+            check_spread(training, self.loss, may_overflow=True)  # Boosting then never stops.
         if stops and validation is None and self.validation_fraction is not None:
             held = sample_rows(training, self.validation_fraction, init)
             training, validation = training.hold_out(held)

@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 
 Positions = NDArray[np.intp]
 
+# The squares of errors within this range are doubles with all their digits.
+_LEAST_SPREAD, _GREATEST_SPREAD = 1e-150, 1e150
+
 
 @dataclass
 class Rows:
@@ -102,6 +105,18 @@ def check_unstoppable(name: str, rounds: int) -> None:
     """Check the number of rounds of a fit that nothing can end early."""
     if rounds > MAX_MEMBERS:
         raise ValueError(f"{name}={rounds} needs early stopping: the limit is {MAX_MEMBERS}.")
+
+
+def check_spread(rows: Rows, loss: str, *, may_overflow: bool) -> None:
+    """Refuse targets whose squared errors could not tell better rounds from worse ones."""
+    if loss not in ("squared_error", "huber"):
+        return
+    spread = float(rows.y.max()) - float(rows.y.min())
+    if 0 < spread < _LEAST_SPREAD or (spread > _GREATEST_SPREAD and not may_overflow):
+        raise ValueError(
+            f"The values of y span {spread:.3g}, so the squared errors that choose the number of "
+            "rounds do not fit a double. Give y another unit."
+        )
 
 
 @dataclass
