@@ -21,7 +21,7 @@ const CELLS_PER_BOUND: usize = 1024;
 const BOUNDS_PER_TASK: usize = 32;
 /// A reopened row takes over 40 bytes, so at most about this share of the table's are reopened at once.
 const OPEN_SHARE_OF_TABLE: usize = 64;
-const MIN_OPEN_ROWS: usize = 1 << 17;
+const MIN_OPEN_ROWS: usize = 1 << 13;
 const ROWS_PER_READING_TASK: usize = 1 << 13;
 
 /// What a feature's histogram says before any split is evaluated.
