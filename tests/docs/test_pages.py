@@ -5,6 +5,7 @@ import re
 import dtrs
 from benchmarks import chart
 from tests.docs.pages import PAGES, for_each, prose
+from tests.support import ROOT
 from tools import api_reference, docstrings
 
 
@@ -13,7 +14,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@for_each(PAGES)
+@for_each([*PAGES, ROOT / "CHANGELOG.md"])
 def test_links(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
         target = page.parent / path if path else page
