@@ -35,6 +35,7 @@ __all__ = [
     "check_table_size",
     "check_targets",
     "check_weights",
+    "count_codes",
     "encode_strings",
     "expected_value",
     "factorize",
@@ -65,7 +66,6 @@ __all__ = [
     "split_report",
     "take",
     "tested_values",
-    "used_codes",
     "weighted_medians",
     "weights_at",
     "with_counts_of",
@@ -894,11 +894,13 @@ def factorize(records: NDArray[np.uint8]) -> tuple[NDArray[np.uint32], NDArray[n
 def factorize_objects(objects: NDArray[np.object_]) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
     """Do as `factorize` for a contiguous vector: `str` and `float` by value, others by identity."""
 
-def encode_strings(column: object) -> tuple[NDArray[np.object_], NDArray[np.signedinteger]]:
-    """Read the strings or bytes of a column that has `__arrow_c_stream__`.
+def encode_strings(
+    columns: list[Any], threads: int
+) -> list[tuple[NDArray[np.object_], NDArray[np.signedinteger]]]:
+    """Read the strings or bytes of columns that have `__arrow_c_stream__`.
 
-    Return the distinct ones as `str`, in the order of their bytes, and each row's index into them
-    or -1 for a null. Bytes that are not UTF-8 are decoded with "surrogateescape".
+    For each, return the distinct ones as `str`, in the order of their bytes, and each row's index
+    into them or -1 for a null. Bytes that are not UTF-8 are decoded with "surrogateescape".
     """
 
 def take(values: NDArray[np.unsignedinteger], codes: NDArray[np.integer]) -> NDArray[Any]:
@@ -943,5 +945,5 @@ class LevelEncoding(Protocol):
 def without_encodings(trees: list[Tree], encodings: Sequence[LevelEncoding]) -> list[Tree]:
     """Turn the thresholds on the last features, which are these encodings, into sets of levels."""
 
-def used_codes(codes: NDArray[np.integer], n_levels: int) -> NDArray[np.bool_]:
-    """Return whether each of `range(n_levels)` is among `codes`, which are as for `take`."""
+def count_codes(codes: NDArray[np.integer], n_levels: int) -> NDArray[np.uintp]:
+    """Return how often each of `range(n_levels)` is among `codes`, which are as for `take`."""

@@ -30,7 +30,7 @@ columns = st.lists(st.none() | labels, min_size=1, max_size=12).flatmap(
 
 
 def assert_encodes(column, expected):
-    levels, codes = _native.encode_strings(column)
+    [(levels, codes)] = _native.encode_strings([column], 1)
     assert levels.tolist() == sorted(set(expected) - {None})
     assert [None if code == -1 else levels[code] for code in codes] == expected
 
@@ -62,7 +62,7 @@ def test_views_into_many_buffers():
 
 def test_other_types_are_refused():
     with pytest.raises(ValueError, match="expected strings, not Int64"):
-        _native.encode_strings(pa.chunked_array([[1]]))
+        _native.encode_strings([pa.chunked_array([[1]])], 1)
 
 
 @pytest.mark.parametrize("library", ["polars", "arrow"])
@@ -115,3 +115,17 @@ X, y = {library}.DataFrame({{"x": ["a", "b", None] * 100}}), [0, 1, 2] * 100
 assert dtrs.DecisionTreeClassifier().fit(X, y).predict(X).tolist() == y
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_columns_read_on_several_threads_keep_their_places():
+    rows = np.arange(50_000)
+    columns = [[f"{count} {row % count}" for row in rows.tolist()] for count in (3, 200, 40_000)]
+    encoded = _native.encode_strings([pa.chunked_array([cells]) for cells in columns], 2)
+    assert [levels[codes].tolist() for levels, codes in encoded] == columns
+
+
+@pytest.mark.parametrize("rows", [0, 3, 4, 101])
+def test_counting_codes_skips_missing_and_unknown_ones(rows):
+    codes = np.random.default_rng(rows).integers(-1, 7, rows, dtype=np.int8)
+    expected = [(codes == code).sum() for code in range(5)]
+    assert _native.count_codes(codes, 5).tolist() == expected

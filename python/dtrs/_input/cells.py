@@ -97,10 +97,16 @@ def empty_cells(n_rows: int) -> Cells:
     return Cells("empty", np.ndarray(n_rows, np.float32, _ONE_NAN, strides=(0,)))
 
 
-def string_cells(column: object) -> Cells:
-    """Read strings or bytes from any library's column that offers an Arrow stream."""
-    levels, codes = _native.encode_strings(column)
-    return Cells("text", levels, codes=codes)
+def string_cells(columns: list[Any], threads: int = 1) -> list[Cells]:
+    """Read strings or bytes from any library's columns that offer an Arrow stream."""
+    return [
+        Cells("text", levels, codes=codes) if len(levels) else empty_cells(len(codes))
+        for levels, codes in _native.encode_strings(columns, threads)
+    ]
+
+
+def count_codes(codes: NDArray[np.integer], n_levels: int) -> NDArray[np.uintp]:
+    return _native.count_codes(_packed(codes), n_levels)
 
 
 def take(values: NDArray[Any], codes: NDArray[np.integer]) -> NDArray[Any]:
@@ -133,7 +139,7 @@ def category_cells(
     if order == "ranked":
         kept = np.arange(n_levels)
     else:
-        kept = np.flatnonzero(_native.used_codes(_packed(codes), n_levels))
+        (kept,) = count_codes(codes, n_levels).nonzero()
     if len(kept) == 0:
         return empty_cells(len(codes))
     if len(kept) < n_levels:

@@ -7,14 +7,16 @@ checksum of each common level instead. Rare levels, such as names and ids, have 
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dtrs._input.cells import Cells, count_codes
+
 if TYPE_CHECKING:
-    from dtrs._input.cells import Cells
     from dtrs._input.column import Column
 
 # Levels are counted in a sample of this many training rows.
@@ -25,6 +27,8 @@ _CHECKSUM_BITS = 20
 # At prediction: the rows to sample, and the fewest values that may raise a warning.
 _CHECKED_ROWS = 256
 _FEWEST_VALUES = 10
+# Looking up this many distinct values is quicker than sampling the rows.
+_FEW_VALUES = 32
 # A prime, whose multiples fall evenly over any number of rows and avoid any period in the data.
 _STRIDE = 2_654_435_761
 
@@ -39,7 +43,12 @@ def sample(values: NDArray[Any], size: int) -> NDArray[Any]:
     """Return up to `size` values, from all over the array."""
     if len(values) <= size:
         return values
-    return values[np.arange(size, dtype=np.int64) * _STRIDE % len(values)]
+    return values[_sampled_rows(len(values), size)]
+
+
+@lru_cache(maxsize=2)  # Every column of a table asks for the same ones.
+def _sampled_rows(n_rows: int, size: int) -> NDArray[np.int64]:
+    return np.arange(size, dtype=np.int64) * _STRIDE % n_rows
 
 
 def with_common_levels(column: Column, codes: NDArray[Any]) -> Column:
@@ -48,17 +57,22 @@ def with_common_levels(column: Column, codes: NDArray[Any]) -> Column:
     Where most rows have a rare level new ones are to be expected, and none is noted.
     """
     levels = column.levels or ()
-    codes = codes[codes < len(levels)]
-    counts = np.bincount(codes.astype(np.intp))
-    common = np.flatnonzero(counts >= min(max(len(codes) / 10, 2), _COMMON_ROWS))
-    if 2 * counts[common].sum() < len(codes):
+    if codes.dtype.kind == "f":
+        codes = codes[codes < len(levels)].astype(np.uint32)
+    counts = count_codes(codes, len(levels))
+    n_counted = int(np.add.reduce(counts))
+    (common,) = (counts >= min(max(n_counted / 10, 2), _COMMON_ROWS)).nonzero()
+    if 2 * int(np.add.reduce(counts[common])) < n_counted:
         return replace(column, common_checksums=frozenset())
-    return replace(column, common_checksums=frozenset(checksum(levels[code]) for code in common))
+    checksums = map(checksum, map(levels.__getitem__, common.tolist()))
+    return replace(column, common_checksums=frozenset(checksums))
 
 
 def is_mostly_new(column: Column, cells: Cells) -> bool:
     """Return whether over nine in ten values are neither tested nor were common in training."""
     if not column.common_checksums or cells.n_rows < _FEWEST_VALUES:
+        return False
+    if len(cells.values) <= _FEW_VALUES and all(map(column.recognises, column.as_levels(cells))):
         return False
     if cells.codes is None:
         rows = sample(cells.values, _CHECKED_ROWS)

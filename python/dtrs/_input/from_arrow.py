@@ -36,13 +36,20 @@ class ArrowTable(InputTable):
     def is_numeric(self, column: Any) -> bool:
         return bool(pa.types.is_floating(column.type) or pa.types.is_integer(column.type))
 
+    def string_stream(self, column: Any) -> Any:
+        return column if holds_strings(column) else None
+
     def cells(self, column: Any) -> Cells:
         return arrow_cells(column)
 
 
+def holds_strings(column: Any) -> bool:
+    return column.type.id in _TEXT_IDS
+
+
 def arrow_cells(column: Any) -> Cells:
     """Read a chunked array."""
-    if column.type.id not in _TEXT_IDS:  # Text is read in place, in any layout.
+    if not holds_strings(column):  # Text is read in place, in any layout.
         column = simplify(column)
     dtype = column.type
     if column.null_count == len(column):
@@ -60,8 +67,8 @@ def arrow_cells(column: Any) -> Cells:
         return Cells(kind, ticks.astype(np.int64, copy=False), missing, unit=unit, zone=zone)
     if len(column) <= FEW_ROWS:
         return list_cells(column.to_pylist())
-    if dtype.id in _TEXT_IDS:
-        return string_cells(column)
+    if holds_strings(column):
+        return string_cells([column])[0]
     if pa.types.is_decimal(dtype):
         levels, codes = distinct_values(column)
         return list_cells(levels.to_pylist()).gather(codes)

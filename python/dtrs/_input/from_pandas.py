@@ -1,6 +1,9 @@
 """Read pandas frames."""
 
 from collections.abc import Sequence
+from functools import cache
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -48,6 +51,14 @@ class PandasTable(InputTable):
     def is_numeric(self, column: Any) -> bool:
         return column.dtype in CORE_DTYPES
 
+    def string_stream(self, column: Any) -> Any:
+        if isinstance(column.dtype, np.dtype):
+            return None
+        if not isinstance(array := column.array, pd.arrays.ArrowExtensionArray):
+            return None
+        chunks = array.__arrow_array__()
+        return chunks if _from_arrow().holds_strings(chunks) else None
+
     def cells(self, column: Any) -> Cells:
         return _pandas_cells(column)
 
@@ -56,6 +67,12 @@ class PandasTable(InputTable):
             return None
         doubles = self._frame.astype(pd.SparseDtype(np.float64, 0.0))
         return SparseTable(doubles.sparse.to_coo()).matrix()
+
+
+@cache
+def _from_arrow() -> ModuleType:
+    """Import the reader of Arrow columns only once there is one: pandas works without pyarrow."""
+    return import_module("dtrs._input.from_arrow")
 
 
 def _is_sparse_around_zero(dtype: Any) -> bool:
@@ -71,14 +88,14 @@ def _pandas_cells(column: Any) -> Cells:
         return numpy_cells(column.values)
     array = column.array
     if isinstance(array, pd.arrays.ArrowExtensionArray):
-        from dtrs._input.from_arrow import arrow_cells  # pandas works without pyarrow.
-
-        return arrow_cells(array.__arrow_array__())
+        cells: Cells = _from_arrow().arrow_cells(array.__arrow_array__())
+        return cells
     if isinstance(dtype, pd.CategoricalDtype):
+        levels = dtype.categories
         return category_cells(
             array.codes,
-            len(dtype.categories),
-            lambda kept: _pandas_cells(dtype.categories.take(kept)),
+            len(levels),
+            lambda kept: _pandas_cells(levels if len(kept) == len(levels) else levels.take(kept)),
             "ranked" if dtype.ordered else "declared",
         )
     if isinstance(array, _NULLABLE_ARRAYS):

@@ -29,6 +29,9 @@ class PolarsTable(InputTable):
     def is_numeric(self, column: pl.Series) -> bool:
         return column.dtype.is_float() or column.dtype.is_integer()
 
+    def string_stream(self, column: pl.Series) -> pl.Series | None:
+        return column if isinstance(column.dtype, pl.String) else None
+
     def cells(self, column: pl.Series) -> Cells:
         dtype = column.dtype
         if column.null_count() == len(column):
@@ -47,13 +50,13 @@ class PolarsTable(InputTable):
         if len(column) <= FEW_ROWS:
             return list_cells(column.to_list())
         if isinstance(dtype, pl.String | pl.Binary):
-            return string_cells(column)
+            return string_cells([column])[0]
         if isinstance(dtype, pl.Categorical):
             # Its levels may be shared with every other column in the process.
             codes, first_rows = factorize(_codes(column))
             return list_cells(column.gather(first_rows).to_list()).gather(codes)
         if isinstance(dtype, pl.Decimal):
-            digits = string_cells(column.cast(pl.String))
+            (digits,) = string_cells([column.cast(pl.String)])
             return replace(list_cells(list(map(Decimal, digits.values))), codes=digits.codes)
         return list_cells(column.to_list())
 

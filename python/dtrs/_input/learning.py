@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import compress
+from operator import ne
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -110,12 +112,15 @@ def _levels(values: NDArray[Any], cells: Cells) -> tuple[Any, ...]:
     labels = plain_values(values)
     if cells.kind in ("number", "integer", "mixed"):
         labels = list(map(_whole_as_integer, labels))
-    levels = dict.fromkeys(labels)
     if cells.order in ("declared", "ranked"):
-        return tuple(levels)
-    if cells.kind == "mixed":
-        return tuple(sorted(levels, key=lambda level: (isinstance(level, str), level)))
-    return tuple(sorted(levels))
+        return tuple(dict.fromkeys(labels))
+    labels.sort(key=_numbers_first if cells.kind == "mixed" else None)
+    # Strings come sorted and distinct, so comparing neighbours is quicker than hashing them all.
+    return (*labels[:1], *compress(labels[1:], map(ne, labels, labels[1:])))
+
+
+def _numbers_first(level: Any) -> tuple[bool, Any]:
+    return isinstance(level, str), level
 
 
 def _whole_as_integer(label: Any) -> Any:

@@ -6,6 +6,9 @@ measures or learns from later rows first extends the schema by the values of tho
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate, compress
+from operator import or_
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +16,9 @@ from dtrs import _native
 from dtrs._input.column import MISSING_TEXTS, Column
 from dtrs._input.doubles import BreakMap
 from dtrs._input.schema import Schema
-from dtrs._utils.texts import MISSING_MARKERS, tidied
+from dtrs._utils.texts import MISSING_MARKERS, are_tidy, tidied
+
+_READ_AS_MISSING = frozenset({*MISSING_TEXTS, *MISSING_MARKERS})
 
 
 def drop_untested(trees: list[_native.Tree], schema: Schema) -> tuple[list[_native.Tree], Schema]:
@@ -22,17 +27,29 @@ def drop_untested(trees: list[_native.Tree], schema: Schema) -> tuple[list[_nati
         return trees, schema
     tested, exhaustive = _native.tested_values(trees, features)
     columns = list(schema.columns)
+    recodings: dict[int, tuple[list[int], list[tuple[float, float]]]] = {}
     for feature in features:
         column = columns[feature]
         codes, thresholds = tested.get(feature, ([], []))
         if column.levels is None:
             columns[feature] = replace(column, breaks=BreakMap(column.breaks).breaks_at(thresholds))
+            if thresholds and columns[feature].breaks != column.breaks:
+                recodings[feature] = [], _moved(thresholds, column, columns[feature])
         elif thresholds or feature in exhaustive:
             columns[feature] = replace(column, has_other=False)
         else:
-            columns[feature] = _with_only(column, codes, is_tested=feature in tested)
-    smaller = Schema(columns, schema.labels)
-    return recode(trees, schema, smaller), smaller
+            kept = _kept_levels(column, codes, is_tested=feature in tested)
+            columns[feature] = replace(
+                column,
+                levels=tuple(compress(column.levels, kept)),
+                has_other=True,
+                common_checksums=column.common_checksums if codes else frozenset(),
+            )
+            # A level's new code is the number of kept levels before it.
+            if codes and not all(kept[: codes[-1]]):
+                recodings[feature] = list(accumulate(kept[: codes[-1]], initial=0)), []
+    recoded = _native.recode_trees(trees, recodings) if recodings else trees
+    return recoded, Schema(columns, schema.labels)
 
 
 def features_with_fixed_levels(trees: list[_native.Tree], schema: Schema) -> set[int]:
@@ -64,27 +81,21 @@ def recode(trees: list[_native.Tree], old: Schema, new: Schema) -> list[_native.
     return _native.recode_trees(trees, recodings)
 
 
-def _with_only(column: Column, codes: Sequence[int], *, is_tested: bool) -> Column:
-    levels = np.fromiter(column.levels or (), dtype=object)
-    kept = np.zeros(len(levels), dtype=bool)
-    kept[list(codes)] = True
-    if is_tested and column.kind == "text":
-        kept[~kept] = _mistakable(levels[~kept].tolist(), levels[kept].tolist())
-    return replace(
-        column,
-        levels=tuple(levels[kept].tolist()),
-        has_other=True,
-        common_checksums=column.common_checksums if codes else frozenset(),
-    )
-
-
-def _mistakable(untested: list[str], tested: list[str]) -> list[bool]:
-    """Mark the levels that, once dropped, would be read as missing or as a tested level.
+def _kept_levels(column: Column, codes: Sequence[int], *, is_tested: bool) -> list[bool]:
+    """Mark the tested levels, and any that would be read as one, or as missing, once dropped.
 
     Exports take some texts for missing values. The command line takes more, and tidies its cells.
     """
-    meaningful = {*MISSING_TEXTS, *MISSING_MARKERS, *tested}
-    return [tidied(text) in meaningful for text in untested]
+    levels: tuple[Any, ...] = column.levels or ()
+    kept = [False] * len(levels)
+    for code in codes:
+        kept[code] = True
+    if not is_tested or column.kind != "text":
+        return kept
+    if are_tidy(levels):
+        return list(map(or_, kept, map(_READ_AS_MISSING.__contains__, levels)))
+    meaningful = _READ_AS_MISSING.union(compress(levels, kept))
+    return list(map(or_, kept, map(meaningful.__contains__, map(tidied, levels))))
 
 
 def _moved(thresholds: list[float], before: Column, after: Column) -> list[tuple[float, float]]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from dtrs._input.cells import Cells
+from dtrs._input.cells import FEW_ROWS, Cells, string_cells
 from dtrs._input.column import Column
 from dtrs._input.common_levels import is_mostly_new
 from dtrs._input.doubles import fits_doubles
@@ -27,8 +27,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-# Shorter columns are encoded in less time than it takes to hand them to a thread.
-_THREADED_ROWS = 20_000
+# For shorter columns, Python's threads lose more time waiting for the GIL than they gain.
+_THREADED_ROWS = 200_000
 
 
 class Schema:
@@ -240,10 +240,12 @@ def _map_columns(
     """Call `function` with each feature's index and cells, naming the column in any error."""
     available = table.columns()
     columns = [available[position] for position in positions]
+    strings = _read_strings(table, columns, n_jobs)
 
     def apply(index: int) -> T:
         try:
-            return function(index, table.cells(columns[index]))
+            cells = strings.pop(index) if index in strings else table.cells(columns[index])
+            return function(index, cells)
         except (TypeError, ValueError, OverflowError) as error:
             raise _column_error(error, index, labels) from error
 
@@ -256,6 +258,17 @@ def _map_columns(
             with ThreadPoolExecutor(threads) as pool:
                 done = dict(zip(slow, pool.map(apply, slow), strict=True))
     return [done[index] if index in done else apply(index) for index in indices]
+
+
+def _read_strings(table: InputTable, columns: list[Any], n_jobs: int | None) -> dict[int, Cells]:
+    """Read all columns of Arrow strings at once, on the core's threads. The keys are indices."""
+    if table.n_rows <= FEW_ROWS:
+        return {}
+    offered = enumerate(map(table.string_stream, columns))
+    if not (streams := {index: stream for index, stream in offered if stream is not None}):
+        return {}
+    threads = thread_count(n_jobs, table.n_rows * len(streams))
+    return dict(zip(streams, string_cells(list(streams.values()), threads), strict=True))
 
 
 def _column_name(index: int, labels: Labels | None) -> str:

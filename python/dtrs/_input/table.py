@@ -32,6 +32,10 @@ class InputTable(ABC):
     def is_numeric(self, column: Any) -> bool:
         """Return whether a column holds plain numbers, which take no time to read."""
 
+    def string_stream(self, column: Any) -> Any:
+        """Return what offers a column's strings as an Arrow stream, or None if nothing does."""
+        return None
+
     @abstractmethod
     def cells(self, column: Any) -> Cells: ...
 

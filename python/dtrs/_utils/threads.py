@@ -2,11 +2,13 @@
 
 import multiprocessing
 import os
+import sys
+import time
+from functools import lru_cache
 
-from joblib import cpu_count
+import joblib
 
-# Less work than this runs on one thread. Counting the cores reads the control group's files,
-# which takes about 40 us: longer than a second thread would save.
+# Less work than this runs on one thread.
 _INLINE_WORK = 20_000
 _MAX_THREADS = 512
 
@@ -17,7 +19,7 @@ def thread_count(n_jobs: int | None, work: int) -> int:
         return min(int(n_jobs), _MAX_THREADS)
     if work < _INLINE_WORK:
         return 1
-    cores: int = cpu_count()  # Within the affinity mask and the CPU quota.
+    cores = cpu_count()
     limit = _openmp_limit()
     if limit == 1 and _is_dasks_limit() and _is_exempt_from_dasks_limit(n_jobs):
         limit = None
@@ -25,6 +27,18 @@ def thread_count(n_jobs: int | None, work: int) -> int:
         cores = min(cores, limit)
     spared = 0 if n_jobs is None else -1 - int(n_jobs)
     return max(1, cores - spared)
+
+
+def cpu_count() -> int:
+    """Return the number of cores within the affinity mask and the CPU quota."""
+    mask = frozenset(os.sched_getaffinity(0)) if sys.platform == "linux" else None
+    return _cpu_count_at(int(time.monotonic()), mask)
+
+
+@lru_cache(maxsize=1)
+def _cpu_count_at(second: int, mask: frozenset[int] | None) -> int:
+    """Reading the quota's files takes a tenth of a small fit, so it is done once a second."""
+    return int(joblib.cpu_count())
 
 
 def _openmp_limit() -> int | None:

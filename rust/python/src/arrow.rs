@@ -6,30 +6,53 @@ use arrow_array::cast::AsArray;
 use arrow_array::ffi_stream::ArrayStreamReader;
 use arrow_array::types::{ByteArrayType, ByteViewType};
 use arrow_array::{Array, ArrayRef, GenericByteArray, GenericByteViewArray};
-use dtrs_core::{Error, LevelCodes, StringEncoder, Text};
+use dtrs_core::{Error, LevelCodes, StringEncoder, Text, Tuning};
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyCapsule, PyString};
 
-use crate::call::run_within;
+use crate::call::run;
 
 /// The distinct strings in order, and each row's code.
 type Encoded<'py> = (Bound<'py, PyArray1<Py<PyAny>>>, Bound<'py, PyAny>);
 
+/// Encoding this many strings costs about as much as a cell of a fit.
+const STRINGS_PER_CELL: usize = 4;
+
 #[pyfunction]
-pub fn encode_strings<'py>(column: &Bound<'py, PyAny>) -> PyResult<Encoded<'py>> {
-    let py = column.py();
-    let chunks = import_chunks(column)?;
-    let rows = chunks.iter().map(Array::len).sum();
-    let (levels, codes) = run_within(py, rows, 8, || {
-        let mut encoder = StringEncoder::new(rows)?;
-        for chunk in &chunks {
-            append_chunk(chunk, &mut encoder)?;
-        }
-        Ok(encoder.finish())
+pub fn encode_strings<'py>(
+    py: Python<'py>,
+    columns: Vec<Bound<'py, PyAny>>,
+    threads: usize,
+) -> PyResult<Vec<Encoded<'py>>> {
+    let columns = columns.iter().map(import_chunks).collect::<PyResult<Vec<_>>>()?;
+    let n_rows = |chunks: &Vec<ArrayRef>| chunks.iter().map(Array::len).sum::<usize>();
+    let strings: usize = columns.iter().map(n_rows).sum();
+    let longest = columns.iter().map(n_rows).max().unwrap_or(0);
+    let threads = threads.min(columns.len());
+    let tuning = if threads > 1 { Tuning::default() } else { Tuning::default().on_this_thread() };
+    let encoded = run(py, threads, strings / STRINGS_PER_CELL, tuning, |runtime| {
+        // Every code takes a byte at least, and those of a column that is being encoded take up to eight.
+        runtime.check_memory(strings + 7 * longest * threads, 0)?;
+        let encoded = runtime.map(usize::MAX, &columns, |chunks| {
+            let mut encoder = StringEncoder::new(n_rows(chunks))?;
+            for chunk in chunks {
+                append_chunk(chunk, &mut encoder)?;
+            }
+            Ok(encoder.finish())
+        });
+        encoded.into_iter().collect::<Result<Vec<_>, Error>>()
     })?;
+    encoded.into_iter().map(|(levels, codes)| to_python(py, levels, codes)).collect()
+}
+
+fn to_python<'py>(
+    py: Python<'py>,
+    levels: Vec<&[u8]>,
+    codes: LevelCodes,
+) -> PyResult<Encoded<'py>> {
     let levels = levels.into_iter().map(|level| match str::from_utf8(level) {
         Ok(text) => Ok(PyString::new(py, text).into_any().unbind()),
         Err(_) => {

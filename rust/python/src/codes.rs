@@ -44,23 +44,31 @@ fn take_from<'py, T: Element + Copy>(
 }
 
 #[pyfunction]
-pub fn used_codes<'py>(
+pub fn count_codes<'py>(
     codes: &Bound<'py, PyAny>,
     n_levels: usize,
-) -> PyResult<Bound<'py, PyArray1<bool>>> {
+) -> PyResult<Bound<'py, PyArray1<usize>>> {
     typed!(codes: i8 | i16 | i32 | i64 | u8 | u16 | u32 => {
-            let py = codes.py(); let codes = codes.as_slice()?;
-            let used = run_here(py, codes.len(), || {
-                // Missing and invalid codes mark an extra last place, which saves a branch.
-    let mut used = vec![false; n_levels + 1];
-                for &code in codes {
-                    used[clamped_index(code, n_levels)] = true;
-                }
-                used.pop();
-                Ok(used)
-            })?;
-            Ok(used.into_pyarray(py))
-        })
+        let (py, codes) = (codes.py(), codes.as_slice()?);
+        Ok(run_here(py, codes.len(), || Ok(count(codes, n_levels)))?.into_pyarray(py))
+    })
+}
+
+fn count(codes: &[impl Copy + Into<i64>], n_levels: usize) -> Vec<usize> {
+    // An increment waits for the last one to the same count, so each level has several, taken in turn.
+    const COPIES: usize = 4;
+    // Missing and invalid codes are counted in an extra last place, which saves a branch.
+    let mut counts = vec![[0; COPIES]; n_levels + 1];
+    let (groups, rest) = codes.as_chunks::<COPIES>();
+    for group in groups {
+        for (copy, &code) in group.iter().enumerate() {
+            counts[clamped_index(code, n_levels)][copy] += 1;
+        }
+    }
+    for &code in rest {
+        counts[clamped_index(code, n_levels)][0] += 1;
+    }
+    counts[..n_levels].iter().map(|copies| copies.iter().sum()).collect()
 }
 
 /// The code, or `last` if it is negative or larger.

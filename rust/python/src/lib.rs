@@ -53,7 +53,7 @@ mod _native {
     #[pymodule_export]
     use crate::checks::{check_table_size, check_targets, check_weights};
     #[pymodule_export]
-    use crate::codes::{take, used_codes};
+    use crate::codes::{count_codes, take};
     #[pymodule_export]
     use crate::column_scan::scan_tested_columns;
     #[pymodule_export]

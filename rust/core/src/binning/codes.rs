@@ -37,7 +37,8 @@ impl Codes {
         ids: &[u32],
         runtime: &Runtime,
     ) -> Self {
-        let mut bytes = vec![0; bins.len() * ids.len()];
+        let mut bytes = Vec::new();
+        runtime.append_copies(&mut bytes, 0, bins.len() * ids.len());
         encode_columns(source, ids, &mut bins, bytes.chunks_mut(ids.len().max(1)), runtime);
         let columns = bins.into_iter().map(|(feature, bins)| (feature, bins.into())).collect();
         Self { columns, bytes, stride: ids.len(), rows: ids.len() }

@@ -1,7 +1,5 @@
 //! Joining subtrees that were grown apart.
 
-use rayon::prelude::*;
-
 use crate::Result;
 use crate::model::{Node, Tree, Values};
 use crate::runtime::Runtime;
@@ -67,12 +65,7 @@ pub fn graft(mut tree: Tree, mut parts: Vec<Subtree>, runtime: &Runtime) -> Resu
     runtime.check_memory(n_added * (size_of::<Node>() + value_width * size_of::<f64>()), 0)?;
 
     // Touching fresh memory takes longer than copying to it, so the threads share that.
-    tree.nodes.reserve_exact(n_added);
-    if runtime.in_pool && runtime.is_large(n_added) {
-        tree.nodes.par_extend(rayon::iter::repeat_n(Node::default(), n_added));
-    } else {
-        tree.nodes.resize(n_nodes, Node::default());
-    }
+    runtime.append_copies(&mut tree.nodes, Node::default(), n_added);
 
     let subtrees = parts.iter().map(|part| &part.tree);
     let placed: Vec<(&Tree, Placement)> = subtrees.zip(placements.into_iter().skip(1)).collect();

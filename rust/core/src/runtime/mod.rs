@@ -5,6 +5,7 @@
 
 mod brief;
 mod cgroup;
+mod fill;
 mod memory;
 mod pool;
 mod timeline;
@@ -195,7 +196,7 @@ impl Runtime {
     }
 
     /// Maps items in order, across threads if they hold enough cells in all.
-    pub(crate) fn map<T: Send, R: Send>(
+    pub fn map<T: Send, R: Send>(
         &self,
         cells: usize,
         items: impl IntoIterator<Item = T>,
