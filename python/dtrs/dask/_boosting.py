@@ -24,6 +24,8 @@ from dtrs.ensemble._members import MAX_MEMBERS
 
 
 class BaseBoostingOnDask(OnDask, BaseHistGradientBoosting):
+    apply = lazy(BaseHistGradientBoosting.apply)
+
     def fit(
         self,
         X: Any,

@@ -36,6 +36,10 @@ def lazy(local_method: Method) -> Method:
             _BoundMethod(self._for_workers(), local_method.__name__, empty_result), traverse=False
         )
         if not isinstance(X, da.Array):
+            if empty_result.ndim > 2:  # No frame has this shape, so the answer is an array.
+                return X.map_partitions(
+                    VersionChecked(_on_array), bound, meta=empty_result, enforce_metadata=False
+                )
             meta = _labelled(empty_result, make_meta(X).index, self, local_method.__name__)
             return X.map_partitions(
                 VersionChecked(_on_frame), bound, meta=meta, enforce_metadata=False
@@ -78,8 +82,4 @@ def _labelled(values: NDArray[Any], index: Any, model: Any, name: str) -> Any:
         typed = pd.Series(model.classes_).infer_objects() if values.dtype.kind in "OU" else values
         return pd.Series(values, index, typed.dtype)
     by_class = name in ("predict_proba", "predict_log_proba", "decision_function")
-    return pd.DataFrame(
-        values.reshape(len(index), np.prod(values.shape[1:])),
-        index,
-        model.classes_ if by_class else None,
-    )
+    return pd.DataFrame(values, index, model.classes_ if by_class else None)
