@@ -25,6 +25,11 @@ class Labels:
         texts = [text.replace(" ", "_") for text in given.texts]
         return Labels(_distinct(texts), given.are_names)
 
+    def with_spelt_keys(self, row: dict[str, Any]) -> dict[str, Any]:
+        """Return a row whose keys are as these labels would have been written."""
+        keys = self.spelt(Labels(list(row), are_names=True)).texts
+        return dict(zip(keys, row.values(), strict=True))
+
 
 def read_labels(labels: list[Any] | None) -> Labels | None:
     if labels is None:

@@ -12,7 +12,7 @@ from dtrs._input.schema import Schema, n_rows
 
 def one_row(row: Any, schema: Schema) -> tuple[Any, list[Any]]:
     """Return a table of a dict, a sequence or a table's only row, and its values by feature."""
-    labels = schema.labels.texts if schema.labels else None
+    labels = schema.labels
     if issparse(row):
         row = row.toarray()
     if isinstance(shape := getattr(row, "shape", None), tuple) and len(shape) == 2:
@@ -22,7 +22,7 @@ def one_row(row: Any, schema: Schema) -> tuple[Any, list[Any]]:
         if not isinstance(frame, nw.DataFrame):
             return row, list(np.asarray(row)[0])
         given = dict(zip(map(str, frame.columns), frame.row(0), strict=True))
-        by_name = labels and all(label in given for label in labels)
+        by_name = labels and labels.with_spelt_keys(given).keys() >= set(labels.texts)
         return row, row_values(given if by_name else frame.row(0), labels, schema.n_features)
     values = row_values(row, labels, schema.n_features)
     if schema.names is None:

@@ -15,6 +15,7 @@ from dtrs._input.row_fields import _fields
 
 if TYPE_CHECKING:
     from dtrs._input.column import Column
+    from dtrs._input.names import Labels
     from dtrs._input.schema import Schema
 
 _NUMBER_TYPES: list[type] = [np.float64, np.float32, np.int64, np.int32, np.bool]
@@ -42,8 +43,9 @@ def row_reader(schema: Schema) -> _native.RowReader:
     return _native.RowReader(keys, plain, codes, other_text, _NUMBER_TYPES, convert)
 
 
-def row_values(row: Any, names: Sequence[str] | None, n_features: int) -> list[Any]:
+def row_values(row: Any, labels: Labels | None, n_features: int) -> list[Any]:
     """Return the values of a mapping or a sequence, in the order of the model's features."""
+    names = labels.texts if labels else None
     if (fields := _fields(row)) is not None:
         if names and are_names(names):
             return _field_values(fields, names)
@@ -52,6 +54,8 @@ def row_values(row: Any, names: Sequence[str] | None, n_features: int) -> list[A
         raise _not_a_row(row)
     if hasattr(row, "keys"):
         given = {str(key): row[key] for key in row.keys()}  # noqa: SIM118 (a Series yields values)
+        if labels:
+            given = labels.with_spelt_keys(given)
         if names and (given.keys() != set(map(str, range(n_features))) or names[0] in given):
             return _named_values(given, names)
         return _positional_values(given, n_features)

@@ -188,8 +188,7 @@ class FittedModel(Predictor):
         return indices
 
     def _row_as_list(self, row: Any) -> list[Any]:
-        labels = self.schema.labels.texts if self.schema.labels else None
-        return row_values(row, labels, self.schema.n_features)
+        return row_values(row, self.schema.labels, self.schema.n_features)
 
     def _without_absent_class(self, predictions: Scores) -> Scores:
         """Boosting fits a lone class as the first of two."""

@@ -15,6 +15,7 @@ from scipy.special import softmax
 from sklearn.utils.validation import validate_data
 
 from dtrs import _native
+from dtrs._input.names import Labels
 from dtrs._input.row import row_values
 from dtrs._input.subsets import with_rows
 from dtrs._model import Caller, Classes, FittedModel, Predictor, Scores
@@ -38,7 +39,7 @@ class _TablePredictor(Predictor):
 
     def _as_table(self, row: Any) -> Any:
         names = list(getattr(self.owner, "feature_names_in_", []))
-        values = row_values(row, names, self.owner.n_features_in_)
+        values = row_values(row, Labels(names, are_names=True), self.owner.n_features_in_)
         values = [nan if value is None else value for value in values]
         if not names:
             return [values]
