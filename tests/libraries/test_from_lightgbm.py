@@ -1,5 +1,6 @@
 import lightgbm
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -93,6 +94,56 @@ def test_names_and_categories_in_any_script():
     check_import(estimator().fit(X, y), X)
 
 
+def test_single_rows_may_have_the_spaces_that_lightgbm_replaced():
+    X, y = frame(0)
+    imported, row = dtrs.from_model(estimator().fit(X, y)), X.dropna().head(1)
+    record = row.iloc[0].to_dict()
+    assert imported.predict_one(record) == imported.predict(row)[0]
+    expected = str(imported.explain(list(record.values())))
+    for given in (record, row[X.columns[::-1]], row.assign(extra=1)):
+        assert str(imported.explain(given)) == expected
+
+
+def ratings(other_values, levels, ordered=False):
+    """Return a column of integers, and a category column of integers from 1 to 4."""
+    rng = np.random.default_rng(0)
+    other, rating = rng.integers(other_values, size=300), rng.integers(1, 5, 300)
+    X = pd.DataFrame({"other": other, "rating": pd.Categorical(rating, levels, ordered)})
+    return X, other + 2 * rating
+
+
+@pytest.mark.parametrize(
+    ("table", "categorical"),
+    [
+        (ratings(5, [1, 2, 3, 4, 5], ordered=True), "auto"),
+        (ratings(1, [1, 2, 3, 4, 5], ordered=True), "auto"),
+        (ratings(4, [1, 2, 3, 4]), ["other"]),
+        (ratings(3, [1, 2, 3, 4], ordered=True), ["other"]),
+    ],
+)
+def test_numbers_are_not_guessed_to_be_the_wrong_columns_categories(table, categorical):
+    X, y = table
+    source = estimator().fit(X, y, categorical_feature=categorical)
+    with pytest.raises(ValueError, match="not the columns that have them"):
+        dtrs.from_model(source)
+    assert_equal_models(dtrs.from_model(source, X), source, X)
+
+
+def test_numbers_as_categories_need_no_frame_where_one_column_fits_best():
+    X, y = ratings(2, [1, 2, 3, 4, 9])
+    check_import(estimator().fit(X, y), X)
+
+
+def test_a_file_that_is_cut_short_of_its_categories(tmp_path):
+    text = estimator().fit(*ratings(2, [1, 2, 3, 4])).booster_.model_to_string()
+    for last in ("end of trees\n", "feature_importances:\n", "pandas_cat"):
+        (path := tmp_path / "model.txt").write_text(text[: text.index(last)] + last)
+        with pytest.raises(ValueError, match="damaged: it ends early"):
+            dtrs.from_model(path)
+    with pytest.raises(ValueError, match="path, not its text"):
+        dtrs.from_model(text)
+
+
 def test_early_stopping():
     X, y = numbers(0)
     rows, held_out = (lightgbm.Dataset(*data) for data in [(X, y), numbers(1)])
@@ -130,6 +181,7 @@ def test_columns_that_could_each_be_the_ordered_one_need_the_frame():
     [
         ("number", {"linear_tree": True}, "linear_tree"),
         ("positive", {"reg_sqrt": True}, "reg_sqrt"),
+        (2, {"pred_early_stop": True}, "pred_early_stop"),
         (3, {"objective": "multiclassova"}, "objective 'multiclassova'"),
         (2, {"objective": squared_error}, "gives no probabilities"),
         ("number", {"zero_as_missing": True}, "zero_as_missing, equal trees would need over 50"),

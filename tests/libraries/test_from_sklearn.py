@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import ensemble, tree
@@ -68,6 +69,13 @@ def test_histogram_boosting_reads_categories_by_value(seed):
     assert_array_equal(
         imported.predict(X.astype({"city": object})[X.columns[::-1]]), imported.predict(X)
     )
+
+
+def test_categories_that_histogram_boosting_rounds_are_refused():
+    codes = np.arange(90) % 3 - 1
+    X = pd.DataFrame({"id": pd.Categorical.from_codes(codes, [2**60 + 1, 3])})
+    with pytest.raises(ValueError, match="rounds the categories of feature 0"):
+        dtrs.from_model(ensemble.HistGradientBoostingRegressor(max_iter=2).fit(X, codes))
 
 
 def test_a_single_tree_becomes_its_namesake():

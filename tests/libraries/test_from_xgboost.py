@@ -128,6 +128,23 @@ def test_early_stopping_follows_whatever_was_given_or_saved(tmp_path):
         assert_allclose(dtrs.from_model(given).predict(X), expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("base_score", [1e-9, 0.9995, 0.9999999])
+def test_base_scores_near_0_and_1(base_score):
+    X, score = numbers(0)
+    bold = {"min_child_weight": 0, "reg_lambda": 0, "max_delta_step": 10}
+    source = estimator(2, base_score=base_score, **bold).fit(X, target(score, 2))
+    margins = source.predict(X, output_margin=True)
+    assert_allclose(dtrs.from_model(source).decision_function(X), margins, rtol=0, atol=5e-6)
+
+
+def test_targets_that_are_all_zero():
+    X, zeros = numbers(0)[0], np.zeros(300, int)
+    source = estimator(2).fit(X, zeros)
+    assert_equal_models(dtrs.from_model(source), source, X, FLOAT32)
+    with pytest.raises(ValueError, match=r"Cannot import .* its base_score is 0"):
+        dtrs.from_model(estimator(objective="count:poisson").fit(X, zeros))
+
+
 def test_boosters_whose_objectives_no_estimator_matches():
     X, score = numbers(0)
     rows = xgboost.DMatrix(X, score > 1)

@@ -2,6 +2,7 @@ import mlflow
 import mlflow.sklearn
 import pytest
 import skops.io
+from numpy.testing import assert_array_equal
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 
@@ -63,3 +64,6 @@ def test_mlflow(name, experiment):
     )
     assert logged.flavors["sklearn"]["serialization_format"] == "skops"
     assert outputs(mlflow.sklearn.load_model(logged.model_uri), rows) == outputs(model, rows)
+    assert_array_equal(
+        mlflow.pyfunc.load_model(logged.model_uri).predict(rows), model.predict(rows)
+    )

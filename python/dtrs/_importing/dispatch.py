@@ -67,6 +67,10 @@ def from_model(model: Any, X: Any = None) -> Any:
     if isinstance(model, Estimator):
         check_is_fitted(model)
         return model
+    if isinstance(model, str) and model.startswith("tree\n"):
+        raise ValueError(
+            "from_model takes a file's path, not its text. Pass lightgbm.Booster(model_str=text)."
+        )
     example = None if X is None else read_example(X)
     is_file = isinstance(model, str | os.PathLike)
     name = repr(os.fspath(model)) if is_file else f"this {type(model).__name__}"

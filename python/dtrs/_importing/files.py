@@ -16,6 +16,7 @@ _LIGHTGBM = re.compile(rb"(\xef\xbb\xbf)?\s*tree\s")
 _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"')
 _UBJSON = re.compile(rb"\{[iUIlL]")
 _START_BYTES = 256
+_NOT_A_MODEL = "it is not a model that XGBoost's or LightGBM's save_model wrote"
 _OTHER_FILES = {
     b"\x89dtrs": "it is a dtrs model already. Open it with dtrs.load",
     b"\x80": "it may be a pickle. If you trust it, unpickle it and pass the model",
@@ -26,15 +27,14 @@ _OTHER_FILES = {
 def is_other_library_file(path: Path) -> bool:
     """Return whether a file starts as one of LightGBM's or XGBoost's does."""
     with path.open("rb") as file:
-        start = file.read(_START_BYTES)
-    return any(pattern.match(start) for pattern in (_LIGHTGBM, _JSON, _UBJSON))
+        return _is_known(file.read(_START_BYTES))
 
 
 def read_file(path: str | os.PathLike[str]) -> str | dict[str, Any]:
     """Return LightGBM's text, or XGBoost's document."""
     with Path(path).open("rb") as file:
         start = file.read(_START_BYTES)
-        if not any(pattern.match(start) for pattern in (_LIGHTGBM, _JSON, _UBJSON)):
+        if not _is_known(start):
             raise UnequalError(_what_else(start))
         is_too_large = os.fstat(file.fileno()).st_size > MAX_FILE_BYTES
         # A pipe has no size to go by.
@@ -46,12 +46,16 @@ def read_file(path: str | os.PathLike[str]) -> str | dict[str, Any]:
     if "tree_info" in document:
         raise UnequalError("it is from LightGBM's dump_model. Pass what save_model writes")
     if "learner" not in document:
-        raise UnequalError("it is not a model that XGBoost's or LightGBM's save_model wrote")
+        raise UnequalError(_NOT_A_MODEL)
     return document
+
+
+def _is_known(start: bytes) -> bool:
+    return any(pattern.match(start) for pattern in (_LIGHTGBM, _JSON, _UBJSON))
 
 
 def _what_else(start: bytes) -> str:
     if not start:
         return "it is empty"
     known = (reason for prefix, reason in _OTHER_FILES.items() if start.startswith(prefix))
-    return next(known, "it is not a model that XGBoost's or LightGBM's save_model wrote")
+    return next(known, _NOT_A_MODEL)

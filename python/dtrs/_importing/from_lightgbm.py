@@ -18,13 +18,7 @@ from dtrs._importing.boosted_trees import BoostedTree
 from dtrs._importing.example_table import ExampleTable
 from dtrs._importing.lightgbm_categories import category_columns
 from dtrs._importing.missing_numbers import MissingNumbers
-from dtrs._importing.source import (
-    LevelSet,
-    SourceModel,
-    SourceTree,
-    UnequalError,
-    numbered_classes,
-)
+from dtrs._importing.source import LevelSet, SourceModel, SourceTree, UnequalError
 from dtrs._input.names import Labels, read_labels
 from dtrs._input.row import are_names
 from dtrs._model.fitted import Link
@@ -44,9 +38,14 @@ _NOTHING_IS_MISSING, _ZERO_IS_MISSING = 0, 1
 _ZERO = float(np.float32(1e-35))
 _BELOW_ZERO = float(np.nextafter(-_ZERO, -1))
 
+# The categories come last, and a model that was cut short of them would read values as codes.
+_ENDING = re.compile(r"\nend of parameters\s*(\Z|\nparser:)|\npandas_categorical:")
+
 
 def read_estimator(estimator: Any, example: ExampleTable | None) -> SourceModel:
     source = read_text(estimator.booster_.model_to_string(), example)
+    if estimator.get_params().get("pred_early_stop"):
+        raise UnequalError("with pred_early_stop, it skips trees. Pass its booster_ to use all")
     if is_classifier(estimator):
         if not source.classes:
             raise UnequalError("its objective gives no probabilities. Pass its booster_")
@@ -63,7 +62,7 @@ def read_estimator(estimator: Any, example: ExampleTable | None) -> SourceModel:
 def read_text(text: str, example: ExampleTable | None) -> SourceModel:
     """Read a model. LightGBM writes an early-stopped one only up to its best iteration."""
     body, end, tail = text.replace("\r\n", "\n").partition("\nend of trees")
-    if not end or ("\nparameters:" in tail and "\nend of parameters" not in tail):
+    if not end or not _ENDING.search(tail):
         raise ValueError("it ends early")
     header, *blocks = map(_fields, body.split("\nTree="))
     n_scores, n_features = int(header["num_tree_per_iteration"]), int(header["max_feature_idx"]) + 1
@@ -112,14 +111,10 @@ def _set_objective(source: SourceModel, objective: str, n_scores: int) -> None:
         raise UnequalError(f"dtrs has no link function for its objective {name!r:.40}")
     if "sqrt" in options:
         raise UnequalError("with reg_sqrt, it squares the sum of its trees")
-    source.link = _LINKS[name]
+    source.set_link(_LINKS[name], n_scores)
     for option in options:
         if option.startswith("sigmoid:"):
             source.link_scale = float(option.removeprefix("sigmoid:"))
-    if source.link in ("logistic", "softmax"):
-        source.classes = numbered_classes(max(n_scores, 2))
-    else:
-        source.n_outputs = n_scores
 
 
 def _tree(fields: dict[str, str], zeros: MissingNumbers) -> SourceTree:
@@ -167,7 +162,7 @@ def _tree(fields: dict[str, str], zeros: MissingNumbers) -> SourceTree:
         gain=at_inner_nodes("split_gain", np.float64),
         level_sets=level_sets,
     )
-    return zeros.spelt_out(tree.completed(), missing_type == _ZERO_IS_MISSING)
+    return zeros.rerouted(tree.completed(), missing_type == _ZERO_IS_MISSING)
 
 
 def _level_sets(

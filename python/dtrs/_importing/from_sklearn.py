@@ -24,6 +24,7 @@ from dtrs._estimator.sklearn_check import count_differing, rows_between_splits
 from dtrs._importing.boosted_trees import BoostedTree
 from dtrs._importing.source import LevelSet, SourceModel, SourceTree, UnequalError
 from dtrs._importing.thresholds import at_most_in_float32
+from dtrs._input.doubles import MAX_EXACT_INTEGER
 from dtrs._input.from_numpy import numpy_cells
 from dtrs._input.names import Labels
 from dtrs._model import FittedModel
@@ -134,6 +135,7 @@ def _tree(nodes: Any) -> SourceTree:
 
 def _adaboost(estimator: Any) -> SourceModel:
     members = estimator.estimators_
+    # dtrs's own trees pass for scikit-learn's, but their `tree_` has no `__setstate__`.
     if not all(
         isinstance(member, _TREES) and hasattr(member.tree_, "__setstate__") for member in members
     ):
@@ -178,6 +180,11 @@ def _histogram(estimator: Any) -> SourceModel:
         encoder = estimator._preprocessor.named_transformers_["encoder"]
         listed = np.flatnonzero(is_categorical).tolist()
         for feature, levels in zip(listed, encoder.categories_, strict=True):
+            if levels.dtype.kind == "f" and (np.abs(levels) >= MAX_EXACT_INTEGER).any():
+                raise UnequalError(
+                    f"it rounds the categories of feature {feature}, which reach 2**53, to floats. "
+                    "Train it on them as text"
+                )
             categories[feature] = [level for level in levels.tolist() if level == level]  # No NaN.
     features = np.argsort(~is_categorical, kind="stable")
     trees = [

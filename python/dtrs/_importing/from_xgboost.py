@@ -20,13 +20,7 @@ from dtrs._importing import ubjson
 from dtrs._importing.boosted_trees import BoostedTree
 from dtrs._importing.example_table import ASK_FOR_TABLE, ExampleTable, WrongTableError
 from dtrs._importing.missing_numbers import MissingNumbers
-from dtrs._importing.source import (
-    LevelSet,
-    SourceModel,
-    SourceTree,
-    UnequalError,
-    numbered_classes,
-)
+from dtrs._importing.source import LevelSet, SourceModel, SourceTree, UnequalError
 from dtrs._importing.thresholds import at_most_in_float32, below_in_float32
 from dtrs._input.cells import Cells
 from dtrs._input.from_numpy import numpy_cells
@@ -43,6 +37,7 @@ _LINKS: dict[str, Link] = {
     **dict.fromkeys(("binary:logistic", "reg:logistic"), "logistic"),
     **dict.fromkeys(("multi:softprob", "multi:softmax"), "softmax"),
 }
+_LEAST_PROBABILITY = 1e-6  # XGBoost keeps a base score this far from 0 and 1.
 
 
 def read_booster(booster: Any, example: ExampleTable | None) -> SourceModel:
@@ -128,20 +123,21 @@ def _read(
 def _set_objective(source: SourceModel, name: str, base_score: str, n_scores: int) -> None:
     if name not in _LINKS:
         raise UnequalError(f"dtrs has no link function for its objective {name!r:.40}")
-    source.link = _LINKS[name]
+    source.set_link(_LINKS[name], n_scores)
     # The base score is saved as a prediction: one number, or since version 3.1 one per score.
-    starts = np.broadcast_to(np.array(json.loads(base_score), np.float32), n_scores).tolist()
+    starts = np.broadcast_to(np.array(json.loads(base_score), np.float32), n_scores)
     if source.link == "logistic":
         if n_scores > 1:
             raise UnequalError("it predicts several labels for each row")
-        starts = [math.log(start / (1 - start)) for start in starts]
+        # Near 1 these odds lose many digits in float32, and the trees were fitted to the result.
+        odds_against = 1 / starts.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY) - 1
+        source.base_scores = [-math.log(odds) for odds in odds_against]
     elif source.link == "exp":
-        starts = list(map(math.log, starts))
-    source.base_scores = starts
-    if source.link in ("logistic", "softmax"):
-        source.classes = numbered_classes(max(n_scores, 2))
+        if not starts.all():
+            raise UnequalError("its base_score is 0, so it predicts 0 whatever its trees say")
+        source.base_scores = list(map(math.log, starts))
     else:
-        source.n_outputs = n_scores
+        source.base_scores = starts.tolist()
 
 
 def _trees(document: dict[str, Any]) -> Iterator[SourceTree]:
@@ -242,4 +238,4 @@ def _set_missing(source: SourceModel, missing: float) -> None:
         for node, levels in tree.level_sets.items():
             others = [code for code in levels.codes if code != missing]
             levels.codes = others if tree.missing_left[node] else [*others, int(missing)]
-    source.trees = [numbers.spelt_out(tree, tree.left >= 0) for tree in source.trees]
+    source.trees = [numbers.rerouted(tree, tree.left >= 0) for tree in source.trees]

@@ -44,26 +44,51 @@ def category_columns(
 
 
 def _inferred_placing(lists: list[list[Any]], features: list[_Feature]) -> _Placing:
-    """Return the only placing that is possible, or else the only likely one if that is safe.
+    """Return the only likely placing if that is safe, or else the only possible one.
 
     Texts in the wrong place make prediction fail, since that column holds numbers. Numbers in the
-    wrong place would go unnoticed, so they must be as many as their feature's codes.
+    wrong place would go unnoticed, so they are never put where another feature would do as well.
     """
+    likely = _placings(lists, features, only_likely=True)
+    if len(likely) == 1 and not _has_rival(placing := likely.pop(), lists, features):
+        return placing
     possible = _placings(lists, features, only_likely=False)
     if len(possible) == 1:
         return possible.pop()
-    likely = _placings(lists, features, only_likely=True)
-    if len(likely) == 1:
-        return likely.pop()
     raise UnequalError(f"it lists categories but not the columns that have them. {ASK_FOR_TABLE}")
 
 
+def _has_rival(placing: _Placing, lists: list[list[Any]], features: list[_Feature]) -> bool:
+    """Tell whether a list of numbers fits a feature that has no list as well as it fits its own.
+
+    `categorical_feature` may have named a column of integers, and left a category column numeric.
+    """
+    placed = set(placing)
+    others = {feature.n_codes for index, feature in enumerate(features) if index not in placed}
+    for index, categories in zip(placing, lists, strict=True):
+        are_codes = categories == list(range(len(categories)))
+        if index is None or are_codes or _is_text(categories):
+            continue
+        n_codes, n_listed = features[index].n_codes, len(categories)
+        has_unused_rival = 0 in others and n_codes < n_listed
+        if has_unused_rival or any(n_codes <= other <= n_listed for other in others):
+            return True
+    return False
+
+
+def _is_text(categories: list[Any]) -> bool:
+    return any(isinstance(category, str) for category in categories[:1])
+
+
 def _placings(lists: list[list[Any]], features: list[_Feature], only_likely: bool) -> set[_Placing]:
-    """Return up to two ways to give the lists, in order, to features whose codes they can name."""
+    """Return up to two ways to give the lists, in order, to features whose codes they can name.
+
+    In a likely way, every categorical feature has a list, and ordered texts are as many as their
+    feature's codes.
+    """
 
     def suits(categories: list[Any], feature: _Feature) -> bool:
-        is_text = bool(categories) and isinstance(categories[0], str)
-        if only_likely and not (feature.is_categorical and is_text):
+        if only_likely and not feature.is_categorical and _is_text(categories):
             return feature.n_codes in (0, len(categories))
         return feature.n_codes <= len(categories)
 

@@ -24,7 +24,7 @@ class MissingNumbers:
     parameter: str  # The setting that makes them missing.
     n_copied: int = 0
 
-    def spelt_out(self, tree: SourceTree, applies: NDArray[np.bool]) -> SourceTree:
+    def rerouted(self, tree: SourceTree, applies: NDArray[np.bool]) -> SourceTree:
         """Return a tree in which the nodes that this `applies` to route the numbers as NaN."""
         applies = applies & tree.has_threshold()
         # A threshold that touches the range only has to move to the right end of it.

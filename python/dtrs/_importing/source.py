@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -72,7 +71,10 @@ class SourceModel:
     unknown_features: set[int] = field(default_factory=set)
     absent_is_missing: bool = False  # Whether that is how a sparse matrix is read.
 
-
-def numbered_classes(count: int) -> list[NDArray[Any]]:
-    """Return the classes of a model that does not know its labels."""
-    return [np.arange(count)]
+    def set_link(self, link: Link, n_scores: int) -> None:
+        """Set what a booster's scores stand for. It knows no labels, so classes are numbered."""
+        self.link = link
+        if link in ("logistic", "softmax"):
+            self.classes = [np.arange(max(n_scores, 2))]
+        else:
+            self.n_outputs = n_scores
