@@ -6,6 +6,7 @@ import sys
 
 import pytest
 import sklearn.tree
+from sklearn.base import is_classifier
 from sklearn.utils import estimator_checks, get_tags
 
 import dtrs
@@ -25,7 +26,8 @@ def counterpart(cls):
 def test_parameters_and_defaults(cls):
     theirs = counterpart(cls)().get_params() | {"categorical_features": "from_dtype"}
     added = {"n_jobs": None, "max_bins": None, "min_samples_category": "auto", "cv": 5}
-    assert cls().get_params() == theirs | added | {"verbose": 0}
+    added |= {"shrinkage": 0.0, "verbose": 0} | ({"costs": None} if is_classifier(cls()) else {})
+    assert cls().get_params() == theirs | added
 
 
 @every_estimator

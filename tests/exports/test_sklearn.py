@@ -27,7 +27,10 @@ def numeric_problem(kind):
     return model.fit(X, targets(classes, rng, len(X))), probes
 
 
-@pytest.mark.parametrize("kind", [kind for kind in MODELS if "c45" not in kind])
+WITH_COSTS = [kind for kind in MODELS if kind.endswith("with costs")]
+
+
+@pytest.mark.parametrize("kind", [k for k in MODELS if "c45" not in k and k not in WITH_COSTS])
 def test_it_predicts_the_same(kind):
     model, X = numeric_problem(kind)
     twin = pickle.loads(pickle.dumps(model.to_sklearn(X)))
@@ -93,6 +96,13 @@ def test_rows_that_float32_carries_across_a_threshold():
     X = [[1], [1 + 1e-9]]
     with pytest.raises(ValueError, match="prediction for 1 of the rows"):
         dtrs.DecisionTreeRegressor().fit(X, [0, 1]).to_sklearn(X)
+
+
+@pytest.mark.parametrize("kind", WITH_COSTS)
+def test_costs_are_refused(kind):
+    model, X = numeric_problem(kind)
+    with pytest.raises(ValueError, match="decides by `costs`"):
+        model.to_sklearn(X)
 
 
 def test_blending_is_refused():
