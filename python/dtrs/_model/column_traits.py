@@ -48,17 +48,51 @@ class ColumnTraits:
     def measure(cls, tree: _native.Tree, data: TrainingSet) -> ColumnTraits:
         """Measure the columns that a tree tests, in the rows that it was counted on."""
         scan = _native.scan_tested_columns(tree, data.features, data.threads)
+        return cls._of_scan(scan, data.features, data.schema)
+
+    @classmethod
+    def measure_block(cls, features: Any, schema: Schema) -> ColumnTraits:
+        """Measure every column in a dense part of the rows, before a tree says which matter."""
+        is_matrix = isinstance(features, np.ndarray)
+        columns = features.T if is_matrix else features
+        # One gap makes a minimum NaN.
+        least = features.min(axis=0) if is_matrix else [column.min() for column in columns]
+        scan: _native.TestedColumns = {
+            "tested": list(range(len(columns))),
+            "without_gaps": np.flatnonzero(~np.isnan(least)).tolist(),
+            "whole": [index for index, column in enumerate(columns) if _divides(1, column)],
+        }
+        return cls._of_scan(scan, features, schema)
+
+    @classmethod
+    def of_blocks(
+        cls, blocks: list[ColumnTraits], tree: _native.Tree, schema: Schema
+    ) -> ColumnTraits:
+        """Return what holds of a tree's columns in all the results of `measure_block`."""
+        tested = frozenset(tree.node_arrays()["feature"].tolist())
+        spaced = sorted(tested.intersection(*(block.spacings for block in blocks)))
+        traits = cls(
+            tested.intersection(*(block.without_gaps for block in blocks)),
+            {feature: min(block.spacings[feature] for block in blocks) for feature in spaced},
+            {feature: n for feature, n in blocks[0].level_counts.items() if feature in tested},
+        )
+        return replace(traits, full_columns={f: schema.columns[f] for f in traits._unnamed()})
+
+    @classmethod
+    def _of_scan(
+        cls, scan: _native.TestedColumns, features: _native._Features, schema: Schema
+    ) -> ColumnTraits:
         spacings, level_counts, full_columns = dict.fromkeys(scan["whole"], 1), {}, {}
         for feature in scan["tested"]:
-            column = data.schema.columns[feature]
+            column = schema.columns[feature]
             if column.levels is not None:
                 level_counts[feature] = len(column.levels)
                 if len(column.levels) <= _MOST_NAMED_LEVELS:
                     full_columns[feature] = column
             elif column.breaks:  # The core's numbers are then not the values.
                 spacings.pop(feature, None)
-            elif column.unit and isinstance(data.features, list):
-                spacings[feature] = _time_spacing(data.features[feature], column)
+            elif column.unit and isinstance(features, list):
+                spacings[feature] = _time_spacing(features[feature], column)
         return cls(frozenset(scan["without_gaps"]), spacings, level_counts, full_columns)
 
     @property
@@ -89,13 +123,18 @@ def _time_spacing(ticks: NDArray[Any], column: Column) -> int:
     tick = ATTOSECONDS[column.unit or "s"]
     for unit in ("m", "s") if column.zone else ("D", "m", "s"):
         step = ATTOSECONDS[unit] // tick
-        # The first rows nearly always rule a unit out, without a pass over the column.
-        if step > 1 and _are_multiples(ticks[:_FIRST_ROWS], step) and _are_multiples(ticks, step):
+        if step > 1 and _divides(step, ticks):
             return step
     return 1
 
 
-def _are_multiples(ticks: NDArray[Any], step: int) -> bool:
-    """Missing values pass, as they compare with nothing."""
-    values = ticks.astype(np.float64, copy=False)
-    return not (np.abs(np.rint(values / step) * step - values) > 0).any()
+def _divides(step: int, values: NDArray[Any]) -> bool:
+    # The first rows nearly always rule a step out, without a pass over the column.
+    return _are_multiples(values[:_FIRST_ROWS], step) and _are_multiples(values, step)
+
+
+def _are_multiples(values: NDArray[Any], step: int) -> bool:
+    """Missing and infinite values pass, as their remainders compare with nothing."""
+    values = values.astype(np.float64, copy=False)
+    with np.errstate(invalid="ignore"):
+        return not (np.abs(np.rint(values / step) * step - values) > 0).any()

@@ -24,6 +24,7 @@ from dtrs._input.weights import (
     read_weights,
     weigh_classes,
 )
+from dtrs._model.column_traits import ColumnTraits
 from dtrs.dask._partitions import Block, Partitions, join, prefer_worker, rows_of_partition
 from dtrs.dask._schema import (
     count_levels,
@@ -164,6 +165,11 @@ class DistributedRows:
 
     def multiply_weights(self, class_factors: NDArray[np.float64]) -> None:
         self.outcomes = self.workers.map(_weighed, self.outcomes, factors=class_factors)
+
+    def measure_columns(self) -> list[ColumnTraits]:
+        schema = self.workers.share(self.schema)
+        blocks = self.workers.map(ColumnTraits.measure_block, self.features, schema=schema)
+        return self.workers.gather(blocks)
 
     def observed_outcomes(self) -> list[Future[Any]]:
         """Return the outcomes with their sample weights alone."""

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from dtrs import _native, tree
 from dtrs._input.costs import altered_priors, costs_of
 from dtrs._input.training import Targets
+from dtrs._model.column_traits import ColumnTraits
 from dtrs._utils.parameters import draw_seed
 from dtrs._utils.progress import progress
 from dtrs.dask._cluster import NO_SCORES, Cluster
@@ -64,6 +65,7 @@ class BaseTreeOnDask(OnDask, BaseCart):
         params = self._params(rows.n_rows, rows.schema, targets)
         samples_features = params["max_features"] < rows.schema.n_features
         # The cluster takes the blocks from `rows`, so that Dask can free them.
+        measured = rows.measure_columns()
         to_count = None if self._has_plain_nodes(n_outputs=1) else copy(rows)
         if factors is not None:
             rows.multiply_weights(factors)
@@ -83,7 +85,8 @@ class BaseTreeOnDask(OnDask, BaseCart):
             core = core.pruned(float(self.ccp_alpha)) if self.ccp_alpha else core
         if to_count:
             core = to_count.counted(core, to_count.observed_outcomes())
-        self._keep_tree(core, rows.schema, targets)
+        traits = ColumnTraits.of_blocks(measured, core, rows.schema)
+        self._keep_tree(core, rows.schema, targets, traits)
         self._keep_pruning(float(self.ccp_alpha), None)
 
     def _read_outcomes(self, rows: DistributedRows) -> None:
