@@ -373,6 +373,24 @@ def test_a_given_threshold_moves_only_by_a_step():
         tree.rounded(X, y, {"income": 1e9})
 
 
+@pytest.mark.parametrize("name", ["x[1]", "x1"])
+def test_an_arrays_column_has_the_names_that_text_and_sql_give_it(name):
+    X, y = np.arange(12.0).reshape(6, 2), [0, 0, 0, 1, 1, 1]
+    tree = DecisionTreeClassifier().fit(X, y).regrown(X, y, 0, name, 4)
+    assert (tree.tree_.feature[0], tree.tree_.threshold[0]) == (1, 4)
+
+
+def test_later_rows_may_lack_the_class_that_has_a_weight():
+    X, y = problem(DecisionTreeClassifier())
+    tree = DecisionTreeClassifier(max_depth=2, class_weight={"yes": 3}).fit(X, y)
+    X, y = X[y == "no"], y[y == "no"]
+    assert set(tree.refitted(X, y).predict(X)) == {"no"}
+    assert tree.rules(X, y)["n"].sum() == len(y)
+    assert tree.pruned(X=X, y=y).score(X, y) >= tree.score(X, y)
+    with pytest.raises(ValueError, match="'Yes'"):
+        tree.set_params(class_weight={"Yes": 3}).regrown(X, y)
+
+
 def test_bad_input_is_named():
     X, y = problem(DecisionTreeClassifier())
     tree = DecisionTreeClassifier(max_depth=2, max_leaf_nodes=3, min_samples_leaf=20).fit(X, y)

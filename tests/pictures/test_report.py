@@ -153,6 +153,22 @@ def test_it_warns_of_training_rows_that_are_given_as_held_out(tmp_path):
     assert "match the training rows" not in written(tmp_path, model, *held_out)
 
 
+def test_it_lists_the_edits_since_the_fit(tmp_path):
+    model, (X, y), held_out = campaign()
+    edited = model.regrown(X, y, 0, "paid", True).pruned(nodes=[1]).rounded(X, y)
+    edited.refitted(*held_out).pruned(max_leaves=3).save(tmp_path / "edited.dtrs")
+    loaded = dtrs.load(tmp_path / "edited.dtrs")
+    assert re.findall("<li>(.*?)</li>", written(tmp_path, loaded)) == [
+        "Regrown from #0, on 2,000 rows, starting with a split chosen by hand of “paid”.",
+        "Pruned below #1.",
+        "Thresholds rounded, on 2,000 rows.",
+        "Counts and values taken anew from 1,000 rows.",
+        "Pruned to at most 3 leaves.",
+    ]
+    for unedited in (model, loaded.fit(X, y)):
+        assert "after its fit" not in written(tmp_path, unedited)
+
+
 def test_held_out_rows_may_be_few_or_have_a_new_class(tmp_path):
     model, _, (X, y) = campaign()
     assert "share of the impurity" in written(tmp_path, model, X[:1], y[:1])

@@ -123,6 +123,10 @@ DAYS = pd.to_datetime(["2024-01-01", "2024-01-02", "2024-01-05", "2024-01-09"])
         ([False, False, True, True], ["x = False", "x = True"]),
         (DAYS, ["x <= 2024-01-03", "x > 2024-01-03"]),
         (DAYS + pd.Timedelta("9h"), ["x <= 2024-01-03 21:00", "x > 2024-01-03 21:00"]),
+        (
+            (DAYS + pd.Timedelta("21h")).tz_localize("Asia/Tokyo"),
+            ["x <= 2024-01-04 00:00 UTC", "x > 2024-01-04 00:00 UTC"],
+        ),
         (DAYS.date, ["x <= 2024-01-03", "x > 2024-01-03"]),
         (pd.to_timedelta([0, 1, 2, 3], "m"), ["x <= 0:01:00", "x > 0:01:00"]),
         (["a", "a", "b", "b"], ["x = a", "x = b"]),
@@ -212,7 +216,8 @@ def test_bad_input_is_named():
     for arguments, message in [
         ({"event": "Yes"}, "'Yes' is not a class. The classes are 'no', 'yes'"),
         ({"X": X}, "both X and y"),
-        ({"X": X, "y": ["No", "Yes"]}, "none of the tree's classes"),
+        ({"X": X, "y": ["No", "Yes"]}, "y has 'No', which is not a class"),
+        ({"X": X, "y": ["no", "Yes"]}, "y has 'Yes', which is not a class, and no row of 'yes'"),
         ({"output": 1}, "output"),
     ]:
         with pytest.raises(ValueError, match=message):

@@ -1,4 +1,4 @@
-"""Taking some rows of a table, as the user gave it or as the core reads it."""
+"""Taking some rows or columns of a table, as the user gave it or as the core reads it."""
 
 from __future__ import annotations
 
@@ -39,3 +39,12 @@ def take_features(features: _native._Features, rows: NDArray[np.intp]) -> _nativ
     shape = len(row_offsets) - 1, n_columns
     matrix = sparse.csr_array((values, indices, row_offsets), shape=shape)
     return csr_parts(matrix[rows])
+
+
+def blank_columns_but(features: _native._Features, kept: set[int]) -> _native._Features:
+    """Return dense features with zeros in all other columns, and sparse ones as they are."""
+    if not isinstance(features, np.ndarray | list):
+        return features
+    columns = features.T if isinstance(features, np.ndarray) else features
+    blank = np.zeros(len(columns[0]))
+    return [column if index in kept else blank for index, column in enumerate(columns)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from numbers import Real
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -70,6 +70,17 @@ def balanced_weights(labels: EncodedLabels, weights: Weights) -> ClassWeight:
         pairs = zip(classes, totals, strict=True)
         rules.append({label: share / total if total else 0.0 for label, total in pairs})
     return list(rules)
+
+
+def for_every_class(class_weight: ClassWeight, classes: list[NDArray[Any]]) -> ClassWeight:
+    """Spell out the weights of a model's classes, so that one which some rows lack is no error."""
+    if class_weight is None or isinstance(class_weight, str):
+        return class_weight
+    rules = cast("list[_ByLabel]", _one_per_output(class_weight, len(classes)))
+    return [
+        dict(zip(labels, _look_up(rule, labels).tolist(), strict=True))
+        for rule, labels in zip(rules, classes, strict=True)
+    ]
 
 
 def _one_per_output(

@@ -75,7 +75,9 @@ def value_text(column: Column, number: float) -> str:
     if column.kind == "boolean":
         return str(bool(value))
     if isinstance(value, np.datetime64):
-        return str(np.datetime_as_string(value, "auto", "UTC" if column.zone else "naive"))
+        text = str(np.datetime_as_string(value, "auto", "UTC" if column.zone else "naive"))
+        # NumPy writes midnight as a bare date, which would be read in the column's own zone.
+        return f"{text}T00:00Z" if column.zone and "T" not in text else text
     if isinstance(value, np.timedelta64) and column.kind == "time":
         return str(np.datetime64(0, "s") + value).partition("T")[2]
     if isinstance(value, np.timedelta64) and isinstance(value.item(), timedelta):

@@ -3,7 +3,9 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from dtrs._input.labels import encode_labels
 from dtrs._model import FittedModel
 from dtrs._model.wording import literal
 
@@ -27,3 +29,20 @@ def event_index(model: FittedModel, event: Any, output: int | None = None) -> in
     named = ", ".join(map(literal, labels[:_CLASSES_NAMED]))
     more = ", ..." if len(labels) > _CLASSES_NAMED else ""
     raise ValueError(f"event={event!r} is not a class. The classes are {named}{more}.")
+
+
+def check_spelling(
+    y: Any, codes: NDArray[Any], labels: NDArray[Any], event: int, output: int
+) -> None:
+    """Refuse later labels that have a new class in place of the event, as a misspelling gives.
+
+    `codes` number one output of `y` by a model's `labels`.
+    """
+    is_new = codes >= len(labels)
+    if is_new.any() and not (codes == event).any():
+        given = encode_labels(y, len(codes))
+        new = given.classes[output][given.codes[is_new.argmax(), output]]
+        raise ValueError(
+            f"y has {literal(new)}, which is not a class, and no row of {literal(labels[event])}. "
+            "Spell the classes as in training."
+        )

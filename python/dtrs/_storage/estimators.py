@@ -14,6 +14,7 @@ _FITTED_STATE = {
     "_samplings",
     "_losses",
     "_held_out_scores",
+    "_edits",
 }
 
 _CLASSES: dict[str, type] = {}

@@ -20,17 +20,18 @@ from dtrs._estimator.fitted_parameters import as_fitted
 from dtrs._input import Schema, n_rows, read_training
 from dtrs._input.costs import CostMatrix, altered_priors, costs_of
 from dtrs._input.training import Targets, TrainingSet, check_outputs, read_for_model
-from dtrs._input.weights import Weights, check_weights, read_weights
+from dtrs._input.weights import Weights, check_weights, for_every_class, read_weights
 from dtrs._model import Caller, FittedModel
 from dtrs._model.column_traits import ColumnTraits
 from dtrs._show.as_dict import to_dict
 from dtrs._show.dot import to_dot
-from dtrs._show.events import event_index
+from dtrs._show.events import check_spelling, event_index
 from dtrs._show.rules import rules
 from dtrs._show.segments import segments
 from dtrs._show.split_table import split_table
 from dtrs._show.text import to_text
 from dtrs._storage import require
+from dtrs._storage.records import all_are
 from dtrs._utils.parameters import (
     INTEGERS,
     NONE,
@@ -43,6 +44,7 @@ from dtrs._utils.parameters import (
 from dtrs._utils.table import Table
 from dtrs._utils.threads import thread_count
 from dtrs._utils.warnings import warn
+from dtrs.tree import _history as history
 from dtrs.tree._costs import priced
 from dtrs.tree._nodes import checked_nodes
 from dtrs.tree._pruning import alpha_for_leaves
@@ -63,6 +65,7 @@ class BaseTree(Estimator):
     categorical_features: Any
     n_outputs_: int
     tree_: TreeStructure
+    _edits: tuple[str, ...] = ()  # What was done to the tree since its fit, in words.
 
     def apply(self, X: Any, check_input: bool = True) -> NDArray[np.int64]:
         """Return the leaf that each row reaches.
@@ -155,7 +158,8 @@ class BaseTree(Estimator):
 
         tree = model.tree.core
         if nodes is not None:
-            tree = _native.with_leaves(tree, checked_nodes(tree, nodes))
+            nodes = checked_nodes(tree, nodes)
+            tree = _native.with_leaves(tree, nodes)
         if alpha := float(ccp_alpha or 0):
             tree = tree.pruned(alpha)
         if X is not None:
@@ -170,6 +174,8 @@ class BaseTree(Estimator):
             smaller._note_pruning(alpha)
         if nodes is not None:
             smaller._forget("pruning_table_")
+        n_held_out = None if X is None else held_out.n_rows
+        smaller._edits = (*self._edits, history.pruning(nodes, ccp_alpha, n_held_out, max_leaves))
         return smaller
 
     def to_text(self, max_depth: int | None = None) -> str:
@@ -283,7 +289,7 @@ class BaseTree(Estimator):
             of events and rates. A tree that was fitted with sample weights has `weight` too.
         """
         index = self._ranked_class("segments", event, output)
-        held_out = self._read_scored(X, y, sample_weight)
+        held_out = self._read_scored(X, y, sample_weight, index, output)
         return segments(self._model_named_by(X), index, held_out, dialect, output)
 
     def split_table(
@@ -435,7 +441,7 @@ class BaseTree(Estimator):
 
         _check_path_first("plot_gains", path)
         index = self._ranked_class("plot_gains", event, output)
-        held_out = self._read_scored(X, y, sample_weight)
+        held_out = self._read_scored(X, y, sample_weight, index, output)
         return picture_of_gains(self._fitted_model(), index, held_out, output)._saved_if_asked(path)
 
     def report(
@@ -556,11 +562,12 @@ class BaseTree(Estimator):
         """Read rows to measure the fitted tree on, with their labels numbered as its classes."""
         model = self._fitted_model()
         features, _ = model.read(X, self._caller())
-        data = as_fitted(self)._with_targets(features, model.schema, y, sample_weight, warn=False)
-        check_outputs(data.targets.n_outputs, model.n_outputs)
+        data = as_fitted(self)._with_later_targets(features, model, y, sample_weight)
         return data._replace(targets=data.targets.numbered_as(model.classes))
 
-    def _read_scored(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> TrainingSet | None:
+    def _read_scored(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None, event: int | None, output: int
+    ) -> TrainingSet | None:
         """Read rows to report figures of, if any are given. Class weights play no part."""
         if X is None and y is None and sample_weight is None:
             return None
@@ -570,8 +577,8 @@ class BaseTree(Estimator):
         features, threads = model.read(X, self._caller())
         size = n_rows(features)
         outcomes = read_for_model(y, size, model.classes, model.n_outputs)
-        if model.classes and (outcomes >= model.widths).all():
-            raise ValueError(f"y has none of the tree's classes, such as {model.classes[0][0]}.")
+        if event is not None:
+            check_spelling(y, outcomes[:, output], model.classes[output], event, output)
         weights = check_weights(read_weights(sample_weight, size))
         return TrainingSet(
             features, model.schema, Targets(outcomes, weights, model.classes), threads
@@ -591,6 +598,21 @@ class BaseTree(Estimator):
         threads = thread_count(self.n_jobs, size * schema.n_features)
         return TrainingSet(features, schema, targets, threads, weights)
 
+    def _with_later_targets(
+        self,
+        features: _native._Features,
+        model: FittedModel,
+        y: Any,
+        sample_weight: ArrayLike | None,
+    ) -> TrainingSet:
+        """Do as `_with_targets` for rows after the fit, which need not have every class."""
+        reader = copy(self)
+        if class_weight := getattr(self, "class_weight", None):
+            vars(reader)["class_weight"] = for_every_class(class_weight, model.classes)
+        data = reader._with_targets(features, model.schema, y, sample_weight, warn=False)
+        check_outputs(data.targets.n_outputs, model.n_outputs)
+        return data
+
     def _candidate_splits(
         self, X: Any, y: Any, sample_weight: ArrayLike | None, node: int | None
     ) -> tuple[_native.SplitReport, Schema]:
@@ -599,8 +621,7 @@ class BaseTree(Estimator):
             X, self._caller(), keep_declared=self._keeps_declared_levels
         )
         fitted = as_fitted(self)
-        data = fitted._with_targets(features, model.schema, y, sample_weight, warn=False)
-        check_outputs(data.targets.n_outputs, model.n_outputs)
+        data = fitted._with_later_targets(features, model, y, sample_weight)
         if model.costs is not None:
             numbered = data._replace(targets=data.targets.numbered_as(model.classes))
             factors = fitted._class_factors(model.costs, numbered.targets)
@@ -633,6 +654,7 @@ class BaseTree(Estimator):
         model = FittedModel.of_tree(tree, schema, targets.classes, targets.n_outputs)
         has_plain_nodes = self._has_plain_nodes(targets.n_outputs)
         self._keep(replace(model, has_plain_nodes=has_plain_nodes, traits=traits or model.traits))
+        self._forget("_edits")
 
     def _grow_for_costs(self, data: TrainingSet, n_counted: int) -> _native.Tree:
         """Do as `_grow`. With `costs`, grow on the altered priors, and price the nodes."""
@@ -695,6 +717,7 @@ class BaseTree(Estimator):
 
     def _check_loaded(self) -> None:
         super()._check_loaded()
+        require(all_are(self._edits, str), "its edits are not texts")
         if self.__sklearn_is_fitted__():
             require(self._model.combine == "tree", "a single tree holds an ensemble")
             require(self.n_outputs_ == self._model.n_outputs, "its number of outputs is wrong")

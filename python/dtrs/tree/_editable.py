@@ -11,11 +11,13 @@ from numpy.typing import ArrayLike
 
 from dtrs import _native
 from dtrs._estimator.fitted_parameters import as_fitted
-from dtrs._input.training import TrainingSet, check_outputs
+from dtrs._input.subsets import blank_columns_but
+from dtrs._input.training import TrainingSet
 from dtrs._model import FittedModel
 from dtrs._model.column_traits import ColumnTraits
 from dtrs._model.wording import literal
 from dtrs._utils.parameters import check_parameters
+from dtrs.tree import _history as history
 from dtrs.tree._base import BaseTree
 from dtrs.tree._cuts import read_cut, with_room_for
 from dtrs.tree._forcing import Editor
@@ -85,7 +87,10 @@ class EditableTree(BaseTree):
         if index is not None and at is not None:
             tree = editor.with_cut(tree, leaf, node, index, read_cut(data.schema, index, at), at)
         elif index is not None:
-            tests = self._report_splits(tree, growth, leaf)["test"]
+            # A report weighs every column, and a blank one takes little time.
+            needed = {index, *tree.node_arrays()["feature"].tolist()}
+            blanked = growth._replace(features=blank_columns_but(growth.features, needed))
+            tests = self._report_splits(tree, blanked, leaf)["test"]
             tree = editor.with_best_split(tree, leaf, node, index, tests[index])
         tree = self._priced(self._grown_below(tree, leaf, growth), data)
         if alpha := self._price_of_a_leaf():
@@ -94,8 +99,9 @@ class EditableTree(BaseTree):
         edited = copy(self)
         edited._keep_grown(tree, data)
         edited._note_regrowth()
-        edited._forget("pruning_table_")
-        return edited
+        return self._followed_by(
+            edited, history.regrowth(data, node, index, is_given=at is not None)
+        )
 
     def rounded(
         self,
@@ -132,7 +138,8 @@ class EditableTree(BaseTree):
         tree, data = fitted._read_for_edit(model, X, y, sample_weight)
         rounding = Rounding(data.schema, ColumnTraits.measure(tree, data), steps)
         tree = _native.move_thresholds(tree, data.as_observed().rows, rounding, data.threads)
-        return self._recounted(fitted, tree, data)
+        edited = self._recounted(fitted, tree, data)
+        return self._followed_by(edited, history.rounding(data, rounding.steps))
 
     def refitted(self, X: Any, y: Any, *, sample_weight: ArrayLike | None = None) -> Self:
         """Return a new estimator with the same tests, and with counts and values from these rows.
@@ -154,7 +161,8 @@ class EditableTree(BaseTree):
             A fitted estimator of the same class, whose nodes keep their numbers.
         """
         model, fitted = self._fitted_model(), as_fitted(self)
-        return self._recounted(fitted, *fitted._read_for_edit(model, X, y, sample_weight))
+        tree, data = fitted._read_for_edit(model, X, y, sample_weight)
+        return self._followed_by(self._recounted(fitted, tree, data), history.refit(data))
 
     # What a subclass supplies.
 
@@ -193,8 +201,7 @@ class EditableTree(BaseTree):
         features, model = model.read_extending(
             X, self._caller(), keep_declared=self._keeps_declared_levels
         )
-        data = self._with_targets(features, model.schema, y, sample_weight, warn=False)
-        check_outputs(data.targets.n_outputs, model.n_outputs)
+        data = self._with_later_targets(features, model, y, sample_weight)
         targets = data.targets.numbered_as(model.classes)
         for given, known in zip(data.targets.classes, model.classes, strict=True):
             if unknown := set(given).difference(known):
@@ -211,5 +218,10 @@ class EditableTree(BaseTree):
         fitted._keep_grown(fitted._priced(tree, data), data)
         edited = copy(self)
         edited._set_model(fitted._model)
+        return edited
+
+    def _followed_by(self, edited: Self, description: str) -> Self:
+        """Note an edit on the copy that it has made."""
+        edited._edits = (*self._edits, description)
         edited._forget("pruning_table_")
         return edited

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from dtrs import _native
 
 _NAMES_SHOWN = 30
+_NAME_BY_POSITION = re.compile(r"x\[(\d+)\]|x(\d+)")  # As text and SQL write an array's columns.
 
 
 def checked_node(tree: _native.Tree, node: Any) -> int:
@@ -34,6 +36,8 @@ def feature_index(schema: Schema, feature: Any) -> int:
     names = [] if schema.names is None else schema.names.tolist()
     if isinstance(feature, str) and feature in names:
         return names.index(feature)
+    if isinstance(feature, str) and not names and (found := _NAME_BY_POSITION.fullmatch(feature)):
+        feature = int(found[1] or found[2])
     if _is_index(feature, schema.n_features):
         return int(feature)
     known = f"0 to {schema.n_features - 1}"

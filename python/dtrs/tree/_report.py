@@ -43,7 +43,7 @@ def write_report(
     if (n_outputs := tree._fitted_model().n_outputs) > 1:
         raise ValueError(f"A report needs a tree with one output. This has {n_outputs}.")
     index = tree._ranked_class("report", event, 0)
-    held_out = tree._read_scored(X, y, sample_weight)
+    held_out = tree._read_scored(X, y, sample_weight, index, 0)
     model = tree._model_named_by(X)
     target = target_name(y) or getattr(tree, "target_name_", None)  # The command line sets that.
     if title is None:
@@ -59,6 +59,7 @@ def write_report(
         sql=_query_or_refusal(tree, table, dialect),
         dialect=dialect,
         settings=_settings(tree),
+        edits=tree._edits,
     )
     with replacing(path) as draft:
         draft.write_bytes(to_html(report))

@@ -51,13 +51,13 @@ class Rounding:
             raise TypeError(f"steps must be a dict from column to step. Got {steps!r}.")
         self._schema, self._traits = schema, traits
         by_feature = {feature_index(schema, name): step for name, step in (steps or {}).items()}
-        self._steps = {key: _read_step(schema, key, step) for key, step in by_feature.items()}
+        self.steps = {key: _read_step(schema, key, step) for key, step in by_feature.items()}
         self._break_maps: dict[int, BreakMap] = {}
 
     def __call__(self, leeway: _native.Leeway) -> float:
         feature, threshold = leeway["feature"], leeway["threshold"]
-        if feature in self._steps:
-            return self._by_step(leeway, self._steps[feature])
+        if feature in self.steps:
+            return self._by_step(leeway, self.steps[feature])
         column, (low, high) = self._schema.columns[feature], leeway["small_moves"]
         if leeway["is_given"] or has_levels(column) or low >= high:
             return threshold

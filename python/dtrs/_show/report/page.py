@@ -46,6 +46,7 @@ class Report:
     sql: str | ValueError  # The query, or the reason that there can be none.
     dialect: str
     settings: dict[str, str]
+    edits: tuple[str, ...]  # A sentence for each, in order.
 
     @property
     def model(self) -> FittedModel:
@@ -104,6 +105,8 @@ def _add_size(header: Element, report: Report) -> None:
     words = f"A decision tree sorts {rows} into {counted(leaves, 'segment')}."
     if report.held_out is not None:
         words += f" It is checked on {counted(report.held_out.n_rows, 'held-out row')}."
+    if report.edits:
+        words += " It was edited after its fit, as the last section says."
     add(header, "p", words)
     if report.held_out is None:
         words = "No rows were held out. Every figure is from training, and so flatters the tree."
@@ -261,7 +264,13 @@ def _add_settings(section: Element, report: Report) -> None:
     add(
         section,
         "p",
-        "The folds, the choice of categorical columns and edits after the fit are not listed. "
+        "The folds and the choice of categorical columns are not listed. "
         "Other parameters have their defaults.",
     )
     add_table(section, ["Setting", "Value"], report.settings.items(), "settings")
+    if report.edits:
+        add(section, "h3", "Edits after the fit")
+        add(section, "p", "Each has the node numbers of the tree before it.")
+        edits = add(section, "ol", kind="edits")
+        for edit in report.edits:
+            add(edits, "li", edit)
