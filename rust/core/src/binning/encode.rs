@@ -8,6 +8,8 @@ use crate::runtime::Runtime;
 
 /// Rows read at a time: few enough that a row-major table's cache lines serve every column.
 const TILE_ROWS: usize = 256;
+/// A small table is cut into this many tasks, and a large one into tasks of so many cells.
+const MIN_TASKS: usize = 8;
 const TASK_CELLS: usize = 1 << 18;
 
 /// The positions of the rows that bins are chosen from.
@@ -39,7 +41,8 @@ pub fn encode_columns<'a>(
     runtime: &Runtime,
 ) {
     let cells = ids.len() * bins.len();
-    let task_rows = (TASK_CELLS / bins.len().max(1)).max(1).next_multiple_of(TILE_ROWS);
+    let task_rows =
+        (TASK_CELLS.min(cells / MIN_TASKS) / bins.len().max(1)).max(1).next_multiple_of(TILE_ROWS);
     let mut tasks: Vec<_> = ids.chunks(task_rows).map(|ids| (ids, Vec::new())).collect();
     for codes in columns {
         for ((_, task_columns), codes) in tasks.iter_mut().zip(codes.chunks_mut(task_rows)) {

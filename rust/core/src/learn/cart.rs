@@ -21,8 +21,24 @@ use crate::split::{LeafRows, Rows};
 /// stays below the tolerance for tied gains if no weight is more than this many times another.
 const MAX_UNIFORM_SWEEP_RATIO: f64 = 256.0;
 
-/// Grows a tree.
+/// On a table of up to this size, a thread that slept between steps would wake too late for most of them.
+const MAX_AWAKE_CELLS: usize = 1 << 21;
+
+/// Grows a tree. The runtime's threads must have no other work.
 pub fn fit_tree(data: &TrainingSet, params: &TreeParams, runtime: &Runtime) -> Result<Tree> {
+    if data.features.n_cells() <= MAX_AWAKE_CELLS {
+        runtime.with_threads_awake(|| fit_tree_in_task(data, params, runtime))
+    } else {
+        fit_tree_in_task(data, params, runtime)
+    }
+}
+
+/// [`fit_tree`], as one of several tasks.
+pub(crate) fn fit_tree_in_task(
+    data: &TrainingSet,
+    params: &TreeParams,
+    runtime: &Runtime,
+) -> Result<Tree> {
     with_fastest_table(data, params.tree_size(), runtime, |data| {
         let (trainer, rows) = Trainer::new(data, params, Workload::OneTree, runtime)?;
         fit_on_rows(&trainer, data.targets, rows, params.seed, None)

@@ -1,8 +1,9 @@
 //! The splits that a learner weighs at each node of a fitted tree.
 
+use super::TreeParams;
+use super::cart::fit_tree_in_task;
 use super::memory_estimate::Workload;
 use super::trainer::Trainer;
-use super::{TreeParams, fit_tree};
 use crate::Result;
 use crate::binning::Source;
 use crate::criterion::{Label, WeightedLabel};
@@ -118,7 +119,7 @@ impl CandidateFinder<'_> {
             let features = &Features::Matrix(Matrix::from_rows(column, 1));
             let data =
                 TrainingSet { features, n_levels: &[levels], targets, weights: Some(&weights) };
-            fit_tree(&data, params, runtime)
+            fit_tree_in_task(&data, params, runtime)
         };
         let unconstrained = TreeParams { max_depth: Some(1), ..TreeParams::new(params.criterion) };
         let min_weight_fraction_leaf =
