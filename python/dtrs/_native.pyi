@@ -73,7 +73,6 @@ __all__ = [
     "with_leaves",
     "with_subtrees",
     "with_summed_counts",
-    "without_class_factors",
     "without_encodings",
 ]
 
@@ -328,8 +327,12 @@ class Tree:
     def with_errors_on(self, rows: Rows, threads: int) -> Tree:
         """Return the same regression tree, whose impurities are its squared errors on its rows."""
 
-    def with_expected_costs(self, rule: DecisionRule) -> Tree:
-        """Return the same tree, whose impurities are the expected costs of its nodes' answers."""
+    def priced(self, factors: list[float], rule: DecisionRule) -> Tree:
+        """Undo the factors that each class's weights were multiplied by in growth.
+
+        Impurities become the expected costs of the nodes' answers. Counts, if any, give the leaves'
+        weights.
+        """
 
     def pruned_like(self, other: Tree, alpha: float) -> Tree:
         """Make the cuts of `other.pruned(alpha)`. Both trees have the same splits."""
@@ -397,12 +400,6 @@ def with_counts_of(tree: Tree, rows: Rows, threads: int) -> Tree:
 
 def with_summed_counts(tree: Tree, parts: list[Tree]) -> Tree:
     """Return the same tree, holding the sums of the counts of some copies of it."""
-
-def without_class_factors(tree: Tree, factors: list[float]) -> Tree:
-    """Undo the factors that each class's weights were multiplied by in growth.
-
-    Nodes keep their shares of the weighted impurity. Counts, if any, give the leaves' weights.
-    """
 
 def fit_tree(rows: Rows, params: TreeParams, threads: int) -> Tree: ...
 
@@ -514,7 +511,7 @@ class Importances(TypedDict):
     standard_errors: NDArray[np.float64]
 
 def permutation_importances(
-    model: Ensemble, rows: Rows, threads: int, *, n_classes: list[int], n_repeats: int, seed: int
+    model: Ensemble, rows: Rows, threads: int, *, n_classes: list[int], seed: int
 ) -> Importances:
     """Return the rise in squared error or Brier score when each feature is permuted."""
 

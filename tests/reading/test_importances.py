@@ -53,19 +53,41 @@ def by_name(table, column="importance"):
     return dict(zip(table["feature"], table[column], strict=True))
 
 
+def rises_over_all_pairs(model, table, y, weights):
+    rows, donors = np.nonzero(~np.eye(len(y), dtype=bool))
+    swapped = [table.iloc[rows].assign(**{name: table[name].to_numpy()[donors]}) for name in X]
+    after = losses(model, pd.concat(swapped), np.concatenate([y[rows]] * len(swapped)))
+    rises = after.reshape(len(swapped), -1) - losses(model, table, y)[rows]
+    return np.average(rises, axis=1, weights=weights[rows])
+
+
 @pytest.mark.parametrize("kind", MODELS)
-def test_each_row_takes_every_other_rows_value_if_the_repeats_allow(kind):
+def test_each_row_takes_the_values_of_the_others_in_its_group(kind):
     template, y = MODELS[kind]
-    model = clone(template).fit(X[:400], y[:400])
-    table, y, weights = X[400:440], y[400:440], RNG.uniform(1, 3, 40)
-    found = by_name(model.importances(table, y, weights, n_repeats=100))
-    rows, donors = np.nonzero(~np.eye(40, dtype=bool))
-    before = losses(model, table, y)[rows]
-    for name in X:
-        swapped = table.iloc[rows].assign(**{name: table[name].to_numpy()[donors]})
-        rise = np.average(losses(model, swapped, y[rows]) - before, weights=weights[rows])
-        assert_allclose(found[name], rise, atol=1e-12)
-    assert found["constant"] == 0
+    model, weights = clone(template).fit(X[:400], y[:400]), RNG.uniform(1, 3, 1500)
+
+    def compared(rows):
+        table = model.importances(X[rows], y[rows], weights[rows])
+        found, errors = (
+            [by_name(table, part)[name] for name in X] for part in ("importance", "se")
+        )
+        return found, np.array(errors), rises_over_all_pairs(model, X[rows], y[rows], weights[rows])
+
+    for first, size in [(400, 6), (410, 6), (420, 6), (430, 5), (440, 2)]:  # One group.
+        found, errors, expected = compared(slice(first, first + size))
+        assert_allclose(found, expected, atol=1e-12)
+        assert np.isnan(errors).all()
+    found, errors, expected = compared(slice(500, 580))
+    assert (np.abs(found - expected) <= 4 * errors + 1e-3).all()
+    assert found[-1] == 0
+
+
+def test_many_rows_rise_as_theory_says():
+    """Swapping a bit that adds `w` to the target raises the squared error by `w**2 / 2`."""
+    bits = RNG.integers(2, size=(20_003, 3))
+    y = bits @ [3, 1, 0]
+    table = dtrs.ExtraTreesRegressor(3, random_state=0).fit(bits, y).importances(bits, y)
+    assert_allclose(table["importance"], [4.5, 0.5, 0], rtol=0.01, atol=1e-12)
 
 
 def test_noise_gets_nothing_and_threads_change_nothing():
@@ -122,5 +144,5 @@ def test_bad_input_is_named():
         model.importances(X.drop(columns="weak"), SIX)
     with pytest.raises(ValueError, match="at least two rows"):
         model.importances(X[:1], SIX[:1])
-    with pytest.raises(ValueError, match="n_repeats"):
-        model.importances(X, SIX, n_repeats=0)
+    with pytest.raises(ValueError, match="random_state"):
+        model.importances(X, SIX, random_state=-1)

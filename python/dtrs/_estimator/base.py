@@ -21,7 +21,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from dtrs._estimator.fitted_parameters import as_fitted, keep_parameters
-from dtrs._estimator.importances import Permutations, importances
+from dtrs._estimator.importances import importances
 from dtrs._model import Caller, FittedModel, Predictor, shap
 from dtrs._storage import PickledState, is_packed, packed_state, require, save, unpacked_state
 from dtrs._utils.optional import require as require_package
@@ -68,7 +68,6 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
         y: Any,
         sample_weight: ArrayLike | None = None,
         *,
-        n_repeats: int = 5,
         random_state: RandomState = 0,
     ) -> Table:
         """Measure how much worse the predictions get when each column is permuted.
@@ -84,10 +83,8 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
             Their labels or targets.
         sample_weight : array-like of shape (n_samples,), default=None
             How much each row counts.
-        n_repeats : int, default=5
-            How often each column is permuted, at most 100.
         random_state : int, RandomState or None, default=0
-            Seeds the permutations.
+            Seeds the five permutations.
 
         Returns
         -------
@@ -95,12 +92,9 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
             A row per column, the most important first: `feature`; `importance`, the rise in the
             mean squared error or in the Brier score; and `se`, its standard error.
         """
-        rules = {"n_repeats": (integer(1, 100),), "random_state": RANDOM_STATE}
-        check_values(
-            "importances", rules, {"n_repeats": n_repeats, "random_state": random_state}.get
-        )
-        permutations = Permutations(int(n_repeats), draw_seed(random_state))
-        return importances(self, X, y, sample_weight, permutations)
+        rules = {"random_state": RANDOM_STATE}
+        check_values("importances", rules, {"random_state": random_state}.get)
+        return importances(self, X, y, sample_weight, draw_seed(random_state))
 
     def plot_importances(self, path: Destination | None = None, max_features: int = 20) -> Picture:
         """Draw `feature_importances_` as bars, the largest first.

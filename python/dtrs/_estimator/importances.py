@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,21 +18,18 @@ from dtrs._model.wording import feature_name, plain
 from dtrs._utils.table import Table
 from dtrs._utils.threads import thread_count
 
-
-class Permutations(NamedTuple):
-    n_repeats: int
-    seed: int
+_REPEATS = 5  # As in the core.
 
 
 def importances(
-    estimator: Any, X: Any, y: Any, sample_weight: ArrayLike | None, permutations: Permutations
+    estimator: Any, X: Any, y: Any, sample_weight: ArrayLike | None, seed: int
 ) -> Table:
     predictor = estimator._predictor()
     if isinstance(predictor, FittedModel):
-        found = _of_trees(predictor, X, y, sample_weight, permutations, estimator._caller())
+        found = _of_trees(predictor, X, y, sample_weight, seed, estimator._caller())
         names = [feature_name(predictor.schema, at) for at in range(estimator.n_features_in_)]
     else:
-        found = _of_any_predictor(estimator, predictor, X, y, sample_weight, permutations)
+        found = _of_any_predictor(estimator, predictor, X, y, sample_weight, seed)
         numbered = [f"x{at}" for at in range(estimator.n_features_in_)]
         names = list(getattr(estimator, "feature_names_in_", numbered))
     ranking = np.argsort(-found["means"], kind="stable")
@@ -48,7 +45,7 @@ def _of_trees(
     X: Any,
     y: Any,
     sample_weight: ArrayLike | None,
-    permutations: Permutations,
+    seed: int,
     caller: Caller,
 ) -> _native.Importances:
     features, _ = model.read(X, caller)
@@ -58,11 +55,10 @@ def _of_trees(
     return _native.permutation_importances(
         model.core,
         TrainingRows(features, targets, read_weights(sample_weight, size)),
-        thread_count(caller.n_jobs, size * model.n_trees * permutations.n_repeats),
+        thread_count(caller.n_jobs, size * model.n_trees * _REPEATS),
         # Boosting fits a lone class as the first of two.
         n_classes=[2] if model.link_function == "logistic" else n_classes,
-        n_repeats=permutations.n_repeats,
-        seed=permutations.seed,
+        seed=seed,
     )
 
 
@@ -72,7 +68,7 @@ def _of_any_predictor(
     X: Any,
     y: Any,
     sample_weight: ArrayLike | None,
-    permutations: Permutations,
+    seed: int,
 ) -> _native.Importances:
     """Another library's estimator has a part in the model, and can only be given whole tables."""
     from sklearn.inspection import permutation_importance  # Slow to import, and seldom needed.
@@ -88,11 +84,10 @@ def _of_any_predictor(
         errors = predictor.predictions(permuted, Caller(None, estimator.n_jobs)) - targets
         return -scale * float(np.average(np.square(errors).sum(axis=1), weights=weights))
 
-    n_repeats, seed = permutations
     rises = permutation_importance(
-        estimator, X, targets, scoring=score, n_repeats=n_repeats, random_state=seed
+        estimator, X, targets, scoring=score, n_repeats=_REPEATS, random_state=seed
     ).importances
-    errors = rises.std(axis=1) / np.sqrt(n_repeats - 1 or np.nan)
+    errors = rises.std(axis=1) / np.sqrt(_REPEATS - 1)
     return {"means": rises.mean(axis=1), "standard_errors": errors}
 
 

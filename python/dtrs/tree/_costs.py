@@ -18,5 +18,4 @@ def pricing_rule(costs: CostMatrix) -> _native.DecisionRule:
 
 def priced(grown: _native.Tree, factors: NDArray[np.float64], costs: CostMatrix) -> _native.Tree:
     """Finish a tree that was grown with each class's weights multiplied by its factor."""
-    true_rates = _native.without_class_factors(grown, factors.tolist())
-    return true_rates.with_expected_costs(pricing_rule(costs))
+    return grown.priced(factors.tolist(), pricing_rule(costs))

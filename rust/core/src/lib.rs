@@ -61,11 +61,11 @@ pub use model::{
 };
 pub use predict::{
     Blend, ChildShare, Combine, DecisionPaths, Ensemble, Grid, Importances, Link, LinkFunction,
-    Permutations, Predictor, permutation_importances, weighted_medians,
+    Predictor, permutation_importances, weighted_medians,
 };
 pub use prune::{
     PathDifferences, PathErrors, PruningPath, SubtreeSequence, WeakestLinks, path_differences,
-    path_errors, prune_on, with_counts_of, with_errors_on, with_expected_costs, with_means_of,
+    path_errors, prune_on, with_counts_of, with_errors_on, with_means_of,
 };
 pub use quinlan::Learner;
 pub use runtime::{Cpu, RetryingAllocator, Runtime, Tuning, hold_memory_reserve, record_strands};

@@ -121,10 +121,3 @@ pub fn with_summed_counts(py: Python<'_>, tree: &Tree, parts: Vec<Py<Tree>>) -> 
     run_within(py, tree.nodes().len(), 2 * NODE_BYTES, || tree.with_summed_counts(&parts))
         .map(Tree::from)
 }
-
-#[pyfunction]
-pub fn without_class_factors(py: Python<'_>, tree: &Tree, factors: Vec<f64>) -> PyResult<Tree> {
-    let tree = tree.0.tree();
-    run_within(py, tree.nodes().len(), 2 * NODE_BYTES, || tree.without_class_factors(&factors))
-        .map(Tree::from)
-}

@@ -1,12 +1,14 @@
 //! Permutation importance.
 
-use dtrs_core::Permutations;
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 
 use crate::ensemble::Ensemble;
 use crate::predict::current_tuning;
 use crate::training::TrainingRows;
+
+/// Permuting every column takes about as long as so many predictions.
+const PASSES_PER_TREE: usize = 8;
 
 /// By feature. It becomes a dict.
 #[derive(IntoPyObject)]
@@ -16,20 +18,19 @@ pub struct Importances<'py> {
 }
 
 #[pyfunction]
-#[pyo3(signature = (model, rows, threads, *, n_classes, n_repeats, seed))]
+#[pyo3(signature = (model, rows, threads, *, n_classes, seed))]
 pub fn permutation_importances<'py>(
     model: &Ensemble,
     rows: TrainingRows<'py>,
     threads: usize,
     n_classes: Vec<u32>,
-    n_repeats: usize,
     seed: u64,
 ) -> PyResult<Importances<'py>> {
     let (py, model) = (rows.features.py(), &model.core);
-    let passes = model.n_trees().saturating_mul(n_repeats);
+    let passes = model.n_trees().saturating_mul(PASSES_PER_TREE);
     let tuning = current_tuning(py)?;
     let found = rows.run_for_trees(passes, &[], &n_classes, threads, tuning, |data, runtime| {
-        dtrs_core::permutation_importances(model, data, Permutations { n_repeats, seed }, runtime)
+        dtrs_core::permutation_importances(model, data, seed, runtime)
     })?;
     Ok(Importances {
         means: found.means.into_pyarray(py),

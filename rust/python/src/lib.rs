@@ -57,7 +57,7 @@ mod _native {
     #[pymodule_export]
     use crate::column_scan::scan_tested_columns;
     #[pymodule_export]
-    use crate::counts::{Counts, with_counts_of, with_summed_counts, without_class_factors};
+    use crate::counts::{Counts, with_counts_of, with_summed_counts};
     #[pymodule_export]
     use crate::decision::DecisionRule;
     #[pymodule_export]

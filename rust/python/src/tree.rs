@@ -446,11 +446,11 @@ impl Tree {
         self.over_nodes(py, prune).map(Self::from)
     }
 
-    fn with_expected_costs(&self, py: Python<'_>, rule: &DecisionRule) -> PyResult<Self> {
+    fn priced(&self, py: Python<'_>, factors: Vec<f64>, rule: &DecisionRule) -> PyResult<Self> {
         let costs = costs_of(Some(rule));
         let costs = costs.ok_or_else(|| PyValueError::new_err("the rule has no costs"))?;
-        let priced = || dtrs_core::with_expected_costs(self.0.tree(), costs);
-        run_within(py, self.node_count(), NODE_BYTES, priced).map(Self::from)
+        let priced = || self.0.tree().priced(&factors, costs);
+        run_within(py, self.node_count(), 2 * NODE_BYTES, priced).map(Self::from)
     }
 
     #[pyo3(signature = (rows, threads, rule = None))]

@@ -1,6 +1,6 @@
-//! Giving a tree that was grown on altered priors the true rates of its classes.
+//! Giving a tree that was grown on altered priors its true rates, and the costs of its answers.
 
-use super::Tree;
+use super::{Costs, Tree};
 use crate::Result;
 use crate::error::ensure;
 
@@ -11,14 +11,16 @@ impl Tree {
     /// A copy of a tree that was grown with each row's weight multiplied by its class's factor, with
     /// the weights and values that its nodes have without the factors.
     ///
-    /// Each node keeps its share of the weighted impurity, so importances and the pruning sequence
-    /// stay those of growth. A value that a constraint has moved no longer tells a leaf's weight, so
-    /// the weights are taken from the counts if there are any.
-    pub fn without_class_factors(&self, factors: &[f64]) -> Result<Self> {
+    /// A node's impurity becomes the expected cost of its answer, so the tree is pruned by cost. A value
+    /// that a constraint has moved no longer tells a leaf's weight, so the weights are taken from the
+    /// counts if there are any.
+    pub fn priced(&self, factors: &[f64], costs: &Costs) -> Result<Self> {
+        self.decision_rule().with_costs(Some(costs)).check_scores(self.value_width())?;
         ensure!(self.n_classes() == [factors.len() as u32], "every class needs a factor");
         let are_positive = factors.iter().all(|&factor| factor > 0.0 && factor.is_finite());
         ensure!(are_positive, "a class's factor must be finite and above zero");
-        let mut tree = Self { values: self.values.empty_like(), ..self.clone() };
+        let mut tree =
+            Self { values: self.values.empty_like(), impurity_exponent: 0, ..self.clone() };
         tree.values.extend_to(self.nodes.len());
         let mut class_weights = vec![0.0; factors.len()];
         self.for_each_value(|index, fractions| {
@@ -35,17 +37,16 @@ impl Tree {
                 None if node.weight > 0.0 => total,
                 None => 0.0,
             };
+            class_weights.iter_mut().for_each(|weight| *weight /= total);
+            let rates = &class_weights;
+            let answer = costs.cheapest(rates) as usize;
+            let terms =
+                rates.iter().enumerate().map(|(actual, rate)| rate * costs.of(actual, answer));
+            tree.nodes[index].impurity = terms.sum();
             if tree.values.stores(node.is_leaf()) {
-                class_weights.iter_mut().for_each(|weight| *weight /= total);
-                tree.values.set(index, &class_weights);
+                tree.values.set(index, rates);
             }
         });
-        let scale = tree.nodes[0].weight / self.nodes[0].weight;
-        for (node, grown) in tree.nodes.iter_mut().zip(&self.nodes) {
-            if node.weight > 0.0 {
-                node.impurity = grown.cost() * scale / node.weight;
-            }
-        }
         Ok(tree)
     }
 

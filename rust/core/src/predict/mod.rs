@@ -11,7 +11,7 @@ mod ensemble;
 mod importance;
 mod link;
 mod predictor;
-mod swapped_scores;
+mod score_changes;
 #[cfg(test)]
 mod tests;
 mod traverse;
@@ -20,6 +20,6 @@ pub use blend::{Blend, ChildShare};
 pub use combine::{Combine, weighted_medians};
 pub use dependence::Grid;
 pub use ensemble::Ensemble;
-pub use importance::{Importances, Permutations, permutation_importances};
+pub use importance::{Importances, permutation_importances};
 pub use link::{Link, LinkFunction};
 pub use predictor::{DecisionPaths, Predictor};

@@ -12,5 +12,5 @@ pub use counting::with_counts_of;
 pub(crate) use node_rows::RowsByNode;
 pub use validation::{
     PathDifferences, PathErrors, path_differences, path_errors, prune_on, with_errors_on,
-    with_expected_costs, with_means_of,
+    with_means_of,
 };

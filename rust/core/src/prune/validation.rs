@@ -117,20 +117,6 @@ pub fn with_errors_on(model: &Predictor, data: &TrainingSet, runtime: &Runtime) 
     Ok(tree)
 }
 
-/// A copy of a classification tree whose impurities, and so its pruning sequence, are the expected
-/// costs of its nodes' answers.
-pub fn with_expected_costs(tree: &Tree, costs: &Costs) -> Result<Tree> {
-    let rule = tree.decision_rule().with_costs(Some(costs));
-    rule.check_scores(tree.value_width())?;
-    let mut priced = Tree { impurity_exponent: 0, ..tree.clone() };
-    tree.for_each_value(|index, fractions| {
-        let answer = rule.decide(fractions).next().unwrap_or(0) as usize;
-        let terms = fractions.iter().enumerate().map(|(actual, p)| p * costs.of(actual, answer));
-        priced.nodes[index].impurity = terms.sum();
-    });
-    Ok(priced)
-}
-
 /// Reduced-error pruning: the smallest subtree with the fewest misclassified rows of `data`, or the
 /// least cost or squared error on them.
 ///

@@ -110,6 +110,31 @@ impl<T: Precision> CompactTree<T> {
         prefetch(&self.nodes, node as usize);
     }
 
+    /// The first child of an inner node. The second follows it.
+    #[inline(always)]
+    pub fn left_child(&self, node: u32) -> u32 {
+        self.nodes[node as usize].next / 2
+    }
+
+    /// A bit for each of some values of its feature that an inner node sends right.
+    #[inline(always)]
+    pub fn lanes_going_right<const N: usize>(
+        &self,
+        tree: &Tree,
+        node: u32,
+        values: &[T; N],
+    ) -> u16 {
+        let bits =
+            |is_set: [bool; N]| (0..N).fold(0, |bits, lane| bits | u16::from(is_set[lane]) << lane);
+        let CompactNode { threshold, next, .. } = self.nodes[node as usize];
+        if self.right_levels.get(node as usize).is_some_and(|&levels| levels != 0) {
+            return bits(values.map(|value| self.by_any_test(tree, node, value) != next / 2));
+        }
+        let above = bits(values.map(|value| value > threshold));
+        let at_most = bits(values.map(|value| value <= threshold));
+        above | (!at_most & (next as u16 & 1).wrapping_neg())
+    }
+
     /// Where a node sends this value of its feature. A leaf leads to itself.
     #[inline(always)]
     pub fn child(&self, tree: &Tree, node: u32, value: T) -> u32 {

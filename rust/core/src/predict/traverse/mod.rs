@@ -42,7 +42,7 @@ pub use bitsliced::BitslicedSum;
 pub use choose::{bitsliced_sum, bitsliced_task_rows};
 pub use layouts::Layouts;
 use one_tree::TreeKernel;
-pub use rerouting::{Rerouter, SwappedRows};
+pub use rerouting::{GROUP_ROWS, Rerouter, RowGroups};
 use tiles::Tiles;
 
 /// The number of rows that a kernel takes at once.
