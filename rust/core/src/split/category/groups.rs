@@ -117,12 +117,16 @@ impl<'a, C: Criterion> LevelGroups<'a, C> {
             histogram.len() / evaluator.context.criterion.width(),
         );
         let width = evaluator.context.criterion.width();
-        groups.histogram.resize(histogram.len(), 0.0);
+        // A long histogram is mostly empty.
+        groups.histogram.resize(histogram.len().min(256 * width), 0.0);
         let bins = histogram.chunks_exact(width);
         for (code, bin_stats) in codes.zip(bins) {
             let rows = evaluator.context.criterion.rows_in(bin_stats) as u32;
             if rows > 0 {
                 let group = groups.add_level(code, rows, pooled_code == Some(code));
+                if groups.histogram.len() == group * width {
+                    groups.histogram.resize(2 * group * width, 0.0);
+                }
                 let group_stats = &mut groups.histogram[group * width..][..width];
                 for (sum, term) in group_stats.iter_mut().zip(bin_stats) {
                     *sum += term;
