@@ -25,6 +25,8 @@ every_booster = named(*BOOSTERS)
 
 
 def sized(name, rounds):
+    if name.startswith("AutoBoost"):  # It chooses its rounds, in proportion to the effort.
+        return {"effort": rounds / 500}
     return {"max_iter" if name.startswith("Hist") else "n_estimators": rounds}
 
 

@@ -9,7 +9,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.special import expit
 from sklearn.metrics import log_loss, mean_squared_error, roc_auc_score
-from sklearn.utils import estimator_checks
 
 import dtrs
 from dtrs import AutoBoostClassifier, AutoBoostRegressor, _native
@@ -37,17 +36,6 @@ def shops(rows=3000, n_shops=1000, seed=0):
     X = pd.DataFrame({"shop": [f"shop{k}" for k in shop], "x": x})
     X.loc[shop < n_shops // 20, "shop"] = None
     return X, np.where(shop < n_shops // 20, 2, effects[shop]) + x + rng.normal(size=rows) / 2
-
-
-def test_estimator_checks():
-    # Folds are drawn by row, so repeating a row is not the same as weighing it.
-    reason = "the folds differ"
-    failing = {
-        f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")
-    }
-    for name in ("AutoBoostClassifier", "AutoBoostRegressor"):
-        model = quick(name, effort=0.05)
-        estimator_checks.check_estimator(model, expected_failed_checks=failing, on_skip=None)
 
 
 @both_tasks

@@ -29,9 +29,9 @@ ADDED = {"categorical_features": "from_dtype", "min_samples_category": "auto", "
 
 
 def expected_failures(estimator):
-    """Name the checks that scikit-learn's own ensembles are excused from, for the same reason."""
+    """Name the checks that no ensemble can pass if it draws rows, for samples or for folds."""
     name = type(estimator).__name__
-    if name.startswith("RandomForest") or name == "AdaBoostRegressor":
+    if name.startswith(("RandomForest", "AutoBoost")) or name == "AdaBoostRegressor":
         reason = "repeated rows are drawn differently from weighted ones"
         forms = ("dense", "sparse")
         return {f"check_sample_weight_equivalence_on_{form}_data": reason for form in forms}
