@@ -364,6 +364,29 @@ def test_a_split_that_a_step_leaves_one_sided_is_removed():
     assert rounded.predict([[5], [15], [25]]).tolist() == [0, 3, 4]
 
 
+@pytest.mark.parametrize(
+    "tree",
+    [
+        dtrs.OptimizedTreeClassifier(max_leaf_nodes=8, effort=0.05, costs=COSTS),
+        dtrs.OptimizedTreeRegressor(max_leaf_nodes=8, effort=0.05, shrinkage=10),
+    ],
+    ids=str,
+)
+def test_an_optimized_tree_is_edited_and_reported_as_any_other(tree, tmp_path):
+    X, y = problem(tree)
+    tree = clone(tree).fit(X, y).regrown(X, y, 0, "age", 50).pruned(nodes=[1])
+    tree = tree.regrown(X, y, 1, "job").rounded(X, y)
+    assert conditions(tree)[0].startswith("age <= 50")
+    assert tree.get_n_leaves() <= 8
+    assert_is_ordinary(tree, X, y)
+    tree.report(tmp_path / "report.html", X, y)
+    assert (
+        tree.to_sql("data").count("WHEN")
+        == (tmp_path / "report.html").read_text("utf-8").count("WHEN")
+        > 0
+    )
+
+
 def test_a_given_threshold_moves_only_by_a_step():
     X, y = customers()
     tree = DecisionTreeRegressor(max_depth=2).fit(X, y).regrown(X, y, 0, "income", 2987)

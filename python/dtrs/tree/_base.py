@@ -608,7 +608,7 @@ class BaseTree(Estimator):
         """Do as `_with_targets` for rows after the fit, which need not have every class."""
         reader = copy(self)
         if class_weight := getattr(self, "class_weight", None):
-            vars(reader)["class_weight"] = for_every_class(class_weight, model.classes)
+            reader.set_params(class_weight=for_every_class(class_weight, model.classes))
         data = reader._with_targets(features, model.schema, y, sample_weight, warn=False)
         check_outputs(data.targets.n_outputs, model.n_outputs)
         return data

@@ -106,7 +106,7 @@ def _add_size(header: Element, report: Report) -> None:
     if report.held_out is not None:
         words += f" It is checked on {counted(report.held_out.n_rows, 'held-out row')}."
     if report.edits:
-        words += " It was edited after its fit, as the last section says."
+        words += " It was edited after its fit."
     add(header, "p", words)
     if report.held_out is None:
         words = "No rows were held out. Every figure is from training, and so flatters the tree."
