@@ -81,8 +81,8 @@ pub fn max_binned_rows<C: Criterion>(
     columns: ColumnCounts,
     break_even_rows: usize,
 ) -> usize {
-    // Columns that are mostly distinct are better presorted, unless each node would have to sort its own.
-    if 4 * columns.many_valued > 3 * columns.all && !context.builds_on_demand() {
+    // Columns that are mostly distinct are better presorted.
+    if 4 * columns.many_valued > 3 * columns.all {
         return 0;
     }
     let mut rows = break_even_rows;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::bitsliced::BitslicedSum;
 use super::one_tree::TreeKernel;
 use super::precision::Precision;
-use super::quickscorer::QuickScorer;
+use super::quickscorer::{QuickScorer, suits_quickscorer};
 use super::tiles::{TileKernel, Tiles};
 use super::{BLOCK_ROWS, Method, ONE_TREE_TASK_ROWS, Traversal};
 use crate::Result;
@@ -24,6 +24,8 @@ const MAX_CACHED_NODES: usize = 1 << 15;
 const MAX_TASK_CELLS: usize = 1 << 20;
 /// Turning a column into masks of rows costs about as much as this many nodes do in other kernels.
 const NODES_PER_MASKED_COLUMN: usize = 128;
+/// The same in QuickScorer, which is the fastest of them.
+const QUICKSCORER_NODES_PER_MASKED_COLUMN: usize = 512;
 /// Bit slicing takes as long for a few rows as for a block.
 const MIN_BITSLICED_ROWS: usize = 32;
 /// What a layout of a tree takes for each node.
@@ -75,7 +77,12 @@ pub fn bitsliced_sum<'a>(
     }
     let trees = ensemble.trees();
     let n_nodes: usize = trees.iter().map(|predictor| predictor.tree.nodes.len()).sum();
-    if n_nodes < NODES_PER_MASKED_COLUMN * features.n_columns().max(8) {
+    let nodes_per_column = if trees.iter().all(|predictor| suits_quickscorer(&predictor.tree)) {
+        QUICKSCORER_NODES_PER_MASKED_COLUMN
+    } else {
+        NODES_PER_MASKED_COLUMN
+    };
+    if n_nodes < nodes_per_column * features.n_columns().max(8) {
         return Ok(None);
     }
     check_table(&trees[0], features, runtime)?;

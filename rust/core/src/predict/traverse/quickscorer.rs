@@ -28,10 +28,15 @@ pub struct QuickScorer<T> {
     leaves: [u32; MAX_LEAVES],
 }
 
+/// Whether a binary tree has few leaves and no sets of levels.
+pub fn suits_quickscorer(tree: &Tree) -> bool {
+    tree.nodes.len() < 2 * MAX_LEAVES && tree.level_sets.is_empty()
+}
+
 impl<T: Precision> QuickScorer<T> {
     /// `None` unless the binary tree has few leaves and only tests thresholds.
     pub fn new(tree: &Tree) -> Option<Self> {
-        if tree.nodes.len() >= 2 * MAX_LEAVES {
+        if !suits_quickscorer(tree) {
             return None;
         }
         let mut n_leaves = vec![1; tree.nodes.len()];

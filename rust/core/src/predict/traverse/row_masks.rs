@@ -157,9 +157,11 @@ impl FeatureTests {
         let mut n_candidates = thresholds.len();
         while n_candidates > 1 {
             let half = n_candidates / 2;
-            for (first, &value) in firsts.iter_mut().zip(values) {
-                let is_above = value > thresholds[*first as usize + half - 1];
-                *first += u32::from(is_above) * half as u32;
+            // In a loop of its own, the comparison is done in vectors. Beside the load it would be a branch.
+            let probes: [f64; BLOCK_ROWS] =
+                std::array::from_fn(|row| thresholds[firsts[row] as usize + half - 1]);
+            for ((first, value), probe) in firsts.iter_mut().zip(values).zip(&probes) {
+                *first += u32::from(value > probe) * half as u32;
             }
             n_candidates -= half;
         }
