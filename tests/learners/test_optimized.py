@@ -97,6 +97,20 @@ def test_validation_scores_the_greedy_tree_as_a_fit_on_each_fold_would(costs):
     assert table["cv_brier"][0] == pytest.approx(np.mean(squares))
 
 
+def test_costs_leave_the_brier_score_no_worse_than_the_greedy_trees():
+    params = {"max_leaf_nodes": 4, "costs": {(True, False): 9}}
+    for seed in range(20):
+        X, y = noisy(100, seed=seed)
+        y = y > np.median(y)
+        searched = OptimizedTreeClassifier(objective="brier", cv=None, effort=0.1, **params)
+        ours, greedy = (
+            np.mean((model.fit(X, y).predict_proba(X)[:, 1] - y) ** 2)
+            for model in (searched, dtrs.DecisionTreeClassifier(**params))
+        )
+        assert searched.improvement_ == pytest.approx(1 - ours / greedy)
+        assert searched.improvement_ >= 0
+
+
 def test_a_kept_greedy_tree_is_that_of_cart():
     X = np.arange(200.0)[:, None]
     model = OptimizedTreeRegressor(max_leaf_nodes=2).fit(X, X[:, 0] ** 2)

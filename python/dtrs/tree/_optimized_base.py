@@ -205,11 +205,13 @@ class BaseOptimizedTree(EditableTree):
         searched = self._search(data).improve(greedy, rows, limits, advance)
         greedy = self._priced(greedy, data)
         shrinkage = 0.0 if isinstance(self.shrinkage, str) else float(self.shrinkage)
-        if searched is None:
-            return greedy, Choice("greedy", leaf_size, shrinkage, 0.0, Table())
-        searched = self._priced(searched, data)
-        gain = improvement(*(self._training_loss(tree, data) for tree in (greedy, searched)))
-        return searched, Choice("optimized", leaf_size, shrinkage, gain, Table())
+        if searched is not None:
+            searched = self._priced(searched, data)
+            gain = improvement(*(self._training_loss(tree, data) for tree in (greedy, searched)))
+            # Costs weigh the rows that are searched on, so the real Brier score may have risen.
+            if gain >= 0:
+                return searched, Choice("optimized", leaf_size, shrinkage, gain, Table())
+        return greedy, Choice("greedy", leaf_size, shrinkage, 0.0, Table())
 
     def _training_loss(self, tree: _native.Tree, data: TrainingSet) -> float:
         given = data.targets.weights
