@@ -263,6 +263,29 @@ def test_losses(loss, container):
     assert np.abs(model.predict(X) / (factor * mean) - 1).mean() < 0.09
 
 
+@pytest.mark.parametrize("loss", ["absolute_error", "huber"])
+def test_outliers_neither_end_a_run_nor_fill_a_leaf(loss):
+    rng = np.random.default_rng(2)
+    X = rng.normal(size=(3000, 4))
+    y = X[:, 0] + rng.normal(size=3000) / 5
+    y += (rng.random(3000) < 0.03) * 1e4 * rng.normal(size=3000)
+    model = quick("AutoBoostRegressor", loss=loss, effort=0.3).fit(X, y)
+    assert np.abs(model.predict(X) - X[:, 0]).mean() < 0.08
+
+
+@pytest.mark.parametrize("loss", ["poisson", "tweedie"])
+@pytest.mark.parametrize("group_size", [1, 20])
+@pytest.mark.parametrize("is_large", [False, True])
+def test_the_only_positive_targets_are_trained_on(monkeypatch, loss, group_size, is_large):
+    if is_large:
+        monkeypatch.setattr(fitting, "_MAX_TRIED_ROWS", 100)
+        monkeypatch.setattr(fitting, "_SAMPLED_ROWS", 10)
+    X, groups = problem("Regressor", 200)[0], np.arange(200) // group_size
+    y = 3.0 * (groups == 0)
+    model = quick("AutoBoostRegressor", loss=loss).fit(X, y, groups=groups)
+    assert np.exp(model._model.base_scores[0]) == pytest.approx(y.mean(), rel=0.15)
+
+
 def test_constraints_hold():
     X, y = shops()
     X["z"] = np.random.default_rng(1).normal(size=len(y))

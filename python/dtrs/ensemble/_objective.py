@@ -45,6 +45,11 @@ class Objective(NamedTuple):
     def is_quantile(self) -> bool:
         return self.name in ("absolute_error", "quantile")
 
+    @property
+    def is_robust(self) -> bool:
+        """Whether leaves start from a quantile of their residuals, which outliers hardly move."""
+        return self.is_quantile or self.name == "huber"
+
     def training_loss(
         self, y: NDArray[np.float64], weights: Weights, start: float | None, rounds: int
     ) -> _native.Loss:

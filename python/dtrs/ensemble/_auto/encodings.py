@@ -179,9 +179,9 @@ def _useful_encodings(
         by_class = ((y == label) - predicted[:, label] for label in commonest[:_MAX_SIGNALS_TRIED])
         return best(_MAX_CLASSES, by_class, _MIN_Z_OF_TARGET)
     residuals = np.where(weights > 0, y - predicted[:, -1], 0.0)
-    is_robust = objective.is_quantile or objective.name == "huber"
     unit = np.abs(residuals).max() or 1.0
-    target = _centred(_ranks(residuals, weights) if is_robust else residuals / unit, weights)
+    signal = _ranks(residuals, weights) if objective.is_robust else residuals / unit
+    target = _centred(signal, weights)
     # How the target moves with another column may differ by level too: a random slope.
     slopes = (
         target * _centred(_ranks(column, weights), weights)

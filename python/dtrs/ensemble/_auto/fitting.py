@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from math import ceil, nan
 from typing import NamedTuple
 
@@ -95,6 +96,8 @@ def fit_runs(
 
 def _folds(task: Task, rows: Rows, groups: Groups, n_folds: int) -> NDArray[np.int16]:
     by_class = task.init.classes is not None
+    if task.init.objective.link == "exp":  # Training needs a positive target, as it does a class.
+        rows, by_class = replace(rows, y=np.sign(rows.y)), True
     return deal_folds(rows, groups, n_folds, task.init.split_seed, by_class=by_class)
 
 
@@ -105,6 +108,8 @@ def _sample(task: Task, rows: Rows, groups: Groups) -> tuple[Rows, Groups]:
 
 
 def _cross_validation(task: Task, rows: Rows, groups: Groups, effort: float) -> list[Runner]:
+    if task.init.objective.link == "exp" and not rows.y.any():  # A sample missed every positive.
+        return []
     folds, n_rows = _folds(task, rows, groups, _FOLDS), len(rows.weighted())
     runners: list[Runner] = []
     n_validated = 0

@@ -11,6 +11,7 @@ from math import ceil
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dtrs._model import Scores
 from dtrs._utils.progress import progress
@@ -22,6 +23,9 @@ _TRIAL_RATE = 0.25
 _TRIAL_SHARE = 0.3
 # A trial counts as ending at the first round whose loss is within this share of its best.
 _FLAT_SHARE = 0.001
+# It must also be within this share of the whole gain, since noise or outliers may be nearly all of
+# the loss.
+_FLAT_SHARE_OF_GAIN = 0.02
 # A lower rate, more rows and blending each let a run go on for longer before it overfits.
 _STRETCH = 1.3
 # A trial whose best round is this late among those allowed would have gone on.
@@ -69,17 +73,23 @@ def try_settings(
             # A fold that has stopped counts as keeping its last score.
             longest = max(run.booster.rounds for run in runs)
             curves = [
-                np.pad(run.validation_scores[1:], (0, longest - run.booster.rounds), "edge")
+                np.pad(run.validation_scores, (0, longest - run.booster.rounds), "edge")
                 for run in runs
             ]
-            curve = np.average(curves, axis=0, weights=sizes)
-            rounds = 1 + int(np.argmax(curve >= curve.max() * (1 + _FLAT_SHARE)))
+            rounds = _enough_rounds(np.average(curves, axis=0, weights=sizes))
             scores = [
                 fold.validation_scores(run, rounds) for fold, run in zip(folds, runs, strict=True)
             ]
             stretch = _STRETCH if rounds < _LATE_SHARE * max_rounds else _STRETCH_IF_UNFINISHED
             trials.append(Trial(setting, stretch * _TRIAL_RATE * rounds, np.vstack(scores)))
     return trials
+
+
+def _enough_rounds(curve: NDArray[np.float64]) -> int:
+    """Return where the scores level off. They are negated losses, from before the first round."""
+    best = curve[1:].max()
+    slack = min(_FLAT_SHARE * -best, _FLAT_SHARE_OF_GAIN * max(best - curve[0], 0.0))
+    return 1 + int(np.argmax(curve[1:] >= best - slack))
 
 
 def best_blend(folds: list[Runner], trials: list[Trial], budget: int) -> Blend:

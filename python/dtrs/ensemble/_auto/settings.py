@@ -46,7 +46,7 @@ def settings_for(n_rows: int, n_features: int, objective: Objective) -> list[Set
         return min(max(round(share * most), _MIN_LEAVES), _MAX_LEAVES)
 
     def rows(least: int) -> int:
-        least = _MIN_ROWS_FOR_QUANTILES if objective.is_quantile else least
+        least = _MIN_ROWS_FOR_QUANTILES if objective.is_robust else least
         return max(1, min(least, n_rows // 20))
 
     # A small table needs its trees to differ more, and its classes not to be parted too boldly.
