@@ -32,6 +32,8 @@ BAD_VALUES = {
     "min_impurity_decrease": [-1e-300, np.nan, np.inf],
     "class_weight": ["auto", 2],
     "ccp_alpha": [-1, np.nan, None],
+    "costs": ["high", 5],
+    "shrinkage": [-1, np.nan, "much"],
     "cv": [1, 2.5, "five"],
     "monotonic_cst": [1, "up"],
     "categorical_features": ["auto", 0],
