@@ -26,7 +26,7 @@ TITLE = "How many times as long others take"
 
 # An image cannot ask for its page's theme, so each colour reads on white and on near black.
 INK, SCIKIT_LEARN, PEER = "#737c87", "#d9772b", "#3d8bd9"
-WIDTH, LEFT, RIGHT, TOP, BOTTOM = 760, 170, 640, 36, 34
+WIDTH, LEFT, RIGHT, TOP, BOTTOM = 760, 170, 610, 36, 34
 BAR, BAR_STEP, ROW, HEADING = 16, 19, 46, 28
 
 
