@@ -50,7 +50,14 @@ def test_estimator_check(estimator, check):
 def test_parameters_and_defaults(name):
     ours, theirs = getattr(dtrs, name), getattr(sklearn.ensemble, name)
     assert ours is getattr(dtrs.ensemble, name)
-    assert ours().get_params() == {"max_bins": None, "verbose": 0} | theirs().get_params() | ADDED
+    added = dict(ADDED)
+    if name.endswith("Classifier") and name != "AdaBoostClassifier":
+        added["costs"] = None
+    if name.startswith("Hist"):
+        added["subsample"] = 1.0
+    if name == "HistGradientBoostingRegressor":
+        added["power"] = 1.5
+    assert ours().get_params() == {"max_bins": None, "verbose": 0} | theirs().get_params() | added
     for parameter in inspect.signature(theirs).parameters.values():
         assert inspect.signature(ours).parameters[parameter.name].kind == parameter.kind
     assert list(inspect.signature(ours.fit).parameters) == list(
