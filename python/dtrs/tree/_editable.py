@@ -1,9 +1,9 @@
-"""`EditableTree`: the edits of a fitted tree that need rows."""
+"""`EditableTree`: the edits of a fitted tree."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from copy import copy
 from typing import Any, Self
 
@@ -16,19 +16,95 @@ from dtrs._input.training import TrainingSet
 from dtrs._model import FittedModel
 from dtrs._model.column_traits import ColumnTraits
 from dtrs._model.wording import literal
-from dtrs._utils.parameters import check_parameters
+from dtrs._utils.parameters import NONE, check_parameters, check_values, integer, number
 from dtrs.tree import _history as history
-from dtrs.tree._base import BaseTree
 from dtrs.tree._cuts import read_cut, with_room_for
 from dtrs.tree._forcing import Editor
-from dtrs.tree._nodes import checked_node, children_of, feature_index, node_at, route_to
+from dtrs.tree._nodes import (
+    checked_node,
+    checked_nodes,
+    children_of,
+    feature_index,
+    node_at,
+    route_to,
+)
+from dtrs.tree._pruning import alpha_for_leaves
 from dtrs.tree._rounding import Rounding
+from dtrs.tree._showable import ShowableTree
 
 
-class EditableTree(BaseTree):
-    """Every edit counts the whole tree on the rows that it is given, so that its figures agree."""
+class EditableTree(ShowableTree):
+    """Every edit but pruning counts the whole tree on the rows given, so that its figures agree."""
 
     max_depth: int | None
+
+    def pruned(
+        self,
+        ccp_alpha: float | None = None,
+        max_leaves: int | None = None,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        nodes: int | Iterable[int] | None = None,
+    ) -> Self:
+        """Return a new estimator with a smaller tree, without refitting.
+
+        If several ways of pruning are given, they are applied in the order `nodes`, `ccp_alpha`,
+        held-out rows, `max_leaves`. What was pruned before cannot come back. Only `nodes` removes a
+        split that `regrown` has forced.
+
+        Parameters
+        ----------
+        ccp_alpha : float, default=None
+            Prune by cost-complexity, at this price per leaf.
+        max_leaves : int, default=None
+            Take the largest tree of the cost-complexity sequence that has no more leaves than this.
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features), default=None
+            Held-out rows for reduced-error pruning, which leaves the smallest subtree that
+            misclassifies fewest of them, or has the least cost or squared error on them.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+            Their labels or targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Their weights.
+        nodes : int or collection of int, default=None
+            Nodes to make leaves of, by the numbers that `segments`, `plot` and `apply` give.
+
+        Returns
+        -------
+        smaller : estimator
+            A fitted estimator of the same class, whose nodes are numbered anew. This one is left
+            as it is.
+        """
+        model = self._fitted_model()
+        allowed = {"ccp_alpha": (number(0.0), NONE), "max_leaves": (integer(1), NONE)}
+        check_values("pruned", allowed, {"ccp_alpha": ccp_alpha, "max_leaves": max_leaves}.get)
+        if X is None and not (y is None and sample_weight is None):
+            raise ValueError("Pruning on held-out rows needs both X and y.")
+        if X is None and ccp_alpha is None and max_leaves is None and nodes is None:
+            raise ValueError("pruned needs ccp_alpha, max_leaves, nodes, or held-out rows X and y.")
+
+        tree = model.tree.core
+        if nodes is not None:
+            nodes = checked_nodes(tree, nodes)
+            tree = _native.with_leaves(tree, nodes)
+        if alpha := float(ccp_alpha or 0):
+            tree = tree.pruned(alpha)
+        if X is not None:
+            held_out = self._read_held_out(X, y, sample_weight)
+            tree = tree.pruned_on(held_out.rows, held_out.threads, model.tree.rule)
+        if max_leaves is not None and (needed_alpha := alpha_for_leaves(tree, max_leaves)):
+            tree = tree.pruned(needed_alpha)
+            alpha = max(alpha, needed_alpha)
+        smaller = copy(self)
+        smaller._set_model(model.with_trees([tree], model.schema).without_untested_values())
+        if X is None:
+            smaller._note_pruning(alpha)
+        if nodes is not None:
+            smaller._forget("pruning_table_")
+        n_held_out = None if X is None else held_out.n_rows
+        smaller._edits = (*self._edits, history.pruning(nodes, ccp_alpha, n_held_out, max_leaves))
+        return smaller
 
     def regrown(
         self,
@@ -179,6 +255,9 @@ class EditableTree(BaseTree):
     def _price_of_a_leaf(self) -> float:
         """Return the alpha that a new subtree is pruned at."""
         return 0.0
+
+    def _note_pruning(self, alpha: float) -> None:
+        """Update the parameters of a copy whose tree has been pruned at `alpha`."""
 
     def _note_regrowth(self) -> None:
         """Update the attributes of a copy that has been regrown."""

@@ -22,13 +22,13 @@ from dtrs._utils.files import replacing
 from dtrs._utils.parameters import default_of
 
 if TYPE_CHECKING:
-    from dtrs.tree._base import BaseTree
+    from dtrs.tree._showable import ShowableTree
 
 _MOST_IMPORTANCES = 20
 
 
 def write_report(
-    tree: BaseTree,
+    tree: ShowableTree,
     path: Destination,
     X: Any,
     y: Any,
@@ -65,7 +65,7 @@ def write_report(
         draft.write_bytes(to_html(report))
 
 
-def _importances(tree: BaseTree, X: Any, held_out: TrainingSet | None) -> Picture:
+def _importances(tree: ShowableTree, X: Any, held_out: TrainingSet | None) -> Picture:
     if held_out is None:
         return tree.plot_importances(max_features=_MOST_IMPORTANCES)
     y, weights, loss = held_out.targets.y[:, 0], held_out.targets.weights, "squared error"
@@ -80,7 +80,9 @@ def _importances(tree: BaseTree, X: Any, held_out: TrainingSet | None) -> Pictur
     return picture_of_permutation_importances(table, loss, _MOST_IMPORTANCES)
 
 
-def _query_or_refusal(tree: BaseTree, table: str | Sequence[str], dialect: str) -> str | ValueError:
+def _query_or_refusal(
+    tree: ShowableTree, table: str | Sequence[str], dialect: str
+) -> str | ValueError:
     """Some columns' names and kinds rule out SQL, which is no reason to have no report."""
     try:
         return tree.to_sql(table, dialect)
@@ -88,7 +90,7 @@ def _query_or_refusal(tree: BaseTree, table: str | Sequence[str], dialect: str) 
         return refusal
 
 
-def _settings(tree: BaseTree) -> dict[str, str]:
+def _settings(tree: ShowableTree) -> dict[str, str]:
     """Describe the estimator, with the parameters of its fit that are not the defaults."""
     brief = reprlib.Repr()
     brief.maxdict = brief.maxlist = brief.maxtuple = brief.maxset = 20
