@@ -35,7 +35,9 @@ __all__ = [
     "check_table_size",
     "check_targets",
     "check_weights",
+    "common_codes",
     "count_codes",
+    "doubtful_texts",
     "encode_strings",
     "expected_value",
     "factorize",
@@ -893,11 +895,12 @@ def factorize_objects(objects: NDArray[np.object_]) -> tuple[NDArray[np.uint32],
 
 def encode_strings(
     columns: list[Any], threads: int
-) -> list[tuple[NDArray[np.object_], NDArray[np.signedinteger]]]:
+) -> list[tuple[NDArray[np.object_], NDArray[np.signedinteger], bool]]:
     """Read the strings or bytes of columns that have `__arrow_c_stream__`.
 
-    For each, return the distinct ones as `str`, in the order of their bytes, and each row's index
-    into them or -1 for a null. Bytes that are not UTF-8 are decoded with "surrogateescape".
+    For each, return the distinct ones as `str`, in the order of their bytes; each row's index
+    into them, or -1 for a null; and whether there is a null. Bytes that are not UTF-8 are decoded
+    with "surrogateescape".
     """
 
 def take(values: NDArray[np.unsignedinteger], codes: NDArray[np.integer]) -> NDArray[Any]:
@@ -921,10 +924,16 @@ class TestedColumns(TypedDict):
     whole: list[int]  # Those whose finite values are all whole numbers.
 
 def scan_tested_columns(tree: Tree, X: _Features, threads: int) -> TestedColumns: ...
-def recode_trees(
-    trees: list[Tree], recodings: dict[int, tuple[list[int], list[tuple[float, float]]]]
-) -> list[Tree]:
-    """Give features new level codes, by old code, and thresholds, as sorted (old, new) pairs."""
+def doubtful_texts(texts: tuple[Any, ...], markers: frozenset[str]) -> list[int]:
+    """Return where texts are among `markers`, are not ASCII, or do not start and end visibly."""
+
+_Recoding: TypeAlias = tuple[Sequence[int], Sequence[int], Sequence[tuple[float, float]]]
+
+def recode_trees(trees: list[Tree], recodings: dict[int, _Recoding]) -> list[Tree]:
+    """Change features' level codes and thresholds.
+
+    A recoding is the old codes, which increase, the new ones, and sorted (old, new) thresholds.
+    """
 
 @type_check_only
 class LevelEncoding(Protocol):
@@ -941,6 +950,14 @@ class LevelEncoding(Protocol):
 
 def without_encodings(trees: list[Tree], encodings: Sequence[LevelEncoding]) -> list[Tree]:
     """Turn the thresholds on the last features, which are these encodings, into sets of levels."""
+
+def common_codes(
+    codes: NDArray[np.integer], n_levels: int, rows: NDArray[np.int64] | None
+) -> list[int]:
+    """Return the levels that five of some rows have, or a tenth of few rows and at least two.
+
+    Return none if most of the rows have other levels. `codes` are as for `take`.
+    """
 
 def count_codes(codes: NDArray[np.integer], n_levels: int) -> NDArray[np.uintp]:
     """Return how often each of `range(n_levels)` is among `codes`, which are as for `take`."""

@@ -30,8 +30,9 @@ columns = st.lists(st.none() | labels, min_size=1, max_size=12).flatmap(
 
 
 def assert_encodes(column, expected):
-    [(levels, codes)] = _native.encode_strings([column], 1)
+    [(levels, codes, has_nulls)] = _native.encode_strings([column], 1)
     assert levels.tolist() == sorted(set(expected) - {None})
+    assert has_nulls == (None in expected)
     assert [None if code == -1 else levels[code] for code in codes] == expected
 
 
@@ -43,6 +44,14 @@ def test_sliced_chunks(dtype, parts):
     expected = [cell for cells, start, stop in parts for cell in cells[start:stop]]
     assert_encodes(pa.chunked_array(chunks), expected)
     assert_encodes(pl.concat([pl.Series(c, dtype=pl.String)[a:b] for c, a, b in parts]), expected)
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize("last", [["y"], [None], ["é"], ["", "ny"]])
+def test_flags_of_one_byte(dtype, last):
+    cells = [*"nyy\0" * 20, *last]
+    chunks = [pa.array(["skipped", *cells], dtype)[1:], pa.array(["y", "maybe"], dtype)]
+    assert_encodes(pa.chunked_array(chunks), [*cells, "y", "maybe"])
 
 
 @pytest.mark.parametrize("dtype", ["string", "string_view"])
@@ -121,7 +130,7 @@ def test_columns_read_on_several_threads_keep_their_places():
     rows = np.arange(50_000)
     columns = [[f"{count} {row % count}" for row in rows.tolist()] for count in (3, 200, 40_000)]
     encoded = _native.encode_strings([pa.chunked_array([cells]) for cells in columns], 2)
-    assert [levels[codes].tolist() for levels, codes in encoded] == columns
+    assert [levels[codes].tolist() for levels, codes, _ in encoded] == columns
 
 
 @pytest.mark.parametrize("rows", [0, 3, 4, 101])
@@ -129,3 +138,16 @@ def test_counting_codes_skips_missing_and_unknown_ones(rows):
     codes = np.random.default_rng(rows).integers(-1, 7, rows, dtype=np.int8)
     expected = [(codes == code).sum() for code in range(5)]
     assert _native.count_codes(codes, 5).tolist() == expected
+
+
+@pytest.mark.parametrize("rows", [1, 19, 21, 45, 300, 5000])
+@pytest.mark.parametrize("skew", [0.01, 0.2, 0.7])
+@pytest.mark.parametrize("step", [None, 3])
+def test_common_codes_are_those_of_a_full_count(rows, skew, step):
+    codes = np.random.default_rng(rows).geometric(skew, rows).astype(np.int16) - 2
+    sampled = codes[::step]
+    counts = np.array([(sampled == code).sum() for code in range(12)])
+    is_common = counts >= min(max(counts.sum() / 10, 2), 5)
+    expected = np.flatnonzero(is_common & (2 * counts[is_common].sum() >= counts.sum()))
+    positions = step and np.arange(0, rows, step, dtype=np.int64)
+    assert _native.common_codes(codes, 12, positions) == expected.tolist()

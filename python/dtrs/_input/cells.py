@@ -39,6 +39,9 @@ class Cells:
     zone: str | None = None
     order: Order | None = None  # None unless the dtype is a category.
     declared: Callable[[], "Cells"] | None = None  # Reads all levels, in use or not.
+    # What the reader happens to know, which spares a look.
+    are_levels: bool = False  # The values are distinct texts, sorted and all in use.
+    is_complete: bool = False  # No code is -1.
 
     @property
     def n_rows(self) -> int:
@@ -65,6 +68,7 @@ class Cells:
     def gather(self, codes: NDArray[np.integer]) -> "Cells":
         """Make these cells the dictionary that `codes` point into, in place. Return them."""
         self.codes = codes if self.codes is None else take(np.append(self.codes, -1), codes)
+        self.are_levels = self.is_complete = False
         return self
 
     def scatter(self, missing: NDArray[np.bool_]) -> "Cells":
@@ -78,8 +82,14 @@ class Cells:
         missing = self.codes < 0
         if self.missing is not None:
             missing |= self.missing[self.codes]
-        values = self.values[self.codes]
-        return replace(self, values=values, missing=missing if missing.any() else None, codes=None)
+        return replace(
+            self,
+            values=self.values[self.codes],
+            missing=missing if missing.any() else None,
+            codes=None,
+            are_levels=False,
+            is_complete=False,
+        )
 
     def factorized(self) -> "Cells":
         """Return equal cells with few enough values to look up one by one."""
@@ -100,13 +110,21 @@ def empty_cells(n_rows: int) -> Cells:
 def string_cells(columns: list[Any], threads: int = 1) -> list[Cells]:
     """Read strings or bytes from any library's columns that offer an Arrow stream."""
     return [
-        Cells("text", levels, codes=codes) if len(levels) else empty_cells(len(codes))
-        for levels, codes in _native.encode_strings(columns, threads)
+        Cells("text", levels, codes=codes, are_levels=True, is_complete=not has_nulls)
+        if len(levels)
+        else empty_cells(len(codes))
+        for levels, codes, has_nulls in _native.encode_strings(columns, threads)
     ]
 
 
 def count_codes(codes: NDArray[np.integer], n_levels: int) -> NDArray[np.uintp]:
     return _native.count_codes(_packed(codes), n_levels)
+
+
+def common_codes(
+    codes: NDArray[np.integer], n_levels: int, rows: NDArray[np.int64] | None
+) -> list[int]:
+    return _native.common_codes(_packed(codes), n_levels, rows)
 
 
 def take(values: NDArray[Any], codes: NDArray[np.integer]) -> NDArray[Any]:
@@ -118,7 +136,8 @@ def take(values: NDArray[Any], codes: NDArray[np.integer]) -> NDArray[Any]:
 
 
 def _packed(values: NDArray[Any]) -> NDArray[Any]:
-    return values if values.flags.c_contiguous and values.flags.aligned else values.copy()
+    flags = values.flags
+    return values if flags.c_contiguous and flags.aligned else values.copy()
 
 
 def factorize(values: NDArray[Any]) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:

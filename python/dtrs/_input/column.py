@@ -120,13 +120,13 @@ class Column:
             numbers = self._codes(labels)
             if cells.values.dtype.kind == "f" and (is_nan := np.isnan(cells.values)).any():
                 numbers = np.where(is_nan, np.float32("nan"), numbers)
-        elif cells.missing is None and cells.codes is not None and cells.codes.min() >= 0:
-            return cells.codes  # The cells' codes are the model's codes already.
+        elif cells.missing is None and cells.codes is not None:
+            return own_codes(cells.codes, len(labels), cells.is_complete)
         else:
             numbers = np.arange(len(labels), dtype=np.min_scalar_type(len(labels)))
         if cells.missing is not None:
             numbers = np.where(cells.missing, np.float32("nan"), numbers)
-        return numbers if cells.codes is None else _by_row(numbers, cells.codes)
+        return numbers if cells.codes is None else _by_row(numbers, cells.codes, cells.is_complete)
 
     def as_levels(self, cells: Cells) -> tuple[Any, ...]:
         """Return the cells' values in the form that levels have."""
@@ -197,8 +197,17 @@ class Column:
         return BreakMap(self.breaks)
 
 
-def _by_row(numbers: NDArray[Any], codes: NDArray[np.integer]) -> NDArray[Any]:
-    if codes.dtype.kind == "i" and codes.min() < 0:
+def own_codes(codes: NDArray[np.integer], n_levels: int, is_complete: bool) -> NDArray[Any]:
+    """Return the core's numbers for cells whose codes are the model's codes already."""
+    if is_complete or codes.min() >= 0:
+        return codes
+    numbers = np.arange(n_levels + 1, dtype=np.float32 if n_levels < 2**16 else np.float64)
+    numbers[-1] = np.nan
+    return take(numbers, codes)
+
+
+def _by_row(numbers: NDArray[Any], codes: NDArray[np.integer], is_complete: bool) -> NDArray[Any]:
+    if not is_complete and codes.dtype.kind == "i" and codes.min() < 0:
         numbers = np.append(numbers, np.float32("nan"))
     return take(numbers, codes)
 

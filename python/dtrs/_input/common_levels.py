@@ -14,16 +14,14 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from dtrs._input.cells import Cells, count_codes
+from dtrs._input.cells import Cells, common_codes
 
 if TYPE_CHECKING:
     from dtrs._input.column import Column
 
 # Levels are counted in a sample of this many training rows.
 COUNTED_ROWS = 50_000
-# A level is common if it has this many of the sampled rows, or a tenth of a small table's.
-_COMMON_ROWS = 5
-_CHECKSUM_BITS = 20
+_CHECKSUM_MASK = 2**20 - 1
 # At prediction: the rows to sample, and the fewest values that may raise a warning.
 _CHECKED_ROWS = 256
 _FEWEST_VALUES = 10
@@ -36,7 +34,7 @@ _STRIDE = 2_654_435_761
 def checksum(level: Any) -> int:
     """Return a number that is the same for equal levels, such as 1 and 1.0, in any process."""
     text = level if isinstance(level, str) else str(hash(level))
-    return crc32(text.encode(errors="surrogatepass")) % (1 << _CHECKSUM_BITS)
+    return crc32(text.encode("utf-8", "surrogatepass")) & _CHECKSUM_MASK
 
 
 def sample(values: NDArray[Any], size: int) -> NDArray[Any]:
@@ -51,21 +49,16 @@ def _sampled_rows(n_rows: int, size: int) -> NDArray[np.int64]:
     return np.arange(size, dtype=np.int64) * _STRIDE % n_rows
 
 
-def with_common_levels(column: Column, codes: NDArray[Any]) -> Column:
-    """Note the levels that are common among some training rows' codes.
+def common_checksums(levels: tuple[Any, ...], codes: NDArray[Any]) -> frozenset[int]:
+    """Return the checksums of the levels that are common among the training rows' codes.
 
-    Where most rows have a rare level new ones are to be expected, and none is noted.
+    Where most rows have a rare level new ones are to be expected, and none counts as common.
     """
-    levels = column.levels or ()
     if codes.dtype.kind == "f":
+        codes = sample(codes, COUNTED_ROWS)
         codes = codes[codes < len(levels)].astype(np.uint32)
-    counts = count_codes(codes, len(levels))
-    n_counted = int(np.add.reduce(counts))
-    (common,) = (counts >= min(max(n_counted / 10, 2), _COMMON_ROWS)).nonzero()
-    if 2 * int(np.add.reduce(counts[common])) < n_counted:
-        return replace(column, common_checksums=frozenset())
-    checksums = map(checksum, map(levels.__getitem__, common.tolist()))
-    return replace(column, common_checksums=frozenset(checksums))
+    rows = _sampled_rows(len(codes), COUNTED_ROWS) if len(codes) > COUNTED_ROWS else None
+    return frozenset([checksum(levels[code]) for code in common_codes(codes, len(levels), rows)])
 
 
 def is_mostly_new(column: Column, cells: Cells) -> bool:

@@ -18,6 +18,8 @@ from dtrs._input.ticks import zone_name
 
 # pandas takes microseconds to hand over a column, so up to this many rows a copy is faster.
 _STACKED_ROWS = 256
+# Nearly half of that time goes to looking up a label that Arrow holds.
+_RELABELLED_COLUMNS = 8
 
 _NULLABLE_ARRAYS = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
 
@@ -32,7 +34,7 @@ class PandasTable(InputTable):
         dtypes = frame.dtypes.tolist()
         if all(map(_is_sparse_around_zero, dtypes)):
             return self._sparse_matrix()
-        if dtypes[0] not in CORE_DTYPES or len(set(dtypes)) > 1:
+        if not _are_core_dtypes(dtypes) or len(set(dtypes)) > 1:
             return None
         if self.n_rows <= _STACKED_ROWS:
             return frame.to_numpy()
@@ -41,12 +43,16 @@ class PandasTable(InputTable):
         return frame.to_numpy() if is_one_array else None
 
     def rounded_matrix(self) -> Any:
-        if self.n_rows <= _STACKED_ROWS and CORE_DTYPES.issuperset(self._frame.dtypes.tolist()):
+        if self.n_rows <= _STACKED_ROWS and _are_core_dtypes(self._frame.dtypes.tolist()):
             return self._frame.to_numpy(np.float64)
         return self.matrix()
 
     def columns(self) -> Sequence[Any]:
-        return [column for _, column in self._frame.items()]
+        frame = self._frame
+        if self.n_columns >= _RELABELLED_COLUMNS and not isinstance(frame.columns.dtype, np.dtype):
+            frame = frame.copy(deep=False)
+            frame.columns = pd.RangeIndex(self.n_columns)
+        return [column for _, column in frame.items()]
 
     def is_numeric(self, column: Any) -> bool:
         return column.dtype in CORE_DTYPES
@@ -73,6 +79,11 @@ class PandasTable(InputTable):
 def _from_arrow() -> ModuleType:
     """Import the reader of Arrow columns only once there is one: pandas works without pyarrow."""
     return import_module("dtrs._input.from_arrow")
+
+
+def _are_core_dtypes(dtypes: list[Any]) -> bool:
+    # pandas' own dtypes take microseconds to hash.
+    return all(isinstance(dtype, np.dtype) for dtype in dtypes) and CORE_DTYPES.issuperset(dtypes)
 
 
 def _is_sparse_around_zero(dtype: Any) -> bool:

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtrs._input.cells import Cells, Kind
-from dtrs._input.column import Column, plain_values
-from dtrs._input.common_levels import COUNTED_ROWS, sample, with_common_levels
+from dtrs._input.column import Column, own_codes, plain_values
+from dtrs._input.common_levels import common_checksums
 from dtrs._input.doubles import MAX_EXACT_INTEGER, find_breaks, fits_doubles
 from dtrs._input.ticks import convert_ticks, fitting_unit
 
@@ -39,6 +39,11 @@ def column_roles(categorical_features: Any, n_columns: int, names: list[str] | N
 
 def learn_column(cells: Cells, role: Role, keep_declared: bool) -> tuple[Column, NDArray[Any]]:
     """Return a column's description and its training numbers."""
+    if cells.are_levels and cells.codes is not None and _is_categorical(cells, role):
+        levels = tuple(cells.values.tolist())
+        common = common_checksums(levels, cells.codes)
+        column = Column("text", levels, has_other=True, common_checksums=common)
+        return column, own_codes(cells.codes, len(levels), cells.is_complete)
     if cells.is_empty():
         column = PLAIN["empty"]
     elif _is_categorical(cells, role):
@@ -49,7 +54,7 @@ def learn_column(cells: Cells, role: Role, keep_declared: bool) -> tuple[Column,
         levels = _levels(values, cells)
         column = Column(cells.kind, levels, ordered, unit, cells.zone, has_other=not ordered)
         codes = column.encode(cells)
-        return with_common_levels(column, sample(codes, COUNTED_ROWS)), codes
+        return replace(column, common_checksums=common_checksums(levels, codes)), codes
     elif cells.unit:
         values, unit = _training_values(cells)
         column = Column(cells.kind, unit=unit, zone=cells.zone, breaks=find_breaks(values))

@@ -4,10 +4,7 @@ A fitted model drops the levels and breaks that no split needs, so it cannot lea
 measures or learns from later rows first extends the schema by the values of those rows.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
-from itertools import accumulate, compress
-from operator import or_
 from typing import Any
 
 import numpy as np
@@ -16,7 +13,7 @@ from dtrs import _native
 from dtrs._input.column import MISSING_TEXTS, Column
 from dtrs._input.doubles import BreakMap
 from dtrs._input.schema import Schema
-from dtrs._utils.texts import MISSING_MARKERS, are_tidy, tidied
+from dtrs._utils.texts import MISSING_MARKERS, tidied
 
 _READ_AS_MISSING = frozenset({*MISSING_TEXTS, *MISSING_MARKERS})
 
@@ -27,27 +24,21 @@ def drop_untested(trees: list[_native.Tree], schema: Schema) -> tuple[list[_nati
         return trees, schema
     tested, exhaustive = _native.tested_values(trees, features)
     columns = list(schema.columns)
-    recodings: dict[int, tuple[list[int], list[tuple[float, float]]]] = {}
+    recodings: dict[int, _native._Recoding] = {}
     for feature in features:
         column = columns[feature]
         codes, thresholds = tested.get(feature, ([], []))
         if column.levels is None:
             columns[feature] = replace(column, breaks=BreakMap(column.breaks).breaks_at(thresholds))
             if thresholds and columns[feature].breaks != column.breaks:
-                recodings[feature] = [], _moved(thresholds, column, columns[feature])
+                recodings[feature] = [], [], _moved(thresholds, column, columns[feature])
         elif thresholds or feature in exhaustive:
             columns[feature] = replace(column, has_other=False)
         else:
-            kept = _kept_levels(column, codes, is_tested=feature in tested)
-            columns[feature] = replace(
-                column,
-                levels=tuple(compress(column.levels, kept)),
-                has_other=True,
-                common_checksums=column.common_checksums if codes else frozenset(),
-            )
-            # A level's new code is the number of kept levels before it.
-            if codes and not all(kept[: codes[-1]]):
-                recodings[feature] = list(accumulate(kept[: codes[-1]], initial=0)), []
+            kept = _kept_codes(column, codes) if feature in tested else []
+            columns[feature] = _with_only(column, kept, keeps_checksums=bool(codes))
+            if codes and kept.index(codes[-1]) != codes[-1]:
+                recodings[feature] = kept, range(len(kept)), []
     recoded = _native.recode_trees(trees, recodings) if recodings else trees
     return recoded, Schema(columns, schema.labels)
 
@@ -73,29 +64,45 @@ def recode(trees: list[_native.Tree], old: Schema, new: Schema) -> list[_native.
     ]
     if not changed:
         return trees
-    recodings = {}
+    recodings: dict[int, _native._Recoding] = {}
     tested, _ = _native.tested_values(trees, changed)
     for feature, (codes, thresholds) in tested.items():
         before, after = old.columns[feature], new.columns[feature]
-        recodings[feature] = _new_codes(codes, before, after), _moved(thresholds, before, after)
+        levels = before.levels
+        new_codes = [after.code_of_level[levels[code]] for code in codes] if levels else codes
+        recodings[feature] = codes, new_codes, _moved(thresholds, before, after)
     return _native.recode_trees(trees, recodings)
 
 
-def _kept_levels(column: Column, codes: Sequence[int], *, is_tested: bool) -> list[bool]:
-    """Mark the tested levels, and any that would be read as one, or as missing, once dropped.
+def _kept_codes(column: Column, tested: list[int]) -> list[int]:
+    """Return the tested levels, and any that would be read as one, or as missing, once dropped.
 
     Exports take some texts for missing values. The command line takes more, and tidies its cells.
     """
     levels: tuple[Any, ...] = column.levels or ()
-    kept = [False] * len(levels)
-    for code in codes:
-        kept[code] = True
-    if not is_tested or column.kind != "text":
-        return kept
-    if are_tidy(levels):
-        return list(map(or_, kept, map(_READ_AS_MISSING.__contains__, levels)))
-    meaningful = _READ_AS_MISSING.union(compress(levels, kept))
-    return list(map(or_, kept, map(meaningful.__contains__, map(tidied, levels))))
+    if column.kind != "text" or len(tested) == len(levels):
+        return tested
+    if not (doubtful := _native.doubtful_texts(levels, _READ_AS_MISSING)):
+        return tested
+    meaningful = _READ_AS_MISSING.union(map(levels.__getitem__, tested))
+    return sorted({*tested, *(code for code in doubtful if tidied(levels[code]) in meaningful)})
+
+
+def _with_only(column: Column, codes: list[int], *, keeps_checksums: bool) -> Column:
+    levels = column.levels or ()
+    if len(codes) == len(levels) and column.has_other and keeps_checksums:
+        return column
+    return Column(  # `replace` would take three times as long.
+        column.kind,
+        tuple([levels[code] for code in codes]),
+        column.ordered,
+        column.unit,
+        column.zone,
+        column.breaks,
+        True,
+        column.common_checksums if keeps_checksums else frozenset(),
+        column.absent_is_missing,
+    )
 
 
 def _moved(thresholds: list[float], before: Column, after: Column) -> list[tuple[float, float]]:
@@ -104,13 +111,3 @@ def _moved(thresholds: list[float], before: Column, after: Column) -> list[tuple
         return []
     moved = BreakMap(before.breaks).thresholds_in(BreakMap(after.breaks), np.array(thresholds))
     return list(zip(thresholds, moved.tolist(), strict=True))
-
-
-def _new_codes(codes: list[int], before: Column, after: Column) -> list[int]:
-    """Return the new code of each old one. Only those in `codes`, which increase, matter."""
-    if not codes or before.levels is None:
-        return []
-    new_codes = [0] * (codes[-1] + 1)
-    for code in codes:
-        new_codes[code] = after.code_of_level[before.levels[code]]
-    return new_codes

@@ -1,6 +1,6 @@
 """How the cells of a text file are read, as far as a fitted model has to know."""
 
-from unicodedata import is_normalized, normalize
+from unicodedata import normalize
 
 MISSING_MARKERS = (
     *("NA", "N/A", "n/a", "NaN", "nan", "NaT", "null", "NULL", "<NA>", "\\N", "?"),
@@ -11,8 +11,3 @@ MISSING_MARKERS = (
 def tidied(text: str) -> str:
     """Trim spaces, and join accents to their letters."""
     return normalize("NFC", text.strip())
-
-
-def are_tidy(texts: tuple[str, ...]) -> bool:
-    """Return whether `tidied` would change none of the texts, without a call to it for each."""
-    return tuple(map(str.strip, texts)) == texts and is_normalized("NFC", "\n".join(texts))

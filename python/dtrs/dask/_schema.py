@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from dtrs._input import Column, Schema, read_training
 from dtrs._input.cells import factorize
-from dtrs._input.common_levels import COUNTED_ROWS, sample, with_common_levels
+from dtrs._input.common_levels import COUNTED_ROWS, common_checksums, sample
 from dtrs._input.doubles import find_breaks, fits_doubles, nearest_doubles
 from dtrs._input.learning import merge_columns
 from dtrs._input.names import match
@@ -136,7 +136,7 @@ def count_levels(workers: Workers, schema: Schema, blocks: list[Future[Any]]) ->
     samples = workers.gather(workers.map(_sample_codes, blocks, features=features, size=size))
     columns = list(schema.columns)
     for index, codes in zip(features, zip(*samples, strict=True), strict=True):
-        counted = with_common_levels(columns[index], np.concatenate(codes)).common_checksums
+        counted = common_checksums(columns[index].levels or (), np.concatenate(codes))
         columns[index] = replace(
             columns[index], common_checksums=columns[index].common_checksums | counted
         )

@@ -15,8 +15,8 @@ use pyo3::types::{PyBytes, PyCapsule, PyString};
 
 use crate::call::run;
 
-/// The distinct strings in order, and each row's code.
-type Encoded<'py> = (Bound<'py, PyArray1<Py<PyAny>>>, Bound<'py, PyAny>);
+/// The distinct strings in order, each row's code, and whether any row is null.
+type Encoded<'py> = (Bound<'py, PyArray1<Py<PyAny>>>, Bound<'py, PyAny>, bool);
 
 /// Encoding this many strings costs about as much as a cell of a fit.
 const STRINGS_PER_CELL: usize = 4;
@@ -45,13 +45,16 @@ pub fn encode_strings<'py>(
         });
         encoded.into_iter().collect::<Result<Vec<_>, Error>>()
     })?;
-    encoded.into_iter().map(|(levels, codes)| to_python(py, levels, codes)).collect()
+    let has_nulls = columns.iter().map(|chunks| chunks.iter().any(|chunk| chunk.null_count() > 0));
+    let encoded = encoded.into_iter().zip(has_nulls);
+    encoded.map(|((levels, codes), has_nulls)| to_python(py, levels, codes, has_nulls)).collect()
 }
 
 fn to_python<'py>(
     py: Python<'py>,
     levels: Vec<&[u8]>,
     codes: LevelCodes,
+    has_nulls: bool,
 ) -> PyResult<Encoded<'py>> {
     let levels = levels.into_iter().map(|level| match str::from_utf8(level) {
         Ok(text) => Ok(PyString::new(py, text).into_any().unbind()),
@@ -65,7 +68,7 @@ fn to_python<'py>(
         LevelCodes::I16(codes) => codes.into_pyarray(py).into_any(),
         LevelCodes::I32(codes) => codes.into_pyarray(py).into_any(),
     };
-    Ok((levels.collect::<PyResult<Vec<_>>>()?.into_pyarray(py), codes))
+    Ok((levels.collect::<PyResult<Vec<_>>>()?.into_pyarray(py), codes, has_nulls))
 }
 
 fn import_chunks(column: &Bound<'_, PyAny>) -> PyResult<Vec<ArrayRef>> {
@@ -105,10 +108,15 @@ fn read_offsets<'a, T: ByteArrayType<Offset: Into<i64>>>(
 ) {
     let offsets = array.value_offsets();
     let bytes = array.value_data();
+    let offset = move |row: usize| offsets[row].into() as usize;
+    let lengths = offsets.iter().zip(&offsets[1..]).map(|(&start, &end)| end.into() - start.into());
+    if are_single_bytes(array, lengths) {
+        return encoder.extend_with_bytes(bytes[offset(0)..offset(array.len())].iter().copied());
+    }
     extend(array, encoder, move |row, is_present| {
         // The end is read first, so that its bounds check covers the start too.
-        let end = offsets[row + 1].into() as usize;
-        let start = offsets[row].into() as usize;
+        let end = offset(row + 1);
+        let start = offset(row);
         Text::new(&bytes[start..], end - start, is_present)
     });
 }
@@ -124,6 +132,9 @@ fn read_views<'a, T: ByteViewType>(
     let buffers = &Vec::from_iter([views].into_iter().chain(data))[..];
     let (fields, _) = views.as_chunks::<4>();
     let (views, _) = fields.as_chunks::<4>();
+    if are_single_bytes(array, views.iter().map(|view| u32::from_ne_bytes(view[0]).into())) {
+        return encoder.extend_with_bytes(views.iter().map(|view| view[1][0]));
+    }
     extend(array, encoder, move |row, is_present| {
         let field = |index: usize| u32::from_ne_bytes(views[row][index]) as usize;
         let len = field(0);
@@ -135,6 +146,14 @@ fn read_views<'a, T: ByteViewType>(
         let offset = select_unpredictable(is_out_of_line, offset, 16 * row + 4);
         Text::new(&buffers[buffer][offset..], len, is_present)
     });
+}
+
+fn are_single_bytes(array: &impl Array, lengths: impl Iterator<Item = i64> + Clone) -> bool {
+    // The first rows rule most columns out. The pass over all of them has no branch.
+    array.null_count() == 0
+        && !array.is_empty()
+        && lengths.clone().take(32).all(|length| length == 1)
+        && lengths.fold(0, |others, length| others | (length ^ 1)) == 0
 }
 
 /// Appends the text of each row, which is told whether the row is present.

@@ -1,7 +1,7 @@
 //! Passes over a column's codes, which NumPy would first widen to 64 bits.
 
 use dtrs_core::Error;
-use numpy::{Element, IntoPyArray, PyArray1};
+use numpy::{Element, IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use crate::call::{run_here, run_within};
@@ -50,25 +50,80 @@ pub fn count_codes<'py>(
 ) -> PyResult<Bound<'py, PyArray1<usize>>> {
     typed!(codes: i8 | i16 | i32 | i64 | u8 | u16 | u32 => {
         let (py, codes) = (codes.py(), codes.as_slice()?);
-        Ok(run_here(py, codes.len(), || Ok(count(codes, n_levels)))?.into_pyarray(py))
+        let counts = run_here(py, codes.len(), || {
+            let mut counts = Counts::new(n_levels);
+            counts.add(codes, |code| code);
+            Ok(Vec::from_iter(counts.by_level()))
+        })?;
+        Ok(counts.into_pyarray(py))
     })
 }
 
-fn count(codes: &[impl Copy + Into<i64>], n_levels: usize) -> Vec<usize> {
-    // An increment waits for the last one to the same count, so each level has several, taken in turn.
-    const COPIES: usize = 4;
-    // Missing and invalid codes are counted in an extra last place, which saves a branch.
-    let mut counts = vec![[0; COPIES]; n_levels + 1];
-    let (groups, rest) = codes.as_chunks::<COPIES>();
-    for group in groups {
-        for (copy, &code) in group.iter().enumerate() {
-            counts[clamped_index(code, n_levels)][copy] += 1;
+#[pyfunction]
+pub fn common_codes(
+    codes: &Bound<'_, PyAny>,
+    n_levels: usize,
+    rows: Option<PyReadonlyArray1<'_, i64>>,
+) -> PyResult<Vec<usize>> {
+    let rows = rows.as_ref().map(PyReadonlyArray1::as_slice).transpose()?;
+    typed!(codes: i8 | i16 | i32 | i64 | u8 | u16 | u32 => {
+        let codes = codes.as_slice()?;
+        Ok(match rows {
+            Some(rows) => common(rows, |row| codes[row as usize], n_levels),
+            None => common(codes, |code| code, n_levels),
+        })
+    })
+}
+
+fn common<T: Copy, Code: Into<i64>>(
+    items: &[T],
+    code: impl Fn(T) -> Code,
+    n_levels: usize,
+) -> Vec<usize> {
+    // A level is common if it has this many rows, or a tenth of a small table's.
+    const COMMON_ROWS: usize = 5;
+    let mut counts = Counts::new(n_levels);
+    // In most columns, the first rows show that every level is common.
+    for part in items.chunks(256.max(16 * n_levels)) {
+        counts.add(part, &code);
+        if counts.by_level().all(|count| count >= COMMON_ROWS) {
+            break;
         }
     }
-    for &code in rest {
-        counts[clamped_index(code, n_levels)][0] += 1;
+    let n_counted: usize = counts.by_level().sum();
+    let least = n_counted.div_ceil(10).clamp(2, COMMON_ROWS);
+    let common = || counts.by_level().enumerate().filter(|&(_, count)| count >= least);
+    let are_most = 2 * common().map(|(_, count)| count).sum::<usize>() >= n_counted;
+    if are_most { common().map(|(level, _)| level).collect() } else { Vec::new() }
+}
+
+/// An increment waits for the last one to the same count, so each level has several, taken in turn.
+const COPIES: usize = 4;
+
+/// Missing and invalid codes are counted in an extra last place, which saves a branch.
+struct Counts(Vec<[usize; COPIES]>);
+
+impl Counts {
+    fn new(n_levels: usize) -> Self {
+        Self(vec![[0; COPIES]; n_levels + 1])
     }
-    counts[..n_levels].iter().map(|copies| copies.iter().sum()).collect()
+
+    fn add<T: Copy, Code: Into<i64>>(&mut self, items: &[T], code: impl Fn(T) -> Code) {
+        let (n_levels, counts) = (self.0.len() - 1, &mut self.0[..]);
+        let (groups, rest) = items.as_chunks::<COPIES>();
+        for group in groups {
+            for (copy, &item) in group.iter().enumerate() {
+                counts[clamped_index(code(item), n_levels)][copy] += 1;
+            }
+        }
+        for &item in rest {
+            counts[clamped_index(code(item), n_levels)][0] += 1;
+        }
+    }
+
+    fn by_level(&self) -> impl Iterator<Item = usize> {
+        self.0[..self.0.len() - 1].iter().map(|copies| copies.iter().sum())
+    }
 }
 
 /// The code, or `last` if it is negative or larger.

@@ -1,7 +1,5 @@
 //! What the columns that a tree tests hold in a table.
 
-use std::collections::BTreeSet;
-
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -31,9 +29,10 @@ pub fn scan_tested_columns(
         return Err(PyValueError::new_err("X does not have the tree's columns"));
     }
     let tests = tree.nodes().iter().filter_map(|node| tree.test(node));
-    let mut tested = BTreeSet::new();
-    tested.extend(tests.map(|test| test.feature));
-    let tested = Vec::from_iter(tested);
+    let mut is_tested = vec![false; tree.n_features()];
+    tests.for_each(|test| is_tested[test.feature as usize] = true);
+    let tested =
+        Vec::from_iter((0..).zip(is_tested).filter_map(|(feature, is)| is.then_some(feature)));
     // Testing a value takes a small part of the time that fitting on it does.
     let cells = features.n_cells() / 16;
     let scans = run(py, threads, cells, current_tuning(py)?, |runtime| {

@@ -53,7 +53,7 @@ mod _native {
     #[pymodule_export]
     use crate::checks::{check_table_size, check_targets, check_weights};
     #[pymodule_export]
-    use crate::codes::{count_codes, take};
+    use crate::codes::{common_codes, count_codes, take};
     #[pymodule_export]
     use crate::column_scan::scan_tested_columns;
     #[pymodule_export]
@@ -86,7 +86,7 @@ mod _native {
     #[pymodule_export]
     use crate::optimized::{optimize_tree, shrink_tree};
     #[pymodule_export]
-    use crate::recoding::{recode_trees, tested_values, without_encodings};
+    use crate::recoding::{doubtful_texts, recode_trees, tested_values, without_encodings};
     #[pymodule_export]
     use crate::row::RowReader;
     #[pymodule_export]

@@ -4,12 +4,16 @@ use std::collections::BTreeMap;
 
 use dtrs_core::{LevelEncoding, MovedThreshold, Recoding, TestedValues};
 use pyo3::prelude::*;
+use pyo3::types::{PyFrozenSet, PyString, PyTuple};
 
 use crate::call::run_within;
 use crate::tree::{NODE_BYTES, Tree};
 
 /// By feature, its level codes and its thresholds.
-type ByFeature<Thresholds> = BTreeMap<u32, (Vec<u32>, Thresholds)>;
+type ByFeature = BTreeMap<u32, (Vec<u32>, Vec<f64>)>;
+
+/// Some level codes in increasing order, their new codes, and pairs of an old and a new threshold.
+type Changes = (Vec<u32>, Vec<u32>, Vec<(f64, f64)>);
 
 fn n_nodes(trees: &[Py<Tree>]) -> usize {
     trees.iter().map(|tree| tree.get().0.tree().nodes().len()).sum()
@@ -20,7 +24,7 @@ pub fn tested_values(
     py: Python<'_>,
     trees: Vec<Py<Tree>>,
     mut features: Vec<u32>,
-) -> PyResult<(ByFeature<Vec<f64>>, Vec<u32>)> {
+) -> PyResult<(ByFeature, Vec<u32>)> {
     features.sort_unstable();
     run_within(py, n_nodes(&trees), size_of::<f64>(), || {
         let mut found = BTreeMap::new();
@@ -38,12 +42,28 @@ pub fn tested_values(
 }
 
 #[pyfunction]
+pub fn doubtful_texts(texts: &Bound<'_, PyTuple>, markers: &Bound<'_, PyFrozenSet>) -> Vec<usize> {
+    let is_plain = |item: &Bound<'_, PyAny>| {
+        let text = item.cast::<PyString>().ok().and_then(|text| text.to_str().ok());
+        let bytes = text.unwrap_or_default().as_bytes();
+        bytes.is_ascii()
+            && bytes.first().is_some_and(u8::is_ascii_graphic)
+            && bytes.last().is_some_and(u8::is_ascii_graphic)
+            && !markers.contains(item).unwrap_or(true)
+    };
+    let items = texts.iter_borrowed().enumerate();
+    items.filter(|(_, item)| !is_plain(item)).map(|(index, _)| index).collect()
+}
+
+#[pyfunction]
 pub fn recode_trees(
     py: Python<'_>,
     trees: Vec<Py<Tree>>,
-    recodings: ByFeature<Vec<(f64, f64)>>,
+    recodings: BTreeMap<u32, Changes>,
 ) -> PyResult<Vec<Py<Tree>>> {
-    let convert = |(feature, (levels, pairs)): (u32, (_, Vec<_>))| {
+    let convert = |(feature, (old_codes, new_codes, pairs)): (u32, Changes)| {
+        let mut levels = vec![0; old_codes.last().map_or(0, |&last| last as usize + 1)];
+        old_codes.iter().zip(new_codes).for_each(|(&old, new)| levels[old as usize] = new);
         let thresholds = pairs.into_iter().map(|(old, new)| MovedThreshold { old, new }).collect();
         (feature, Recoding { levels, thresholds })
     };

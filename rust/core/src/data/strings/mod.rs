@@ -11,7 +11,7 @@ use crate::Result;
 use crate::error::ensure;
 use table::StringTable;
 pub use text::Text;
-use text::{MAX_WORDS, padded};
+use text::padded;
 
 /// Each row's place among the levels, or -1 if it is missing, in the narrowest type that will do.
 #[derive(Debug, PartialEq, Eq)]
@@ -42,22 +42,27 @@ impl<'a> StringEncoder<'a> {
     pub fn extend(&mut self, rows: usize, text: impl Fn(usize) -> Text<'a> + Copy) {
         let start = self.numbers.len();
         self.numbers.resize(start + rows, 0);
-        let table = &mut self.table;
-        let numbers = &mut self.numbers[start..];
-        let mut row = 0;
-        while row < rows {
-            row = match table.words {
-                1 => table.number_known::<1>(row, numbers, text),
-                2 => table.number_known::<2>(row, numbers, text),
-                3 => table.number_known::<3>(row, numbers, text),
-                4 => table.number_known::<4>(row, numbers, text),
-                6 => table.number_known::<6>(row, numbers, text),
-                _ => table.number_known::<MAX_WORDS>(row, numbers, text),
-            };
-            if row < rows {
-                numbers[row] = table.number_new_or_long(text(row));
-                row += 1;
+        self.table.number_all(&mut self.numbers[start..], text);
+    }
+
+    /// Appends strings of one byte each, as flags and grades are. Those need no hashing.
+    pub fn extend_with_bytes(&mut self, bytes: impl ExactSizeIterator<Item = u8>) {
+        static EVERY_BYTE: [u8; 256] = {
+            let (mut bytes, mut byte) = ([0; 256], 0);
+            while byte < bytes.len() {
+                bytes[byte] = byte as u8;
+                byte += 1;
             }
+            bytes
+        };
+        let start = self.numbers.len();
+        self.numbers.resize(start + bytes.len(), 0);
+        let mut number_of_byte = [0; 256];
+        for (out, byte) in self.numbers[start..].iter_mut().zip(bytes.map(usize::from)) {
+            if number_of_byte[byte] == 0 {
+                number_of_byte[byte] = self.table.number(Text::new(&EVERY_BYTE[byte..], 1, true));
+            }
+            *out = number_of_byte[byte];
         }
     }
 
@@ -109,7 +114,11 @@ mod tests {
         });
         let mut encoder = StringEncoder::new(cells.len()).unwrap();
         for chunk in Vec::from_iter(texts).chunks(chunk_rows) {
-            encoder.extend(chunk.len(), |row| chunk[row]);
+            if chunk.iter().all(|text| text.bytes().len() == 1) {
+                encoder.extend_with_bytes(chunk.iter().map(|text| text.bytes()[0]));
+            } else {
+                encoder.extend(chunk.len(), |row| chunk[row]);
+            }
         }
         let (levels, codes) = encoder.finish();
         let codes: Vec<i32> = match codes {
@@ -139,6 +148,13 @@ mod tests {
             cells.extend((0..len).map(|at| Some((0..len).map(|i| u8::from(i == at)).collect())));
             check(&[&cells[..], &cells].concat(), 500);
         }
+    }
+
+    #[test]
+    fn chunks_of_single_bytes_share_levels_with_other_chunks() {
+        let others = [None, Some(vec![]), Some(vec![7]), Some(vec![7; 20])];
+        let bytes = || (0..=255).rev().map(|byte| Some(vec![byte]));
+        check(&Vec::from_iter(bytes().chain(others).chain(bytes())), 4);
     }
 
     proptest! {

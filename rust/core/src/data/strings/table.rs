@@ -14,7 +14,7 @@ pub struct StringTable<'a> {
     slots: Vec<u32>,
     /// By number, `words` words each. That of a string in `long` is never looked at.
     keys: Vec<u64>,
-    pub words: usize,
+    words: usize,
     /// By number, the string.
     pub levels: Vec<&'a [u8]>,
     /// The strings that fit in no key.
@@ -35,8 +35,34 @@ impl<'a> StringTable<'a> {
         }
     }
 
+    /// Writes the number of `text(0)`, `text(1)` and so on.
+    pub fn number_all(&mut self, numbers: &mut [u32], text: impl Fn(usize) -> Text<'a> + Copy) {
+        let mut row = 0;
+        while row < numbers.len() {
+            row = match self.words {
+                1 => self.number_known::<1>(row, numbers, text),
+                2 => self.number_known::<2>(row, numbers, text),
+                3 => self.number_known::<3>(row, numbers, text),
+                4 => self.number_known::<4>(row, numbers, text),
+                6 => self.number_known::<6>(row, numbers, text),
+                _ => self.number_known::<MAX_WORDS>(row, numbers, text),
+            };
+            if row < numbers.len() {
+                numbers[row] = self.number_new_or_long(text(row));
+                row += 1;
+            }
+        }
+    }
+
+    #[cold]
+    pub fn number(&mut self, text: Text<'a>) -> u32 {
+        let mut number = [0];
+        self.number_all(&mut number, |_| text);
+        number[0]
+    }
+
     /// Numbers the rows from `row` on while their keys are known. Returns the row that it stops at.
-    pub fn number_known<const WORDS: usize>(
+    fn number_known<const WORDS: usize>(
         &self,
         mut row: usize,
         numbers: &mut [u32],
@@ -72,7 +98,7 @@ impl<'a> StringTable<'a> {
     }
 
     /// Numbers a string that is new, or too long for a key.
-    pub fn number_new_or_long(&mut self, text: Text<'a>) -> u32 {
+    fn number_new_or_long(&mut self, text: Text<'a>) -> u32 {
         let level = text.bytes();
         let next = self.levels.len() as u32;
         if !text.fits(MAX_WORDS) {
