@@ -8,7 +8,7 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from dtrs._input.cells import Cells, factorize
+from dtrs._input.cells import Cells, count_codes, factorize
 from dtrs._input.opening import open_table
 from dtrs._input.outcomes import decode_arrow
 from dtrs._input.targets import as_array, as_matrix
@@ -147,8 +147,8 @@ def _encode_range(labels: NDArray[Any]) -> _Output | None:
     if lowest:
         codes -= np.uint32(lowest % 2**32)
     if highest - lowest > 1:
-        counts = np.bincount(codes[:: 1 + len(codes) // _SAMPLE_ROWS], minlength=highest - lowest)
-        if not counts[1:].all():
+        counts = count_codes(codes[:: 1 + len(codes) // _SAMPLE_ROWS], highest - lowest)
+        if np.count_nonzero(counts[1:]) < highest - lowest - 1:
             return None
     return _Output(np.array(range(lowest, highest + 1), labels.dtype), codes)
 

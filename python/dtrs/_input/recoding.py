@@ -16,6 +16,7 @@ from dtrs._input.schema import Schema
 from dtrs._utils.texts import MISSING_MARKERS, tidied
 
 _READ_AS_MISSING = frozenset({*MISSING_TEXTS, *MISSING_MARKERS})
+_MISSING_LINES = "\n".join(_READ_AS_MISSING)
 
 
 def drop_untested(trees: list[_native.Tree], schema: Schema) -> tuple[list[_native.Tree], Schema]:
@@ -82,10 +83,14 @@ def _kept_codes(column: Column, tested: list[int]) -> list[int]:
     levels: tuple[Any, ...] = column.levels or ()
     if column.kind != "text" or len(tested) == len(levels):
         return tested
-    if not (doubtful := _native.doubtful_texts(levels, _READ_AS_MISSING)):
+    if not (doubtful := _native.doubtful_texts(levels, _MISSING_LINES)):
         return tested
-    meaningful = _READ_AS_MISSING.union(map(levels.__getitem__, tested))
-    return sorted({*tested, *(code for code in doubtful if tidied(levels[code]) in meaningful)})
+    meanings = {code: tidied(levels[code]) for code in doubtful}
+    meaningful = _READ_AS_MISSING
+    if any(meaning != levels[code] for code, meaning in meanings.items()):
+        meaningful = meaningful.union(map(levels.__getitem__, tested))
+    alike = [code for code, meaning in meanings.items() if meaning in meaningful]
+    return sorted({*tested, *alike}) if alike else tested
 
 
 def _with_only(column: Column, codes: list[int], *, keeps_checksums: bool) -> Column:

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use dtrs_core::{LevelEncoding, MovedThreshold, Recoding, TestedValues};
 use pyo3::prelude::*;
-use pyo3::types::{PyFrozenSet, PyString, PyTuple};
+use pyo3::types::{PyString, PyTuple};
 
 use crate::call::run_within;
 use crate::tree::{NODE_BYTES, Tree};
@@ -42,14 +42,22 @@ pub fn tested_values(
 }
 
 #[pyfunction]
-pub fn doubtful_texts(texts: &Bound<'_, PyTuple>, markers: &Bound<'_, PyFrozenSet>) -> Vec<usize> {
+pub fn doubtful_texts(texts: &Bound<'_, PyTuple>, markers: &str) -> Vec<usize> {
+    // By first byte, a bit for each length that a marker has. Hashing every text would take far longer.
+    let length_bit = |bytes: &[u8]| 1u16 << bytes.len().min(15);
+    let mut marker_lengths = [0; 256];
+    for marker in
+        markers.as_bytes().split(|&byte| byte == b'\n').filter(|marker| !marker.is_empty())
+    {
+        marker_lengths[usize::from(marker[0])] |= length_bit(marker);
+    }
     let is_plain = |item: &Bound<'_, PyAny>| {
         let text = item.cast::<PyString>().ok().and_then(|text| text.to_str().ok());
         let bytes = text.unwrap_or_default().as_bytes();
         bytes.is_ascii()
             && bytes.first().is_some_and(u8::is_ascii_graphic)
             && bytes.last().is_some_and(u8::is_ascii_graphic)
-            && !markers.contains(item).unwrap_or(true)
+            && marker_lengths[usize::from(bytes[0])] & length_bit(bytes) == 0
     };
     let items = texts.iter_borrowed().enumerate();
     items.filter(|(_, item)| !is_plain(item)).map(|(index, _)| index).collect()

@@ -87,7 +87,12 @@ impl<'a> StringEncoder<'a> {
         let ranks = &ranks[..];
         let codes = self.numbers.iter().map(move |&number| ranks[number as usize]);
         let codes = match sorted.len() {
-            ..=0x80 => LevelCodes::I8(codes.map(|code| code as i8).collect()),
+            ..=0x80 => {
+                // A table that any byte fits needs no bounds checks.
+                let ranks: [i8; 256] =
+                    std::array::from_fn(|n| ranks.get(n).map_or(0, |&r| r as i8));
+                LevelCodes::I8(self.numbers.iter().map(|&n| ranks[n as usize % 256]).collect())
+            }
             0x81..=0x8000 => LevelCodes::I16(codes.map(|code| code as i16).collect()),
             _ => LevelCodes::I32(codes.collect()),
         };
