@@ -703,6 +703,7 @@ class Message(TypedDict):
 
     data: bytes
     reads_table: bool  # Whether a shard needs its block's features for them.
+    answer_bytes: int  # The most that one shard's answers about nodes take.
 
 @type_check_only
 class SubtreeBatch(TypedDict):
@@ -924,8 +925,11 @@ class TestedColumns(TypedDict):
     whole: list[int]  # Those whose finite values are all whole numbers.
 
 def scan_tested_columns(tree: Tree, X: _Features, threads: int) -> TestedColumns: ...
-def doubtful_texts(texts: tuple[Any, ...], markers: frozenset[str]) -> list[int]:
-    """Return where texts are among `markers`, are not ASCII, or do not start and end visibly."""
+def doubtful_texts(texts: tuple[Any, ...], markers: str) -> list[int]:
+    """Return where texts are not ASCII, do not start and end visibly, or may be a marker.
+
+    `markers` has one on each line.
+    """
 
 _Recoding: TypeAlias = tuple[Sequence[int], Sequence[int], Sequence[tuple[float, float]]]
 

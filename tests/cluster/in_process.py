@@ -31,6 +31,9 @@ class Immediate(Workers):
     def gather(self, futures):
         return list(futures)
 
+    def call_directly(self, function, futures):
+        return None
+
 
 class Blocks(DistributedRows):
     def __init__(self, workers, model, X, y, weights, cuts):

@@ -1,8 +1,9 @@
-"""Carrying the core's messages, as plain tasks.
+"""Carrying the core's messages.
 
 A shard is a pure function of an earlier one and of some commands. So when a worker is lost, Dask
 computes its shards again like any other results, and the fit goes on. A task costs the scheduler
 more than most commands cost a worker, so only some shards, the checkpoints, are results of tasks.
+Between checkpoints, small queries go to the workers without tasks.
 """
 
 from __future__ import annotations
@@ -11,7 +12,8 @@ import logging
 from collections import deque
 from collections.abc import Callable
 from dataclasses import astuple, dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 import numpy as np
 from distributed import Future
@@ -23,7 +25,7 @@ from dtrs.dask._partitions import prefer_worker
 from dtrs.dask._rows import DistributedRows, Outcomes, join_features
 from dtrs.dask._shard import ShardState
 from dtrs.dask._shuffle import shuffle
-from dtrs.dask._workers import aligned, task_threads
+from dtrs.dask._workers import FAN_IN, aligned, merged_together, task_threads
 
 if TYPE_CHECKING:
     from dtrs._native import Message, SubtreeBatch, _Bytes, _Features
@@ -35,7 +37,9 @@ _MAX_TRIPS_PER_CHECKPOINT = 12
 _log = logging.getLogger("dtrs.dask")
 
 
-class Reply(NamedTuple):
+class Reply(TypedDict):
+    """Dask sends the array in a plain dict as it is. It would copy one in a named tuple."""
+
     data: _Bytes
     total_bytes: int  # Of this reply and of all that were merged into it.
     largest_bytes: int
@@ -60,8 +64,8 @@ class Traffic:
 
     def add(self, replies: list[Reply]) -> None:
         for reply in replies:
-            self.total_bytes += reply.total_bytes
-            self.largest_bytes = max(self.largest_bytes, reply.largest_bytes)
+            self.total_bytes += reply["total_bytes"]
+            self.largest_bytes = max(self.largest_bytes, reply["largest_bytes"])
 
     def log(self) -> None:
         _log.debug("level %s: %d bytes sent, at most %d at once", *astuple(self))
@@ -86,6 +90,7 @@ class Cluster:
         self.rereads_table = True
         self._commands: tuple[bytes, ...] = ()  # Since the checkpoints in `_shards`.
         self._awaited: deque[list[Future[Any]]] = deque()
+        self._direct_replies: list[Reply] | None = None
         self._received: list[Future[Any]] = []
         self._received_bytes = 0
         rows.features, rows.outcomes, rows.blocks = [], [], []
@@ -99,32 +104,32 @@ class Cluster:
         bytes_per_shard = sum(map(len, self._commands)) + sum(
             len(query["data"]) for query in queries
         )
+        self._traffic = Traffic(level, self.n_shards * bytes_per_shard)
+        # Only the division of nodes is cheap to repeat, and adds little that Dask cannot see.
+        is_cheap = bool(level) and not reads_table
+        needs_checkpoint = len(self._commands) >= (_MAX_TRIPS_PER_CHECKPOINT if is_cheap else 1)
+        if level is not None and not reads_table and self._suit_a_direct_call(queries):
+            self._direct_replies = self._ask_directly(first_query, needs_checkpoint)
+            if self._direct_replies:
+                return
+            needs_checkpoint = False
         # Dask delays a submission that closely follows another. So the first query takes the
         # commands along, and the last replies are only released when the next are awaited.
         replies = [self._submit_query(first_query, reads_table)]
-        # Only the division of nodes is cheap to repeat, and adds little that Dask cannot see.
-        is_cheap = bool(level) and not reads_table
-        if len(self._commands) >= (_MAX_TRIPS_PER_CHECKPOINT if is_cheap else 1):
+        if needs_checkpoint:
             self._checkpoint(reads_table)
         replies += [self._submit_query(query) for query in later_queries]
         if reads_table and not self.rereads_table:
             self._features = []
         self._awaited = deque(self._workers.merge(_merge, futures) for futures in replies)
-        self._traffic = Traffic(level, self.n_shards * bytes_per_shard)
 
     def receive(self) -> list[_Bytes]:
         """Return the replies to the next query."""
-        futures = self._awaited.popleft()
-        # Releasing replies is a message to the scheduler too, so small ones go together.
-        if not self._commands or self._received_bytes > self.message_bytes:
-            self._received, self._received_bytes = [], 0
-        replies: list[Reply] = self._workers.gather(futures)
-        self._received += futures
-        self._received_bytes += sum(len(reply.data) for reply in replies)
+        replies, self._direct_replies = self._direct_replies or self._gather_next(), None
         self._traffic.add(replies)
         if not self._awaited:
             self._traffic.log()
-        return [reply.data for reply in replies]
+        return [reply["data"] for reply in replies]
 
     def finish(self, batches: list[SubtreeBatch]) -> list[_Bytes]:
         """Move each batch of nodes' rows to one worker, and return the subtrees grown there."""
@@ -141,7 +146,34 @@ class Cluster:
         traffic = Traffic("subtrees")
         traffic.add(replies)
         traffic.log()
-        return [reply.data for reply in replies]
+        return [reply["data"] for reply in replies]
+
+    def _suit_a_direct_call(self, queries: list[Message]) -> bool:
+        """All replies pass through the scheduler at once, so they must fit in one message."""
+        query, *others = queries
+        is_small = self.n_shards * query["answer_bytes"] <= self.message_bytes
+        return is_small and not others and not query["reads_table"]
+
+    def _ask_directly(self, query: Message, with_checkpoint: bool) -> list[Reply] | None:
+        """Return the replies that tasks would give, or None if it takes tasks."""
+        shards, commands, n_jobs = self._shards, self._commands, self._workers.n_jobs
+        answer = partial(_answer, X=None, commands=commands, query=query["data"], n_jobs=n_jobs)
+        if with_checkpoint:  # Its tasks share their work with the call, and end with it.
+            self._checkpoint(reads_table=False)
+        replies = self._workers.call_directly(answer, shards)
+        while replies and len(replies) > FAN_IN:  # Another order would round otherwise.
+            replies = list(map(_merge, merged_together(replies)))
+        return replies
+
+    def _gather_next(self) -> list[Reply]:
+        futures = self._awaited.popleft()
+        # Releasing replies is a message to the scheduler too, so small ones go together.
+        if not self._commands or self._received_bytes > self.message_bytes:
+            self._received, self._received_bytes = [], 0
+        replies: list[Reply] = self._workers.gather(futures)
+        self._received += futures
+        self._received_bytes += sum(len(reply["data"]) for reply in replies)
+        return replies
 
     def _checkpoint(self, reads_table: bool) -> None:
         self._shards = self._map_shards(ShardState.after, reads_table)
@@ -181,15 +213,15 @@ def _answer(
     n_jobs: int | None,
 ) -> Reply:
     data = state.after(X, commands, n_jobs).shard.answer(query, X, task_threads(n_jobs))
-    return Reply(data, total_bytes=len(data), largest_bytes=len(data))
+    return Reply(data=data, total_bytes=len(data), largest_bytes=len(data))
 
 
 def _merge(replies: list[Reply]) -> Reply:
-    data = _native.merge_answers([reply.data for reply in replies])
+    data = _native.merge_answers([reply["data"] for reply in replies])
     return Reply(
-        data,
-        total_bytes=len(data) + sum(reply.total_bytes for reply in replies),
-        largest_bytes=max(len(data), *(reply.largest_bytes for reply in replies)),
+        data=data,
+        total_bytes=len(data) + sum(reply["total_bytes"] for reply in replies),
+        largest_bytes=max(len(data), *(reply["largest_bytes"] for reply in replies)),
     )
 
 
@@ -216,4 +248,4 @@ def _grow_subtrees(job: bytes, parts: list[MovedRows], n_jobs: int | None) -> Re
     data = _native.finish_subtrees(job, X, nodes, y, weights, task_threads(n_jobs))
     arrays = [*(X if isinstance(X, list) else [X]), nodes, y, weights]
     moved = sum(array.nbytes for array in arrays if isinstance(array, np.ndarray))
-    return Reply(data, total_bytes=moved + len(data), largest_bytes=max(moved, len(data)))
+    return Reply(data=data, total_bytes=moved + len(data), largest_bytes=max(moved, len(data)))

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate, groupby, pairwise
-from math import ceil
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -20,6 +19,9 @@ from scipy.sparse import issparse
 from dtrs._input.outcomes import decode_arrow
 from dtrs._input.targets import NO_TARGET
 from dtrs.dask._workers import Workers
+
+# A block that is a little too large for its worker's share of the rows is not worth moving.
+_SHARE_THAT_MUST_FIT = 0.75
 
 
 class Block(NamedTuple):
@@ -90,20 +92,22 @@ class Partitions:
         return blocks
 
     def _choose_workers(self, groups: list[list[int]]) -> list[str]:
-        """Keep each block where most of its partitions are, unless that worker has its share."""
+        """Keep each block where most of its partitions are, unless that worker has its share.
+
+        Every step waits for the worker with the most rows, so the largest blocks are placed first.
+        """
         threads, holders = self._workers.threads, self._workers.client.who_has(self.X)
-        room = Counter(
-            {
-                name: ceil(len(groups) * count / self._workers.n_threads)
-                for name, count in threads.items()
-            }
-        )
-        addresses = []
-        for group in groups:
-            held = Counter(name for index in group for name in holders.get(self.X[index].key, ()))
-            with_room = [address for address, free in room.items() if free > 0]
-            addresses.append(max(with_room, key=lambda name: (held[name], room[name])))
-            room[addresses[-1]] -= 1
+        sizes = [self._starts[group[-1] + 1] - self._starts[group[0]] for group in groups]
+        rows_per_thread = self._starts[-1] / self._workers.n_threads
+        room = {name: rows_per_thread * count for name, count in threads.items()}
+        addresses = [""] * len(groups)
+        for block in sorted(range(len(groups)), key=sizes.__getitem__, reverse=True):
+            keys = (self.X[index].key for index in groups[block])
+            held = Counter(name for key in keys for name in holders.get(key, ()))
+            needed = min(_SHARE_THAT_MUST_FIT * sizes[block], max(room.values()))
+            with_room = [address for address, free in room.items() if free >= needed]
+            addresses[block] = max(with_room, key=lambda name: (held[name], room[name]))
+            room[addresses[block]] -= sizes[block]
         return addresses
 
     def _rows(self, name: str, start: int, stop: int, worker: str) -> Future[Any]:

@@ -12,6 +12,7 @@ from dask.utils import parse_bytes
 from distributed import Future, futures_of, get_client
 
 from dtrs._utils.threads import thread_count
+from dtrs.dask._direct import call_on_results
 from dtrs.dask._pairing import in_one_graph
 from dtrs.dask._versions import VersionChecked, check_workers
 
@@ -103,25 +104,39 @@ class Workers:
         return self.submit(copy, value)
 
     def gather(self, futures: Sequence[Future[Any]]) -> list[Any]:
-        # `Client.gather` prints a traceback for each task that fails or is dropped while it waits.
-        for future in futures:
-            if future.status != "finished" and (future.exception() or future.cancelled()):
-                future.result()
+        _wait(futures)
         return list(self.client.gather(futures))
+
+    def call_directly(
+        self, function: Callable[[Any], Any], futures: Sequence[Future[Any]]
+    ) -> list[Any] | None:
+        """Do as `gather` of `map`, without tasks. Return None if only tasks can do it."""
+        _wait(futures)
+        return call_on_results(self.client, function, futures)
 
     def merge(
         self, merge: Callable[..., Any], futures: list[Future[Any]], **keywords: Any
     ) -> list[Future[Any]]:
         """Merge consecutive results on the workers until few are left."""
         while len(futures) > FAN_IN:
-            groups = [futures[start : start + FAN_IN] for start in range(0, len(futures), FAN_IN)]
-            futures = self.map(merge, groups, priority=2, **keywords)
+            futures = self.map(merge, merged_together(futures), priority=2, **keywords)
         return futures
 
     def _track(self, futures: list[Future[Any]]) -> list[Future[Any]]:
         """Note futures, so that they are released on exit."""
         self._futures.update(futures)
         return futures
+
+
+def merged_together(items: list[Any]) -> list[list[Any]]:
+    return [items[start : start + FAN_IN] for start in range(0, len(items), FAN_IN)]
+
+
+def _wait(futures: Sequence[Future[Any]]) -> None:
+    # Dask's own ways print a traceback for each task that fails or is dropped meanwhile.
+    for future in futures:
+        if future.status != "finished" and (future.exception() or future.cancelled()):
+            future.result()
 
 
 def _position(partition: Any) -> tuple[int, ...]:

@@ -170,6 +170,7 @@ fn replies(list: &Bound<'_, PyAny>) -> PyResult<Vec<Vec<u8>>> {
 struct Message {
     data: Vec<u8>,
     reads_table: bool,
+    answer_bytes: usize,
 }
 
 #[derive(IntoPyObject)]
@@ -185,8 +186,11 @@ impl Cluster for PythonCluster {
         queries: Vec<distributed::Message>,
         level: Option<u32>,
     ) -> dtrs_core::Result<()> {
-        let convert =
-            |distributed::Message { bytes, reads_table }| Message { data: bytes, reads_table };
+        let convert = |distributed::Message { bytes, reads_table, answer_bytes }| Message {
+            data: bytes,
+            reads_table,
+            answer_bytes,
+        };
         let arguments =
             (commands.map(convert), Vec::from_iter(queries.into_iter().map(convert)), level);
         self.callbacks.call(|py| self.cluster.call_method1(py, "send", arguments).map(drop))

@@ -62,6 +62,7 @@ pub fn fit_boosting(
             packs_hessians: uses_binned_table && units.suit_packed_hessians(),
         },
         leaves: Vec::new(),
+        least_gains: Vec::new(),
     };
     for (index, &seed) in spec.seeds.iter().enumerate() {
         if on_round(run_round(&mut rows, params, index, seed)?)? {
@@ -84,6 +85,8 @@ struct ShardedRows<'a, 'table> {
     layout: BoostingLayout,
     /// Of each of the latest round's trees.
     leaves: Vec<Vec<Leaf>>,
+    /// Of each of the latest round's trees that reached the limit on leaves, and else zero.
+    least_gains: Vec<f64>,
 }
 
 impl BoostingRows for ShardedRows<'_, '_> {
@@ -102,10 +105,12 @@ impl BoostingRows for ShardedRows<'_, '_> {
 
     fn grow_trees(&mut self, seeds: &[u64], leaf_update: LeafUpdate) -> Result<Vec<Tree>> {
         let max_leaves = self.tree_params.max_leaf_nodes;
-        let plan = Plan { context: self.context, bins: self.bins, max_leaves, may_move: false };
+        let expected_least_gains = &std::mem::take(&mut self.least_gains);
+        let (context, bins) = (self.context, self.bins);
+        let plan = Plan { context, bins, max_leaves, may_move: false, expected_least_gains };
         let mut trees = Vec::with_capacity(seeds.len());
         self.leaves.clear();
-        for Grown { tree, leaves } in
+        for Grown { tree, leaves, least_gain } in
             grow_started_trees(&mut self.connection, plan, seeds, &self.empty)?
         {
             let mut tree = self.context.source.with_real_thresholds(tree);
@@ -114,6 +119,7 @@ impl BoostingRows for ShardedRows<'_, '_> {
                 self.set_quantiles(&mut tree, &leaves, level, interpolation)?;
             }
             trees.push(tree);
+            self.least_gains.push(if max_leaves == Some(leaves.len()) { least_gain } else { 0.0 });
             self.leaves.push(leaves);
         }
         Ok(trees)

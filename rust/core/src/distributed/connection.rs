@@ -24,6 +24,8 @@ pub struct Message {
     pub bytes: Vec<u8>,
     /// Whether the shard needs its table at hand.
     pub reads_table: bool,
+    /// The most bytes that one shard's answers to these queries take, as far as that is known.
+    pub answer_bytes: usize,
 }
 
 /// Carries messages.
@@ -98,6 +100,7 @@ impl<'a> Connection<'a> {
         let to_message = |batch: &[SizedQuery]| Message {
             bytes: encode(&Vec::from_iter(batch.iter().map(|sized| &sized.query))),
             reads_table: batch.iter().any(|sized| sized.query.reads_table()),
+            answer_bytes: batch.iter().map(answer_bytes).sum(),
         };
         let messages: Vec<_> =
             batches(&queries, self.table.message_bytes, answer_bytes).map(to_message).collect();
@@ -105,6 +108,7 @@ impl<'a> Connection<'a> {
         let commands = (!commands.is_empty()).then(|| Message {
             bytes: encode(&commands),
             reads_table: commands.iter().any(Command::reads_table),
+            answer_bytes: 0,
         });
         let n_messages = messages.len();
         self.table.cluster.send(commands, messages, self.level)?;

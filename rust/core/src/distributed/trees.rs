@@ -66,7 +66,7 @@ pub fn fit_trees(
         let mut grown = with_shard_criterion!(starter.criterion, criterion => {
             let context = &trainer.context(criterion, limits, units.target_exponent, None);
             // A limit on leaves makes all nodes compete, so none can be finished apart from the rest.
-            let plan = Plan { context, bins: &bins, max_leaves, may_move: max_leaves.is_none() };
+            let plan = Plan { context, bins: &bins, max_leaves, may_move: max_leaves.is_none(), expected_least_gains: &[] };
             grow_started_trees(connection, plan, &[seed], &empty)
         })?;
         let tree = spec.pruned(complete_tree(&table, &trainer, units, grown.remove(0))?);

@@ -2,7 +2,7 @@
 
 use super::fetch::{FetchedHistograms, HistogramRequest};
 use super::search::Fetched;
-use super::{Leaf, Plan};
+use super::{Grown, Leaf, Plan};
 use crate::Result;
 use crate::binning::Bins;
 use crate::criterion::{Mergeable, Summary};
@@ -18,6 +18,8 @@ use crate::split::node_context::NodeContext;
 const MESSAGES_PER_BATCH: usize = 8;
 /// About what each number of a histogram takes in a message, once it is narrowed.
 const BYTES_PER_NUMBER: usize = 3;
+/// A node is not divided ahead of the grower if its gain is below this share of the least that is expected.
+const SHARE_OF_LEAST_GAIN: f64 = 0.8;
 
 pub struct FrontierNode<C: Mergeable> {
     pub summary: Summary<C::NodeStats>,
@@ -66,6 +68,12 @@ impl<C: Mergeable> FrontierNode<C> {
             Outcome::Split(split) => Some(split),
             Outcome::Leaf | Outcome::Move => None,
         }
+    }
+
+    /// Best-first growth reaches a split only after all those above it, so this is the least gain on the
+    /// way down to it.
+    fn priority(&self) -> Option<f64> {
+        Some(self.split()?.gain.min(self.min_gain_above))
     }
 }
 
@@ -150,7 +158,7 @@ impl<'a, 'connection, C: Mergeable> Frontier<'a, 'connection, C> {
     /// The id of a node's left child. If the node is not divided yet, it is now, in a batch with others.
     pub fn left_child(&mut self, id: u32) -> Result<u32> {
         if self.node(id).left_child.is_none() {
-            let mut queue = self.likely_to_be_divided();
+            let mut queue = self.likely_to_be_divided(self.node(id));
             queue.retain(|&other| other != id);
             queue.insert(0, id);
             let limit = MESSAGES_PER_BATCH * self.connection.capacity();
@@ -162,18 +170,23 @@ impl<'a, 'connection, C: Mergeable> Frontier<'a, 'connection, C> {
         Ok(self.node(id).left_child.expect("it was divided"))
     }
 
-    /// The undivided nodes that the grower may come to divide, in the order in which to do so.
-    fn likely_to_be_divided(&self) -> Vec<u32> {
+    /// The undivided nodes that the grower may come to divide after `next`, in the order in which to do so.
+    fn likely_to_be_divided(&self, next: &FrontierNode<C>) -> Vec<u32> {
         struct RankedNode {
             id: u32,
             tree: usize,
-            /// Best-first growth reaches a split only after all those above it, so this is the least gain
-            /// on the way down to it.
             priority: f64,
         }
+        let least_priority = |tree: usize| {
+            let expected = self.plan.expected_least_gains.get(tree).copied().unwrap_or(0.0);
+            let reached = next.priority().filter(|_| tree == next.tree);
+            SHARE_OF_LEAST_GAIN * expected.min(reached.unwrap_or(f64::INFINITY))
+        };
         let candidate = |(id, node): (u32, &FrontierNode<C>)| {
-            let priority = node.split()?.gain.min(node.min_gain_above);
-            Some(RankedNode { id, tree: node.tree, priority })
+            let priority = node.priority()?;
+            let is_unlikely =
+                self.plan.max_leaves.is_some() && priority < least_priority(node.tree);
+            (!is_unlikely).then_some(RankedNode { id, tree: node.tree, priority })
         };
         let mut candidates: Vec<_> = (0..).zip(&self.nodes).filter_map(candidate).collect();
         let max_splits = if let Some(max_leaves) = self.plan.max_leaves {
@@ -192,24 +205,25 @@ impl<'a, 'connection, C: Mergeable> Frontier<'a, 'connection, C> {
             .collect()
     }
 
-    /// The leaves of the tree that was grown from the node `root`.
-    pub fn leaves(&self, root: u32, tree: &Tree) -> Vec<Leaf> {
+    /// Finds the leaves of the tree that was grown from the node `root`.
+    pub fn grown(&self, root: u32, tree: Tree) -> Grown {
         // By node of the tree, its id here. A parent comes before its children, and fills in theirs.
         let mut ids = vec![root; tree.nodes.len()];
-        let mut leaves = Vec::new();
+        let (mut leaves, mut least_gain) = (Vec::new(), f64::INFINITY);
         for (slot, tree_node) in tree.nodes.iter().enumerate() {
             let node = self.node(ids[slot]);
             if tree_node.test.is_some()
                 && let Some(left_child) = node.left_child
             {
                 ids[tree_node.children()].copy_from_slice(&[left_child, left_child + 1]);
+                least_gain = least_gain.min(self.node(left_child).min_gain_above);
             } else {
                 let node_context =
                     matches!(node.outcome, Outcome::Move).then(|| node.node_context.clone());
                 leaves.push(Leaf { slot, nodes: self.undivided_nodes_in(ids[slot]), node_context });
             }
         }
-        leaves
+        Grown { tree, leaves, least_gain }
     }
 
     /// The nodes in which the shards now hold the rows of the node `id`.

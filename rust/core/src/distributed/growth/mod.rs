@@ -38,12 +38,16 @@ pub struct Plan<'a, C> {
     pub max_leaves: Option<usize>,
     /// Whether a small node's rows may be moved to one machine, for its subtree to be grown there.
     pub may_move: bool,
+    /// By tree, a guess at the least gain that a limit on leaves will let in. May be empty.
+    pub expected_least_gains: &'a [f64],
 }
 
 /// A tree whose thresholds are in the units of the search, and where its leaves' rows are.
 pub struct Grown {
     pub tree: Tree,
     pub leaves: Vec<Leaf>,
+    /// Of any of its splits.
+    pub least_gain: f64,
 }
 
 pub struct Leaf {
@@ -67,7 +71,7 @@ pub fn grow_started_trees<C: Mergeable>(
     let splitter = RemoteSplitter(Mutex::new(Frontier::new(connection, plan, seeds)?));
     let grow_from = |root: u32| {
         let tree = grow(&splitter, root, empty, max_leaves, runtime)?;
-        Ok(Grown { leaves: splitter.frontier().leaves(root, &tree), tree })
+        Ok(splitter.frontier().grown(root, tree))
     };
     let trees = (0..seeds.len() as u32).map(grow_from).collect();
     splitter.frontier().connection.level = None;
