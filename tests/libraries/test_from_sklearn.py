@@ -96,6 +96,15 @@ def test_a_score_of_zero_keeps_its_class():
     assert_array_equal(dtrs.from_model(source).predict(X), source.predict(X))
 
 
+def test_rounds_that_cancel_keep_their_class():
+    X, score = numbers(0, gaps=False)
+    source = ensemble.GradientBoostingClassifier(n_estimators=2).fit(X, target(score, 2))
+    for (member,), value in zip(source.estimators_, [1, -1], strict=True):
+        member.tree_.value[:] = value
+    assert not source.decision_function(X).any()
+    assert_array_equal(dtrs.from_model(source).predict(X), source.predict(X))
+
+
 def test_thresholds_are_the_last_doubles_that_pass():
     patterns = np.random.default_rng(0).integers(0, 2**32, 5000).astype(np.uint32)
     edges = np.finfo(np.float32)

@@ -160,9 +160,18 @@ def _boosting(estimator: Any) -> SourceModel:
     if estimator.loss == "exponential":
         source.link_scale = 2.0
     if source.link == "logistic" and source.base_scores == [0.0]:
-        # scikit-learn gives a score of zero to the second class, and dtrs to the first.
-        source.base_scores = [math.ulp(1.0) ** 4]
+        # scikit-learn gives a score of zero to the second class, and dtrs to the first. Rounds can
+        # cancel exactly, so what tips the score must be added after them.
+        source.trees.append(_single_leaf(source.trees[0], math.ulp(1.0) ** 4))
+        source.tree_weights.append(1.0)
     return source
+
+
+def _single_leaf(tree: SourceTree, value: float) -> SourceTree:
+    """Return a tree's root as a leaf that predicts `value`."""
+    root = {name: part[:1] for name, part in vars(tree).items() if isinstance(part, np.ndarray)}
+    leaf = {"left": np.array([-1]), "right": np.array([-1]), "value": np.array([[value]])}
+    return SourceTree(**root | leaf, level_sets={})
 
 
 def _set_start(source: SourceModel, base_scores: NDArray[np.float64]) -> None:
