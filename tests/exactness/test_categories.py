@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import dtrs
 from benchmarks.accuracy import native_and_ordinal_scores, titanic_scores
+from dtrs._utils.tuning import tuned
 from tests.exactness.comparing import (
     assert_best_decisions,
     assert_same_routes,
@@ -121,3 +122,21 @@ def test_titanic_names_and_tickets_do_no_harm():
 def test_categories_score_as_well_as_ordinal_codes():
     results = native_and_ordinal_scores(10_000, max_depth=6)
     assert np.mean([native.score - ordinal.score for _, native, ordinal in results]) >= 0.005
+
+
+@pytest.mark.parametrize("criterion", ["squared_error", "poisson"])
+@pytest.mark.parametrize("tuning", [{}, {"ranked_rows": 0}, {"sorted_rows": 0}], ids=str)
+def test_levels_with_equal_means_are_taken_in_order(criterion, tuning):
+    """Only a cut among the eleven levels whose mean is 2 leaves enough rows on each side."""
+    sizes = [71, 6, 60, 18, 42, 30, 54, 12, 36, 24, 48, 66, 95]
+    levels, rng = np.repeat(np.arange(13), sizes), np.random.default_rng(0)
+    tied = [rng.permutation(np.resize([0, 1, 1, 2, 3, 5], size)) for size in sizes[1:-1]]
+    y = np.concatenate([np.zeros(sizes[0]), *tied, np.full(sizes[-1], 7)])
+    # The root splits off other rows, so that the node's sums are derived from its parent's.
+    X = np.column_stack([np.arange(853) < len(y), np.resize(levels, 853)])
+    model = dtrs.DecisionTreeRegressor(
+        criterion=criterion, min_samples_leaf=281, categorical_features=[1], min_samples_category=1
+    )
+    with tuned(**tuning):
+        model.fit(X, np.r_[y, np.full(853 - len(y), 11)])
+    assert ((model.predict(X[: len(y)]) < 2) == (levels <= 6)).all()

@@ -4,6 +4,8 @@ use super::groups::LevelGroups;
 use crate::criterion::{Criterion, Side};
 
 const POWER_ITERATIONS: usize = 12;
+/// Keys tie if they differ by no more than this share of their mean deviation.
+const KEY_TOLERANCE: f64 = 1.0 / (1u64 << 44) as f64;
 
 /// What the groups predict, and their weights.
 pub struct Predictions {
@@ -33,7 +35,18 @@ pub fn by_prediction<C: Criterion>(groups: &LevelGroups<C>, side: &mut C::Side<'
     }
     let mut order: Vec<usize> = (0..groups.len()).collect();
     order.sort_by(|&a, &b| keys[a].total_cmp(&keys[b]));
+    // A limit on leaves can force a cut between equal keys, whose rounding depends on how rows are held.
+    let tolerance = KEY_TOLERANCE * mean_deviation(&keys, &weights);
+    for tied in order.chunk_by_mut(|&a, &b| keys[b] - keys[a] <= tolerance) {
+        tied.sort_unstable();
+    }
     order
+}
+
+fn mean_deviation(keys: &[f64], weights: &[f64]) -> f64 {
+    let total: f64 = weights.iter().sum();
+    let mean = dot(keys, weights) / total;
+    keys.iter().zip(weights).map(|(key, weight)| weight * (key - mean).abs()).sum::<f64>() / total
 }
 
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
