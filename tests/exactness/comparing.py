@@ -42,6 +42,18 @@ def assert_same_tree(model, nodes, problem):
         assert abs(impurity - node.cost / node.weight) <= 1e-9 * impurity + floor
 
 
+def assert_nodes_describe_rows(model, problem):
+    """Assert that each node has the count, weight and value of the rows that reach it."""
+    tree, grower = model.tree_, problem.grower
+    visits = model.decision_path(problem.X).toarray().astype(bool).T & (problem.weights > 0)
+    assert_array_equal(tree.n_node_samples, visits.sum(axis=1))
+    assert_allclose(tree.weighted_n_node_samples, visits @ problem.weights, rtol=1e-11)
+    size = np.abs(problem.Y).max() if problem.kind == "Regressor" else 1
+    for value, is_visited in zip(tree.value, visits, strict=True):
+        expected = grower.node(np.flatnonzero(is_visited), 0, (-np.inf, np.inf)).value
+        assert_allclose(value, expected, rtol=0, atol=1e-11 * size)
+
+
 def replay(model, problem):
     """Return reference nodes, in the order of their ids, divided as the model divides its rows."""
     tree, grower, cuts = model.tree_, problem.grower, thresholds(model)

@@ -2,8 +2,18 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import dtrs
+from tests.exactness.comparing import assert_nodes_describe_rows, model_bytes
+from tests.exactness.problems import (
+    ALL_WEIGHTS,
+    EXTREME_TARGETS,
+    ORDINARY_TARGETS,
+    examples,
+    problems,
+)
 from tests.reference.best_tree import leaf_loss, least_loss
 
 OBJECTIVES = ["error", "costs", "brier", "squared"]
@@ -75,3 +85,45 @@ def test_the_tree_keeps_its_limits_and_is_no_worse_than_the_greedy_one(objective
         assert loss <= greedy_loss
         assert model.improvement_ == pytest.approx(1 - loss / greedy_loss, abs=1e-9)
         assert model.kept_ == ("optimized" if loss < greedy_loss else "greedy")
+
+
+AWKWARD = {
+    "criteria": ["gini", "squared_error"],
+    "rows": (1, 200),
+    "weights": ALL_WEIGHTS,
+    "targets": ORDINARY_TARGETS | EXTREME_TARGETS,
+}
+budgets = st.fixed_dictionaries(
+    {
+        "max_leaf_nodes": st.integers(2, 12),
+        "max_depth": st.sampled_from([None, 1, 2, 4]),
+        "min_samples_leaf": st.sampled_from([1, 2, 7]),
+    }
+)
+
+
+@examples(60)
+@given(problems(**AWKWARD) | problems(levels=(2, 40), **AWKWARD), budgets, st.booleans())
+def test_awkward_tables_give_a_true_tree_within_the_limits(problem, budget, is_validated):
+    def fit(family, **params):
+        categorical = problem.rules.categorical_features or None
+        cls = getattr(dtrs, family + problem.kind)
+        model = cls(categorical_features=categorical, **budget, **params)
+        return model.fit(problem.X, problem.y, sample_weight=problem.sample_weight)
+
+    def loss(model):
+        leaves = np.where(problem.weights > 0, model.apply(problem.X), -1)
+        objective = "squared" if problem.kind == "Regressor" else "error"
+        parts = (leaves == leaf for leaf in set(leaves) - {-1})
+        return sum(leaf_loss(problem.Y[rows], problem.weights[rows], objective) for rows in parts)
+
+    params = {"cv": 3 if is_validated else None, "effort": 0.1, "shrinkage": 0}
+    model = fit("OptimizedTree", n_jobs=1, **params)
+    assert_nodes_describe_rows(model, problem)
+    assert model.get_n_leaves() <= budget["max_leaf_nodes"]
+    assert model.get_depth() <= (budget["max_depth"] or np.inf)
+    assert (model.tree_.n_node_samples[1:] >= budget["min_samples_leaf"]).all()
+    assert model_bytes(fit("OptimizedTree", n_jobs=2, **params)) == model_bytes(model)
+    if not is_validated:
+        rounding = 1e-9 * loss(model.pruned(max_leaves=1))
+        assert loss(model) <= loss(fit("DecisionTree")) + rounding

@@ -3,11 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
 import dtrs
 from dtrs._utils.tuning import tuned
+from tests.exactness.problems import examples, problems
 from tests.support import assert_same_splits
 
 
@@ -64,6 +67,20 @@ def test_a_tree_is_the_same(kind, params, weights):
     new_rows, _ = table(2000, seed=2)
     assert_array_equal(counted.apply(new_rows), swept.apply(new_rows))
     assert_array_equal(counted.tree_.value, swept.tree_.value)
+
+
+RANKED = {"criteria": ["gini", "squared_error"], "rows": (100, 6000), "features": (1, 12)}
+
+
+@examples(30)
+@given(problems(**RANKED) | problems(levels=(2, 60), **RANKED), st.sampled_from([None, 0.5]))
+def test_a_tree_of_any_table_is_the_same(problem, max_features):
+    model = problem.estimator(max_features=max_features, random_state=0)
+    counted, swept = counted_and_sorted(
+        model, problem.X, problem.y, sample_weight=problem.sample_weight
+    )
+    assert_same_splits(counted, swept)
+    assert_array_equal(counted.apply(problem.X), swept.apply(problem.X))
 
 
 @pytest.mark.parametrize("classes", [2, 11])
