@@ -270,7 +270,7 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
     def __bool__(self) -> bool:
         # shap reads only the classes that it knows, and has no way to be told of others. This is
         # the one call that its TreeExplainer makes on any model before it fails obscurely.
-        if sys._getframe().f_back.f_globals.get("__name__") == "shap.explainers._tree":  # type: ignore[union-attr]
+        if sys._getframe(1).f_globals.get("__name__") == "shap.explainers._tree":
             raise TypeError(
                 f"shap.TreeExplainer cannot read dtrs's {type(self).__name__}. Call "
                 "model.shap_explanation(X), which gives what TreeExplainer(model)(X) would and "
