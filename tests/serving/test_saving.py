@@ -116,6 +116,17 @@ def test_parameters_and_attributes_of_plain_data(path):
     assert repr(restored.pruning_table_) == repr(model.pruning_table_)
 
 
+def test_the_sign_of_nan_does_not_change_a_file(path):
+    """Dividing zero by zero sets it on x86-64, and not on Arm."""
+    model, files = dtrs.DecisionTreeRegressor().fit([[0], [1]], [0, 1]), set()
+    for sign in (1, -1):
+        model.scores_ = np.copysign([np.nan, 0], [sign, -1])
+        model.save(path)
+        files.add(path.read_bytes())
+    assert len(files) == 1
+    assert_equal(dtrs.load(path).scores_.tolist(), [np.nan, -0.0])
+
+
 def test_a_parameter_that_is_code_is_left_out_of_a_file_but_not_of_a_pickle(path):
     X, y = noisy(100)
     model = dtrs.DecisionTreeRegressor(ccp_alpha="cv", cv=KFold(3)).fit(X, y)

@@ -98,6 +98,9 @@ def _has_plain_dtype(array: Any) -> bool:
 
 
 def _array_parts(array: Any) -> tuple[Any, ...]:
+    if array.dtype.kind == "f" and (is_nan := np.isnan(array)).any():
+        array = np.array(array)
+        array[is_nan] = np.nan  # The sign of a computed NaN depends on the processor.
     items = array.ravel().tolist() if array.dtype == object else array.tobytes()
     return array.dtype.str, list(array.shape), items
 
