@@ -19,6 +19,15 @@ def model_bytes(model):
     return model._model.tree.core.to_bytes()
 
 
+def assert_same_threshold(threshold, split, x):
+    """A midpoint may move to a short decimal, by the rounding error of the values beside it."""
+    expected = split.threshold
+    if threshold != expected and not (np.isnan(threshold) and np.isnan(expected)):
+        x = x.astype(np.float64)
+        size = max(abs(x[x <= expected].max()), abs(x[x > expected].min()))
+        assert abs(threshold - expected) <= size * np.finfo(np.float64).eps < np.inf
+
+
 def assert_same_tree(model, nodes, problem):
     """Assert that `model` is the tree of these reference nodes, id for id."""
     tree, ids = model.tree_, {node: index for index, node in enumerate(nodes)}
@@ -31,8 +40,9 @@ def assert_same_tree(model, nodes, problem):
     splits = [node.split for node in nodes if node.children]
     assert_array_equal(tree.feature[inner], [split.feature for split in splits])
     assert_array_equal(tree.missing_go_to_left[inner], [split.missing_left for split in splits])
-    # A midpoint may move by a rounding error to a short decimal.
-    assert_allclose(thresholds(model)[inner], [split.threshold for split in splits], rtol=1e-14)
+    for node, threshold in zip(nodes, thresholds(model), strict=True):
+        if node.children:
+            assert_same_threshold(threshold, node.split, problem.X[node.rows, node.split.feature])
 
     for node, impurity, value in zip(nodes, tree.impurity, tree.value, strict=True):
         # Means that cancel to nothing keep the rounding errors of their terms.
