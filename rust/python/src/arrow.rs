@@ -56,8 +56,8 @@ fn to_python<'py>(
     codes: LevelCodes,
     has_nulls: bool,
 ) -> PyResult<Encoded<'py>> {
-    let levels = levels.into_iter().map(|level| match str::from_utf8(level) {
-        Ok(text) => Ok(PyString::new(py, text).into_any().unbind()),
+    let levels = levels.into_iter().map(|level| match PyString::from_bytes(py, level) {
+        Ok(text) => Ok(text.into_any().unbind()),
         Err(_) => {
             let bytes = PyBytes::new(py, level);
             bytes.call_method1("decode", ("utf-8", "surrogateescape")).map(Bound::unbind)

@@ -30,7 +30,13 @@ pub fn scan_tested_columns(
     }
     let tests = tree.nodes().iter().filter_map(|node| tree.test(node));
     let mut is_tested = vec![false; tree.n_features()];
-    tests.for_each(|test| is_tested[test.feature as usize] = true);
+    let mut n_untested = is_tested.len();
+    for test in tests {
+        n_untested -= usize::from(!std::mem::replace(&mut is_tested[test.feature as usize], true));
+        if n_untested == 0 {
+            break;
+        }
+    }
     let tested =
         Vec::from_iter((0..).zip(is_tested).filter_map(|(feature, is)| is.then_some(feature)));
     // Testing a value takes a small part of the time that fitting on it does.
