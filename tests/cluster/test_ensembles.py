@@ -58,6 +58,19 @@ def test_boosting_is_that_of_the_rows_together(target, params, weights):
     assert_allclose(spread.feature_importances_, local.feature_importances_, atol=1e-7)
 
 
+@pytest.mark.parametrize("edges", [[0], [-1, 1]], ids=["two", "three"])
+def test_boosting_scores_shards_of_several_blocks_of_rows(edges):
+    rows, score = noisy(40_000, 3)
+    y, weights = np.digitize(score, edges), np.resize(WEIGHTS, len(rows))
+    spread, local = (
+        library.HistGradientBoostingClassifier(max_iter=3, early_stopping=False, random_state=0)
+        for library in (dtrs.dask, dtrs)
+    )
+    fit_in_blocks(spread, rows, y, weights, [1000])
+    local.fit(rows, y, weights)
+    assert_allclose(spread.predict_proba(rows), local.predict_proba(rows), atol=1e-7)
+
+
 @pytest.mark.parametrize("target", ["two", "real"])
 def test_boosting_stops_on_the_training_rows(target):
     params = {"early_stopping": True, "validation_fraction": None, "tol": 0.1, "max_iter": 40}

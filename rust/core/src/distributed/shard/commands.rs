@@ -18,8 +18,10 @@ use crate::learn::boosting::scores::Scores;
 use crate::math::rng::Rng;
 use crate::model::{Rule, Test};
 use crate::runtime::Runtime;
-use crate::split::{RowSet, for_each_row_by_leaf};
+use crate::split::RowSet;
 use crate::{Error, Result};
+
+const BLOCK_ROWS: usize = 1 << 13;
 
 impl Shard {
     /// The shard after some commands. Its `table` is needed if their message says so.
@@ -212,19 +214,26 @@ impl Shard {
     }
 
     pub(super) fn updated_scores(&self, updates: &[ScoreUpdate], runtime: &Runtime) -> Vec<f64> {
-        let mut scores = self.scores.to_vec();
         // A shard may have no rows with weight.
-        let n_scores = (scores.len() / self.y.len().max(1)).max(1);
-        let group = |update: &ScoreUpdate| {
-            let node = &self.nodes[&update.node];
-            ((node.tree, update.amount), node.rows.list(runtime))
-        };
-        let lists: Vec<_> = updates.iter().map(group).collect();
-        let groups: Vec<_> =
-            lists.iter().map(|(update, positions)| (*update, &**positions)).collect();
-        for_each_row_by_leaf(&groups, &mut scores, n_scores, runtime, |&(tree, amount), row| {
-            row[tree] += amount
-        });
+        let n_scores = (self.scores.len() / self.y.len().max(1)).max(1);
+        let nodes = Vec::from_iter(updates.iter().map(|update| &self.nodes[&update.node]));
+        let lists = Vec::from_iter(nodes.iter().map(|node| node.rows.list(runtime)));
+        let mut unvisited = Vec::from_iter(lists.iter().map(|list| &list[..]));
+        let mut scores = Vec::with_capacity(self.scores.len());
+        // Each block of rows is updated straight after it is copied, while it is in cache.
+        for block in self.scores.chunks(BLOCK_ROWS * n_scores) {
+            scores.extend_from_slice(block);
+            let end = (scores.len() / n_scores) as u32;
+            for ((update, node), positions) in updates.iter().zip(&nodes).zip(&mut unvisited) {
+                let (amount, of_tree) = (update.amount, &mut scores[node.tree..]);
+                let mut n_visited = 0;
+                for &position in positions.iter().take_while(|&&position| position < end) {
+                    of_tree[position as usize * n_scores] += amount;
+                    n_visited += 1;
+                }
+                *positions = &positions[n_visited..];
+            }
+        }
         scores
     }
 }
