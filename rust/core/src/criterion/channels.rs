@@ -12,8 +12,30 @@
 
 use super::mean::Mean;
 
-/// A row's weight and target.
+/// The most channels that a node may have.
+pub const MAX_CHANNELS: usize = 64;
+
+/// Some rows of a table, and the samples of all its rows.
 #[derive(Clone, Copy)]
+pub struct ListedRows<'a, S> {
+    pub rows: &'a [u32],
+    pub samples: &'a [S],
+}
+
+impl<S: Copy> ListedRows<'_, S> {
+    #[inline(always)]
+    pub fn sample(&self, row: u32) -> S {
+        self.samples[row as usize]
+    }
+
+    #[inline(always)]
+    pub fn iter(&self) -> impl Iterator<Item = S> {
+        self.rows.iter().map(|&row| self.sample(row))
+    }
+}
+
+/// A row's weight and target.
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct RowTarget {
     pub weight: f64,
@@ -28,30 +50,67 @@ pub struct GroupSums<'a> {
     pub channels: &'a [f64],
 }
 
-/// The target channels of one node, which also serve the nodes below it. The buffers are reused.
-#[derive(Default)]
+/// The target channels of one node, which can also serve the nodes below it.
+#[derive(Clone)]
 pub struct TargetChannels {
-    /// The rows that were last converted.
-    pub rows: Vec<RowTarget>,
+    pub(super) n_channels: usize,
     /// By channel, the sum over the node.
-    pub totals: Vec<f64>,
+    pub(super) totals: [f64; MAX_CHANNELS],
     /// How many times each channel counts. Two classes mirror each other, so one channel stands for both.
     pub multiplicity: f64,
     /// What a regression's one channel is the deviation from.
     pub(super) mean: Mean,
-    /// By channel, its class. The class that one channel leaves out comes second.
-    pub(super) classes: Vec<usize>,
-    /// By class that has rows, its channel; or with one channel, what a unit of weight adds to that.
+    /// The classes that may have rows, in increasing order, and their weights. Each has a channel, or of two
+    /// just the `lighter`.
+    pub(super) n_classes: usize,
+    pub(super) classes: [u32; MAX_CHANNELS],
+    pub(super) class_weights: [f64; MAX_CHANNELS],
+    pub(super) lighter: usize,
+    /// By class, its channel; or with one channel, what a unit of weight adds to that.
     pub(super) class_channels: Vec<f64>,
 }
 
 impl TargetChannels {
-    /// Takes the rows that were last converted off the totals.
+    /// For targets of so many classes, or of none.
+    pub(super) fn new(n_classes: usize) -> Self {
+        Self {
+            n_channels: 1,
+            totals: [0.0; MAX_CHANNELS],
+            multiplicity: 1.0,
+            mean: Mean::default(),
+            n_classes: 0,
+            classes: [0; MAX_CHANNELS],
+            class_weights: [0.0; MAX_CHANNELS],
+            lighter: 0,
+            class_channels: vec![0.0; n_classes],
+        }
+    }
+
+    /// By channel, the sum over the node.
+    #[inline(always)]
+    pub fn totals(&self) -> &[f64] {
+        &self.totals[..self.n_channels]
+    }
+
+    /// What a regression's node predicts.
+    #[inline(always)]
+    pub fn mean(&self) -> f64 {
+        self.mean.value
+    }
+
+    /// The classes that may have rows in the node, each with its share of the node's `weight`.
+    #[inline(always)]
+    pub fn class_shares(&self, weight: f64) -> impl Iterator<Item = (u32, f64)> {
+        let classes = self.classes.iter().zip(&self.class_weights[..self.n_classes]);
+        classes.map(move |(&class, class_weight)| (class, class_weight / weight))
+    }
+
+    /// Takes some rows off the totals.
     #[inline]
-    pub fn subtract_rows(&mut self) {
-        match self.totals.as_mut_slice() {
-            [total] => *total -= self.rows.iter().map(|row| row.target).sum::<f64>(),
-            totals => self.rows.iter().for_each(|row| totals[row.channel()] -= row.weight),
+    pub fn subtract(&mut self, rows: &[RowTarget]) {
+        match &mut self.totals[..self.n_channels] {
+            [total] => *total -= rows.iter().map(|row| row.target).sum::<f64>(),
+            totals => rows.iter().for_each(|row| totals[row.channel()] -= row.weight),
         }
     }
 }

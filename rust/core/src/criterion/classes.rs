@@ -8,8 +8,8 @@ use smallvec::SmallVec;
 use super::bounds::max;
 use super::class_side::ClassSide;
 use super::{
-    BinBounds, Criterion, GroupSums, Label, PrefixSums, RowTarget, Summary, SweepInput,
-    SweepResult, TargetChannels,
+    BinBounds, Criterion, GroupSums, Label, ListedRows, MAX_CHANNELS, PrefixSums, RowTarget,
+    Summary, SweepInput, SweepResult, TargetChannels,
 };
 use crate::kernel::indicator;
 
@@ -91,10 +91,19 @@ impl<I, L> Classes<I, L> {
     }
 }
 
-impl<I: ClassImpurity, L> Classes<I, L> {
-    /// The summary of rows whose classes have these weights.
+/// What a node's class weights come to.
+#[derive(Clone, Copy)]
+struct ClassMix {
+    weight: f64,
+    cost: f64,
+    majority_class: usize,
+    n_present: usize,
+}
+
+impl ClassMix {
+    /// Classes without rows may be left out, which changes only the number of the majority class.
     #[inline(always)]
-    pub(super) fn summary(&self, rows: u32, weights: ByClass) -> Summary<ClassWeights> {
+    fn of<I: ClassImpurity>(weights: &[f64]) -> Self {
         let (mut majority_class, mut majority_weight, mut weight) = (0, 0.0, 0.0);
         for (class, &class_weight) in weights.iter().enumerate() {
             majority_class =
@@ -121,11 +130,23 @@ impl<I: ClassImpurity, L> Classes<I, L> {
                 sums.minority_weight += added;
             }
         }
-        let pure = n_present == 1;
-        let cost = if pure { 0.0 } else { I::cost(sums) / scale };
-        let stats =
-            ClassWeights { weights, squared_weights: SmallVec::new(), majority_class, n_present };
-        Summary { rows, weight, cost, pure, stats }
+        let cost = if n_present == 1 { 0.0 } else { I::cost(sums) / scale };
+        Self { weight, cost, majority_class, n_present }
+    }
+
+    #[inline(always)]
+    fn summary<S>(self, rows: u32, stats: S) -> Summary<S> {
+        Summary { rows, weight: self.weight, cost: self.cost, pure: self.n_present == 1, stats }
+    }
+}
+
+impl<I: ClassImpurity, L> Classes<I, L> {
+    /// The summary of rows whose classes have these weights.
+    #[inline(always)]
+    pub(super) fn summary(&self, rows: u32, weights: ByClass) -> Summary<ClassWeights> {
+        let mix @ ClassMix { majority_class, n_present, .. } = ClassMix::of::<I>(&weights);
+        let squared_weights = SmallVec::new();
+        mix.summary(rows, ClassWeights { weights, squared_weights, majority_class, n_present })
     }
 }
 
@@ -151,27 +172,6 @@ impl<I: ClassImpurity, L: Label> Criterion for Classes<I, L> {
             node.stats.squared_weights = sum_squared_weights(samples, self.n_classes);
         }
         node
-    }
-
-    #[inline]
-    fn subtract_summary(
-        &self,
-        whole: &mut Summary<ClassWeights>,
-        part: &Summary<ClassWeights>,
-    ) -> bool {
-        let mut weights = std::mem::take(&mut whole.stats.weights);
-        let mut squared_weights = std::mem::take(&mut whole.stats.squared_weights);
-        for (weight, part_weight) in weights.iter_mut().zip(&part.stats.weights) {
-            *weight -= part_weight;
-        }
-        let squares = squared_weights.iter_mut().zip(&part.stats.squared_weights);
-        for ((squared, part_squared), &weight) in squares.zip(&weights) {
-            // Squares may round, and must not leave a trace of a class that is gone.
-            *squared = if weight > 0.0 { *squared - part_squared } else { 0.0 };
-        }
-        *whole = self.summary(whole.rows - part.rows, weights);
-        whole.stats.squared_weights = squared_weights;
-        true
     }
 
     fn value(&self, node: &Summary<ClassWeights>, out: &mut Vec<f64>) {
@@ -246,49 +246,52 @@ impl<I: ClassImpurity, L: Label> Criterion for Classes<I, L> {
         if node.stats.n_present == 2 { 1 } else { node.stats.n_present }
     }
 
-    #[inline]
-    fn choose_channels(&self, node: &Summary<ClassWeights>, out: &mut TargetChannels) {
-        let ClassWeights { weights, majority_class, .. } = &node.stats;
-        let weights = weights.as_slice();
-        let n_channels = self.n_channels(node);
-        let skipped_class = if n_channels == 1 { *majority_class } else { usize::MAX };
-        out.classes.resize(self.n_classes + 1, 0);
-        out.class_channels.resize(self.n_classes, 0.0);
-        let (classes, class_channels) = (&mut out.classes[..], &mut out.class_channels[..]);
-        let mut channel = 0;
-        for (class, (&weight, class_channel)) in
-            weights.iter().zip(&mut *class_channels).enumerate()
-        {
-            classes[channel as usize] = class;
-            *class_channel = f64::from(channel);
-            channel += u32::from((weight > 0.0) & (class != skipped_class));
+    /// More than two classes are put in order, so that no node spends time on those that it lacks.
+    fn prepare_channels(&self, rows: &mut Vec<u32>, samples: &[L]) -> TargetChannels {
+        if self.n_classes > 2 {
+            *rows = sorted_by_class(ListedRows { rows, samples }, self.n_classes);
         }
-        if n_channels == 1 {
-            classes[1] = skipped_class;
-            class_channels[classes[0]] = 1.0;
-            class_channels[skipped_class] = 0.0;
-        }
-        out.totals.clear();
-        out.totals.extend(classes[..n_channels].iter().map(|&class| weights[class]));
-        out.multiplicity = if n_channels == 1 { 2.0 } else { 1.0 };
+        TargetChannels::new(self.n_classes)
     }
 
-    #[inline]
-    fn convert_rows(&self, samples: impl Iterator<Item = L>, channels: &mut TargetChannels) {
-        let TargetChannels { rows, totals, class_channels, .. } = channels;
-        rows.clear();
-        if totals.len() == 1 {
-            let class_channels = &class_channels[..];
-            rows.extend(samples.map(|sample| RowTarget {
-                weight: sample.weight(),
-                target: sample.weight() * class_channels[sample.class()],
-            }));
+    #[inline(always)]
+    fn choose_channels(&self, rows: ListedRows<L>, out: &mut TargetChannels) -> Summary<()> {
+        let mix = if self.n_classes == 2 {
+            let weights = two_class_weights(rows.rows, |&row| rows.sample(row));
+            out.n_classes = 2;
+            out.classes[..2].copy_from_slice(&[0, 1]);
+            out.class_weights[..2].copy_from_slice(&weights);
+            ClassMix::of::<I>(&weights)
         } else {
-            let class_channels = &class_channels[..];
-            rows.extend(samples.map(|sample| RowTarget {
-                weight: sample.weight(),
-                target: class_channels[sample.class()],
-            }));
+            list_sorted_classes(rows, out);
+            ClassMix::of::<I>(&out.class_weights[..out.n_classes])
+        };
+        if out.n_classes == 2 {
+            out.lighter = 1 - mix.majority_class;
+            out.totals[0] = out.class_weights[out.lighter];
+            out.class_channels[out.classes[0] as usize] = f64::from(mix.majority_class as u32);
+            out.class_channels[out.classes[1] as usize] = f64::from(out.lighter as u32);
+            (out.n_channels, out.multiplicity) = (1, 2.0);
+        } else {
+            for channel in 0..out.n_classes {
+                out.totals[channel] = out.class_weights[channel];
+                out.class_channels[out.classes[channel] as usize] = f64::from(channel as u32);
+            }
+            (out.n_channels, out.multiplicity) = (out.n_classes, 1.0);
+        }
+        mix.summary(rows.rows.len() as u32, ())
+    }
+
+    #[inline(always)]
+    fn convert_rows(&self, rows: ListedRows<L>, channels: &TargetChannels, out: &mut [RowTarget]) {
+        let class_channels = &channels.class_channels[..];
+        let has_one_channel = channels.n_channels == 1;
+        for (row, sample) in out.iter_mut().zip(rows.iter()) {
+            let (weight, channel) = (sample.weight(), class_channels[sample.class()]);
+            *row = RowTarget {
+                weight,
+                target: if has_one_channel { weight * channel } else { channel },
+            };
         }
     }
 
@@ -300,11 +303,14 @@ impl<I: ClassImpurity, L: Label> Criterion for Classes<I, L> {
         group: GroupSums,
         bin_stats: &mut [f64],
     ) {
-        for (&class, &weight) in channels.classes.iter().zip(group.channels) {
-            bin_stats[class] = weight;
-        }
-        if let [weight] = group.channels {
-            bin_stats[channels.classes[1]] = group.weight - weight;
+        let class_at = |index: usize| channels.classes[index] as usize;
+        if let &[weight] = group.channels {
+            bin_stats[class_at(channels.lighter)] = weight;
+            bin_stats[class_at(1 - channels.lighter)] = group.weight - weight;
+        } else {
+            for (channel, &weight) in group.channels.iter().enumerate() {
+                bin_stats[class_at(channel)] = weight;
+            }
         }
         if L::WEIGHTED {
             bin_stats[self.n_classes] = group.rows;
@@ -324,17 +330,9 @@ impl<I: ClassImpurity, L: Label> Criterion for Classes<I, L> {
 fn sum_class_weights<L: Label>(samples: &[L], weights: &mut [f64]) {
     const MAX_CLASSES_WITH_PARTIAL_SUMS: usize = 32;
     const MIN_ROWS_WITH_PARTIAL_SUMS: usize = 64;
-    let total = |[a, b, c, d]: [f64; 4]| (a + b) + (c + d);
 
     if let [first, second] = weights {
-        if L::WEIGHTED {
-            let [first_sums, second_sums] = two_class_partial_sums(samples);
-            *first = total(first_sums);
-            *second = total(second_sums);
-        } else {
-            *second = samples.iter().map(|sample| sample.class() as u32).sum::<u32>().into();
-            *first = samples.len() as f64 - *second;
-        }
+        [*first, *second] = two_class_weights(samples, |&sample| sample);
     } else if samples.len() >= MIN_ROWS_WITH_PARTIAL_SUMS
         && weights.len() <= MAX_CLASSES_WITH_PARTIAL_SUMS
     {
@@ -352,25 +350,68 @@ fn sum_class_weights<L: Label>(samples: &[L], weights: &mut [f64]) {
     }
 }
 
-/// By class, four partial sums of the weights. No index depends on a class, so they stay in registers.
 #[inline(always)]
-fn two_class_partial_sums<L: Label>(samples: &[L]) -> [[f64; 4]; 2] {
-    let mut sums = [[0.0; 4]; 2];
-    let mut add = |lane: usize, sample: &L| {
-        let to_second = f64::from(sample.class() as u32) * sample.weight();
-        sums[0][lane] += sample.weight() - to_second;
-        sums[1][lane] += to_second;
+fn total([a, b, c, d]: [f64; 4]) -> f64 {
+    (a + b) + (c + d)
+}
+
+/// The weights of two classes. No index depends on a class, so their partial sums stay in registers.
+#[inline(always)]
+fn two_class_weights<R, L: Label>(rows: &[R], sample_of: impl Fn(&R) -> L) -> [f64; 2] {
+    if !L::WEIGHTED {
+        let second: u32 = rows.iter().map(|row| sample_of(row).class() as u32).sum();
+        return [(rows.len() as u32 - second).into(), second.into()];
+    }
+    let mut sums = [[0.0; 2]; 4];
+    let mut add = |lane: usize, row: &R| {
+        let sample = sample_of(row);
+        // All ones for the class that the row is in.
+        let second = (sample.class() as u64).wrapping_neg();
+        let weight = sample.weight().to_bits();
+        sums[lane][0] += f64::from_bits(weight & !second);
+        sums[lane][1] += f64::from_bits(weight & second);
     };
-    let (blocks, tail) = samples.as_chunks::<4>();
+    let (blocks, tail) = rows.as_chunks::<4>();
     for block in blocks {
-        for (lane, sample) in block.iter().enumerate() {
-            add(lane, sample);
+        for (lane, row) in block.iter().enumerate() {
+            add(lane, row);
         }
     }
-    for sample in tail {
-        add(0, sample);
+    for row in tail {
+        add(0, row);
     }
-    sums
+    [0, 1].map(|class| total(sums.map(|lane| lane[class])))
+}
+
+/// A counting sort, which keeps the order within each class.
+fn sorted_by_class<L: Label>(rows: ListedRows<L>, n_classes: usize) -> Vec<u32> {
+    let mut next = vec![0; n_classes];
+    rows.iter().for_each(|sample| next[sample.class()] += 1);
+    next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+    let mut sorted = vec![0; rows.rows.len()];
+    for (&row, sample) in rows.rows.iter().zip(rows.iter()) {
+        sorted[next[sample.class()]] = row;
+        next[sample.class()] += 1;
+    }
+    sorted
+}
+
+/// Lists the classes of rows that are in order of class, and their weights, which must add up exactly.
+#[inline(always)]
+fn list_sorted_classes<L: Label>(rows: ListedRows<L>, out: &mut TargetChannels) {
+    let (mut last, mut previous, mut weight_so_far) = (0, rows.sample(rows.rows[0]).class(), 0.0);
+    for sample in rows.iter() {
+        last += usize::from(sample.class() != previous);
+        previous = sample.class();
+        weight_so_far += sample.weight();
+        out.classes[last % MAX_CHANNELS] = previous as u32;
+        out.class_weights[last % MAX_CHANNELS] = weight_so_far;
+    }
+    out.n_classes = last + 1;
+    let mut before = 0.0;
+    for weight in &mut out.class_weights[..=last] {
+        (*weight, before) = (*weight - before, *weight);
+    }
 }
 
 /// The sum of each class's squared weights.

@@ -57,8 +57,9 @@ pub struct Moments {
 
 impl Moments {
     #[inline(always)]
-    pub fn of<T: Target>(samples: &[T], anchor: f64) -> Self {
-        let of_row = |sample: &T| {
+    pub fn of<R, T: Target>(rows: &[R], sample_of: impl Fn(&R) -> T, anchor: f64) -> Self {
+        let of_row = |row: &R| {
+            let sample = sample_of(row);
             let weight = sample.weight();
             let offset = sample.y() - anchor;
             Self {
@@ -68,12 +69,12 @@ impl Moments {
                 offset_squares: weight * offset * offset,
             }
         };
-        if samples.len() <= BLOCK_ROWS {
-            return samples.iter().map(of_row).fold(Self::default(), Self::plus);
+        if rows.len() <= BLOCK_ROWS {
+            return rows.iter().map(of_row).fold(Self::default(), Self::plus);
         }
         // Summing block by block keeps rounding from building up over millions of rows.
-        let of_block = |block: &[T]| block.iter().map(of_row).fold(Self::default(), Self::plus);
-        samples.chunks(BLOCK_ROWS).map(of_block).fold(Self::default(), Self::plus)
+        let of_block = |block: &[R]| block.iter().map(of_row).fold(Self::default(), Self::plus);
+        rows.chunks(BLOCK_ROWS).map(of_block).fold(Self::default(), Self::plus)
     }
 
     #[inline(always)]

@@ -34,7 +34,7 @@ mod uniform_sweep;
 
 pub use absolute::AbsoluteError;
 pub use bounds::{BinBounds, PrefixSums, SplitBounds};
-pub use channels::{GroupSums, RowTarget, TargetChannels};
+pub use channels::{GroupSums, ListedRows, MAX_CHANNELS, RowTarget, TargetChannels};
 pub use classes::{ClassImpurity, Classes};
 pub use entropy::Entropy;
 pub use gini::Gini;
@@ -100,17 +100,6 @@ pub trait Criterion: Sync + Sized {
     const HAS_CLASSES: bool = false;
 
     fn summarise(&self, samples: &[Self::Sample]) -> Summary<Self::NodeStats>;
-
-    /// Takes some of its rows off a summary, if that can be done without reading the others, and returns
-    /// whether it was. Weights must add exactly.
-    #[inline(always)]
-    fn subtract_summary(
-        &self,
-        _whole: &mut Summary<Self::NodeStats>,
-        _part: &Summary<Self::NodeStats>,
-    ) -> bool {
-        false
-    }
 
     /// The weight that the tree stores for the node.
     fn recorded_weight(&self, node: &Summary<Self::NodeStats>) -> f64 {
@@ -201,16 +190,27 @@ pub trait Criterion: Sync + Sized {
         1
     }
 
-    /// Chooses a node's target channels, and sets their totals.
-    fn choose_channels(&self, _node: &Summary<Self::NodeStats>, _out: &mut TargetChannels) {
+    /// Puts a subtree's rows in the order that [`Self::choose_channels`] needs, and makes room for channels.
+    fn prepare_channels(&self, _rows: &mut Vec<u32>, _samples: &[Self::Sample]) -> TargetChannels {
+        TargetChannels::new(0)
+    }
+
+    /// Chooses a node's target channels, and sets their totals. Returns exactly what [`Self::summarise`]
+    /// would, but for the stats.
+    fn choose_channels(
+        &self,
+        _rows: ListedRows<Self::Sample>,
+        _out: &mut TargetChannels,
+    ) -> Summary<()> {
         unreachable!("the criterion has no target channels")
     }
 
-    /// Sets the rows of `channels` to these, which are of the node that the channels were chosen for.
+    /// Writes the targets of some rows of the node that `channels` were chosen for.
     fn convert_rows(
         &self,
-        _samples: impl Iterator<Item = Self::Sample>,
-        _channels: &mut TargetChannels,
+        _rows: ListedRows<Self::Sample>,
+        _channels: &TargetChannels,
+        _out: &mut [RowTarget],
     ) {
         unreachable!("the criterion has no target channels")
     }

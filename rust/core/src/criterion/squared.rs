@@ -6,8 +6,8 @@ use super::bounds::{gains_from_deviations, max, relative_rounding};
 use super::mean::{Mean, Moments, SquaredWeightSums};
 use super::uniform_sweep::{DeviationSweep, WeightedDeviation};
 use super::{
-    BinBounds, Centres, Criterion, GroupSums, PrefixSums, RowTarget, Side, Summary, SweepInput,
-    SweepResult, Target, TargetChannels,
+    BinBounds, Centres, Criterion, GroupSums, ListedRows, PrefixSums, RowTarget, Side, Summary,
+    SweepInput, SweepResult, Target, TargetChannels,
 };
 
 // The channels of bin stats. Deviations are from the node's mean, and are weighted.
@@ -25,6 +25,27 @@ impl<T> SquaredError<T> {
     }
 }
 
+/// The summary of some rows, without [`Mean::squared_weight_sums`].
+#[inline(always)]
+fn summarise_moments<R, T: Target>(rows: &[R], sample_of: impl Fn(&R) -> T) -> Summary<Mean> {
+    let mut anchor = sample_of(&rows[0]).y();
+    loop {
+        let Moments { weight, target_sum, offset_sum, offset_squares } =
+            Moments::of(rows, &sample_of, anchor);
+        let shift = offset_sum / weight;
+        let cost = max(offset_squares - offset_sum * shift, 0.0);
+        // If the anchor was far from the mean, that subtraction lost digits. Start again from closer.
+        if cost * 32.0 < offset_squares && anchor + shift != anchor {
+            anchor += shift;
+            continue;
+        }
+
+        let pure = offset_squares == 0.0 && rows.iter().all(|row| sample_of(row).y() == anchor);
+        let mean = Mean::new(anchor, shift, weight, target_sum, offset_squares);
+        return Summary { rows: rows.len() as u32, weight, cost, pure, stats: mean };
+    }
+}
+
 impl<T: Target> Criterion for SquaredError<T> {
     type Sample = T;
     type NodeStats = Mean;
@@ -37,27 +58,17 @@ impl<T: Target> Criterion for SquaredError<T> {
 
     #[inline]
     fn summarise(&self, samples: &[T]) -> Summary<Mean> {
-        let mut anchor = samples[0].y();
-        loop {
-            let Moments { weight, target_sum, offset_sum, offset_squares } =
-                Moments::of(samples, anchor);
-            let shift = offset_sum / weight;
-            let cost = max(offset_squares - offset_sum * shift, 0.0);
-            // If the anchor was far from the mean, that subtraction lost digits. Start again from closer.
-            if cost * 32.0 < offset_squares && anchor + shift != anchor {
-                anchor += shift;
-                continue;
+        let mut node = summarise_moments(samples, |&sample| sample);
+        node.stats.squared_weight_sums = if T::WEIGHTED {
+            SquaredWeightSums::of(samples, &node.stats)
+        } else {
+            SquaredWeightSums {
+                weight: node.weight,
+                deviation_sum: 0.0,
+                deviation_squares: node.cost,
             }
-
-            let pure = offset_squares == 0.0 && samples.iter().all(|sample| sample.y() == anchor);
-            let mut mean = Mean::new(anchor, shift, weight, target_sum, offset_squares);
-            mean.squared_weight_sums = if T::WEIGHTED {
-                SquaredWeightSums::of(samples, &mean)
-            } else {
-                SquaredWeightSums { weight, deviation_sum: 0.0, deviation_squares: cost }
-            };
-            return Summary { rows: samples.len() as u32, weight, cost, pure, stats: mean };
-        }
+        };
+        node
     }
 
     fn value(&self, node: &Summary<Mean>, out: &mut Vec<f64>) {
@@ -136,22 +147,24 @@ impl<T: Target> Criterion for SquaredError<T> {
     }
 
     /// The one channel is the deviation from the node's mean, which adds up to zero.
-    #[inline]
-    fn choose_channels(&self, node: &Summary<Mean>, out: &mut TargetChannels) {
-        out.mean = node.stats;
-        out.totals.clear();
-        out.totals.push(0.0);
-        out.multiplicity = 1.0;
+    #[inline(always)]
+    fn choose_channels(&self, rows: ListedRows<T>, out: &mut TargetChannels) -> Summary<()> {
+        let Summary { rows, weight, cost, pure, stats } = match rows.rows {
+            // Half of a full tree's nodes. With the length known, no loop is left.
+            &[row] => summarise_moments(&[rows.sample(row)], |&sample| sample),
+            _ => summarise_moments(rows.rows, |&row| rows.sample(row)),
+        };
+        out.mean = stats;
+        Summary { rows, weight, cost, pure, stats: () }
     }
 
-    #[inline]
-    fn convert_rows(&self, samples: impl Iterator<Item = T>, channels: &mut TargetChannels) {
+    #[inline(always)]
+    fn convert_rows(&self, rows: ListedRows<T>, channels: &TargetChannels, out: &mut [RowTarget]) {
         let mean = channels.mean;
-        channels.rows.clear();
-        channels.rows.extend(samples.map(|sample| RowTarget {
-            weight: sample.weight(),
-            target: sample.weight() * mean.deviation(sample.y()),
-        }));
+        for (row, sample) in out.iter_mut().zip(rows.iter()) {
+            let weight = sample.weight();
+            *row = RowTarget { weight, target: weight * mean.deviation(sample.y()) };
+        }
     }
 
     #[inline]

@@ -58,33 +58,20 @@ pub fn grow<S: Splitter<Node: Send> + Sync>(
 
 /// A place in a growing tree that waits for a subtree.
 pub struct Slot<'a> {
-    growing: &'a mut GrowingTree,
-    index: usize,
+    pub growing: &'a mut GrowingTree,
+    pub index: usize,
 }
 
-impl Slot<'_> {
-    /// Grows the subtree from `root`, on this thread.
-    #[inline(always)]
-    pub fn grow<S: Splitter>(self, splitter: &S, root: S::Node, runtime: &Runtime) -> Result<()> {
-        self.grow_sharing(splitter, root, runtime, |_, child, _| Some(child))
-    }
-
-    /// Each child but the largest is first passed to `offer`, with its slot and its cells. That returns it,
-    /// unless another task is to grow it.
-    #[inline(always)]
-    fn grow_sharing<S: Splitter>(
-        self,
-        splitter: &S,
-        root: S::Node,
-        runtime: &Runtime,
-        mut offer: impl FnMut(usize, S::Node, usize) -> Option<S::Node>,
-    ) -> Result<()> {
-        let Self { growing, index } = self;
-        let mut pending = vec![(index, root)];
+impl<S: Splitter<Node: Send> + Sync> Grower<'_, S> {
+    fn grow_fragment<'s>(&'s self, root: S::Node, scope: Option<&Scope<'s>>) -> Result<Fragment> {
+        let Self { splitter, runtime, .. } = *self;
+        let mut growing = GrowingTree::new(self.empty);
+        let mut subtrees = Vec::new();
+        let mut pending = vec![(0, root)];
         let mut children = Vec::new();
         while let Some((slot, mut node)) = pending.pop() {
             if splitter.grows_whole(&node) {
-                splitter.grow_whole(node, Slot { growing, index: slot })?;
+                splitter.grow_whole(node, Slot { growing: &mut growing, index: slot })?;
                 continue;
             }
             let split = splitter.search(&mut node);
@@ -100,36 +87,17 @@ impl Slot<'_> {
                 let cells = splitter.cells(&child);
                 if cells == 0 {
                     growing.set_leaf(slot, splitter, &child);
-                } else if Some(index) == largest {
-                    pending.push((slot, child));
-                } else if let Some(child) = offer(slot, child, cells) {
+                } else if let Some(scope) = scope
+                    && Some(index) != largest
+                    && runtime.is_large(cells * SUBTREE_PASSES)
+                {
+                    subtrees
+                        .push(SpawnedSubtree { slot, receiver: self.spawn_fragment(child, scope) });
+                } else {
                     pending.push((slot, child));
                 }
             }
-            if S::LARGEST_CHILD_FIRST
-                && let [.., (first, _), _] = &pending[..]
-                && Some(*first) == largest.map(|index| first_slot + index)
-            {
-                let last = pending.len() - 1;
-                pending.swap(last - 1, last);
-            }
         }
-        Ok(())
-    }
-}
-
-impl<S: Splitter<Node: Send> + Sync> Grower<'_, S> {
-    fn grow_fragment<'s>(&'s self, root: S::Node, scope: Option<&Scope<'s>>) -> Result<Fragment> {
-        let mut growing = GrowingTree::new(self.empty);
-        let mut subtrees = Vec::new();
-        let slot = Slot { growing: &mut growing, index: 0 };
-        slot.grow_sharing(self.splitter, root, self.runtime, |slot, child, cells| match scope {
-            Some(scope) if self.runtime.is_large(cells * SUBTREE_PASSES) => {
-                subtrees.push(SpawnedSubtree { slot, receiver: self.spawn_fragment(child, scope) });
-                None
-            }
-            _ => Some(child),
-        })?;
         Ok(Fragment { tree: growing.finish(), subtrees })
     }
 

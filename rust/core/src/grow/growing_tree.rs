@@ -1,8 +1,8 @@
 //! A tree while it grows.
 
-use super::{Split, Splitter};
+use super::{Description, Split, Splitter};
 use crate::Result;
-use crate::model::{Node, Tree};
+use crate::model::{Node, Test, Tree, Values};
 
 /// A tree some of whose slots still wait for their nodes.
 pub struct GrowingTree {
@@ -37,18 +37,40 @@ impl GrowingTree {
     ) -> Result<usize> {
         self.record(slot, splitter, &node, false);
         splitter.divide(node, &split, children)?;
+        Ok(self.set_test(slot, split.test, split.chance_share, children.len()))
+    }
+
+    /// Puts a node in a slot, without its test and its value.
+    #[inline(always)]
+    pub fn describe(&mut self, slot: usize, Description { rows, weight, impurity }: Description) {
+        self.tree.nodes[slot] = Node { test: None, first_child: 0, rows, weight, impurity };
+    }
+
+    /// Gives a node its test, and slots for its children. Returns the first of those.
+    #[inline(always)]
+    pub fn set_test(
+        &mut self,
+        slot: usize,
+        test: Test<Vec<u32>>,
+        chance_share: f64,
+        n_children: usize,
+    ) -> usize {
         let first_child = self.tree.nodes.len();
-        self.tree.nodes[slot].test = Some(split.test.map_levels(|set| self.tree.add_levels(set)));
-        self.tree.set_chance_share(slot, split.chance_share);
+        self.tree.nodes[slot].test = Some(test.map_levels(|set| self.tree.add_levels(set)));
+        self.tree.set_chance_share(slot, chance_share);
         self.tree.nodes[slot].first_child = first_child as u32;
-        self.tree.nodes.extend(children.iter().map(|_| Node::default()));
-        Ok(first_child)
+        self.tree.nodes.extend((0..n_children).map(|_| Node::default()));
+        first_child
+    }
+
+    #[inline(always)]
+    pub fn values(&mut self) -> &mut Values {
+        &mut self.tree.values
     }
 
     #[inline(always)]
     fn record<S: Splitter>(&mut self, slot: usize, splitter: &S, node: &S::Node, is_leaf: bool) {
-        let super::Description { rows, weight, impurity } = splitter.describe(node);
-        self.tree.nodes[slot] = Node { test: None, first_child: 0, rows, weight, impurity };
+        self.describe(slot, splitter.describe(node));
         if self.tree.values.stores(is_leaf) {
             self.value.clear();
             splitter.value(node, &mut self.value);
@@ -57,7 +79,7 @@ impl GrowingTree {
     }
 
     pub fn finish(mut self) -> Tree {
-        self.tree.values.extend_to(self.tree.nodes.len());
+        self.tree.values.resize(self.tree.nodes.len());
         self.tree
     }
 }

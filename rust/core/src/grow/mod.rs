@@ -11,6 +11,7 @@ use crate::model::{Test, Tree};
 use crate::runtime::Runtime;
 pub use depth_first::Slot;
 pub use graft::{Subtree, graft};
+pub use growing_tree::GrowingTree;
 pub use lookahead::{GainCutoff, grow_with_lookahead};
 
 /// What a tree records of the rows in a node.
@@ -50,9 +51,6 @@ pub trait Splitter {
     /// What `search` hands to `divide`, beside the test.
     type Plan;
 
-    /// Whether depth-first growth is to go on with a node's largest child, rather than with its last.
-    const LARGEST_CHILD_FIRST: bool = false;
-
     /// The node's rows, weight and impurity.
     fn describe(&self, node: &Self::Node) -> Description;
 
@@ -67,7 +65,7 @@ pub trait Splitter {
         false
     }
 
-    /// Fills `slot` with the node's whole subtree, which another splitter may grow.
+    /// Fills `slot` with the node's whole subtree.
     fn grow_whole(&self, _node: Self::Node, _slot: Slot) -> Result<()> {
         unreachable!("the splitter grows no subtree whole")
     }

@@ -132,7 +132,6 @@ impl CartFit<'_> {
         limits.uniform_sweep = range.ratio() <= MAX_UNIFORM_SWEEP_RATIO
             && limits.min_leaf_weight == 0.0
             && (adds_exactly || !many_classes);
-        limits.weights_add_exactly = adds_exactly && range.ratio() <= MAX_UNIFORM_SWEEP_RATIO;
         let context = trainer.context(criterion, limits, units.target_exponent, self.leaves);
         trainer.grow(context, Rows { ids, samples }, &empty, self.node_context)
     }

@@ -126,7 +126,6 @@ impl<'a> Trainer<'a> {
             has_categories: self.source.n_levels.iter().any(|&levels| levels > 0),
             subtractable: false,
             uniform_sweep: false,
-            weights_add_exactly: false,
             weight_ratio: f64::INFINITY,
         }
     }

@@ -27,6 +27,7 @@ impl Rng {
     }
 
     /// A whole number below `limit`, by Lemire's multiply and shift. Its bias is at most `limit / 2^64`.
+    #[inline]
     pub fn below(&mut self, limit: usize) -> usize {
         ((u128::from(self.bits()) * limit as u128) >> 64) as usize
     }
@@ -63,6 +64,7 @@ impl Rng {
     }
 }
 
+#[inline]
 pub fn child_seed(seed: u64, child: usize) -> u64 {
     Rng::new(seed, u64::MAX - child as u64).bits()
 }

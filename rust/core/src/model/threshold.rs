@@ -15,6 +15,7 @@ const POWERS_OF_TEN: [f64; 23] = {
 
 /// A threshold that is at least `low` and below `high`: their midpoint, unless there is none. If
 /// `high` is NaN, the threshold that separates all values from the missing ones.
+#[inline]
 pub fn threshold_between(low: f64, high: f64) -> f64 {
     if high.is_nan() {
         return f64::INFINITY;
@@ -31,6 +32,7 @@ pub fn threshold_between(low: f64, high: f64) -> f64 {
 }
 
 /// Rounds `value` to the decimal place of the last of `DIGITS` digits of `size`, or one before it.
+#[inline]
 fn round_to_digits(value: f64, size: f64) -> f64 {
     let binary_exponent = (size.to_bits() >> 52) as i32 - 1022;
     // 1233 / 4096 is log10(2).

@@ -103,33 +103,47 @@ impl Values {
     #[inline]
     pub fn set(&mut self, node: usize, value: &[f64]) {
         self.extend_to(node + 1);
+        self.set_numbers(node, (0..).zip(value.iter().copied()));
+    }
+
+    /// Sets numbers of a node's value, each given after its position. There must be room for the node.
+    /// Numbers that are never set are zero.
+    #[inline(always)]
+    pub fn set_numbers(&mut self, node: usize, numbers: impl Iterator<Item = (u32, f64)>) {
+        let width = self.width();
         match &mut self.storage {
-            Storage::Dense(values) => match value {
-                [single] => values[node] = *single,
-                _ => values[node * value.len()..][..value.len()].copy_from_slice(value),
-            },
+            Storage::Dense(values) => {
+                numbers.for_each(|(position, number)| {
+                    values[node * width + position as usize] = number
+                });
+            }
             Storage::Sparse { spans, fractions } => {
                 let start = fractions.len();
-                let all =
-                    (0..).zip(value).map(|(position, &fraction)| Fraction { position, fraction });
+                let all = numbers.map(|(position, fraction)| Fraction { position, fraction });
                 fractions.extend(all.filter(|entry| entry.fraction != 0.0));
                 spans[node] = Span { start, len: (fractions.len() - start) as u32 };
             }
         }
     }
 
+    /// Makes room for just `n_nodes` nodes.
+    pub fn resize(&mut self, n_nodes: usize) {
+        let width = self.width();
+        match &mut self.storage {
+            Storage::Dense(values) => values.resize(n_nodes * width, 0.0),
+            Storage::Sparse { spans, .. } => spans.resize(n_nodes, Span::default()),
+        }
+    }
+
     /// Makes room for at least `n_nodes` nodes.
     #[inline]
     pub fn extend_to(&mut self, n_nodes: usize) {
-        let width = self.width();
-        match &mut self.storage {
-            Storage::Dense(values) if values.len() < n_nodes * width => {
-                values.resize(n_nodes * width, 0.0);
-            }
-            Storage::Sparse { spans, .. } if spans.len() < n_nodes => {
-                spans.resize(n_nodes, Span::default());
-            }
-            _ => {}
+        let has_room = match &self.storage {
+            Storage::Dense(values) => values.len() >= n_nodes * self.width(),
+            Storage::Sparse { spans, .. } => spans.len() >= n_nodes,
+        };
+        if !has_room {
+            self.resize(n_nodes);
         }
     }
 

@@ -40,8 +40,8 @@ pub enum SplitPosition {
     BetweenRows(u32, u32),
     /// Between this bin and the next that has rows.
     AfterBin(u8),
-    /// Between the values that have these ranks in a ranked subtree.
-    BetweenRanks(u16, u16),
+    /// Between two ranks, which the search of a ranked node keeps for itself.
+    BetweenRanks,
     Known(Rule<Vec<u32>>),
     /// A set of levels, and the share of its gain that chance explains, which the split's gain omits.
     Levels {

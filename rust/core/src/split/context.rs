@@ -25,6 +25,12 @@ impl<C: Criterion> TreeContext<'_, C> {
             || self.limits.max_features.saturating_mul(3) <= self.source.features.n_columns()
     }
 
+    /// One of the criterion's predictions, as the tree stores it.
+    #[inline(always)]
+    pub fn in_user_units(&self, value: f64) -> f64 {
+        if self.value_exponent == 0 { value } else { libm::scalbn(value, self.value_exponent) }
+    }
+
     pub fn describe(&self, node: &Summary<C::NodeStats>) -> Description {
         Description {
             rows: node.rows,

@@ -8,7 +8,7 @@ use crate::grow::Split;
 use crate::model::{Rule, Test};
 
 /// Gains that differ by less than this share of the node's cost are equal.
-const TIE_TOLERANCE: f64 = 1.0 / (1u64 << 42) as f64;
+pub const TIE_TOLERANCE: f64 = 1.0 / (1u64 << 42) as f64;
 /// Weights and predictions this close to a limit, relative to their size, are on it.
 const LIMIT_TOLERANCE: f64 = 1.0 / (1u64 << 46) as f64;
 /// A node's features are searched in at most this many tasks.
@@ -70,10 +70,9 @@ impl<'a, C: Criterion> SplitEvaluator<'a, C> {
         best: BestSplit,
         locate: impl FnOnce(&SplitCandidate) -> Rule<Vec<u32>>,
     ) -> Option<Split<SplitCandidate>> {
-        let min_gain = self.context.limits.min_gain;
         let mut candidate = best.candidate?;
         let gains_enough = if C::HAS_IMPURITY {
-            min_gain == 0.0 || candidate.gain + self.tolerance() >= min_gain
+            self.context.limits.allows_gain(candidate.gain, self.tolerance())
         } else {
             candidate.gain > self.tolerance()
         };

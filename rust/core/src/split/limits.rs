@@ -41,8 +41,6 @@ pub struct GrowthLimits {
     pub subtractable: bool,
     /// Whether a uniform sweep finds the exact split: weights are even, and no leaf can be too light.
     pub uniform_sweep: bool,
-    /// Whether sums of the weights of up to a million rows are exact.
-    pub weights_add_exactly: bool,
     /// How many times the greatest weight is the least.
     pub weight_ratio: f64,
 }
@@ -52,6 +50,12 @@ impl GrowthLimits {
     #[inline]
     pub fn allows_split(&self, rows: u32, depth: u32) -> bool {
         depth < self.max_depth && rows >= self.min_split_rows && rows / 2 >= self.min_leaf_rows
+    }
+
+    /// Whether a split that lowers an impurity by `gain`, give or take `tolerance`, is to be made.
+    #[inline]
+    pub fn allows_gain(&self, gain: f64, tolerance: f64) -> bool {
+        self.min_gain == 0.0 || gain + tolerance >= self.min_gain
     }
 
     pub fn suit_histograms(&self, n_features: usize) -> bool {

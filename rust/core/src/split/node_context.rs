@@ -82,10 +82,8 @@ impl NodeContext {
             }
             _ => {}
         }
-        if context.value_exponent != 0 {
-            for value in out {
-                *value = libm::scalbn(*value, context.value_exponent);
-            }
+        for value in out {
+            *value = context.in_user_units(*value);
         }
     }
 }

@@ -4,7 +4,7 @@ use super::exact::{MAX_RANKS, RankTable};
 use super::layout::SHALLOW_DEPTH;
 use super::{GrowthLimits, TreeContext};
 use crate::binning::{Codes, Source};
-use crate::criterion::{Criterion, Summary};
+use crate::criterion::{Criterion, MAX_CHANNELS, Summary};
 use crate::runtime::Runtime;
 
 /// A subtree's ranks and counts should stay in cache, which limits its rows, and the cells that it searches.
@@ -17,7 +17,6 @@ const ROWS_IF_ALL_DISTINCT: std::ops::RangeInclusive<usize> = 12..=64;
 /// A subtree is taken to have this many levels, over which the cost of ranking is spread.
 const LEVELS: u32 = 12;
 /// A threshold costs more with each target channel, which it does not in a sweep of sorted rows.
-const MAX_CHANNELS: usize = 64;
 const MAX_CHANNELS_IF_ALL_DISTINCT: usize = 8;
 
 /// A node's columns, and how many of them have too many values for a bin each.
@@ -28,7 +27,9 @@ pub struct ColumnCounts {
 }
 
 fn limits_allow(limits: &GrowthLimits) -> bool {
-    !limits.random_splits && limits.monotonic.iter().all(|&direction| direction == 0)
+    !limits.random_splits
+        && limits.interactions.is_empty()
+        && limits.monotonic.iter().all(|&direction| direction == 0)
 }
 
 fn can_count<C: Criterion>(context: &TreeContext<C>, node: &Summary<C::NodeStats>) -> bool {

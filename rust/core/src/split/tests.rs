@@ -129,7 +129,6 @@ impl Problem<'_> {
                 pool_stride: 1,
             }],
             subtractable: true,
-            weights_add_exactly: false,
             has_categories: true,
             uniform_sweep: self.uniform_sweep,
             weight_ratio: 16.0,

@@ -31,8 +31,8 @@ use crate::model::{Rule, Tree, threshold_between};
 pub use binned::BinnedNode;
 use layout::Layout;
 use presorted::PresortedNode;
+use ranked::RankedRows;
 pub use ranked::{MAX_RANKS, RankTable, rank_whole_table};
-use ranked::{RankedRows, RankedSplitter};
 pub use rows::Rows;
 use sparse::SparseNode;
 pub use sparse::SparseTable;
@@ -322,7 +322,7 @@ impl<'rows, C: Criterion> Splitter for ExactSplitter<'_, 'rows, C> {
                 ids: Some(own_rows.ids),
             }
         };
-        RankedSplitter::grow(context, rows, node.summary, node.node_context, slot)
+        ranked::grow_subtree(context, rows, &node.node_context, slot)
     }
 
     #[inline]

@@ -37,7 +37,7 @@ impl Block {
 /// The number of blocks in a bin.
 #[inline(always)]
 pub fn blocks_per_bin(channels: &TargetChannels) -> usize {
-    n_blocks(channels.totals.len())
+    n_blocks(channels.totals().len())
 }
 
 #[inline(always)]
@@ -49,8 +49,18 @@ pub fn n_blocks(n_channels: usize) -> usize {
 pub fn group_sums<'a>(bin: &'a [Block], channels: &TargetChannels) -> GroupSums<'a> {
     let sums: &[f64] = bytemuck::cast_slice(bin);
     let first_channel = if bin.len() == 1 { ONLY_CHANNEL } else { 4 };
-    let channels = &sums[first_channel..][..channels.totals.len()];
+    let channels = &sums[first_channel..][..channels.totals().len()];
     GroupSums { rows: sums[ROWS], weight: sums[WEIGHT], channels }
+}
+
+/// Some rows of a table, with their targets.
+#[derive(Clone, Copy)]
+pub struct CountedRows<'a> {
+    pub table: &'a RankTable,
+    pub rows: &'a [u32],
+    /// As many as the rows.
+    pub targets: &'a [RowTarget],
+    pub channels: &'a TargetChannels,
 }
 
 /// One column's histogram in a [`RankCounts`].
@@ -78,8 +88,6 @@ pub struct RankCounts {
     bins: Vec<Block>,
     /// Which bins are filled. The others are zero.
     filled: Vec<u64>,
-    /// By row and then by lane of a pass, the index of a bin's first block.
-    row_bins: Vec<u32>,
     max_ranks: usize,
     /// The number of bins in all the columns' own histograms.
     n_values: usize,
@@ -96,7 +104,7 @@ impl RankCounts {
         let (_, n_columns) = table.ranks();
         let filled =
             vec![0; COLUMNS_PER_PASS * n_words(max_ranks) + 2 * n_columns + n_values / 64 + 1];
-        Self { bins: Vec::new(), filled, row_bins: Vec::new(), max_ranks, n_values }
+        Self { bins: Vec::new(), filled, max_ranks, n_values }
     }
 
     /// The lane that a column has for one pass, in which it is the `index`th.
@@ -129,72 +137,51 @@ impl RankCounts {
         }
     }
 
-    /// Adds `rows`, which `channels` has converted, to up to four empty lanes. `ONE_CHANNEL` must be true of
-    /// `channels`.
+    /// Adds `rows` to up to four empty lanes. `ONE_CHANNEL` must be true of their channels.
     #[inline(always)]
     pub fn count<S: Simd, const ONE_CHANNEL: bool>(
         &mut self,
         simd: S,
-        table: &RankTable,
         lanes: &[Lane],
-        rows: &[u32],
-        channels: &TargetChannels,
+        rows: CountedRows,
     ) {
-        let has_few_ranks = lanes.iter().fold(true, |few, lane| few & (lane.n_ranks <= 64));
-        macro_rules! count_lanes {
-            ($lanes:expr) => {
-                if has_few_ranks {
-                    self.count_lanes::<S, ONE_CHANNEL, true, _>(simd, table, $lanes, rows, channels)
-                } else {
-                    self.count_lanes::<S, ONE_CHANNEL, false, _>(
-                        simd, table, $lanes, rows, channels,
-                    )
-                }
-            };
-        }
         match *lanes {
-            [a] => count_lanes!([a]),
-            [a, b] => count_lanes!([a, b]),
-            [a, b, c] => count_lanes!([a, b, c]),
-            [a, b, c, d] => count_lanes!([a, b, c, d]),
+            [a] => self.count_lanes::<S, ONE_CHANNEL, _>(simd, [a], rows),
+            [a, b] => self.count_lanes::<S, ONE_CHANNEL, _>(simd, [a, b], rows),
+            [a, b, c] => self.count_lanes::<S, ONE_CHANNEL, _>(simd, [a, b, c], rows),
+            [a, b, c, d] => self.count_lanes::<S, ONE_CHANNEL, _>(simd, [a, b, c, d], rows),
             _ => unreachable!("a pass has one to four columns"),
         }
     }
 
-    /// If ranks are `FEW`, each lane's bits fit in one word, which stays in a register.
     #[inline(always)]
-    fn count_lanes<S: Simd, const ONE_CHANNEL: bool, const FEW: bool, const LANES: usize>(
+    fn count_lanes<S: Simd, const ONE_CHANNEL: bool, const LANES: usize>(
         &mut self,
         simd: S,
-        table: &RankTable,
         lanes: [Lane; LANES],
-        rows: &[u32],
-        channels: &TargetChannels,
+        CountedRows { table, rows, targets, channels }: CountedRows,
     ) {
         let (bins, filled) = (&mut self.bins[..], &mut self.filled[..]);
         let (ranks, row_length) = table.ranks();
         let blocks = if ONE_CHANNEL { 1 } else { blocks_per_bin(channels) };
+        // The filled bins of a lane that has only one word, which stays in a register.
         let mut bits = [0u64; LANES];
-        // Finding the bins first and adding afterwards is faster than doing both at once, as a load from a
-        // bin waits until the address of every earlier store is known.
-        self.row_bins.resize(self.row_bins.len().max(rows.len() * LANES), 0);
-        let (row_bins, _) = self.row_bins[..rows.len() * LANES].as_chunks_mut::<LANES>();
-        for (&row, row_bins) in rows.iter().zip(&mut *row_bins) {
-            let row_ranks = &ranks[row as usize * row_length..][..row_length];
-            for index in 0..LANES {
-                let rank = usize::from(row_ranks[lanes[index].offset]);
-                row_bins[index] = ((lanes[index].first_bin + rank) * blocks) as u32;
-                bits[index] |= 1 << (rank % 64);
-            }
+        let ranks_of = |row: u32| &ranks[row as usize * row_length..][..row_length];
+        // One row at a time is half as fast on skewed columns, as loads then overtake the stores to their bins.
+        let (pairs, odd_row) = rows.as_chunks::<2>();
+        for (&[first, second], targets) in pairs.iter().zip(targets.as_chunks::<2>().0) {
+            let first = find_bins(&lanes, ranks_of(first), blocks, &mut bits);
+            let second = find_bins(&lanes, ranks_of(second), blocks, &mut bits);
+            RowTerms::<S, ONE_CHANNEL>::new(simd, targets[0], 1.0).add_to_each(bins, first);
+            RowTerms::<S, ONE_CHANNEL>::new(simd, targets[1], 1.0).add_to_each(bins, second);
         }
-        for (row_bins, &target) in row_bins.iter().zip(&channels.rows) {
-            let terms = RowTerms::<S, ONE_CHANNEL>::new(simd, target, 1.0);
-            for bin in *row_bins {
-                terms.add_to(bins, bin as usize);
-            }
+        if let &[row] = odd_row {
+            let row_bins = find_bins(&lanes, ranks_of(row), blocks, &mut bits);
+            RowTerms::<S, ONE_CHANNEL>::new(simd, targets[rows.len() - 1], 1.0)
+                .add_to_each(bins, row_bins);
         }
         for (lane, bits) in lanes.into_iter().zip(bits) {
-            if FEW {
+            if lane.n_ranks <= 64 {
                 filled[lane.first_word] = 1;
                 filled[lane.first_word + 1] = bits;
             } else {
@@ -203,34 +190,44 @@ impl RankCounts {
         }
     }
 
-    /// Adds `rows`, which `channels` has converted, to any number of lanes, or with a `sign` of minus one
-    /// subtracts them. Which bins are filled is not noted.
+    /// Adds `rows` to any number of lanes, or with a `sign` of minus one subtracts them. Which bins are filled
+    /// is not noted.
     #[inline(always)]
     pub fn add_rows<S: Simd, const ONE_CHANNEL: bool>(
         &mut self,
         simd: S,
-        table: &RankTable,
         lanes: &[Lane],
-        rows: &[u32],
-        channels: &TargetChannels,
+        CountedRows { table, rows, targets, channels }: CountedRows,
         sign: f64,
     ) {
         let bins = &mut self.bins[..];
         let (ranks, row_length) = table.ranks();
         let blocks = if ONE_CHANNEL { 1 } else { blocks_per_bin(channels) };
-        for (&row, &target) in rows.iter().zip(&channels.rows) {
-            let row_ranks = &ranks[row as usize * row_length..][..row_length];
-            let terms = RowTerms::<S, ONE_CHANNEL>::new(simd, target, sign);
-            let bin_of =
-                |lane: &Lane| (lane.first_bin + usize::from(row_ranks[lane.offset])) * blocks;
-            let (fours, rest) = lanes.as_chunks::<4>();
-            for [a, b, c, d] in fours {
-                for bin in [bin_of(a), bin_of(b), bin_of(c), bin_of(d)] {
+        // Four rows at a time share the loads that describe a lane.
+        let (fours, other_rows) = rows.as_chunks::<4>();
+        let (four_targets, other_targets) = targets.as_chunks::<4>();
+        let ranks_of = |row: u32| &ranks[row as usize * row_length..][..row_length];
+        let bin_of = |lane: &Lane, ranks: &[u16]| {
+            (lane.first_bin + usize::from(ranks[lane.offset])) * blocks
+        };
+        for (rows, targets) in fours.iter().zip(four_targets) {
+            let ranks =
+                [ranks_of(rows[0]), ranks_of(rows[1]), ranks_of(rows[2]), ranks_of(rows[3])];
+            let mut terms = [RowTerms::<S, ONE_CHANNEL>::new(simd, targets[0], sign); 4];
+            for index in 1..4 {
+                terms[index] = RowTerms::new(simd, targets[index], sign);
+            }
+            for lane in lanes {
+                let row_bins = ranks.map(|ranks| bin_of(lane, ranks));
+                for (terms, bin) in terms.iter().zip(row_bins) {
                     terms.add_to(bins, bin);
                 }
             }
-            for lane in rest {
-                terms.add_to(bins, bin_of(lane));
+        }
+        for (&row, &target) in other_rows.iter().zip(other_targets) {
+            let terms = RowTerms::<S, ONE_CHANNEL>::new(simd, target, sign);
+            for lane in lanes {
+                terms.add_to(bins, bin_of(lane, ranks_of(row)));
             }
         }
     }
@@ -295,6 +292,23 @@ impl RankCounts {
     }
 }
 
+/// The first block of a row's bin in each lane. Also sets the rank's bit in the lane's word of `bits`.
+#[inline(always)]
+fn find_bins<const LANES: usize>(
+    lanes: &[Lane; LANES],
+    row_ranks: &[u16],
+    blocks: usize,
+    bits: &mut [u64; LANES],
+) -> [usize; LANES] {
+    let mut row_bins = [0; LANES];
+    for index in 0..LANES {
+        let rank = usize::from(row_ranks[lanes[index].offset]);
+        row_bins[index] = (lanes[index].first_bin + rank) * blocks;
+        bits[index] |= 1 << (rank % 64);
+    }
+    row_bins
+}
+
 /// The positions of the bits that are set, counted from `first`.
 #[inline(always)]
 fn ones(mut bits: u64, first: usize) -> impl Iterator<Item = usize> {
@@ -339,6 +353,7 @@ fn note_filled(
 }
 
 /// What one row adds to a bin.
+#[derive(Clone, Copy)]
 struct RowTerms<S: Simd, const ONE_CHANNEL: bool> {
     simd: S,
     first_block: f64x4<S>,
@@ -360,6 +375,13 @@ impl<S: Simd, const ONE_CHANNEL: bool> RowTerms<S, ONE_CHANNEL> {
             first_block: f64x4::from_slice(simd, &[row.weight, row.target, 1.0, 0.0]) * sign,
             channel_block: ONE_HOT[row.channel() % 4].load(simd) * (row.weight * sign),
             channel_block_index: 1 + row.channel() / 4,
+        }
+    }
+
+    #[inline(always)]
+    fn add_to_each<const N: usize>(&self, bins: &mut [Block], indices: [usize; N]) {
+        for bin in indices {
+            self.add_to(bins, bin);
         }
     }
 

@@ -1,142 +1,311 @@
 //! The best threshold in a node of a few rows, from comparing every row with every other.
 //!
-//! Most nodes of a full regression tree are that small, and counting would spend its time entering and
-//! leaving loops. Here each lane of a vector is a feature, and each row's rank is tried as the last on the left.
+//! Most nodes of a full tree are that small, and counting would spend its time entering and leaving loops.
+//! Here each lane of a vector tries one row's rank as the last on the left. Nodes are padded to one of a few
+//! sizes, so that every loop over rows has a fixed length.
 
-use std::hint::select_unpredictable;
+use fearless_simd::{Level, SimdFloat, dispatch, f64x4, f64x8, prelude::*};
 
-use fearless_simd::{Level, dispatch, f64x4, prelude::*};
-
+use super::counts::CountedRows;
 use super::scan::{ScannedNode, Threshold};
 use crate::split::candidate::{Missing, SampledFeature};
 
-pub const MAX_ROWS: usize = 10;
+pub const MAX_ROWS: usize = 32;
 const NO_SPLIT: f64 = -1.0;
+/// The ranks of about this many features are read before any is compared.
+const FEATURES_PER_TILE: usize = 8;
+/// A split has a row on the right if the left has less than this share of the weight. That holds as long as no
+/// row weighs 2¹⁰ times another.
+const MAX_LEFT_SHARE: f64 = 1.0 - 1.0 / (1 << 20) as f64;
 
-/// By row, a number for each of four features.
-type Tile = [[f64; 4]; MAX_ROWS];
+/// A rank as a double that has it in its low bits, which is cheaper than converting it.
+#[inline(always)]
+fn key_of(rank: u16) -> f64 {
+    f64::from_bits(1f64.to_bits() | u64::from(rank))
+}
+
+#[inline(always)]
+fn rank_of(key: f64) -> u16 {
+    key.to_bits() as u16
+}
+
+/// The key of a missing value that goes left.
+const FIRST_KEY: f64 = 0.0;
+
+/// One feature in a node, with its missing values on one side.
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+struct Column {
+    /// By row.
+    keys: [f64; MAX_ROWS],
+    /// By row, the score of the split after its key, as in [`super::reader::LaneReader`].
+    scores: [f64; MAX_ROWS],
+    sampled: SampledFeature,
+    missing: Missing,
+}
 
 /// The buffers of the search.
-#[derive(Default)]
 pub struct PairSearch {
-    /// By four features, the rows' ranks.
-    ranks: Vec<Tile>,
-    /// Likewise the gains, times the node's weight over the multiplicity.
-    gains: Vec<Tile>,
+    /// A feature that has missing values takes two columns.
+    tile: [Column; FEATURES_PER_TILE + 1],
+}
+
+/// A node's rows, padded with copies of the first that have no weight.
+struct PaddedRows<'a, const ROWS: usize> {
+    ranks: [&'a [u16]; ROWS],
+    weights: [f64; ROWS],
+    targets: [f64; ROWS],
+}
+
+impl<'a, const ROWS: usize> PaddedRows<'a, ROWS> {
+    #[inline(always)]
+    fn new(CountedRows { table, rows, targets, .. }: CountedRows<'a>) -> Self {
+        let (ranks, row_length) = table.ranks();
+        let targets = &targets[..rows.len()];
+        let mut padded = Self {
+            ranks: [&ranks[..row_length]; ROWS],
+            weights: [0.0; ROWS],
+            targets: [0.0; ROWS],
+        };
+        for index in 0..ROWS {
+            let ones_if_real = u64::from(index < rows.len()).wrapping_neg();
+            let source = index & ones_if_real as usize;
+            let if_real = |value: f64| f64::from_bits(value.to_bits() & ones_if_real);
+            padded.ranks[index] = &ranks[rows[source] as usize * row_length..][..row_length];
+            padded.weights[index] = if_real(targets[source].weight);
+            padded.targets[index] = if_real(targets[source].target);
+        }
+        padded
+    }
 }
 
 impl PairSearch {
-    /// `features` must be numeric and have no missing values. The node must have one target channel, and
-    /// allow leaves of one row. Returns `None` if all are constant.
-    #[inline(never)]
+    pub fn new() -> Self {
+        let column = Column {
+            keys: [0.0; MAX_ROWS],
+            scores: [0.0; MAX_ROWS],
+            sampled: SampledFeature { feature: 0, slot: 0, order: 0 },
+            missing: Missing::Unseen,
+        };
+        Self { tile: [column; _] }
+    }
+
+    /// `features` must be numeric. The node must have one target channel, and allow leaves of one row. Features
+    /// that have one value are added to `constants`. Returns `None` if all are.
+    #[inline(always)]
     pub fn run(
         &mut self,
         level: Level,
         node: &ScannedNode,
         features: &[SampledFeature],
+        constants: &mut Vec<u32>,
     ) -> Option<Threshold> {
-        let n_tiles = features.len().div_ceil(4);
-        if self.ranks.len() < n_tiles {
-            self.ranks.resize(n_tiles, Tile::default());
-            self.gains.resize(n_tiles, Tile::default());
+        match *node.rows.rows {
+            [first, second] => split_two_rows(node, [first, second], features),
+            _ => self.run_padded(level, node, features, constants),
         }
-        dispatch!(level, simd => self.run_with(simd, node, features))
+    }
+
+    #[inline(never)]
+    fn run_padded(
+        &mut self,
+        level: Level,
+        node: &ScannedNode,
+        features: &[SampledFeature],
+        constants: &mut Vec<u32>,
+    ) -> Option<Threshold> {
+        macro_rules! search {
+            ($vector:ident, $rows:expr) => {
+                dispatch!(level, simd => self.search::<_, $vector<_>, $rows>(simd, node, features, constants))
+            };
+        }
+        match node.rows.rows.len() {
+            ..=4 => search!(f64x4, 4),
+            5..=8 => search!(f64x8, 8),
+            9..=16 => search!(f64x8, 16),
+            17..=24 => search!(f64x8, 24),
+            _ => search!(f64x8, MAX_ROWS),
+        }
     }
 
     #[inline(always)]
-    fn run_with<S: Simd>(
+    fn search<S: Simd, V: SimdFloat<S, Element = f64>, const ROWS: usize>(
         &mut self,
         simd: S,
         node: &ScannedNode,
-        features: &[SampledFeature],
+        mut features: &[SampledFeature],
+        constants: &mut Vec<u32>,
     ) -> Option<Threshold> {
-        let units_per_gain = node.weight / node.channels.multiplicity;
-        let tolerance = node.tolerance * units_per_gain;
-        let perfect_gain = node.cost * units_per_gain - tolerance;
-        let (mut best_gain, mut gain_to_beat, mut best_index) = (NO_SPLIT, NO_SPLIT, 0);
-        let tiles = self.ranks.iter_mut().zip(&mut self.gains);
-        for (tile, (four, (ranks, gains))) in features.chunks(4).zip(tiles).enumerate() {
-            let greatest = Self::try_all(simd, node, four, ranks, gains);
-            for (lane, gain) in greatest.into_iter().enumerate() {
-                let wins = gain > gain_to_beat;
-                best_index = select_unpredictable(wins, 4 * tile + lane, best_index);
-                best_gain = select_unpredictable(wins, gain, best_gain);
-                gain_to_beat = select_unpredictable(wins, gain + tolerance, gain_to_beat);
+        let rows = PaddedRows::<ROWS>::new(node.rows);
+        let score_per_gain = node.weight / node.rows.channels.multiplicity;
+        let tolerance = node.tolerance * score_per_gain;
+        let (mut best, mut score_to_beat) = (None, NO_SPLIT);
+        while !features.is_empty() && score_to_beat < node.cost * score_per_gain {
+            let n_columns = self.read_keys(node, &rows, &mut features);
+            let tile = &mut self.tile[..n_columns];
+            let mut greatest = V::splat(simd, NO_SPLIT);
+            let mut by_column = [greatest; FEATURES_PER_TILE + 1];
+            for (column, column_greatest) in tile.iter_mut().zip(&mut by_column) {
+                *column_greatest = column.score::<S, V, ROWS>(simd, node, &rows);
+                greatest = greatest.max(*column_greatest);
             }
-            if best_gain >= perfect_gain {
-                break;
-            }
-        }
-        if best_gain == NO_SPLIT {
-            return None;
-        }
+            let score = greatest.reduce_max();
+            let floor = (score - tolerance).max(0.0);
 
-        let (tile, lane) = (best_index / 4, best_index % 4);
-        let ranks = self.ranks[tile][..node.rows.len()].iter().map(|ranks| ranks[lane] as i32);
-        let mut last_left = i32::MAX;
-        for (rank, gains) in ranks.clone().zip(&self.gains[tile]) {
-            last_left = last_left.min(select_unpredictable(
-                gains[lane] >= best_gain - tolerance,
-                rank,
-                i32::MAX,
-            ));
+            // A bit for each column.
+            let (mut are_best, mut are_constant) = (0u32, 0u32);
+            for (index, greatest) in by_column[..n_columns].iter().enumerate() {
+                are_best |= u32::from(greatest.simd_ge(floor).any_true()) << index;
+                are_constant |= u32::from(!greatest.simd_ge(0.0).any_true()) << index;
+            }
+            // The children of a smaller node would gain less from knowing than it costs to note.
+            while ROWS > 4 && are_constant != 0 {
+                let column = &tile[are_constant.trailing_zeros() as usize];
+                if column.missing == Missing::Unseen {
+                    constants.push(column.sampled.feature);
+                }
+                are_constant &= are_constant - 1;
+            }
+            if score > score_to_beat {
+                score_to_beat = score + tolerance;
+                let column = &tile[are_best.trailing_zeros() as usize];
+                let (n_rows, gain) = (node.rows.rows.len(), score / score_per_gain);
+                best = Some(column.first_threshold::<S, V, ROWS>(simd, n_rows, floor, gain));
+            }
         }
-        let (mut left_rows, mut first_right) = (0, i32::MAX);
-        for rank in ranks {
-            left_rows += u32::from(rank <= last_left);
-            first_right = first_right.min(select_unpredictable(rank > last_left, rank, i32::MAX));
-        }
-        Some(Threshold {
-            gain: best_gain / units_per_gain,
-            sampled: features[best_index],
-            missing: Missing::Unseen,
-            left_rows,
-            last_left_rank: last_left as u16,
-            first_right_rank: first_right as u16,
-        })
+        best
     }
 
-    /// Fills the tiles of up to four features, and returns each one's greatest gain. Spare lanes repeat the last.
+    /// Takes a tile's worth of features off the list, and returns the number of columns that they fill.
     #[inline(always)]
-    fn try_all<S: Simd>(
+    fn read_keys<const ROWS: usize>(
+        &mut self,
+        node: &ScannedNode,
+        rows: &PaddedRows<ROWS>,
+        features: &mut &[SampledFeature],
+    ) -> usize {
+        let mut n_columns = 0;
+        while n_columns < FEATURES_PER_TILE
+            && let Some(&sampled) = features.split_off_first()
+        {
+            let ranked = node.rows.table.column(sampled.feature);
+            let column = &mut self.tile[n_columns];
+            (column.sampled, column.missing) = (sampled, Missing::Unseen);
+            for (key, ranks) in column.keys.iter_mut().zip(&rows.ranks) {
+                *key = key_of(ranks[ranked.offset as usize]);
+            }
+            n_columns += 1;
+            let missing_key = key_of(ranked.missing_rank);
+            if ranked.has_missing() && column.keys[..ROWS].contains(&missing_key) {
+                column.missing = Missing::Right;
+                let keys: [f64; ROWS] = std::array::from_fn(|row| column.keys[row]);
+                let mirror = &mut self.tile[n_columns];
+                (mirror.sampled, mirror.missing) = (sampled, Missing::Left);
+                for (mirrored, key) in mirror.keys.iter_mut().zip(keys) {
+                    *mirrored = if key == missing_key { FIRST_KEY } else { key };
+                }
+                n_columns += 1;
+            }
+        }
+        n_columns
+    }
+}
+
+impl Column {
+    /// Sets the scores, and returns the greatest in each lane.
+    #[inline(always)]
+    fn score<S: Simd, V: SimdFloat<S, Element = f64>, const ROWS: usize>(
+        &mut self,
         simd: S,
         node: &ScannedNode,
-        features: &[SampledFeature],
-        ranks: &mut Tile,
-        gains: &mut Tile,
-    ) -> [f64; 4] {
-        let splat = |value: f64| f64x4::splat(simd, value);
-        let (table_ranks, row_length) = node.table.ranks();
-        let offsets: [usize; 4] = std::array::from_fn(|lane| {
-            node.table.column(features[lane.min(features.len() - 1)].feature).offset as usize
-        });
-        let ranks = &mut ranks[..node.rows.len()];
-        let mut highest = splat(0.0);
-        for (ranks, &row) in ranks.iter_mut().zip(node.rows) {
-            let first_rank = row as usize * row_length;
-            let read = |lane: usize| f64::from(table_ranks[first_rank + offsets[lane]]);
-            let of_row = f64x4::from_slice(simd, &[read(0), read(1), read(2), read(3)]);
-            of_row.store_slice(ranks);
-            highest = highest.max(of_row);
-        }
-
-        let (node_weight, total) = (node.weight, node.channels.totals[0]);
-        let targets = &node.channels.rows[..];
-        let mut greatest = splat(NO_SPLIT);
-        for (last_left, gains) in ranks.iter().zip(gains) {
-            let last_left = f64x4::from_slice(simd, last_left);
-            let (mut weight, mut sum) = (splat(0.0), splat(0.0));
-            for (rank, target) in ranks.iter().zip(targets) {
-                let is_left = f64x4::from_slice(simd, rank).simd_le(last_left);
-                weight += is_left.select(splat(target.weight), splat(0.0));
-                sum += is_left.select(splat(target.target), splat(0.0));
+        rows: &PaddedRows<ROWS>,
+    ) -> V {
+        let (zero, no_split) = (V::splat(simd, 0.0), V::splat(simd, NO_SPLIT));
+        let total = node.rows.channels.totals()[0];
+        let keys = &self.keys[..ROWS];
+        let mut greatest = no_split;
+        for (last_left, scores) in
+            keys.chunks_exact(V::LEN).zip(self.scores.chunks_exact_mut(V::LEN))
+        {
+            let last_left = V::from_slice(simd, last_left);
+            let (mut weight, mut sum) = (zero, zero);
+            for (row, &key) in keys.iter().enumerate() {
+                let is_left = last_left.simd_ge(key);
+                if S::f64s::LEN == 8 {
+                    // AVX-512 adds under a mask in one step.
+                    weight = is_left.select(weight + rows.weights[row], weight);
+                    sum = is_left.select(sum + rows.targets[row], sum);
+                } else {
+                    weight += is_left.select(V::splat(simd, rows.weights[row]), zero);
+                    sum += is_left.select(V::splat(simd, rows.targets[row]), zero);
+                }
             }
-            let difference = sum * node_weight - weight * total;
-            let gain = difference * difference / (weight * (splat(node_weight) - weight));
-            let gain = last_left.simd_lt(highest).select(gain, splat(NO_SPLIT));
-            gain.store_slice(gains);
-            greatest = greatest.max(gain);
+            let difference = sum * node.weight - weight * total;
+            let score = difference * difference / (weight * (V::splat(simd, node.weight) - weight));
+            // Missing rows are split from all others with the missing on the right.
+            let is_split =
+                weight.simd_lt(node.weight * MAX_LEFT_SHARE) & last_left.simd_gt(FIRST_KEY);
+            let score = is_split.select(score, no_split);
+            score.store_slice(scores);
+            greatest = greatest.max(score);
         }
-        greatest.to_array()
+        greatest
     }
+
+    /// The lowest threshold whose score is at least `floor`.
+    #[inline(always)]
+    fn first_threshold<S: Simd, V: SimdFloat<S, Element = f64>, const ROWS: usize>(
+        &self,
+        simd: S,
+        n_rows: usize,
+        floor: f64,
+        gain: f64,
+    ) -> Threshold {
+        let none = V::splat(simd, f64::INFINITY);
+        let mut last_left = none;
+        for first in (0..ROWS).step_by(V::LEN) {
+            let keys = V::from_slice(simd, &self.keys[first..][..V::LEN]);
+            let scores = V::from_slice(simd, &self.scores[first..][..V::LEN]);
+            last_left = last_left.min(scores.simd_ge(floor).select(keys, none));
+        }
+        let last_left = last_left.reduce_min();
+        let (mut first_right, mut right_rows) = (none, 0);
+        for first in (0..ROWS).step_by(V::LEN) {
+            let keys = V::from_slice(simd, &self.keys[first..][..V::LEN]);
+            let is_right = keys.simd_gt(last_left);
+            first_right = first_right.min(is_right.select(keys, none));
+            right_rows |= is_right.to_bitmask() << first;
+        }
+        Threshold {
+            gain,
+            sampled: self.sampled,
+            missing: self.missing,
+            left_rows: (!right_rows & ((1 << n_rows) - 1)).count_ones(),
+            last_left_rank: rank_of(last_left),
+            first_right_rank: rank_of(first_right.reduce_min()),
+        }
+    }
+}
+
+/// The first feature that tells two rows apart splits them perfectly.
+#[inline(always)]
+fn split_two_rows(
+    node: &ScannedNode,
+    rows: [u32; 2],
+    features: &[SampledFeature],
+) -> Option<Threshold> {
+    let table = node.rows.table;
+    let (ranks, row_length) = table.ranks();
+    features.iter().find_map(|&sampled| {
+        let column = table.column(sampled.feature);
+        let [a, b] = rows.map(|row| ranks[row as usize * row_length + column.offset as usize]);
+        (a != b).then(|| Threshold {
+            gain: node.cost,
+            sampled,
+            missing: if a.max(b) == column.missing_rank { Missing::Right } else { Missing::Unseen },
+            left_rows: 1,
+            last_left_rank: a.min(b),
+            first_right_rank: a.max(b),
+        })
+    })
 }

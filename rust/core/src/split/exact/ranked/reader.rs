@@ -96,10 +96,10 @@ impl<'a, S: Simd, const ONE_CHANNEL: bool> LaneReader<'a, S, ONE_CHANNEL> {
         let totals = Totals {
             simd,
             weight: node.weight,
-            only_channel: node.channels.totals[0],
+            only_channel: node.rows.channels.totals()[0],
             channels: totals,
         };
-        let score_per_gain = node.weight / node.channels.multiplicity;
+        let score_per_gain = node.weight / node.rows.channels.multiplicity;
         Self { node, totals, sums, score_per_gain, score_to_beat: -1.0, best: None }
     }
 
@@ -116,7 +116,7 @@ impl<'a, S: Simd, const ONE_CHANNEL: bool> LaneReader<'a, S, ONE_CHANNEL> {
     /// Missing values are tried on the right and then on the left.
     #[inline(always)]
     pub fn try_thresholds(&mut self, counts: &mut RankCounts, lane: Lane, sampled: SampledFeature) {
-        let column = self.node.table.column(sampled.feature);
+        let column = self.node.rows.table.column(sampled.feature);
         if !ONE_CHANNEL {
             empty(self.sums);
         }
@@ -149,7 +149,8 @@ impl<'a, S: Simd, const ONE_CHANNEL: bool> LaneReader<'a, S, ONE_CHANNEL> {
         let [mut weight, mut sum, mut rows] = [left.0[WEIGHT], left.0[ONLY_CHANNEL], left.0[ROWS]];
         let min_leaf_rows = f64::from(node.limits.min_leaf_rows);
         // Missing rows are split from all others with the missing on the right.
-        let allowed_rows = min_leaf_rows.max(rows + 1.0)..=node.rows.len() as f64 - min_leaf_rows;
+        let allowed_rows =
+            min_leaf_rows.max(rows + 1.0)..=node.rows.rows.len() as f64 - min_leaf_rows;
         let tolerance = node.tolerance * score_per_gain;
         let mut last_left_rank = 0;
         let mut best = None;
@@ -204,7 +205,7 @@ impl<'a, S: Simd, const ONE_CHANNEL: bool> LaneReader<'a, S, ONE_CHANNEL> {
         let Self { node, totals, .. } = *self;
         let pooled_sums = &mut *self.sums;
         let limits = node.limits.levels[sampled.feature as usize];
-        let missing_rank = node.table.column(sampled.feature).missing_rank;
+        let missing_rank = node.rows.table.column(sampled.feature).missing_rank;
         // Where only some rare levels are pooled, the bound keeps them all apart.
         let min_rows = if limits.pool_stride == 1 { f64::from(limits.min_rows) } else { 0.0 };
 

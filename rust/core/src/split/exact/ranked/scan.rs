@@ -5,19 +5,16 @@
 
 use fearless_simd::{Level, dispatch, prelude::*};
 
-use super::counts::{Block, COLUMNS_PER_PASS, Lane, RankCounts, blocks_per_bin};
+use super::counts::{Block, COLUMNS_PER_PASS, CountedRows, Lane, RankCounts, blocks_per_bin};
 use super::reader::{LaneReader, Levels};
 use super::table::RankTable;
-use crate::criterion::TargetChannels;
 use crate::split::GrowthLimits;
 use crate::split::candidate::{Missing, SampledFeature, SplitCandidate, SplitPosition};
 
 /// What a scan needs to know of a node.
 pub struct ScannedNode<'a> {
-    pub table: &'a RankTable,
-    pub rows: &'a [u32],
-    pub channels: &'a TargetChannels,
-    /// Whether its counts are those that [`Scan::keep`] made. If not, `channels` has converted its rows.
+    pub rows: CountedRows<'a>,
+    /// Whether its counts are those that [`Scan::keep`] made. If so, its rows' targets are not read.
     pub is_counted: bool,
     pub weight: f64,
     pub cost: f64,
@@ -26,6 +23,7 @@ pub struct ScannedNode<'a> {
 }
 
 /// The best split of the numeric features.
+#[derive(Clone, Copy)]
 pub struct Threshold {
     pub gain: f64,
     pub sampled: SampledFeature,
@@ -39,8 +37,7 @@ impl From<Threshold> for SplitCandidate {
     #[inline(always)]
     fn from(found: Threshold) -> Self {
         let Threshold { gain, sampled, missing, left_rows, .. } = found;
-        let position = SplitPosition::BetweenRanks(found.last_left_rank, found.first_right_rank);
-        Self { gain, sampled, missing, left_rows, position }
+        Self { gain, sampled, missing, left_rows, position: SplitPosition::BetweenRanks }
     }
 }
 
@@ -54,8 +51,6 @@ pub struct Scan {
     sums: Vec<Block>,
     /// By block of channels, the node's sums.
     totals: Vec<Block>,
-    /// The features that have one value in the node. Scans add to it.
-    pub constants: Vec<u32>,
     pub any_numeric_varies: bool,
     pub levels: Levels,
 }
@@ -68,57 +63,37 @@ impl Scan {
             kept_blocks: 0,
             sums: Vec::new(),
             totals: Vec::new(),
-            constants: Vec::new(),
             any_numeric_varies: false,
             levels: Levels::default(),
         }
     }
 
-    /// Counts a node's rows, which `channels` has converted, and keeps the counts.
-    pub fn keep(
-        &mut self,
-        level: Level,
-        table: &RankTable,
-        features: &[u32],
-        rows: &[u32],
-        channels: &TargetChannels,
-    ) {
+    /// Counts a node's rows, and keeps the counts.
+    pub fn keep(&mut self, level: Level, features: &[SampledFeature], rows: CountedRows) {
         self.release();
-        self.kept
-            .extend(features.iter().map(|&feature| self.counts.own_lane(table.column(feature))));
-        self.kept_blocks = blocks_per_bin(channels);
+        let lane_of =
+            |sampled: &SampledFeature| self.counts.own_lane(rows.table.column(sampled.feature));
+        self.kept.extend(features.iter().map(lane_of));
+        self.kept_blocks = blocks_per_bin(rows.channels);
         self.counts.reserve(self.kept_blocks, true);
-        self.add_to_kept(level, table, rows, channels, 1.0);
+        self.add_to_kept(level, rows, 1.0);
         for &lane in &self.kept {
-            self.counts.note_filled(lane, self.kept_blocks, table, rows);
+            self.counts.note_filled(lane, self.kept_blocks, rows.table, rows.rows);
         }
     }
 
-    /// Takes some rows, which `channels` has converted, off the kept counts.
-    pub fn subtract(
-        &mut self,
-        level: Level,
-        table: &RankTable,
-        rows: &[u32],
-        channels: &TargetChannels,
-    ) {
-        self.add_to_kept(level, table, rows, channels, -1.0);
+    /// Takes some rows off the kept counts.
+    pub fn subtract(&mut self, level: Level, rows: CountedRows) {
+        self.add_to_kept(level, rows, -1.0);
     }
 
     #[inline(never)]
-    fn add_to_kept(
-        &mut self,
-        level: Level,
-        table: &RankTable,
-        rows: &[u32],
-        channels: &TargetChannels,
-        sign: f64,
-    ) {
+    fn add_to_kept(&mut self, level: Level, rows: CountedRows, sign: f64) {
         let Self { counts, kept, .. } = self;
-        if channels.totals.len() == 1 {
-            dispatch!(level, simd => counts.add_rows::<_, true>(simd, table, kept, rows, channels, sign));
+        if rows.channels.totals().len() == 1 {
+            dispatch!(level, simd => counts.add_rows::<_, true>(simd, kept, rows, sign));
         } else {
-            dispatch!(level, simd => counts.add_rows::<_, false>(simd, table, kept, rows, channels, sign));
+            dispatch!(level, simd => counts.add_rows::<_, false>(simd, kept, rows, sign));
         }
     }
 
@@ -131,19 +106,21 @@ impl Scan {
     }
 
     /// Scans `features`, which come in the order that settles ties. It stops early at a perfect split.
+    /// Those that have one value are added to `constants`.
     #[inline(never)]
     pub fn run(
         &mut self,
         level: Level,
         node: &ScannedNode,
         features: &[SampledFeature],
+        constants: &mut Vec<u32>,
     ) -> Option<Threshold> {
         self.any_numeric_varies = false;
         self.levels.clear();
-        if node.channels.totals.len() == 1 {
-            dispatch!(level, simd => self.run_with::<_, true>(simd, node, features))
+        if node.rows.channels.totals().len() == 1 {
+            dispatch!(level, simd => self.run_with::<_, true>(simd, node, features, constants))
         } else {
-            dispatch!(level, simd => self.run_with::<_, false>(simd, node, features))
+            dispatch!(level, simd => self.run_with::<_, false>(simd, node, features, constants))
         }
     }
 
@@ -153,8 +130,9 @@ impl Scan {
         simd: S,
         node: &ScannedNode,
         features: &[SampledFeature],
+        constants: &mut Vec<u32>,
     ) -> Option<Threshold> {
-        let blocks = if ONE_CHANNEL { 1 } else { blocks_per_bin(node.channels) };
+        let blocks = if ONE_CHANNEL { 1 } else { blocks_per_bin(node.rows.channels) };
         if !node.is_counted {
             self.release();
             self.counts.reserve(blocks, false);
@@ -164,7 +142,8 @@ impl Scan {
             self.totals.resize(blocks - 1, Block::default());
             self.totals[blocks - 2] = Block::default();
             let totals: &mut [f64] = bytemuck::cast_slice_mut(&mut self.totals);
-            totals[..node.channels.totals.len()].copy_from_slice(&node.channels.totals);
+            totals[..node.rows.channels.totals().len()]
+                .copy_from_slice(node.rows.channels.totals());
         }
         let mut reader =
             LaneReader::<S, ONE_CHANNEL>::new(simd, node, &self.totals, &mut self.sums);
@@ -178,7 +157,7 @@ impl Scan {
             (pass, unscanned) = unscanned.split_at(n_lanes);
             let mut lanes = [Lane::default(); COLUMNS_PER_PASS];
             for (index, (lane, sampled)) in lanes.iter_mut().zip(pass).enumerate() {
-                let column = node.table.column(sampled.feature);
+                let column = node.rows.table.column(sampled.feature);
                 *lane = if node.is_counted {
                     self.counts.own_lane(column)
                 } else {
@@ -187,21 +166,15 @@ impl Scan {
             }
             if !node.is_counted {
                 let lanes = &lanes[..n_lanes];
-                self.counts.count::<S, ONE_CHANNEL>(
-                    simd,
-                    node.table,
-                    lanes,
-                    node.rows,
-                    node.channels,
-                );
+                self.counts.count::<S, ONE_CHANNEL>(simd, lanes, node.rows);
             }
 
             for (&sampled, &lane) in pass.iter().zip(&lanes) {
                 if self.counts.is_constant(lane) {
                     self.counts.visit(lane, blocks, false, |_, _| {});
-                    self.constants.push(sampled.feature);
+                    constants.push(sampled.feature);
                     self.kept.retain(|kept| *kept != lane);
-                } else if node.table.column(sampled.feature).is_categorical {
+                } else if node.rows.table.column(sampled.feature).is_categorical {
                     reader.list_levels(&mut self.counts, lane, sampled, &mut self.levels);
                 } else {
                     self.any_numeric_varies = true;
@@ -213,7 +186,7 @@ impl Scan {
         let mut best = reader.best?;
         if node.is_counted {
             // Subtraction may have emptied the bins beside the threshold.
-            let lane = self.counts.own_lane(node.table.column(best.sampled.feature));
+            let lane = self.counts.own_lane(node.rows.table.column(best.sampled.feature));
             while !self.counts.has_rows(lane, best.last_left_rank, blocks) {
                 best.last_left_rank -= 1;
             }

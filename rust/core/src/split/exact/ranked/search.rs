@@ -1,261 +1,273 @@
 //! The best split of a ranked node.
 
-use std::ops::Range;
-
-use super::counts::{blocks_per_bin, group_sums, n_blocks};
+use super::Stretch;
+use super::categories::{could_win, search_levels};
+use super::counts::{CountedRows, blocks_per_bin};
+use super::features::NodeFeatures;
 use super::pairs::{self, PairSearch};
-use super::reader::CountedLevels;
-use super::scan::{Scan, ScannedNode};
-use super::table::{RankTable, RankedColumn};
-use crate::criterion::{Criterion, Summary, TargetChannels};
-use crate::kernel::Entry;
+use super::scan::{Scan, ScannedNode, Threshold};
+use super::table::RankTable;
+use crate::criterion::{Criterion, ListedRows, RowTarget, Summary, TargetChannels};
+use crate::grow::Split;
 use crate::split::TreeContext;
-use crate::split::candidate::{BestSplit, Missing, SampledFeature};
-use crate::split::category;
-use crate::split::evaluator::SplitEvaluator;
-use crate::split::sampling::search_sampled_features;
+use crate::split::candidate::{BestSplit, SampledFeature, SplitCandidate, SplitPosition};
+use crate::split::evaluator::{SplitEvaluator, TIE_TOLERANCE};
+use crate::split::node_context::NodeContext;
 
 /// Counts are kept until their node has lost all but this share of its cost or its weight. Until then, what
 /// rounding leaves in them is far below the tolerance for ties.
 const MIN_SHARE_LEFT: f64 = 1.0 / 8.0;
 /// In a node of so few rows, keeping the counts costs more than it saves.
-const MAX_UNKEPT_ROWS: usize = 24;
+const MAX_UNKEPT_ROWS: usize = 48;
 
-/// The rows of a node: a stretch of the subtree's list.
-pub struct NodeRows<'a, S> {
-    pub first: usize,
-    pub rows: &'a [u32],
-    /// By row of the table.
-    pub samples: &'a [S],
+/// A node that may be split.
+pub struct SearchedNode<'a, S> {
+    pub stretch: Stretch,
+    pub rows: ListedRows<'a, S>,
+    /// The rows of its sibling, if its parent was the last node to be searched.
+    pub sibling_rows: Option<&'a [u32]>,
+    pub summary: &'a Summary<()>,
+    pub channels: &'a TargetChannels,
+    pub seed: u64,
 }
 
-impl<S: Copy> NodeRows<'_, S> {
-    #[inline(always)]
-    pub fn samples(&self) -> impl Iterator<Item = S> {
-        self.rows.iter().map(|&row| self.samples[row as usize])
-    }
-
-    #[inline(always)]
-    pub fn summarise<C: Criterion<Sample = S>>(
-        &self,
-        criterion: &C,
-        buffer: &mut Vec<S>,
-    ) -> Summary<C::NodeStats> {
-        if let [row] = *self.rows {
-            // Half of a full regression tree's nodes. With the length known, no loop is left.
-            return criterion.summarise(&[self.samples[row as usize]]);
-        }
-        buffer.clear();
-        buffer.extend(self.samples());
-        criterion.summarise(buffer)
-    }
+pub enum RankedSplit {
+    Threshold(Threshold),
+    Levels(Box<Split<SplitCandidate>>),
 }
 
-/// The node whose counts are kept.
-struct CountedNode {
-    rows: Range<usize>,
+/// What the counts that are kept were made with, and the least that a node must have to use them.
+struct KeptCounts {
+    channels: TargetChannels,
     min_cost: f64,
     min_weight: f64,
 }
 
 /// Searches the nodes of one table, in buffers that it reuses.
-pub struct RankSearch {
+pub struct RankSearch<'a, C: Criterion> {
+    features: NodeFeatures,
+    kept: Option<Box<KeptCounts>>,
+    /// Starts with the targets of the rows that were last converted.
+    targets: Vec<RowTarget>,
+    batches: BatchSearch<'a, C>,
+}
+
+/// Searches some features of a node.
+struct BatchSearch<'a, C: Criterion> {
+    context: &'a TreeContext<'a, C>,
+    table: &'a RankTable,
     scan: Scan,
     pairs: PairSearch,
-    channels: TargetChannels,
-    counted: Option<CountedNode>,
-    /// Whether every node searches all of its features.
-    searches_all: bool,
-    /// Whether every column is one that [`PairSearch`] takes.
-    is_all_plain: bool,
-    /// If not, a batch of features that it takes, and the others.
-    plain_features: Vec<SampledFeature>,
-    other_features: Vec<SampledFeature>,
-    /// A categorical feature's levels, in the form that the criterion reads.
+    /// The features that the last search found to have one value.
+    constants: Vec<u32>,
+    /// Whether any feature of the last search has several.
+    any_feature_varies: bool,
+    has_categories: bool,
+    /// If it has, a batch's features by kind.
+    numeric: Vec<SampledFeature>,
+    categorical: Vec<SampledFeature>,
+    /// What the search of levels needs: a node's samples, and a feature's bin stats.
+    samples: Vec<C::Sample>,
     level_stats: Vec<f64>,
 }
 
-fn is_plain(column: RankedColumn) -> bool {
-    !column.is_categorical && !column.has_missing()
-}
-
-impl RankSearch {
-    pub fn new<C>(context: &TreeContext<C>, table: &RankTable) -> Self {
-        let limits = &context.limits;
-        Self {
+impl<'a, C: Criterion> RankSearch<'a, C> {
+    /// For a subtree of `n_rows` rows.
+    pub fn new(context: &'a TreeContext<'a, C>, table: &'a RankTable, n_rows: usize) -> Self {
+        let is_categorical = |&feature: &u32| table.column(feature).is_categorical;
+        let batches = BatchSearch {
+            context,
+            table,
             scan: Scan::new(table),
-            pairs: PairSearch::default(),
-            channels: TargetChannels::default(),
-            counted: None,
-            searches_all: limits.max_features >= context.source.features.n_columns()
-                && limits.interactions.is_empty(),
-            is_all_plain: table.features().iter().all(|&feature| is_plain(table.column(feature))),
-            plain_features: Vec::new(),
-            other_features: Vec::new(),
+            pairs: PairSearch::new(),
+            constants: Vec::new(),
+            any_feature_varies: false,
+            has_categories: table.features().iter().any(is_categorical),
+            numeric: Vec::new(),
+            categorical: Vec::new(),
+            samples: Vec::new(),
             level_stats: Vec::new(),
-        }
-    }
-
-    /// Searches a node in which only the `live` features may vary.
-    #[inline(always)]
-    pub fn search<C: Criterion>(
-        &mut self,
-        evaluator: &SplitEvaluator<C>,
-        table: &RankTable,
-        node_rows: NodeRows<C::Sample>,
-        live: &[u32],
-    ) -> BestSplit {
-        let TreeContext { criterion, limits, runtime, .. } = evaluator.context;
-        let summary = evaluator.node;
-        let NodeRows { first, rows, .. } = node_rows;
-        let stretch = first..first + rows.len();
-        if self.counted.as_ref().is_none_or(|counted| counted.rows != stretch) {
-            criterion.choose_channels(summary, &mut self.channels);
-            criterion.convert_rows(node_rows.samples(), &mut self.channels);
-            self.counted = None;
-            if self.searches_all && rows.len() > MAX_UNKEPT_ROWS {
-                self.scan.keep(runtime.level, table, live, rows, &self.channels);
-                self.counted = Some(CountedNode {
-                    rows: stretch,
-                    min_cost: summary.cost * MIN_SHARE_LEFT,
-                    min_weight: summary.weight * MIN_SHARE_LEFT,
-                });
-            }
-        }
-        let compares_pairs = rows.len() <= pairs::MAX_ROWS
-            && self.channels.totals.len() == 1
-            && limits.min_leaf_rows == 1;
-
-        self.scan.constants.clear();
-        search_sampled_features(evaluator, live, |features, best| {
-            let mut features = features;
-            let node = ScannedNode {
-                table,
-                rows,
-                channels: &self.channels,
-                is_counted: self.counted.is_some(),
-                weight: summary.weight,
-                cost: summary.cost,
-                tolerance: evaluator.tolerance(),
-                limits,
-            };
-            if compares_pairs {
-                let mut plain = std::mem::take(&mut features);
-                if !self.is_all_plain {
-                    self.plain_features.clear();
-                    self.other_features.clear();
-                    for &sampled in plain {
-                        let is_plain = is_plain(table.column(sampled.feature));
-                        if is_plain { &mut self.plain_features } else { &mut self.other_features }
-                            .push(sampled);
-                    }
-                    (plain, features) = (&self.plain_features, &self.other_features);
-                }
-                if let Some(found) = self.pairs.run(runtime.level, &node, plain) {
-                    best.any_feature_varies = true;
-                    best.update(found.into());
-                    if evaluator.is_settled(best) {
-                        // Only an earlier feature can still win, by a tie.
-                        let order = best.candidate.as_ref().map_or(0, |best| best.sampled.order);
-                        features =
-                            &features[..features.partition_point(|sampled| sampled.order < order)];
-                    }
-                }
-                if features.is_empty() {
-                    return;
-                }
-            }
-            if let Some(found) = self.scan.run(runtime.level, &node, features) {
-                best.update(found.into());
-            }
-            best.any_feature_varies |= self.scan.any_numeric_varies;
-            if !self.scan.levels.features.is_empty() {
-                self.search_categorical(evaluator, table, best);
-            }
-        })
-    }
-
-    /// Leaves the counts of the node that was just divided to its larger child, if they are kept and will serve.
-    #[inline(always)]
-    pub fn pass_counts_on<C: Criterion>(
-        &mut self,
-        context: &TreeContext<C>,
-        table: &RankTable,
-        smaller: NodeRows<C::Sample>,
-        larger: &Summary<C::NodeStats>,
-    ) {
-        let Some(counted) = &mut self.counted else { return };
-        let n_channels = context.criterion.n_channels(larger);
-        let are_precise = larger.cost >= counted.min_cost && larger.weight >= counted.min_weight;
-        if are_precise
-            && larger.rows as usize > pairs::MAX_ROWS
-            && n_blocks(n_channels) == blocks_per_bin(&self.channels)
-        {
-            context.criterion.convert_rows(smaller.samples(), &mut self.channels);
-            self.channels.subtract_rows();
-            self.scan.subtract(context.runtime.level, table, smaller.rows, &self.channels);
-            let first = if smaller.first == counted.rows.start {
-                smaller.first + smaller.rows.len()
-            } else {
-                counted.rows.start
-            };
-            counted.rows = first..first + larger.rows as usize;
-        }
-    }
-
-    /// The features that the last search found to have one value.
-    #[inline]
-    pub fn constants(&self) -> &[u32] {
-        &self.scan.constants
-    }
-
-    /// Searches the categorical features that could win, the most promising first.
-    #[inline(never)]
-    fn search_categorical<C: Criterion>(
-        &mut self,
-        evaluator: &SplitEvaluator<C>,
-        table: &RankTable,
-        best: &mut BestSplit,
-    ) {
-        let Self { scan, channels, level_stats, .. } = self;
-        let criterion = &evaluator.context.criterion;
-        let could_win = |sampled: SampledFeature, bound: f64, best: &BestSplit| {
-            bound > best.gain_to_beat(sampled, Missing::Right, 0)
         };
-        // From here on, `max_gain` is net of chance.
-        scan.levels.features.retain_mut(|CountedLevels { sampled, n_groups, max_gain, .. }| {
-            if could_win(*sampled, *max_gain, best) {
-                *max_gain = category::bound_net_gain(evaluator, *sampled, *n_groups, *max_gain);
-            }
-            could_win(*sampled, *max_gain, best)
-        });
-        scan.levels.features.sort_by(|a, b| b.max_gain.total_cmp(&a.max_gain));
+        Self {
+            features: NodeFeatures::new(
+                table,
+                context.source.features.n_columns(),
+                &context.limits,
+            ),
+            kept: None,
+            targets: vec![RowTarget::default(); n_rows],
+            batches,
+        }
+    }
 
-        let blocks = blocks_per_bin(channels);
-        let mut side = None;
-        for counted in &scan.levels.features {
-            if !could_win(counted.sampled, counted.max_gain, best) {
+    #[inline(always)]
+    pub fn search(&mut self, node: &SearchedNode<C::Sample>) -> Option<RankedSplit> {
+        let BatchSearch { context, table, .. } = self.batches;
+        let (summary, rows) = (node.summary, node.rows.rows);
+        let compares_pairs = rows.len() <= pairs::MAX_ROWS
+            && node.channels.totals().len() == 1
+            && context.limits.min_leaf_rows == 1;
+        if self.kept.is_some() && (compares_pairs || !self.take_over_counts(node)) {
+            self.kept = None;
+        }
+        let targets = &mut self.targets[..rows.len()];
+        if self.kept.is_none() {
+            context.criterion.convert_rows(node.rows, node.channels, targets);
+        }
+        let own_rows = CountedRows { table, rows, targets, channels: node.channels };
+        let keeps_counts = rows.len() > MAX_UNKEPT_ROWS && self.features.searches_all();
+
+        self.features.start(node.seed);
+        loop {
+            let features = self.features.next_batch(node.stretch)?;
+            if features.is_empty() {
                 continue;
             }
-            let bins =
-                &scan.levels.bins[counted.levels.start * blocks..counted.levels.end * blocks];
-            level_stats.clear();
-            level_stats.resize(counted.levels.len() * criterion.width(), 0.0);
-            for (bin, stats) in
-                bins.chunks_exact(blocks).zip(level_stats.chunks_exact_mut(criterion.width()))
-            {
-                criterion.write_stats(evaluator.node, channels, group_sums(bin, channels), stats);
+            if keeps_counts && self.kept.is_none() {
+                self.batches.scan.keep(context.runtime.level, features, own_rows);
+                self.kept = Some(Box::new(KeptCounts {
+                    channels: node.channels.clone(),
+                    min_cost: summary.cost * MIN_SHARE_LEFT,
+                    min_weight: summary.weight * MIN_SHARE_LEFT,
+                }));
             }
-            let column = table.column(counted.sampled.feature);
-            let codes = scan.levels.ranks[counted.levels.clone()].iter().map(|&rank| {
-                if rank == column.missing_rank {
-                    Entry::MISSING
-                } else {
-                    table.value(column, rank) as u32
-                }
-            });
-            let side = side.get_or_insert_with(|| evaluator.side(&[]));
-            category::search_levels(evaluator, side, counted.sampled, codes, level_stats, best);
+            let channels = self.kept.as_ref().map_or(node.channels, |kept| &kept.channels);
+            let scanned = ScannedNode {
+                rows: CountedRows { channels, ..own_rows },
+                is_counted: self.kept.is_some(),
+                weight: summary.weight,
+                cost: summary.cost,
+                tolerance: summary.cost * TIE_TOLERANCE,
+                limits: &context.limits,
+            };
+            let split = self.batches.search(node, &scanned, features, compares_pairs);
+            for feature in self.batches.constants.drain(..) {
+                self.features.note_constant(feature, node.stretch);
+            }
+            if self.batches.any_feature_varies {
+                return split;
+            }
         }
+    }
+
+    /// Turns the kept counts into the node's, if they are its parent's and will serve.
+    #[inline(never)]
+    fn take_over_counts(&mut self, node: &SearchedNode<C::Sample>) -> bool {
+        let (Some(kept), Some(rows)) = (&mut self.kept, node.sibling_rows) else { return false };
+        let are_precise =
+            node.summary.cost >= kept.min_cost && node.summary.weight >= kept.min_weight;
+        if !are_precise || blocks_per_bin(node.channels) != blocks_per_bin(&kept.channels) {
+            return false;
+        }
+        let BatchSearch { context, table, .. } = self.batches;
+        let targets = &mut self.targets[..rows.len()];
+        context.criterion.convert_rows(ListedRows { rows, ..node.rows }, &kept.channels, targets);
+        kept.channels.subtract(targets);
+        let sibling = CountedRows { table, rows, targets, channels: &kept.channels };
+        self.batches.scan.subtract(context.runtime.level, sibling);
+        true
+    }
+}
+
+impl<C: Criterion> BatchSearch<'_, C> {
+    #[inline(always)]
+    fn search(
+        &mut self,
+        node: &SearchedNode<C::Sample>,
+        scanned: &ScannedNode,
+        features: &[SampledFeature],
+        compares_pairs: bool,
+    ) -> Option<RankedSplit> {
+        let level = self.context.runtime.level;
+        let threshold;
+        let mut has_levels = false;
+        if !compares_pairs {
+            threshold = self.scan.run(level, scanned, features, &mut self.constants);
+            self.any_feature_varies = self.scan.any_numeric_varies;
+            has_levels = !self.scan.levels.features.is_empty();
+        } else {
+            let mut numeric = features;
+            if self.has_categories {
+                self.sort_by_kind(features, node.summary.rows);
+                numeric = &self.numeric;
+            }
+            threshold = self.pairs.run(level, scanned, numeric, &mut self.constants);
+            self.any_feature_varies = threshold.is_some();
+            if self.has_categories {
+                has_levels = self.list_levels(scanned, threshold);
+            }
+        }
+        if has_levels {
+            return self.search_levels(node, scanned, threshold);
+        }
+        self.if_enough(scanned, threshold)
+    }
+
+    #[inline(always)]
+    fn if_enough(&self, node: &ScannedNode, threshold: Option<Threshold>) -> Option<RankedSplit> {
+        let gains_enough = |found: &Threshold| node.limits.allows_gain(found.gain, node.tolerance);
+        threshold.filter(gains_enough).map(RankedSplit::Threshold)
+    }
+
+    /// Leaves out the features whose levels must all be pooled in a node of so many rows.
+    #[inline(never)]
+    fn sort_by_kind(&mut self, features: &[SampledFeature], n_rows: u32) {
+        self.numeric.clear();
+        self.categorical.clear();
+        for &sampled in features {
+            let column = self.table.column(sampled.feature);
+            if !column.is_categorical {
+                self.numeric.push(sampled);
+                continue;
+            }
+            let limits = self.context.limits.levels[sampled.feature as usize];
+            if n_rows > limits.min_rows || limits.pool_stride > 1 || column.has_missing() {
+                self.categorical.push(sampled);
+            }
+        }
+    }
+
+    /// Scans the categorical features that could beat `threshold`, and returns whether any can be split.
+    #[inline(never)]
+    fn list_levels(&mut self, node: &ScannedNode, threshold: Option<Threshold>) -> bool {
+        if let Some(found) = threshold.filter(|found| found.gain + node.tolerance >= node.cost) {
+            // Only an earlier feature can still win, by a tie.
+            self.categorical.retain(|sampled| sampled.order < found.sampled.order);
+        }
+        if self.categorical.is_empty() {
+            return false;
+        }
+        self.scan.run(self.context.runtime.level, node, &self.categorical, &mut self.constants);
+        !self.scan.levels.features.is_empty()
+    }
+
+    /// The better of `threshold` and the best set of the levels that the scan has listed.
+    #[inline(never)]
+    fn search_levels(
+        &mut self,
+        node: &SearchedNode<C::Sample>,
+        scanned: &ScannedNode,
+        threshold: Option<Threshold>,
+    ) -> Option<RankedSplit> {
+        let mut best = BestSplit::new(scanned.tolerance);
+        best.candidate = threshold.map(SplitCandidate::from);
+        let levels = &mut self.scan.levels;
+        if levels.features.iter().any(|counted| could_win(counted.sampled, counted.max_gain, &best))
+        {
+            self.samples.clear();
+            self.samples.extend(node.rows.iter());
+            let summary = self.context.criterion.summarise(&self.samples);
+            let evaluator =
+                SplitEvaluator::new(self.context, &summary, &NodeContext::root(node.seed));
+            search_levels(&evaluator, scanned, levels, &mut self.level_stats, &mut best);
+            self.any_feature_varies |= best.any_feature_varies;
+            if let Some(SplitCandidate { position: SplitPosition::Levels { .. }, .. }) =
+                best.candidate
+            {
+                let split = evaluator.split(best, |_| unreachable!("a set of levels has its rule"));
+                return split.map(|split| RankedSplit::Levels(split.into()));
+            }
+        }
+        self.if_enough(scanned, threshold)
     }
 }
