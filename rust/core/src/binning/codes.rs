@@ -103,6 +103,10 @@ impl SharedCodes {
             || Codes { columns: columns.clone(), bytes: vec![0; bytes.len()], ..self.codes };
         let mut copy = Codes { rows: ids.len(), ..spare.unwrap_or_else(fresh) };
         let wanted = (ids.len() < *stride).then(|| {
+            if self.ids.last() == Some(&(*stride as u32 - 1)) {
+                // The codes are of every row, so an id is a position.
+                return Mask::of_rows(*stride, ids);
+            }
             let mut next = 0;
             Mask::from_fn(*stride, |row| {
                 let is_wanted = ids.get(next) == Some(&self.ids[row]);

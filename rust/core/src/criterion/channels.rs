@@ -43,6 +43,26 @@ pub struct RowTarget {
     pub target: f64,
 }
 
+/// The weights of a node's only two classes, if they are counts.
+///
+/// Sums of counts are exact in any order. So the nodes below can get theirs from the search, without reading
+/// their rows, and the second class stays the one channel throughout.
+#[derive(Clone, Copy)]
+pub struct TwoClassCounts {
+    pub(super) classes: [u32; 2],
+    pub(super) weights: [f64; 2],
+}
+
+impl TwoClassCounts {
+    /// Those of a group of the node's rows, given its weight and the sum of its channel; or of the other rows.
+    #[inline(always)]
+    pub fn part(self, group: RowTarget, is_complement: bool) -> Self {
+        let group = [group.weight - group.target, group.target];
+        let others = [self.weights[0] - group[0], self.weights[1] - group[1]];
+        Self { weights: [group, others][usize::from(is_complement)], ..self }
+    }
+}
+
 /// The sums over a group of rows.
 pub struct GroupSums<'a> {
     pub rows: f64,
@@ -61,18 +81,19 @@ pub struct TargetChannels {
     /// What a regression's one channel is the deviation from.
     pub(super) mean: Mean,
     /// The classes that may have rows, in increasing order, and their weights. Each has a channel, or of two
-    /// just the `lighter`.
+    /// just the one at `only_channel`.
     pub(super) n_classes: usize,
     pub(super) classes: [u32; MAX_CHANNELS],
     pub(super) class_weights: [f64; MAX_CHANNELS],
-    pub(super) lighter: usize,
+    pub(super) only_channel: usize,
     /// By class, its channel; or with one channel, what a unit of weight adds to that.
     pub(super) class_channels: Vec<f64>,
+    pub(super) weights_are_counts: bool,
 }
 
 impl TargetChannels {
     /// For targets of so many classes, or of none.
-    pub(super) fn new(n_classes: usize) -> Self {
+    pub(super) fn new(n_classes: usize, weights_are_counts: bool) -> Self {
         Self {
             n_channels: 1,
             totals: [0.0; MAX_CHANNELS],
@@ -81,8 +102,9 @@ impl TargetChannels {
             n_classes: 0,
             classes: [0; MAX_CHANNELS],
             class_weights: [0.0; MAX_CHANNELS],
-            lighter: 0,
+            only_channel: 0,
             class_channels: vec![0.0; n_classes],
+            weights_are_counts,
         }
     }
 
@@ -90,6 +112,16 @@ impl TargetChannels {
     #[inline(always)]
     pub fn totals(&self) -> &[f64] {
         &self.totals[..self.n_channels]
+    }
+
+    #[inline(always)]
+    pub fn two_class_counts(&self) -> Option<TwoClassCounts> {
+        let ([first, second, ..], [first_weight, second_weight, ..]) =
+            (&self.classes, &self.class_weights);
+        (self.weights_are_counts && self.n_classes == 2).then_some(TwoClassCounts {
+            classes: [*first, *second],
+            weights: [*first_weight, *second_weight],
+        })
     }
 
     /// What a regression's node predicts.
@@ -107,7 +139,7 @@ impl TargetChannels {
 
     /// Takes some rows off the totals.
     #[inline]
-    pub fn subtract(&mut self, rows: &[RowTarget]) {
+    pub fn subtract(&mut self, rows: ListedRows<RowTarget>) {
         match &mut self.totals[..self.n_channels] {
             [total] => *total -= rows.iter().map(|row| row.target).sum::<f64>(),
             totals => rows.iter().for_each(|row| totals[row.channel()] -= row.weight),

@@ -9,9 +9,8 @@ use super::bounds::max;
 use super::class_side::ClassSide;
 use super::{
     BinBounds, Criterion, GroupSums, Label, ListedRows, MAX_CHANNELS, PrefixSums, RowTarget,
-    Summary, SweepInput, SweepResult, TargetChannels,
+    Summary, SweepInput, SweepResult, TargetChannels, TwoClassCounts,
 };
-use crate::kernel::indicator;
 
 /// A number for each class. Two classes need no allocation.
 type ByClass = SmallVec<[f64; 2]>;
@@ -247,11 +246,16 @@ impl<I: ClassImpurity, L: Label> Criterion for Classes<I, L> {
     }
 
     /// More than two classes are put in order, so that no node spends time on those that it lacks.
-    fn prepare_channels(&self, rows: &mut Vec<u32>, samples: &[L]) -> TargetChannels {
+    fn prepare_channels(
+        &self,
+        rows: &mut Vec<u32>,
+        samples: &[L],
+        weights_are_counts: bool,
+    ) -> TargetChannels {
         if self.n_classes > 2 {
             *rows = sorted_by_class(ListedRows { rows, samples }, self.n_classes);
         }
-        TargetChannels::new(self.n_classes)
+        TargetChannels::new(self.n_classes, weights_are_counts)
     }
 
     #[inline(always)]
@@ -267,10 +271,11 @@ impl<I: ClassImpurity, L: Label> Criterion for Classes<I, L> {
             ClassMix::of::<I>(&out.class_weights[..out.n_classes])
         };
         if out.n_classes == 2 {
-            out.lighter = 1 - mix.majority_class;
-            out.totals[0] = out.class_weights[out.lighter];
-            out.class_channels[out.classes[0] as usize] = f64::from(mix.majority_class as u32);
-            out.class_channels[out.classes[1] as usize] = f64::from(out.lighter as u32);
+            // Sums that round lose fewer digits for the lighter class.
+            let only_channel = if out.weights_are_counts { 1 } else { 1 - mix.majority_class };
+            (out.only_channel, out.totals[0]) = (only_channel, out.class_weights[only_channel]);
+            out.class_channels[out.classes[0] as usize] = f64::from(1 - only_channel as u32);
+            out.class_channels[out.classes[1] as usize] = f64::from(only_channel as u32);
             (out.n_channels, out.multiplicity) = (1, 2.0);
         } else {
             for channel in 0..out.n_classes {
@@ -283,12 +288,26 @@ impl<I: ClassImpurity, L: Label> Criterion for Classes<I, L> {
     }
 
     #[inline(always)]
+    fn choose_channel_of_counts(
+        &self,
+        n_rows: u32,
+        TwoClassCounts { classes, weights }: TwoClassCounts,
+        out: &mut TargetChannels,
+    ) -> Summary<()> {
+        [out.classes[0], out.classes[1]] = classes;
+        [out.class_weights[0], out.class_weights[1]] = weights;
+        (out.n_classes, out.only_channel, out.totals[0]) = (2, 1, weights[1]);
+        (out.n_channels, out.multiplicity) = (1, 2.0);
+        ClassMix::of::<I>(&weights).summary(n_rows, ())
+    }
+
+    #[inline(always)]
     fn convert_rows(&self, rows: ListedRows<L>, channels: &TargetChannels, out: &mut [RowTarget]) {
         let class_channels = &channels.class_channels[..];
         let has_one_channel = channels.n_channels == 1;
-        for (row, sample) in out.iter_mut().zip(rows.iter()) {
+        for (&row, sample) in rows.rows.iter().zip(rows.iter()) {
             let (weight, channel) = (sample.weight(), class_channels[sample.class()]);
-            *row = RowTarget {
+            out[row as usize] = RowTarget {
                 weight,
                 target: if has_one_channel { weight * channel } else { channel },
             };
@@ -305,8 +324,8 @@ impl<I: ClassImpurity, L: Label> Criterion for Classes<I, L> {
     ) {
         let class_at = |index: usize| channels.classes[index] as usize;
         if let &[weight] = group.channels {
-            bin_stats[class_at(channels.lighter)] = weight;
-            bin_stats[class_at(1 - channels.lighter)] = group.weight - weight;
+            bin_stats[class_at(channels.only_channel)] = weight;
+            bin_stats[class_at(1 - channels.only_channel)] = group.weight - weight;
         } else {
             for (channel, &weight) in group.channels.iter().enumerate() {
                 bin_stats[class_at(channel)] = weight;
@@ -419,15 +438,8 @@ fn list_sorted_classes<L: Label>(rows: ListedRows<L>, out: &mut TargetChannels) 
 fn sum_squared_weights<L: Label>(samples: &[L], n_classes: usize) -> ByClass {
     let square = |sample: &L| sample.weight() * sample.weight();
     if n_classes == 2 {
-        // In registers, as a sum in memory would wait for the store before it.
-        let mut first = 0.0;
-        let mut second = 0.0;
-        for sample in samples {
-            let to_second = indicator(sample.class() == 1) * square(sample);
-            first += square(sample) - to_second;
-            second += to_second;
-        }
-        return [first, second].into();
+        return two_class_weights(samples, |sample| L::new(sample.class() as u32, square(sample)))
+            .into();
     }
     let mut sums = zeros(n_classes);
     let by_class = sums.as_mut_slice();

@@ -36,6 +36,8 @@ pub struct Capabilities {
     pub targets: TargetKind,
     /// Whether large nodes can be searched from histograms: [`super::Criterion::HAS_GAIN_BOUNDS`].
     pub has_gain_bounds: bool,
+    /// Whether small nodes can be searched from ranks: [`super::Criterion::HAS_CHANNELS`].
+    pub has_channels: bool,
     /// Whether it is [`super::Mergeable`], so that it can be used on a cluster.
     pub is_mergeable: bool,
     /// Impurities are in the units of the targets, raised to this power.
@@ -46,19 +48,14 @@ impl CriterionKind {
     pub(crate) fn capabilities(self) -> Capabilities {
         use TargetKind::{Classes, Counts, Numbers};
         #[rustfmt::skip]
-        let (targets, has_gain_bounds, is_mergeable, target_power) = match self {
-            Self::Gini =>          (Classes, true,  true,  0),
-            Self::Entropy =>       (Classes, true,  true,  0),
-            Self::SquaredError =>  (Numbers, true,  true,  2),
-            Self::AbsoluteError => (Numbers, false, false, 1),
-            Self::Poisson =>       (Counts,  true,  true,  1),
+        let (targets, has_gain_bounds, has_channels, is_mergeable, target_power) = match self {
+            Self::Gini =>          (Classes, true,  true,  true,  0),
+            Self::Entropy =>       (Classes, true,  false, true,  0),
+            Self::SquaredError =>  (Numbers, true,  true,  true,  2),
+            Self::AbsoluteError => (Numbers, false, false, false, 1),
+            Self::Poisson =>       (Counts,  true,  false, true,  1),
         };
-        Capabilities { targets, has_gain_bounds, is_mergeable, target_power }
-    }
-
-    /// See [`super::Criterion::HAS_CHANNELS`].
-    pub(crate) fn has_channels(self) -> bool {
-        matches!(self, Self::Gini | Self::SquaredError)
+        Capabilities { targets, has_gain_bounds, has_channels, is_mergeable, target_power }
     }
 
     /// Whether the targets are several outputs that [`super::SquaredOutputs`] takes together.
@@ -172,6 +169,10 @@ mod tests {
         C::HAS_GAIN_BOUNDS
     }
 
+    fn has_channels<C: Criterion>(_: C) -> bool {
+        C::HAS_CHANNELS
+    }
+
     #[test]
     fn the_table_agrees_with_the_types() {
         for kind in [Gini, Entropy, SquaredError, AbsoluteError, Poisson] {
@@ -179,6 +180,10 @@ mod tests {
             let has_bounds = with_criterion!(spec, new => has_gain_bounds(new(2)));
             let is_mergeable = with_criterion!(spec, _new => true, not_mergeable _ => false);
             assert_eq!(capabilities.has_gain_bounds, has_bounds);
+            assert_eq!(
+                capabilities.has_channels,
+                with_criterion!(spec, new => has_channels(new(2)))
+            );
             assert_eq!(capabilities.is_mergeable, is_mergeable);
         }
     }

@@ -34,7 +34,9 @@ mod uniform_sweep;
 
 pub use absolute::AbsoluteError;
 pub use bounds::{BinBounds, PrefixSums, SplitBounds};
-pub use channels::{GroupSums, ListedRows, MAX_CHANNELS, RowTarget, TargetChannels};
+pub use channels::{
+    GroupSums, ListedRows, MAX_CHANNELS, RowTarget, TargetChannels, TwoClassCounts,
+};
 pub use classes::{ClassImpurity, Classes};
 pub use entropy::Entropy;
 pub use gini::Gini;
@@ -191,8 +193,13 @@ pub trait Criterion: Sync + Sized {
     }
 
     /// Puts a subtree's rows in the order that [`Self::choose_channels`] needs, and makes room for channels.
-    fn prepare_channels(&self, _rows: &mut Vec<u32>, _samples: &[Self::Sample]) -> TargetChannels {
-        TargetChannels::new(0)
+    fn prepare_channels(
+        &self,
+        _rows: &mut Vec<u32>,
+        _samples: &[Self::Sample],
+        weights_are_counts: bool,
+    ) -> TargetChannels {
+        TargetChannels::new(0, weights_are_counts)
     }
 
     /// Chooses a node's target channels, and sets their totals. Returns exactly what [`Self::summarise`]
@@ -205,7 +212,17 @@ pub trait Criterion: Sync + Sized {
         unreachable!("the criterion has no target channels")
     }
 
-    /// Writes the targets of some rows of the node that `channels` were chosen for.
+    /// [`Self::choose_channels`] for a node of so many rows, whose counts are known.
+    fn choose_channel_of_counts(
+        &self,
+        _n_rows: u32,
+        _counts: TwoClassCounts,
+        _out: &mut TargetChannels,
+    ) -> Summary<()> {
+        unreachable!("the criterion has no classes")
+    }
+
+    /// Writes to `out`, by row of the table, the targets of some rows of the node that `channels` are for.
     fn convert_rows(
         &self,
         _rows: ListedRows<Self::Sample>,

@@ -161,9 +161,9 @@ impl<T: Target> Criterion for SquaredError<T> {
     #[inline(always)]
     fn convert_rows(&self, rows: ListedRows<T>, channels: &TargetChannels, out: &mut [RowTarget]) {
         let mean = channels.mean;
-        for (row, sample) in out.iter_mut().zip(rows.iter()) {
+        for (&row, sample) in rows.rows.iter().zip(rows.iter()) {
             let weight = sample.weight();
-            *row = RowTarget { weight, target: weight * mean.deviation(sample.y()) };
+            out[row as usize] = RowTarget { weight, target: weight * mean.deviation(sample.y()) };
         }
     }
 

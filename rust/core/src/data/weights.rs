@@ -76,6 +76,22 @@ impl WeightedRows {
         Ok(Self { ids, weights: weights.and_then(|weights| range.scale(weights)), range })
     }
 
+    /// [`Self::new`] for whole weights, which are not all zero.
+    pub fn of_counts(mut counts: Vec<u32>) -> Self {
+        let (mut ids, mut kept) = (vec![0; counts.len()], 0);
+        for id in 0..counts.len() {
+            let count = counts[id];
+            (ids[kept], counts[kept]) = (id as u32, count);
+            kept += usize::from(count > 0);
+        }
+        ids.truncate(kept);
+        let counts = counts[..kept].iter().copied();
+        let [least, greatest] =
+            [counts.clone().min(), counts.clone().max()].map(|count| count.map_or(0.0, f64::from));
+        let range = WeightRange { least, greatest };
+        Self { ids, weights: range.scale(counts.map(f64::from).collect()), range }
+    }
+
     /// For a part of a table, whose weights may all be zero and are scaled by the range of the whole.
     /// Errors number the rows from `first_row`.
     pub fn unscaled(n_rows: usize, given: Option<&[f64]>, first_row: u64) -> Result<Self> {

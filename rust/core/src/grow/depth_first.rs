@@ -18,6 +18,8 @@ use crate::{Error, Result};
 
 /// A subtree is many times the work of one pass over its root, so smaller ones are worth a task.
 const SUBTREE_PASSES: usize = 4;
+/// In a forest, a task must be up to this many times as large.
+const MAX_TASK_SCALE: usize = 64;
 
 /// The part of a tree that one task grows.
 struct Fragment {
@@ -65,6 +67,8 @@ pub struct Slot<'a> {
 impl<S: Splitter<Node: Send> + Sync> Grower<'_, S> {
     fn grow_fragment<'s>(&'s self, root: S::Node, scope: Option<&Scope<'s>>) -> Result<Fragment> {
         let Self { splitter, runtime, .. } = *self;
+        // Grafting copies every node, which other trees' tasks make needless.
+        let task_scale = splitter.concurrent_trees().saturating_pow(2).min(MAX_TASK_SCALE);
         let mut growing = GrowingTree::new(self.empty);
         let mut subtrees = Vec::new();
         let mut pending = vec![(0, root)];
@@ -89,7 +93,7 @@ impl<S: Splitter<Node: Send> + Sync> Grower<'_, S> {
                     growing.set_leaf(slot, splitter, &child);
                 } else if let Some(scope) = scope
                     && Some(index) != largest
-                    && runtime.is_large(cells * SUBTREE_PASSES)
+                    && runtime.is_large(cells * SUBTREE_PASSES / task_scale)
                 {
                     subtrees
                         .push(SpawnedSubtree { slot, receiver: self.spawn_fragment(child, scope) });

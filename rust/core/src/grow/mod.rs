@@ -60,6 +60,11 @@ pub trait Splitter {
     /// The size of the work of growing from the node, in cells; zero if it is sure to be a leaf.
     fn cells(&self, node: &Self::Node) -> usize;
 
+    /// How many trees are grown side by side with this one, itself included.
+    fn concurrent_trees(&self) -> usize {
+        1
+    }
+
     /// Whether depth-first growth is to hand the node to [`Self::grow_whole`] instead of searching it.
     fn grows_whole(&self, _node: &Self::Node) -> bool {
         false

@@ -22,6 +22,20 @@ impl Mask {
         Self { words: (0..rows).step_by(64).map(word).collect() }
     }
 
+    /// Of `0..n_rows`, the `rows`, which are in increasing order.
+    pub fn of_rows(n_rows: usize, rows: &[u32]) -> Self {
+        let mut words = vec![0; n_rows.div_ceil(64)];
+        // The word stays in a register, as reading it back would wait for the last store.
+        let (mut index, mut word) = (0, 0);
+        for &row in rows {
+            let is_same_word = row as usize / 64 == index;
+            word = std::hint::select_unpredictable(is_same_word, word, 0) | 1 << (row % 64);
+            index = row as usize / 64;
+            words[index] = word;
+        }
+        Self { words }
+    }
+
     /// The rows whose code is below `limit` or equal to `also`.
     pub fn of_codes(level: Level, codes: &[u8], limit: u8, also: Option<u8>) -> Self {
         let words = dispatch!(level, simd => words_of(simd, codes, #[inline(always)] |codes| {

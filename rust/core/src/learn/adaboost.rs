@@ -218,7 +218,7 @@ impl TreeFitter<'_> {
         seed: u64,
     ) -> Result<FittedRound<Tree>> {
         let counts = Bootstrap::new(y.len(), rows.ids.len(), Some(&rows.weights))?.counts(seed);
-        let tree = self.fit(WeightedRows::new(y.len(), Some(&counts))?, seed, None)?;
+        let tree = self.fit(WeightedRows::of_counts(counts), seed, None)?;
         let values = tree.values.dense().expect("regression stores every value");
         // The difference of halves cannot overflow.
         let error = |id: usize| (values[self.leaves[id] as usize] / 2.0 - y[id] / 2.0).abs();

@@ -91,11 +91,10 @@ impl Bootstrap {
     }
 
     /// How often each row is drawn for the tree with this seed.
-    pub fn counts(&self, seed: u64) -> Vec<f64> {
-        // Half the size of doubles, and so likelier to stay in cache.
+    pub fn counts(&self, seed: u64) -> Vec<u32> {
         let mut counts = vec![0u32; self.rows];
         self.sample(seed).for_each(|id| counts[id as usize] += 1);
-        counts.into_iter().map(f64::from).collect()
+        counts
     }
 }
 

@@ -125,9 +125,16 @@ impl CartFit<'_> {
         let Self { trainer, targets, rows, units, .. } = self;
         let WeightedRows { ids, weights, range } = rows;
         let (mut limits, empty) = trainer.limits_and_empty_tree(targets, units);
+        let all_weights = |holds: fn(f64) -> bool| {
+            weights.iter().flatten().fold(true, |all, &weight| all & holds(weight))
+        };
+        // Weights are below two, so adding this rounds them to a multiple of 1/256.
+        const ROUNDER: f64 = (1u64 << 44) as f64;
+        limits.weights_are_counts = all_weights(|weight| weight + ROUNDER - ROUNDER == weight);
         // With many classes the sweep subtracts each class as well, which needs weights that add exactly.
-        let fits_single_precision = |weight: f64| f64::from(weight as f32) == weight;
-        let adds_exactly = weights.into_iter().flatten().all(fits_single_precision);
+        let adds_exactly =
+            limits.weights_are_counts || all_weights(|weight| f64::from(weight as f32) == weight);
+        drop(weights);
         let many_classes = matches!(targets, Targets::Classes { n_classes: [(3..)], .. });
         limits.uniform_sweep = range.ratio() <= MAX_UNIFORM_SWEEP_RATIO
             && limits.min_leaf_weight == 0.0

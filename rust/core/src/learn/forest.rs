@@ -27,7 +27,10 @@ impl ForestSampling<'_> {
     fn rows_of_tree(self, data: &TrainingSet, seed: u64) -> Result<WeightedRows> {
         let n_rows = data.features.n_rows();
         let mut weights = match self.bootstrap {
-            Some(bootstrap) => bootstrap.counts(seed),
+            Some(bootstrap) if !self.balances_classes && data.weights.is_none() => {
+                return Ok(WeightedRows::of_counts(bootstrap.counts(seed)));
+            }
+            Some(bootstrap) => bootstrap.counts(seed).into_iter().map(f64::from).collect(),
             None if self.balances_classes => vec![1.0; n_rows],
             None => return data.weighted_rows(),
         };
@@ -66,7 +69,7 @@ fn grow_forest(
     let workload = Workload::Forest { n_trees: spec.seeds.len() };
     let (mut trainer, rows) = Trainer::new(data, spec.params, workload, runtime)?;
     trainer.share_columns(data.targets, &rows.ids);
-    trainer.share_ranks(data.targets, spec.seeds.len());
+    trainer.share_ranks(data.targets);
     drop(rows);
     let n_rows = data.features.n_rows();
     ensure!(

@@ -43,6 +43,7 @@ pub struct Trainer<'a> {
     /// By feature, the number of rows below which a level is pooled.
     pub min_level_rows: Vec<u32>,
     pub role: TreeRole,
+    concurrent_trees: usize,
     shared: Option<SharedColumns>,
 }
 
@@ -66,12 +67,13 @@ impl<'a> Trainer<'a> {
         let source =
             Source { features, n_levels, quantisers: params.max_bins.map_or(Vec::new(), quantise) };
         let min_level_rows = params.min_level_rows(data, &rows.ids);
-        let role = match workload {
-            Workload::OneTree => TreeRole::Alone,
-            Workload::Forest { .. } => TreeRole::InForest,
-            Workload::AdaBoost | Workload::Boosting { .. } => TreeRole::Boosted,
+        let (role, concurrent_trees) = match workload {
+            Workload::OneTree => (TreeRole::Alone, 1),
+            Workload::Forest { n_trees } => (TreeRole::InForest, n_trees.max(1)),
+            Workload::AdaBoost | Workload::Boosting { .. } => (TreeRole::Boosted, 1),
         };
-        Ok((Self { role, ..Self::prepared(params, source, min_level_rows, runtime) }, rows))
+        let trainer = Self::prepared(params, source, min_level_rows, runtime);
+        Ok((Self { role, concurrent_trees, ..trainer }, rows))
     }
 
     /// For a lone tree, on a table whose bins and pooling have been decided already.
@@ -81,7 +83,15 @@ impl<'a> Trainer<'a> {
         min_level_rows: Vec<u32>,
         runtime: &'a Runtime,
     ) -> Self {
-        Self { params, runtime, source, min_level_rows, role: TreeRole::Alone, shared: None }
+        Self {
+            params,
+            runtime,
+            source,
+            min_level_rows,
+            role: TreeRole::Alone,
+            concurrent_trees: 1,
+            shared: None,
+        }
     }
 
     /// Prepares the columns of the rows `ids` once, for many trees to share.
@@ -91,15 +101,16 @@ impl<'a> Trainer<'a> {
             SharedColumns::new(&self.source, ids, has_gain_bounds, &self.limits(), self.runtime);
     }
 
-    /// Also ranks the shared columns, if that suits a forest of so many trees.
-    pub(super) fn share_ranks(&mut self, targets: Targets, n_trees: usize) {
+    /// Also ranks the shared columns, if that suits the forest.
+    pub(super) fn share_ranks(&mut self, targets: Targets) {
         let limits = self.limits();
-        let can_count = self.params.criterion.has_channels() && targets.n_outputs() == 1;
+        let can_count =
+            self.params.criterion.capabilities().has_channels && targets.n_outputs() == 1;
         if let Some(shared) = &mut self.shared
             && can_count
             && self.params.max_leaf_nodes.is_none()
         {
-            shared.add_ranks(&self.source, &limits, n_trees, self.runtime);
+            shared.add_ranks(&self.source, &limits, self.runtime);
         }
     }
 
@@ -114,6 +125,7 @@ impl<'a> Trainer<'a> {
             min_gain: 0.0,
             max_features: params.max_features.unwrap_or(usize::MAX),
             seeded_ties: self.role != TreeRole::Alone,
+            concurrent_trees: self.concurrent_trees,
             random_splits: params.random_splits,
             monotonic: params.monotonic.clone(),
             interactions: Vec::new(),
@@ -126,6 +138,7 @@ impl<'a> Trainer<'a> {
             has_categories: self.source.n_levels.iter().any(|&levels| levels > 0),
             subtractable: false,
             uniform_sweep: false,
+            weights_are_counts: false,
             weight_ratio: f64::INFINITY,
         }
     }

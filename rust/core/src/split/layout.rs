@@ -123,16 +123,10 @@ impl SharedColumns {
         }
     }
 
-    /// Ranks the table too, if that suits a forest of `n_trees` whose criterion has target channels.
-    pub fn add_ranks(
-        &mut self,
-        source: &Source,
-        limits: &GrowthLimits,
-        n_trees: usize,
-        runtime: &Runtime,
-    ) {
+    /// Ranks the table too, if that suits a forest whose criterion has target channels.
+    pub fn add_ranks(&mut self, source: &Source, limits: &GrowthLimits, runtime: &Runtime) {
         if let Self::Codes { codes, ranks } = self
-            && ranks::suit_whole_forest(source, codes.codes(), limits, n_trees, runtime)
+            && ranks::suit_whole_forest(source, codes.codes(), limits, runtime)
         {
             *ranks = rank_whole_table(source, codes.codes(), runtime).map(Box::new);
         }

@@ -28,6 +28,8 @@ pub struct GrowthLimits {
     pub max_features: usize,
     /// Whether a tie between features goes by the seed even when all are sampled.
     pub seeded_ties: bool,
+    /// The number of trees in the forest, or else one.
+    pub concurrent_trees: usize,
     /// Whether each feature tries one random split instead of all, as in extra trees.
     pub random_splits: bool,
     /// Per feature, the direction in which predictions must move with it. May be empty.
@@ -41,6 +43,9 @@ pub struct GrowthLimits {
     pub subtractable: bool,
     /// Whether a uniform sweep finds the exact split: weights are even, and no leaf can be too light.
     pub uniform_sweep: bool,
+    /// Whether weights are small whole numbers, but for a power of two. Their sums, and the products of two of
+    /// those, are then exact.
+    pub weights_are_counts: bool,
     /// How many times the greatest weight is the least.
     pub weight_ratio: f64,
 }

@@ -44,7 +44,6 @@ pub fn suit_whole_forest(
     source: &Source,
     codes: &Codes,
     limits: &GrowthLimits,
-    n_trees: usize,
     runtime: &Runtime,
 ) -> bool {
     // Nodes read scattered rows. Beyond the inner caches, large nodes are faster binned.
@@ -54,7 +53,7 @@ pub fn suit_whole_forest(
     let may_have_few_ranks = n_rows <= 2 * MAX_RANKS || codes.n_few_valued_columns() == n_columns;
     limits_allow(limits)
         && runtime.tuning.ranked_rows >= MAX_SUBTREE_ROWS
-        && n_trees >= MIN_TREES
+        && limits.concurrent_trees >= MIN_TREES
         && limits.max_depth > SHALLOW_DEPTH
         && limits.max_features < n_columns
         && codes.n_rows() == n_rows

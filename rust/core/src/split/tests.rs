@@ -118,6 +118,7 @@ impl Problem<'_> {
             min_leaf_weight: 0.0,
             min_gain: 0.0,
             max_features: 1,
+            concurrent_trees: 1,
             seeded_ties: false,
             random_splits: false,
             monotonic: Vec::new(),
@@ -131,6 +132,7 @@ impl Problem<'_> {
             subtractable: true,
             has_categories: true,
             uniform_sweep: self.uniform_sweep,
+            weights_are_counts: false,
             weight_ratio: 16.0,
         }
     }

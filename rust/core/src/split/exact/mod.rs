@@ -265,6 +265,10 @@ impl<'rows, C: Criterion> Splitter for ExactSplitter<'_, 'rows, C> {
         cells_per_row.min(self.context.limits.max_features) * node.summary.rows as usize
     }
 
+    fn concurrent_trees(&self) -> usize {
+        self.context.limits.concurrent_trees
+    }
+
     fn finish_leaf(&self, node: &Self::Node) {
         let ids = match &node.layout {
             // Its rows were recorded when it was made.

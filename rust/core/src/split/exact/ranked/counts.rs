@@ -58,7 +58,7 @@ pub fn group_sums<'a>(bin: &'a [Block], channels: &TargetChannels) -> GroupSums<
 pub struct CountedRows<'a> {
     pub table: &'a RankTable,
     pub rows: &'a [u32],
-    /// As many as the rows.
+    /// By row of the table.
     pub targets: &'a [RowTarget],
     pub channels: &'a TargetChannels,
 }
@@ -169,15 +169,16 @@ impl RankCounts {
         let ranks_of = |row: u32| &ranks[row as usize * row_length..][..row_length];
         // One row at a time is half as fast on skewed columns, as loads then overtake the stores to their bins.
         let (pairs, odd_row) = rows.as_chunks::<2>();
-        for (&[first, second], targets) in pairs.iter().zip(targets.as_chunks::<2>().0) {
-            let first = find_bins(&lanes, ranks_of(first), blocks, &mut bits);
-            let second = find_bins(&lanes, ranks_of(second), blocks, &mut bits);
-            RowTerms::<S, ONE_CHANNEL>::new(simd, targets[0], 1.0).add_to_each(bins, first);
-            RowTerms::<S, ONE_CHANNEL>::new(simd, targets[1], 1.0).add_to_each(bins, second);
+        for &[first, second] in pairs {
+            let first_bins = find_bins(&lanes, ranks_of(first), blocks, &mut bits);
+            let second_bins = find_bins(&lanes, ranks_of(second), blocks, &mut bits);
+            let (first, second) = (targets[first as usize], targets[second as usize]);
+            RowTerms::<S, ONE_CHANNEL>::new(simd, first, 1.0).add_to_each(bins, first_bins);
+            RowTerms::<S, ONE_CHANNEL>::new(simd, second, 1.0).add_to_each(bins, second_bins);
         }
         if let &[row] = odd_row {
             let row_bins = find_bins(&lanes, ranks_of(row), blocks, &mut bits);
-            RowTerms::<S, ONE_CHANNEL>::new(simd, targets[rows.len() - 1], 1.0)
+            RowTerms::<S, ONE_CHANNEL>::new(simd, targets[row as usize], 1.0)
                 .add_to_each(bins, row_bins);
         }
         for (lane, bits) in lanes.into_iter().zip(bits) {
@@ -205,17 +206,17 @@ impl RankCounts {
         let blocks = if ONE_CHANNEL { 1 } else { blocks_per_bin(channels) };
         // Four rows at a time share the loads that describe a lane.
         let (fours, other_rows) = rows.as_chunks::<4>();
-        let (four_targets, other_targets) = targets.as_chunks::<4>();
         let ranks_of = |row: u32| &ranks[row as usize * row_length..][..row_length];
         let bin_of = |lane: &Lane, ranks: &[u16]| {
             (lane.first_bin + usize::from(ranks[lane.offset])) * blocks
         };
-        for (rows, targets) in fours.iter().zip(four_targets) {
+        for rows in fours {
             let ranks =
                 [ranks_of(rows[0]), ranks_of(rows[1]), ranks_of(rows[2]), ranks_of(rows[3])];
-            let mut terms = [RowTerms::<S, ONE_CHANNEL>::new(simd, targets[0], sign); 4];
+            let mut terms =
+                [RowTerms::<S, ONE_CHANNEL>::new(simd, targets[rows[0] as usize], sign); 4];
             for index in 1..4 {
-                terms[index] = RowTerms::new(simd, targets[index], sign);
+                terms[index] = RowTerms::new(simd, targets[rows[index] as usize], sign);
             }
             for lane in lanes {
                 let row_bins = ranks.map(|ranks| bin_of(lane, ranks));
@@ -224,8 +225,8 @@ impl RankCounts {
                 }
             }
         }
-        for (&row, &target) in other_rows.iter().zip(other_targets) {
-            let terms = RowTerms::<S, ONE_CHANNEL>::new(simd, target, sign);
+        for &row in other_rows {
+            let terms = RowTerms::<S, ONE_CHANNEL>::new(simd, targets[row as usize], sign);
             for lane in lanes {
                 terms.add_to(bins, bin_of(lane, ranks_of(row)));
             }

@@ -24,7 +24,7 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use crate::Result;
-use crate::criterion::{Criterion, ListedRows, Summary, TargetChannels};
+use crate::criterion::{Criterion, ListedRows, Summary, TargetChannels, TwoClassCounts};
 use crate::grow::{Description, GrowingTree, Slot};
 use crate::math::rng::child_seed;
 use crate::model::{Rule, Test, threshold_between};
@@ -76,6 +76,7 @@ struct PendingNode {
     stretch: Stretch,
     depth: u32,
     seed: u64,
+    counts: Option<TwoClassCounts>,
 }
 
 /// Fills `slot` with a node's subtree, depth first and on this thread.
@@ -87,8 +88,8 @@ pub fn grow_subtree<C: Criterion>(
     Slot { growing, index }: Slot,
 ) -> Result<()> {
     let TreeContext { criterion, limits, runtime, .. } = context;
-    let mut channels = criterion.prepare_channels(&mut rows, samples);
-    let mut search = RankSearch::new(context, table, rows.len());
+    let mut channels = criterion.prepare_channels(&mut rows, samples, limits.weights_are_counts);
+    let mut search = RankSearch::new(context, table, samples.len());
     let mut goes_left = Vec::new();
     let n_rows = rows.len();
     // Two lists, end to end. A node divides its rows into the same stretch of the one that it is not in.
@@ -96,18 +97,24 @@ pub fn grow_subtree<C: Criterion>(
     let (even_list, odd_list) = rows.split_at_mut(n_rows);
 
     let stretch = Stretch { start: 0, end: n_rows as u32 };
-    let mut node = PendingNode { slot: index, stretch, depth: root_depth, seed };
+    let mut node = PendingNode { slot: index, stretch, depth: root_depth, seed, counts: None };
     let mut pending: Vec<PendingNode> = Vec::new();
     let mut follows_parent = false;
     loop {
-        let PendingNode { slot, stretch, depth, seed } = node;
+        let PendingNode { slot, stretch, depth, seed, counts } = node;
         let (list, next_list) = if (depth - root_depth) % 2 == 0 {
             (&*even_list, &mut *odd_list)
         } else {
             (&*odd_list, &mut *even_list)
         };
         let rows = ListedRows { rows: &list[stretch.range()], samples };
-        let summary = criterion.choose_channels(rows, &mut channels);
+        let counts = counts.filter(|_| C::HAS_CLASSES);
+        let summary = match counts {
+            Some(counts) => {
+                criterion.choose_channel_of_counts(rows.rows.len() as u32, counts, &mut channels)
+            }
+            None => criterion.choose_channels(rows, &mut channels),
+        };
         let mut split = None;
         if !summary.pure && limits.allows_split(summary.rows, depth) {
             let sibling = pending.last().filter(|_| follows_parent);
@@ -119,6 +126,7 @@ pub fn grow_subtree<C: Criterion>(
                 sibling_rows,
                 summary,
                 channels,
+                is_converted: counts.is_some(),
                 seed,
             });
         }
@@ -136,11 +144,19 @@ pub fn grow_subtree<C: Criterion>(
             node = next;
             continue;
         };
+        let left_sums = match &split {
+            RankedSplit::Threshold(found) => Some(found.left_sums),
+            RankedSplit::Levels(_) => None,
+        };
         let divider = Divider { table, rows: rows.rows, out: &mut next_list[stretch.range()] };
         let (left_rows, first_child) = divider.carry_out(split, growing, slot, &mut goes_left);
 
         // The larger child comes first, as it may take over its parent's counts.
         let middle = stretch.start + left_rows;
+        let counts = channels.two_class_counts().filter(|_| C::HAS_CLASSES).map(|counts| {
+            let left = &next_list[stretch.start as usize..middle as usize];
+            (counts, left_sums.unwrap_or_else(|| search.sums_of(left)))
+        });
         let child = |is_right: bool| PendingNode {
             slot: first_child + usize::from(is_right),
             stretch: Stretch {
@@ -149,6 +165,7 @@ pub fn grow_subtree<C: Criterion>(
             },
             depth: depth + 1,
             seed: child_seed(seed, is_right.into()),
+            counts: counts.map(|(counts, left_sums)| counts.part(left_sums, is_right)),
         };
         let larger_is_right = 2 * left_rows < summary.rows;
         pending.push(child(!larger_is_right));

@@ -8,6 +8,7 @@ use fearless_simd::{Level, SimdFloat, dispatch, f64x4, f64x8, prelude::*};
 
 use super::counts::CountedRows;
 use super::scan::{ScannedNode, Threshold};
+use crate::criterion::RowTarget;
 use crate::split::candidate::{Missing, SampledFeature};
 
 pub const MAX_ROWS: usize = 32;
@@ -40,6 +41,9 @@ struct Column {
     keys: [f64; MAX_ROWS],
     /// By row, the score of the split after its key, as in [`super::reader::LaneReader`].
     scores: [f64; MAX_ROWS],
+    /// By row, the weight and the sum on the left of that split.
+    weights: [f64; MAX_ROWS],
+    sums: [f64; MAX_ROWS],
     sampled: SampledFeature,
     missing: Missing,
 }
@@ -61,7 +65,6 @@ impl<'a, const ROWS: usize> PaddedRows<'a, ROWS> {
     #[inline(always)]
     fn new(CountedRows { table, rows, targets, .. }: CountedRows<'a>) -> Self {
         let (ranks, row_length) = table.ranks();
-        let targets = &targets[..rows.len()];
         let mut padded = Self {
             ranks: [&ranks[..row_length]; ROWS],
             weights: [0.0; ROWS],
@@ -69,11 +72,11 @@ impl<'a, const ROWS: usize> PaddedRows<'a, ROWS> {
         };
         for index in 0..ROWS {
             let ones_if_real = u64::from(index < rows.len()).wrapping_neg();
-            let source = index & ones_if_real as usize;
+            let row = rows[index & ones_if_real as usize] as usize;
             let if_real = |value: f64| f64::from_bits(value.to_bits() & ones_if_real);
-            padded.ranks[index] = &ranks[rows[source] as usize * row_length..][..row_length];
-            padded.weights[index] = if_real(targets[source].weight);
-            padded.targets[index] = if_real(targets[source].target);
+            padded.ranks[index] = &ranks[row * row_length..][..row_length];
+            padded.weights[index] = if_real(targets[row].weight);
+            padded.targets[index] = if_real(targets[row].target);
         }
         padded
     }
@@ -84,6 +87,8 @@ impl PairSearch {
         let column = Column {
             keys: [0.0; MAX_ROWS],
             scores: [0.0; MAX_ROWS],
+            weights: [0.0; MAX_ROWS],
+            sums: [0.0; MAX_ROWS],
             sampled: SampledFeature { feature: 0, slot: 0, order: 0 },
             missing: Missing::Unseen,
         };
@@ -224,10 +229,9 @@ impl Column {
         let total = node.rows.channels.totals()[0];
         let keys = &self.keys[..ROWS];
         let mut greatest = no_split;
-        for (last_left, scores) in
-            keys.chunks_exact(V::LEN).zip(self.scores.chunks_exact_mut(V::LEN))
-        {
-            let last_left = V::from_slice(simd, last_left);
+        for first in (0..ROWS).step_by(V::LEN) {
+            let lanes = first..first + V::LEN;
+            let last_left = V::from_slice(simd, &keys[lanes.clone()]);
             let (mut weight, mut sum) = (zero, zero);
             for (row, &key) in keys.iter().enumerate() {
                 let is_left = last_left.simd_ge(key);
@@ -246,7 +250,9 @@ impl Column {
             let is_split =
                 weight.simd_lt(node.weight * MAX_LEFT_SHARE) & last_left.simd_gt(FIRST_KEY);
             let score = is_split.select(score, no_split);
-            score.store_slice(scores);
+            score.store_slice(&mut self.scores[lanes.clone()]);
+            weight.store_slice(&mut self.weights[lanes.clone()]);
+            sum.store_slice(&mut self.sums[lanes]);
             greatest = greatest.max(score);
         }
         greatest
@@ -269,18 +275,21 @@ impl Column {
             last_left = last_left.min(scores.simd_ge(floor).select(keys, none));
         }
         let last_left = last_left.reduce_min();
-        let (mut first_right, mut right_rows) = (none, 0);
+        let (mut first_right, mut right_rows, mut last_left_rows) = (none, 0, 0);
         for first in (0..ROWS).step_by(V::LEN) {
             let keys = V::from_slice(simd, &self.keys[first..][..V::LEN]);
             let is_right = keys.simd_gt(last_left);
             first_right = first_right.min(is_right.select(keys, none));
             right_rows |= is_right.to_bitmask() << first;
+            last_left_rows |= keys.simd_eq(last_left).to_bitmask() << first;
         }
+        let row = last_left_rows.trailing_zeros() as usize;
         Threshold {
             gain,
             sampled: self.sampled,
             missing: self.missing,
             left_rows: (!right_rows & ((1 << n_rows) - 1)).count_ones(),
+            left_sums: RowTarget { weight: self.weights[row], target: self.sums[row] },
             last_left_rank: rank_of(last_left),
             first_right_rank: rank_of(first_right.reduce_min()),
         }
@@ -304,6 +313,7 @@ fn split_two_rows(
             sampled,
             missing: if a.max(b) == column.missing_rank { Missing::Right } else { Missing::Unseen },
             left_rows: 1,
+            left_sums: node.rows.targets[rows[usize::from(b < a)] as usize],
             last_left_rank: a.min(b),
             first_right_rank: a.max(b),
         })

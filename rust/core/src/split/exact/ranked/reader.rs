@@ -6,6 +6,7 @@ use fearless_simd::{f64x4, prelude::*};
 
 use super::counts::{Block, Lane, ONLY_CHANNEL, ROWS, RankCounts, WEIGHT, empty};
 use super::scan::{ScannedNode, Threshold};
+use crate::criterion::RowTarget;
 use crate::kernel::unlikely;
 use crate::split::candidate::{Missing, SampledFeature};
 
@@ -167,7 +168,8 @@ impl<'a, S: Simd, const ONE_CHANNEL: bool> LaneReader<'a, S, ONE_CHANNEL> {
                     unlikely();
                     if allowed_rows.contains(&rows) {
                         score_to_beat = deviation / weights + tolerance;
-                        best = Some((rows, last_left_rank, rank));
+                        best =
+                            Some((rows, RowTarget { weight, target: sum }, last_left_rank, rank));
                     }
                 }
                 last_left_rank = rank;
@@ -177,7 +179,7 @@ impl<'a, S: Simd, const ONE_CHANNEL: bool> LaneReader<'a, S, ONE_CHANNEL> {
                 totals.add_channels(sums, bin);
             },
         );
-        if let Some((left_rows, last_left_rank, first_right_rank)) = best {
+        if let Some((left_rows, left_sums, last_left_rank, first_right_rank)) = best {
             let gain = (score_to_beat - tolerance) / score_per_gain;
             let left_rows = left_rows as u32;
             self.score_to_beat = score_to_beat;
@@ -186,6 +188,7 @@ impl<'a, S: Simd, const ONE_CHANNEL: bool> LaneReader<'a, S, ONE_CHANNEL> {
                 sampled,
                 missing,
                 left_rows,
+                left_sums,
                 last_left_rank,
                 first_right_rank,
             });

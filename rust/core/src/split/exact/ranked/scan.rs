@@ -8,6 +8,7 @@ use fearless_simd::{Level, dispatch, prelude::*};
 use super::counts::{Block, COLUMNS_PER_PASS, CountedRows, Lane, RankCounts, blocks_per_bin};
 use super::reader::{LaneReader, Levels};
 use super::table::RankTable;
+use crate::criterion::RowTarget;
 use crate::split::GrowthLimits;
 use crate::split::candidate::{Missing, SampledFeature, SplitCandidate, SplitPosition};
 
@@ -29,6 +30,8 @@ pub struct Threshold {
     pub sampled: SampledFeature,
     pub missing: Missing,
     pub left_rows: u32,
+    /// The left side's weight, and its sum if there is one channel.
+    pub left_sums: RowTarget,
     pub last_left_rank: u16,
     pub first_right_rank: u16,
 }

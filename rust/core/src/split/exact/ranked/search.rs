@@ -28,6 +28,8 @@ pub struct SearchedNode<'a, S> {
     pub sibling_rows: Option<&'a [u32]>,
     pub summary: &'a Summary<()>,
     pub channels: &'a TargetChannels,
+    /// Whether its rows were converted for an ancestor whose channel it shares.
+    pub is_converted: bool,
     pub seed: u64,
 }
 
@@ -47,7 +49,7 @@ struct KeptCounts {
 pub struct RankSearch<'a, C: Criterion> {
     features: NodeFeatures,
     kept: Option<Box<KeptCounts>>,
-    /// Starts with the targets of the rows that were last converted.
+    /// By row of the table.
     targets: Vec<RowTarget>,
     batches: BatchSearch<'a, C>,
 }
@@ -72,7 +74,7 @@ struct BatchSearch<'a, C: Criterion> {
 }
 
 impl<'a, C: Criterion> RankSearch<'a, C> {
-    /// For a subtree of `n_rows` rows.
+    /// For a table of `n_rows` rows.
     pub fn new(context: &'a TreeContext<'a, C>, table: &'a RankTable, n_rows: usize) -> Self {
         let is_categorical = |&feature: &u32| table.column(feature).is_categorical;
         let batches = BatchSearch {
@@ -110,11 +112,10 @@ impl<'a, C: Criterion> RankSearch<'a, C> {
         if self.kept.is_some() && (compares_pairs || !self.take_over_counts(node)) {
             self.kept = None;
         }
-        let targets = &mut self.targets[..rows.len()];
-        if self.kept.is_none() {
-            context.criterion.convert_rows(node.rows, node.channels, targets);
+        if self.kept.is_none() && !node.is_converted {
+            context.criterion.convert_rows(node.rows, node.channels, &mut self.targets);
         }
-        let own_rows = CountedRows { table, rows, targets, channels: node.channels };
+        let own_rows = CountedRows { table, rows, targets: &self.targets, channels: node.channels };
         let keeps_counts = rows.len() > MAX_UNKEPT_ROWS && self.features.searches_all();
 
         self.features.start(node.seed);
@@ -150,6 +151,15 @@ impl<'a, C: Criterion> RankSearch<'a, C> {
         }
     }
 
+    /// The weight and the one channel's sum of some rows that have been converted.
+    pub fn sums_of(&self, rows: &[u32]) -> RowTarget {
+        let targets = ListedRows { rows, samples: &self.targets };
+        targets.iter().fold(RowTarget::default(), |sums, row| RowTarget {
+            weight: sums.weight + row.weight,
+            target: sums.target + row.target,
+        })
+    }
+
     /// Turns the kept counts into the node's, if they are its parent's and will serve.
     #[inline(never)]
     fn take_over_counts(&mut self, node: &SearchedNode<C::Sample>) -> bool {
@@ -160,9 +170,12 @@ impl<'a, C: Criterion> RankSearch<'a, C> {
             return false;
         }
         let BatchSearch { context, table, .. } = self.batches;
-        let targets = &mut self.targets[..rows.len()];
-        context.criterion.convert_rows(ListedRows { rows, ..node.rows }, &kept.channels, targets);
-        kept.channels.subtract(targets);
+        if !node.is_converted {
+            let rows = ListedRows { rows, ..node.rows };
+            context.criterion.convert_rows(rows, &kept.channels, &mut self.targets);
+        }
+        let targets = &self.targets;
+        kept.channels.subtract(ListedRows { rows, samples: targets });
         let sibling = CountedRows { table, rows, targets, channels: &kept.channels };
         self.batches.scan.subtract(context.runtime.level, sibling);
         true
