@@ -84,22 +84,35 @@ impl Bins {
     /// A bin for each whole number in the sample's range and a little beyond, which are the quickest to find.
     /// `None` unless the sample is of whole numbers that fill much of a range of fewer than `limit`.
     pub fn of_whole_numbers(sample: &[f64], limit: usize) -> Option<Self> {
-        let present = || sample.iter().copied().filter(|value| !value.is_nan());
-        if !present().all(|value| f64::from(value as i32) == value) {
+        // Comparisons are false of NaN, so it takes no part.
+        let (mut least, mut greatest, mut has_fractions) =
+            (f64::INFINITY, f64::NEG_INFINITY, false);
+        for block in sample.chunks(32) {
+            for &value in block {
+                least = if value < least { value } else { least };
+                greatest = if value > greatest { value } else { greatest };
+                has_fractions |=
+                    (value.abs() + TWO_TO_THE_52 - TWO_TO_THE_52 - value.abs()).abs() > 0.0;
+            }
+            if has_fractions || greatest - least + 3.0 > limit as f64 {
+                return None;
+            }
+        }
+        if !(least <= greatest && least >= i32::MIN.into() && greatest <= i32::MAX.into()) {
             return None;
         }
-        let least = present().map(|value| value as i64).min()?;
-        let range = (present().map(|value| value as i64).max()? - least + 1) as usize;
-        if range + 2 > limit {
-            return None;
-        }
+        let range = (greatest - least) as usize + 1;
         let mut is_seen = [false; 256];
-        present().for_each(|value| is_seen[(value as i64 - least) as usize] = true);
+        if range > 16 {
+            for value in sample.iter().filter(|value| !value.is_nan()) {
+                is_seen[usize::from((value - least + TWO_TO_THE_52).to_bits() as u8)] = true;
+            }
+        }
         if range > 16 + 2 * is_seen.iter().filter(|&&is_seen| is_seen).count() {
             return None;
         }
         // Values that the sample missed are mostly in the upper tail.
-        let first = (least - 1) as f64;
+        let first = least - 1.0;
         Some(Self {
             n_bins: (range + 2 + range / 4).min(limit) as u8,
             coding: Coding::WholeNumbers { first },
@@ -289,7 +302,8 @@ impl Bins {
     fn mark_unexpected(&self, values: &[f64], codes: &[u8], mixed: &mut [bool; 256]) {
         for (&code, &value) in codes.iter().zip(values) {
             let code = usize::from(code);
-            if (value != self.expected[code]) & !mixed[code] {
+            // This is false of NaN, which is expected in the bins that are known to be mixed.
+            if (value - self.expected[code]).abs() > 0.0 {
                 unlikely();
                 mixed[code] = true;
             }

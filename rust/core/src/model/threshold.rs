@@ -20,7 +20,7 @@ pub fn threshold_between(low: f64, high: f64) -> f64 {
     if high.is_nan() {
         return f64::INFINITY;
     }
-    let separates = |threshold: f64| low <= threshold && threshold < high;
+    let separates = |threshold: f64| (low <= threshold) & (threshold < high);
     let middle = low / 2.0 + high / 2.0;
     if !separates(middle) {
         // Adding zero turns -0.0 into 0.0, as splitters differ in which of the two they find.
@@ -28,7 +28,13 @@ pub fn threshold_between(low: f64, high: f64) -> f64 {
     }
     let size = low.abs().max(high.abs());
     let short = round_to_digits(middle, size);
-    if separates(short) && (short - middle).abs() <= size * f64::EPSILON { short } else { middle }
+    let is_close = (short - middle).abs() <= size * f64::EPSILON;
+    let bits = std::hint::select_unpredictable(
+        separates(short) & is_close,
+        short.to_bits(),
+        middle.to_bits(),
+    );
+    f64::from_bits(bits)
 }
 
 /// Rounds `value` to the decimal place of the last of `DIGITS` digits of `size`, or one before it.

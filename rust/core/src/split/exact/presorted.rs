@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::Rows;
 use super::column::{features_per_sort, is_constant, search_sorted, search_values, sort_features};
-use super::ranked::{ColumnRanks, RankTable};
+use super::ranked::RankTable;
 use crate::criterion::Criterion;
 use crate::grow::Split;
 use crate::kernel::{Entry, LANES, partition_entries, with_zeros};
@@ -54,15 +54,15 @@ impl<S: bytemuck::Pod + Send + Sync> PresortedNode<S> {
 
     pub fn to_ranks<C>(&self, context: &TreeContext<C>) -> RankTable {
         let ids = &self.rows.ids;
-        let ranked = if self.is_sorted() {
-            let of_slot = |(slot, &feature)| {
-                ColumnRanks::of_sorted(context.source, feature, self.sorted_column(slot), ids)
-            };
-            (0..).zip(&self.features).map(of_slot).collect()
+        let mut table = RankTable::new(context.source, ids.len(), self.features.len());
+        if self.is_sorted() {
+            for (slot, &feature) in (0..).zip(&self.features) {
+                table.add_sorted(context.source, feature, self.sorted_column(slot), ids);
+            }
         } else {
-            ColumnRanks::by_sorting(context.source, &self.features, ids, context.runtime)
-        };
-        RankTable::new(context.source, ids.len(), ranked)
+            table.add_by_sorting(context.source, &self.features, ids, context.runtime);
+        }
+        table
     }
 
     /// Finds the best split. Below the node, `levels_below` more levels may be split.

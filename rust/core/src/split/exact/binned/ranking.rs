@@ -2,7 +2,7 @@
 
 use super::BinnedNode;
 use crate::split::TreeContext;
-use crate::split::exact::ranked::{ColumnRanks, RankTable};
+use crate::split::exact::ranked::RankTable;
 use crate::split::sweep::RowsRef;
 
 impl<S: bytemuck::Pod + Send + Sync> BinnedNode<'_, S> {
@@ -18,16 +18,15 @@ impl<S: bytemuck::Pod + Send + Sync> BinnedNode<'_, S> {
 
     pub(in crate::split::exact) fn to_ranks<C>(&self, context: &TreeContext<C>) -> RankTable {
         let TreeContext { source, runtime, .. } = *context;
-        let mut ranked = Vec::with_capacity(self.columns.len());
+        let mut table = RankTable::new(source, self.ids.len(), self.columns.len());
         let mut to_sort = Vec::new();
         for column in &self.columns {
             let coded = column.coded.as_ref().map(|coded| (&*coded.bins, &*coded.codes));
-            match ColumnRanks::of_few_values(source, column.feature, coded, self.ids) {
-                Some(ranks) => ranked.push(ranks),
-                None => to_sort.push(column.feature),
+            if !table.add_coded(source, column.feature, coded, self.ids, runtime) {
+                to_sort.push(column.feature);
             }
         }
-        ranked.extend(ColumnRanks::by_sorting(source, &to_sort, self.ids, runtime));
-        RankTable::new(source, self.ids.len(), ranked)
+        table.add_by_sorting(source, &to_sort, self.ids, runtime);
+        table
     }
 }

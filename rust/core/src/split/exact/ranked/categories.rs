@@ -52,7 +52,7 @@ pub fn search_levels<C: Criterion>(
             if rank == column.missing_rank {
                 Entry::MISSING
             } else {
-                table.value(column, rank) as u32
+                table.level(column, rank) as u32
             }
         });
         let side = side.get_or_insert_with(|| evaluator.side(&[]));

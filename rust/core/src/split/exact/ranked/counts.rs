@@ -66,8 +66,8 @@ pub struct CountedRows<'a> {
 /// One column's histogram in a [`RankCounts`].
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Lane {
-    /// The column's place in a row of the table.
-    offset: usize,
+    /// The column's place in the table.
+    column: u32,
     first_bin: usize,
     /// Where its words start in [`RankCounts::filled`].
     first_word: usize,
@@ -101,7 +101,7 @@ const fn n_words(n_ranks: usize) -> usize {
 impl RankCounts {
     pub fn new(table: &RankTable) -> Self {
         let (max_ranks, n_values) = (table.max_ranks(), table.n_values());
-        let (_, n_columns) = table.ranks();
+        let n_columns = table.features().len();
         let filled =
             vec![0; COLUMNS_PER_PASS * n_words(max_ranks) + 2 * n_columns + n_values / 64 + 1];
         Self { bins: Vec::new(), filled, max_ranks, n_values }
@@ -111,7 +111,7 @@ impl RankCounts {
     #[inline(always)]
     pub fn shared_lane(&self, index: usize, column: RankedColumn) -> Lane {
         Lane {
-            offset: column.offset as usize,
+            column: column.index,
             first_bin: index * self.max_ranks,
             first_word: index * n_words(self.max_ranks),
             n_ranks: column.n_ranks.into(),
@@ -123,7 +123,7 @@ impl RankCounts {
     pub fn own_lane(&self, column: RankedColumn) -> Lane {
         let mut lane = self.shared_lane(COLUMNS_PER_PASS, column);
         lane.first_bin += column.first_value as usize;
-        lane.first_word += 2 * lane.offset + column.first_value as usize / 64;
+        lane.first_word += 2 * lane.column as usize + column.first_value as usize / 64;
         lane
     }
 
@@ -137,7 +137,7 @@ impl RankCounts {
         }
     }
 
-    /// Adds `rows` to up to four empty lanes. `ONE_CHANNEL` must be true of their channels.
+    /// Adds `rows` to the first one to four shared lanes, which are empty. `ONE_CHANNEL` must be true of their channels.
     #[inline(always)]
     pub fn count<S: Simd, const ONE_CHANNEL: bool>(
         &mut self,
@@ -162,24 +162,39 @@ impl RankCounts {
         CountedRows { table, rows, targets, channels }: CountedRows,
     ) {
         let (bins, filled) = (&mut self.bins[..], &mut self.filled[..]);
-        let (ranks, row_length) = table.ranks();
         let blocks = if ONE_CHANNEL { 1 } else { blocks_per_bin(channels) };
+        // With equal lengths, one check of a row serves them all.
+        let targets = &targets[..table.n_rows()];
+        let mut ranks = [&[][..]; LANES];
+        let mut lane_bins: [&mut [Block]; LANES] = std::array::from_fn(|_| &mut [][..]);
+        let mut later_bins = &mut *bins;
+        for index in 0..LANES {
+            ranks[index] = table.ranks(lanes[index].column);
+            (lane_bins[index], later_bins) = later_bins.split_at_mut(self.max_ranks * blocks);
+        }
         // The filled bins of a lane that has only one word, which stays in a register.
         let mut bits = [0u64; LANES];
-        let ranks_of = |row: u32| &ranks[row as usize * row_length..][..row_length];
         // One row at a time is half as fast on skewed columns, as loads then overtake the stores to their bins.
         let (pairs, odd_row) = rows.as_chunks::<2>();
         for &[first, second] in pairs {
-            let first_bins = find_bins(&lanes, ranks_of(first), blocks, &mut bits);
-            let second_bins = find_bins(&lanes, ranks_of(second), blocks, &mut bits);
-            let (first, second) = (targets[first as usize], targets[second as usize]);
-            RowTerms::<S, ONE_CHANNEL>::new(simd, first, 1.0).add_to_each(bins, first_bins);
-            RowTerms::<S, ONE_CHANNEL>::new(simd, second, 1.0).add_to_each(bins, second_bins);
+            let (first, second) = (first as usize, second as usize);
+            let first_terms = RowTerms::<S, ONE_CHANNEL>::new(simd, targets[first], 1.0);
+            let second_terms = RowTerms::<S, ONE_CHANNEL>::new(simd, targets[second], 1.0);
+            for index in 0..LANES {
+                let (first, second) =
+                    (usize::from(ranks[index][first]), usize::from(ranks[index][second]));
+                bits[index] |= 1 << (first % 64) | 1 << (second % 64);
+                first_terms.add_to(lane_bins[index], first * blocks);
+                second_terms.add_to(lane_bins[index], second * blocks);
+            }
         }
         if let &[row] = odd_row {
-            let row_bins = find_bins(&lanes, ranks_of(row), blocks, &mut bits);
-            RowTerms::<S, ONE_CHANNEL>::new(simd, targets[row as usize], 1.0)
-                .add_to_each(bins, row_bins);
+            let terms = RowTerms::<S, ONE_CHANNEL>::new(simd, targets[row as usize], 1.0);
+            for index in 0..LANES {
+                let rank = usize::from(ranks[index][row as usize]);
+                bits[index] |= 1 << (rank % 64);
+                terms.add_to(lane_bins[index], rank * blocks);
+            }
         }
         for (lane, bits) in lanes.into_iter().zip(bits) {
             if lane.n_ranks <= 64 {
@@ -202,34 +217,26 @@ impl RankCounts {
         sign: f64,
     ) {
         let bins = &mut self.bins[..];
-        let (ranks, row_length) = table.ranks();
         let blocks = if ONE_CHANNEL { 1 } else { blocks_per_bin(channels) };
-        // Four rows at a time share the loads that describe a lane.
+        let targets = &targets[..table.n_rows()];
+        // Several rows at a time share the loads that describe a lane.
         let (fours, other_rows) = rows.as_chunks::<4>();
-        let ranks_of = |row: u32| &ranks[row as usize * row_length..][..row_length];
-        let bin_of = |lane: &Lane, ranks: &[u16]| {
-            (lane.first_bin + usize::from(ranks[lane.offset])) * blocks
-        };
-        for rows in fours {
-            let ranks =
-                [ranks_of(rows[0]), ranks_of(rows[1]), ranks_of(rows[2]), ranks_of(rows[3])];
-            let mut terms =
-                [RowTerms::<S, ONE_CHANNEL>::new(simd, targets[rows[0] as usize], sign); 4];
-            for index in 1..4 {
-                terms[index] = RowTerms::new(simd, targets[rows[index] as usize], sign);
-            }
-            for lane in lanes {
-                let row_bins = ranks.map(|ranks| bin_of(lane, ranks));
-                for (terms, bin) in terms.iter().zip(row_bins) {
-                    terms.add_to(bins, bin);
-                }
-            }
+        for &rows in fours {
+            add_some_rows::<S, ONE_CHANNEL, 4>(
+                simd, bins, blocks, table, lanes, rows, targets, sign,
+            );
         }
         for &row in other_rows {
-            let terms = RowTerms::<S, ONE_CHANNEL>::new(simd, targets[row as usize], sign);
-            for lane in lanes {
-                terms.add_to(bins, bin_of(lane, ranks_of(row)));
-            }
+            add_some_rows::<S, ONE_CHANNEL, 1>(
+                simd,
+                bins,
+                blocks,
+                table,
+                lanes,
+                [row],
+                targets,
+                sign,
+            );
         }
     }
 
@@ -293,21 +300,29 @@ impl RankCounts {
     }
 }
 
-/// The first block of a row's bin in each lane. Also sets the rank's bit in the lane's word of `bits`.
 #[inline(always)]
-fn find_bins<const LANES: usize>(
-    lanes: &[Lane; LANES],
-    row_ranks: &[u16],
+#[expect(clippy::too_many_arguments, reason = "it is the body of a loop")]
+fn add_some_rows<S: Simd, const ONE_CHANNEL: bool, const N: usize>(
+    simd: S,
+    bins: &mut [Block],
     blocks: usize,
-    bits: &mut [u64; LANES],
-) -> [usize; LANES] {
-    let mut row_bins = [0; LANES];
-    for index in 0..LANES {
-        let rank = usize::from(row_ranks[lanes[index].offset]);
-        row_bins[index] = (lanes[index].first_bin + rank) * blocks;
-        bits[index] |= 1 << (rank % 64);
+    table: &RankTable,
+    lanes: &[Lane],
+    rows: [u32; N],
+    targets: &[RowTarget],
+    sign: f64,
+) {
+    let mut terms = [RowTerms::<S, ONE_CHANNEL>::new(simd, targets[rows[0] as usize], sign); N];
+    for index in 1..N {
+        terms[index] = RowTerms::new(simd, targets[rows[index] as usize], sign);
     }
-    row_bins
+    for lane in lanes {
+        let ranks = table.ranks(lane.column);
+        let row_bins = rows.map(|row| (lane.first_bin + usize::from(ranks[row as usize])) * blocks);
+        for (terms, bin) in terms.iter().zip(row_bins) {
+            terms.add_to(bins, bin);
+        }
+    }
 }
 
 /// The positions of the bits that are set, counted from `first`.
@@ -343,9 +358,9 @@ fn note_filled(
             index_bits |= u64::from(bits != 0) << position;
         }
     } else {
-        let (ranks, row_length) = table.ranks();
+        let ranks = table.ranks(lane.column);
         for &row in rows {
-            let rank = usize::from(ranks[row as usize * row_length + lane.offset]);
+            let rank = usize::from(ranks[row as usize]);
             words[rank / 64] |= 1 << (rank % 64);
             index_bits |= 1 << (rank / 64 % 64);
         }
@@ -376,13 +391,6 @@ impl<S: Simd, const ONE_CHANNEL: bool> RowTerms<S, ONE_CHANNEL> {
             first_block: f64x4::from_slice(simd, &[row.weight, row.target, 1.0, 0.0]) * sign,
             channel_block: ONE_HOT[row.channel() % 4].load(simd) * (row.weight * sign),
             channel_block_index: 1 + row.channel() / 4,
-        }
-    }
-
-    #[inline(always)]
-    fn add_to_each<const N: usize>(&self, bins: &mut [Block], indices: [usize; N]) {
-        for bin in indices {
-            self.add_to(bins, bin);
         }
     }
 

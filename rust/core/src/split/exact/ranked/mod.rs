@@ -24,13 +24,14 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use crate::Result;
+use crate::binning::Source;
 use crate::criterion::{Criterion, ListedRows, Summary, TargetChannels, TwoClassCounts};
 use crate::grow::{Description, GrowingTree, Slot};
 use crate::math::rng::child_seed;
 use crate::model::{Rule, Test, threshold_between};
 use crate::split::TreeContext;
 use crate::split::node_context::NodeContext;
-pub use ranking::{ColumnRanks, MAX_RANKS};
+pub use ranking::MAX_RANKS;
 use search::{RankSearch, RankedSplit, SearchedNode};
 pub use shared::rank_whole_table;
 pub use table::RankTable;
@@ -89,7 +90,7 @@ pub fn grow_subtree<C: Criterion>(
 ) -> Result<()> {
     let TreeContext { criterion, limits, runtime, .. } = context;
     let mut channels = criterion.prepare_channels(&mut rows, samples, limits.weights_are_counts);
-    let mut search = RankSearch::new(context, table, samples.len());
+    let mut search = RankSearch::new(context, table);
     let mut goes_left = Vec::new();
     let n_rows = rows.len();
     // Two lists, end to end. A node divides its rows into the same stretch of the one that it is not in.
@@ -148,7 +149,12 @@ pub fn grow_subtree<C: Criterion>(
             RankedSplit::Threshold(found) => Some(found.left_sums),
             RankedSplit::Levels(_) => None,
         };
-        let divider = Divider { table, rows: rows.rows, out: &mut next_list[stretch.range()] };
+        let divider = Divider {
+            source: context.source,
+            table,
+            rows: rows.rows,
+            out: &mut next_list[stretch.range()],
+        };
         let (left_rows, first_child) = divider.carry_out(split, growing, slot, &mut goes_left);
 
         // The larger child comes first, as it may take over its parent's counts.
@@ -204,6 +210,7 @@ fn sorted_ids(rows: &[u32], ids: Option<&[u32]>) -> Vec<u32> {
 
 /// Divides a node's rows between its children, keeping their order.
 struct Divider<'a> {
+    source: &'a Source<'a>,
     table: &'a RankTable,
     rows: &'a [u32],
     out: &'a mut [u32],
@@ -223,7 +230,7 @@ impl Divider<'_> {
             RankedSplit::Threshold(found) => {
                 let (feature, left_rows) = (found.sampled.feature, found.left_rows);
                 let column = self.table.column(feature);
-                let value_of = |rank| self.table.value(column, rank);
+                let value_of = |rank| self.table.number(self.source, feature, rank);
                 let threshold = threshold_between(
                     value_of(found.last_left_rank),
                     value_of(found.first_right_rank),
@@ -232,7 +239,9 @@ impl Divider<'_> {
                 // The missing rank is the last, so counting on from it puts it first.
                 let first = select_unpredictable(missing_left, column.missing_rank, 0);
                 let last_left = found.last_left_rank.wrapping_sub(first);
-                self.partition(feature, left_rows, |rank| rank.wrapping_sub(first) <= last_left);
+                self.partition(feature, left_rows, move |rank| {
+                    rank.wrapping_sub(first) <= last_left
+                });
                 let test = Test::binary(feature, missing_left, Rule::Threshold(threshold));
                 (left_rows, growing.set_test(slot, test, 0.0, 2))
             }
@@ -247,7 +256,7 @@ impl Divider<'_> {
     #[inline(never)]
     fn partition_levels(self, test: &Test<Vec<u32>>, left_rows: u32, goes_left: &mut Vec<bool>) {
         let (table, column) = (self.table, self.table.column(test.feature));
-        let rank_goes_left = |rank: u16| test.goes_left(table.value(column, rank));
+        let rank_goes_left = |rank: u16| test.goes_left(table.level(column, rank));
         if self.rows.len() < column.n_ranks.into() {
             return self.partition(test.feature, left_rows, rank_goes_left);
         }
@@ -258,15 +267,26 @@ impl Divider<'_> {
 
     #[inline(always)]
     fn partition(self, feature: u32, left_rows: u32, goes_left: impl Fn(u16) -> bool) {
-        let (ranks, row_length) = self.table.ranks();
-        let ranks = &ranks[self.table.column(feature).offset as usize..];
-        let (mut next_left, mut next_right) = (0, left_rows as usize);
-        for &row in self.rows {
-            let is_left = goes_left(ranks[row as usize * row_length]);
-            self.out[select_unpredictable(is_left, next_left, next_right)] = row;
-            next_left += usize::from(is_left);
-            next_right += usize::from(!is_left);
-        }
-        assert_eq!(next_left, left_rows as usize, "the search counted the same ranks");
+        let ranks = self.table.ranks(self.table.column(feature).index);
+        partition(self.rows, ranks, goes_left, left_rows as usize, self.out);
     }
+}
+
+/// Out of line, where the loop has registers enough.
+#[inline(never)]
+fn partition(
+    rows: &[u32],
+    ranks: &[u16],
+    goes_left: impl Fn(u16) -> bool,
+    n_left: usize,
+    out: &mut [u32],
+) {
+    let (mut next_left, mut next_right) = (0, n_left);
+    for &row in rows {
+        let is_left = goes_left(ranks[row as usize]);
+        out[select_unpredictable(is_left, next_left, next_right)] = row;
+        next_left += usize::from(is_left);
+        next_right += usize::from(!is_left);
+    }
+    assert!(next_left == n_left, "the search counted the same ranks");
 }

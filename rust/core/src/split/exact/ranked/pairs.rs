@@ -41,9 +41,6 @@ struct Column {
     keys: [f64; MAX_ROWS],
     /// By row, the score of the split after its key, as in [`super::reader::LaneReader`].
     scores: [f64; MAX_ROWS],
-    /// By row, the weight and the sum on the left of that split.
-    weights: [f64; MAX_ROWS],
-    sums: [f64; MAX_ROWS],
     sampled: SampledFeature,
     missing: Missing,
 }
@@ -51,32 +48,27 @@ struct Column {
 /// The buffers of the search.
 pub struct PairSearch {
     /// A feature that has missing values takes two columns.
-    tile: [Column; FEATURES_PER_TILE + 1],
+    tile: Box<[Column; FEATURES_PER_TILE + 1]>,
 }
 
 /// A node's rows, padded with copies of the first that have no weight.
-struct PaddedRows<'a, const ROWS: usize> {
-    ranks: [&'a [u16]; ROWS],
+struct PaddedRows<const ROWS: usize> {
+    rows: [u32; ROWS],
     weights: [f64; ROWS],
     targets: [f64; ROWS],
 }
 
-impl<'a, const ROWS: usize> PaddedRows<'a, ROWS> {
+impl<const ROWS: usize> PaddedRows<ROWS> {
     #[inline(always)]
-    fn new(CountedRows { table, rows, targets, .. }: CountedRows<'a>) -> Self {
-        let (ranks, row_length) = table.ranks();
-        let mut padded = Self {
-            ranks: [&ranks[..row_length]; ROWS],
-            weights: [0.0; ROWS],
-            targets: [0.0; ROWS],
-        };
+    fn new(CountedRows { rows, targets, .. }: CountedRows) -> Self {
+        let mut padded = Self { rows: [0; ROWS], weights: [0.0; ROWS], targets: [0.0; ROWS] };
         for index in 0..ROWS {
             let ones_if_real = u64::from(index < rows.len()).wrapping_neg();
-            let row = rows[index & ones_if_real as usize] as usize;
+            let row = rows[index & ones_if_real as usize];
             let if_real = |value: f64| f64::from_bits(value.to_bits() & ones_if_real);
-            padded.ranks[index] = &ranks[row * row_length..][..row_length];
-            padded.weights[index] = if_real(targets[row].weight);
-            padded.targets[index] = if_real(targets[row].target);
+            padded.rows[index] = row;
+            padded.weights[index] = if_real(targets[row as usize].weight);
+            padded.targets[index] = if_real(targets[row as usize].target);
         }
         padded
     }
@@ -87,12 +79,10 @@ impl PairSearch {
         let column = Column {
             keys: [0.0; MAX_ROWS],
             scores: [0.0; MAX_ROWS],
-            weights: [0.0; MAX_ROWS],
-            sums: [0.0; MAX_ROWS],
             sampled: SampledFeature { feature: 0, slot: 0, order: 0 },
             missing: Missing::Unseen,
         };
-        Self { tile: [column; _] }
+        Self { tile: Box::new([column; _]) }
     }
 
     /// `features` must be numeric. The node must have one target channel, and allow leaves of one row. Features
@@ -175,7 +165,7 @@ impl PairSearch {
                 score_to_beat = score + tolerance;
                 let column = &tile[are_best.trailing_zeros() as usize];
                 let (n_rows, gain) = (node.rows.rows.len(), score / score_per_gain);
-                best = Some(column.first_threshold::<S, V, ROWS>(simd, n_rows, floor, gain));
+                best = Some(column.first_threshold::<S, V, ROWS>(simd, &rows, n_rows, floor, gain));
             }
         }
         best
@@ -196,8 +186,9 @@ impl PairSearch {
             let ranked = node.rows.table.column(sampled.feature);
             let column = &mut self.tile[n_columns];
             (column.sampled, column.missing) = (sampled, Missing::Unseen);
-            for (key, ranks) in column.keys.iter_mut().zip(&rows.ranks) {
-                *key = key_of(ranks[ranked.offset as usize]);
+            let ranks = node.rows.table.ranks(ranked.index);
+            for (key, &row) in column.keys.iter_mut().zip(&rows.rows) {
+                *key = key_of(ranks[row as usize]);
             }
             n_columns += 1;
             let missing_key = key_of(ranked.missing_rank);
@@ -250,9 +241,7 @@ impl Column {
             let is_split =
                 weight.simd_lt(node.weight * MAX_LEFT_SHARE) & last_left.simd_gt(FIRST_KEY);
             let score = is_split.select(score, no_split);
-            score.store_slice(&mut self.scores[lanes.clone()]);
-            weight.store_slice(&mut self.weights[lanes.clone()]);
-            sum.store_slice(&mut self.sums[lanes]);
+            score.store_slice(&mut self.scores[lanes]);
             greatest = greatest.max(score);
         }
         greatest
@@ -263,6 +252,7 @@ impl Column {
     fn first_threshold<S: Simd, V: SimdFloat<S, Element = f64>, const ROWS: usize>(
         &self,
         simd: S,
+        rows: &PaddedRows<ROWS>,
         n_rows: usize,
         floor: f64,
         gain: f64,
@@ -275,21 +265,23 @@ impl Column {
             last_left = last_left.min(scores.simd_ge(floor).select(keys, none));
         }
         let last_left = last_left.reduce_min();
-        let (mut first_right, mut right_rows, mut last_left_rows) = (none, 0, 0);
+        let (mut first_right, mut right_rows) = (none, 0);
+        let zero = V::splat(simd, 0.0);
+        let (mut weights, mut targets) = (zero, zero);
         for first in (0..ROWS).step_by(V::LEN) {
             let keys = V::from_slice(simd, &self.keys[first..][..V::LEN]);
             let is_right = keys.simd_gt(last_left);
             first_right = first_right.min(is_right.select(keys, none));
             right_rows |= is_right.to_bitmask() << first;
-            last_left_rows |= keys.simd_eq(last_left).to_bitmask() << first;
+            weights += is_right.select(zero, V::from_slice(simd, &rows.weights[first..][..V::LEN]));
+            targets += is_right.select(zero, V::from_slice(simd, &rows.targets[first..][..V::LEN]));
         }
-        let row = last_left_rows.trailing_zeros() as usize;
         Threshold {
             gain,
             sampled: self.sampled,
             missing: self.missing,
             left_rows: (!right_rows & ((1 << n_rows) - 1)).count_ones(),
-            left_sums: RowTarget { weight: self.weights[row], target: self.sums[row] },
+            left_sums: RowTarget { weight: weights.reduce_sum(), target: targets.reduce_sum() },
             last_left_rank: rank_of(last_left),
             first_right_rank: rank_of(first_right.reduce_min()),
         }
@@ -304,10 +296,9 @@ fn split_two_rows(
     features: &[SampledFeature],
 ) -> Option<Threshold> {
     let table = node.rows.table;
-    let (ranks, row_length) = table.ranks();
     features.iter().find_map(|&sampled| {
         let column = table.column(sampled.feature);
-        let [a, b] = rows.map(|row| ranks[row as usize * row_length + column.offset as usize]);
+        let [a, b] = rows.map(|row| table.ranks(column.index)[row as usize]);
         (a != b).then(|| Threshold {
             gain: node.cost,
             sampled,

@@ -1,24 +1,57 @@
-//! Finding the ranks of one column's values.
+//! Finding the ranks of a column's values.
 
+use fearless_simd::dispatch;
+
+use super::table::{Listed, RankTable};
 use crate::binning::{Bins, Source};
 use crate::kernel::{Entry, sort_values, with_zeros};
 use crate::runtime::Runtime;
-use crate::split::exact::column::{features_per_sort, sort_features};
+use crate::split::exact::column::{features_per_sort, is_constant, sort_features};
 
 /// The most distinct values that a ranked column can have: what two levels of 64-bit words can index.
 pub const MAX_RANKS: usize = 64 * 64;
 
-pub struct ColumnRanks {
-    pub feature: u32,
-    /// By row. They mean nothing if there are more than [`MAX_RANKS`] values.
-    pub ranks: Vec<u16>,
-    /// By rank. NaN, if there is any, comes last.
-    pub values: Vec<f64>,
-}
+impl RankTable {
+    /// Adds a feature from the bins and codes of the rows `ids`. Returns false if it has none, or so many values
+    /// that sorting is faster.
+    pub fn add_coded(
+        &mut self,
+        source: &Source,
+        feature: u32,
+        coded: Option<(&Bins, &[u8])>,
+        ids: &[u32],
+        runtime: &Runtime,
+    ) -> bool {
+        let Some((bins, codes)) = coded.filter(|(bins, _)| bins.has_few_values()) else {
+            return false;
+        };
+        let listed =
+            if source.is_categorical(feature) { Listed::LevelCodes } else { Listed::Numbers };
+        let (least, greatest) = dispatch!(runtime.level, _ => {
+            codes.iter().fold((u8::MAX, 0), |(least, greatest), &code| (least.min(code), greatest.max(code)))
+        });
+        let value_of =
+            |code: u8| if code == bins.n_bins() { Some(f64::NAN) } else { bins.single_value(code) };
+        if (least..=greatest).any(|code| value_of(code).is_none()) {
+            self.add_mixed_codes(source, feature, bins, codes, ids);
+        } else if least < greatest {
+            self.push(feature, listed, |ranks, values| {
+                ranks.extend(codes.iter().map(|&code| u16::from(code - least)));
+                values.extend((least..=greatest).filter_map(value_of));
+            });
+        }
+        true
+    }
 
-impl ColumnRanks {
-    /// From the `codes` of the rows `ids`. Only the rows in mixed bins are read and sorted.
-    fn of_codes(source: &Source, feature: u32, bins: &Bins, codes: &[u8], ids: &[u32]) -> Self {
+    /// Only the rows in mixed bins are read and sorted.
+    fn add_mixed_codes(
+        &mut self,
+        source: &Source,
+        feature: u32,
+        bins: &Bins,
+        codes: &[u8],
+        ids: &[u32],
+    ) {
         let mut is_present = [false; 256];
         for &code in codes {
             is_present[usize::from(code)] = true;
@@ -57,67 +90,62 @@ impl ColumnRanks {
                 mixed_ranks[entry.row()] = (values.len() - 1) as u16;
             }
         }
-
-        let mut ranks: Vec<u16> =
-            codes.iter().map(|&code| rank_by_code[usize::from(code)]).collect();
-        for (&row, rank) in mixed_rows.iter().zip(mixed_ranks) {
-            ranks[row as usize] = rank;
+        if values.len() < 2 {
+            return;
         }
-        Self { feature, ranks, values }
+        self.push(feature, Listed::Numbers, |ranks, all_values| {
+            let first = ranks.len();
+            ranks.extend(codes.iter().map(|&code| rank_by_code[usize::from(code)]));
+            for (&row, rank) in mixed_rows.iter().zip(mixed_ranks) {
+                ranks[first + row as usize] = rank;
+            }
+            all_values.extend(values);
+        });
     }
 
-    /// From the sorted column of the rows `ids`.
-    pub fn of_sorted(source: &Source, feature: u32, sorted: &[Entry], ids: &[u32]) -> Self {
-        let mut ranks = vec![0; sorted.len()];
-        // By rank, the id of a row that has it.
-        let mut values = with_zeros(sorted.len(), |examples: &mut [u32]| {
-            let mut rank = 0;
-            let mut previous = sorted[0];
+    /// Adds a feature from the sorted column of the rows `ids`.
+    pub fn add_sorted(&mut self, source: &Source, feature: u32, sorted: &[Entry], ids: &[u32]) {
+        if is_constant(sorted) {
+            return;
+        }
+        let is_categorical = source.is_categorical(feature);
+        let listed = if is_categorical { Listed::LevelCodes } else { Listed::RowIds };
+        self.push(feature, listed, |ranks, values| {
+            let (first_rank, first_value) = (ranks.len(), values.len());
+            ranks.resize(first_rank + sorted.len(), 0);
+            values.resize(first_value + sorted.len(), 0.0);
+            let (new_ranks, new_values) = (&mut ranks[first_rank..], &mut values[first_value..]);
+            let (mut rank, mut previous) = (0, sorted[0]);
             for &entry in sorted {
                 rank += usize::from(entry.rank() != previous.rank());
-                ranks[entry.row()] = rank as u16;
-                examples[rank] = ids[entry.row()];
+                new_ranks[entry.row()] = rank as u16;
+                new_values[rank] =
+                    if is_categorical { entry.rank() } else { ids[entry.row()] }.into();
                 previous = entry;
             }
-            source.gather(feature, &examples[..=rank])
+            if previous.is_missing() {
+                new_values[rank] = f64::NAN;
+            }
+            values.truncate(first_value + rank + 1);
         });
-        if let (Some(last), true) = (values.last_mut(), sorted[sorted.len() - 1].is_missing()) {
-            // A negative level code is missing too.
-            *last = f64::NAN;
-        }
-        Self { feature, ranks, values }
     }
 
-    /// Reads and sorts `features` in the rows `ids`.
-    pub fn by_sorting(
+    /// Reads and sorts `features` in the rows `ids`, and adds them.
+    pub fn add_by_sorting(
+        &mut self,
         source: &Source,
         features: &[u32],
         ids: &[u32],
         runtime: &Runtime,
-    ) -> Vec<Self> {
-        let mut ranked = Vec::with_capacity(features.len());
+    ) {
         for batch in features.chunks(features_per_sort(ids.len())) {
             with_zeros(batch.len() * ids.len(), |columns| {
                 sort_features(source, runtime.level, batch, ids, columns);
-                let sorted_columns = batch.iter().zip(columns.chunks_exact(ids.len()));
-                ranked.extend(
-                    sorted_columns
-                        .map(|(&feature, sorted)| Self::of_sorted(source, feature, sorted, ids)),
-                );
+                for (&feature, sorted) in batch.iter().zip(columns.chunks_exact(ids.len())) {
+                    self.add_sorted(source, feature, sorted, ids);
+                }
             });
         }
-        ranked
-    }
-
-    /// From a feature's bins and codes; `None` if it has none, or so many values that sorting is faster.
-    pub fn of_few_values(
-        source: &Source,
-        feature: u32,
-        coded: Option<(&Bins, &[u8])>,
-        ids: &[u32],
-    ) -> Option<Self> {
-        let (bins, codes) = coded.filter(|(bins, _)| bins.has_few_values())?;
-        Some(Self::of_codes(source, feature, bins, codes, ids))
     }
 }
 

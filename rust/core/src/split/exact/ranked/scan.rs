@@ -30,7 +30,7 @@ pub struct Threshold {
     pub sampled: SampledFeature,
     pub missing: Missing,
     pub left_rows: u32,
-    /// The left side's weight, and its sum if there is one channel.
+    /// The left side's weight, and its sum if there is one channel. Only counts' are the same on any processor.
     pub left_sums: RowTarget,
     pub last_left_rank: u16,
     pub first_right_rank: u16,
@@ -177,7 +177,7 @@ impl Scan {
                     self.counts.visit(lane, blocks, false, |_, _| {});
                     constants.push(sampled.feature);
                     self.kept.retain(|kept| *kept != lane);
-                } else if node.rows.table.column(sampled.feature).is_categorical {
+                } else if node.rows.table.column(sampled.feature).is_categorical() {
                     reader.list_levels(&mut self.counts, lane, sampled, &mut self.levels);
                 } else {
                     self.any_numeric_varies = true;

@@ -74,9 +74,8 @@ struct BatchSearch<'a, C: Criterion> {
 }
 
 impl<'a, C: Criterion> RankSearch<'a, C> {
-    /// For a table of `n_rows` rows.
-    pub fn new(context: &'a TreeContext<'a, C>, table: &'a RankTable, n_rows: usize) -> Self {
-        let is_categorical = |&feature: &u32| table.column(feature).is_categorical;
+    pub fn new(context: &'a TreeContext<'a, C>, table: &'a RankTable) -> Self {
+        let is_categorical = |&feature: &u32| table.column(feature).is_categorical();
         let batches = BatchSearch {
             context,
             table,
@@ -97,7 +96,7 @@ impl<'a, C: Criterion> RankSearch<'a, C> {
                 &context.limits,
             ),
             kept: None,
-            targets: vec![RowTarget::default(); n_rows],
+            targets: vec![RowTarget::default(); table.n_rows()],
             batches,
         }
     }
@@ -229,7 +228,7 @@ impl<C: Criterion> BatchSearch<'_, C> {
         self.categorical.clear();
         for &sampled in features {
             let column = self.table.column(sampled.feature);
-            if !column.is_categorical {
+            if !column.is_categorical() {
                 self.numeric.push(sampled);
                 continue;
             }
