@@ -15,6 +15,9 @@ use super::mean::Mean;
 /// The most channels that a node may have.
 pub const MAX_CHANNELS: usize = 64;
 
+/// Weights are *counts* if, scaled to below two, they have at most this many bits after the point.
+pub const COUNT_FRACTION_BITS: u32 = 8;
+
 /// Some rows of a table, and the samples of all its rows.
 #[derive(Clone, Copy)]
 pub struct ListedRows<'a, S> {
@@ -39,7 +42,7 @@ impl<S: Copy> ListedRows<'_, S> {
 #[repr(C)]
 pub struct RowTarget {
     pub weight: f64,
-    /// With one channel, what the row adds to it. With more, the channel that its weight is added to.
+    /// With one channel, what the row adds to it. With more, it names the channel that gets its weight.
     pub target: f64,
 }
 
@@ -86,7 +89,7 @@ pub struct TargetChannels {
     pub(super) classes: [u32; MAX_CHANNELS],
     pub(super) class_weights: [f64; MAX_CHANNELS],
     pub(super) only_channel: usize,
-    /// By class, its channel; or with one channel, what a unit of weight adds to that.
+    /// By class, the target of its rows; or with one channel, what a unit of weight adds to that.
     pub(super) class_channels: Vec<f64>,
     pub(super) weights_are_counts: bool,
 }
@@ -112,6 +115,17 @@ impl TargetChannels {
     #[inline(always)]
     pub fn totals(&self) -> &[f64] {
         &self.totals[..self.n_channels]
+    }
+
+    #[inline(always)]
+    pub fn are_class_counts(&self) -> bool {
+        self.weights_are_counts && self.n_classes > 0
+    }
+
+    /// Whether choosing the channels has also converted the node's rows.
+    #[inline(always)]
+    pub fn have_converted_rows(&self) -> bool {
+        self.n_channels > 1
     }
 
     #[inline(always)]
@@ -148,10 +162,16 @@ impl TargetChannels {
 }
 
 impl RowTarget {
+    /// The target of a row in one of several channels: a double that has the number in its low bits, which is
+    /// cheaper than converting it.
+    #[inline(always)]
+    pub(super) fn of_channel(channel: usize) -> f64 {
+        f64::from_bits(1f64.to_bits() | channel as u64)
+    }
+
     /// The channel, if there are several.
     #[inline(always)]
     pub fn channel(self) -> usize {
-        // Adding 2^52 leaves a whole number in the low bits, more cheaply than a cast.
-        (self.target + (1u64 << 52) as f64).to_bits() as u16 as usize
+        self.target.to_bits() as u16 as usize
     }
 }

@@ -259,7 +259,12 @@ impl<I: ClassImpurity, L: Label> Criterion for Classes<I, L> {
     }
 
     #[inline(always)]
-    fn choose_channels(&self, rows: ListedRows<L>, out: &mut TargetChannels) -> Summary<()> {
+    fn choose_channels(
+        &self,
+        rows: ListedRows<L>,
+        targets: &mut [RowTarget],
+        out: &mut TargetChannels,
+    ) -> Summary<()> {
         let mix = if self.n_classes == 2 {
             let weights = two_class_weights(rows.rows, |&row| rows.sample(row));
             out.n_classes = 2;
@@ -267,7 +272,7 @@ impl<I: ClassImpurity, L: Label> Criterion for Classes<I, L> {
             out.class_weights[..2].copy_from_slice(&weights);
             ClassMix::of::<I>(&weights)
         } else {
-            list_sorted_classes(rows, out);
+            list_sorted_classes(rows, targets, out);
             ClassMix::of::<I>(&out.class_weights[..out.n_classes])
         };
         if out.n_classes == 2 {
@@ -280,7 +285,7 @@ impl<I: ClassImpurity, L: Label> Criterion for Classes<I, L> {
         } else {
             for channel in 0..out.n_classes {
                 out.totals[channel] = out.class_weights[channel];
-                out.class_channels[out.classes[channel] as usize] = f64::from(channel as u32);
+                out.class_channels[out.classes[channel] as usize] = RowTarget::of_channel(channel);
             }
             (out.n_channels, out.multiplicity) = (out.n_classes, 1.0);
         }
@@ -416,13 +421,20 @@ fn sorted_by_class<L: Label>(rows: ListedRows<L>, n_classes: usize) -> Vec<u32> 
 }
 
 /// Lists the classes of rows that are in order of class, and their weights, which must add up exactly.
+/// Also writes their `targets`, as if each class had a channel.
 #[inline(always)]
-fn list_sorted_classes<L: Label>(rows: ListedRows<L>, out: &mut TargetChannels) {
+fn list_sorted_classes<L: Label>(
+    rows: ListedRows<L>,
+    targets: &mut [RowTarget],
+    out: &mut TargetChannels,
+) {
     let (mut last, mut previous, mut weight_so_far) = (0, rows.sample(rows.rows[0]).class(), 0.0);
-    for sample in rows.iter() {
+    for (&row, sample) in rows.rows.iter().zip(rows.iter()) {
         last += usize::from(sample.class() != previous);
         previous = sample.class();
         weight_so_far += sample.weight();
+        targets[row as usize] =
+            RowTarget { weight: sample.weight(), target: RowTarget::of_channel(last) };
         out.classes[last % MAX_CHANNELS] = previous as u32;
         out.class_weights[last % MAX_CHANNELS] = weight_so_far;
     }

@@ -35,7 +35,8 @@ mod uniform_sweep;
 pub use absolute::AbsoluteError;
 pub use bounds::{BinBounds, PrefixSums, SplitBounds};
 pub use channels::{
-    GroupSums, ListedRows, MAX_CHANNELS, RowTarget, TargetChannels, TwoClassCounts,
+    COUNT_FRACTION_BITS, GroupSums, ListedRows, MAX_CHANNELS, RowTarget, TargetChannels,
+    TwoClassCounts,
 };
 pub use classes::{ClassImpurity, Classes};
 pub use entropy::Entropy;
@@ -203,10 +204,11 @@ pub trait Criterion: Sync + Sized {
     }
 
     /// Chooses a node's target channels, and sets their totals. Returns exactly what [`Self::summarise`]
-    /// would, but for the stats.
+    /// would, but for the stats. If it chooses several, it does the work of [`Self::convert_rows`] too.
     fn choose_channels(
         &self,
         _rows: ListedRows<Self::Sample>,
+        _targets: &mut [RowTarget],
         _out: &mut TargetChannels,
     ) -> Summary<()> {
         unreachable!("the criterion has no target channels")

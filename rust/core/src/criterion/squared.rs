@@ -148,7 +148,12 @@ impl<T: Target> Criterion for SquaredError<T> {
 
     /// The one channel is the deviation from the node's mean, which adds up to zero.
     #[inline(always)]
-    fn choose_channels(&self, rows: ListedRows<T>, out: &mut TargetChannels) -> Summary<()> {
+    fn choose_channels(
+        &self,
+        rows: ListedRows<T>,
+        _targets: &mut [RowTarget],
+        out: &mut TargetChannels,
+    ) -> Summary<()> {
         let Summary { rows, weight, cost, pure, stats } = match rows.rows {
             // Half of a full tree's nodes. With the length known, no loop is left.
             &[row] => summarise_moments(&[rows.sample(row)], |&sample| sample),

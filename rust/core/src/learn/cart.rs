@@ -6,7 +6,8 @@ use super::trainer::{Trainer, TreeUnits};
 use crate::Result;
 use crate::criterion::dispatch::{CriterionSpec, with_criterion};
 use crate::criterion::{
-    Criterion, Label, MultiOutput, SquaredOutputs, Target, WeightedLabel, WeightedTarget,
+    COUNT_FRACTION_BITS, Criterion, Label, MultiOutput, SquaredOutputs, Target, WeightedLabel,
+    WeightedTarget,
 };
 use crate::data::training_set::{Targets, TrainingSet};
 use crate::data::weights::WeightedRows;
@@ -128,8 +129,8 @@ impl CartFit<'_> {
         let all_weights = |holds: fn(f64) -> bool| {
             weights.iter().flatten().fold(true, |all, &weight| all & holds(weight))
         };
-        // Weights are below two, so adding this rounds them to a multiple of 1/256.
-        const ROUNDER: f64 = (1u64 << 44) as f64;
+        // Weights are below two, so adding this rounds them to counts.
+        const ROUNDER: f64 = (1u64 << (52 - COUNT_FRACTION_BITS)) as f64;
         limits.weights_are_counts = all_weights(|weight| weight + ROUNDER - ROUNDER == weight);
         // With many classes the sweep subtracts each class as well, which needs weights that add exactly.
         let adds_exactly =

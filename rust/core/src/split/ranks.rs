@@ -12,8 +12,12 @@ pub const MAX_SUBTREE_ROWS: usize = MAX_RANKS;
 const MAX_SUBTREE_CELLS: usize = 1 << 17;
 /// A tree that is grown alone has at least this many ranked subtrees, as each takes one thread.
 const MIN_SUBTREES: usize = 4;
-/// Where nearly every value is distinct, counting only beats presorting by its lower cost for each node.
-const ROWS_IF_ALL_DISTINCT: std::ops::RangeInclusive<usize> = 12..=64;
+/// Where nearly every value is distinct, the counts of many columns or channels leave the cache, and
+/// presorting is faster but in a regression's smallest nodes.
+const MAX_COLUMNS_IF_ALL_DISTINCT: usize = 16;
+const MAX_ROWS_IF_MANY_DISTINCT: usize = 64;
+/// A smaller subtree does not pay for ranking its sorted columns.
+const MIN_PRESORTED_ROWS: usize = 12;
 /// A subtree is taken to have this many levels, over which the cost of ranking is spread.
 const LEVELS: u32 = 12;
 /// A threshold costs more with each target channel, which it does not in a sweep of sorted rows.
@@ -81,8 +85,7 @@ pub fn max_binned_rows<C: Criterion>(
     columns: ColumnCounts,
     break_even_rows: usize,
 ) -> usize {
-    // Columns that are mostly distinct are better presorted.
-    if 4 * columns.many_valued > 3 * columns.all {
+    if 4 * columns.many_valued > 3 * columns.all && !suit_distinct_values(context, node, columns) {
         return 0;
     }
     let mut rows = break_even_rows;
@@ -106,12 +109,22 @@ pub fn suit_presorted<C: Criterion>(
     let rows = node.rows as usize;
     let columns = ColumnCounts { all: n_columns, many_valued: n_columns };
     // A regression has many more small nodes, as few of them are pure. Levels are counted far faster than sorted.
-    let is_worth_it = if context.limits.has_categories {
-        rows >= *ROWS_IF_ALL_DISTINCT.start()
-    } else {
-        !C::HAS_CLASSES && ROWS_IF_ALL_DISTINCT.contains(&rows)
-    };
-    C::HAS_CHANNELS && is_worth_it && rows <= max_rows(context, node, depth, columns)
+    let is_worth_it = C::HAS_CHANNELS
+        && rows >= MIN_PRESORTED_ROWS
+        && (context.limits.has_categories
+            || suit_distinct_values(context, node, columns)
+            || (!C::HAS_CLASSES && rows <= MAX_ROWS_IF_MANY_DISTINCT));
+    is_worth_it && rows <= max_rows(context, node, depth, columns)
+}
+
+/// Whether counting beats presorting even if nearly every value is distinct.
+#[inline]
+fn suit_distinct_values<C: Criterion>(
+    context: &TreeContext<C>,
+    node: &Summary<C::NodeStats>,
+    columns: ColumnCounts,
+) -> bool {
+    context.criterion.n_channels(node) == 1 && columns.all <= MAX_COLUMNS_IF_ALL_DISTINCT
 }
 
 /// The most rows that a ranked subtree may have; zero if there is to be none.

@@ -5,6 +5,7 @@
 
 use fearless_simd::{f64x4, prelude::*};
 
+use super::packed::{self, PackedCounts};
 use super::table::{RankTable, RankedColumn};
 use crate::criterion::{GroupSums, RowTarget, TargetChannels};
 
@@ -67,11 +68,11 @@ pub struct CountedRows<'a> {
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Lane {
     /// The column's place in the table.
-    column: u32,
-    first_bin: usize,
+    pub column: u32,
+    pub first_bin: usize,
     /// Where its words start in [`RankCounts::filled`].
     first_word: usize,
-    n_ranks: usize,
+    pub n_ranks: usize,
 }
 
 impl Lane {
@@ -88,6 +89,10 @@ pub struct RankCounts {
     bins: Vec<Block>,
     /// Which bins are filled. The others are zero.
     filled: Vec<u64>,
+    packed: PackedCounts,
+    /// The lanes of the last addition that were packed, and the others.
+    packed_lanes: Vec<Lane>,
+    other_lanes: Vec<Lane>,
     max_ranks: usize,
     /// The number of bins in all the columns' own histograms.
     n_values: usize,
@@ -104,7 +109,15 @@ impl RankCounts {
         let n_columns = table.features().len();
         let filled =
             vec![0; COLUMNS_PER_PASS * n_words(max_ranks) + 2 * n_columns + n_values / 64 + 1];
-        Self { bins: Vec::new(), filled, max_ranks, n_values }
+        Self {
+            bins: Vec::new(),
+            filled,
+            packed: PackedCounts::default(),
+            packed_lanes: Vec::new(),
+            other_lanes: Vec::new(),
+            max_ranks,
+            n_values,
+        }
     }
 
     /// The lane that a column has for one pass, in which it is the `index`th.
@@ -137,7 +150,7 @@ impl RankCounts {
         }
     }
 
-    /// Adds `rows` to the first one to four shared lanes, which are empty. `ONE_CHANNEL` must be true of their channels.
+    /// Adds `rows` to up to four empty lanes. `ONE_CHANNEL` must be true of their channels.
     #[inline(always)]
     pub fn count<S: Simd, const ONE_CHANNEL: bool>(
         &mut self,
@@ -145,13 +158,55 @@ impl RankCounts {
         lanes: &[Lane],
         rows: CountedRows,
     ) {
-        match *lanes {
+        let has_packed = self.add_packed::<S, ONE_CHANNEL>(simd, lanes, rows, 1.0);
+        if has_packed {
+            for &lane in &self.packed_lanes {
+                note_filled(
+                    &self.bins,
+                    &mut self.filled,
+                    lane,
+                    blocks_per_bin(rows.channels),
+                    rows.table,
+                    rows.rows,
+                );
+            }
+        }
+        match *(if has_packed { &self.other_lanes } else { lanes }) {
+            [] => {}
             [a] => self.count_lanes::<S, ONE_CHANNEL, _>(simd, [a], rows),
             [a, b] => self.count_lanes::<S, ONE_CHANNEL, _>(simd, [a, b], rows),
             [a, b, c] => self.count_lanes::<S, ONE_CHANNEL, _>(simd, [a, b, c], rows),
             [a, b, c, d] => self.count_lanes::<S, ONE_CHANNEL, _>(simd, [a, b, c, d], rows),
             _ => unreachable!("a pass has one to four columns"),
         }
+    }
+
+    /// If the rows can be [`packed`], adds them to the lanes that this suits, lists the others, and returns true.
+    #[inline(always)]
+    fn add_packed<S: Simd, const ONE_CHANNEL: bool>(
+        &mut self,
+        simd: S,
+        lanes: &[Lane],
+        rows: CountedRows,
+        sign: f64,
+    ) -> bool {
+        if rows.rows.len() < packed::MIN_ROWS || !rows.channels.are_class_counts() {
+            return false;
+        }
+        self.packed_lanes.clear();
+        self.other_lanes.clear();
+        for &lane in lanes {
+            if packed::suits(lane, rows) { &mut self.packed_lanes } else { &mut self.other_lanes }
+                .push(lane);
+        }
+        self.packed.add_rows::<S, ONE_CHANNEL>(
+            simd,
+            &self.packed_lanes,
+            rows,
+            sign,
+            &mut self.bins,
+        );
+        true
     }
 
     #[inline(always)]
@@ -166,11 +221,8 @@ impl RankCounts {
         // With equal lengths, one check of a row serves them all.
         let targets = &targets[..table.n_rows()];
         let mut ranks = [&[][..]; LANES];
-        let mut lane_bins: [&mut [Block]; LANES] = std::array::from_fn(|_| &mut [][..]);
-        let mut later_bins = &mut *bins;
         for index in 0..LANES {
             ranks[index] = table.ranks(lanes[index].column);
-            (lane_bins[index], later_bins) = later_bins.split_at_mut(self.max_ranks * blocks);
         }
         // The filled bins of a lane that has only one word, which stays in a register.
         let mut bits = [0u64; LANES];
@@ -184,8 +236,8 @@ impl RankCounts {
                 let (first, second) =
                     (usize::from(ranks[index][first]), usize::from(ranks[index][second]));
                 bits[index] |= 1 << (first % 64) | 1 << (second % 64);
-                first_terms.add_to(lane_bins[index], first * blocks);
-                second_terms.add_to(lane_bins[index], second * blocks);
+                first_terms.add_to(bins, (lanes[index].first_bin + first) * blocks);
+                second_terms.add_to(bins, (lanes[index].first_bin + second) * blocks);
             }
         }
         if let &[row] = odd_row {
@@ -193,7 +245,7 @@ impl RankCounts {
             for index in 0..LANES {
                 let rank = usize::from(ranks[index][row as usize]);
                 bits[index] |= 1 << (rank % 64);
-                terms.add_to(lane_bins[index], rank * blocks);
+                terms.add_to(bins, (lanes[index].first_bin + rank) * blocks);
             }
         }
         for (lane, bits) in lanes.into_iter().zip(bits) {
@@ -213,30 +265,21 @@ impl RankCounts {
         &mut self,
         simd: S,
         lanes: &[Lane],
-        CountedRows { table, rows, targets, channels }: CountedRows,
+        counted: CountedRows,
         sign: f64,
     ) {
-        let bins = &mut self.bins[..];
-        let blocks = if ONE_CHANNEL { 1 } else { blocks_per_bin(channels) };
-        let targets = &targets[..table.n_rows()];
+        let has_packed = self.add_packed::<S, ONE_CHANNEL>(simd, lanes, counted, sign);
+        let lanes = if has_packed { &self.other_lanes } else { lanes };
+        if lanes.is_empty() {
+            return;
+        }
         // Several rows at a time share the loads that describe a lane.
-        let (fours, other_rows) = rows.as_chunks::<4>();
+        let (fours, other_rows) = counted.rows.as_chunks::<4>();
         for &rows in fours {
-            add_some_rows::<S, ONE_CHANNEL, 4>(
-                simd, bins, blocks, table, lanes, rows, targets, sign,
-            );
+            add_some_rows::<S, ONE_CHANNEL, 4>(simd, &mut self.bins, lanes, rows, counted, sign);
         }
         for &row in other_rows {
-            add_some_rows::<S, ONE_CHANNEL, 1>(
-                simd,
-                bins,
-                blocks,
-                table,
-                lanes,
-                [row],
-                targets,
-                sign,
-            );
+            add_some_rows::<S, ONE_CHANNEL, 1>(simd, &mut self.bins, lanes, [row], counted, sign);
         }
     }
 
@@ -301,17 +344,16 @@ impl RankCounts {
 }
 
 #[inline(always)]
-#[expect(clippy::too_many_arguments, reason = "it is the body of a loop")]
 fn add_some_rows<S: Simd, const ONE_CHANNEL: bool, const N: usize>(
     simd: S,
     bins: &mut [Block],
-    blocks: usize,
-    table: &RankTable,
     lanes: &[Lane],
     rows: [u32; N],
-    targets: &[RowTarget],
+    CountedRows { table, targets, channels, .. }: CountedRows,
     sign: f64,
 ) {
+    let blocks = if ONE_CHANNEL { 1 } else { blocks_per_bin(channels) };
+    let targets = &targets[..table.n_rows()];
     let mut terms = [RowTerms::<S, ONE_CHANNEL>::new(simd, targets[rows[0] as usize], sign); N];
     for index in 1..N {
         terms[index] = RowTerms::new(simd, targets[rows[index] as usize], sign);

@@ -12,6 +12,7 @@
 mod categories;
 mod counts;
 mod features;
+mod packed;
 mod pairs;
 mod ranking;
 mod reader;
@@ -114,7 +115,7 @@ pub fn grow_subtree<C: Criterion>(
             Some(counts) => {
                 criterion.choose_channel_of_counts(rows.rows.len() as u32, counts, &mut channels)
             }
-            None => criterion.choose_channels(rows, &mut channels),
+            None => criterion.choose_channels(rows, &mut search.targets, &mut channels),
         };
         let mut split = None;
         if !summary.pure && limits.allows_split(summary.rows, depth) {

@@ -50,7 +50,7 @@ pub struct RankSearch<'a, C: Criterion> {
     features: NodeFeatures,
     kept: Option<Box<KeptCounts>>,
     /// By row of the table.
-    targets: Vec<RowTarget>,
+    pub targets: Vec<RowTarget>,
     batches: BatchSearch<'a, C>,
 }
 
@@ -111,7 +111,7 @@ impl<'a, C: Criterion> RankSearch<'a, C> {
         if self.kept.is_some() && (compares_pairs || !self.take_over_counts(node)) {
             self.kept = None;
         }
-        if self.kept.is_none() && !node.is_converted {
+        if self.kept.is_none() && !node.is_converted && !node.channels.have_converted_rows() {
             context.criterion.convert_rows(node.rows, node.channels, &mut self.targets);
         }
         let own_rows = CountedRows { table, rows, targets: &self.targets, channels: node.channels };
