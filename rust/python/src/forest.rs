@@ -62,6 +62,6 @@ pub fn fit_forest(
     fit_ensemble(rows, &params, threads, &seeds, ccp_alpha, |data, spec, runtime, callbacks| {
         let trees =
             dtrs_core::fit_forest(data, spec, sampling, runtime, || callbacks.notify(&on_tree))?;
-        Ok(runtime.map(usize::MAX, trees, Tree::from))
+        Ok(trees.into_iter().map(Tree::from).collect())
     })
 }

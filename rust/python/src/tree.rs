@@ -35,9 +35,15 @@ type CategorySets = BTreeMap<u32, (Vec<u32>, bool)>;
 #[pyclass(frozen, module = "dtrs._native")]
 pub struct Tree(pub Arc<Predictor>);
 
+impl From<Predictor> for Tree {
+    fn from(predictor: Predictor) -> Self {
+        Self(predictor.into())
+    }
+}
+
 impl From<dtrs_core::Tree> for Tree {
     fn from(tree: dtrs_core::Tree) -> Self {
-        Self(Predictor::new(tree).into())
+        Predictor::new(tree).into()
     }
 }
 

@@ -6,10 +6,8 @@ use super::edges::even_sample;
 use super::{Bins, Source};
 use crate::runtime::Runtime;
 
-/// Rows read at a time: few enough that a row-major table's cache lines serve every column. A wide table
-/// takes half as many.
+/// Rows read at a time: few enough that a row-major table's cache lines serve every column.
 const TILE_ROWS: usize = 256;
-const MAX_NARROW_COLUMNS: usize = 32;
 /// A small table is cut into this many tasks, and a large one into tasks of so many cells.
 const MIN_TASKS: usize = 8;
 const TASK_CELLS: usize = 1 << 18;
@@ -54,8 +52,7 @@ pub fn encode_columns<'a>(
     let mixed_by_task = runtime.map(cells, tasks, |(ids, mut codes)| {
         let mut mixed: Vec<_> = bins.iter().map(|(_, bins)| *bins.mixed()).collect();
         let (mut values, mut keys) = ([0.0; TILE_ROWS], [0.0; TILE_ROWS]);
-        let tile_rows = if bins.len() <= MAX_NARROW_COLUMNS { TILE_ROWS } else { TILE_ROWS / 2 };
-        let tiles = (0..).step_by(tile_rows).zip(ids.chunks(tile_rows));
+        let tiles = (0..).step_by(TILE_ROWS).zip(ids.chunks(TILE_ROWS));
         for (start, ids) in tiles.take_while(|_| !runtime.stopped()) {
             for (column, (feature, bins)) in bins.iter().enumerate() {
                 let values = &mut values[..ids.len()];

@@ -17,7 +17,7 @@ use crate::runtime::{ParallelRegion, Runtime};
 use crate::{Error, Result};
 
 /// A subtree is many times the work of one pass over its root, so smaller ones are worth a task.
-const SUBTREE_PASSES: usize = 4;
+const SUBTREE_PASSES: usize = 8;
 /// In a forest, a task must be up to this many times as large.
 const MAX_TASK_SCALE: usize = 64;
 

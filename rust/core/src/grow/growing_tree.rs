@@ -2,7 +2,7 @@
 
 use super::{Description, Split, Splitter};
 use crate::Result;
-use crate::model::{Node, Test, Tree, Values};
+use crate::model::{Node, Rule, Test, Tree, Values};
 
 /// A tree some of whose slots still wait for their nodes.
 pub struct GrowingTree {
@@ -37,7 +37,8 @@ impl GrowingTree {
     ) -> Result<usize> {
         self.record(slot, splitter, &node, false);
         splitter.divide(node, &split, children)?;
-        Ok(self.set_test(slot, split.test, split.chance_share, children.len()))
+        self.set_test(slot, split.test, split.chance_share);
+        Ok(self.add_children(slot, children.len()))
     }
 
     /// Puts a node in a slot, without its test and its value.
@@ -46,20 +47,30 @@ impl GrowingTree {
         self.tree.nodes[slot] = Node { test: None, first_child: 0, rows, weight, impurity };
     }
 
-    /// Gives a node its test, and slots for its children. Returns the first of those.
     #[inline(always)]
-    pub fn set_test(
-        &mut self,
-        slot: usize,
-        test: Test<Vec<u32>>,
-        chance_share: f64,
-        n_children: usize,
-    ) -> usize {
-        let first_child = self.tree.nodes.len();
+    pub fn set_test(&mut self, slot: usize, test: Test<Vec<u32>>, chance_share: f64) {
         self.tree.nodes[slot].test = Some(test.map_levels(|set| self.tree.add_levels(set)));
         self.tree.set_chance_share(slot, chance_share);
+    }
+
+    /// [`Self::set_test`] for a test that has no levels.
+    #[inline(always)]
+    pub fn set_threshold(&mut self, slot: usize, feature: u32, missing_left: bool, threshold: f64) {
+        self.tree.nodes[slot].test =
+            Some(Test::binary(feature, missing_left, Rule::Threshold(threshold)));
+    }
+
+    /// Gives a node slots for its children, and returns the first.
+    #[inline(always)]
+    pub fn add_children(&mut self, slot: usize, n_children: usize) -> usize {
+        // A constant is copied faster than a node that has just been written.
+        static EMPTY: Node =
+            Node { test: None, first_child: 0, rows: 0, weight: 0.0, impurity: 0.0 };
+        let first_child = self.tree.nodes.len();
         self.tree.nodes[slot].first_child = first_child as u32;
-        self.tree.nodes.extend((0..n_children).map(|_| Node::default()));
+        for _ in 0..n_children {
+            self.tree.nodes.push(*std::hint::black_box(&EMPTY));
+        }
         first_child
     }
 

@@ -8,7 +8,7 @@ use crate::error::ensure;
 use crate::learn::cart::fit_on_rows;
 use crate::learn::memory_estimate::{ForestMemory, Workload};
 use crate::learn::trainer::Trainer;
-use crate::model::Tree;
+use crate::predict::Predictor;
 use crate::runtime::Runtime;
 use crate::split::layout::with_fastest_table;
 
@@ -53,7 +53,7 @@ pub fn fit_forest(
     sampling: ForestSampling,
     runtime: &Runtime,
     on_tree: impl Fn() -> Result<()> + Sync,
-) -> Result<Vec<Tree>> {
+) -> Result<Vec<Predictor>> {
     with_fastest_table(data, spec.params.tree_size(), runtime, |data| {
         grow_forest(data, spec, sampling, runtime, on_tree)
     })
@@ -65,7 +65,7 @@ fn grow_forest(
     sampling: ForestSampling,
     runtime: &Runtime,
     on_tree: impl Fn() -> Result<()> + Sync,
-) -> Result<Vec<Tree>> {
+) -> Result<Vec<Predictor>> {
     let workload = Workload::Forest { n_trees: spec.seeds.len() };
     let (mut trainer, rows) = Trainer::new(data, spec.params, workload, runtime)?;
     trainer.share_columns(data.targets, &rows.ids);
@@ -82,7 +82,7 @@ fn grow_forest(
         let mut tree = spec.pruned(fit_on_rows(&trainer, data.targets, rows, seed, None)?);
         tree.nodes.shrink_to_fit();
         memory_estimate.add_tree(size_of_val(&tree.nodes[..]), runtime)?;
-        on_tree().map(|()| tree)
+        on_tree().map(|()| Predictor::new(tree))
     })
 }
 

@@ -196,7 +196,8 @@ pub fn choose_for_children<C: Criterion>(
         );
     }
     // With many classes, histograms would give way to sorting just before ranks can take over.
-    let waits_for_ranks = ranked_rows == ranks::MAX_SUBTREE_ROWS;
+    let waits_for_ranks = ranked_rows >= ranks::MAX_SUBTREE_ROWS / 4
+        && ranked_rows > break_even_rows(context, depth) / 8;
     rows.map(|rows| {
         if !context.limits.allows_split(rows as u32, depth) {
             ChildLayout::Presorted

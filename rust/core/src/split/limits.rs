@@ -4,6 +4,9 @@
 /// every column partitioned, so they only pay if a node samples at least one feature in this many.
 const PARTITIONS_PER_SORT: usize = 64;
 
+/// Sorting a column costs about as much as partitioning this many sorted ones.
+const SORTED_PARTITIONS_PER_SORT: usize = 3;
+
 /// How far a categorical feature's levels are trusted.
 #[derive(Clone, Copy)]
 pub struct LevelLimits {
@@ -61,6 +64,12 @@ impl GrowthLimits {
     #[inline]
     pub fn allows_gain(&self, gain: f64, tolerance: f64) -> bool {
         self.min_gain == 0.0 || gain + tolerance >= self.min_gain
+    }
+
+    /// Whether partitioning every sorted column at each level beats sorting the sampled ones.
+    #[inline]
+    pub fn suit_presorting(&self, n_features: usize) -> bool {
+        self.max_features.saturating_mul(SORTED_PARTITIONS_PER_SORT) >= n_features
     }
 
     pub fn suit_histograms(&self, n_features: usize) -> bool {

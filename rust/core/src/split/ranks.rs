@@ -11,11 +11,12 @@ use crate::runtime::Runtime;
 pub const MAX_SUBTREE_ROWS: usize = MAX_RANKS;
 const MAX_SUBTREE_CELLS: usize = 1 << 17;
 /// A tree that is grown alone has at least this many ranked subtrees, as each takes one thread.
-const MIN_SUBTREES: usize = 4;
-/// Where nearly every value is distinct, the counts of many columns or channels leave the cache, and
-/// presorting is faster but in a regression's smallest nodes.
-const MAX_COLUMNS_IF_ALL_DISTINCT: usize = 16;
-const MAX_ROWS_IF_MANY_DISTINCT: usize = 64;
+const MIN_SUBTREES: usize = 8;
+/// Where nearly every value is distinct, counting only beats presorting by its lower cost for each node. That
+/// tells in a regression, which has many more small nodes, as few of them are pure.
+const MAX_ROWS_IF_ALL_DISTINCT: usize = 64;
+/// A presorted node of at least this many rows is looked at for repeated values.
+const MIN_ROWS_TO_SAMPLE: usize = 128;
 /// A smaller subtree does not pay for ranking its sorted columns.
 const MIN_PRESORTED_ROWS: usize = 12;
 /// A subtree is taken to have this many levels, over which the cost of ranking is spread.
@@ -85,7 +86,8 @@ pub fn max_binned_rows<C: Criterion>(
     columns: ColumnCounts,
     break_even_rows: usize,
 ) -> usize {
-    if 4 * columns.many_valued > 3 * columns.all && !suit_distinct_values(context, node, columns) {
+    // Columns that are mostly distinct are better presorted.
+    if 4 * columns.many_valued > 3 * columns.all && !sorts_at_each_node(context, node) {
         return 0;
     }
     let mut rows = break_even_rows;
@@ -98,33 +100,43 @@ pub fn max_binned_rows<C: Criterion>(
     rows.min(max_rows(context, node, depth, columns))
 }
 
-/// Whether a presorted node with so many columns is better off ranked.
+/// Whether a presorted node with so many columns is better off ranked. `repeated_share` estimates the share of
+/// its values that equal the one before.
 #[inline]
 pub fn suit_presorted<C: Criterion>(
     context: &TreeContext<C>,
     node: &Summary<C::NodeStats>,
     depth: u32,
     n_columns: usize,
+    repeated_share: impl FnOnce() -> f64,
 ) -> bool {
     let rows = node.rows as usize;
-    let columns = ColumnCounts { all: n_columns, many_valued: n_columns };
-    // A regression has many more small nodes, as few of them are pure. Levels are counted far faster than sorted.
-    let is_worth_it = C::HAS_CHANNELS
-        && rows >= MIN_PRESORTED_ROWS
-        && (context.limits.has_categories
-            || suit_distinct_values(context, node, columns)
-            || (!C::HAS_CLASSES && rows <= MAX_ROWS_IF_MANY_DISTINCT));
+    if !C::HAS_CHANNELS || !(MIN_PRESORTED_ROWS..=MAX_SUBTREE_ROWS).contains(&rows) {
+        return false;
+    }
+    let mut columns = ColumnCounts { all: n_columns, many_valued: n_columns };
+    // Levels are counted far faster than sorted.
+    let mut is_worth_it = context.limits.has_categories
+        || sorts_at_each_node(context, node)
+        || (!C::HAS_CLASSES && rows <= MAX_ROWS_IF_ALL_DISTINCT);
+    if rows >= MIN_ROWS_TO_SAMPLE {
+        let repeated = repeated_share();
+        let needed = if context.criterion.n_channels(node) == 1 { 0.25 } else { 0.75 };
+        is_worth_it |= repeated >= needed;
+        columns.many_valued -= (repeated * n_columns as f64) as usize;
+    }
     is_worth_it && rows <= max_rows(context, node, depth, columns)
 }
 
-/// Whether counting beats presorting even if nearly every value is distinct.
+/// Whether nodes sample too few features for presorting. Counting one channel beats sorting those, however
+/// many values they have.
 #[inline]
-fn suit_distinct_values<C: Criterion>(
+fn sorts_at_each_node<C: Criterion>(
     context: &TreeContext<C>,
     node: &Summary<C::NodeStats>,
-    columns: ColumnCounts,
 ) -> bool {
-    context.criterion.n_channels(node) == 1 && columns.all <= MAX_COLUMNS_IF_ALL_DISTINCT
+    !context.limits.suit_presorting(context.source.features.n_columns())
+        && context.criterion.n_channels(node) == 1
 }
 
 /// The most rows that a ranked subtree may have; zero if there is to be none.

@@ -290,6 +290,7 @@ impl<'rows, C: Criterion> Splitter for ExactSplitter<'_, 'rows, C> {
                 &node.summary,
                 node.node_context.depth,
                 presorted.n_columns(),
+                || presorted.repeated_share(),
             ),
             _ => false,
         }

@@ -19,8 +19,8 @@ use crate::split::random::RandomSplitter;
 use crate::split::sampling::search_sampled_features;
 use crate::split::{Siblings, TreeContext};
 
-/// Sorting a column costs about as much as partitioning this many sorted ones.
-const PARTITIONS_PER_SORT: usize = 3;
+/// The number of neighbouring values that are compared in each column, to tell how often values repeat.
+const SAMPLED_NEIGHBOURS: usize = 8;
 /// A large node's columns are partitioned in at most this many tasks.
 const MAX_PARTITION_TASKS: usize = 16;
 
@@ -50,6 +50,14 @@ impl<S: bytemuck::Pod + Send + Sync> PresortedNode<S> {
     fn sorted_column(&self, slot: u32) -> &[Entry] {
         let n_rows = self.rows.len();
         &self.sorted[slot as usize * n_rows..][..n_rows]
+    }
+
+    /// An estimate of the share of the sorted values that equal the one before. Zero until they are sorted.
+    pub fn repeated_share(&self) -> f64 {
+        let step = (self.rows.len() / SAMPLED_NEIGHBOURS).max(1);
+        let neighbours = self.sorted.windows(2).skip(step / 2).step_by(step);
+        let n_sampled = neighbours.len().max(1);
+        neighbours.filter(|pair| pair[0].rank() == pair[1].rank()).count() as f64 / n_sampled as f64
     }
 
     pub fn to_ranks<C>(&self, context: &TreeContext<C>) -> RankTable {
@@ -186,9 +194,8 @@ impl<S: bytemuck::Pod + Send + Sync> PresortedNode<S> {
 
     /// Whether partitioning every column at each level beats sorting the sampled ones, and fits in memory.
     fn is_worth_presorting<C>(&self, context: &TreeContext<C>) -> bool {
-        let cost_of_sorting = context.limits.max_features.saturating_mul(PARTITIONS_PER_SORT);
         !context.limits.random_splits
-            && cost_of_sorting >= context.source.features.n_columns()
+            && context.limits.suit_presorting(context.source.features.n_columns())
             && self.features.len() * self.rows.len() <= context.runtime.tuning.carried_cells
     }
 

@@ -11,6 +11,7 @@
 
 mod categories;
 mod counts;
+mod divider;
 mod features;
 mod packed;
 mod pairs;
@@ -25,13 +26,12 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use crate::Result;
-use crate::binning::Source;
 use crate::criterion::{Criterion, ListedRows, Summary, TargetChannels, TwoClassCounts};
 use crate::grow::{Description, GrowingTree, Slot};
 use crate::math::rng::child_seed;
-use crate::model::{Rule, Test, threshold_between};
 use crate::split::TreeContext;
 use crate::split::node_context::NodeContext;
+use divider::Divider;
 pub use ranking::MAX_RANKS;
 use search::{RankSearch, RankedSplit, SearchedNode};
 pub use shared::rank_whole_table;
@@ -92,7 +92,7 @@ pub fn grow_subtree<C: Criterion>(
     let TreeContext { criterion, limits, runtime, .. } = context;
     let mut channels = criterion.prepare_channels(&mut rows, samples, limits.weights_are_counts);
     let mut search = RankSearch::new(context, table);
-    let mut goes_left = Vec::new();
+    let mut divider = Divider::new(table);
     let n_rows = rows.len();
     // Two lists, end to end. A node divides its rows into the same stretch of the one that it is not in.
     rows.resize(2 * n_rows, 0);
@@ -142,7 +142,7 @@ pub fn grow_subtree<C: Criterion>(
             if let Some(leaves) = context.leaves {
                 leaves.add(sorted_ids(rows.rows, ids));
             }
-            let Some(next) = pending.pop() else { return runtime.check() };
+            let Some(next) = pending.pop() else { break };
             node = next;
             continue;
         };
@@ -150,13 +150,9 @@ pub fn grow_subtree<C: Criterion>(
             RankedSplit::Threshold(found) => Some(found.left_sums),
             RankedSplit::Levels(_) => None,
         };
-        let divider = Divider {
-            source: context.source,
-            table,
-            rows: rows.rows,
-            out: &mut next_list[stretch.range()],
-        };
-        let (left_rows, first_child) = divider.carry_out(split, growing, slot, &mut goes_left);
+        let left_rows =
+            divider.divide(split, rows.rows, &mut next_list[stretch.range()], growing, slot);
+        let first_child = growing.add_children(slot, 2);
 
         // The larger child comes first, as it may take over its parent's counts.
         let middle = stretch.start + left_rows;
@@ -178,6 +174,8 @@ pub fn grow_subtree<C: Criterion>(
         pending.push(child(!larger_is_right));
         node = child(larger_is_right);
     }
+    divider.set_thresholds(context.source, growing);
+    runtime.check()
 }
 
 /// Puts a node in its slot, but for its test.
@@ -207,87 +205,4 @@ fn sorted_ids(rows: &[u32], ids: Option<&[u32]>) -> Vec<u32> {
         rows.iter().map(|&row| ids.map_or(row, |ids| ids[row as usize])).collect();
     ids.sort_unstable();
     ids
-}
-
-/// Divides a node's rows between its children, keeping their order.
-struct Divider<'a> {
-    source: &'a Source<'a>,
-    table: &'a RankTable,
-    rows: &'a [u32],
-    out: &'a mut [u32],
-}
-
-impl Divider<'_> {
-    /// Also gives the node in `slot` its test. Returns the left child's number of rows, and its slot.
-    #[inline(always)]
-    fn carry_out(
-        self,
-        split: RankedSplit,
-        growing: &mut GrowingTree,
-        slot: usize,
-        goes_left: &mut Vec<bool>,
-    ) -> (u32, usize) {
-        match split {
-            RankedSplit::Threshold(found) => {
-                let (feature, left_rows) = (found.sampled.feature, found.left_rows);
-                let column = self.table.column(feature);
-                let value_of = |rank| self.table.number(self.source, feature, rank);
-                let threshold = threshold_between(
-                    value_of(found.last_left_rank),
-                    value_of(found.first_right_rank),
-                );
-                let missing_left = found.missing.goes_left(left_rows, self.rows.len() as u32);
-                // The missing rank is the last, so counting on from it puts it first.
-                let first = select_unpredictable(missing_left, column.missing_rank, 0);
-                let last_left = found.last_left_rank.wrapping_sub(first);
-                self.partition(feature, left_rows, move |rank| {
-                    rank.wrapping_sub(first) <= last_left
-                });
-                let test = Test::binary(feature, missing_left, Rule::Threshold(threshold));
-                (left_rows, growing.set_test(slot, test, 0.0, 2))
-            }
-            RankedSplit::Levels(split) => {
-                self.partition_levels(&split.test, split.plan.left_rows, goes_left);
-                (split.plan.left_rows, growing.set_test(slot, split.test, split.chance_share, 2))
-            }
-        }
-    }
-
-    /// `goes_left` is a buffer.
-    #[inline(never)]
-    fn partition_levels(self, test: &Test<Vec<u32>>, left_rows: u32, goes_left: &mut Vec<bool>) {
-        let (table, column) = (self.table, self.table.column(test.feature));
-        let rank_goes_left = |rank: u16| test.goes_left(table.level(column, rank));
-        if self.rows.len() < column.n_ranks.into() {
-            return self.partition(test.feature, left_rows, rank_goes_left);
-        }
-        goes_left.clear();
-        goes_left.extend((0..column.n_ranks).map(rank_goes_left));
-        self.partition(test.feature, left_rows, |rank| goes_left[usize::from(rank)]);
-    }
-
-    #[inline(always)]
-    fn partition(self, feature: u32, left_rows: u32, goes_left: impl Fn(u16) -> bool) {
-        let ranks = self.table.ranks(self.table.column(feature).index);
-        partition(self.rows, ranks, goes_left, left_rows as usize, self.out);
-    }
-}
-
-/// Out of line, where the loop has registers enough.
-#[inline(never)]
-fn partition(
-    rows: &[u32],
-    ranks: &[u16],
-    goes_left: impl Fn(u16) -> bool,
-    n_left: usize,
-    out: &mut [u32],
-) {
-    let (mut next_left, mut next_right) = (0, n_left);
-    for &row in rows {
-        let is_left = goes_left(ranks[row as usize]);
-        out[select_unpredictable(is_left, next_left, next_right)] = row;
-        next_left += usize::from(is_left);
-        next_right += usize::from(!is_left);
-    }
-    assert!(next_left == n_left, "the search counted the same ranks");
 }

@@ -44,7 +44,7 @@ fn cells_per_rank(rows: CountedRows) -> usize {
 #[inline(always)]
 pub fn suits(lane: Lane, rows: CountedRows) -> bool {
     // Unpacking a rank costs about as much as packing saves on this many rows.
-    let rows_per_rank = 2 + 2 * blocks_per_bin(rows.channels);
+    let rows_per_rank = 2 + blocks_per_bin(rows.channels);
     (lane.n_ranks * rows_per_rank..MAX_ROWS).contains(&rows.rows.len())
 }
 
