@@ -88,7 +88,8 @@ pub fn read_tuning(settings: &Bound<'_, PyDict>) -> PyResult<Tuning> {
 pub fn fit_tree(rows: TrainingRows<'_>, params: TreeOptions<'_>, threads: usize) -> PyResult<Tree> {
     let (core_params, tuning) = (params.to_core()?, read_tuning(&params.tuning)?);
     rows.run(&params.categorical, &params.n_classes, threads, tuning, |data, runtime| {
-        dtrs_core::fit_tree(data, &core_params, runtime).map(Tree::from)
+        dtrs_core::fit_tree(data, &core_params, runtime)
+            .map(|tree| dtrs_core::Predictor::of_binary(tree).into())
     })
 }
 

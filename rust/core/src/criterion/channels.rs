@@ -11,6 +11,7 @@
 //! The difference in that is exact for classes whose weights are whole numbers.
 
 use super::mean::Mean;
+use crate::kernel::indicator;
 
 /// The most channels that a node may have.
 pub const MAX_CHANNELS: usize = 64;
@@ -61,8 +62,13 @@ impl TwoClassCounts {
     #[inline(always)]
     pub fn part(self, group: RowTarget, is_complement: bool) -> Self {
         let group = [group.weight - group.target, group.target];
-        let others = [self.weights[0] - group[0], self.weights[1] - group[1]];
-        Self { weights: [group, others][usize::from(is_complement)], ..self }
+        // Multiplying stands in for a branch, which would be mispredicted.
+        let whole = indicator(is_complement);
+        let sign = 1.0 - 2.0 * whole;
+        Self {
+            weights: [0, 1].map(|class| whole * self.weights[class] + sign * group[class]),
+            ..self
+        }
     }
 }
 

@@ -173,6 +173,21 @@ impl<I: ClassImpurity, L: Label> Criterion for Classes<I, L> {
         node
     }
 
+    fn remainder_of_counts(
+        &self,
+        whole: &Summary<ClassWeights>,
+        part: &Summary<ClassWeights>,
+    ) -> Option<Summary<ClassWeights>> {
+        let minus = |whole: &ByClass, part: &ByClass| {
+            whole.iter().zip(part).map(|(whole, part)| whole - part).collect()
+        };
+        let mut node =
+            self.summary(whole.rows - part.rows, minus(&whole.stats.weights, &part.stats.weights));
+        node.stats.squared_weights =
+            minus(&whole.stats.squared_weights, &part.stats.squared_weights);
+        Some(node)
+    }
+
     fn value(&self, node: &Summary<ClassWeights>, out: &mut Vec<f64>) {
         out.extend(node.stats.weights.iter().map(|weight| weight / node.weight));
     }

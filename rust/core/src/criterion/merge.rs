@@ -49,9 +49,7 @@ impl<I: ClassImpurity, L: Label> Mergeable for Classes<I, L> {
         whole: &Summary<ClassWeights>,
         part: &Summary<ClassWeights>,
     ) -> Summary<ClassWeights> {
-        let by_class = whole.stats.weights.iter().zip(&part.stats.weights);
-        let remaining = by_class.map(|(in_whole, in_part)| in_whole - in_part).collect();
-        self.summary(whole.rows - part.rows, remaining)
+        self.remainder_of_counts(whole, part).expect("classes subtract")
     }
 
     fn merge(&self, parts: &[Summary<ClassWeights>]) -> Summary<ClassWeights> {

@@ -104,6 +104,16 @@ pub trait Criterion: Sync + Sized {
 
     fn summarise(&self, samples: &[Self::Sample]) -> Summary<Self::NodeStats>;
 
+    /// The summary of the rows in `whole` that are not in `part`, if that can be had without reading them.
+    /// Weights must be counts.
+    fn remainder_of_counts(
+        &self,
+        _whole: &Summary<Self::NodeStats>,
+        _part: &Summary<Self::NodeStats>,
+    ) -> Option<Summary<Self::NodeStats>> {
+        None
+    }
+
     /// The weight that the tree stores for the node.
     fn recorded_weight(&self, node: &Summary<Self::NodeStats>) -> f64 {
         node.weight

@@ -82,7 +82,7 @@ fn grow_forest(
         let mut tree = spec.pruned(fit_on_rows(&trainer, data.targets, rows, seed, None)?);
         tree.nodes.shrink_to_fit();
         memory_estimate.add_tree(size_of_val(&tree.nodes[..]), runtime)?;
-        on_tree().map(|()| Predictor::new(tree))
+        on_tree().map(|()| Predictor::of_binary(tree))
     })
 }
 

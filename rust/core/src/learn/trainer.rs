@@ -205,6 +205,7 @@ impl<'a> Trainer<'a> {
             runtime: self.runtime,
             value_exponent,
             leaves,
+            orders: self.shared.as_ref().and_then(SharedColumns::orders),
         }
     }
 

@@ -36,11 +36,15 @@ pub struct DecisionPaths {
 impl Predictor {
     /// Takes a tree to predict with.
     pub fn new(tree: Tree) -> Self {
-        let blender = (!tree.is_binary()).then(|| Blender::new(&tree));
+        Self { blender: (!tree.is_binary()).then(|| Blender::new(&tree)), ..Self::of_binary(tree) }
+    }
+
+    /// [`Self::new`] for a tree that is known to be binary, which saves a pass over its nodes.
+    pub fn of_binary(tree: Tree) -> Self {
         Self {
             tree,
             layouts: Layouts::default(),
-            blender,
+            blender: None,
             leaf_classes: OnceLock::new(),
             pure_classes: OnceLock::new(),
             numbers: OnceLock::new(),

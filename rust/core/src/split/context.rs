@@ -1,5 +1,6 @@
 //! What stays the same throughout the growth of a tree.
 
+use super::exact::ColumnOrders;
 use super::{GrowthLimits, LeafRows};
 use crate::binning::Source;
 use crate::criterion::{Criterion, Summary};
@@ -15,6 +16,8 @@ pub struct TreeContext<'a, C> {
     pub value_exponent: i32,
     /// Where to note the rows of each leaf, if anywhere.
     pub leaves: Option<&'a LeafRows>,
+    /// Set if the tree's forest has sorted the columns.
+    pub orders: Option<&'a ColumnOrders>,
 }
 
 impl<C: Criterion> TreeContext<'_, C> {

@@ -10,7 +10,7 @@
 
 use std::sync::Arc;
 
-use super::exact::{BinnedNode, RankTable, SparseTable, rank_whole_table};
+use super::exact::{BinnedNode, ColumnOrders, RankTable, SparseTable, rank_whole_table};
 use super::ranks::{self, ColumnCounts};
 use super::{BinnedColumn, GrowthLimits, Siblings, TreeContext};
 use crate::Result;
@@ -101,6 +101,8 @@ pub enum SharedColumns {
         codes: SharedCodes,
         /// Of every row of the table, if the trees of a forest are better off starting from them.
         ranks: Option<Box<RankTable>>,
+        /// Failing that, what lets their subtrees be ranked without sorting.
+        orders: Option<ColumnOrders>,
     },
     Sparse(Arc<SparseTable>),
 }
@@ -117,19 +119,30 @@ impl SharedColumns {
         if let Features::Sparse(_) = source.features {
             Some(Self::Sparse(SparseTable::new(source, ids, runtime).into()))
         } else if has_gain_bounds && limits.suit_histograms(source.features.n_columns()) {
-            Some(Self::Codes { codes: SharedCodes::new(source, ids, runtime), ranks: None })
+            Some(Self::Codes {
+                codes: SharedCodes::new(source, ids, runtime),
+                ranks: None,
+                orders: None,
+            })
         } else {
             None
         }
     }
 
-    /// Ranks the table too, if that suits a forest whose criterion has target channels.
+    /// Ranks or sorts the table too, if that suits a forest whose criterion has target channels.
     pub fn add_ranks(&mut self, source: &Source, limits: &GrowthLimits, runtime: &Runtime) {
-        if let Self::Codes { codes, ranks } = self
-            && ranks::suit_whole_forest(source, codes.codes(), limits, runtime)
-        {
-            *ranks = rank_whole_table(source, codes.codes(), runtime).map(Box::new);
+        let Self::Codes { codes, ranks, orders } = self else { return };
+        let codes = codes.codes();
+        if ranks::suit_whole_forest(source, codes, limits, runtime) {
+            *ranks = rank_whole_table(source, codes, runtime).map(Box::new);
         }
+        if ranks.is_none() && ranks::suit_column_orders(source, codes, limits, runtime) {
+            *orders = Some(ColumnOrders::new(source, codes, runtime));
+        }
+    }
+
+    pub fn orders(&self) -> Option<&ColumnOrders> {
+        if let Self::Codes { orders, .. } = self { orders.as_ref() } else { None }
     }
 }
 

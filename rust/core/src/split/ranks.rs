@@ -31,6 +31,13 @@ pub struct ColumnCounts {
     pub many_valued: usize,
 }
 
+impl ColumnCounts {
+    /// If so, they are better presorted.
+    fn are_mostly_distinct(self) -> bool {
+        4 * self.many_valued > 3 * self.all
+    }
+}
+
 fn limits_allow(limits: &GrowthLimits) -> bool {
     !limits.random_splits
         && limits.interactions.is_empty()
@@ -53,17 +60,46 @@ pub fn suit_whole_forest(
 ) -> bool {
     // Nodes read scattered rows. Beyond the inner caches, large nodes are faster binned.
     const MAX_CELLS: usize = 1 << 19;
-    const MIN_TREES: usize = 4;
     let (n_rows, n_columns) = (source.features.n_rows(), source.features.n_columns());
     let may_have_few_ranks = n_rows <= 2 * MAX_RANKS || codes.n_few_valued_columns() == n_columns;
+    can_share_ranks(source, codes, limits, runtime)
+        && limits.max_features < n_columns
+        && n_rows * n_columns <= MAX_CELLS
+        && may_have_few_ranks
+}
+
+/// Whether a forest should sort its many-valued columns, from which its subtrees are then ranked.
+pub fn suit_column_orders(
+    source: &Source,
+    codes: &Codes,
+    limits: &GrowthLimits,
+    runtime: &Runtime,
+) -> bool {
+    // A sorted cell takes four bytes, and a subtree reads a bit for each distinct value.
+    const MAX_CELLS: usize = 1 << 25;
+    const MAX_ROWS: usize = 1 << 20;
+    let (n_rows, all) = (source.features.n_rows(), source.features.n_columns());
+    let columns = ColumnCounts { all, many_valued: all - codes.n_few_valued_columns() };
+    can_share_ranks(source, codes, limits, runtime)
+        && !columns.are_mostly_distinct()
+        && n_rows <= MAX_ROWS
+        && (1..=MAX_CELLS).contains(&(n_rows * columns.many_valued))
+}
+
+fn can_share_ranks(
+    source: &Source,
+    codes: &Codes,
+    limits: &GrowthLimits,
+    runtime: &Runtime,
+) -> bool {
+    const MIN_TREES: usize = 4;
+    // Shallower trees of a large table end before their nodes are small.
+    let levels_to_small_nodes = (codes.n_rows() / MAX_SUBTREE_ROWS).max(1).ilog2();
     limits_allow(limits)
         && runtime.tuning.ranked_rows >= MAX_SUBTREE_ROWS
         && limits.concurrent_trees >= MIN_TREES
-        && limits.max_depth > SHALLOW_DEPTH
-        && limits.max_features < n_columns
-        && codes.n_rows() == n_rows
-        && n_rows * n_columns <= MAX_CELLS
-        && may_have_few_ranks
+        && limits.max_depth > SHALLOW_DEPTH.max(levels_to_small_nodes)
+        && codes.n_rows() == source.features.n_rows()
 }
 
 /// Whether one tree should be grown from its forest's ranks.
@@ -86,8 +122,7 @@ pub fn max_binned_rows<C: Criterion>(
     columns: ColumnCounts,
     break_even_rows: usize,
 ) -> usize {
-    // Columns that are mostly distinct are better presorted.
-    if 4 * columns.many_valued > 3 * columns.all && !sorts_at_each_node(context, node) {
+    if columns.are_mostly_distinct() && !sorts_at_each_node(context, node) {
         return 0;
     }
     let mut rows = break_even_rows;
@@ -95,7 +130,8 @@ pub fn max_binned_rows<C: Criterion>(
         && context.runtime.tuning.sorted_rows.is_none()
     {
         // Only the columns with many values have to be sorted.
-        rows = (rows * columns.all).checked_div(columns.many_valued).unwrap_or(usize::MAX);
+        let n_sorted = if context.orders.is_some() { 0 } else { columns.many_valued };
+        rows = (rows * columns.all).checked_div(n_sorted).unwrap_or(usize::MAX);
     }
     rows.min(max_rows(context, node, depth, columns))
 }

@@ -143,8 +143,15 @@ impl Problem<'_> {
             let features = &Features::Matrix(Matrix::from_rows(&values, 1));
             let source = &Source { features, n_levels: &[], quantisers: Vec::new() };
             let limits = self.limits();
-            let context =
-                TreeContext { criterion, source, limits, runtime, value_exponent: 0, leaves: None };
+            let context = TreeContext {
+                criterion,
+                source,
+                limits,
+                runtime,
+                value_exponent: 0,
+                leaves: None,
+                orders: None,
+            };
             let summary = context.criterion.summarise(samples);
             let evaluator = SplitEvaluator::new(&context, &summary, &NodeContext::root(0));
             let mut side = evaluator.side(samples);

@@ -32,7 +32,7 @@ pub use binned::BinnedNode;
 use layout::Layout;
 use presorted::PresortedNode;
 use ranked::RankedRows;
-pub use ranked::{MAX_RANKS, RankTable, rank_whole_table};
+pub use ranked::{ColumnOrders, MAX_RANKS, RankTable, rank_whole_table};
 pub use rows::Rows;
 use sparse::SparseNode;
 pub use sparse::SparseTable;
@@ -118,8 +118,13 @@ impl<'rows, C: Criterion> ExactSplitter<'_, 'rows, C> {
         let chosen =
             choose_for_children(context, &node, parent, rows, child_depth, self.is_depth_first);
         let needs_codes = chosen.map(|layout| layout != ChildLayout::Presorted);
-        let (mut children, summaries) =
-            node.partition(context, &in_larger, rows, needs_codes.larger || needs_codes.smaller);
+        let (mut children, summaries) = node.partition(
+            context,
+            parent,
+            &in_larger,
+            rows,
+            needs_codes.larger || needs_codes.smaller,
+        );
         let suits_bins = chosen.map(|layout| layout == ChildLayout::Binned);
         let stays_binned = Siblings {
             larger: suits_bins.larger && !summaries.larger.pure,

@@ -61,14 +61,14 @@ impl<S: bytemuck::Pod + Send + Sync> PresortedNode<S> {
     }
 
     pub fn to_ranks<C>(&self, context: &TreeContext<C>) -> RankTable {
-        let ids = &self.rows.ids;
-        let mut table = RankTable::new(context.source, ids.len(), self.features.len());
-        if self.is_sorted() {
-            for (slot, &feature) in (0..).zip(&self.features) {
-                table.add_sorted(context.source, feature, self.sorted_column(slot), ids);
-            }
-        } else {
-            table.add_by_sorting(context.source, &self.features, ids, context.runtime);
+        let (TreeContext { source, runtime, orders, .. }, ids) = (context, &self.rows.ids);
+        if !self.is_sorted() {
+            let columns = self.features.iter().map(|&feature| (feature, None));
+            return RankTable::of_columns(source, columns, ids, *orders, runtime);
+        }
+        let mut table = RankTable::new(source, ids.len(), self.features.len());
+        for (slot, &feature) in (0..).zip(&self.features) {
+            table.add_sorted(source, feature, self.sorted_column(slot), ids);
         }
         table
     }

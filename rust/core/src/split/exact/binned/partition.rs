@@ -51,6 +51,7 @@ impl<'a, S: bytemuck::Pod + Send + Sync> BinnedNode<'a, S> {
     pub(in crate::split::exact) fn partition<C: Criterion<Sample = S>>(
         mut self,
         context: &TreeContext<C>,
+        summary: &Summary<C::NodeStats>,
         in_larger: &Mask,
         rows: Siblings<usize>,
         with_codes: bool,
@@ -75,8 +76,14 @@ impl<'a, S: bytemuck::Pod + Send + Sync> BinnedNode<'a, S> {
             Array::Samples(samples) => {
                 partition(runtime.level, samples, in_larger, rows.smaller);
                 let (larger, smaller) = samples.split_at(rows.larger);
-                let by_child = Siblings { larger, smaller };
-                Some(Box::new(by_child.map(|samples| context.criterion.summarise(samples))))
+                let criterion = &context.criterion;
+                let smaller = criterion.summarise(smaller);
+                let remainder = context
+                    .limits
+                    .weights_are_counts
+                    .then(|| criterion.remainder_of_counts(summary, &smaller));
+                let larger = remainder.flatten().unwrap_or_else(|| criterion.summarise(larger));
+                Some(Box::new(Siblings { larger, smaller }))
             }
             Array::Ids(ids) => {
                 partition(runtime.level, ids, in_larger, rows.smaller);

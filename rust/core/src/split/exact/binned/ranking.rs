@@ -17,16 +17,10 @@ impl<S: bytemuck::Pod + Send + Sync> BinnedNode<'_, S> {
     }
 
     pub(in crate::split::exact) fn to_ranks<C>(&self, context: &TreeContext<C>) -> RankTable {
-        let TreeContext { source, runtime, .. } = *context;
-        let mut table = RankTable::new(source, self.ids.len(), self.columns.len());
-        let mut to_sort = Vec::new();
-        for column in &self.columns {
-            let coded = column.coded.as_ref().map(|coded| (&*coded.bins, &*coded.codes));
-            if !table.add_coded(source, column.feature, coded, self.ids, runtime) {
-                to_sort.push(column.feature);
-            }
-        }
-        table.add_by_sorting(source, &to_sort, self.ids, runtime);
-        table
+        let TreeContext { source, runtime, orders, .. } = *context;
+        let columns = self.columns.iter().map(|column| {
+            (column.feature, column.coded.as_ref().map(|coded| (&*coded.bins, &*coded.codes)))
+        });
+        RankTable::of_columns(source, columns, self.ids, orders, runtime)
     }
 }

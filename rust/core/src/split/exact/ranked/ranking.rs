@@ -2,6 +2,7 @@
 
 use fearless_simd::dispatch;
 
+use super::orders::ColumnOrders;
 use super::table::{Listed, RankTable};
 use crate::binning::{Bins, Source};
 use crate::kernel::{Entry, sort_values, with_zeros};
@@ -11,20 +12,96 @@ use crate::split::exact::column::{features_per_sort, is_constant, sort_features}
 /// The most distinct values that a ranked column can have: what two levels of 64-bit words can index.
 pub const MAX_RANKS: usize = 64 * 64;
 
+/// Ranking by keys reads a word for every 64 that there could be, so it needs a row for every few words.
+const MAX_KEYS_PER_ROW: usize = 4 * 64;
+
+/// A feature, with its bins and the codes of some rows if it has those.
+pub type UnrankedColumn<'a> = (u32, Option<(&'a Bins, &'a [u8])>);
+
 impl RankTable {
-    /// Adds a feature from the bins and codes of the rows `ids`. Returns false if it has none, or so many values
-    /// that sorting is faster.
-    pub fn add_coded(
+    /// Ranks some columns in the rows `ids`, each in the fastest way.
+    pub fn of_columns<'a>(
+        source: &Source,
+        columns: impl ExactSizeIterator<Item = UnrankedColumn<'a>>,
+        ids: &[u32],
+        orders: Option<&ColumnOrders>,
+        runtime: &Runtime,
+    ) -> Self {
+        let mut table = Self::new(source, ids.len(), columns.len());
+        let mut to_sort = Vec::new();
+        let max_keys = MAX_KEYS_PER_ROW * ids.len();
+        for (feature, coded) in columns {
+            let order = orders.and_then(|orders| orders.of(feature));
+            let n_levels = source.n_bins(feature).filter(|_| source.is_categorical(feature));
+            if let Some((bins, codes)) = coded.filter(|(bins, _)| bins.has_few_values()) {
+                table.add_codes(source, feature, bins, codes, ids, runtime);
+            } else if let Some(order) = order.filter(|order| order.n_keys <= max_keys) {
+                let keys: Vec<u32> = ids.iter().map(|&id| order.keys[id as usize]).collect();
+                dispatch!(runtime.level, _ => table.add_keys(feature, &keys, order.n_keys, Listed::RowIds, ids));
+            } else if let Some(n_levels) = n_levels.filter(|&n_levels| n_levels <= max_keys) {
+                let key_of = |code: f64| {
+                    if code >= 0.0 { (code as u32).min(n_levels as u32) } else { n_levels as u32 }
+                };
+                let keys: Vec<u32> = source.gather(feature, ids).into_iter().map(key_of).collect();
+                dispatch!(runtime.level, _ => table.add_keys(feature, &keys, n_levels, Listed::LevelCodes, &keys));
+            } else {
+                to_sort.push(feature);
+            }
+        }
+        table.add_by_sorting(source, &to_sort, ids, runtime);
+        table
+    }
+
+    /// Adds a column from whole numbers that order its rows, of which `missing_key` is the greatest. With a bit
+    /// set for each key that occurs, a row's rank is the number of bits before its own.
+    #[inline(always)]
+    fn add_keys(
+        &mut self,
+        feature: u32,
+        keys: &[u32],
+        missing_key: usize,
+        listed: Listed,
+        listed_by_row: &[u32],
+    ) {
+        let mut words = vec![0u64; missing_key / 64 + 1];
+        for &key in keys {
+            words[key as usize / 64] |= 1 << (key % 64);
+        }
+        let mut n_ranks = 0;
+        let count_up = |word: &u64| {
+            let before = n_ranks;
+            n_ranks += word.count_ones();
+            before
+        };
+        let ranks_before: Vec<u32> = words.iter().map(count_up).collect();
+        if n_ranks < 2 {
+            return;
+        }
+        self.push(feature, listed, |ranks, values| {
+            let first_value = values.len();
+            values.resize(first_value + n_ranks as usize, 0.0);
+            let values = &mut values[first_value..];
+            ranks.extend(keys.iter().zip(listed_by_row).map(|(&key, &listed)| {
+                let (word, bits_before) = (key as usize / 64, (1 << (key % 64)) - 1);
+                let rank = ranks_before[word] + (words[word] & bits_before).count_ones();
+                values[rank as usize] = listed.into();
+                rank as u16
+            }));
+            if words[missing_key / 64] >> (missing_key % 64) == 1 {
+                values[n_ranks as usize - 1] = f64::NAN;
+            }
+        });
+    }
+
+    fn add_codes(
         &mut self,
         source: &Source,
         feature: u32,
-        coded: Option<(&Bins, &[u8])>,
+        bins: &Bins,
+        codes: &[u8],
         ids: &[u32],
         runtime: &Runtime,
-    ) -> bool {
-        let Some((bins, codes)) = coded.filter(|(bins, _)| bins.has_few_values()) else {
-            return false;
-        };
+    ) {
         let listed =
             if source.is_categorical(feature) { Listed::LevelCodes } else { Listed::Numbers };
         let (least, greatest) = dispatch!(runtime.level, _ => {
@@ -40,7 +117,6 @@ impl RankTable {
                 values.extend((least..=greatest).filter_map(value_of));
             });
         }
-        true
     }
 
     /// Only the rows in mixed bins are read and sorted.
@@ -131,7 +207,7 @@ impl RankTable {
     }
 
     /// Reads and sorts `features` in the rows `ids`, and adds them.
-    pub fn add_by_sorting(
+    fn add_by_sorting(
         &mut self,
         source: &Source,
         features: &[u32],

@@ -13,12 +13,8 @@ pub fn rank_whole_table(source: &Source, codes: &Codes, runtime: &Runtime) -> Op
     let features: Vec<u32> = (0..source.features.n_columns() as u32).collect();
     let tasks = features.chunks(features.len().div_ceil(MAX_TASKS));
     let parts = runtime.map(source.features.n_cells(), tasks, |features| {
-        let mut part = RankTable::new(source, ids.len(), features.len());
-        for &feature in features {
-            if !part.add_coded(source, feature, codes.of(feature), &ids, runtime) {
-                part.add_by_sorting(source, &[feature], &ids, runtime);
-            }
-        }
+        let columns = features.iter().map(|&feature| (feature, codes.of(feature)));
+        let part = RankTable::of_columns(source, columns, &ids, None, runtime);
         (part.max_ranks() <= MAX_RANKS).then_some(part)
     });
     let mut table = RankTable::new(source, ids.len(), features.len());
