@@ -12,8 +12,10 @@ pub(super) const RIGHT: usize = 1;
 pub struct ClassSide<'a, I> {
     pub(super) impurity: &'a I,
     pub(super) node: &'a Summary<ClassWeights>,
-    /// The node's [`normalising_scale`], by which the weights in the next two fields are multiplied.
+    /// The node's [`normalising_scale`], by which the weights in `sums` and `class_weights` are multiplied.
     scale: f64,
+    /// Multiplying by this power of two is exact too, and faster than dividing.
+    inverse_scale: f64,
     sums: ImpuritySums,
     /// Empty with two classes, whose weights are both in `sums`.
     class_weights: Vec<f64>,
@@ -39,6 +41,7 @@ impl<'a, I: ClassImpurity> ClassSide<'a, I> {
             impurity,
             node,
             scale: normalising_scale(node.weight),
+            inverse_scale: 1.0 / normalising_scale(node.weight),
             sums: ImpuritySums::default(),
             class_weights: if n_classes > 2 { vec![0.0; n_classes] } else { Vec::new() },
             row_deviations: Vec::new(),
@@ -73,7 +76,7 @@ impl<'a, I: ClassImpurity> ClassSide<'a, I> {
             sums.class_terms =
                 I::class_terms_increase(0.0, sums.minority_weight, sums.majority_weight, false);
         }
-        I::cost(sums) / self.scale
+        I::cost(sums) * self.inverse_scale
     }
 
     #[inline(always)]
@@ -117,7 +120,14 @@ impl<I: ClassImpurity, L: Label> Side<L> for ClassSide<'_, I> {
         self.add_to_class(sample.class(), sample.weight());
     }
 
+    #[inline]
     fn add_stats(&mut self, bin_stats: &[f64]) {
+        if self.node.stats.weights.len() == 2 {
+            let majority = self.node.stats.majority_class;
+            self.sums.majority_weight += bin_stats[majority] * self.scale;
+            self.sums.minority_weight += bin_stats[1 - majority] * self.scale;
+            return;
+        }
         let n_classes = self.node.stats.weights.len();
         for (class, &weight) in bin_stats[..n_classes].iter().enumerate() {
             if weight > 0.0 {
@@ -128,7 +138,7 @@ impl<I: ClassImpurity, L: Label> Side<L> for ClassSide<'_, I> {
 
     #[inline(always)]
     fn weight(&self) -> f64 {
-        self.scaled_weight() / self.scale
+        self.scaled_weight() * self.inverse_scale
     }
 
     #[inline(always)]

@@ -19,7 +19,7 @@ impl<'a, S: bytemuck::Pod + Send + Sync> BinnedNode<'a, S> {
         let level = context.runtime.level;
         let Some(CodedColumn { bins, codes, .. }) = self.coded_column(slot) else {
             let values = context.source.gather(test.feature, self.ids);
-            return Mask::from_fn(values.len(), |row| test.goes_left(values[row]));
+            return rows_with_levels_going_left(&values, context.source.n_bins(test.feature), test);
         };
         let Rule::Threshold(threshold) = test.rule else {
             // A categorical feature's codes are its levels.
@@ -119,4 +119,25 @@ impl<'a, S: bytemuck::Pod + Send + Sync> BinnedNode<'a, S> {
             reopened_cells: AtomicUsize::new(0),
         }
     }
+}
+
+/// The rows that a test sends left, given their codes among so many levels.
+fn rows_with_levels_going_left(
+    codes: &[f64],
+    n_levels: Option<usize>,
+    test: &Test<Vec<u32>>,
+) -> Mask {
+    // Searching the test's levels for each row costs as much as listing the sides of this many.
+    const LEVELS_PER_SEARCH: usize = 64;
+    let (Some(listed), Some(n_levels)) =
+        (test.rule.levels(), n_levels.filter(|&n| n <= LEVELS_PER_SEARCH * codes.len()))
+    else {
+        return Mask::from_fn(codes.len(), |row| test.goes_left(codes[row]));
+    };
+    let mut goes_left = vec![!test.listed_left(); n_levels];
+    listed.iter().for_each(|&level| goes_left[level as usize] = test.listed_left());
+    Mask::from_fn(codes.len(), |row| match goes_left.get(codes[row] as usize) {
+        Some(&is_left) if codes[row] >= 0.0 => is_left,
+        _ => test.goes_left(codes[row]),
+    })
 }
