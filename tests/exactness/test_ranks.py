@@ -93,6 +93,35 @@ def test_a_forest_is_the_same_whether_or_not_it_shares_ranks(rows, classes):
     assert_array_equal(counted.predict_proba(new_rows), swept.predict_proba(new_rows))
 
 
+@pytest.mark.parametrize("kind", [2, 11, "numbers"])
+@pytest.mark.parametrize("params", [{}, {"max_features": None}, {"max_bins": 1000}], ids=str)
+def test_a_forest_is_the_same_if_it_sorts_its_columns_once(kind, params):
+    X, signal = table(12_000)
+    rng = np.random.default_rng(3)
+    is_missing = rng.random(len(X)) < 0.1
+    X["distinct_gaps"] = np.where(is_missing, np.nan, signal + rng.normal(0, 3, len(X)))
+    X["repeats"] = np.r_[np.inf, -np.inf, -0.0, rng.normal(size=len(X) - 3).round(3)]
+    X["shop"] = pd.Categorical.from_codes(rng.zipf(1.2, len(X)) % 700 - 1, range(700))
+    family = dtrs.RandomForestRegressor if kind == "numbers" else dtrs.RandomForestClassifier
+    counted, swept = counted_and_sorted(
+        family(4, random_state=0, **params), X, targets(signal, kind)
+    )
+    for counted_tree, swept_tree in zip(counted.estimators_, swept.estimators_, strict=True):
+        assert_same_splits(counted_tree, swept_tree)
+        assert_array_equal(counted_tree.tree_.value, swept_tree.tree_.value)
+
+
+@pytest.mark.parametrize("classes", [2, 11])
+@pytest.mark.parametrize("heaviest", [256, 511, 512])
+def test_weights_at_the_limits_of_counts_give_the_same_tree(classes, heaviest):
+    X, signal = table(6000)
+    weights = np.random.default_rng(1).choice([2, 3, heaviest - 1, heaviest], len(X))
+    model = dtrs.DecisionTreeClassifier()
+    counted, swept = counted_and_sorted(model, X, targets(signal, classes), sample_weight=weights)
+    assert_same_splits(counted, swept)
+    assert_array_equal(counted.tree_.value, swept.tree_.value)
+
+
 @pytest.mark.parametrize("stray", [-7, 2.5, 2 + 1e-12, 6, 300, np.inf, -np.inf, 1e300])
 def test_one_stray_value_among_whole_numbers_is_told_apart(stray):
     """Bins are chosen from a sample, which misses it."""
