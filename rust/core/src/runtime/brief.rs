@@ -82,8 +82,7 @@ impl Runtime {
     ) -> Vec<R> {
         let work: &(dyn Fn(T) -> R + Sync) = &work;
         let items = items.into_iter();
-        let is_large = self.is_large(cells.saturating_mul(BRIEF_FRACTION));
-        if !is_large || items.len() < 2 || self.threads() == 1 {
+        if !self.is_worth_sharing(cells) || items.len() < 2 {
             return items.map(work).collect();
         }
         let tasks: Vec<_> =
@@ -99,6 +98,27 @@ impl Runtime {
             task.result.expect("some thread took the task")
         };
         tasks.into_iter().map(result).collect()
+    }
+
+    /// Takes two brief steps, side by side if the second has enough `cells`.
+    pub(crate) fn join_brief<A: Send, B: Send>(
+        &self,
+        cells: usize,
+        first: impl FnOnce() -> A + Send,
+        second: impl FnOnce() -> B + Send,
+    ) -> (A, B) {
+        if !self.is_worth_sharing(cells) {
+            return (first(), second());
+        }
+        let (mut of_first, mut of_second) = (None, None);
+        let steps: [Box<dyn FnOnce() + Send>; 2] =
+            [Box::new(|| of_first = Some(first())), Box::new(|| of_second = Some(second()))];
+        self.map_brief(cells, steps, |step| step());
+        of_first.zip(of_second).expect("both steps were taken")
+    }
+
+    fn is_worth_sharing(&self, cells: usize) -> bool {
+        self.is_large(cells.saturating_mul(BRIEF_FRACTION)) && self.threads() > 1
     }
 
     /// Calls `run_task` with each index below `n_tasks`, on the threads that are free. Each thread has a stripe

@@ -272,7 +272,11 @@ impl Loss {
                 let Odds { totals, greatest, .. } = scored.odds(classes);
                 for (row, loss) in out.iter_mut().enumerate() {
                     let true_score = scored.scores[row * classes + scored.y[row] as usize];
-                    *loss = (greatest[row] - true_score) + ln(totals[row]);
+                    *loss = greatest[row] - true_score;
+                }
+                // Apart from the indexing, so that it vectorises.
+                for (loss, total) in out.iter_mut().zip(totals) {
+                    *loss += ln(total);
                 }
             }
         }
@@ -359,10 +363,10 @@ impl ScoredRows<'_> {
         let (mut by_class, mut totals, mut greatest) =
             (vec![0.0; rows * classes], vec![0.0; rows], vec![f64::MIN; rows]);
         for (class, column) in by_class.chunks_exact_mut(rows.max(1)).enumerate() {
-            for ((odds, greatest), scores) in
-                column.iter_mut().zip(&mut greatest).zip(self.scores.chunks_exact(classes))
-            {
+            for (odds, scores) in column.iter_mut().zip(self.scores.chunks_exact(classes)) {
                 *odds = scores[class];
+            }
+            for (odds, greatest) in column.iter().zip(&mut greatest) {
                 *greatest = if *odds > *greatest { *odds } else { *greatest };
             }
         }

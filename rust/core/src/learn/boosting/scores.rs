@@ -78,7 +78,8 @@ impl Scores<'_> {
                         row.hessian *= weight;
                     }
                 }
-                if packs_hessians {
+                // Without a link or weights, every hessian is one.
+                if packs_hessians && (self.loss.has_link() || self.weights.is_some()) {
                     dispatch!(self.runtime.level, _ => for row in part {
                         *row = Derivatives { hessian: round_hessian(row.hessian), ..*row };
                     });
@@ -118,7 +119,8 @@ impl Scores<'_> {
 
 /// How many rows one task of a pass over the scores takes.
 pub fn task_rows(n_scores: usize) -> usize {
-    MIN_TASK_ROWS.max(TASK_SCORES / n_scores)
+    // Whole vectors of rows leave no remainder to take one by one.
+    MIN_TASK_ROWS.max(TASK_SCORES / n_scores / 64 * 64)
 }
 
 pub struct LossSums {

@@ -54,8 +54,7 @@ pub fn search_histogram<C: Criterion>(
 ) {
     let n_levels = histogram.len() / evaluator.context.criterion.width() - 1;
     let codes = (0..n_levels as u32).chain([Entry::MISSING]);
-    let groups = LevelGroups::of_histogram(evaluator, sampled, codes, histogram, pooled_code);
-    search_groups(evaluator, side, sampled, &groups, best);
+    search_pooled_levels(evaluator, side, sampled, codes, histogram, pooled_code, best);
 }
 
 /// Searches a feature from a histogram with a bin for each of the level `codes`, which increase.
@@ -67,7 +66,20 @@ pub fn search_levels<C: Criterion>(
     histogram: &[f64],
     best: &mut BestSplit,
 ) {
-    let groups = LevelGroups::of_histogram(evaluator, sampled, codes, histogram, None);
+    search_pooled_levels(evaluator, side, sampled, codes, histogram, None, best);
+}
+
+/// [`search_levels`], where the level `pooled_code` is pooled however many rows it has.
+pub fn search_pooled_levels<C: Criterion>(
+    evaluator: &SplitEvaluator<C>,
+    side: &mut C::Side<'_>,
+    sampled: SampledFeature,
+    codes: impl Iterator<Item = u32>,
+    histogram: &[f64],
+    pooled_code: Option<u32>,
+    best: &mut BestSplit,
+) {
+    let groups = LevelGroups::of_histogram(evaluator, sampled, codes, histogram, pooled_code);
     search_groups(evaluator, side, sampled, &groups, best);
 }
 
@@ -80,9 +92,25 @@ pub fn bound_net_gain<C: Criterion>(
     n_groups: usize,
     gain_between: f64,
 ) -> f64 {
-    let limits = evaluator.context.limits.levels[sampled.feature as usize];
     // Where only some rare levels are pooled, the caller cannot tell the number of groups.
-    let factor = if limits.pool_stride == 1 { limits.chance_factor } else { 0.0 };
+    if evaluator.context.limits.levels[sampled.feature as usize].pool_stride > 1 {
+        return gain_between;
+    }
+    bound_net_gain_of_groups(evaluator, sampled, n_groups, gain_between)
+}
+
+/// [`bound_net_gain`] for a caller that has counted the groups as the search would.
+#[inline]
+pub fn bound_net_gain_of_groups<C: Criterion>(
+    evaluator: &SplitEvaluator<C>,
+    sampled: SampledFeature,
+    n_groups: usize,
+    gain_between: f64,
+) -> f64 {
+    let factor = evaluator.context.limits.levels[sampled.feature as usize].chance_factor;
+    if factor == 0.0 && !C::HAS_IMPURITY {
+        return gain_between - evaluator.subset_penalty(n_groups);
+    }
     gain_between * (1.0 - chance::share(evaluator, n_groups, gain_between, factor)).max(0.0)
 }
 

@@ -122,6 +122,7 @@ impl<'a, C: Criterion> SubsetSearch<'a, C> {
     }
 
     /// A split's gain if it is the best so far. It then becomes the gain to beat.
+    #[inline(always)]
     fn gain_if_best(
         &mut self,
         subset: SideScore,

@@ -8,9 +8,10 @@ use fearless_simd::{dispatch, prelude::*};
 use super::builder::HistogramBuilder;
 use super::edges::EdgeScan;
 use super::histograms::{FeatureHistogram, GroupHistograms};
+use super::levels::leaf_gain;
 use super::table::{BinnedTable, Slot};
 use super::{BinStats, ROWS};
-use crate::criterion::{GRADIENT, GradientSums, HESSIAN, Newton, Summary};
+use crate::criterion::{GradientSums, Newton, Summary};
 use crate::split::candidate::Missing;
 use crate::split::histogram::{BOUND_MARGIN, Subtraction};
 use crate::split::{Siblings, TreeContext};
@@ -115,11 +116,9 @@ impl<'a> NodeBounder<'a> {
 /// The leaf gains if every bin had a leaf of its own and there were no `l2`. No two sets of bins have more.
 #[inline(always)]
 fn leaf_gains_apart(bins: &[BinStats]) -> f64 {
-    let leaf_gain = |bin: &BinStats| {
-        let gain = bin[GRADIENT] * bin[GRADIENT] / bin[HESSIAN].max(f64::MIN_POSITIVE);
-        std::hint::select_unpredictable(bin[ROWS] > 0.0, gain, 0.0)
-    };
-    bins.iter().map(leaf_gain).sum()
+    let unless_empty =
+        |bin: &BinStats| std::hint::select_unpredictable(bin[ROWS] > 0.0, leaf_gain(bin), 0.0);
+    bins.iter().map(unless_empty).sum()
 }
 
 /// A larger child that is to get its histograms by subtraction.

@@ -27,6 +27,8 @@ pub struct PooledCodes {
     common_levels: Vec<u32>,
     /// By row.
     pub(super) codes: Vec<u32>,
+    /// By code, the rows that it needs in a node to stay out of the pool.
+    pub(super) min_rows: Vec<u32>,
 }
 
 impl BinnedColumn {
@@ -63,7 +65,7 @@ impl BinnedColumn {
             Self::Bytes { codes, feature } => {
                 codes.of(*feature).map_or(0, |(bins, _)| usize::from(bins.n_bins())) + 1
             }
-            Self::Pooled(pooled) => pooled.common_levels.len() + 2,
+            Self::Pooled(pooled) => pooled.n_codes(),
             Self::Sparse(sparse) => sparse.n_codes,
         }
     }
@@ -74,12 +76,8 @@ impl BinnedColumn {
         codes.of(*feature).map_or(&[], |(_, bytes)| bytes)
     }
 
-    /// The code that rare levels share, if they share one.
-    pub(super) fn pooled_code(&self) -> Option<u32> {
-        match self {
-            Self::Pooled(pooled) => Some(pooled.pooled_code()),
-            _ => None,
-        }
+    pub(super) fn pooled(&self) -> Option<&PooledCodes> {
+        if let Self::Pooled(pooled) = self { Some(pooled) } else { None }
     }
 
     /// Thresholds are stated in codes minus this, so that a sparse table's zeros stay zero.
@@ -90,22 +88,17 @@ impl BinnedColumn {
         }
     }
 
-    /// The column without its default code. That is `commonest_byte` for a column of bytes, the code of rare
-    /// levels for a pooled one, and that of zero for a sparse one.
+    /// The column without its default code. That is `commonest_byte` for a column of bytes, and that of
+    /// zero for a sparse one.
     pub(super) fn to_sparse(&self, feature: u32, commonest_byte: u8) -> SparseCodes {
-        fn other_than(default_code: u32, codes: impl Iterator<Item = u32>) -> Vec<RowCode> {
-            let all = (0..).zip(codes).map(|(row, code)| RowCode { row, code });
-            all.filter(|stored| stored.code != default_code).collect()
-        }
         let (default_code, stored) = match self {
             Self::Bytes { .. } => {
-                let codes = self.bytes().iter().map(|&code| code.into());
-                (commonest_byte.into(), other_than(commonest_byte.into(), codes))
+                let default_code = u32::from(commonest_byte);
+                let all =
+                    (0..).zip(self.bytes()).map(|(row, &code)| RowCode { row, code: code.into() });
+                (commonest_byte.into(), all.filter(|stored| stored.code != default_code).collect())
             }
-            Self::Pooled(pooled) => {
-                let pooled_code = pooled.pooled_code();
-                (pooled_code as usize, other_than(pooled_code, pooled.codes.iter().copied()))
-            }
+            Self::Pooled(_) => unreachable!("a pooled column has histograms of its own"),
             Self::Sparse(sparse) => (sparse.default_code, sparse.stored.clone()),
         };
         SparseCodes { feature, n_codes: self.n_codes(), default_code, stored }
@@ -137,10 +130,17 @@ impl PooledCodes {
             code_of_level[level as usize] = code;
         }
         let codes = values.iter().map(|&value| code_of_level[level_of(value)]).collect();
-        Self { common_levels, codes }
+        let is_poolable = |code: u32| code.is_multiple_of(limits.pool_stride);
+        let of_common = |code| if is_poolable(code) { limits.min_rows.max(1) } else { 1 };
+        let min_rows = (0..pooled_code).map(of_common).chain([u32::MAX, 1]).collect();
+        Self { common_levels, codes, min_rows }
     }
 
-    fn pooled_code(&self) -> u32 {
+    pub(super) fn n_codes(&self) -> usize {
+        self.min_rows.len()
+    }
+
+    pub(super) fn pooled_code(&self) -> u32 {
         self.common_levels.len() as u32
     }
 

@@ -7,6 +7,7 @@
 //! - [`columns`]: each feature's codes. [`router`] splits a [`row_set`] by them.
 //! - [`table`], [`bundles`], [`dense_bins`], [`sparse_bins`]: the same codes row by row.
 //! - [`builder`]: the [`histograms`] of a list of rows, by way of [`packed_bins`] if they are many.
+//! - [`levels`]: the histograms of features with more levels than a byte holds.
 //! - [`bounds`], [`edges`]: the most that each feature could gain.
 //! - [`search`]: the best split among them.
 
@@ -17,6 +18,7 @@ mod columns;
 mod dense_bins;
 mod edges;
 mod histograms;
+mod levels;
 mod packed_bins;
 mod router;
 mod row_set;
@@ -38,8 +40,10 @@ use crate::kernel::Mask;
 use crate::model::{Rule, Test, Tree};
 use crate::runtime::Runtime;
 use bounds::{LargerChild, NodeBounder};
+use builder::HistogramBuilder;
 pub use columns::BinnedColumn;
 use histograms::GroupHistograms;
+use levels::LevelHistogram;
 pub use packed_bins::round_hessian;
 use router::Router;
 pub use row_set::RowSet;
@@ -122,7 +126,22 @@ struct NodeHistograms {
     summary: Summary<GradientSums>,
     /// By group of the table. Empty if the node is not to be split.
     histograms: Vec<GroupHistograms>,
+    /// Those of the features with pooled codes that the node could be split on, in order of feature.
+    levels: Vec<LevelHistogram>,
     last_build: LastBuild,
+}
+
+impl NodeHistograms {
+    fn is_searched(&self) -> bool {
+        !(self.histograms.is_empty() && self.levels.is_empty())
+    }
+}
+
+/// The histograms that a node is to get.
+struct Wanted {
+    /// By slot, or empty if none is.
+    slots: Vec<bool>,
+    pooled_features: Vec<u32>,
 }
 
 pub struct SplitOnCodes {
@@ -145,7 +164,9 @@ impl GradientHistogramSplitter<'_> {
         let runtime = context.runtime;
         let splitter =
             GradientHistogramSplitter { context, table, derivatives, leaf_sets: Mutex::default() };
-        let stats = splitter.build_from_rows(&root.list, 0, &vec![true; table.slots.len()]);
+        let pooled_features = table.pooled_features.clone();
+        let all = Wanted { slots: vec![true; table.slots.len()], pooled_features };
+        let stats = splitter.build_from_rows(&root.list, 0, &all);
         let root =
             GradientNode { rows: root.rows.clone(), stats, node_context: NodeContext::root(seed) };
         let tree = match max_leaves {
@@ -169,16 +190,35 @@ impl GradientHistogramSplitter<'_> {
         may_split.then(|| NodeBounder::new(&self.context, self.table, summary))
     }
 
-    /// Sums a node's rows, and builds its histograms of the slots that are `wanted`.
-    fn build_from_rows(&self, rows: &[u32], depth: u32, wanted: &[bool]) -> NodeHistograms {
-        let TreeContext { criterion, runtime, .. } = &self.context;
-        let builder = self.table.histogram_builder(rows, self.derivatives, wanted, runtime);
-        let summary = criterion.summary(rows.len(), builder.sums);
-        let histograms = match self.bounder(&summary, depth) {
-            Some(bounder) if !wanted.is_empty() => bounder.build_and_bound(&builder),
+    /// Sums some rows, and meanwhile builds their histograms of pooled codes.
+    fn start_building<'b>(
+        &'b self,
+        rows: &'b [u32],
+        wanted: &'b Wanted,
+    ) -> (HistogramBuilder<'b>, Vec<LevelHistogram>) {
+        let Self { table, derivatives, context: TreeContext { runtime, .. }, .. } = self;
+        let cells = levels::CELLS_PER_ROW * rows.len() * wanted.pooled_features.len();
+        let of_feature = |&feature: &u32| {
+            LevelHistogram::build(feature, table.pooled(feature), rows, derivatives, runtime)
+        };
+        runtime.join_brief(
+            cells,
+            || table.histogram_builder(rows, derivatives, &wanted.slots, runtime),
+            || runtime.map_brief(cells, &wanted.pooled_features, of_feature),
+        )
+    }
+
+    /// Sums a node's rows, and builds its histograms.
+    fn build_from_rows(&self, rows: &[u32], depth: u32, wanted: &Wanted) -> NodeHistograms {
+        let (builder, levels) = self.start_building(rows, wanted);
+        let summary = self.context.criterion.summary(rows.len(), builder.sums);
+        let bounder = self.bounder(&summary, depth);
+        let histograms = match &bounder {
+            Some(bounder) if !wanted.slots.is_empty() => bounder.build_and_bound(&builder),
             _ => Vec::new(),
         };
-        NodeHistograms { last_build: LastBuild::at(&summary), summary, histograms }
+        let levels = worth_searching(levels, bounder.is_some());
+        NodeHistograms { last_build: LastBuild::at(&summary), summary, histograms, levels }
     }
 
     /// The stats of a node's children, which have these rows and are at `depth`.
@@ -189,18 +229,20 @@ impl GradientHistogramSplitter<'_> {
         depth: u32,
     ) -> Siblings<NodeHistograms> {
         let TreeContext { criterion, limits, runtime, .. } = &self.context;
-        let mut histograms = parent.histograms;
+        let NodeHistograms { mut histograms, mut levels, .. } = parent;
         if !limits.allows_split(rows.larger.len() as u32, depth) {
             // Both children are leaves, so only their sums are needed.
             histograms.clear();
+            levels.clear();
         }
-        let mut wanted = Vec::with_capacity(self.table.slots.len());
+        let mut slots = Vec::with_capacity(self.table.slots.len());
         for group in &histograms {
-            wanted.extend(group.features.iter().map(|feature| feature.is_present()));
+            slots.extend(group.features.iter().map(|feature| feature.is_present()));
         }
+        let pooled_features = levels.iter().map(|histogram| histogram.feature).collect();
+        let wanted = Wanted { slots, pooled_features };
         let smaller_rows = rows.smaller.list(runtime);
-        let builder =
-            self.table.histogram_builder(&smaller_rows, self.derivatives, &wanted, runtime);
+        let (builder, smaller_levels) = self.start_building(&smaller_rows, &wanted);
         let smaller = criterion.summary(rows.smaller.len(), builder.sums);
         let larger = criterion.remainder(&parent.summary, &smaller);
 
@@ -211,8 +253,21 @@ impl GradientHistogramSplitter<'_> {
         let larger_child = subtraction
             .zip(self.bounder(&larger, depth))
             .map(|(subtraction, bounder)| LargerChild { subtraction, bounder });
-        let histograms =
-            bounds::for_children(histograms, &builder, larger_child, self.bounder(&smaller, depth));
+        let smaller_bounder = self.bounder(&smaller, depth);
+        let may_split =
+            Siblings { larger: larger_child.is_some(), smaller: smaller_bounder.is_some() };
+        if !may_split.larger {
+            levels.clear();
+        }
+        let cells = levels::CELLS_PER_ROW * smaller_rows.len() * levels.len();
+        let subtract = |(whole, part): (&mut LevelHistogram, _)| {
+            whole.subtract(part, self.table.pooled(whole.feature), runtime);
+        };
+        let (histograms, _) = runtime.join_brief(
+            cells,
+            || bounds::for_children(histograms, &builder, larger_child, smaller_bounder),
+            || runtime.map_brief(cells, levels.iter_mut().zip(&smaller_levels), subtract),
+        );
 
         Siblings {
             larger: if must_rebuild {
@@ -221,6 +276,7 @@ impl GradientHistogramSplitter<'_> {
                 NodeHistograms {
                     summary: larger,
                     histograms: histograms.larger,
+                    levels: worth_searching(levels, may_split.larger),
                     last_build: parent.last_build,
                 }
             },
@@ -228,6 +284,7 @@ impl GradientHistogramSplitter<'_> {
                 last_build: LastBuild::at(&smaller),
                 summary: smaller,
                 histograms: histograms.smaller,
+                levels: worth_searching(smaller_levels, may_split.smaller),
             },
         }
     }
@@ -248,6 +305,12 @@ impl GradientHistogramSplitter<'_> {
     }
 }
 
+/// Drops the histograms that neither a node nor any below it can be split on.
+fn worth_searching(mut levels: Vec<LevelHistogram>, may_split: bool) -> Vec<LevelHistogram> {
+    levels.retain(|histogram| may_split && histogram.tally.n_groups() > 1);
+    levels
+}
+
 impl Splitter for GradientHistogramSplitter<'_> {
     type Node = GradientNode;
     type Plan = SplitOnCodes;
@@ -261,8 +324,8 @@ impl Splitter for GradientHistogramSplitter<'_> {
     }
 
     fn cells(&self, node: &GradientNode) -> usize {
-        let is_searched = !node.stats.histograms.is_empty();
-        usize::from(is_searched) * node.rows.in_bag.len() * self.table.slots.len()
+        let n_features = self.table.slots.len() + node.stats.levels.len();
+        usize::from(node.stats.is_searched()) * node.rows.in_bag.len() * n_features
     }
 
     fn finish_leaf(&self, node: &GradientNode) {
@@ -271,12 +334,12 @@ impl Splitter for GradientHistogramSplitter<'_> {
     }
 
     fn search(&self, node: &mut GradientNode) -> Option<Split<SplitOnCodes>> {
-        let NodeHistograms { summary, histograms, .. } = &mut node.stats;
-        if histograms.is_empty() {
+        if !node.stats.is_searched() {
             return None;
         }
+        let NodeHistograms { summary, histograms, levels, .. } = &mut node.stats;
         let evaluator = SplitEvaluator::new(&self.context, summary, &node.node_context);
-        let best = search::best_split(&evaluator, self.table, histograms);
+        let best = search::best_split(&evaluator, self.table, histograms, levels);
         let locate = |candidate: &_| Rule::Threshold(self.threshold(candidate, histograms));
         let split = evaluator.split(best, locate)?;
 

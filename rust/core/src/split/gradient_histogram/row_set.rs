@@ -5,12 +5,11 @@
 //! row of the table, and is split 64 rows at a time. Only a small node has a list.
 
 use std::borrow::Cow;
-use std::ops::Range;
 
-use fearless_simd::dispatch;
+use fearless_simd::{dispatch, prelude::*};
 
 use super::router::Router;
-use crate::kernel::{Mask, set_bits};
+use crate::kernel::Mask;
 use crate::runtime::Runtime;
 use crate::split::Siblings;
 
@@ -100,24 +99,33 @@ impl RowSet {
         }
     }
 
-    /// Calls `visit` with each row in `block`, whose ends are multiples of 64 or the table's end.
+    /// Writes `label` for the set's rows. `labels` are those from `first_row` on, which is a multiple of 64.
     #[inline(always)]
-    fn for_each_in(&self, block: Range<usize>, mut visit: impl FnMut(usize)) {
+    fn write_label<S: Simd>(&self, simd: S, label: u32, first_row: usize, labels: &mut [u32]) {
         match self {
             Self::Bits { words, .. } => {
-                for (first_row, &word) in block.clone().step_by(64).zip(&words[block.start / 64..])
-                {
-                    let mut word = word;
-                    while word != 0 {
-                        visit(first_row + word.trailing_zeros() as usize);
-                        word &= word - 1;
+                let words = &words[first_row / 64..];
+                let (blocks, tail) = labels.as_chunks_mut::<64>();
+                let label_vector = S::u32s::splat(simd, label);
+                for (block, word) in blocks.iter_mut().zip(words) {
+                    for start in (0..64).step_by(S::u32s::LEN) {
+                        let lanes = &mut block[start..start + S::u32s::LEN];
+                        let in_set = S::mask32s::from_bitmask(simd, word >> start);
+                        in_set
+                            .select(label_vector, S::u32s::from_slice(simd, lanes))
+                            .store_slice(lanes);
+                    }
+                }
+                for (bit, out) in tail.iter_mut().enumerate() {
+                    if words[blocks.len()] >> bit & 1 == 1 {
+                        *out = label;
                     }
                 }
             }
             Self::List(rows) => {
                 let index_of = |limit: usize| rows.partition_point(|&row| (row as usize) < limit);
-                for &row in &rows[index_of(block.start)..index_of(block.end)] {
-                    visit(row as usize);
+                for &row in &rows[index_of(first_row)..index_of(first_row + labels.len())] {
+                    labels[row as usize - first_row] = label;
                 }
             }
         }
@@ -126,10 +134,6 @@ impl RowSet {
 
 /// The indices of the `len` bits that are set.
 fn list_bits(words: &[u64], len: usize, runtime: &Runtime) -> Vec<u32> {
-    let of_block = |words: &[u64]| dispatch!(runtime.level, _ => set_bits(words));
-    if words.len() <= BLOCK_WORDS {
-        return of_block(words);
-    }
     let mut rows = vec![0; len];
     let mut unwritten = &mut rows[..];
     let blocks = words.chunks(BLOCK_WORDS).enumerate().map(|(block, words)| {
@@ -138,12 +142,53 @@ fn list_bits(words: &[u64], len: usize, runtime: &Runtime) -> Vec<u32> {
         let out = unwritten.split_off_mut(..count as usize).expect("`len` counts the bits");
         ((block * BLOCK_ROWS) as u32, words, out)
     });
-    runtime.map_brief(CELLS_PER_WORD * words.len() + len, blocks, |(first_row, words, out)| {
-        for (row, offset) in out.iter_mut().zip(of_block(words)) {
-            *row = first_row + offset;
-        }
+    runtime.map_brief(CELLS_PER_WORD * words.len() + len / 4, blocks, |(first_row, words, out)| {
+        dispatch!(runtime.level, simd => write_rows(simd, first_row, words, out));
     });
     rows
+}
+
+/// Fills `out` with the rows whose bits are set, where the first bit is for `first_row`.
+#[inline(always)]
+fn write_rows<S: Simd>(simd: S, first_row: u32, words: &[u64], out: &mut [u32]) {
+    let lanes = S::u32s::LEN;
+    // A vector takes about as long as a row that is found alone. Only the wider ones can be compressed.
+    let by_vectors = lanes >= 8 && out.len() * lanes >= 32 * words.len();
+    let offsets = S::u32s::from_fn(simd, |lane| lane as u32);
+    let mut end = 0;
+    for (base, &word) in (first_row..).step_by(64).zip(words) {
+        let room = out[end..].first_chunk_mut::<64>();
+        end += word.count_ones() as usize;
+        let (mut word, mut next) = (word, 0);
+        match room {
+            Some(room) if by_vectors => {
+                for start in (0..64).step_by(lanes) {
+                    let bits = word >> start & (u64::MAX >> (64 - lanes));
+                    let rows = offsets + (base + start as u32);
+                    let in_set = rows.compress(S::mask32s::from_bitmask(simd, bits));
+                    in_set.store_slice(&mut room[next..next + lanes]);
+                    next += bits.count_ones() as usize;
+                }
+            }
+            // Writing rows two at a time, whether they are there or not, saves most mispredicted branches.
+            Some(room) => loop {
+                for row in &mut room[next..next + 2] {
+                    *row = base.wrapping_add(word.trailing_zeros());
+                    word &= word.wrapping_sub(1);
+                }
+                next += 2;
+                if word == 0 {
+                    break;
+                }
+            },
+            None => {
+                for row in &mut out[end - word.count_ones() as usize..end] {
+                    *row = base + word.trailing_zeros();
+                    word &= word - 1;
+                }
+            }
+        }
+    }
 }
 
 /// Gives each row the label of its set. The sets must hold each of the rows once.
@@ -151,13 +196,17 @@ pub fn write_labels(sets: &[(u32, RowSet)], labels: &mut [u32], runtime: &Runtim
     let Some(largest) = sets.iter().max_by_key(|(_, set)| set.len()) else { return };
     // Each block looks at every set, which must cost little beside visiting its rows.
     let block_rows = (BLOCK_ROWS / 4).max(64 * sets.len());
-    runtime.map_brief(labels.len(), labels.chunks_mut(block_rows).enumerate(), |(block, labels)| {
-        let first_row = block * block_rows;
-        labels.fill(largest.0);
-        dispatch!(runtime.level, _ => {
-            for (label, set) in sets.iter().filter(|(label, _)| *label != largest.0) {
-                set.for_each_in(first_row..first_row + labels.len(), |row| labels[row - first_row] = *label);
-            }
-        });
-    });
+    runtime.map_brief(
+        labels.len(),
+        labels.chunks_mut(block_rows).enumerate(),
+        |(block, labels)| {
+            let first_row = block * block_rows;
+            dispatch!(runtime.level, simd => {
+                labels.fill(largest.0);
+                for (label, set) in sets.iter().filter(|(label, _)| *label != largest.0) {
+                    set.write_label(simd, *label, first_row, labels);
+                }
+            });
+        },
+    );
 }

@@ -8,9 +8,11 @@ use smallvec::SmallVec;
 
 use super::bounds::NodeBounder;
 use super::histograms::{FeatureHistogram, GroupHistograms, sum_of_bins};
+use super::levels::{LevelHistogram, LevelTally};
 use super::table::{BinnedTable, Slot};
 use super::{BinStats, EMPTY_BIN, ROWS};
 use crate::criterion::{Newton, add_bin_stats};
+use crate::kernel::Entry;
 use crate::split::candidate::{BestSplit, Missing, SampledFeature, SplitCandidate, SplitPosition};
 use crate::split::category;
 use crate::split::evaluator::{SideScore, SplitEvaluator};
@@ -41,6 +43,7 @@ pub fn best_split(
     evaluator: &SplitEvaluator<Newton>,
     table: &BinnedTable,
     groups: &mut [GroupHistograms],
+    levels: &[LevelHistogram],
 ) -> BestSplit {
     let bounder = NodeBounder::new(evaluator.context, table, evaluator.node);
     let (source, level) = (evaluator.context.source, evaluator.context.runtime.level);
@@ -49,10 +52,24 @@ pub fn best_split(
     present.extend(
         slots.filter(|slot| histogram_of(groups, slot).is_present()).map(|slot| slot.feature),
     );
+    if !levels.is_empty() {
+        present.extend(levels.iter().map(|histogram| histogram.feature));
+        present.sort_unstable();
+    }
+    let levels_of = |sampled: SampledFeature| {
+        let found = levels.binary_search_by_key(&sampled.feature, |histogram| histogram.feature);
+        found.ok().map(|index| &levels[index])
+    };
 
     search_sampled_features(evaluator, &present, |features, best| {
         let mut bounds = Vec::with_capacity(features.len());
         dispatch!(level, simd => for &sampled in features {
+            if let Some(histogram) = levels_of(sampled) {
+                let overall = bound_levels(evaluator, &bounder, sampled, &histogram.tally);
+                bounds.push(FeatureBound { sampled, at_edges: -1.0 / overall.max(0.0), overall });
+                best.any_feature_varies = true;
+                continue;
+            }
             let slot = table.slot_of(sampled.feature);
             if histogram_of(groups, slot).max_gain.is_nan() {
                 bounder.bound(simd, slot, &mut groups[slot.group], slot.index_in_group);
@@ -69,15 +86,17 @@ pub fn best_split(
         });
         search_promising_features(bounds.iter().copied(), best, |features, best| {
             for &sampled in features {
+                if let Some(histogram) = levels_of(sampled) {
+                    search_pooled_codes(evaluator, &bounder, sampled, histogram, best);
+                    continue;
+                }
                 let slot = table.slot_of(sampled.feature);
                 let (histogram, bins) = (histogram_of(groups, slot), bins_of(groups, slot));
                 if histogram.max_gain <= best.gain_floor() {
                     continue;
                 }
                 if source.is_categorical(sampled.feature) {
-                    let pooled_code = table.columns[sampled.feature as usize].pooled_code();
-                    let (side, stats) = (&mut evaluator.side(&[]), bins.as_flattened());
-                    category::search_histogram(evaluator, side, sampled, stats, pooled_code, best);
+                    search_byte_codes(evaluator, &bounder, sampled, bins, best);
                 } else if evaluator.context.limits.random_splits {
                     search_random_edge(
                         evaluator,
@@ -91,6 +110,95 @@ pub fn best_split(
             }
         });
     })
+}
+
+/// The most that a set of levels can gain beyond chance.
+fn bound_levels(
+    evaluator: &SplitEvaluator<Newton>,
+    bounder: &NodeBounder,
+    sampled: SampledFeature,
+    tally: &LevelTally,
+) -> f64 {
+    let gain_between = tally.max_leaf_gains() - bounder.edges.node_gain + bounder.margin;
+    category::bound_net_gain_of_groups(evaluator, sampled, tally.n_groups(), gain_between)
+}
+
+/// Whether a split that gains no more than `bound` could be the node's.
+fn could_win(evaluator: &SplitEvaluator<Newton>, bound: f64, best: &BestSplit) -> bool {
+    bound > best.gain_floor().max(evaluator.tolerance())
+}
+
+fn search_pooled_codes(
+    evaluator: &SplitEvaluator<Newton>,
+    bounder: &NodeBounder,
+    sampled: SampledFeature,
+    histogram: &LevelHistogram,
+    best: &mut BestSplit,
+) {
+    if could_win(evaluator, bound_levels(evaluator, bounder, sampled, &histogram.tally), best) {
+        let pooled_code = bounder.table.pooled(sampled.feature).pooled_code();
+        let (codes, bins) = histogram.bins();
+        let codes =
+            codes.iter().map(|&code| if code > pooled_code { Entry::MISSING } else { code });
+        let (side, stats) = (&mut evaluator.side(&[]), bins.as_flattened());
+        category::search_pooled_levels(
+            evaluator,
+            side,
+            sampled,
+            codes,
+            stats,
+            Some(pooled_code),
+            best,
+        );
+    }
+}
+
+fn search_byte_codes(
+    evaluator: &SplitEvaluator<Newton>,
+    bounder: &NodeBounder,
+    sampled: SampledFeature,
+    bins: &[BinStats],
+    best: &mut BestSplit,
+) {
+    let min_rows = evaluator.context.limits.levels[sampled.feature as usize].min_rows.max(1);
+    let mut tally = LevelTally::default();
+    for (code, &bin) in bins.iter().enumerate() {
+        // Missing values are never pooled.
+        tally.add(bin, if code + 1 < bins.len() { min_rows } else { 1 });
+    }
+    if tally.n_groups() < 2 {
+        return;
+    }
+    best.any_feature_varies = true;
+    if could_win(evaluator, bound_levels(evaluator, bounder, sampled, &tally), best) {
+        let (side, stats) = (&mut evaluator.side(&[]), bins.as_flattened());
+        category::search_histogram(evaluator, side, sampled, stats, None, best);
+    }
+}
+
+/// A bit for each edge.
+type EdgeSet = [u64; 4];
+
+/// The first of the edges that part the rows differently: one too many to evaluate, if there are so many.
+#[inline(always)]
+fn distinct_edges(edges: EdgeSet, bins: &[BinStats]) -> SmallVec<[usize; MAX_LEADING_EDGES + 1]> {
+    let mut distinct = SmallVec::new();
+    // The edge after an empty bin parts the rows just as the edge before it does.
+    let mut n_bins_seen = 0;
+    for (first_edge, mut word) in (0..).step_by(64).zip(edges) {
+        while word != 0 && distinct.len() <= MAX_LEADING_EDGES {
+            let edge = first_edge + word.trailing_zeros() as usize;
+            word &= word - 1;
+            let last_filled = bins[n_bins_seen..edge].iter().rposition(|bin| bin[ROWS] > 0.0);
+            match last_filled {
+                Some(offset) => distinct.push(n_bins_seen + offset + 1),
+                None if n_bins_seen == 0 => distinct.push(1),
+                None => {}
+            }
+            n_bins_seen = edge;
+        }
+    }
+    distinct
 }
 
 fn search_numeric(
@@ -109,19 +217,16 @@ fn search_numeric(
     let mut evaluated_all_leading = true;
     dispatch!(evaluator.context.runtime.level, simd => {
         for &missing in Missing::sides(missing_stats[ROWS] > 0.0) {
-            let mut leading = SmallVec::<[usize; 16]>::new();
+            let mut leads = EdgeSet::default();
             bounder.edges.scan(simd, bins, missing_stats, missing, #[inline(always)] |edges, gains| {
-                let leads = gains.simd_ge(leading_leaf_gains).to_bitmask();
-                if leads != 0 {
-                    leading.extend((0..4).filter(|lane| leads >> lane & 1 == 1).map(|lane| edges[lane]));
+                let lanes = gains.simd_ge(leading_leaf_gains).to_bitmask();
+                if lanes != 0 {
+                    for (lane, edge) in edges.into_iter().enumerate() {
+                        leads[edge / 64 % 4] |= (lanes >> lane & 1) << (edge % 64);
+                    }
                 }
             });
-            // The edge after an empty bin parts the rows just as the edge before it does.
-            for edge in &mut leading {
-                *edge = bins[..*edge].iter().rposition(|bin| bin[ROWS] > 0.0).map_or(1, |bin| bin + 1);
-            }
-            leading.sort_unstable();
-            leading.dedup();
+            let leading = distinct_edges(leads, bins);
             evaluated_all_leading &= leading.len() <= MAX_LEADING_EDGES;
             for &edge in leading.iter().take(MAX_LEADING_EDGES) {
                 let missing_on = |side| if missing == side { missing_stats } else { EMPTY_BIN };

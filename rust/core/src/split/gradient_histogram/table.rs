@@ -2,7 +2,8 @@
 //!
 //! The features are shared out among *sections*, each stored row by row as [`DenseBins`] or [`SparseBins`].
 //! A *slot* is a feature's place in the resulting order. A *group* is a run of slots within a section that
-//! one task builds, subtracts and bounds while its histograms are in cache.
+//! one task builds, subtracts and bounds while its histograms are in cache. A feature with pooled codes is
+//! in no section, and has [histograms of its own](super::levels).
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -10,7 +11,7 @@ use std::sync::Arc;
 use fearless_simd::dispatch;
 
 use super::bundles::{Bundle, ByteFeature, bundle_features};
-use super::columns::BinnedColumn;
+use super::columns::{BinnedColumn, PooledCodes};
 use super::dense_bins::{DenseBins, MAX_BUNDLES};
 use super::router::Router;
 use super::row_set::RowSet;
@@ -74,6 +75,8 @@ pub struct BinnedTable {
     pub(super) slots: Vec<Slot>,
     pub(super) slots_in_feature_order: Vec<usize>,
     slot_of_feature: Vec<usize>,
+    /// The features with pooled codes, in increasing order.
+    pub(super) pooled_features: Vec<u32>,
     pub(super) groups: Vec<FeatureGroup>,
     pub(super) sections: Vec<Section>,
     /// What a node's histograms cost whatever its rows, counted in bins.
@@ -85,7 +88,7 @@ pub struct BinnedTable {
 }
 
 impl BinnedTable {
-    /// Columns other than those of bytes need [`Shortcuts::omits_defaults`].
+    /// Sparse columns need [`Shortcuts::omits_defaults`].
     pub fn new(
         columns: Vec<BinnedColumn>,
         n_rows: usize,
@@ -108,6 +111,8 @@ impl BinnedTable {
         }
         table.slots_in_feature_order =
             table.slot_of_feature.iter().copied().filter(|&slot| slot != usize::MAX).collect();
+        let is_pooled = |&feature: &u32| columns[feature as usize].pooled().is_some();
+        table.pooled_features = (0..columns.len() as u32).filter(is_pooled).collect();
         Self { columns, ..table }
     }
 
@@ -133,6 +138,11 @@ impl BinnedTable {
     ) -> [RowSet; 2] {
         let router = Router::new(&self.columns[test.feature as usize], test, true);
         rows.split(&router, runtime).left_and_right(true)
+    }
+
+    /// The feature must be one of [`Self::pooled_features`].
+    pub(super) fn pooled(&self, feature: u32) -> &PooledCodes {
+        self.columns[feature as usize].pooled().expect("the feature has pooled codes")
     }
 
     /// The feature must have a slot.
@@ -215,15 +225,16 @@ impl BinnedTable {
     }
 }
 
-/// Makes each feature either a member of a dense bundle or a sparse column, whichever is the cheaper.
+/// Makes each unpooled feature either a member of a dense bundle or a sparse column, whichever is the cheaper.
 fn choose_storage<'a>(
     columns: &'a [BinnedColumn],
     n_rows: usize,
     shortcuts: Shortcuts,
     runtime: &Runtime,
 ) -> (Vec<Bundle<'a>>, Vec<SparseCodes>) {
+    let unpooled = (0..).zip(columns).filter(|(_, column)| column.pooled().is_none());
     let (with_bytes, without_bytes): (Vec<_>, Vec<_>) =
-        (0..).zip(columns).partition(|(_, column)| matches!(column, BinnedColumn::Bytes { .. }));
+        unpooled.partition(|(_, column)| matches!(column, BinnedColumn::Bytes { .. }));
     let features = runtime.map(n_rows * with_bytes.len() / 8, with_bytes, |(feature, column)| {
         dispatch!(runtime.level, _ => ByteFeature::new(feature, column.bytes(), column.n_codes()))
     });
