@@ -97,3 +97,57 @@ def test_a_full_bin_and_missing_values_are_counted_and_routed(missing_is_high):
     model.fit(x[:, np.newaxis], y)
     assert model.estimators_[0, 0].tree_.n_node_samples.tolist() == [60_000, (1 - y).sum(), y.sum()]
     assert_allclose(model.predict(x[:, np.newaxis]), y, atol=1e-9)
+
+
+def many_levels(rows, levels, effect):
+    """Return a column of common and rare levels with gaps, and one of numbers."""
+    rng = np.random.default_rng(2)
+    codes = (levels * rng.random(rows) ** 2).astype(int)
+    X = np.column_stack([codes, rng.integers(0, 50, rows)]).astype(float)
+    y = effect * rng.standard_t(4, levels)[codes] + np.sin(X[:, 1] / 8) + rng.normal(size=rows)
+    X[rng.random(rows) < 0.02, 0] = np.nan
+    return X, y
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {},
+        {"l2_regularization": 30.0},
+        {"min_samples_leaf": 3000},
+        {"min_samples_category": 1},
+        {"min_samples_category": 4, "loss": "gamma"},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize(
+    ("rows", "levels", "effect"), [(70_000, 600, 0.3), (30_000, 3000, 0.5), (15_000, 12_000, 5)]
+)
+def test_many_levels_give_the_trees_of_plain_histograms(rows, levels, effect, params):
+    """A block has a bin for every level, and sorts them all. The strongest column is decisive."""
+    X, y = many_levels(rows, levels, effect)
+    y = np.abs(y) if "loss" in params else y
+    model = regressor(learning_rate=0.5, **params)
+    plainly = dtrs.dask.HistGradientBoostingRegressor(**model.get_params())
+    fit_in_blocks(plainly, X, y)
+    assert model.fit(X, y).feature_importances_[0] > 0
+    X[::7, 0] += levels
+    assert_allclose(model.predict(X), plainly.predict(X), rtol=1e-7, atol=1e-9)
+
+
+def test_a_table_of_nothing_but_many_levels_is_split():
+    X, y = many_levels(20_000, 400, 5)
+    assert regressor(learning_rate=1.0).fit(X[:, :1], y).score(X[:, :1], y) > 0.9
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "poisson"])
+def test_wide_weights_give_the_trees_of_histograms_that_are_never_subtracted(loss):
+    """The lightest row is lost beside the heaviest, but no leaf is."""
+    X, y = mixed_table(12_000)
+    X[:, 0] %= 200
+    y, weights = np.exp(y / 3), np.random.default_rng(1).lognormal(0, 2.3, len(y))
+    assert weights.max() > 2**24 * weights.min()
+    model = regressor(loss=loss)
+    plainly = dtrs.dask.HistGradientBoostingRegressor(**model.get_params())
+    fit_in_blocks(plainly, X, y, weights)
+    assert_allclose(model.fit(X, y, weights).predict(X), plainly.predict(X), rtol=1e-7)

@@ -25,6 +25,8 @@ from dtrs.tree import DecisionTreeRegressor
 # The most rounds in one call to the core, which takes their seeds in advance. Without batches, a
 # huge `max_iter` would cost time and memory even if early stopping came long before it.
 _ROUNDS_PER_CALL = 10_000
+# Threads trade histograms at every split, so they need this many times the usual work to pay.
+_HISTOGRAM_WORK_FACTOR = 3
 
 
 class BoosterSettings(NamedTuple):
@@ -122,6 +124,8 @@ class Booster:
         settings, n_rows = self.settings, len(training.y)
         # A round's trees are grown side by side.
         cells = n_rows * self.schema.n_features * self.n_scores
+        if newton is not None:
+            cells //= _HISTOGRAM_WORK_FACTOR
         start = self.init.base[0] if self.init.estimator is None else None
         objective = self.init.objective
 

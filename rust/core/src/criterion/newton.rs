@@ -38,7 +38,7 @@ impl Newton {
     }
 
     #[inline(always)]
-    fn leaf_value(&self, gradient: f64, hessian: f64) -> f64 {
+    pub fn leaf_value(&self, gradient: f64, hessian: f64) -> f64 {
         -gradient / max(hessian + self.l2, f64::MIN_POSITIVE)
     }
 

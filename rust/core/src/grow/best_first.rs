@@ -25,24 +25,28 @@ pub fn grow<S: Splitter>(
     let mut new_nodes = vec![root];
     let mut first_slot = 0;
     let mut n_leaves = 1;
-    loop {
+    while n_leaves < max_leaves {
         runtime.check()?;
-        for (slot, mut node) in (first_slot..).zip(new_nodes.drain(..)) {
-            let split = if n_leaves < max_leaves { splitter.search(&mut node) } else { None };
-            match split {
-                Some(split) => {
-                    frontier.insert((priority(split.gain), Reverse(slot)), Box::new((node, split)));
-                }
-                None => growing.set_leaf(slot, splitter, &node),
-            }
+        for (slot, node) in (first_slot..).zip(new_nodes.drain(..)) {
+            // A leaf that is yet to be searched waits by its bound, and many never come first.
+            let bound = splitter.max_gain(&node).map_or(u64::MAX, priority);
+            frontier.insert((bound, Reverse(slot)), Box::new((node, None)));
         }
-        if n_leaves >= max_leaves {
-            break;
+        let Some(((_, Reverse(slot)), mut best)) = frontier.pop_last() else { break };
+        if let Some(split) = best.1.take() {
+            first_slot = growing.set_inner(slot, splitter, best.0, split, &mut new_nodes)?;
+            n_leaves += new_nodes.len() - 1;
+        } else if let Some(split) = splitter.search(&mut best.0) {
+            let key = (priority(split.gain), Reverse(slot));
+            best.1 = Some(split);
+            frontier.insert(key, best);
+        } else {
+            growing.set_leaf(slot, splitter, &best.0);
         }
-        let Some(((_, Reverse(slot)), best)) = frontier.pop_last() else { break };
-        let (node, split) = *best;
-        first_slot = growing.set_inner(slot, splitter, node, split, &mut new_nodes)?;
-        n_leaves += new_nodes.len() - 1;
+    }
+    runtime.check()?;
+    for (slot, node) in (first_slot..).zip(new_nodes) {
+        growing.set_leaf(slot, splitter, &node);
     }
     for ((_, Reverse(slot)), unsplit) in frontier {
         let (node, _) = *unsplit;

@@ -22,6 +22,10 @@ use crate::{Error, Result};
 /// Leaves are only divided ahead if they gain this share of the [`GainCutoff`].
 const CUTOFF_SHARE: f64 = 0.8;
 
+/// A node with this many cells for each thread is not divided ahead. All threads can share its division, which
+/// wastes no work and leaves each its own rows.
+const SHARED_CELLS_PER_THREAD: usize = 1 << 17;
+
 /// The least gain that made it into the latest tree, which is a good guess for the next one's.
 #[derive(Default)]
 pub struct GainCutoff(AtomicU64);
@@ -49,7 +53,7 @@ pub fn grow_with_lookahead<S: Splitter<Node: Send, Plan: Send> + Sync>(
         error: None,
     };
     let lookahead =
-        Lookahead { splitter, region: &region, state: Mutex::new(state), n_finished: 0.into() };
+        Lookahead { splitter, min_shared_cells: SHARED_CELLS_PER_THREAD * runtime.threads(), region: &region, state: Mutex::new(state), n_finished: 0.into() };
     let root = lookahead.search(root);
     lookahead.state().add(root, u64::MAX);
     let tree = rayon::in_place_scope(|scope| {
@@ -71,6 +75,7 @@ pub fn grow_with_lookahead<S: Splitter<Node: Send, Plan: Send> + Sync>(
 
 struct Lookahead<'a, S: Splitter> {
     splitter: &'a S,
+    min_shared_cells: usize,
     region: &'a ParallelRegion<'a>,
     state: Mutex<State<'a, S>>,
     /// The number of divisions that have ended, well or not.
@@ -119,6 +124,8 @@ struct Divisible<'a, S: Splitter> {
     node: S::Node,
     split: Split<S::Plan>,
     division: ForkedTask<'a>,
+    /// Whether it waits for the grower, as all threads can share it.
+    is_shared: bool,
 }
 
 struct Searched<'a, S: Splitter> {
@@ -138,11 +145,12 @@ impl<'a, S: Splitter> State<'a, S> {
         self.waiting.extend(divisible.map(|divisible| (rank, divisible)));
     }
 
-    /// The first waiting node, unless it gains little or those before it use up the tree's splits.
+    /// The first waiting node that is not shared, unless it gains little or those before it use up the tree's splits.
     fn most_promising(&self) -> Option<Rank> {
-        let (&rank, _) = self.waiting.last_key_value()?;
+        let mut in_order = self.waiting.iter().rev().enumerate();
+        let (n_passed, (&rank, _)) = in_order.find(|(_, (_, waiting))| !waiting.is_shared)?;
         let n_later = self.started.partition_point(|&on_path| on_path < rank.on_path);
-        let has_room = self.started.len() - n_later < self.max_splits;
+        let has_room = self.started.len() - n_later + n_passed < self.max_splits;
         (has_room && rank.on_path >= self.min_priority).then_some(rank)
     }
 
@@ -167,8 +175,9 @@ impl<'a, S: Splitter<Node: Send, Plan: Send> + Sync> Lookahead<'a, S> {
         if split.is_none() {
             self.splitter.finish_leaf(&node);
         }
+        let is_shared = self.splitter.cells(&node) >= self.min_shared_cells;
         let divisible =
-            split.map(|split| Box::new(Divisible { node, split, division: self.region.fork() }));
+            split.map(|split| Box::new(Divisible { node, split, is_shared, division: self.region.fork() }));
         Searched { description, value, divisible }
     }
 
@@ -180,7 +189,7 @@ impl<'a, S: Splitter<Node: Send, Plan: Send> + Sync> Lookahead<'a, S> {
         rank: Rank,
         scope: &Scope<'s>,
     ) -> MutexGuard<'s, State<'a, S>> {
-        let Divisible { node, split, division } = *state.start(rank);
+        let Divisible { node, split, division, .. } = *state.start(rank);
         let _finished = CountOnDrop(&self.n_finished);
         self.offer(state, scope);
         let (outcome, children) = division.run(|| {

@@ -75,6 +75,11 @@ pub trait Splitter {
         unreachable!("the splitter grows no subtree whole")
     }
 
+    /// No split of the node gains more. If that is known, best-first growth puts off the node's search.
+    fn max_gain(&self, _node: &Self::Node) -> Option<f64> {
+        None
+    }
+
     /// The best split, or `None` if the node is to be a leaf.
     fn search(&self, node: &mut Self::Node) -> Option<Split<Self::Plan>>;
 

@@ -18,6 +18,7 @@ const MAX_YIELDING: Duration = Duration::from_millis(1);
 const MAX_NAP: Duration = Duration::from_micros(500);
 /// Between threads that are awake, a step is worth sharing at this fraction of the usual size.
 const BRIEF_FRACTION: usize = 4;
+const TASKS_PER_THREAD: usize = 2;
 
 thread_local!(static HAS_UNFINISHED_STEP: Cell<bool> = const { Cell::new(false) });
 
@@ -33,6 +34,16 @@ impl Drop for CountOnDrop<'_> {
     fn drop(&mut self) {
         self.0.fetch_add(1, Ordering::Release);
     }
+}
+
+/// Clears memory that is about to be overwritten, and that other threads have read.
+///
+/// An ordinary store waits for its cache line to be fetched from the other cores. `memset` takes whole lines
+/// without that, which between distant cores is three times as fast.
+#[inline(always)]
+pub fn claim<T: bytemuck::Pod>(items: &mut [T]) {
+    bytemuck::fill_zeroes(items);
+    std::hint::black_box(items);
 }
 
 /// Runs the pool's jobs until `is_done`.
@@ -115,6 +126,12 @@ impl Runtime {
             [Box::new(|| of_first = Some(first())), Box::new(|| of_second = Some(second()))];
         self.map_brief(cells, steps, |step| step());
         of_first.zip(of_second).expect("both steps were taken")
+    }
+
+    /// The rows in each task of a brief step whose result does not depend on how it is cut up. Handing out a
+    /// task takes some time, so there are only a few for each thread. It is a multiple of `unit`.
+    pub(crate) fn brief_task_rows(&self, n_rows: usize, unit: usize) -> usize {
+        n_rows.div_ceil(TASKS_PER_THREAD * self.threads()).max(1).next_multiple_of(unit)
     }
 
     fn is_worth_sharing(&self, cells: usize) -> bool {

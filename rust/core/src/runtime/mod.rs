@@ -21,7 +21,7 @@ use fearless_simd::Level;
 use rayon::prelude::*;
 
 use crate::{Error, Result};
-pub(crate) use brief::{CountOnDrop, has_unfinished_step, help_until};
+pub(crate) use brief::{CountOnDrop, claim, has_unfinished_step, help_until};
 use memory::MemoryGuard;
 pub use memory::{RetryingAllocator, hold_memory_reserve};
 use timeline::Timeline;

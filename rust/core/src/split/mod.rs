@@ -31,7 +31,7 @@ pub use context::TreeContext;
 pub use exact::BinnedNode;
 pub use exact::{ExactSplitter, Rows};
 pub use gradient_histogram::{
-    BinnedColumn, BinnedTable, GradientHistogramSplitter, RootRows, RowSet, Shortcuts,
+    BinnedColumn, BinnedTable, GradientHistogramSplitter, Growth, RootRows, RowSet, Shortcuts,
     round_hessian,
 };
 pub use leaf_rows::{LeafRows, for_each_row_by_leaf};

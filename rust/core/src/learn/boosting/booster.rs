@@ -2,6 +2,8 @@
 //!
 //! An *id* is a row of the table. A *position* counts only the rows that have weight.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use super::leaves::{InBagRows, LeafUpdate, restore_monotonicity};
 use super::newton::{GradientUnits, TrainingTotals};
 use super::round::{BoostingRows, RoundLosses};
@@ -24,7 +26,7 @@ use crate::runtime::Runtime;
 use crate::split::layout::suits_gradient_histograms;
 use crate::split::node_context::NodeContext;
 use crate::split::{
-    BinnedColumn, BinnedTable, GradientHistogramSplitter, LeafRows, RootRows, Rows, Shortcuts,
+    BinnedColumn, BinnedTable, GradientHistogramSplitter, Growth, LeafRows, RootRows, Rows, Shortcuts,
 };
 use crate::{Error, Result};
 
@@ -55,6 +57,8 @@ pub struct Booster<'a> {
 struct BinnedRows {
     table: BinnedTable,
     root: RootRows,
+    /// Whether histograms may be had by subtraction.
+    subtracts: bool,
 }
 
 /// The latest step of the line search, which is kept as it is usually the one taken.
@@ -115,8 +119,11 @@ impl BoostingRows for Booster<'_> {
     fn grow_trees(&mut self, seeds: &[u64], leaf_update: LeafUpdate) -> Result<Vec<Tree>> {
         let mut leaves = std::mem::take(&mut self.leaves);
         let tasks: Vec<_> = seeds.iter().zip(&self.derivatives).zip(&mut leaves).collect();
+        let (threads, n_unstarted) = (self.trainer.runtime.threads(), AtomicUsize::new(tasks.len()));
         let fit = |((&seed, derivatives), leaves): ((_, &Vec<_>), &mut Vec<_>)| {
-            let mut tree = self.fit_tree(derivatives, seed, leaf_update, leaves)?;
+            // Until the round's last trees, every thread has one of its own.
+            let has_helpers = threads > 1 && n_unstarted.fetch_sub(1, Ordering::Relaxed) <= threads;
+            let mut tree = self.fit_tree(derivatives, seed, leaf_update, has_helpers, leaves)?;
             let prior_rows =
                 self.params.newton.as_ref().map_or(0.0, |newton| newton.smoothing_rows);
             if prior_rows > 0.0 {
@@ -201,7 +208,7 @@ impl<'a> Booster<'a> {
             && units.are_moderate()
             && suits_gradient_histograms(&trainer.source, rows.range);
         let binned = if uses_gradient_histograms {
-            Some(BinnedRows::new(&trainer, &rows, units.suit_packed_hessians()))
+            Some(BinnedRows::new(&trainer, &rows, units))
         } else {
             trainer.share_columns(data.targets, &rows.ids);
             None
@@ -250,12 +257,13 @@ impl<'a> Booster<'a> {
         derivatives: &[Derivatives],
         seed: u64,
         leaf_update: LeafUpdate,
+        has_helpers: bool,
         leaves: &mut [u32],
     ) -> Result<Tree> {
         let bag = self.bag();
         let mut tree = match (&self.params.newton, &self.binned) {
             (Some(newton), Some(binned)) => {
-                self.grow_on_bins(newton, binned, derivatives, seed, leaves)?
+                self.grow_on_bins(newton, binned, derivatives, seed, has_helpers, leaves)?
             }
             _ => self.grow_exactly(derivatives, seed, leaves)?,
         };
@@ -340,20 +348,22 @@ impl<'a> Booster<'a> {
     fn grow_on_bins(
         &self,
         newton: &NewtonParams,
-        BinnedRows { table, root }: &BinnedRows,
+        BinnedRows { table, root, subtracts }: &BinnedRows,
         derivatives: &[Derivatives],
         seed: u64,
+        has_helpers: bool,
         leaves: &mut [u32],
     ) -> Result<Tree> {
         let Trainer { source, params, runtime, .. } = &self.trainer;
-        let (context, empty) = newton.context_and_empty_tree(&self.trainer, self.units, None);
+        let (mut context, empty) = newton.context_and_empty_tree(&self.trainer, self.units, None);
+        context.limits.subtractable = *subtracts;
         let (tree, leaf_sets) = GradientHistogramSplitter::grow(
             context,
             table,
             root,
             derivatives,
             &empty,
-            params.max_leaf_nodes,
+            Growth { max_leaves: params.max_leaf_nodes, has_helpers },
             seed,
         )?;
         let tree = self.spec.pruned(source.with_real_thresholds(tree));
@@ -368,21 +378,40 @@ impl<'a> Booster<'a> {
     /// Adds the latest trees to `scores`, which are first overwritten if there is a `start`.
     fn add_trees(&self, scores: &mut [f64], start: Option<&[f64]>, trees: &[Tree]) {
         let (rate, n_scores) = (self.params.learning_rate, self.leaves.len());
-        let task_rows = task_rows(n_scores);
+        let (runtime, tile_rows) = (self.trainer.runtime, task_rows(n_scores));
+        let task_rows = runtime.brief_task_rows(self.y.len(), tile_rows);
         let cells = scores.len();
-        let tasks = scores.chunks_mut(task_rows * n_scores).enumerate();
-        self.trainer.runtime.map_brief(cells, tasks, |(task, scores)| {
-            if let Some(start) = start {
-                scores.copy_from_slice(&start[task * task_rows * n_scores..][..scores.len()]);
-            }
+        let tasks =
+            (0..self.y.len()).step_by(task_rows).zip(scores.chunks_mut(task_rows * n_scores));
+        runtime.map_brief(cells, tasks, |(first, scores)| {
             let values = trees.iter().filter_map(|tree| tree.values.dense());
-            for (index, (values, leaves)) in values.zip(&self.leaves).enumerate() {
-                let leaves = &leaves[task * task_rows..];
-                for (scores, &leaf) in scores.chunks_exact_mut(n_scores).zip(leaves) {
-                    scores[index] += rate * values[leaf as usize];
+            let steps = Vec::from_iter(
+                values.map(|values| Vec::from_iter(values.iter().map(|value| rate * value))),
+            );
+            for (first, scores) in
+                (first..).step_by(tile_rows).zip(scores.chunks_mut(tile_rows * n_scores))
+            {
+                if let Some(start) = start {
+                    scores.copy_from_slice(&start[first * n_scores..][..scores.len()]);
+                }
+                for (index, (steps, leaves)) in steps.iter().zip(&self.leaves).enumerate() {
+                    let (scores, leaves) = (&mut scores[index..], &leaves[first..]);
+                    if n_scores == 1 {
+                        add_steps(scores.iter_mut(), steps, leaves);
+                    } else {
+                        add_steps(scores.iter_mut().step_by(n_scores), steps, leaves);
+                    }
                 }
             }
         });
+    }
+}
+
+/// Adds to each score the step of its row's leaf.
+#[inline(always)]
+fn add_steps<'a>(scores: impl Iterator<Item = &'a mut f64>, steps: &[f64], leaves: &[u32]) {
+    for (score, &leaf) in scores.zip(leaves) {
+        *score += steps[leaf as usize];
     }
 }
 
@@ -391,18 +420,20 @@ fn all_values(trees: &[Tree]) -> impl Iterator<Item = f64> {
 }
 
 impl BinnedRows {
-    fn new(trainer: &Trainer, rows: &WeightedRows, packs_hessians: bool) -> Self {
+    fn new(trainer: &Trainer, rows: &WeightedRows, units: GradientUnits) -> Self {
         let Trainer { source, params, runtime, .. } = trainer;
         let (limits, n_rows) = (trainer.limits(), rows.ids.len());
         let columns = BinnedColumn::encode_all(source, &rows.ids, &limits.levels, runtime);
         // The table drops the features that cannot fill a leaf, but a draw of features counts every one that varies.
         let samples_features = limits.max_features < columns.len();
         let min_rows = if samples_features { 1 } else { params.min_samples_leaf };
-        let shortcuts =
-            Shortcuts { min_rows, omits_defaults: rows.range.is_subtractable(), packs_hessians };
+        let subtracts = units.suit_subtraction(rows.weights.as_deref(), params.min_samples_leaf);
+        let packs_hessians = units.suit_packed_hessians();
+        let shortcuts = Shortcuts { min_rows, omits_defaults: subtracts, packs_hessians };
         Self {
             table: BinnedTable::new(columns, n_rows, shortcuts, runtime),
             root: RootRows::new(&Mask::from_words(n_rows, || u64::MAX), n_rows, runtime),
+            subtracts,
         }
     }
 }

@@ -16,6 +16,8 @@ use crate::split::{GrowthLimits, LeafRows, TreeContext};
 
 /// Hessians are packed only if no weight is more than this many times another.
 const MAX_PACKED_RATIO: f64 = 256.0;
+/// Beyond this ratio of weights, subtraction leaves too little of a light bin.
+const MAX_SUBTRACTED_RATIO: f64 = (1u64 << 40) as f64;
 /// How far from one a typical row's hessian, or a weight, may be for products of three sums to stay in range.
 const MAX_MODERATE_RATIO: f64 = 1e30;
 /// A leaf needs this share of a typical row's hessian, or its step is all noise.
@@ -64,6 +66,7 @@ pub struct GradientUnits {
     range: WeightRange,
     /// Gradients are divided by two to this power, to keep their squares in range.
     pub gradient_exponent: i32,
+    typical_weight: f64,
     typical_hessian: f64,
 }
 
@@ -85,8 +88,9 @@ impl GradientUnits {
         let gradient_exponent =
             if loss.follows_targets() { target_exponent(y)?.clamp(-1000, 1000) } else { 0 };
         // The weights' geometric mean is not swayed by a few.
-        let typical_hessian = exp(log_weights / rows) * unweighted_hessian;
-        Ok(Self { loss, range, gradient_exponent, typical_hessian })
+        let typical_weight = exp(log_weights / rows);
+        let typical_hessian = typical_weight * unweighted_hessian;
+        Ok(Self { loss, range, gradient_exponent, typical_weight, typical_hessian })
     }
 
     /// What gradients are multiplied by.
@@ -99,6 +103,21 @@ impl GradientUnits {
     pub fn suit_packed_hessians(self) -> bool {
         !matches!(self.loss, Loss::Poisson | Loss::Gamma | Loss::Tweedie(_) | Loss::Exponential)
             && self.range.ratio() <= MAX_PACKED_RATIO
+    }
+
+    /// Whether histograms may be subtracted, given the rows' scaled weights. It is the lightest leaf that must
+    /// not be lost beside the heaviest row, and a leaf weighs more than the lightest row does.
+    pub fn suit_subtraction(self, weights: Option<&[f64]>, min_leaf_rows: usize) -> bool {
+        let Some(weights) = weights.filter(|_| !self.range.is_subtractable()) else { return true };
+        let mut weights = weights.to_vec();
+        let last = min_leaf_rows.clamp(1, weights.len()) - 1;
+        weights.select_nth_unstable_by(last, f64::total_cmp);
+        // With a link, a leaf needs a share of a typical row's hessian, whatever the lightest rows weigh.
+        let by_hessian = if self.loss.has_link() { self.typical_weight } else { 0.0 };
+        let least = total(&weights[..=last]).max(by_hessian);
+        let greatest = scaler(-self.range.exponent())(self.range.greatest);
+        self.range.ratio() <= MAX_SUBTRACTED_RATIO
+            && WeightRange { least, greatest }.is_subtractable()
     }
 
     /// Whether derivatives are of a size that the gradient histogram splitter can multiply together.
@@ -121,7 +140,7 @@ impl NewtonParams {
     pub(crate) fn context_and_empty_tree<'a>(
         &self,
         trainer: &'a Trainer,
-        GradientUnits { loss, range, gradient_exponent, typical_hessian }: GradientUnits,
+        GradientUnits { loss, range, gradient_exponent, typical_hessian, .. }: GradientUnits,
         leaves: Option<&'a LeafRows>,
     ) -> (TreeContext<'a, Newton>, Tree) {
         let limits = GrowthLimits {

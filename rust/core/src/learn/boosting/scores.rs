@@ -9,7 +9,7 @@ use crate::Result;
 use crate::criterion::Derivatives;
 use crate::error::ensure;
 use crate::kernel::Mask;
-use crate::runtime::Runtime;
+use crate::runtime::{Runtime, claim};
 use crate::split::round_hessian;
 
 /// A task has about this many scores, so that they stay in cache, but at least so many rows.
@@ -56,36 +56,62 @@ impl Scores<'_> {
         by_score: &mut Vec<Vec<Derivatives>>,
     ) {
         by_score.resize_with(self.loss.n_scores(), || bytemuck::zeroed_vec(self.y.len()));
-        // Each task has a range of rows, and that part of every score's derivatives.
-        let mut tasks: Vec<_> = self.tasks().map(|positions| (positions, Vec::new())).collect();
+        let (n_rows, tile_rows) = (self.y.len(), task_rows(self.loss.n_scores()));
+        let task_rows = self.runtime.brief_task_rows(n_rows, tile_rows);
+        // Each task has its first row, and its part of every score's derivatives.
+        let mut tasks =
+            Vec::from_iter((0..n_rows).step_by(task_rows).map(|first| (first, Vec::new())));
         for derivatives in by_score {
-            for ((_, parts), part) in
-                tasks.iter_mut().zip(derivatives.chunks_mut(task_rows(self.loss.n_scores())))
-            {
+            for ((_, parts), part) in tasks.iter_mut().zip(derivatives.chunks_mut(task_rows)) {
                 parts.push(part);
             }
         }
-        self.runtime.map_brief(CELLS_PER_SCORE * self.scores.len(), tasks, |(positions, mut parts)| {
-            let rows = self.rows_at(positions.clone());
-            dispatch!(self.runtime.level, _ => self.loss.write_derivatives(rows, self.huber_delta, &mut parts));
-            for part in parts {
-                if gradient_unit != 1.0 {
-                    part.iter_mut().for_each(|row| row.gradient *= gradient_unit);
+        self.runtime.map_brief(CELLS_PER_SCORE * self.scores.len(), tasks, |(first, mut parts)| {
+            let n_task_rows = parts[0].len();
+            for start in (0..n_task_rows).step_by(tile_rows) {
+                let end = n_task_rows.min(start + tile_rows);
+                let mut tiles = Vec::from_iter(parts.iter_mut().map(|part| &mut part[start..end]));
+                if self.runtime.threads() > 1 {
+                    tiles.iter_mut().for_each(|tile| claim(tile));
                 }
-                if let Some(weights) = self.weights {
-                    for (row, weight) in part.iter_mut().zip(&weights[positions.clone()]) {
-                        row.gradient *= weight;
-                        row.hessian *= weight;
-                    }
-                }
-                // Without a link or weights, every hessian is one.
-                if packs_hessians && (self.loss.has_link() || self.weights.is_some()) {
-                    dispatch!(self.runtime.level, _ => for row in part {
-                        *row = Derivatives { hessian: round_hessian(row.hessian), ..*row };
-                    });
-                }
+                let positions = first + start..first + end;
+                dispatch!(self.runtime.level, _ => self.write_tile(positions, gradient_unit, packs_hessians, &mut tiles));
             }
         });
+    }
+
+    /// [`Self::write_derivatives`] for rows that fit in cache.
+    #[inline(always)]
+    fn write_tile(
+        &self,
+        positions: Range<usize>,
+        gradient_unit: f64,
+        packs_hessians: bool,
+        by_score: &mut [&mut [Derivatives]],
+    ) {
+        self.loss.write_derivatives(self.rows_at(positions.clone()), self.huber_delta, by_score);
+        for tile in by_score {
+            if gradient_unit != 1.0 {
+                for row in tile.iter_mut() {
+                    *row = Derivatives {
+                        gradient: row.gradient * gradient_unit,
+                        hessian: row.hessian,
+                    };
+                }
+            }
+            if let Some(weights) = self.weights {
+                for (row, weight) in tile.iter_mut().zip(&weights[positions.clone()]) {
+                    row.gradient *= weight;
+                    row.hessian *= weight;
+                }
+            }
+            // Without a link or weights, every hessian is one.
+            if packs_hessians && (self.loss.has_link() || self.weights.is_some()) {
+                for row in tile.iter_mut() {
+                    *row = Derivatives { hessian: round_hessian(row.hessian), ..*row };
+                }
+            }
+        }
     }
 
     /// Without a `bag`, every row is in it.

@@ -1,5 +1,6 @@
 //! The groups of levels that go to the same side in any split of a node.
 
+use bytemuck::Zeroable;
 use smallvec::{SmallVec, smallvec};
 
 use crate::criterion::{Criterion, Side};
@@ -12,7 +13,7 @@ use crate::split::evaluator::{SideScore, SplitEvaluator};
 /// the stats could hold this many numbers.
 const MIN_CHECKED_NUMBERS: usize = 1 << 22;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Zeroable)]
 struct Level {
     code: u32,
     group: u32,
@@ -35,6 +36,21 @@ pub struct LevelGroups<'a, C: Criterion> {
     /// For any other criterion, each group's entries, which index `samples`.
     entries_by_group: Vec<Vec<Entry>>,
     samples: &'a [C::Sample],
+    /// For [`MergedGroups`], how many groups there were and what they gained when all were kept apart.
+    pub before_merging: Option<(usize, f64)>,
+}
+
+/// Groups in order of what they predict, where some runs that the best split does not part have been merged.
+pub struct MergedGroups {
+    /// For each bin of the levels' histogram.
+    pub group_by_bin: Vec<u32>,
+    /// A bin for each group.
+    pub histogram: Vec<f64>,
+    /// The one that holds the rare levels.
+    pub pooled_group: Option<usize>,
+    /// How many groups there were, and what they gained when all were kept apart.
+    pub n_groups: usize,
+    pub gain_between: f64,
 }
 
 /// A subset of groups, as a split of the node.
@@ -63,6 +79,7 @@ impl<'a, C: Criterion> LevelGroups<'a, C> {
             width,
             entries_by_group: Vec::new(),
             samples,
+            before_merging: None,
         }
     }
 
@@ -134,6 +151,30 @@ impl<'a, C: Criterion> LevelGroups<'a, C> {
             }
         }
         groups
+    }
+
+    /// From the groups of a histogram that has a bin for each of the level `codes`.
+    pub fn of_merged(
+        evaluator: &SplitEvaluator<C>,
+        sampled: SampledFeature,
+        codes: impl Iterator<Item = u32>,
+        histogram: &[f64],
+        merged: MergedGroups,
+    ) -> Self {
+        let criterion = &evaluator.context.criterion;
+        let rows_in = |bin_stats: &[f64]| criterion.rows_in(bin_stats) as u32;
+        let bins = histogram.chunks_exact(criterion.width());
+        let all = codes.zip(merged.group_by_bin).zip(bins);
+        let levels =
+            all.map(|((code, group), bin)| (Level { code, group }, criterion.rows_in(bin) > 0.0));
+        Self {
+            levels: keep_marked(histogram.len() / criterion.width(), levels),
+            rows_by_group: merged.histogram.chunks_exact(criterion.width()).map(rows_in).collect(),
+            pooled_group: merged.pooled_group,
+            histogram: merged.histogram,
+            before_merging: Some((merged.n_groups, merged.gain_between)),
+            ..Self::new(evaluator, sampled, &[], 0)
+        }
     }
 
     /// Returns the level's group.
@@ -208,11 +249,12 @@ impl<'a, C: Criterion> LevelGroups<'a, C> {
         for &group in chosen {
             is_chosen[group] = true;
         }
-        let is_left = |group: u32| is_chosen[group as usize] == is_chosen[0];
+        let left_is_chosen = is_chosen[self.levels[0].group as usize];
+        let is_left = |group: u32| is_chosen[group as usize] == left_is_chosen;
         let left_groups = (0..).zip(&self.rows_by_group).filter(|&(group, _)| is_left(group));
         let left_rows = left_groups.map(|(_, rows)| rows).sum();
 
-        let unseen_left = unseen_is_chosen.map(|unseen| unseen == is_chosen[0]);
+        let unseen_left = unseen_is_chosen.map(|unseen| unseen == left_is_chosen);
         let missing_level = self.levels.last().filter(|level| level.code == Entry::MISSING);
         let missing = match missing_level.map(|level| is_left(level.group)).or(unseen_left) {
             Some(true) => Missing::Left,
@@ -221,7 +263,8 @@ impl<'a, C: Criterion> LevelGroups<'a, C> {
         };
         let missing_left = missing.goes_left(left_rows, node_rows);
 
-        let present = self.levels.iter().filter(|level| level.code != Entry::MISSING);
+        let present =
+            self.levels[..self.levels.len() - usize::from(missing_level.is_some())].iter();
         let unlisted_left = if let Some(pooled_group) = self.pooled_group {
             is_left(pooled_group as u32)
         } else if self.min_rows > 1 && present.clone().all(|level| is_left(level.group)) {
@@ -229,8 +272,9 @@ impl<'a, C: Criterion> LevelGroups<'a, C> {
         } else {
             unseen_left.unwrap_or(missing_left)
         };
-        let listed = present.filter(|level| is_left(level.group) != unlisted_left);
-        let codes = listed.map(|level| level.code).collect();
+        let listed = present.map(|level| (level.code, is_left(level.group) != unlisted_left));
+        let mut codes = keep_marked(self.levels.len(), listed);
+        codes.shrink_to_fit();
         let rule = if unlisted_left == missing_left {
             Rule::Levels(codes)
         } else {
@@ -238,4 +282,15 @@ impl<'a, C: Criterion> LevelGroups<'a, C> {
         };
         LevelSplit { missing, left_rows, rule }
     }
+}
+
+/// Filters at most `len` items without a branch, for marks that cannot be guessed.
+fn keep_marked<T: Zeroable>(len: usize, items: impl Iterator<Item = (T, bool)>) -> Vec<T> {
+    let (mut kept, mut n_kept) = (bytemuck::zeroed_vec(len), 0);
+    for (item, is_marked) in items {
+        kept[n_kept] = item;
+        n_kept += usize::from(is_marked);
+    }
+    kept.truncate(n_kept);
+    kept
 }

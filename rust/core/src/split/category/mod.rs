@@ -19,6 +19,7 @@ use super::evaluator::SplitEvaluator;
 use crate::criterion::Criterion;
 use crate::kernel::Entry;
 use crate::math::rng::{Rng, feature_rng};
+pub use groups::MergedGroups;
 use groups::{LevelGroups, LevelSplit};
 use subsets::{Subset, SubsetSearch};
 
@@ -83,6 +84,20 @@ pub fn search_pooled_levels<C: Criterion>(
     search_groups(evaluator, side, sampled, &groups, best);
 }
 
+/// [`search_levels`], for a caller that has put the groups in order and merged some.
+pub fn search_merged_groups<C: Criterion>(
+    evaluator: &SplitEvaluator<C>,
+    side: &mut C::Side<'_>,
+    sampled: SampledFeature,
+    codes: impl Iterator<Item = u32>,
+    histogram: &[f64],
+    merged: MergedGroups,
+    best: &mut BestSplit,
+) {
+    let groups = LevelGroups::of_merged(evaluator, sampled, codes, histogram, merged);
+    search_groups(evaluator, side, sampled, &groups, best);
+}
+
 /// The most that a subset of so many groups can gain beyond chance, given what they gain when all are kept
 /// apart.
 #[inline]
@@ -127,11 +142,11 @@ fn search_groups<C: Criterion>(
     }
     best.any_feature_varies = true;
     let limits = evaluator.context.limits.levels[sampled.feature as usize];
-    let mut gain_between = f64::INFINITY;
-    if groups.len() > 2 && limits.chance_factor != 0.0 {
-        gain_between = chance::gain_between(side, groups);
-    }
-    let chance_share = chance::share(evaluator, groups.len(), gain_between, limits.chance_factor);
+    let (n_groups, gain_between) = groups.before_merging.unwrap_or_else(|| {
+        let is_needed = groups.len() > 2 && limits.chance_factor != 0.0;
+        (groups.len(), if is_needed { chance::gain_between(side, groups) } else { f64::INFINITY })
+    });
+    let chance_share = chance::share(evaluator, n_groups, gain_between, limits.chance_factor);
 
     // Subsets are compared by their whole gains, so the gain to beat is converted to a whole gain.
     let net_gain_to_beat = best.gain_to_beat(sampled, Missing::Right, 0);
@@ -147,13 +162,15 @@ fn search_groups<C: Criterion>(
         return;
     }
     let penalty =
-        if limits.chance_factor == 0.0 { evaluator.subset_penalty(groups.len()) } else { 0.0 };
+        if limits.chance_factor == 0.0 { evaluator.subset_penalty(n_groups) } else { 0.0 };
 
     let mut search = SubsetSearch::new(evaluator, groups, penalty, gain_to_beat);
     let max_exhaustive = if C::ADDITIVE { MAX_EXHAUSTIVE } else { MAX_EXHAUSTIVE_BY_ROWS };
     let can_try_all = groups.len() <= max_exhaustive;
     let order_is_optimal = evaluator.context.criterion.has_optimal_level_order();
-    if evaluator.context.limits.random_splits {
+    if groups.before_merging.is_some() {
+        search.try_prefixes(side, &Vec::from_iter(0..groups.len()));
+    } else if evaluator.context.limits.random_splits {
         search.try_random_subset(side, &mut feature_rng(evaluator.seed, sampled.feature));
     } else if groups.len() == 2 || (can_try_all && !order_is_optimal) {
         if C::HAS_CHANNELS && groups.len() > 2 {

@@ -8,7 +8,7 @@ use fearless_simd::{dispatch, prelude::*};
 use super::builder::HistogramBuilder;
 use super::edges::EdgeScan;
 use super::histograms::{FeatureHistogram, GroupHistograms};
-use super::levels::leaf_gain;
+use super::level_tally::{LevelTally, leaf_gain};
 use super::table::{BinnedTable, Slot};
 use super::{BinStats, ROWS};
 use crate::criterion::{GradientSums, Newton, Summary};
@@ -41,6 +41,11 @@ impl<'a> NodeBounder<'a> {
             rows: node.rows.into(),
             samples_features: context.limits.max_features < table.columns.len(),
         }
+    }
+
+    /// The most that groups of levels gain when all are kept apart.
+    pub fn gain_between(&self, tally: &LevelTally) -> f64 {
+        tally.max_leaf_gains() - self.edges.node_gain + self.margin
     }
 
     /// By group, the histograms of the node whose rows `builder` has.
@@ -116,9 +121,7 @@ impl<'a> NodeBounder<'a> {
 /// The leaf gains if every bin had a leaf of its own and there were no `l2`. No two sets of bins have more.
 #[inline(always)]
 fn leaf_gains_apart(bins: &[BinStats]) -> f64 {
-    let unless_empty =
-        |bin: &BinStats| std::hint::select_unpredictable(bin[ROWS] > 0.0, leaf_gain(bin), 0.0);
-    bins.iter().map(unless_empty).sum()
+    bins.iter().map(leaf_gain).sum()
 }
 
 /// A larger child that is to get its histograms by subtraction.
@@ -142,8 +145,19 @@ pub fn for_children(
     };
     let tasks = table.groups.iter().zip(&mut parent);
     let of_smaller = runtime.map_brief(builder.cells(), tasks, |(group, parent)| {
-        let mut built = builder.build_group(group, runtime);
         let slots = &table.slots[group.slots.clone()];
+        if let (None, Some(LargerChild { bounder, .. })) = (&smaller, &larger)
+            && let Some(row_stats) = builder.stats_of_few_rows(group)
+        {
+            dispatch!(runtime.level, simd => for (index, slot) in slots.iter().enumerate() {
+                if parent.features[index].is_present() {
+                    builder.subtract_rows(simd, slot.feature, &row_stats, parent.bins_of_mut(index));
+                    bounder.bound_unless_sampling(simd, slot, parent, index);
+                }
+            });
+            return None;
+        }
+        let mut built = builder.build_group(group, runtime);
         dispatch!(runtime.level, simd => for (index, slot) in slots.iter().enumerate() {
             if !parent.features[index].is_present() {
                 // Dense features are built whether they are wanted or not.

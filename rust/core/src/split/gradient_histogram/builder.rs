@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use fearless_simd::dispatch;
+use fearless_simd::{dispatch, f64x4, prelude::*};
 
 use super::histograms::{GroupHistograms, sum_of_bins};
 use super::table::{BinStorage, BinnedTable, FeatureGroup, Section};
@@ -126,6 +126,24 @@ impl HistogramBuilder<'_> {
             }
         });
         histograms
+    }
+
+    /// Each row's stats, if it costs less to take the rows off a group's histograms one by one than to build theirs.
+    pub(super) fn stats_of_few_rows(&self, group: &FeatureGroup) -> Option<Vec<BinStats>> {
+        let BinnedTable { sections, slots, n_bins, .. } = self.table;
+        let is_dense = matches!(sections[group.section].storage, BinStorage::Dense(_));
+        let stats_of = |&row: &u32| self.derivatives[row as usize].bin_stats();
+        (is_dense && self.rows.len() * slots.len() <= *n_bins).then(|| self.rows.iter().map(stats_of).collect())
+    }
+
+    /// Takes the rows, which have `row_stats`, off a dense feature's bins.
+    #[inline(always)]
+    pub(super) fn subtract_rows<S: Simd>(&self, simd: S, feature: u32, row_stats: &[BinStats], bins: &mut [BinStats]) {
+        let codes = self.table.columns[feature as usize].bytes();
+        for (&row, stats) in self.rows.iter().zip(row_stats) {
+            let bin = &mut bins[usize::from(codes[row as usize])];
+            *bin = (f64x4::from_slice(simd, bin) - f64x4::from_slice(simd, stats)).to_array();
+        }
     }
 
     /// By feature, its whole histogram. Every feature must have a slot, and be wanted.

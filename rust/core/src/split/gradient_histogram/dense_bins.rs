@@ -38,18 +38,20 @@ pub(super) use by_bundle_count;
 #[derive(Clone, Copy)]
 pub struct RowBytes<'a> {
     bytes: &'a [u8],
-    stride: usize,
+    /// Its type shows the compiler that no offset overflows.
+    stride: u8,
 }
 
 impl<'a> RowBytes<'a> {
     #[inline(always)]
     pub fn of<const BUNDLES: usize>(self, row: u32) -> &'a [u8; BUNDLES] {
-        self.bytes[row as usize * self.stride..].first_chunk().expect("the row has so many bundles")
+        let start = row as usize * usize::from(self.stride);
+        self.bytes[start..start + BUNDLES].try_into().expect("the lengths agree")
     }
 
     #[inline(always)]
     pub fn prefetch(self, row: u32) {
-        prefetch(self.bytes, row as usize * self.stride);
+        prefetch(self.bytes, row as usize * usize::from(self.stride));
     }
 }
 
@@ -193,7 +195,7 @@ impl DenseBins {
         }
 
         let bytes =
-            RowBytes { bytes: &self.bytes[layouts[0].first_bundle..], stride: self.bytes_per_row };
+            RowBytes { bytes: &self.bytes[layouts[0].first_bundle..], stride: self.bytes_per_row as u8 };
         let sums = if may_pack && rows.len() >= MIN_PACKED_ROWS {
             let n_codes =
                 Vec::from_iter(layouts.iter().flat_map(|layout| &layout.n_joint_codes).copied());

@@ -4,14 +4,14 @@
 //! that it holds. The larger child takes over its parent's bins and changes just those. A [`LevelTally`] is
 //! kept up with them, by which most nodes rule the feature out without a look at its bins.
 
-use fearless_simd::dispatch;
+use fearless_simd::{dispatch, f64x4, prelude::*};
 
 use super::columns::PooledCodes;
-use super::{BinStats, EMPTY_BIN, PREFETCH_DISTANCE, ROWS};
-use crate::criterion::{Derivatives, GRADIENT, HESSIAN, add_bin_stats};
+use super::level_tally::{LevelTally, MIN_ROWS};
+use super::{BinStats, PREFETCH_DISTANCE, ROWS};
+use crate::criterion::{Derivatives, add_bin_stats};
 use crate::kernel::{prefetch, set_bits};
 use crate::runtime::Runtime;
-use crate::split::histogram::BOUND_MARGIN;
 
 /// With this many rows for each code, nearly all codes occur, and it does not pay to find out which.
 const ROWS_PER_CODE_TO_FILL: usize = 2;
@@ -19,63 +19,10 @@ const ROWS_PER_CODE_TO_FILL: usize = 2;
 const BLOCK_ROWS_PER_CODE: usize = 16;
 const MIN_BLOCK_ROWS: usize = 1 << 15;
 const MAX_BLOCKS: usize = 32;
+/// Bins are subtracted and tallied this many at a time, while they are in cache.
+const TILE_BINS: usize = 256;
 /// Adding a row to one of these histograms takes about as long as this many cells.
 pub const CELLS_PER_ROW: usize = 6;
-
-/// What bounds the gain of any set of a feature's levels: the groups that they form in a node.
-#[derive(Clone, Copy, Default)]
-pub struct LevelTally {
-    /// The levels that are not pooled, and their leaf gains if each had a leaf and there were no `l2`.
-    n_unpooled: f64,
-    leaf_gains: f64,
-    /// The leaf gains that were ever added or taken off, which gives the scale of their rounding.
-    turnover: f64,
-    pool: BinStats,
-}
-
-impl LevelTally {
-    /// Adds a level, which is pooled if it has fewer rows than `min_rows`. That must be at least one.
-    #[inline(always)]
-    pub fn add(&mut self, bin: BinStats, min_rows: u32) {
-        let is_unpooled = bin[ROWS] >= f64::from(min_rows);
-        let unpooled = f64::from(u8::from(is_unpooled));
-        self.n_unpooled += unpooled;
-        self.leaf_gains += std::hint::select_unpredictable(is_unpooled, leaf_gain(&bin), 0.0);
-        self.pool = add_bin_stats(self.pool, bin.map(|sum| sum * (1.0 - unpooled)));
-    }
-
-    /// Takes off the levels of one tally, and adds those of another.
-    fn replace(&mut self, old: Self, new: Self) {
-        self.n_unpooled += new.n_unpooled - old.n_unpooled;
-        self.leaf_gains += new.leaf_gains - old.leaf_gains;
-        self.turnover += old.leaf_gains + new.leaf_gains;
-        self.pool = add_bin_stats(self.pool, difference(new.pool, old.pool));
-    }
-
-    pub fn n_groups(&self) -> usize {
-        self.n_unpooled as usize + usize::from(self.pool[ROWS] > 0.0)
-    }
-
-    /// No two sets of the groups have greater leaf gains.
-    pub fn max_leaf_gains(&self) -> f64 {
-        let of_pool = if self.pool[ROWS] > 0.0 { leaf_gain(&self.pool) } else { 0.0 };
-        let bound = self.leaf_gains + of_pool + BOUND_MARGIN * self.turnover;
-        // A bin whose hessian has cancelled may have had an infinite gain.
-        if bound.is_nan() { f64::INFINITY } else { bound }
-    }
-}
-
-/// A bin's leaf gain without `l2`.
-#[inline(always)]
-pub fn leaf_gain(bin: &BinStats) -> f64 {
-    let hessian = if bin[HESSIAN] > f64::MIN_POSITIVE { bin[HESSIAN] } else { f64::MIN_POSITIVE };
-    bin[GRADIENT] * bin[GRADIENT] / hessian
-}
-
-#[inline(always)]
-fn difference(first: BinStats, second: BinStats) -> BinStats {
-    std::array::from_fn(|channel| first[channel] - second[channel])
-}
 
 /// A set of codes that tells each one's rank in constant time (Jacobson, 1989).
 struct CodeSet {
@@ -122,7 +69,7 @@ impl CodeSet {
 pub struct LevelHistogram {
     pub feature: u32,
     set: CodeSet,
-    /// By rank in the set.
+    /// By rank in the set, each with its [`MIN_ROWS`].
     bins: Vec<BinStats>,
     pub tally: LevelTally,
 }
@@ -140,38 +87,44 @@ impl LevelHistogram {
         let n_blocks = (rows.len() / min_block_rows).clamp(1, MAX_BLOCKS);
         let blocks = rows.chunks(rows.len().div_ceil(n_blocks).max(1));
         let by_block = runtime.map_brief(CELLS_PER_ROW * rows.len(), blocks, |block| {
-            dispatch!(runtime.level, _ => add_rows(&set, &column.codes, block, derivatives))
+            dispatch!(runtime.level, simd => add_rows(simd, &set, column, block, derivatives))
         });
         let mut by_block = by_block.into_iter();
         let mut bins = by_block.next().unwrap_or_default();
-        let tally = dispatch!(runtime.level, _ => {
+        let tally = dispatch!(runtime.level, simd => {
             for of_block in by_block {
-                for (sum, term) in bins.iter_mut().zip(of_block) {
+                for (sum, mut term) in bins.iter_mut().zip(of_block) {
+                    term[MIN_ROWS] = 0.0;
                     *sum = add_bin_stats(*sum, term);
                 }
             }
-            let mut tally = LevelTally::default();
-            for (&bin, &code) in bins.iter().zip(&set.codes) {
-                tally.add(bin, column.min_rows[code as usize]);
-            }
-            tally
+            LevelTally::of(simd, &bins, 1)
         });
         Self { feature, set, bins, tally }
     }
 
     /// Takes off some of the node's rows, given their histogram.
-    pub fn subtract(&mut self, part: &Self, column: &PooledCodes, runtime: &Runtime) {
+    pub fn subtract(&mut self, part: &Self, runtime: &Runtime) {
         let Self { set, bins, tally, .. } = self;
-        dispatch!(runtime.level, _ => {
-            let (mut old, mut new) = (LevelTally::default(), LevelTally::default());
-            for (&term, &code) in part.bins.iter().zip(&part.set.codes) {
-                // A part has all the codes only if the whole does.
-                let (bin, min_rows) = (&mut bins[set.rank(code)], column.min_rows[code as usize]);
-                old.add(*bin, min_rows);
-                *bin = if bin[ROWS] == term[ROWS] { EMPTY_BIN } else { difference(*bin, term) };
-                new.add(*bin, min_rows);
+        let tile_bins = TILE_BINS.min(part.bins.len());
+        let [mut old, mut new] = [(); 2].map(|()| bytemuck::zeroed_vec::<BinStats>(tile_bins));
+        dispatch!(runtime.level, simd => {
+            let stats_only = f64x4::from_slice(simd, &[1.0, 1.0, 1.0, 0.0]);
+            let limit_only = f64x4::splat(simd, 1.0) - stats_only;
+            for (terms, codes) in part.bins.chunks(TILE_BINS).zip(part.set.codes.chunks(TILE_BINS)) {
+                for (((term, &code), old), new) in terms.iter().zip(codes).zip(&mut old).zip(&mut new) {
+                    // A part has all the codes only if the whole does.
+                    let bin = &mut bins[set.rank(code)];
+                    *old = *bin;
+                    let rest = f64x4::from_slice(simd, bin) - f64x4::from_slice(simd, term) * stats_only;
+                    // A bin that is left without rows is cleared of rounding errors too.
+                    let has_rows = f64x4::splat(simd, bin[ROWS]).simd_gt(term[ROWS]);
+                    *new = has_rows.select(rest, rest * limit_only).to_array();
+                    *bin = *new;
+                }
+                let len = terms.len();
+                tally.replace(LevelTally::of(simd, &old[..len], 1), LevelTally::of(simd, &new[..len], 1));
             }
-            tally.replace(old, new);
         });
     }
 
@@ -181,21 +134,27 @@ impl LevelHistogram {
     }
 }
 
-/// The bins of the codes in `set`, given each row's code.
+/// The bins of the codes in `set`.
 #[inline(always)]
-fn add_rows(
+fn add_rows<S: Simd>(
+    simd: S,
     set: &CodeSet,
-    codes: &[u32],
+    column: &PooledCodes,
     rows: &[u32],
     derivatives: &[Derivatives],
 ) -> Vec<BinStats> {
     let mut bins: Vec<BinStats> = bytemuck::zeroed_vec(set.codes.len());
+    for (bin, &code) in bins.iter_mut().zip(&set.codes) {
+        *bin = [0.0, 0.0, 0.0, column.min_rows[code as usize].into()];
+    }
+    let codes = &column.codes[..];
     for (index, &row) in rows.iter().enumerate() {
         if let Some(&coming) = rows.get(index + PREFETCH_DISTANCE) {
             prefetch(derivatives, coming as usize);
         }
         let bin = &mut bins[set.rank(codes[row as usize])];
-        *bin = add_bin_stats(*bin, derivatives[row as usize].bin_stats());
+        let row_stats = f64x4::from_slice(simd, &derivatives[row as usize].bin_stats());
+        *bin = (f64x4::from_slice(simd, bin) + row_stats).to_array();
     }
     bins
 }

@@ -7,7 +7,8 @@
 //! - [`columns`]: each feature's codes. [`router`] splits a [`row_set`] by them.
 //! - [`table`], [`bundles`], [`dense_bins`], [`sparse_bins`]: the same codes row by row.
 //! - [`builder`]: the [`histograms`] of a list of rows, by way of [`packed_bins`] if they are many.
-//! - [`levels`]: the histograms of features with more levels than a byte holds.
+//! - [`levels`]: the histograms of features with more levels than a byte holds. A [`level_tally`] bounds
+//!   their gain, and [`level_buckets`] spare the search most of its sorting.
 //! - [`bounds`], [`edges`]: the most that each feature could gain.
 //! - [`search`]: the best split among them.
 
@@ -18,6 +19,8 @@ mod columns;
 mod dense_bins;
 mod edges;
 mod histograms;
+mod level_buckets;
+mod level_tally;
 mod levels;
 mod packed_bins;
 mod router;
@@ -101,6 +104,13 @@ impl LeafSets {
     }
 }
 
+#[derive(Clone, Copy)]
+pub struct Growth {
+    pub max_leaves: Option<usize>,
+    /// Whether other threads may come to be free, and divide leaves ahead. The tree is the same either way.
+    pub has_helpers: bool,
+}
+
 pub struct GradientHistogramSplitter<'a> {
     context: TreeContext<'a, Newton>,
     table: &'a BinnedTable,
@@ -158,7 +168,7 @@ impl GradientHistogramSplitter<'_> {
         root: &RootRows,
         derivatives: &[Derivatives],
         empty: &Tree,
-        max_leaves: Option<usize>,
+        growth: Growth,
         seed: u64,
     ) -> Result<(Tree, LeafSets)> {
         let runtime = context.runtime;
@@ -169,8 +179,9 @@ impl GradientHistogramSplitter<'_> {
         let stats = splitter.build_from_rows(&root.list, 0, &all);
         let root =
             GradientNode { rows: root.rows.clone(), stats, node_context: NodeContext::root(seed) };
+        let Growth { max_leaves, has_helpers } = growth;
         let tree = match max_leaves {
-            Some(max_leaves) if runtime.threads() > 1 => {
+            Some(max_leaves) if has_helpers => {
                 grow_with_lookahead(&splitter, root, empty, max_leaves, &table.gain_cutoff, runtime)
             }
             _ => grow(&splitter, root, empty, max_leaves, runtime),
@@ -261,7 +272,7 @@ impl GradientHistogramSplitter<'_> {
         }
         let cells = levels::CELLS_PER_ROW * smaller_rows.len() * levels.len();
         let subtract = |(whole, part): (&mut LevelHistogram, _)| {
-            whole.subtract(part, self.table.pooled(whole.feature), runtime);
+            whole.subtract(part, runtime);
         };
         let (histograms, _) = runtime.join_brief(
             cells,
@@ -326,6 +337,21 @@ impl Splitter for GradientHistogramSplitter<'_> {
     fn cells(&self, node: &GradientNode) -> usize {
         let n_features = self.table.slots.len() + node.stats.levels.len();
         usize::from(node.stats.is_searched()) * node.rows.in_bag.len() * n_features
+    }
+
+    fn max_gain(&self, node: &GradientNode) -> Option<f64> {
+        let NodeHistograms { histograms, levels, .. } = &node.stats;
+        if !levels.is_empty() || histograms.is_empty() {
+            return None;
+        }
+        let mut greatest = 0.0;
+        for feature in histograms.iter().flat_map(|group| &group.features) {
+            if feature.is_present() && feature.max_gain.is_nan() {
+                return None;
+            }
+            greatest = if feature.max_gain > greatest { feature.max_gain } else { greatest };
+        }
+        Some(greatest)
     }
 
     fn finish_leaf(&self, node: &GradientNode) {

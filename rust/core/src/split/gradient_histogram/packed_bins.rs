@@ -83,18 +83,22 @@ fn add_packed<const BUNDLES: usize>(
 ) -> GradientSums {
     let packed = &mut packed[..BUNDLES];
     let mut sums = GradientSums::default();
-    for (index, &row) in rows.iter().enumerate().take(count) {
-        if let Some(&coming) = rows.get(index + PREFETCH_DISTANCE) {
+    let to_add = &rows[..count.min(rows.len())];
+    let coming = rows.get(PREFETCH_DISTANCE..).unwrap_or_default();
+    // The last rows have none to prefetch. They prefetch themselves, which keeps a test out of the loop.
+    let last = &to_add[coming.len().min(to_add.len())..];
+    for (rows, coming) in [(to_add, coming), (last, last)] {
+        for (&row, &coming) in rows.iter().zip(coming) {
             bytes.prefetch(coming);
             prefetch(derivatives, coming as usize);
-        }
-        let sample = derivatives[row as usize];
-        sums.add_row(sample);
-        // Adding zero to the gradient makes the pair one vector operation.
-        let terms = [sample.hessian + ONE_ROW, sample.gradient + 0.0];
-        for (histogram, &code) in packed.iter_mut().zip(bytes.of::<BUNDLES>(row)) {
-            let bin = &mut histogram.bins[usize::from(code)];
-            *bin = [bin[0] + terms[0], bin[1] + terms[1]];
+            let sample = derivatives[row as usize];
+            sums.add_row(sample);
+            // Adding zero to the gradient makes the pair one vector operation.
+            let terms = [sample.hessian + ONE_ROW, sample.gradient + 0.0];
+            for (histogram, &code) in packed.iter_mut().zip(bytes.of::<BUNDLES>(row)) {
+                let bin = &mut histogram.bins[usize::from(code)];
+                *bin = [bin[0] + terms[0], bin[1] + terms[1]];
+            }
         }
     }
     sums

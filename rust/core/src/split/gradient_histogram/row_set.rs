@@ -10,7 +10,7 @@ use fearless_simd::{dispatch, prelude::*};
 
 use super::router::Router;
 use crate::kernel::Mask;
-use crate::runtime::Runtime;
+use crate::runtime::{Runtime, claim};
 use crate::split::Siblings;
 
 /// A set is held as a list if it has fewer than one in this many of the table's rows.
@@ -142,7 +142,8 @@ fn list_bits(words: &[u64], len: usize, runtime: &Runtime) -> Vec<u32> {
         let out = unwritten.split_off_mut(..count as usize).expect("`len` counts the bits");
         ((block * BLOCK_ROWS) as u32, words, out)
     });
-    runtime.map_brief(CELLS_PER_WORD * words.len() + len / 4, blocks, |(first_row, words, out)| {
+    runtime.map_brief(words.len() + len / 16, blocks, |(first_row, words, out)| {
+        claim(out);
         dispatch!(runtime.level, simd => write_rows(simd, first_row, words, out));
     });
     rows
@@ -195,7 +196,8 @@ fn write_rows<S: Simd>(simd: S, first_row: u32, words: &[u64], out: &mut [u32]) 
 pub fn write_labels(sets: &[(u32, RowSet)], labels: &mut [u32], runtime: &Runtime) {
     let Some(largest) = sets.iter().max_by_key(|(_, set)| set.len()) else { return };
     // Each block looks at every set, which must cost little beside visiting its rows.
-    let block_rows = (BLOCK_ROWS / 4).max(64 * sets.len());
+    let block_rows = runtime.brief_task_rows(labels.len(), BLOCK_ROWS / 4);
+    let block_rows = block_rows.min(2 * BLOCK_ROWS).max(64 * sets.len());
     runtime.map_brief(
         labels.len(),
         labels.chunks_mut(block_rows).enumerate(),

@@ -8,7 +8,9 @@ use smallvec::SmallVec;
 
 use super::bounds::NodeBounder;
 use super::histograms::{FeatureHistogram, GroupHistograms, sum_of_bins};
-use super::levels::{LevelHistogram, LevelTally};
+use super::level_buckets;
+use super::level_tally::LevelTally;
+use super::levels::LevelHistogram;
 use super::table::{BinnedTable, Slot};
 use super::{BinStats, EMPTY_BIN, ROWS};
 use crate::criterion::{Newton, add_bin_stats};
@@ -119,8 +121,12 @@ fn bound_levels(
     sampled: SampledFeature,
     tally: &LevelTally,
 ) -> f64 {
-    let gain_between = tally.max_leaf_gains() - bounder.edges.node_gain + bounder.margin;
-    category::bound_net_gain_of_groups(evaluator, sampled, tally.n_groups(), gain_between)
+    category::bound_net_gain_of_groups(
+        evaluator,
+        sampled,
+        tally.n_groups(),
+        bounder.gain_between(tally),
+    )
 }
 
 /// Whether a split that gains no more than `bound` could be the node's.
@@ -135,12 +141,15 @@ fn search_pooled_codes(
     histogram: &LevelHistogram,
     best: &mut BestSplit,
 ) {
-    if could_win(evaluator, bound_levels(evaluator, bounder, sampled, &histogram.tally), best) {
-        let pooled_code = bounder.table.pooled(sampled.feature).pooled_code();
-        let (codes, bins) = histogram.bins();
-        let codes =
-            codes.iter().map(|&code| if code > pooled_code { Entry::MISSING } else { code });
-        let (side, stats) = (&mut evaluator.side(&[]), bins.as_flattened());
+    let tally = &histogram.tally;
+    if !could_win(evaluator, bound_levels(evaluator, bounder, sampled, tally), best) {
+        return;
+    }
+    let pooled_code = bounder.table.pooled(sampled.feature).pooled_code();
+    let (codes, bins) = histogram.bins();
+    let codes = codes.iter().map(|&code| if code > pooled_code { Entry::MISSING } else { code });
+    let (side, stats) = (&mut evaluator.side(&[]), bins.as_flattened());
+    if tally.n_groups() < level_buckets::MIN_GROUPS || evaluator.context.limits.random_splits {
         category::search_pooled_levels(
             evaluator,
             side,
@@ -150,6 +159,10 @@ fn search_pooled_codes(
             Some(pooled_code),
             best,
         );
+    } else {
+        let merged =
+            level_buckets::merge(evaluator, bins, tally.n_groups(), bounder.gain_between(tally));
+        category::search_merged_groups(evaluator, side, sampled, codes, stats, merged, best);
     }
 }
 
@@ -161,11 +174,15 @@ fn search_byte_codes(
     best: &mut BestSplit,
 ) {
     let min_rows = evaluator.context.limits.levels[sampled.feature as usize].min_rows.max(1);
-    let mut tally = LevelTally::default();
-    for (code, &bin) in bins.iter().enumerate() {
-        // Missing values are never pooled.
-        tally.add(bin, if code + 1 < bins.len() { min_rows } else { 1 });
-    }
+    let (levels, missing) = bins.split_at(bins.len() - 1);
+    let tally = dispatch!(evaluator.context.runtime.level, simd => {
+        let mut tally = LevelTally::of(simd, levels, min_rows);
+        if missing[0][ROWS] > 0.0 {
+            // Missing values are never pooled.
+            tally.replace(LevelTally::default(), LevelTally::of(simd, missing, 1));
+        }
+        tally
+    });
     if tally.n_groups() < 2 {
         return;
     }
