@@ -151,3 +151,15 @@ def test_wide_weights_give_the_trees_of_histograms_that_are_never_subtracted(los
     plainly = dtrs.dask.HistGradientBoostingRegressor(**model.get_params())
     fit_in_blocks(plainly, X, y, weights)
     assert_allclose(model.fit(X, y, weights).predict(X), plainly.predict(X), rtol=1e-7)
+
+
+def test_no_split_on_levels_loses_under_l2():
+    """A loss must not turn into a gain where chance explains more than the whole of it."""
+    X, y = many_levels(30_000, 3000, 0.5)
+    model = regressor(learning_rate=0.5, l2_regularization=30.0)
+    plainly = dtrs.dask.HistGradientBoostingRegressor(**model.get_params())
+    fit_in_blocks(plainly, X, y)
+    for member in [*model.fit(X, y).estimators_[:, 0], *plainly.estimators_[:, 0]]:
+        tree = member.tree_
+        costs, inner = tree.impurity * tree.n_node_samples, tree.feature >= 0
+        assert (costs > costs[tree.children_left] + costs[tree.children_right])[inner].all()

@@ -107,6 +107,9 @@ pub fn fit_boosting(
     let initial_scores = row_major(&initial_scores)?;
     fit_ensemble(rows, &params, threads, &seeds, ccp_alpha, |data, spec, runtime, callbacks| {
         let on_round = |round| callbacks.report(&on_round, round);
-        dtrs_core::fit_boosting(data, spec, &boosting, initial_scores, runtime, on_round)
+        let fit =
+            || dtrs_core::fit_boosting(data, spec, &boosting, initial_scores, runtime, on_round);
+        // This keeps Python's state for the thread, which every round's callback would make and free.
+        Python::attach(|py| py.detach(fit))
     })
 }

@@ -52,8 +52,13 @@ pub fn grow_with_lookahead<S: Splitter<Node: Send, Plan: Send> + Sync>(
         n_offers: 0,
         error: None,
     };
-    let lookahead =
-        Lookahead { splitter, min_shared_cells: SHARED_CELLS_PER_THREAD * runtime.threads(), region: &region, state: Mutex::new(state), n_finished: 0.into() };
+    let lookahead = Lookahead {
+        splitter,
+        min_shared_cells: SHARED_CELLS_PER_THREAD * runtime.threads(),
+        region: &region,
+        state: Mutex::new(state),
+        n_finished: 0.into(),
+    };
     let root = lookahead.search(root);
     lookahead.state().add(root, u64::MAX);
     let tree = rayon::in_place_scope(|scope| {
@@ -176,8 +181,9 @@ impl<'a, S: Splitter<Node: Send, Plan: Send> + Sync> Lookahead<'a, S> {
             self.splitter.finish_leaf(&node);
         }
         let is_shared = self.splitter.cells(&node) >= self.min_shared_cells;
-        let divisible =
-            split.map(|split| Box::new(Divisible { node, split, is_shared, division: self.region.fork() }));
+        let divisible = split.map(|split| {
+            Box::new(Divisible { node, split, is_shared, division: self.region.fork() })
+        });
         Searched { description, value, divisible }
     }
 

@@ -26,7 +26,8 @@ use crate::runtime::Runtime;
 use crate::split::layout::suits_gradient_histograms;
 use crate::split::node_context::NodeContext;
 use crate::split::{
-    BinnedColumn, BinnedTable, GradientHistogramSplitter, Growth, LeafRows, RootRows, Rows, Shortcuts,
+    BinnedColumn, BinnedTable, GradientHistogramSplitter, Growth, LeafRows, RootRows, Rows,
+    Shortcuts,
 };
 use crate::{Error, Result};
 
@@ -119,7 +120,8 @@ impl BoostingRows for Booster<'_> {
     fn grow_trees(&mut self, seeds: &[u64], leaf_update: LeafUpdate) -> Result<Vec<Tree>> {
         let mut leaves = std::mem::take(&mut self.leaves);
         let tasks: Vec<_> = seeds.iter().zip(&self.derivatives).zip(&mut leaves).collect();
-        let (threads, n_unstarted) = (self.trainer.runtime.threads(), AtomicUsize::new(tasks.len()));
+        let (threads, n_unstarted) =
+            (self.trainer.runtime.threads(), AtomicUsize::new(tasks.len()));
         let fit = |((&seed, derivatives), leaves): ((_, &Vec<_>), &mut Vec<_>)| {
             // Until the round's last trees, every thread has one of its own.
             let has_helpers = threads > 1 && n_unstarted.fetch_sub(1, Ordering::Relaxed) <= threads;
@@ -367,11 +369,7 @@ impl<'a> Booster<'a> {
             seed,
         )?;
         let tree = self.spec.pruned(source.with_real_thresholds(tree));
-        let leaf_of = |position: usize| {
-            let id = self.rows.ids[position] as usize;
-            tree.descend(0, |feature| source.features.get(feature, id)) as u32
-        };
-        leaf_sets.write_leaves(leaf_of, leaves, runtime);
+        leaf_sets.write_leaves(&tree, leaves, runtime);
         Ok(tree)
     }
 

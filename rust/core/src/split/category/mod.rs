@@ -21,6 +21,7 @@ use crate::kernel::Entry;
 use crate::math::rng::{Rng, feature_rng};
 pub use groups::MergedGroups;
 use groups::{LevelGroups, LevelSplit};
+pub use order::by_key;
 use subsets::{Subset, SubsetSearch};
 
 /// The most groups whose subsets are all tried, if sides are measured from bin stats and if from rows.
@@ -152,8 +153,9 @@ fn search_groups<C: Criterion>(
     let net_gain_to_beat = best.gain_to_beat(sampled, Missing::Right, 0);
     let gain_to_beat = if chance_share < 1.0 {
         net_gain_to_beat / (1.0 - chance_share)
-    } else if net_gain_to_beat < 0.0 {
-        // Chance explains the whole gain, but the best split so far is no better.
+    } else if C::HAS_IMPURITY && net_gain_to_beat < 0.0 {
+        // Chance explains the whole gain, but the best split so far is no better. Boosting takes no such split,
+        // and under `l2` a loss times a share below zero would pass for a gain.
         f64::NEG_INFINITY
     } else {
         return;

@@ -2,8 +2,10 @@
 
 use super::groups::LevelGroups;
 use crate::criterion::{Criterion, Side};
+use crate::kernel::{Entry, sort_entries, sortable};
 
 const POWER_ITERATIONS: usize = 12;
+const MIN_RADIX_SORTED: usize = 256;
 /// Keys tie if they differ by no more than this share of their mean deviation.
 const KEY_TOLERANCE: f64 = 1.0 / (1u64 << 44) as f64;
 
@@ -33,10 +35,28 @@ pub fn by_prediction<C: Criterion>(groups: &LevelGroups<C>, side: &mut C::Side<'
     if keys.len() > groups.len() {
         keys = principal_component(&mut keys, &weights);
     }
-    let mut order: Vec<usize> = (0..groups.len()).collect();
-    order.sort_by(|&a, &b| keys[a].total_cmp(&keys[b]));
+    by_key(&keys, mean_deviation(&keys, &weights))
+}
+
+/// The indices of `keys` in increasing order of key. `deviation` is how far they typically are from their mean.
+pub fn by_key(keys: &[f64], deviation: f64) -> Vec<usize> {
+    let compare = |&a: &usize, &b: &usize| keys[a].total_cmp(&keys[b]);
+    let mut order: Vec<usize> = (0..keys.len()).collect();
+    if keys.len() < MIN_RADIX_SORTED {
+        order.sort_by(compare);
+    } else {
+        // A radix sort by the keys' leading bits leaves only short runs to compare.
+        let entry = |(index, &key): (usize, &f64)| Entry::new(sortable(key as f32) >> 8, index);
+        let mut entries: Vec<Entry> = keys.iter().enumerate().map(entry).collect();
+        sort_entries(&mut entries);
+        order.iter_mut().zip(&entries).for_each(|(index, entry)| *index = entry.row());
+        let mut unsorted = &mut order[..];
+        for run in entries.chunk_by(|a, b| a.rank() == b.rank()) {
+            unsorted.split_off_mut(..run.len()).expect("the runs cover the order").sort_by(compare);
+        }
+    }
     // A limit on leaves can force a cut between equal keys, whose rounding depends on how rows are held.
-    let tolerance = KEY_TOLERANCE * mean_deviation(&keys, &weights);
+    let tolerance = KEY_TOLERANCE * deviation;
     for tied in order.chunk_by_mut(|&a, &b| keys[b] - keys[a] <= tolerance) {
         tied.sort_unstable();
     }

@@ -133,12 +133,19 @@ impl HistogramBuilder<'_> {
         let BinnedTable { sections, slots, n_bins, .. } = self.table;
         let is_dense = matches!(sections[group.section].storage, BinStorage::Dense(_));
         let stats_of = |&row: &u32| self.derivatives[row as usize].bin_stats();
-        (is_dense && self.rows.len() * slots.len() <= *n_bins).then(|| self.rows.iter().map(stats_of).collect())
+        (is_dense && self.rows.len() * slots.len() <= *n_bins)
+            .then(|| self.rows.iter().map(stats_of).collect())
     }
 
     /// Takes the rows, which have `row_stats`, off a dense feature's bins.
     #[inline(always)]
-    pub(super) fn subtract_rows<S: Simd>(&self, simd: S, feature: u32, row_stats: &[BinStats], bins: &mut [BinStats]) {
+    pub(super) fn subtract_rows<S: Simd>(
+        &self,
+        simd: S,
+        feature: u32,
+        row_stats: &[BinStats],
+        bins: &mut [BinStats],
+    ) {
         let codes = self.table.columns[feature as usize].bytes();
         for (&row, stats) in self.rows.iter().zip(row_stats) {
             let bin = &mut bins[usize::from(codes[row as usize])];

@@ -194,8 +194,10 @@ impl DenseBins {
             windows.extend(layout.windows.iter().map(window));
         }
 
-        let bytes =
-            RowBytes { bytes: &self.bytes[layouts[0].first_bundle..], stride: self.bytes_per_row as u8 };
+        let bytes = RowBytes {
+            bytes: &self.bytes[layouts[0].first_bundle..],
+            stride: self.bytes_per_row as u8,
+        };
         let sums = if may_pack && rows.len() >= MIN_PACKED_ROWS {
             let n_codes =
                 Vec::from_iter(layouts.iter().flat_map(|layout| &layout.n_joint_codes).copied());

@@ -9,7 +9,7 @@ use std::hint::select_unpredictable;
 use super::level_tally::MIN_ROWS;
 use super::{BinStats, EMPTY_BIN, ROWS};
 use crate::criterion::{GRADIENT, HESSIAN, Newton, add_bin_stats};
-use crate::split::category::MergedGroups;
+use crate::split::category::{MergedGroups, by_key};
 use crate::split::evaluator::{SideScore, SplitEvaluator};
 use crate::split::histogram::BOUND_MARGIN;
 
@@ -44,8 +44,13 @@ impl Scale {
     }
 
     fn centre(&self, bucket: usize) -> f64 {
-        let (sign, steps) = if bucket < Self::HALF { (-1.0, Self::HALF - 1 - bucket) } else { (1.0, bucket - Self::HALF) };
-        let distance = f64::from_bits(1f64.to_bits() + ((2 * steps as u64 + 1) << (Self::SHIFT - 1)));
+        let (sign, steps) = if bucket < Self::HALF {
+            (-1.0, Self::HALF - 1 - bucket)
+        } else {
+            (1.0, bucket - Self::HALF)
+        };
+        let distance =
+            f64::from_bits(1f64.to_bits() + ((2 * steps as u64 + 1) << (Self::SHIFT - 1)));
         self.middle + sign * (distance - 1.0) / self.unit
     }
 }
@@ -97,14 +102,18 @@ pub fn merge(
     if let Some(bucket) = pool_bucket.filter(|&bucket| is_open[bucket]) {
         first_pooled =
             indexed.clone().position(|(_, (bucket, bin))| bucket == POOL && bin[ROWS] > 0.0);
-        opened.extend(first_pooled.map(|index| (bucket, key(&pool), index)));
+        let index = first_pooled.expect("the pool has rows");
+        opened
+            .insert(opened.partition_point(|member| member.2 < index), (bucket, key(&pool), index));
     }
-    opened.sort_unstable_by(|a, b| a.1.total_cmp(&b.1).then(a.2.cmp(&b.2)));
+    let mut order = by_key(&Vec::from_iter(opened.iter().map(|member| member.1)), spread);
+    // Keys that tie may lie on both sides of the edge between two buckets.
+    order.sort_by_key(|&member| opened[member].0);
 
     let mut groups: Vec<BinStats> = Vec::with_capacity(N_BUCKETS + opened.len());
     let mut group_of_bucket = [0; 256];
     let mut opened_groups = Vec::with_capacity(opened.len());
-    let mut members = opened.into_iter().peekable();
+    let mut members = order.into_iter().map(|member| opened[member]).peekable();
     for (bucket, &sums) in buckets[..N_BUCKETS].iter().enumerate() {
         group_of_bucket[bucket] = groups.len() as u32;
         groups.extend((!is_open[bucket] && sums[ROWS] > 0.0).then_some(sums));
@@ -135,7 +144,8 @@ pub fn merge(
 fn open_buckets(
     evaluator: &SplitEvaluator<Newton>,
     buckets: &[BinStats],
-    gains_apart: &[f64], centres: &[f64],
+    gains_apart: &[f64],
+    centres: &[f64],
     mean: f64,
 ) -> Vec<bool> {
     let running_sum = |sum: &mut BinStats, bucket: &BinStats| {

@@ -31,6 +31,8 @@ mod table;
 
 use std::sync::{Mutex, PoisonError};
 
+use smallvec::SmallVec;
+
 use super::candidate::{SplitCandidate, SplitPosition};
 use super::evaluator::SplitEvaluator;
 use super::histogram::{LastBuild, Subtraction};
@@ -88,18 +90,25 @@ impl RootRows {
 }
 
 /// Sets of rows that share a leaf. Together they hold each of the table's rows once.
-pub struct LeafSets(Vec<RowSet>);
+pub struct LeafSets(Vec<(Branches, RowSet)>);
+
+/// The way from the root to a node: at each split, whether it goes right.
+type Branches = SmallVec<[bool; 32]>;
 
 impl LeafSets {
-    /// Writes each row's leaf. `leaf_of` is only asked about one row of each set.
-    pub fn write_leaves(
-        self,
-        leaf_of: impl Fn(usize) -> u32,
-        leaves: &mut [u32],
-        runtime: &Runtime,
-    ) {
-        let with_leaf = |rows: RowSet| Some((leaf_of(rows.first()?), rows));
-        let sets: Vec<_> = self.0.into_iter().filter_map(with_leaf).collect();
+    /// Writes each row's leaf in the `tree` that was grown, which may since have been pruned.
+    pub fn write_leaves(self, tree: &Tree, leaves: &mut [u32], runtime: &Runtime) {
+        let step = |index: usize, &goes_right: &bool| {
+            let node = &tree.nodes[index];
+            if node.test.is_some() {
+                node.children().start + usize::from(goes_right)
+            } else {
+                index
+            }
+        };
+        let with_leaf =
+            |(branches, rows): (Branches, _)| (branches.iter().fold(0, step) as u32, rows);
+        let sets: Vec<_> = self.0.into_iter().map(with_leaf).collect();
         row_set::write_labels(&sets, leaves, runtime);
     }
 }
@@ -116,13 +125,14 @@ pub struct GradientHistogramSplitter<'a> {
     table: &'a BinnedTable,
     /// By row of the table.
     derivatives: &'a [Derivatives],
-    leaf_sets: Mutex<Vec<RowSet>>,
+    leaf_sets: Mutex<Vec<(Branches, RowSet)>>,
 }
 
 pub struct GradientNode {
     rows: NodeRows,
     stats: NodeHistograms,
     node_context: NodeContext,
+    branches: Branches,
 }
 
 #[derive(Clone)]
@@ -177,8 +187,12 @@ impl GradientHistogramSplitter<'_> {
         let pooled_features = table.pooled_features.clone();
         let all = Wanted { slots: vec![true; table.slots.len()], pooled_features };
         let stats = splitter.build_from_rows(&root.list, 0, &all);
-        let root =
-            GradientNode { rows: root.rows.clone(), stats, node_context: NodeContext::root(seed) };
+        let root = GradientNode {
+            rows: root.rows.clone(),
+            stats,
+            node_context: NodeContext::root(seed),
+            branches: Branches::new(),
+        };
         let Growth { max_leaves, has_helpers } = growth;
         let tree = match max_leaves {
             Some(max_leaves) if has_helpers => {
@@ -351,12 +365,15 @@ impl Splitter for GradientHistogramSplitter<'_> {
             }
             greatest = if feature.max_gain > greatest { feature.max_gain } else { greatest };
         }
-        Some(greatest)
+        // A leaf that has no split should free its histograms at once.
+        (greatest > 0.0).then_some(greatest)
     }
 
     fn finish_leaf(&self, node: &GradientNode) {
         let NodeRows { in_bag, left_out } = node.rows.clone();
-        self.leaf_sets.lock().unwrap_or_else(PoisonError::into_inner).extend([in_bag, left_out]);
+        let sets = [in_bag, left_out].into_iter().filter(|rows| rows.len() > 0);
+        let sets = sets.map(|rows| (Branches::from_slice(&node.branches), rows));
+        self.leaf_sets.lock().unwrap_or_else(PoisonError::into_inner).extend(sets);
     }
 
     fn search(&self, node: &mut GradientNode) -> Option<Split<SplitOnCodes>> {
@@ -407,12 +424,13 @@ impl Splitter for GradientHistogramSplitter<'_> {
         let summaries = [&left_stats.summary, &right_stats.summary];
         let [left_context, right_context] =
             node.node_context.children(&self.context, test_on_codes.feature, summaries);
-        out.push(GradientNode { rows: left_rows, stats: left_stats, node_context: left_context });
-        out.push(GradientNode {
-            rows: right_rows,
-            stats: right_stats,
-            node_context: right_context,
-        });
+        let child = |rows, stats, node_context, goes_right| {
+            let mut branches = Branches::from_slice(&node.branches);
+            branches.push(goes_right);
+            GradientNode { rows, stats, node_context, branches }
+        };
+        out.push(child(left_rows, left_stats, left_context, false));
+        out.push(child(right_rows, right_stats, right_context, true));
         Ok(())
     }
 }

@@ -89,16 +89,6 @@ impl RowSet {
         }
     }
 
-    pub fn first(&self) -> Option<usize> {
-        match self {
-            Self::Bits { words, .. } => {
-                let index = words.iter().position(|&word| word != 0)?;
-                Some(64 * index + words[index].trailing_zeros() as usize)
-            }
-            Self::List(rows) => rows.first().map(|&row| row as usize),
-        }
-    }
-
     /// Writes `label` for the set's rows. `labels` are those from `first_row` on, which is a multiple of 64.
     #[inline(always)]
     fn write_label<S: Simd>(&self, simd: S, label: u32, first_row: usize, labels: &mut [u32]) {

@@ -1,7 +1,7 @@
 //! A node's best split, from its histograms and their bounds.
 //!
 //! The bounds are so tight that usually one edge of one feature is left to evaluate. Where constraints refuse
-//! that edge, or many edges tie, the shared [histogram search](crate::split::histogram) takes over.
+//! that edge, or many edges tie, every edge is evaluated.
 
 use fearless_simd::{dispatch, prelude::*};
 use smallvec::SmallVec;
@@ -19,7 +19,7 @@ use crate::split::candidate::{BestSplit, Missing, SampledFeature, SplitCandidate
 use crate::split::category;
 use crate::split::evaluator::{SideScore, SplitEvaluator};
 use crate::split::histogram::{
-    FeatureBound, Histogram, HistogramSearch, search_promising_features, search_random_edge,
+    FeatureBound, Histogram, search_promising_features, search_random_edge,
 };
 use crate::split::sampling::search_sampled_features;
 
@@ -231,6 +231,10 @@ fn search_numeric(
     let others_bound = histogram.max_gain - LEADING_MARGINS * bounder.margin;
     let leading_leaf_gains = others_bound - bounder.margin + bounder.edges.node_gain;
     let direction = evaluator.context.limits.direction(sampled.feature);
+    // In a node that is all but pure, no gain stands out from the margin.
+    if others_bound < 0.0 && histogram.max_gain > 0.0 {
+        return search_every_edge(evaluator, sampled, histogram, all_bins, best);
+    }
     let mut evaluated_all_leading = true;
     dispatch!(evaluator.context.runtime.level, simd => {
         for &missing in Missing::sides(missing_stats[ROWS] > 0.0) {
@@ -260,8 +264,64 @@ fn search_numeric(
         }
     });
     if !(evaluated_all_leading && others_bound <= best.gain_floor()) {
-        let histogram = view(&evaluator.context.criterion, all_bins);
-        HistogramSearch::new(evaluator)
-            .search_numeric(sampled, &histogram, best, |_, _| unreachable!("no bin is mixed"));
+        search_every_edge(evaluator, sampled, histogram, all_bins, best);
+    }
+}
+
+fn search_every_edge(
+    evaluator: &SplitEvaluator<Newton>,
+    sampled: SampledFeature,
+    histogram: FeatureHistogram,
+    all_bins: &[BinStats],
+    best: &mut BestSplit,
+) {
+    let missing_stats = all_bins[all_bins.len() - 1];
+    // The bins that have rows. The edge after an empty one parts the rows just as the edge before it does.
+    let (mut filled, mut n_filled) = ([0u8; 256], 0);
+    for bin in histogram.filled() {
+        filled[n_filled % 256] = bin as u8;
+        n_filled += usize::from(all_bins[bin][ROWS] > 0.0);
+    }
+    let filled = &filled[..n_filled];
+    let direction = evaluator.context.limits.direction(sampled.feature);
+    let side = &mut evaluator.side(&[]);
+    let min_leaf_rows = f64::from(evaluator.context.limits.min_leaf_rows);
+    for &missing in Missing::sides(missing_stats[ROWS] > 0.0) {
+        let missing_on = |side| if missing == side { missing_stats } else { EMPTY_BIN };
+        // Each side is summed from its own end.
+        let mut sum = missing_on(Missing::Right);
+        let add = |&bin: &u8| {
+            let after_bin = sum;
+            sum = add_bin_stats(sum, all_bins[usize::from(bin)]);
+            after_bin
+        };
+        let from_right: Vec<BinStats> = filled.iter().rev().map(add).collect();
+
+        let floor = best.gain_floor().max(evaluator.tolerance());
+        let mut left_stats = missing_on(Missing::Left);
+        let mut contenders = Vec::new();
+        let mut greatest = f64::NEG_INFINITY;
+        for (&bin, right_stats) in filled.iter().zip(from_right.iter().rev()) {
+            left_stats = add_bin_stats(left_stats, all_bins[usize::from(bin)]);
+            if left_stats[ROWS] < min_leaf_rows || right_stats[ROWS] < min_leaf_rows {
+                continue;
+            }
+            let left = SideScore::of_stats(side, &left_stats, direction);
+            let right = SideScore::of_stats(side, right_stats, direction);
+            if left.gain_term + right.gain_term > floor.max(greatest - evaluator.tolerance()) {
+                let left_rows = left_stats[ROWS] as u32;
+                let gain = evaluator.gain(left, right, left_rows, direction);
+                greatest = greatest.max(gain);
+                contenders.push((gain, left_rows, bin));
+            }
+        }
+        // The greatest gain goes first, so that ties are ties with it.
+        let first = contenders.iter().find(|(gain, ..)| *gain == greatest);
+        for &(gain, left_rows, bin) in first.into_iter().chain(&contenders) {
+            if gain > best.gain_floor() {
+                let position = SplitPosition::AfterBin(bin);
+                best.update(SplitCandidate { gain, sampled, missing, left_rows, position });
+            }
+        }
     }
 }
