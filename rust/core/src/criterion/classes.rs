@@ -318,7 +318,12 @@ impl<I: ClassImpurity, L: Label> Criterion for Classes<I, L> {
         [out.class_weights[0], out.class_weights[1]] = weights;
         (out.n_classes, out.only_channel, out.totals[0]) = (2, 1, weights[1]);
         (out.n_channels, out.multiplicity) = (1, 2.0);
-        ClassMix::of::<I>(&weights).summary(n_rows, ())
+        // Counts need no scaling, and this is the same cost as `ClassMix` finds.
+        let [first, second] = weights;
+        let class_terms = first * second;
+        let cost =
+            I::cost(ImpuritySums { majority_weight: first, minority_weight: second, class_terms });
+        Summary { rows: n_rows, weight: first + second, cost, pure: class_terms == 0.0, stats: () }
     }
 
     #[inline(always)]

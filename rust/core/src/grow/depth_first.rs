@@ -20,6 +20,7 @@ use crate::{Error, Result};
 const SUBTREE_PASSES: usize = 8;
 /// In a forest, a task must be up to this many times as large.
 const MAX_TASK_SCALE: usize = 64;
+const MAX_RESERVED_NODES: usize = 1 << 18;
 
 /// The part of a tree that one task grows.
 struct Fragment {
@@ -70,6 +71,10 @@ impl<S: Splitter<Node: Send> + Sync> Grower<'_, S> {
         // Grafting copies every node, which other trees' tasks make needless.
         let task_scale = splitter.concurrent_trees().saturating_pow(2).min(MAX_TASK_SCALE);
         let mut growing = GrowingTree::new(self.empty);
+        if task_scale > 1 {
+            // The fragment is then most of a tree, which would be copied again and again as it grew.
+            growing.reserve((2 * splitter.describe(&root).rows as usize).min(MAX_RESERVED_NODES));
+        }
         let mut subtrees = Vec::new();
         let mut pending = vec![(0, root)];
         let mut children = Vec::new();

@@ -18,6 +18,10 @@ impl GrowingTree {
         Self { tree, value: Vec::new() }
     }
 
+    pub fn reserve(&mut self, n_nodes: usize) {
+        self.tree.nodes.reserve(n_nodes);
+    }
+
     /// Puts a leaf in a slot.
     #[inline(always)]
     pub fn set_leaf<S: Splitter>(&mut self, slot: usize, splitter: &S, node: &S::Node) {

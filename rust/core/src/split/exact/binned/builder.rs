@@ -145,6 +145,8 @@ struct FullHistogram<const WIDTH: usize> {
 
 /// In place of a width that is known at compile time.
 const ANY_WIDTH: usize = 0;
+/// The width whose bins are padded.
+const PADDED_WIDTH: usize = 3;
 
 impl<C: Criterion> HistogramPass<'_, C> {
     /// Returns the histograms, which hold `lengths` sums each.
@@ -153,7 +155,7 @@ impl<C: Criterion> HistogramPass<'_, C> {
         // With few channels, and their number known, the loop needs no multiplication or bounds check.
         match self.criterion.width() {
             2 => self.run_narrow::<2>(lengths),
-            3 => self.run_narrow::<3>(lengths),
+            3 => self.run_padded(lengths),
             4 => self.run_narrow::<4>(lengths),
             _ => {
                 let mut histograms: Vec<_> = lengths.map(|length| vec![0.0; length]).collect();
@@ -183,6 +185,22 @@ impl<C: Criterion> HistogramPass<'_, C> {
             .collect()
     }
 
+    /// Three channels are padded to four, which one vector addition updates.
+    #[inline(always)]
+    fn run_padded(&self, lengths: impl Iterator<Item = usize>) -> Vec<Vec<f64>> {
+        let empty = FullHistogram { bin_stats: [[0.0; 4]; 256], _padding: [0.0; 8] };
+        let mut histograms = [empty; COLUMNS_PER_PASS];
+        self.add_rows::<PADDED_WIDTH>(
+            histograms.each_mut().map(|histogram| histogram.bin_stats.as_flattened_mut()),
+        );
+        let unpadded = |(histogram, length): (&FullHistogram<4>, usize)| {
+            let bins: Vec<_> =
+                histogram.bin_stats[..length / 3].iter().map(|&[a, b, c, _]| [a, b, c]).collect();
+            bins.into_flattened()
+        };
+        histograms.iter().zip(lengths).map(unpadded).collect()
+    }
+
     /// Chooses the loop that is unrolled for the number of columns. Surplus histograms are ignored.
     #[inline(always)]
     fn add_rows<const WIDTH: usize>(&self, [a, b, c, d]: [&mut [f64]; COLUMNS_PER_PASS]) {
@@ -209,6 +227,16 @@ impl<C: Criterion> HistogramPass<'_, C> {
         let add_row = self.criterion.stats_accumulator(self.node_stats);
         for row in 0..self.samples.len() {
             let sample = self.samples[row];
+            if WIDTH == PADDED_WIDTH {
+                let stat = |channel| self.criterion.row_stat(self.node_stats, sample, channel);
+                let row_stats = [stat(0), stat(1), stat(2), 0.0];
+                for column in 0..COLUMNS {
+                    let bin = &mut histograms[column].as_chunks_mut::<4>().0
+                        [usize::from(codes[column][row])];
+                    *bin = std::array::from_fn(|channel| bin[channel] + row_stats[channel]);
+                }
+                continue;
+            }
             for column in 0..COLUMNS {
                 add_row(histograms[column], usize::from(codes[column][row]), sample);
             }

@@ -11,7 +11,8 @@ use super::scan::{ScannedNode, Threshold};
 use crate::criterion::RowTarget;
 use crate::split::candidate::{Missing, SampledFeature};
 
-pub const MAX_ROWS: usize = 32;
+/// Counting overtakes it at about 16 rows with AVX2, and at 32 with AVX-512.
+pub const MAX_ROWS: usize = 24;
 const NO_SPLIT: f64 = -1.0;
 /// The ranks of about this many features are read before any is compared.
 const FEATURES_PER_TILE: usize = 8;
@@ -118,7 +119,6 @@ impl PairSearch {
             ..=4 => search!(f64x4, 4),
             5..=8 => search!(f64x8, 8),
             9..=16 => search!(f64x8, 16),
-            17..=24 => search!(f64x8, 24),
             _ => search!(f64x8, MAX_ROWS),
         }
     }
