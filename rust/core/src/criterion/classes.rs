@@ -6,10 +6,11 @@ use std::marker::PhantomData;
 use smallvec::SmallVec;
 
 use super::bounds::max;
+use super::class_channels::{list_sorted_classes, sorted_by_class};
 use super::class_side::ClassSide;
 use super::{
-    BinBounds, Criterion, GroupSums, Label, ListedRows, MAX_CHANNELS, PrefixSums, RowTarget,
-    Summary, SweepInput, SweepResult, TargetChannels, TwoClassCounts,
+    BinBounds, Criterion, GroupSums, Label, ListedRows, PrefixSums, RowTarget, Summary, SweepInput,
+    SweepResult, TargetChannels, TwoClassCounts,
 };
 
 /// A number for each class. Two classes need no allocation.
@@ -254,7 +255,7 @@ impl<I: ClassImpurity, L: Label> Criterion for Classes<I, L> {
         if L::WEIGHTED { bin_stats[self.n_classes] } else { bin_stats.iter().sum() }
     }
 
-    /// A channel for each class that has rows, or of two just for the lighter.
+    /// A channel for each class that has rows, or of two just for one.
     #[inline]
     fn n_channels(&self, node: &Summary<ClassWeights>) -> usize {
         if node.stats.n_present == 2 { 1 } else { node.stats.n_present }
@@ -290,20 +291,7 @@ impl<I: ClassImpurity, L: Label> Criterion for Classes<I, L> {
             list_sorted_classes(rows, targets, out);
             ClassMix::of::<I>(&out.class_weights[..out.n_classes])
         };
-        if out.n_classes == 2 {
-            // Sums that round lose fewer digits for the lighter class.
-            let only_channel = if out.weights_are_counts { 1 } else { 1 - mix.majority_class };
-            (out.only_channel, out.totals[0]) = (only_channel, out.class_weights[only_channel]);
-            out.class_channels[out.classes[0] as usize] = f64::from(1 - only_channel as u32);
-            out.class_channels[out.classes[1] as usize] = f64::from(only_channel as u32);
-            (out.n_channels, out.multiplicity) = (1, 2.0);
-        } else {
-            for channel in 0..out.n_classes {
-                out.totals[channel] = out.class_weights[channel];
-                out.class_channels[out.classes[channel] as usize] = RowTarget::of_channel(channel);
-            }
-            (out.n_channels, out.multiplicity) = (out.n_classes, 1.0);
-        }
+        out.give_classes_channels(mix.majority_class);
         mix.summary(rows.rows.len() as u32, ())
     }
 
@@ -311,15 +299,12 @@ impl<I: ClassImpurity, L: Label> Criterion for Classes<I, L> {
     fn choose_channel_of_counts(
         &self,
         n_rows: u32,
-        TwoClassCounts { classes, weights }: TwoClassCounts,
+        counts: TwoClassCounts,
         out: &mut TargetChannels,
     ) -> Summary<()> {
-        [out.classes[0], out.classes[1]] = classes;
-        [out.class_weights[0], out.class_weights[1]] = weights;
-        (out.n_classes, out.only_channel, out.totals[0]) = (2, 1, weights[1]);
-        (out.n_channels, out.multiplicity) = (1, 2.0);
+        out.set_counts(counts);
         // Counts need no scaling, and this is the same cost as `ClassMix` finds.
-        let [first, second] = weights;
+        let [first, second] = counts.weights;
         let class_terms = first * second;
         let cost =
             I::cost(ImpuritySums { majority_weight: first, minority_weight: second, class_terms });
@@ -328,15 +313,7 @@ impl<I: ClassImpurity, L: Label> Criterion for Classes<I, L> {
 
     #[inline(always)]
     fn convert_rows(&self, rows: ListedRows<L>, channels: &TargetChannels, out: &mut [RowTarget]) {
-        let class_channels = &channels.class_channels[..];
-        let has_one_channel = channels.n_channels == 1;
-        for (&row, sample) in rows.rows.iter().zip(rows.iter()) {
-            let (weight, channel) = (sample.weight(), class_channels[sample.class()]);
-            out[row as usize] = RowTarget {
-                weight,
-                target: if has_one_channel { weight * channel } else { channel },
-            };
-        }
+        channels.convert_labels(rows, out);
     }
 
     #[inline]
@@ -347,15 +324,7 @@ impl<I: ClassImpurity, L: Label> Criterion for Classes<I, L> {
         group: GroupSums,
         bin_stats: &mut [f64],
     ) {
-        let class_at = |index: usize| channels.classes[index] as usize;
-        if let &[weight] = group.channels {
-            bin_stats[class_at(channels.only_channel)] = weight;
-            bin_stats[class_at(1 - channels.only_channel)] = group.weight - weight;
-        } else {
-            for (channel, &weight) in group.channels.iter().enumerate() {
-                bin_stats[class_at(channel)] = weight;
-            }
-        }
+        channels.write_class_weights(&group, bin_stats);
         if L::WEIGHTED {
             bin_stats[self.n_classes] = group.rows;
         }
@@ -425,44 +394,6 @@ fn two_class_weights<R, L: Label>(rows: &[R], sample_of: impl Fn(&R) -> L) -> [f
         add(0, row);
     }
     [0, 1].map(|class| total(sums.map(|lane| lane[class])))
-}
-
-/// A counting sort, which keeps the order within each class.
-fn sorted_by_class<L: Label>(rows: ListedRows<L>, n_classes: usize) -> Vec<u32> {
-    let mut next = vec![0; n_classes];
-    rows.iter().for_each(|sample| next[sample.class()] += 1);
-    next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
-    let mut sorted = vec![0; rows.rows.len()];
-    for (&row, sample) in rows.rows.iter().zip(rows.iter()) {
-        sorted[next[sample.class()]] = row;
-        next[sample.class()] += 1;
-    }
-    sorted
-}
-
-/// Lists the classes of rows that are in order of class, and their weights, which must add up exactly.
-/// Also writes their `targets`, as if each class had a channel.
-#[inline(always)]
-fn list_sorted_classes<L: Label>(
-    rows: ListedRows<L>,
-    targets: &mut [RowTarget],
-    out: &mut TargetChannels,
-) {
-    let (mut last, mut previous, mut weight_so_far) = (0, rows.sample(rows.rows[0]).class(), 0.0);
-    for (&row, sample) in rows.rows.iter().zip(rows.iter()) {
-        last += usize::from(sample.class() != previous);
-        previous = sample.class();
-        weight_so_far += sample.weight();
-        targets[row as usize] =
-            RowTarget { weight: sample.weight(), target: RowTarget::of_channel(last) };
-        out.classes[last % MAX_CHANNELS] = previous as u32;
-        out.class_weights[last % MAX_CHANNELS] = weight_so_far;
-    }
-    out.n_classes = last + 1;
-    let mut before = 0.0;
-    for weight in &mut out.class_weights[..=last] {
-        (*weight, before) = (*weight - before, *weight);
-    }
 }
 
 /// The sum of each class's squared weights.

@@ -13,6 +13,7 @@
 mod absolute;
 mod bounds;
 mod channels;
+mod class_channels;
 mod class_side;
 mod classes;
 pub mod dispatch;

@@ -1,6 +1,6 @@
 //! The best set of levels in a ranked node, from the counts that its scan has listed.
 
-use super::counts::{blocks_per_bin, group_sums};
+use super::bin::{blocks_per_bin, group_sums};
 use super::reader::{CountedLevels, Levels};
 use super::scan::ScannedNode;
 use crate::criterion::Criterion;

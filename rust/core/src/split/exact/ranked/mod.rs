@@ -9,6 +9,7 @@
 //! Nearly all of a full tree's nodes are here, and most have a handful of rows. So a node is a few numbers,
 //! and growing it allocates nothing unless it has [`categories`] to search.
 
+mod bin;
 mod categories;
 mod counts;
 mod divider;

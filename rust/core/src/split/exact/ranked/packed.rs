@@ -5,7 +5,8 @@
 
 use fearless_simd::Simd;
 
-use super::counts::{Block, COLUMNS_PER_PASS, CountedRows, Lane, blocks_per_bin};
+use super::bin::{Block, blocks_per_bin};
+use super::counts::{COLUMNS_PER_PASS, CountedRows, Lane};
 use crate::criterion::{COUNT_FRACTION_BITS, RowTarget};
 
 const WEIGHT_BITS: u32 = 30;

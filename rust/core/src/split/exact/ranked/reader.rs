@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use fearless_simd::{f64x4, prelude::*};
 
-use super::counts::{Block, Lane, ONLY_CHANNEL, ROWS, RankCounts, WEIGHT, empty};
+use super::bin::{Block, ONLY_CHANNEL, ROWS, WEIGHT, empty};
+use super::counts::{Lane, RankCounts};
 use super::scan::{ScannedNode, Threshold};
 use crate::criterion::RowTarget;
 use crate::kernel::unlikely;

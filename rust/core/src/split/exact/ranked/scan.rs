@@ -5,7 +5,8 @@
 
 use fearless_simd::{Level, dispatch, prelude::*};
 
-use super::counts::{Block, COLUMNS_PER_PASS, CountedRows, Lane, RankCounts, blocks_per_bin};
+use super::bin::{Block, blocks_per_bin};
+use super::counts::{COLUMNS_PER_PASS, CountedRows, Lane, RankCounts};
 use super::reader::{LaneReader, Levels};
 use super::table::RankTable;
 use crate::criterion::RowTarget;

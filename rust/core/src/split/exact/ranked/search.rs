@@ -1,8 +1,9 @@
 //! The best split of a ranked node.
 
 use super::Stretch;
+use super::bin::blocks_per_bin;
 use super::categories::{could_win, search_levels};
-use super::counts::{CountedRows, blocks_per_bin};
+use super::counts::CountedRows;
 use super::features::NodeFeatures;
 use super::pairs::{self, PairSearch};
 use super::scan::{Scan, ScannedNode, Threshold};
