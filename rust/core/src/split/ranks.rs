@@ -122,7 +122,7 @@ pub fn max_binned_rows<C: Criterion>(
     columns: ColumnCounts,
     break_even_rows: usize,
 ) -> usize {
-    if columns.are_mostly_distinct() && !sorts_at_each_node(context, node) {
+    if columns.are_mostly_distinct() && !beats_sorting_each_node(context, node) {
         return 0;
     }
     let mut rows = break_even_rows;
@@ -153,7 +153,7 @@ pub fn suit_presorted<C: Criterion>(
     let mut columns = ColumnCounts { all: n_columns, many_valued: n_columns };
     // Levels are counted far faster than sorted.
     let mut is_worth_it = context.limits.has_categories
-        || sorts_at_each_node(context, node)
+        || beats_sorting_each_node(context, node)
         || (!C::HAS_CLASSES && rows <= MAX_ROWS_IF_ALL_DISTINCT);
     if rows >= MIN_ROWS_TO_SAMPLE {
         let repeated = repeated_share();
@@ -164,14 +164,18 @@ pub fn suit_presorted<C: Criterion>(
     is_worth_it && rows <= max_rows(context, node, depth, columns)
 }
 
-/// Whether nodes sample too few features for presorting. Counting one channel beats sorting those, however
-/// many values they have.
+/// Whether ranking every column beats sorting the sampled ones at each node, however many values they have. A
+/// deeper subtree samples more of them.
 #[inline]
-fn sorts_at_each_node<C: Criterion>(
+fn beats_sorting_each_node<C: Criterion>(
     context: &TreeContext<C>,
     node: &Summary<C::NodeStats>,
 ) -> bool {
-    !context.limits.suit_presorting(context.source.features.n_columns())
+    const MAX_COLUMNS_PER_SAMPLED: u32 = 6;
+    let (limits, n_columns) = (&context.limits, context.source.features.n_columns());
+    let columns_per_sampled = MAX_COLUMNS_PER_SAMPLED.min(node.rows.ilog2()) as usize;
+    !limits.suit_presorting(n_columns)
+        && n_columns <= limits.max_features * columns_per_sampled
         && context.criterion.n_channels(node) == 1
 }
 
