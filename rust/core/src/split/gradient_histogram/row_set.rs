@@ -124,6 +124,13 @@ impl RowSet {
 
 /// The indices of the `len` bits that are set.
 fn list_bits(words: &[u64], len: usize, runtime: &Runtime) -> Vec<u32> {
+    if words.len() <= BLOCK_WORDS {
+        // With room to spare, the last rows go as fast as the others.
+        let mut rows = vec![0; len + 64];
+        dispatch!(runtime.level, simd => write_rows(simd, 0, words, len, &mut rows));
+        rows.truncate(len);
+        return rows;
+    }
     let mut rows = vec![0; len];
     let mut unwritten = &mut rows[..];
     let blocks = words.chunks(BLOCK_WORDS).enumerate().map(|(block, words)| {
@@ -134,17 +141,17 @@ fn list_bits(words: &[u64], len: usize, runtime: &Runtime) -> Vec<u32> {
     });
     runtime.map_brief(words.len() + len / 16, blocks, |(first_row, words, out)| {
         claim(out);
-        dispatch!(runtime.level, simd => write_rows(simd, first_row, words, out));
+        dispatch!(runtime.level, simd => write_rows(simd, first_row, words, out.len(), out));
     });
     rows
 }
 
-/// Fills `out` with the rows whose bits are set, where the first bit is for `first_row`.
+/// Starts `out` with the `len` rows whose bits are set, where the first bit is for `first_row`.
 #[inline(always)]
-fn write_rows<S: Simd>(simd: S, first_row: u32, words: &[u64], out: &mut [u32]) {
+fn write_rows<S: Simd>(simd: S, first_row: u32, words: &[u64], len: usize, out: &mut [u32]) {
     let lanes = S::u32s::LEN;
     // A vector takes about as long as a row that is found alone. Only the wider ones can be compressed.
-    let by_vectors = lanes >= 8 && out.len() * lanes >= 32 * words.len();
+    let by_vectors = lanes >= 8 && len * lanes >= 32 * words.len();
     let offsets = S::u32s::from_fn(simd, |lane| lane as u32);
     let mut end = 0;
     for (base, &word) in (first_row..).step_by(64).zip(words) {
