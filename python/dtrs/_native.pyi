@@ -896,12 +896,12 @@ def factorize_objects(objects: NDArray[np.object_]) -> tuple[NDArray[np.uint32],
 
 def encode_strings(
     columns: list[Any], threads: int
-) -> list[tuple[NDArray[np.object_], NDArray[np.signedinteger], bool]]:
+) -> list[tuple[NDArray[np.object_], NDArray[np.signedinteger], bool, bool]]:
     """Read the strings or bytes of columns that have `__arrow_c_stream__`.
 
     For each, return the distinct ones as `str`, in the order of their bytes; each row's index
-    into them, or -1 for a null; and whether there is a null. Bytes that are not UTF-8 are decoded
-    with "surrogateescape".
+    into them, or -1 for a null; whether there is a null; and whether all are UTF-8. Those that are
+    not are decoded with "surrogateescape".
     """
 
 def take(values: NDArray[np.unsignedinteger], codes: NDArray[np.integer]) -> NDArray[Any]:

@@ -49,6 +49,22 @@ def test_a_direct_call_that_fails_anywhere_gives_way_to_tasks():
         assert workers.call_directly(int, workers.map(str, [1, "one", 3])) is None
 
 
+def test_a_direct_call_leaves_other_workers_alone(client, monkeypatch):
+    client.wait_for_workers(2, timeout=120)
+    holder, run, asked = next(iter(client.nthreads())), client.run, []
+
+    def noted(*arguments, **keywords):
+        answers = run(*arguments, **keywords)
+        asked.extend(answers)
+        return answers
+
+    with Workers(None) as workers:
+        future = workers.submit(abs, -1, workers=[holder])
+        monkeypatch.setattr(client, "run", noted)
+        assert workers.call_directly(str, [future]) == ["1"]
+    assert asked == [holder]
+
+
 @pytest.mark.parametrize("n_blocks", [2, 20])
 def test_direct_calls_and_tasks_give_the_same_model(n_blocks, monkeypatch):
     X, y = noisy(4000, 3)
@@ -56,15 +72,15 @@ def test_direct_calls_and_tasks_give_the_same_model(n_blocks, monkeypatch):
     model = dtrs.dask.HistGradientBoostingRegressor(max_iter=3, max_leaf_nodes=5, max_bins=16)
     call, answered = Workers.call_directly, []
 
-    def counted(*arguments):
-        answered.append(call(*arguments))
+    def counted(*arguments, **keywords):
+        answered.append(call(*arguments, **keywords))
         return answered[-1]
 
     monkeypatch.setattr(_workers, "_MESSAGES_PER_BLOCK", 0.01)  # A block for each partition.
     with dask.config.set({"dtrs.message-size": 200_000}):
         monkeypatch.setattr(Workers, "call_directly", counted)
         direct = clone(model).fit(*data)
-        monkeypatch.setattr(Workers, "call_directly", lambda *_: None)
+        monkeypatch.setattr(Workers, "call_directly", lambda *_, **__: None)
         model.fit(*data)
     assert len(answered) >= 9
     assert all(answered)

@@ -62,6 +62,14 @@ def test_tasks_refuse_a_worker_that_came_after_the_check(set_version):
                 wait()
 
 
+def test_a_worker_that_came_after_the_check_answers_no_direct_call(set_version):
+    with Workers(None) as workers:
+        futures = workers.map(abs, range(3))
+        assert workers.call_directly(str, futures) == ["0", "1", "2"]
+        set_version("0.0.1")
+        assert workers.call_directly(str, futures) is None
+
+
 @pytest.mark.parametrize(
     ("absent", "message"),
     [("dtrs.dask._versions", r"has version 0\.1\.0"), ("dtrs", "cannot import dtrs")],

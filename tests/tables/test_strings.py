@@ -17,6 +17,7 @@ from tests.tables.helpers import (
     assert_predicts,
     frame,
     levels_of,
+    levels_of,
     numbered,
 )
 
@@ -30,7 +31,8 @@ columns = st.lists(st.none() | labels, min_size=1, max_size=12).flatmap(
 
 
 def assert_encodes(column, expected):
-    [(levels, codes, has_nulls)] = _native.encode_strings([column], 1)
+    [(levels, codes, has_nulls, are_utf8)] = _native.encode_strings([column], 1)
+    assert are_utf8
     assert levels.tolist() == sorted(set(expected) - {None})
     assert has_nulls == (None in expected)
     assert [None if code == -1 else levels[code] for code in codes] == expected
@@ -79,6 +81,12 @@ def test_bytes_that_are_not_utf8(library):
     cells = [b"\xff", b"\xfe", "é".encode(), b"\xc3"] * 30
     model = assert_learns(frame(library, x=cells), numbered(4, 30))
     assert_predicts(model, frame("pandas-object", x=cells), numbered(4, 30))
+
+
+@pytest.mark.parametrize("library", ["polars", "arrow", "pandas-object"])
+def test_bytes_that_are_not_utf8_have_one_order(library):
+    model = assert_learns(frame(library, x=[b"\x80", "é".encode()] * 100), numbered(2, 100))
+    assert list(levels_of(model)) == ["é", "\udc80"]
 
 
 @pytest.mark.parametrize("n_levels", [128, 129, 32_768, 32_769])
@@ -130,7 +138,7 @@ def test_columns_read_on_several_threads_keep_their_places():
     rows = np.arange(50_000)
     columns = [[f"{count} {row % count}" for row in rows.tolist()] for count in (3, 200, 40_000)]
     encoded = _native.encode_strings([pa.chunked_array([cells]) for cells in columns], 2)
-    assert [levels[codes].tolist() for levels, codes, _ in encoded] == columns
+    assert [levels[codes].tolist() for levels, codes, *_ in encoded] == columns
 
 
 @pytest.mark.parametrize("rows", [0, 3, 4, 101])

@@ -110,10 +110,10 @@ def empty_cells(n_rows: int) -> Cells:
 def string_cells(columns: list[Any], threads: int = 1) -> list[Cells]:
     """Read strings or bytes from any library's columns that offer an Arrow stream."""
     return [
-        Cells("text", levels, codes=codes, are_levels=True, is_complete=not has_nulls)
+        Cells("text", levels, codes=codes, are_levels=are_utf8, is_complete=not has_nulls)
         if len(levels)
         else empty_cells(len(codes))
-        for levels, codes, has_nulls in _native.encode_strings(columns, threads)
+        for levels, codes, has_nulls, are_utf8 in _native.encode_strings(columns, threads)
     ]
 
 

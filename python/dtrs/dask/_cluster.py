@@ -12,7 +12,6 @@ import logging
 from collections import deque
 from collections.abc import Callable
 from dataclasses import astuple, dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 import numpy as np
@@ -157,10 +156,11 @@ class Cluster:
     def _ask_directly(self, query: Message, with_checkpoint: bool) -> list[Reply] | None:
         """Return the replies that tasks would give, or None if it takes tasks."""
         shards, commands, n_jobs = self._shards, self._commands, self._workers.n_jobs
-        answer = partial(_answer, X=None, commands=commands, query=query["data"], n_jobs=n_jobs)
         if with_checkpoint:  # Its tasks share their work with the call, and end with it.
             self._checkpoint(reads_table=False)
-        replies = self._workers.call_directly(answer, shards)
+        replies = self._workers.call_directly(
+            _answer, shards, X=None, commands=commands, query=query["data"], n_jobs=n_jobs
+        )
         while replies and len(replies) > FAN_IN:  # Another order would round otherwise.
             replies = list(map(_merge, merged_together(replies)))
         return replies

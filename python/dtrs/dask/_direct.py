@@ -7,6 +7,7 @@ worker is lost: the caller is told that the call failed, and submits tasks inste
 import asyncio
 import logging
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any
 
 from distributed import Future
@@ -17,9 +18,10 @@ def call_on_results(
 ) -> list[Any] | None:
     """Return `function` of each finished future's result, or None if any of that goes wrong."""
     keys = [future.key for future in futures]
-    by_key = {}
-    for of_worker in client.run(_call_on_held_results, function, keys, on_error="ignore").values():
-        by_key.update(of_worker)
+    # Other workers may be too busy to answer, and are not to hold the caller up.
+    holders = sorted(set(chain.from_iterable(client.who_has(futures).values())))
+    answers = client.run(_call_on_held_results, function, keys, workers=holders, on_error="ignore")
+    by_key = {key: result for of_worker in answers.values() for key, result in of_worker.items()}
     return [by_key[key] for key in keys] if len(by_key) == len(keys) else None
 
 

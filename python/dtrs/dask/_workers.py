@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from copy import copy
+from functools import partial
 from typing import Any, Self
 from weakref import WeakSet
 
@@ -108,11 +109,11 @@ class Workers:
         return list(self.client.gather(futures))
 
     def call_directly(
-        self, function: Callable[[Any], Any], futures: Sequence[Future[Any]]
+        self, function: Callable[..., Any], futures: Sequence[Future[Any]], **keywords: Any
     ) -> list[Any] | None:
         """Do as `gather` of `map`, without tasks. Return None if only tasks can do it."""
         _wait(futures)
-        return call_on_results(self.client, function, futures)
+        return call_on_results(self.client, partial(VersionChecked(function), **keywords), futures)
 
     def merge(
         self, merge: Callable[..., Any], futures: list[Future[Any]], **keywords: Any

@@ -15,8 +15,9 @@ use pyo3::types::{PyBytes, PyCapsule, PyString};
 
 use crate::call::run;
 
-/// The distinct strings in order, each row's code, and whether any row is null.
-type Encoded<'py> = (Bound<'py, PyArray1<Py<PyAny>>>, Bound<'py, PyAny>, bool);
+/// The distinct strings in the order of their bytes, each row's code, whether any row is null, and whether all
+/// the strings are UTF-8. Only then is Python sure to sort them in that order.
+type Encoded<'py> = (Bound<'py, PyArray1<Py<PyAny>>>, Bound<'py, PyAny>, bool, bool);
 
 /// Encoding this many strings costs about as much as a cell of a fit.
 const STRINGS_PER_CELL: usize = 4;
@@ -56,9 +57,11 @@ fn to_python<'py>(
     codes: LevelCodes,
     has_nulls: bool,
 ) -> PyResult<Encoded<'py>> {
+    let mut are_utf8 = true;
     let levels = levels.into_iter().map(|level| match PyString::from_bytes(py, level) {
         Ok(text) => Ok(text.into_any().unbind()),
         Err(_) => {
+            are_utf8 = false;
             let bytes = PyBytes::new(py, level);
             bytes.call_method1("decode", ("utf-8", "surrogateescape")).map(Bound::unbind)
         }
@@ -68,7 +71,7 @@ fn to_python<'py>(
         LevelCodes::I16(codes) => codes.into_pyarray(py).into_any(),
         LevelCodes::I32(codes) => codes.into_pyarray(py).into_any(),
     };
-    Ok((levels.collect::<PyResult<Vec<_>>>()?.into_pyarray(py), codes, has_nulls))
+    Ok((levels.collect::<PyResult<Vec<_>>>()?.into_pyarray(py), codes, has_nulls, are_utf8))
 }
 
 fn import_chunks(column: &Bound<'_, PyAny>) -> PyResult<Vec<ArrayRef>> {
