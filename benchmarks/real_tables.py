@@ -1,5 +1,6 @@
 """A tree, a forest and boosting on real tables, whose columns mostly have few distinct values."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 from statistics import median
@@ -27,17 +28,34 @@ class Work:
     builders: dict
     params: dict
     peers: list[str]
-    worst: float
-    median: float
-    worst_from_frame: float
+    worst: float | None = None
+    median: float | None = None
+    worst_from_frame: float | None = None
     # oneDAL hands a table that has gaps to scikit-learn.
     fills_gaps: bool = False
+    # Makes the targets of a regression from its features and its one target.
+    targets: Callable = lambda X, y: y
 
 
 WORKS = {
     "tree": Work(libraries.TREES, {}, [SKLEARN], 15, 27, 8),
     "forest": Work(BUILDERS["RandomForest"], {"n_estimators": 20}, ["oneDAL"], 2.5, 4, 2, True),
     "hist": Work(BUILDERS["HistGradientBoosting"], {}, ["LightGBM", "XGBoost"], 2, 3, 1.5),
+}
+
+
+REGRESSIONS = ["abalone", "california_housing", "diamonds", "flights_3m"]
+
+
+def other_criterion(criterion, **options):
+    return Work(libraries.TREES, {"criterion": criterion}, [SKLEARN], fills_gaps=True, **options)
+
+
+OTHER_CRITERIA = {
+    "entropy": other_criterion("entropy"),
+    "poisson": other_criterion("poisson", targets=lambda X, y: y - min(y.min(), 0)),
+    "absolute": other_criterion("absolute_error"),
+    "outputs": other_criterion("squared_error", targets=lambda X, y: np.c_[y, X[:, :2]]),
 }
 
 
@@ -48,7 +66,7 @@ def fit_of(work, name, as_frame):
         if not as_frame:
             X = tables.as_numbers(X)
             X = np.nan_to_num(X, nan=-1) if work.fills_gaps else X
-        X, X_test, y, y_test = train_test_split(X, y, test_size=0.1, random_state=0)
+        X, X_test, y, y_test = train_test_split(X, work.targets(X, y), test_size=0.1, random_state=0)
         return Data(X, y, X_test, y_test, kind)
 
     return Fit(workload, work.builders, work.params)
@@ -87,11 +105,23 @@ def cases():
             yield f"real-{short}-all{suffix}", partial(all_tables, work, as_frame)
 
 
+def criterion_cases():
+    for short, work in OTHER_CRITERIA.items():
+        for name in TABLES:
+            if (name in REGRESSIONS) != (short == "entropy"):
+                yield f"real-{short}-{name}", partial(one_table, work, name, False)
+
+
 GROUPS = {
     "real": Group(
         "A full tree, a forest of 20 and 100 rounds of boosting, on nine tenths of at most"
         f" {MAX_ROWS:,} rows of each table. The peers get float32 numbers; dtrs gets those, and"
         " then the raw frame. The result is the fastest peer's time over dtrs's.",
         dict(cases()),
-    )
+    ),
+    "real-criteria": Group(
+        "A full tree on the same tables under the other criteria, with gaps filled. Three outputs"
+        " are a table's target and its first two columns.",
+        dict(criterion_cases()),
+    ),
 }

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_array_equal, assert_equal
 from sklearn.base import clone
 
 import dtrs
@@ -39,6 +39,16 @@ def targets(signal, kind):
         return signal
     if kind == "outliers":
         return np.where(np.arange(len(signal)) % 97 == 0, 1e7, 0) + signal
+    if kind == "counts":
+        return np.random.default_rng(4).poisson(np.exp(signal / 2))
+    if kind == "claims":  # Mostly zeros.
+        return np.where(signal > 4, np.exp(2 * signal), 0)
+    if kind == "outputs":
+        return np.c_[signal, 1e6 + np.sin(signal), np.roll(signal, 1).round()]
+    if kind == "many outputs":
+        return np.sin(signal[:, None] * np.arange(1, 11))
+    if kind == "labels":
+        return np.c_[signal > 3, targets(np.sin(signal), 4)]
     return pd.qcut(signal, kind, labels=False)
 
 
@@ -48,16 +58,31 @@ def counted_and_sorted(model, X, y, **fit_params):
         return counted, model.fit(X, y, **fit_params)
 
 
-@pytest.mark.parametrize("kind", [2, 3, 11, "numbers", "outliers"])
+KINDS = {
+    "gini": [2, 3, 11, "labels"],
+    "entropy": [2, 3, 11],
+    "squared_error": ["numbers", "outliers", "outputs", "many outputs"],
+    "poisson": ["counts", "claims"],
+}
+every_kind = pytest.mark.parametrize(
+    ("criterion", "kind"), [(name, kind) for name, kinds in KINDS.items() for kind in kinds]
+)
+
+
+def classifies(criterion):
+    return criterion in ("gini", "entropy")
+
+
+@every_kind
 @pytest.mark.parametrize("params", [{}, {"min_samples_leaf": 3}, {"max_features": 3}], ids=str)
 @pytest.mark.parametrize("weights", ["none", "whole", "fractions"])
-def test_a_tree_is_the_same(kind, params, weights):
+def test_a_tree_is_the_same(criterion, kind, params, weights):
     X, signal = table(6000)
     rng = np.random.default_rng(1)
     by_name = {"whole": rng.integers(0, 4, len(X)), "fractions": rng.uniform(0.5, 2, len(X))}
-    family = dtrs.DecisionTreeRegressor if isinstance(kind, str) else dtrs.DecisionTreeClassifier
+    family = dtrs.DecisionTreeClassifier if classifies(criterion) else dtrs.DecisionTreeRegressor
     counted, swept = counted_and_sorted(
-        family(random_state=0, **params),
+        family(criterion=criterion, random_state=0, **params),
         X,
         targets(signal, kind),
         sample_weight=by_name.get(weights),
@@ -69,10 +94,10 @@ def test_a_tree_is_the_same(kind, params, weights):
     assert_array_equal(counted.tree_.value, swept.tree_.value)
 
 
-RANKED = {"criteria": ["gini", "squared_error"], "rows": (100, 6000), "features": (1, 12)}
+RANKED = {"criteria": list(KINDS), "rows": (100, 6000), "features": (1, 12)}
 
 
-@examples(30)
+@examples(40)
 @given(problems(**RANKED) | problems(levels=(2, 60), **RANKED), st.sampled_from([None, 0.5]))
 def test_a_tree_of_any_table_is_the_same(problem, max_features):
     model = problem.estimator(max_features=max_features, random_state=0)
@@ -83,14 +108,25 @@ def test_a_tree_of_any_table_is_the_same(problem, max_features):
     assert_array_equal(counted.apply(problem.X), swept.apply(problem.X))
 
 
-@pytest.mark.parametrize("classes", [2, 11])
+@every_kind
 @pytest.mark.parametrize("rows", [40, 3000, 9000])
-def test_a_forest_is_the_same_whether_or_not_it_shares_ranks(rows, classes):
+def test_a_forest_is_the_same_whether_or_not_it_shares_ranks(rows, criterion, kind):
     X, signal = table(rows)
-    forest = dtrs.RandomForestClassifier(4, random_state=0)
-    counted, swept = counted_and_sorted(forest, X, targets(signal, classes))
+    family = dtrs.RandomForestClassifier if classifies(criterion) else dtrs.RandomForestRegressor
+    forest = family(4, criterion=criterion, max_features="sqrt", random_state=0)
+    counted, swept = counted_and_sorted(forest, X, targets(signal, kind))
     new_rows, _ = table(2000, seed=2)
-    assert_array_equal(counted.predict_proba(new_rows), swept.predict_proba(new_rows))
+    method = "predict_proba" if classifies(criterion) else "predict"
+    assert_equal(getattr(counted, method)(new_rows), getattr(swept, method)(new_rows))
+
+
+@pytest.mark.parametrize("least", [1e-3, 1e-7, 1e-9, 1e-30])
+def test_a_tiny_count_is_told_from_zero(least):
+    X, signal = table(3000)
+    y = np.where(signal > 4, signal, np.where(np.arange(len(X)) % 9 == 0, least, 0))
+    counted, swept = counted_and_sorted(dtrs.DecisionTreeRegressor(criterion="poisson"), X, y)
+    assert_same_splits(counted, swept)
+    assert counted.predict(X).min() > 0
 
 
 @pytest.mark.parametrize("kind", [2, 11, "numbers"])
@@ -113,10 +149,11 @@ def test_a_forest_is_the_same_if_it_sorts_its_columns_once(kind, params):
 
 @pytest.mark.parametrize("classes", [2, 11])
 @pytest.mark.parametrize("heaviest", [256, 511, 512])
-def test_weights_at_the_limits_of_counts_give_the_same_tree(classes, heaviest):
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+def test_weights_at_the_limits_of_counts_give_the_same_tree(criterion, classes, heaviest):
     X, signal = table(6000)
     weights = np.random.default_rng(1).choice([2, 3, heaviest - 1, heaviest], len(X))
-    model = dtrs.DecisionTreeClassifier()
+    model = dtrs.DecisionTreeClassifier(criterion=criterion)
     counted, swept = counted_and_sorted(model, X, targets(signal, classes), sample_weight=weights)
     assert_same_splits(counted, swept)
     assert_array_equal(counted.tree_.value, swept.tree_.value)

@@ -1,4 +1,4 @@
-//! A node's targets as plain numbers, for the criteria that are a squared error.
+//! A node's targets as plain numbers, from whose sums the gain of a split follows.
 //!
 //! Gini impurity is the squared error of one-hot targets. So for it as for a regression, a group of rows is
 //! described by its weight `w` and by the weighted sum `s` of each of a few *target channels*. If the node's
@@ -8,7 +8,8 @@
 //! multiplicity * (s W - S w)² / (W w (W - w))
 //! ```
 //!
-//! The difference in that is exact for classes whose weights are whole numbers.
+//! The difference in that is exact for classes whose weights are whole numbers. Entropy and the Poisson
+//! deviance take the same sums as Gini and squared error, and differ only in that last step.
 
 use super::mean::Mean;
 use crate::kernel::indicator;
@@ -18,6 +19,16 @@ pub const MAX_CHANNELS: usize = 64;
 
 /// Weights are *counts* if, scaled to below two, they have at most this many bits after the point.
 pub const COUNT_FRACTION_BITS: u32 = 8;
+
+/// How a cost follows from the sums of target channels.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ChannelCost {
+    SquaredError,
+    /// The channels are classes, and the weights are counts.
+    Entropy,
+    /// The one channel is the deviation from a mean.
+    Poisson,
+}
 
 /// Some rows of a table, and the samples of all its rows.
 #[derive(Clone, Copy)]
@@ -33,7 +44,7 @@ impl<S: Copy> ListedRows<'_, S> {
     }
 
     #[inline(always)]
-    pub fn iter(&self) -> impl Iterator<Item = S> {
+    pub fn iter(&self) -> impl Iterator<Item = S> + Clone {
         self.rows.iter().map(|&row| self.sample(row))
     }
 }
@@ -43,8 +54,25 @@ impl<S: Copy> ListedRows<'_, S> {
 #[repr(C)]
 pub struct RowTarget {
     pub weight: f64,
-    /// With one channel, what the row adds to it. With more, it names the channel that gets its weight.
+    /// With one channel, what the row adds to it. With several classes, it names the channel that gets its
+    /// weight.
     pub target: f64,
+}
+
+/// The targets of a table's rows.
+pub struct RowTargets {
+    pub by_row: Vec<RowTarget>,
+    /// With several outputs, what each row adds to the channels: by row, then four channels at a time.
+    pub vectors: Vec<[f64; 4]>,
+}
+
+impl RowTargets {
+    pub fn new(n_rows: usize, channels: &TargetChannels) -> Self {
+        Self {
+            by_row: vec![RowTarget::default(); n_rows],
+            vectors: vec![[0.0; 4]; n_rows * channels.output_means.len().div_ceil(4)],
+        }
+    }
 }
 
 /// The weights of a node's only two classes, if they are counts.
@@ -82,6 +110,7 @@ pub struct GroupSums<'a> {
 /// The target channels of one node, which can also serve the nodes below it.
 #[derive(Clone)]
 pub struct TargetChannels {
+    pub cost: ChannelCost,
     pub(super) n_channels: usize,
     /// By channel, the sum over the node.
     pub(super) totals: [f64; MAX_CHANNELS],
@@ -89,6 +118,13 @@ pub struct TargetChannels {
     pub multiplicity: f64,
     /// What a regression's one channel is the deviation from.
     pub(super) mean: Mean,
+    /// With several outputs, the same for each channel; and what the node predicts.
+    pub(super) output_means: Vec<Mean>,
+    pub(super) predictions: Vec<f64>,
+    /// Under Poisson, half the least weighted target above zero; and whether the node has two rows above zero,
+    /// without which a side would predict zero.
+    pub(super) least_observed: f64,
+    pub(super) allows_split: bool,
     /// The classes that may have rows, in increasing order, and their weights. Each has a channel, or of two
     /// just the one at `only_channel`.
     pub(super) n_classes: usize,
@@ -98,22 +134,30 @@ pub struct TargetChannels {
     /// By class, the target of its rows; or with one channel, what a unit of weight adds to that.
     pub(super) class_channels: Vec<f64>,
     pub(super) weights_are_counts: bool,
+    /// Under entropy, the greatest power of two that every weight is a multiple of.
+    pub(super) count_unit: f64,
 }
 
 impl TargetChannels {
-    /// For targets of so many classes, or of none.
-    pub(super) fn new(n_classes: usize, weights_are_counts: bool) -> Self {
+    /// For one output that is a number.
+    pub(super) fn new(cost: ChannelCost) -> Self {
         Self {
+            cost,
             n_channels: 1,
             totals: [0.0; MAX_CHANNELS],
             multiplicity: 1.0,
             mean: Mean::default(),
+            output_means: Vec::new(),
+            predictions: Vec::new(),
+            least_observed: 0.0,
+            allows_split: true,
             n_classes: 0,
             classes: [0; MAX_CHANNELS],
             class_weights: [0.0; MAX_CHANNELS],
             only_channel: 0,
-            class_channels: vec![0.0; n_classes],
-            weights_are_counts,
+            class_channels: Vec::new(),
+            weights_are_counts: false,
+            count_unit: 1.0,
         }
     }
 
@@ -128,10 +172,31 @@ impl TargetChannels {
         self.weights_are_counts && self.n_classes > 0
     }
 
+    /// Whether the rows' targets are [`RowTargets::vectors`].
+    #[inline(always)]
+    pub fn are_outputs(&self) -> bool {
+        !self.output_means.is_empty()
+    }
+
     /// Whether choosing the channels has also converted the node's rows.
     #[inline(always)]
     pub fn have_converted_rows(&self) -> bool {
-        self.n_channels > 1
+        self.n_classes > 2
+    }
+
+    #[inline(always)]
+    pub fn allows_split(&self) -> bool {
+        self.allows_split
+    }
+
+    #[inline(always)]
+    pub fn least_observed(&self) -> f64 {
+        self.least_observed
+    }
+
+    #[inline(always)]
+    pub fn count_unit(&self) -> f64 {
+        self.count_unit
     }
 
     #[inline(always)]
@@ -150,6 +215,12 @@ impl TargetChannels {
         self.mean.value
     }
 
+    /// What a node of several outputs predicts.
+    #[inline(always)]
+    pub fn predictions(&self) -> &[f64] {
+        &self.predictions
+    }
+
     /// The classes that may have rows in the node, each with its share of the node's `weight`.
     #[inline(always)]
     pub fn class_shares(&self, weight: f64) -> impl Iterator<Item = (u32, f64)> {
@@ -159,10 +230,19 @@ impl TargetChannels {
 
     /// Takes some rows off the totals.
     #[inline]
-    pub fn subtract(&mut self, rows: ListedRows<RowTarget>) {
+    pub fn subtract(&mut self, rows: &[u32], targets: &RowTargets) {
+        let (are_outputs, listed) =
+            (self.are_outputs(), ListedRows { rows, samples: &targets.by_row });
         match &mut self.totals[..self.n_channels] {
-            [total] => *total -= rows.iter().map(|row| row.target).sum::<f64>(),
-            totals => rows.iter().for_each(|row| totals[row.channel()] -= row.weight),
+            [total] => *total -= listed.iter().map(|row| row.target).sum::<f64>(),
+            totals if are_outputs => {
+                let stride = totals.len().div_ceil(4);
+                for &row in rows {
+                    let terms = targets.vectors[row as usize * stride..].as_flattened();
+                    totals.iter_mut().zip(terms).for_each(|(total, term)| *total -= term);
+                }
+            }
+            totals => listed.iter().for_each(|row| totals[row.channel()] -= row.weight),
         }
     }
 }

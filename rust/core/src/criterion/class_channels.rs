@@ -1,10 +1,27 @@
 //! The target channels of a classification: the indicators of the classes that a node has.
 
 use super::{
-    GroupSums, Label, ListedRows, MAX_CHANNELS, RowTarget, TargetChannels, TwoClassCounts,
+    COUNT_FRACTION_BITS, ChannelCost, GroupSums, Label, ListedRows, MAX_CHANNELS, RowTarget,
+    TargetChannels, TwoClassCounts,
 };
 
 impl TargetChannels {
+    /// For the nodes below one that has these rows.
+    pub(super) fn of_classes<L: Label>(
+        cost: ChannelCost,
+        rows: ListedRows<L>,
+        n_classes: usize,
+        weights_are_counts: bool,
+    ) -> Self {
+        let count_unit = if cost == ChannelCost::Entropy { count_unit(rows.iter()) } else { 1.0 };
+        Self {
+            class_channels: vec![0.0; n_classes],
+            weights_are_counts,
+            count_unit,
+            ..Self::new(cost)
+        }
+    }
+
     /// Chooses channels for the listed classes, of which the one at `majority` is the heaviest.
     #[inline(always)]
     pub(super) fn give_classes_channels(&mut self, majority: usize) {
@@ -60,6 +77,13 @@ impl TargetChannels {
             }
         }
     }
+}
+
+/// The greatest power of two that every weight is a multiple of. Weights must be counts.
+pub(super) fn count_unit<L: Label>(samples: impl Iterator<Item = L>) -> f64 {
+    const UNITS_IN_ONE: f64 = (1 << COUNT_FRACTION_BITS) as f64;
+    let bits = samples.fold(0, |bits, sample| bits | (sample.weight() * UNITS_IN_ONE) as i32);
+    f64::from(bits & -bits) / UNITS_IN_ONE
 }
 
 /// A counting sort, which keeps the order within each class.

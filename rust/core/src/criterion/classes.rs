@@ -6,11 +6,12 @@ use std::marker::PhantomData;
 use smallvec::SmallVec;
 
 use super::bounds::max;
-use super::class_channels::{list_sorted_classes, sorted_by_class};
+use super::class_channels::{count_unit, list_sorted_classes, sorted_by_class};
 use super::class_side::ClassSide;
+use super::count_logarithms::TABULATED_COUNTS;
 use super::{
-    BinBounds, Criterion, GroupSums, Label, ListedRows, PrefixSums, RowTarget, Summary, SweepInput,
-    SweepResult, TargetChannels, TwoClassCounts,
+    BinBounds, ChannelCost, Criterion, GroupSums, Label, ListedRows, PrefixSums, RowTarget,
+    RowTargets, Summary, SweepInput, SweepResult, TargetChannels, TwoClassCounts,
 };
 
 /// A number for each class. Two classes need no allocation.
@@ -48,8 +49,9 @@ pub struct ImpuritySums {
 pub trait ClassImpurity: Sync + Sized {
     /// Whether [`Self::sweep_uniform`] takes weights other than one.
     const SWEEPS_WEIGHTED_ROWS: bool;
+    const CHANNEL_COST: ChannelCost;
     /// Whether it is the squared error of one-hot targets.
-    const IS_SQUARED_ERROR: bool = false;
+    const IS_SQUARED_ERROR: bool = matches!(Self::CHANNEL_COST, ChannelCost::SquaredError);
 
     /// What [`ImpuritySums::class_terms`] grows by when the weight `added` joins a class that weighs
     /// `class_weight`, while the other classes weigh `others_weight`.
@@ -160,7 +162,7 @@ impl<I: ClassImpurity, L: Label> Criterion for Classes<I, L> {
 
     const HAS_GAIN_BOUNDS: bool = true;
     const HAS_UNIFORM_SWEEP: bool = I::SWEEPS_WEIGHTED_ROWS || !L::WEIGHTED;
-    const HAS_CHANNELS: bool = I::IS_SQUARED_ERROR;
+    const CHANNEL_COST: Option<ChannelCost> = Some(I::CHANNEL_COST);
     const HAS_CLASSES: bool = true;
 
     #[inline]
@@ -261,6 +263,18 @@ impl<I: ClassImpurity, L: Label> Criterion for Classes<I, L> {
         if node.stats.n_present == 2 { 1 } else { node.stats.n_present }
     }
 
+    /// Entropy looks its logarithms up by count.
+    fn max_channel_rows(&self, samples: &[L], weights_are_counts: bool) -> usize {
+        if I::IS_SQUARED_ERROR {
+            return usize::MAX;
+        } else if !weights_are_counts {
+            return 0;
+        }
+        let samples = if L::WEIGHTED { samples } else { &samples[..samples.len().min(1)] };
+        let heaviest = samples.iter().fold(0.0, |heaviest, sample| max(heaviest, sample.weight()));
+        ((TABULATED_COUNTS - 1) as f64 * count_unit(samples.iter().copied()) / heaviest) as usize
+    }
+
     /// More than two classes are put in order, so that no node spends time on those that it lacks.
     fn prepare_channels(
         &self,
@@ -271,7 +285,8 @@ impl<I: ClassImpurity, L: Label> Criterion for Classes<I, L> {
         if self.n_classes > 2 {
             *rows = sorted_by_class(ListedRows { rows, samples }, self.n_classes);
         }
-        TargetChannels::new(self.n_classes, weights_are_counts)
+        let rows = ListedRows { rows, samples };
+        TargetChannels::of_classes(I::CHANNEL_COST, rows, self.n_classes, weights_are_counts)
     }
 
     #[inline(always)]
@@ -303,6 +318,9 @@ impl<I: ClassImpurity, L: Label> Criterion for Classes<I, L> {
         out: &mut TargetChannels,
     ) -> Summary<()> {
         out.set_counts(counts);
+        if !I::IS_SQUARED_ERROR {
+            return ClassMix::of::<I>(&counts.weights).summary(n_rows, ());
+        }
         // Counts need no scaling, and this is the same cost as `ClassMix` finds.
         let [first, second] = counts.weights;
         let class_terms = first * second;
@@ -312,8 +330,8 @@ impl<I: ClassImpurity, L: Label> Criterion for Classes<I, L> {
     }
 
     #[inline(always)]
-    fn convert_rows(&self, rows: ListedRows<L>, channels: &TargetChannels, out: &mut [RowTarget]) {
-        channels.convert_labels(rows, out);
+    fn convert_rows(&self, rows: ListedRows<L>, channels: &TargetChannels, out: &mut RowTargets) {
+        channels.convert_labels(rows, &mut out.by_row);
     }
 
     #[inline]

@@ -34,10 +34,9 @@ pub enum TargetKind {
 #[derive(Clone, Copy)]
 pub struct Capabilities {
     pub targets: TargetKind,
-    /// Whether large nodes can be searched from histograms: [`super::Criterion::HAS_GAIN_BOUNDS`].
+    /// Whether large nodes can be searched from histograms, and small ones from ranks:
+    /// [`super::Criterion::HAS_GAIN_BOUNDS`] and [`super::Criterion::HAS_CHANNELS`].
     pub has_gain_bounds: bool,
-    /// Whether small nodes can be searched from ranks: [`super::Criterion::HAS_CHANNELS`].
-    pub has_channels: bool,
     /// Whether it is [`super::Mergeable`], so that it can be used on a cluster.
     pub is_mergeable: bool,
     /// Impurities are in the units of the targets, raised to this power.
@@ -48,14 +47,14 @@ impl CriterionKind {
     pub(crate) fn capabilities(self) -> Capabilities {
         use TargetKind::{Classes, Counts, Numbers};
         #[rustfmt::skip]
-        let (targets, has_gain_bounds, has_channels, is_mergeable, target_power) = match self {
-            Self::Gini =>          (Classes, true,  true,  true,  0),
-            Self::Entropy =>       (Classes, true,  false, true,  0),
-            Self::SquaredError =>  (Numbers, true,  true,  true,  2),
-            Self::AbsoluteError => (Numbers, false, false, false, 1),
-            Self::Poisson =>       (Counts,  true,  false, true,  1),
+        let (targets, has_gain_bounds, is_mergeable, target_power) = match self {
+            Self::Gini =>          (Classes, true,  true,  0),
+            Self::Entropy =>       (Classes, true,  true,  0),
+            Self::SquaredError =>  (Numbers, true,  true,  2),
+            Self::AbsoluteError => (Numbers, false, false, 1),
+            Self::Poisson =>       (Counts,  true,  true,  1),
         };
-        Capabilities { targets, has_gain_bounds, has_channels, is_mergeable, target_power }
+        Capabilities { targets, has_gain_bounds, is_mergeable, target_power }
     }
 
     /// Whether the targets are several outputs that [`super::SquaredOutputs`] takes together.
@@ -69,7 +68,7 @@ impl CriterionKind {
             }
     }
 
-    /// Whether a tree of these targets can be searched from histograms.
+    /// Whether a tree of these targets can be searched from histograms, and from ranks.
     pub(crate) fn can_use_histograms(self, targets: Targets) -> bool {
         self.capabilities().has_gain_bounds
             && (targets.n_outputs() == 1 || self.joins_outputs(targets))
@@ -181,7 +180,7 @@ mod tests {
             let is_mergeable = with_criterion!(spec, _new => true, not_mergeable _ => false);
             assert_eq!(capabilities.has_gain_bounds, has_bounds);
             assert_eq!(
-                capabilities.has_channels,
+                capabilities.has_gain_bounds,
                 with_criterion!(spec, new => has_channels(new(2)))
             );
             assert_eq!(capabilities.is_mergeable, is_mergeable);

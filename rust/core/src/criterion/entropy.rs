@@ -5,7 +5,9 @@ use std::f64::consts::LN_2;
 use super::bounds::{max, relative_rounding};
 use super::class_side::{ClassSide, LEFT, RIGHT, SweepStart};
 use super::classes::{ClassImpurity, ClassWeights, ImpuritySums, normalising_scale};
-use super::{BinBounds, Label, PrefixSums, Summary, SweepInput, SweepResult, UniformSweep};
+use super::{
+    BinBounds, ChannelCost, Label, PrefixSums, Summary, SweepInput, SweepResult, UniformSweep,
+};
 use crate::math::logarithm::{log2, log2_1p, x_log2_x};
 
 const MAX_TABULATED_COUNT: usize = 1 << 18;
@@ -25,13 +27,14 @@ impl Entropy {
 
 /// `f(count + 1) - f(count)`, in a form that does not cancel.
 #[inline(always)]
-fn increment(count: u32) -> f64 {
+pub(super) fn increment(count: u32) -> f64 {
     let count = f64::from(count);
     log2(count + 1.0) + count * log2_1p(1.0 / max(count, 1.0))
 }
 
 impl ClassImpurity for Entropy {
     const SWEEPS_WEIGHTED_ROWS: bool = false;
+    const CHANNEL_COST: ChannelCost = ChannelCost::Entropy;
 
     #[inline(always)]
     fn class_terms_increase(

@@ -5,7 +5,9 @@ use super::bounds::{gains_from_deviations, max};
 use super::class_side::{ClassSide, LEFT, RIGHT};
 use super::classes::{ClassImpurity, ClassWeights, ImpuritySums};
 use super::uniform_sweep::{DeviationSweep, WeightedDeviation};
-use super::{BinBounds, Label, PrefixSums, Summary, SweepInput, SweepResult, UniformSweep};
+use super::{
+    BinBounds, ChannelCost, Label, PrefixSums, Summary, SweepInput, SweepResult, UniformSweep,
+};
 use crate::kernel::indicator;
 
 /// Its [`ImpuritySums::class_terms`] are the *mixed pairs*: the sum, over the pairs of rows that differ in
@@ -14,7 +16,7 @@ pub struct Gini;
 
 impl ClassImpurity for Gini {
     const SWEEPS_WEIGHTED_ROWS: bool = true;
-    const IS_SQUARED_ERROR: bool = true;
+    const CHANNEL_COST: ChannelCost = ChannelCost::SquaredError;
 
     #[inline(always)]
     fn class_terms_increase(

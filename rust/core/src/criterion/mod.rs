@@ -16,6 +16,7 @@ mod channels;
 mod class_channels;
 mod class_side;
 mod classes;
+mod count_logarithms;
 pub mod dispatch;
 mod entropy;
 mod gini;
@@ -36,17 +37,18 @@ mod uniform_sweep;
 pub use absolute::AbsoluteError;
 pub use bounds::{BinBounds, PrefixSums, SplitBounds};
 pub use channels::{
-    COUNT_FRACTION_BITS, GroupSums, ListedRows, MAX_CHANNELS, RowTarget, TargetChannels,
-    TwoClassCounts,
+    COUNT_FRACTION_BITS, ChannelCost, GroupSums, ListedRows, MAX_CHANNELS, RowTarget, RowTargets,
+    TargetChannels, TwoClassCounts,
 };
 pub use classes::{ClassImpurity, Classes};
+pub use count_logarithms::CountLogarithms;
 pub use entropy::Entropy;
 pub use gini::Gini;
 pub use gradients::{Derivatives, GRADIENT, GradientSums, HESSIAN, RowSums, add_bin_stats};
 pub use merge::Mergeable;
 pub use multi_output::MultiOutput;
 pub use newton::Newton;
-pub use poisson::Poisson;
+pub use poisson::{Poisson, half_deviance};
 pub use sample::{Label, Target, WeightedLabel, WeightedTarget};
 pub use squared::SquaredError;
 pub use squared_outputs::SquaredOutputs;
@@ -65,6 +67,14 @@ pub struct Summary<S> {
     pub pure: bool,
     /// The criterion's [`Criterion::NodeStats`].
     pub stats: S,
+}
+
+impl<S> Summary<S> {
+    #[inline(always)]
+    fn without_stats(&self) -> Summary<()> {
+        let Self { rows, weight, cost, pure, .. } = *self;
+        Summary { rows, weight, cost, pure, stats: () }
+    }
 }
 
 /// The nodes that the operands and the result of [`Criterion::accumulate`] are centred on.
@@ -99,8 +109,9 @@ pub trait Criterion: Sync + Sized {
     /// still taken, as the splits below it may gain.
     const HAS_IMPURITY: bool = true;
 
-    /// Whether the cost is the squared error of some [`TargetChannels`].
-    const HAS_CHANNELS: bool = false;
+    /// How the cost follows from the sums of some [`TargetChannels`], if it does.
+    const CHANNEL_COST: Option<ChannelCost> = None;
+    const HAS_CHANNELS: bool = Self::CHANNEL_COST.is_some();
     const HAS_CLASSES: bool = false;
 
     fn summarise(&self, samples: &[Self::Sample]) -> Summary<Self::NodeStats>;
@@ -204,18 +215,23 @@ pub trait Criterion: Sync + Sized {
         1
     }
 
+    /// The most of a tree's `samples` whose channels can be summed without losing what tells splits apart.
+    fn max_channel_rows(&self, _samples: &[Self::Sample], _weights_are_counts: bool) -> usize {
+        usize::MAX
+    }
+
     /// Puts a subtree's rows in the order that [`Self::choose_channels`] needs, and makes room for channels.
     fn prepare_channels(
         &self,
         _rows: &mut Vec<u32>,
         _samples: &[Self::Sample],
-        weights_are_counts: bool,
+        _weights_are_counts: bool,
     ) -> TargetChannels {
-        TargetChannels::new(0, weights_are_counts)
+        TargetChannels::new(ChannelCost::SquaredError)
     }
 
     /// Chooses a node's target channels, and sets their totals. Returns exactly what [`Self::summarise`]
-    /// would, but for the stats. If it chooses several, it does the work of [`Self::convert_rows`] too.
+    /// would, but for the stats. If it chooses several classes, it does the work of [`Self::convert_rows`] too.
     fn choose_channels(
         &self,
         _rows: ListedRows<Self::Sample>,
@@ -235,12 +251,12 @@ pub trait Criterion: Sync + Sized {
         unreachable!("the criterion has no classes")
     }
 
-    /// Writes to `out`, by row of the table, the targets of some rows of the node that `channels` are for.
+    /// Writes to `out` the targets of some rows of the node that `channels` are for.
     fn convert_rows(
         &self,
         _rows: ListedRows<Self::Sample>,
         _channels: &TargetChannels,
-        _out: &mut [RowTarget],
+        _out: &mut RowTargets,
     ) {
         unreachable!("the criterion has no target channels")
     }

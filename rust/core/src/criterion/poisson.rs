@@ -1,19 +1,24 @@
 //! Half the Poisson deviance.
 
 use std::cell::OnceCell;
-use std::f64::consts::LN_2;
+use std::f64::consts::{LN_2, LOG2_E};
+use std::hint::select_unpredictable;
 
 use fearless_simd::Level;
 
+use super::bounds::max;
 use super::mean::Mean;
 use super::poisson_bounds::{self, PoissonBounds};
+use super::squared::summarise_moments;
 use super::{
-    BinBounds, Centres, Criterion, PrefixSums, Side, SplitBounds, SquaredError, Summary,
-    SweepInput, Target, WeightedTarget,
+    BinBounds, Centres, ChannelCost, Criterion, GroupSums, ListedRows, PrefixSums, RowTarget,
+    RowTargets, Side, SplitBounds, SquaredError, Summary, SweepInput, Target, TargetChannels,
+    WeightedTarget,
 };
-use crate::math::logarithm::{atanh_excess, log2};
+use crate::math::logarithm::{atanh_excess, exponent_and_mantissa};
 
-// The channels of bin stats. Deviations, their squares and targets are weighted.
+// The channels of bin stats, which start as those of squared error do. Deviations, their squares and targets
+// are weighted.
 pub(super) const ROWS: usize = 0;
 pub(super) const WEIGHT: usize = 1;
 pub(super) const DEVIATION_SUM: usize = 2;
@@ -31,14 +36,45 @@ pub struct Poisson;
 ///
 /// Near the expected value this uses a series, as Loader's `bd0` does in R's Poisson density.
 #[inline(always)]
-pub(super) fn half_deviance(observed: f64, expected: f64, excess: f64) -> f64 {
-    let ratio = excess / (observed + expected);
-    if ratio.abs() < 0.17 {
-        // The logarithm is 2 atanh(ratio), whose first term all but cancels the excess.
-        excess * ratio + 2.0 * observed * atanh_excess(ratio)
-    } else {
-        observed * log2(observed / expected) * LN_2 - (observed - expected)
+pub fn half_deviance(observed: f64, expected: f64, excess: f64) -> f64 {
+    // Both forms share one series, so that there is no branch and the lanes of a vector can differ.
+    let is_near = excess.abs() < 0.17 * (observed + expected);
+    let (exponent, mantissa) = exponent_and_mantissa(observed / expected);
+    let ratio = select_unpredictable(is_near, excess, mantissa - 1.0)
+        / select_unpredictable(is_near, observed + expected, mantissa + 1.0);
+    let series = atanh_excess(ratio);
+    // The logarithm is 2 atanh(ratio), whose first term all but cancels the excess.
+    let near = excess * ratio + 2.0 * observed * series;
+    let log2 = exponent + 2.0 * (ratio + series) * LOG2_E;
+    select_unpredictable(is_near, near, observed * log2 * LN_2 - (observed - expected))
+}
+
+/// Turns the summary of some rows under squared error into that under Poisson.
+#[inline(always)]
+fn with_deviance(
+    mut node: Summary<Mean>,
+    samples: impl Iterator<Item = WeightedTarget> + Clone,
+) -> Summary<Mean> {
+    // Light outliers can leave the anchor so far off that deviations from a small mean are lost.
+    let Mean { anchor, value, .. } = node.stats;
+    if anchor.abs() > 1024.0 * value {
+        let excess: f64 = samples.clone().map(|row| row.weight() * (row.y() - value)).sum();
+        node.stats = Mean { anchor: value, shift: excess / node.weight, ..node.stats };
     }
+    let mean = node.stats;
+    let row_cost = |sample: WeightedTarget| {
+        sample.weight() * half_deviance(sample.y(), mean.value, mean.deviation(sample.y()))
+    };
+    let cost = if node.pure { 0.0 } else { samples.map(row_cost).sum() };
+    Summary { cost, ..node }
+}
+
+/// The least weighted target that is above zero.
+fn least_positive(samples: impl Iterator<Item = WeightedTarget>) -> f64 {
+    let positive = |row: WeightedTarget| {
+        if row.y() > 0.0 { row.weight() * row.y() } else { f64::INFINITY }
+    };
+    samples.map(positive).fold(f64::INFINITY, |least, next| if next < least { next } else { least })
 }
 
 impl Criterion for Poisson {
@@ -48,21 +84,10 @@ impl Criterion for Poisson {
 
     const HAS_GAIN_BOUNDS: bool = true;
     const HAS_SPLIT_BOUNDS: bool = true;
+    const CHANNEL_COST: Option<ChannelCost> = Some(ChannelCost::Poisson);
 
     fn summarise(&self, samples: &[WeightedTarget]) -> Summary<Mean> {
-        let mut node = SquaredError::new().summarise(samples);
-        // Light outliers can leave the anchor so far off that deviations from a small mean are lost.
-        let Mean { anchor, value, .. } = node.stats;
-        if anchor.abs() > 1024.0 * value {
-            let excess: f64 = samples.iter().map(|row| row.weight() * (row.y() - value)).sum();
-            node.stats = Mean { anchor: value, shift: excess / node.weight, ..node.stats };
-        }
-        let mean = node.stats;
-        let row_cost = |sample: &WeightedTarget| {
-            sample.weight() * half_deviance(sample.y(), mean.value, mean.deviation(sample.y()))
-        };
-        let cost = if node.pure { 0.0 } else { samples.iter().map(row_cost).sum() };
-        Summary { cost, ..node }
+        with_deviance(SquaredError::new().summarise(samples), samples.iter().copied())
     }
 
     fn value(&self, node: &Summary<Mean>, out: &mut Vec<f64>) {
@@ -127,6 +152,60 @@ impl Criterion for Poisson {
             *bin = std::array::from_fn(|channel| first[channel] + sign * second[channel]);
             bin[DEVIATION_SQUARES] += rounding;
         }
+    }
+
+    /// A group's targets are added up from their deviations. The rounding errors of that must stay far below
+    /// the least target, or a group of zeros could not be told from one that has it.
+    fn max_channel_rows(&self, samples: &[WeightedTarget], _weights_are_counts: bool) -> usize {
+        const MAX_SUM_OVER_LEAST: f64 = (1u64 << 36) as f64;
+        let greatest = samples.iter().fold(0.0, |greatest, row| max(greatest, row.y()));
+        (MAX_SUM_OVER_LEAST * least_positive(samples.iter().copied()) / greatest) as usize
+    }
+
+    fn prepare_channels(
+        &self,
+        rows: &mut Vec<u32>,
+        samples: &[WeightedTarget],
+        _weights_are_counts: bool,
+    ) -> TargetChannels {
+        let least_observed = 0.5 * least_positive(ListedRows { rows, samples }.iter());
+        TargetChannels { least_observed, ..TargetChannels::new(ChannelCost::Poisson) }
+    }
+
+    #[inline(always)]
+    fn choose_channels(
+        &self,
+        rows: ListedRows<WeightedTarget>,
+        _targets: &mut [RowTarget],
+        out: &mut TargetChannels,
+    ) -> Summary<()> {
+        let node =
+            with_deviance(summarise_moments(rows.rows, |&row| rows.sample(row)), rows.iter());
+        out.mean = node.stats;
+        out.allows_split = rows.iter().filter(|row| row.y() > 0.0).count() > 1;
+        node.without_stats()
+    }
+
+    #[inline(always)]
+    fn convert_rows(
+        &self,
+        rows: ListedRows<WeightedTarget>,
+        channels: &TargetChannels,
+        out: &mut RowTargets,
+    ) {
+        SquaredError::new().convert_rows(rows, channels, out);
+    }
+
+    fn write_stats(
+        &self,
+        node: &Summary<Mean>,
+        channels: &TargetChannels,
+        group: GroupSums,
+        bin_stats: &mut [f64],
+    ) {
+        SquaredError::<WeightedTarget>::new().write_stats(node, channels, group, bin_stats);
+        bin_stats[TARGET_SUM] = bin_stats[WEIGHT] * node.stats.value + bin_stats[DEVIATION_SUM];
+        bin_stats[POSITIVE_ROWS] = f64::from(bin_stats[TARGET_SUM] >= channels.least_observed);
     }
 
     fn bounded_channels(&self) -> std::ops::Range<usize> {

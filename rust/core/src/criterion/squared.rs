@@ -6,8 +6,8 @@ use super::bounds::{gains_from_deviations, max, relative_rounding};
 use super::mean::{Mean, Moments, SquaredWeightSums};
 use super::uniform_sweep::{DeviationSweep, WeightedDeviation};
 use super::{
-    BinBounds, Centres, Criterion, GroupSums, ListedRows, PrefixSums, RowTarget, Side, Summary,
-    SweepInput, SweepResult, Target, TargetChannels,
+    BinBounds, Centres, ChannelCost, Criterion, GroupSums, ListedRows, PrefixSums, RowTarget,
+    RowTargets, Side, Summary, SweepInput, SweepResult, Target, TargetChannels,
 };
 
 // The channels of bin stats. Deviations are from the node's mean, and are weighted.
@@ -27,7 +27,10 @@ impl<T> SquaredError<T> {
 
 /// The summary of some rows, without [`Mean::squared_weight_sums`].
 #[inline(always)]
-fn summarise_moments<R, T: Target>(rows: &[R], sample_of: impl Fn(&R) -> T) -> Summary<Mean> {
+pub(super) fn summarise_moments<R, T: Target>(
+    rows: &[R],
+    sample_of: impl Fn(&R) -> T,
+) -> Summary<Mean> {
     let mut anchor = sample_of(&rows[0]).y();
     loop {
         let Moments { weight, target_sum, offset_sum, offset_squares } =
@@ -53,7 +56,7 @@ impl<T: Target> Criterion for SquaredError<T> {
 
     const HAS_GAIN_BOUNDS: bool = true;
     const HAS_UNIFORM_SWEEP: bool = true;
-    const HAS_CHANNELS: bool = true;
+    const CHANNEL_COST: Option<ChannelCost> = Some(ChannelCost::SquaredError);
     const ALWAYS_JOINS_OUTPUTS: bool = true;
 
     #[inline]
@@ -154,18 +157,18 @@ impl<T: Target> Criterion for SquaredError<T> {
         _targets: &mut [RowTarget],
         out: &mut TargetChannels,
     ) -> Summary<()> {
-        let Summary { rows, weight, cost, pure, stats } = match rows.rows {
+        let node = match rows.rows {
             // Half of a full tree's nodes. With the length known, no loop is left.
             &[row] => summarise_moments(&[rows.sample(row)], |&sample| sample),
             _ => summarise_moments(rows.rows, |&row| rows.sample(row)),
         };
-        out.mean = stats;
-        Summary { rows, weight, cost, pure, stats: () }
+        out.mean = node.stats;
+        node.without_stats()
     }
 
     #[inline(always)]
-    fn convert_rows(&self, rows: ListedRows<T>, channels: &TargetChannels, out: &mut [RowTarget]) {
-        let mean = channels.mean;
+    fn convert_rows(&self, rows: ListedRows<T>, channels: &TargetChannels, out: &mut RowTargets) {
+        let (mean, out) = (channels.mean, &mut out.by_row[..]);
         for (&row, sample) in rows.rows.iter().zip(rows.iter()) {
             let weight = sample.weight();
             out[row as usize] = RowTarget { weight, target: weight * mean.deviation(sample.y()) };

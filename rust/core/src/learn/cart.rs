@@ -140,6 +140,10 @@ impl CartFit<'_> {
         limits.uniform_sweep = range.ratio() <= MAX_UNIFORM_SWEEP_RATIO
             && limits.min_leaf_weight == 0.0
             && (adds_exactly || !many_classes);
+        if limits.uniform_sweep {
+            limits.max_ranked_rows =
+                criterion.max_channel_rows(&samples, limits.weights_are_counts);
+        }
         let context = trainer.context(criterion, limits, units.target_exponent, self.leaves);
         trainer.grow(context, Rows { ids, samples }, &empty, self.node_context)
     }

@@ -104,10 +104,8 @@ impl<'a> Trainer<'a> {
     /// Also ranks the shared columns, if that suits the forest.
     pub(super) fn share_ranks(&mut self, targets: Targets) {
         let limits = self.limits();
-        let can_count =
-            self.params.criterion.capabilities().has_channels && targets.n_outputs() == 1;
         if let Some(shared) = &mut self.shared
-            && can_count
+            && self.params.criterion.can_use_histograms(targets)
             && self.params.max_leaf_nodes.is_none()
         {
             shared.add_ranks(&self.source, &limits, self.runtime);
@@ -139,6 +137,7 @@ impl<'a> Trainer<'a> {
             subtractable: false,
             uniform_sweep: false,
             weights_are_counts: false,
+            max_ranked_rows: 0,
             weight_ratio: f64::INFINITY,
         }
     }

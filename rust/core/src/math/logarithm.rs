@@ -7,14 +7,21 @@ use std::f64::consts::{FRAC_1_SQRT_2, LOG2_E};
 /// number counts as that.
 #[inline(always)]
 pub fn log2(x: f64) -> f64 {
+    let (exponent, mantissa) = exponent_and_mantissa(x);
+    // The natural logarithm of the mantissa is twice the atanh of this.
+    let ratio = (mantissa - 1.0) / (mantissa + 1.0);
+    exponent + 2.0 * (ratio + atanh_excess(ratio)) * LOG2_E
+}
+
+/// `x` as `mantissa * 2^exponent`, with the mantissa between `sqrt(1/2)` and `sqrt(2)`, as in fdlibm. Anything
+/// below the smallest normal number counts as that.
+#[inline(always)]
+pub fn exponent_and_mantissa(x: f64) -> (f64, f64) {
     const TWO_52: f64 = (1u64 << 52) as f64;
     let x = if x > f64::MIN_POSITIVE { x } else { f64::MIN_POSITIVE };
-    // Write x as mantissa * 2^exponent with the mantissa between sqrt(1/2) and sqrt(2), as fdlibm does.
-    // Then ln(mantissa) is 2 atanh((mantissa - 1) / (mantissa + 1)).
     let shifted = x.to_bits() + (1.0f64.to_bits() - FRAC_1_SQRT_2.to_bits());
     let exponent = f64::from_bits(TWO_52.to_bits() | shifted >> 52) - (TWO_52 + 1023.0);
-    let mantissa = f64::from_bits((shifted & ((1 << 52) - 1)) + FRAC_1_SQRT_2.to_bits());
-    exponent + twice_atanh((mantissa - 1.0) / (mantissa + 1.0)) * LOG2_E
+    (exponent, f64::from_bits((shifted & ((1 << 52) - 1)) + FRAC_1_SQRT_2.to_bits()))
 }
 
 /// `log2(1 + x)` for `x >= 0`, without losing a small `x`.
@@ -29,11 +36,6 @@ pub fn log2_1p(x: f64) -> f64 {
 #[inline(always)]
 pub fn x_log2_x(x: f64) -> f64 {
     x * log2(x)
-}
-
-#[inline(always)]
-fn twice_atanh(s: f64) -> f64 {
-    2.0 * (s + atanh_excess(s))
 }
 
 /// `atanh(s) - s` by its series in Estrin's scheme, for `|s| <= 0.172`.

@@ -46,9 +46,11 @@ pub struct GrowthLimits {
     pub subtractable: bool,
     /// Whether a uniform sweep finds the exact split: weights are even, and no leaf can be too light.
     pub uniform_sweep: bool,
-    /// Whether weights are small whole numbers, but for a power of two. Their sums, and the products of two of
-    /// those, are then exact.
+    /// Whether weights are small whole numbers, but for a power of two. Their sums are then exact, and so
+    /// are the products of two sums of up to 2¹⁷ rows.
     pub weights_are_counts: bool,
+    /// The most rows from whose ranks the criterion finds the exact split.
+    pub max_ranked_rows: usize,
     /// How many times the greatest weight is the least.
     pub weight_ratio: f64,
 }

@@ -46,7 +46,7 @@ fn limits_allow(limits: &GrowthLimits) -> bool {
 
 fn can_count<C: Criterion>(context: &TreeContext<C>, node: &Summary<C::NodeStats>) -> bool {
     C::HAS_CHANNELS
-        && context.limits.uniform_sweep
+        && context.limits.max_ranked_rows > 0
         && limits_allow(&context.limits)
         && context.criterion.n_channels(node) <= MAX_CHANNELS
 }
@@ -110,7 +110,9 @@ pub fn suit_whole_tree<C: Criterion>(
 ) -> bool {
     let n_sums = context.criterion.n_channels(root) * table.n_values();
     let n_cells = root.rows as usize * table.features().len();
-    can_count(context, root) && 2 * n_sums <= MAX_CHANNELS_IF_ALL_DISTINCT * n_cells
+    can_count(context, root)
+        && root.rows as usize <= context.limits.max_ranked_rows
+        && 2 * n_sums <= MAX_CHANNELS_IF_ALL_DISTINCT * n_cells
 }
 
 /// The most rows with which a binned node is better off ranked. Sorting beats histograms below
@@ -208,6 +210,7 @@ fn max_rows<C: Criterion>(
     runtime
         .tuning
         .ranked_rows
+        .min(limits.max_ranked_rows)
         .min(MAX_SUBTREE_ROWS)
         .min(MAX_SUBTREE_CELLS / searched)
         .min(rows_per_task)

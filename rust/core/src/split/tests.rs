@@ -133,6 +133,7 @@ impl Problem<'_> {
             has_categories: true,
             uniform_sweep: self.uniform_sweep,
             weights_are_counts: false,
+            max_ranked_rows: 0,
             weight_ratio: 16.0,
         }
     }

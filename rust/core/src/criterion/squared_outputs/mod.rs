@@ -4,13 +4,15 @@
 //! `|D|² W / (left weight * right weight)`, as with one output, where `D` is now a vector of deviations.
 //! Its coordinates are kept in *groups* of three, after the weight, so that one addition updates a group.
 
+mod channels;
 mod side;
 
 use smallvec::{SmallVec, smallvec};
 
 use super::bounds::{gains_from_deviations, max, relative_rounding};
 use super::{
-    BinBounds, Centres, Criterion, PrefixSums, SquaredError, Summary, Target, WeightedTarget,
+    BinBounds, Centres, ChannelCost, Criterion, GroupSums, ListedRows, PrefixSums, RowTarget,
+    RowTargets, SquaredError, Summary, Target, TargetChannels, WeightedTarget,
 };
 use crate::data::training_set::Targets;
 use crate::kernel::with_zeros;
@@ -45,6 +47,23 @@ impl Coordinate {
 
     fn multiplicity(self) -> f64 {
         if self == Self::Binary { 2.0 } else { 1.0 }
+    }
+
+    /// Appends what some rows predict, given their `mean`.
+    #[inline(always)]
+    fn predict(
+        self,
+        mean: f64,
+        samples: impl Iterator<Item = WeightedTarget> + Clone,
+        out: &mut impl Extend<f64>,
+    ) {
+        if self == Self::Plain {
+            return out.extend([mean]);
+        }
+        // Summed, because one minus the second class's share would lose a light first class.
+        let first: f64 = samples.clone().map(|row| row.weight() * (1.0 - row.y())).sum();
+        let second: f64 = samples.map(|row| row.weight() * row.y()).sum();
+        out.extend([first / (first + second), second / (first + second)]);
     }
 }
 
@@ -139,6 +158,14 @@ impl SquaredOutputs {
         self.scales.len()
     }
 
+    /// One coordinate of the row at `index`.
+    #[inline(always)]
+    fn sample(&self, index: u32, coordinate: usize) -> WeightedTarget {
+        let (group, place) = locate(coordinate);
+        let values = &self.rows[index as usize * self.n_groups() + group];
+        WeightedTarget::new(values[place], values[WEIGHT])
+    }
+
     /// The summary of one row, as half of a full tree's nodes are.
     fn summarise_row(&self, index: u32) -> Summary<OutputMeans> {
         let row = &self.rows[index as usize * self.n_groups()..][..self.n_groups()];
@@ -223,6 +250,7 @@ impl Criterion for SquaredOutputs {
 
     const HAS_GAIN_BOUNDS: bool = true;
     const HAS_UNIFORM_SWEEP: bool = true;
+    const CHANNEL_COST: Option<ChannelCost> = Some(ChannelCost::SquaredError);
 
     fn summarise(&self, indices: &[u32]) -> Summary<OutputMeans> {
         if let &[index] = indices {
@@ -237,8 +265,7 @@ impl Criterion for SquaredOutputs {
             for (index, &coordinate) in self.coordinates.iter().enumerate() {
                 let (group, place) = locate(index);
                 for (sample, &row) in samples.iter_mut().zip(indices) {
-                    let values = &self.rows[row as usize * self.n_groups() + group];
-                    *sample = WeightedTarget::new(values[place], values[WEIGHT]);
+                    *sample = self.sample(row, index);
                 }
                 let summary = one_output.summarise(samples);
                 let share = coordinate.multiplicity() / self.n_outputs;
@@ -248,16 +275,11 @@ impl Criterion for SquaredOutputs {
                 node.stats.null_gain += share * one_output.null_gain(&summary);
                 node.stats.groups[group].anchors[place] = summary.stats.anchor;
                 node.stats.groups[group].shifts[place] = summary.stats.shift;
-                if coordinate == Coordinate::Binary {
-                    // Summed, because one minus the second class's share would lose a light first class.
-                    let in_first = |sample: &WeightedTarget| sample.weight() * (1.0 - sample.y());
-                    let weight = samples.iter().map(in_first).sum::<f64>();
-                    let second = samples.iter().map(|row| row.weight() * row.y()).sum::<f64>();
-                    node.stats.prediction.push(weight / (weight + second));
-                    node.stats.prediction.push(second / (weight + second));
-                } else {
-                    node.stats.prediction.push(summary.stats.value);
-                }
+                coordinate.predict(
+                    summary.stats.value,
+                    samples.iter().copied(),
+                    &mut node.stats.prediction,
+                );
             }
         });
         node
@@ -335,6 +357,43 @@ impl Criterion for SquaredOutputs {
                 *bin = std::array::from_fn(|channel| first[channel] + sign * second[channel]);
             }
         }
+    }
+
+    fn n_channels(&self, _node: &Summary<OutputMeans>) -> usize {
+        self.coordinates.len()
+    }
+
+    fn prepare_channels(&self, _rows: &mut Vec<u32>, _indices: &[u32], _: bool) -> TargetChannels {
+        channels::new(self)
+    }
+
+    #[inline(always)]
+    fn choose_channels(
+        &self,
+        rows: ListedRows<u32>,
+        _targets: &mut [RowTarget],
+        out: &mut TargetChannels,
+    ) -> Summary<()> {
+        match rows.rows {
+            // Half of a full tree's nodes. With the length known, no loop over rows is left.
+            &[row] => channels::choose(self, ListedRows { rows: &[row], ..rows }, out),
+            _ => channels::choose(self, rows, out),
+        }
+    }
+
+    #[inline(always)]
+    fn convert_rows(&self, rows: ListedRows<u32>, channels: &TargetChannels, out: &mut RowTargets) {
+        channels::convert_rows(self, rows, channels, out);
+    }
+
+    fn write_stats(
+        &self,
+        node: &Summary<OutputMeans>,
+        channels: &TargetChannels,
+        group: GroupSums,
+        bin_stats: &mut [f64],
+    ) {
+        channels::write_stats(self, &node.stats, channels, group, bin_stats);
     }
 
     /// As for one output, with the lengths of vectors in place of absolute values.

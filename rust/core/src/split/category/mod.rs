@@ -16,7 +16,7 @@ mod subsets;
 
 use super::candidate::{BestSplit, Missing, SampledFeature, SplitCandidate, SplitPosition};
 use super::evaluator::SplitEvaluator;
-use crate::criterion::Criterion;
+use crate::criterion::{ChannelCost, Criterion};
 use crate::kernel::Entry;
 use crate::math::rng::{Rng, feature_rng};
 pub use groups::MergedGroups;
@@ -175,7 +175,8 @@ fn search_groups<C: Criterion>(
     } else if evaluator.context.limits.random_splits {
         search.try_random_subset(side, &mut feature_rng(evaluator.seed, sampled.feature));
     } else if groups.len() == 2 || (can_try_all && !order_is_optimal) {
-        if C::HAS_CHANNELS && groups.len() > 2 {
+        if C::HAS_CLASSES && C::CHANNEL_COST == Some(ChannelCost::SquaredError) && groups.len() > 2
+        {
             let estimates = estimates::of_all_subsets(evaluator, order::predictions(groups, side));
             search.try_promising_subsets(side, &estimates);
         } else {

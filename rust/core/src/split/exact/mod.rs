@@ -3,7 +3,7 @@
 //! Each node keeps its rows in the [`layout`] that is fastest for it, and all layouts find the same split:
 //!
 //! - [`binned`]: byte codes and histograms, for large nodes;
-//! - [`ranked`]: ranks that are counted, for smaller nodes under Gini or squared error;
+//! - [`ranked`]: ranks that are counted, for smaller nodes;
 //! - [`presorted`]: columns in sorted order, for other nodes;
 //! - [`sparse`]: only the values other than zero.
 

@@ -8,7 +8,8 @@ use fearless_simd::Simd;
 use super::bin::{Block, ROWS, RowTerms, blocks_per_bin, empty};
 use super::packed::{self, PackedCounts};
 use super::table::{RankTable, RankedColumn};
-use crate::criterion::{RowTarget, TargetChannels};
+use super::vectors;
+use crate::criterion::{RowTarget, RowTargets, TargetChannels};
 
 /// Adding a row to a bin has to wait for the last addition to that bin, so one pass over the rows counts
 /// several columns.
@@ -21,7 +22,21 @@ pub struct CountedRows<'a> {
     pub rows: &'a [u32],
     /// By row of the table.
     pub targets: &'a [RowTarget],
+    /// As in [`RowTargets`].
+    pub vectors: &'a [[f64; 4]],
     pub channels: &'a TargetChannels,
+}
+
+impl<'a> CountedRows<'a> {
+    #[inline(always)]
+    pub fn new(
+        table: &'a RankTable,
+        rows: &'a [u32],
+        targets: &'a RowTargets,
+        channels: &'a TargetChannels,
+    ) -> Self {
+        Self { table, rows, targets: &targets.by_row, vectors: &targets.vectors, channels }
+    }
 }
 
 /// One column's histogram in a [`RankCounts`].
@@ -118,6 +133,13 @@ impl RankCounts {
         lanes: &[Lane],
         rows: CountedRows,
     ) {
+        if !ONE_CHANNEL && rows.channels.are_outputs() {
+            vectors::add_rows(simd, lanes, rows, 1.0, &mut self.bins);
+            for &lane in lanes {
+                self.note_filled(lane, blocks_per_bin(rows.channels), rows.table, rows.rows);
+            }
+            return;
+        }
         let has_packed = self.add_packed::<S, ONE_CHANNEL>(simd, lanes, rows, 1.0);
         if has_packed {
             for &lane in &self.packed_lanes {
@@ -174,7 +196,7 @@ impl RankCounts {
         &mut self,
         simd: S,
         lanes: [Lane; LANES],
-        CountedRows { table, rows, targets, channels }: CountedRows,
+        CountedRows { table, rows, targets, channels, .. }: CountedRows,
     ) {
         let (bins, filled) = (&mut self.bins[..], &mut self.filled[..]);
         let blocks = if ONE_CHANNEL { 1 } else { blocks_per_bin(channels) };
@@ -228,6 +250,9 @@ impl RankCounts {
         counted: CountedRows,
         sign: f64,
     ) {
+        if !ONE_CHANNEL && counted.channels.are_outputs() {
+            return vectors::add_rows(simd, lanes, counted, sign, &mut self.bins);
+        }
         let has_packed = self.add_packed::<S, ONE_CHANNEL>(simd, lanes, counted, sign);
         let lanes = if has_packed { &self.other_lanes } else { lanes };
         if lanes.is_empty() {

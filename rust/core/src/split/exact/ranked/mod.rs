@@ -4,7 +4,8 @@
 //! replaced by ranks once ([`ranking`], [`table`]), or a forest's once for all its trees ([`shared`]). A node is
 //! then a stretch of a list of rows. Its [`search`] adds the rows up by rank ([`counts`], [`scan`]) and tries
 //! a threshold between each two ranks that occur ([`reader`]). That costs a few instructions a row, and the
-//! arithmetic of a split only once for each distinct value. The smallest nodes compare [`pairs`] of rows.
+//! arithmetic of a split ([`scorers`]) only once for each distinct value. The smallest nodes compare [`pairs`]
+//! of rows.
 //!
 //! Nearly all of a full tree's nodes are here, and most have a handful of rows. So a node is a few numbers,
 //! and growing it allocates nothing unless it has [`categories`] to search.
@@ -20,9 +21,11 @@ mod pairs;
 mod ranking;
 mod reader;
 mod scan;
+mod scorers;
 mod search;
 mod shared;
 mod table;
+mod vectors;
 
 use std::hint::select_unpredictable;
 use std::ops::Range;
@@ -94,7 +97,7 @@ pub fn grow_subtree<C: Criterion>(
 ) -> Result<()> {
     let TreeContext { criterion, limits, runtime, .. } = context;
     let mut channels = criterion.prepare_channels(&mut rows, samples, limits.weights_are_counts);
-    let mut search = RankSearch::new(context, table);
+    let mut search = RankSearch::new(context, table, &channels);
     let mut divider = Divider::new(table);
     let n_rows = rows.len();
     // Two lists, end to end. A node divides its rows into the same stretch of the one that it is not in.
@@ -118,10 +121,10 @@ pub fn grow_subtree<C: Criterion>(
             Some(counts) => {
                 criterion.choose_channel_of_counts(rows.rows.len() as u32, counts, &mut channels)
             }
-            None => criterion.choose_channels(rows, &mut search.targets, &mut channels),
+            None => criterion.choose_channels(rows, &mut search.targets.by_row, &mut channels),
         };
         let mut split = None;
-        if !summary.pure && limits.allows_split(summary.rows, depth) {
+        if !summary.pure && channels.allows_split() && limits.allows_split(summary.rows, depth) {
             let sibling = pending.last().filter(|_| follows_parent);
             let sibling_rows = sibling.map(|sibling| &list[sibling.stretch.range()]);
             let (summary, channels) = (&summary, &channels);
@@ -197,6 +200,10 @@ fn record<C: Criterion>(
         values.extend_to((slot + 1).next_multiple_of(VALUES_PER_EXTENSION));
         if C::HAS_CLASSES {
             values.set_numbers(slot, channels.class_shares(weight));
+        } else if channels.are_outputs() {
+            let predictions = channels.predictions().iter();
+            values
+                .set_numbers(slot, (0..).zip(predictions.map(|&mean| context.in_user_units(mean))));
         } else {
             values.set_numbers(slot, [(0, context.in_user_units(channels.mean()))].into_iter());
         }

@@ -8,17 +8,31 @@ use fearless_simd::{Level, SimdFloat, dispatch, f64x4, f64x8, prelude::*};
 
 use super::counts::CountedRows;
 use super::scan::{ScannedNode, Threshold};
-use crate::criterion::RowTarget;
+use super::scorers::{EntropyScorer, PoissonScorer, REFUSED, Scorer, SquaredScorer};
+use crate::criterion::{ChannelCost, Criterion, RowTarget, TargetChannels};
 use crate::split::candidate::{Missing, SampledFeature};
 
 /// Counting overtakes it at about 16 rows with AVX2, and at 32 with AVX-512.
-pub const MAX_ROWS: usize = 24;
-const NO_SPLIT: f64 = -1.0;
+const MAX_ROWS: usize = 24;
+/// With several channels, one pass over the rows sums four of them. There are at most this many passes.
+const MAX_PASSES: usize = 2;
+/// The score of a lane that leaves a side empty.
+const NO_SPLIT: f64 = 2.0 * REFUSED;
 /// The ranks of about this many features are read before any is compared.
 const FEATURES_PER_TILE: usize = 8;
 /// A split has a row on the right if the left has less than this share of the weight. That holds as long as no
 /// row weighs 2¹⁰ times another.
 const MAX_LEFT_SHARE: f64 = 1.0 - 1.0 / (1 << 20) as f64;
+
+/// Whether comparing pairs is the faster way to search a node.
+#[inline(always)]
+pub fn suit(n_rows: usize, channels: &TargetChannels) -> bool {
+    match channels.totals().len() {
+        1 => n_rows <= MAX_ROWS,
+        _ if channels.cost != ChannelCost::SquaredError => false,
+        n_channels => n_rows == 2 || (n_rows <= 16 && n_channels <= 4 * MAX_PASSES),
+    }
+}
 
 /// A rank as a double that has it in its low bits, which is cheaper than converting it.
 #[inline(always)]
@@ -40,7 +54,7 @@ const FIRST_KEY: f64 = 0.0;
 struct Column {
     /// By row.
     keys: [f64; MAX_ROWS],
-    /// By row, the score of the split after its key, as in [`super::reader::LaneReader`].
+    /// By row, the score of the split after its key, as in [`super::scorers`].
     scores: [f64; MAX_ROWS],
     sampled: SampledFeature,
     missing: Missing,
@@ -50,6 +64,10 @@ struct Column {
 pub struct PairSearch {
     /// A feature that has missing values takes two columns.
     tile: Box<[Column; FEATURES_PER_TILE + 1]>,
+    /// With several channels, what the rows add to them: by pass, then by row.
+    vectors: Box<[[[f64; 4]; MAX_ROWS]; MAX_PASSES]>,
+    /// Whether any feature of the last search has several values.
+    pub any_feature_varies: bool,
 }
 
 /// A node's rows, padded with copies of the first that have no weight.
@@ -83,27 +101,35 @@ impl PairSearch {
             sampled: SampledFeature { feature: 0, slot: 0, order: 0 },
             missing: Missing::Unseen,
         };
-        Self { tile: Box::new([column; _]) }
+        Self { tile: Box::new([column; _]), vectors: Box::default(), any_feature_varies: false }
     }
 
-    /// `features` must be numeric. The node must have one target channel, and allow leaves of one row. Features
-    /// that have one value are added to `constants`. Returns `None` if all are.
+    /// `features` must be numeric. The node must [`suit`], and allow leaves of one row. Features that have one
+    /// value are added to `constants`.
     #[inline(always)]
-    pub fn run(
+    pub fn run<C: Criterion>(
         &mut self,
         level: Level,
         node: &ScannedNode,
         features: &[SampledFeature],
         constants: &mut Vec<u32>,
     ) -> Option<Threshold> {
-        match *node.rows.rows {
-            [first, second] => split_two_rows(node, [first, second], features),
-            _ => self.run_padded(level, node, features, constants),
+        if let [first, second] = *node.rows.rows {
+            let threshold = split_two_rows(node, [first, second], features);
+            self.any_feature_varies = threshold.is_some();
+            return threshold;
         }
+        let run = match (C::CHANNEL_COST, node.rows.channels.totals().len()) {
+            (Some(ChannelCost::Poisson), _) => Self::run_padded::<PoissonScorer, true>,
+            (Some(ChannelCost::Entropy), _) => Self::run_padded::<EntropyScorer, true>,
+            (_, 1) => Self::run_padded::<SquaredScorer, true>,
+            _ => Self::run_padded::<SquaredScorer, false>,
+        };
+        run(self, level, node, features, constants)
     }
 
     #[inline(never)]
-    fn run_padded(
+    fn run_padded<G: Scorer, const ONE_CHANNEL: bool>(
         &mut self,
         level: Level,
         node: &ScannedNode,
@@ -112,7 +138,9 @@ impl PairSearch {
     ) -> Option<Threshold> {
         macro_rules! search {
             ($vector:ident, $rows:expr) => {
-                dispatch!(level, simd => self.search::<_, $vector<_>, $rows>(simd, node, features, constants))
+                dispatch!(level, simd => {
+                    self.search::<_, $vector<_>, G, ONE_CHANNEL, $rows>(simd, node, features, constants)
+                })
             };
         }
         match node.rows.rows.len() {
@@ -123,8 +151,33 @@ impl PairSearch {
         }
     }
 
+    /// Sets `vectors`, which are zero for the padding.
     #[inline(always)]
-    fn search<S: Simd, V: SimdFloat<S, Element = f64>, const ROWS: usize>(
+    fn read_vectors<const ROWS: usize>(&mut self, counted: CountedRows) {
+        let n_passes = counted.channels.totals().len().div_ceil(4);
+        for vectors in self.vectors.iter_mut() {
+            vectors[..ROWS].fill([0.0; 4]);
+        }
+        for (index, &row) in counted.rows.iter().enumerate() {
+            if counted.channels.are_outputs() {
+                for pass in 0..n_passes {
+                    self.vectors[pass][index] = counted.vectors[row as usize * n_passes + pass];
+                }
+            } else {
+                let target = counted.targets[row as usize];
+                self.vectors[target.channel() / 4][index][target.channel() % 4] = target.weight;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn search<
+        S: Simd,
+        V: SimdFloat<S, Element = f64>,
+        G: Scorer,
+        const ONE_CHANNEL: bool,
+        const ROWS: usize,
+    >(
         &mut self,
         simd: S,
         node: &ScannedNode,
@@ -132,26 +185,65 @@ impl PairSearch {
         constants: &mut Vec<u32>,
     ) -> Option<Threshold> {
         let rows = PaddedRows::<ROWS>::new(node.rows);
-        let score_per_gain = node.weight / node.rows.channels.multiplicity;
+        if !ONE_CHANNEL {
+            self.read_vectors::<ROWS>(node.rows);
+        }
+        let (scorer, squared) = (G::new(node), SquaredScorer::new(node));
+        let score_per_gain = scorer.score_per_gain();
+        self.any_feature_varies = false;
         let tolerance = node.tolerance * score_per_gain;
-        let (mut best, mut score_to_beat) = (None, NO_SPLIT);
+        let (mut best, mut score_to_beat) = (None, REFUSED);
         while !features.is_empty() && score_to_beat < node.cost * score_per_gain {
             let n_columns = self.read_keys(node, &rows, &mut features);
             let tile = &mut self.tile[..n_columns];
             let mut greatest = V::splat(simd, NO_SPLIT);
             let mut by_column = [greatest; FEATURES_PER_TILE + 1];
             for (column, column_greatest) in tile.iter_mut().zip(&mut by_column) {
-                *column_greatest = column.score::<S, V, ROWS>(simd, node, &rows);
+                *column_greatest = column.score::<S, V, ROWS>(
+                    simd,
+                    node.weight,
+                    #[inline(always)]
+                    |lanes| {
+                        if ONE_CHANNEL {
+                            let [weight, sum] = lanes.left_sums(
+                                simd,
+                                #[inline(always)]
+                                |row| [rows.weights[row], rows.targets[row]],
+                            );
+                            return (weight, scorer.score_lanes(simd, weight, sum));
+                        }
+                        let [weight] = lanes.left_sums(
+                            simd,
+                            #[inline(always)]
+                            |row| [rows.weights[row]],
+                        );
+                        let mut numerators = V::splat(simd, 0.0);
+                        let by_pass = node.rows.channels.totals().chunks(4);
+                        for (totals, vectors) in by_pass.zip(self.vectors.iter()) {
+                            let sums = lanes.left_sums(
+                                simd,
+                                #[inline(always)]
+                                |row| vectors[row],
+                            );
+                            for (channel, sum) in sums.into_iter().enumerate() {
+                                let total = totals.get(channel).copied().unwrap_or(0.0);
+                                numerators += squared.numerators(weight, sum, total);
+                            }
+                        }
+                        (weight, numerators / squared.denominators(simd, weight))
+                    },
+                );
                 greatest = greatest.max(*column_greatest);
             }
             let score = greatest.reduce_max();
+            self.any_feature_varies |= score >= REFUSED;
             let floor = (score - tolerance).max(0.0);
 
             // A bit for each column.
             let (mut are_best, mut are_constant) = (0u32, 0u32);
             for (index, greatest) in by_column[..n_columns].iter().enumerate() {
                 are_best |= u32::from(greatest.simd_ge(floor).any_true()) << index;
-                are_constant |= u32::from(!greatest.simd_ge(0.0).any_true()) << index;
+                are_constant |= u32::from(!greatest.simd_ge(REFUSED).any_true()) << index;
             }
             // The children of a smaller node would gain less from knowing than it costs to note.
             while ROWS > 4 && are_constant != 0 {
@@ -207,39 +299,61 @@ impl PairSearch {
     }
 }
 
+/// A threshold in each lane of a vector, and the keys of the rows that they divide.
+#[derive(Clone, Copy)]
+struct Thresholds<'a, V, const ROWS: usize> {
+    last_left: V,
+    keys: &'a [f64; MAX_ROWS],
+}
+
+impl<V, const ROWS: usize> Thresholds<'_, V, ROWS> {
+    /// The sums of the `terms` of the rows on the left.
+    #[inline(always)]
+    fn left_sums<S: Simd, const N: usize>(
+        self,
+        simd: S,
+        terms: impl Fn(usize) -> [f64; N],
+    ) -> [V; N]
+    where
+        V: SimdFloat<S, Element = f64>,
+    {
+        let zero = V::splat(simd, 0.0);
+        let mut sums = [zero; N];
+        for row in 0..ROWS {
+            let (is_left, terms) = (self.last_left.simd_ge(self.keys[row]), terms(row));
+            for index in 0..N {
+                let (sum, term) = (sums[index], terms[index]);
+                sums[index] = if S::f64s::LEN == 8 {
+                    // AVX-512 adds under a mask in one step.
+                    is_left.select(sum + term, sum)
+                } else {
+                    sum + is_left.select(V::splat(simd, term), zero)
+                };
+            }
+        }
+        sums
+    }
+}
+
 impl Column {
-    /// Sets the scores, and returns the greatest in each lane.
+    /// Sets the scores, and returns the greatest in each lane. `measure` gives some thresholds' left weights
+    /// and scores.
     #[inline(always)]
     fn score<S: Simd, V: SimdFloat<S, Element = f64>, const ROWS: usize>(
         &mut self,
         simd: S,
-        node: &ScannedNode,
-        rows: &PaddedRows<ROWS>,
+        node_weight: f64,
+        measure: impl Fn(Thresholds<V, ROWS>) -> (V, V),
     ) -> V {
-        let (zero, no_split) = (V::splat(simd, 0.0), V::splat(simd, NO_SPLIT));
-        let total = node.rows.channels.totals()[0];
-        let keys = &self.keys[..ROWS];
+        let no_split = V::splat(simd, NO_SPLIT);
         let mut greatest = no_split;
         for first in (0..ROWS).step_by(V::LEN) {
             let lanes = first..first + V::LEN;
-            let last_left = V::from_slice(simd, &keys[lanes.clone()]);
-            let (mut weight, mut sum) = (zero, zero);
-            for (row, &key) in keys.iter().enumerate() {
-                let is_left = last_left.simd_ge(key);
-                if S::f64s::LEN == 8 {
-                    // AVX-512 adds under a mask in one step.
-                    weight = is_left.select(weight + rows.weights[row], weight);
-                    sum = is_left.select(sum + rows.targets[row], sum);
-                } else {
-                    weight += is_left.select(V::splat(simd, rows.weights[row]), zero);
-                    sum += is_left.select(V::splat(simd, rows.targets[row]), zero);
-                }
-            }
-            let difference = sum * node.weight - weight * total;
-            let score = difference * difference / (weight * (V::splat(simd, node.weight) - weight));
+            let last_left = V::from_slice(simd, &self.keys[lanes.clone()]);
+            let (weight, score) = measure(Thresholds { last_left, keys: &self.keys });
             // Missing rows are split from all others with the missing on the right.
             let is_split =
-                weight.simd_lt(node.weight * MAX_LEFT_SHARE) & last_left.simd_gt(FIRST_KEY);
+                weight.simd_lt(node_weight * MAX_LEFT_SHARE) & last_left.simd_gt(FIRST_KEY);
             let score = is_split.select(score, no_split);
             score.store_slice(&mut self.scores[lanes]);
             greatest = greatest.max(score);

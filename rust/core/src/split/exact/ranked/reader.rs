@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use fearless_simd::{f64x4, prelude::*};
+use fearless_simd::Simd;
 
 use super::bin::{Block, ONLY_CHANNEL, ROWS, WEIGHT, empty};
 use super::counts::{Lane, RankCounts};
 use super::scan::{ScannedNode, Threshold};
+use super::scorers::{Group, REFUSED, Scorer};
 use crate::criterion::RowTarget;
-use crate::kernel::unlikely;
 use crate::split::candidate::{Missing, SampledFeature};
 
 /// The levels of a node's categorical features.
@@ -41,31 +41,18 @@ pub struct CountedLevels {
     pub max_gain: f64,
 }
 
-/// The sums over the whole node.
+/// With several channels, their sums over the whole node.
 #[derive(Clone, Copy)]
 struct Totals<'a, S, const ONE_CHANNEL: bool> {
     simd: S,
-    weight: f64,
-    only_channel: f64,
     channels: &'a [Block],
 }
 
-impl<S: Simd, const ONE_CHANNEL: bool> Totals<'_, S, ONE_CHANNEL> {
-    /// For a group of rows, the sum over the channels of `(s W - S w)²`, in the terms of
-    /// [`crate::criterion::TargetChannels`]. Its sums are `only_sum` if there is one channel, and else `sums`.
+impl<'a, S: Simd, const ONE_CHANNEL: bool> Totals<'a, S, ONE_CHANNEL> {
+    /// A group whose sums are `only_sum` if there is one channel, and else `sums`.
     #[inline(always)]
-    fn deviation(self, weight: f64, only_sum: f64, sums: &[Block]) -> f64 {
-        if ONE_CHANNEL {
-            let difference = only_sum * self.weight - self.only_channel * weight;
-            return difference * difference;
-        }
-        let mut squares = f64x4::splat(self.simd, 0.0);
-        for (sum, total) in sums.iter().zip(self.channels) {
-            let difference = sum.load(self.simd) * self.weight - total.load(self.simd) * weight;
-            squares += difference * difference;
-        }
-        let [a, b, c, d] = squares.to_array();
-        (a + c) + (b + d)
+    fn group(self, weight: f64, only_sum: f64, sums: &'a [Block]) -> Group<'a, S, ONE_CHANNEL> {
+        Group { simd: self.simd, weight, only_sum, sums, totals: self.channels }
     }
 
     #[inline(always)]
@@ -80,34 +67,27 @@ impl<S: Simd, const ONE_CHANNEL: bool> Totals<'_, S, ONE_CHANNEL> {
 
 /// Reads the features of one node, in the order that settles ties. Unless the node's counts are kept, it
 /// leaves their lanes empty.
-pub struct LaneReader<'a, S, const ONE_CHANNEL: bool> {
+pub struct LaneReader<'a, S, G, const ONE_CHANNEL: bool> {
     node: &'a ScannedNode<'a>,
     totals: Totals<'a, S, ONE_CHANNEL>,
     /// With several channels, the sums of the rows on the left, or of the pooled levels.
     sums: &'a mut [Block],
-    /// A split's *score* is its deviation over the product of its sides' weights. That is its gain times this.
-    score_per_gain: f64,
+    scorer: G,
     score_to_beat: f64,
     pub best: Option<Threshold>,
 }
 
-impl<'a, S: Simd, const ONE_CHANNEL: bool> LaneReader<'a, S, ONE_CHANNEL> {
+impl<'a, S: Simd, G: Scorer, const ONE_CHANNEL: bool> LaneReader<'a, S, G, ONE_CHANNEL> {
     /// With several channels, `totals` has the node's sums, and `sums` is as long.
     #[inline(always)]
     pub fn new(simd: S, node: &'a ScannedNode, totals: &'a [Block], sums: &'a mut [Block]) -> Self {
-        let totals = Totals {
-            simd,
-            weight: node.weight,
-            only_channel: node.rows.channels.totals()[0],
-            channels: totals,
-        };
-        let score_per_gain = node.weight / node.rows.channels.multiplicity;
-        Self { node, totals, sums, score_per_gain, score_to_beat: -1.0, best: None }
+        let totals = Totals { simd, channels: totals };
+        Self { node, totals, sums, scorer: G::new(node), score_to_beat: REFUSED, best: None }
     }
 
     #[inline(always)]
     pub fn has_perfect_split(&self) -> bool {
-        self.score_to_beat >= self.node.cost * self.score_per_gain
+        self.score_to_beat >= self.node.cost * self.scorer.score_per_gain()
     }
 
     #[inline(always)]
@@ -146,7 +126,8 @@ impl<'a, S: Simd, const ONE_CHANNEL: bool> LaneReader<'a, S, ONE_CHANNEL> {
         left: Block,
     ) {
         let blocks = self.blocks();
-        let Self { node, totals, score_per_gain, mut score_to_beat, .. } = *self;
+        let Self { node, totals, scorer, mut score_to_beat, .. } = *self;
+        let score_per_gain = scorer.score_per_gain();
         let sums = &mut *self.sums;
         let [mut weight, mut sum, mut rows] = [left.0[WEIGHT], left.0[ONLY_CHANNEL], left.0[ROWS]];
         let min_leaf_rows = f64::from(node.limits.min_leaf_rows);
@@ -162,16 +143,11 @@ impl<'a, S: Simd, const ONE_CHANNEL: bool> LaneReader<'a, S, ONE_CHANNEL> {
             node.is_counted || missing == Missing::Right,
             #[inline(always)]
             |rank, bin| {
-                let deviation = totals.deviation(weight, sum, sums);
-                let weights = weight * (totals.weight - weight);
-                // The comparison needs no division.
-                if deviation > score_to_beat * weights {
-                    unlikely();
-                    if allowed_rows.contains(&rows) {
-                        score_to_beat = deviation / weights + tolerance;
-                        best =
-                            Some((rows, RowTarget { weight, target: sum }, last_left_rank, rank));
-                    }
+                let (left, is_allowed) =
+                    (totals.group(weight, sum, sums), || allowed_rows.contains(&rows));
+                if let Some(score) = scorer.score_above(left, score_to_beat, is_allowed) {
+                    score_to_beat = score + tolerance;
+                    best = Some((rows, RowTarget { weight, target: sum }, last_left_rank, rank));
                 }
                 last_left_rank = rank;
                 weight += bin[0].0[WEIGHT];
@@ -206,7 +182,7 @@ impl<'a, S: Simd, const ONE_CHANNEL: bool> LaneReader<'a, S, ONE_CHANNEL> {
         out: &mut Levels,
     ) {
         let blocks = self.blocks();
-        let Self { node, totals, .. } = *self;
+        let Self { node, totals, scorer, .. } = *self;
         let pooled_sums = &mut *self.sums;
         let limits = node.limits.levels[sampled.feature as usize];
         let missing_rank = node.rows.table.column(sampled.feature).missing_rank;
@@ -218,7 +194,7 @@ impl<'a, S: Simd, const ONE_CHANNEL: bool> LaneReader<'a, S, ONE_CHANNEL> {
         if !ONE_CHANNEL {
             empty(pooled_sums);
         }
-        let (mut n_groups, mut deviation_per_weight) = (0, 0.0);
+        let (mut n_groups, mut terms) = (0, 0.0);
         counts.visit(
             lane,
             blocks,
@@ -238,21 +214,25 @@ impl<'a, S: Simd, const ONE_CHANNEL: bool> LaneReader<'a, S, ONE_CHANNEL> {
                     totals.add_channels(pooled_sums, bin);
                 } else {
                     n_groups += 1;
-                    deviation_per_weight +=
-                        totals.deviation(first[WEIGHT], first[ONLY_CHANNEL], &bin[1..])
-                            / first[WEIGHT];
+                    terms += scorer.multiway_term(totals.group(
+                        first[WEIGHT],
+                        first[ONLY_CHANNEL],
+                        &bin[1..],
+                    ));
                 }
             },
         );
         let Block(pooled) = pooled;
         if pooled[ROWS] > 0.0 {
             n_groups += 1;
-            deviation_per_weight +=
-                totals.deviation(pooled[WEIGHT], pooled[ONLY_CHANNEL], pooled_sums)
-                    / pooled[WEIGHT];
+            terms += scorer.multiway_term(totals.group(
+                pooled[WEIGHT],
+                pooled[ONLY_CHANNEL],
+                pooled_sums,
+            ));
         }
         if n_groups > 1 {
-            let max_gain = deviation_per_weight / (self.score_per_gain * node.weight);
+            let max_gain = scorer.multiway_gain(terms);
             out.features.push(CountedLevels {
                 sampled,
                 levels: first_level..out.ranks.len(),

@@ -8,8 +8,9 @@ use fearless_simd::{Level, dispatch, prelude::*};
 use super::bin::{Block, blocks_per_bin};
 use super::counts::{COLUMNS_PER_PASS, CountedRows, Lane, RankCounts};
 use super::reader::{LaneReader, Levels};
+use super::scorers::{EntropyScorer, PoissonScorer, Scorer, SquaredScorer};
 use super::table::RankTable;
-use crate::criterion::RowTarget;
+use crate::criterion::{ChannelCost, Criterion, RowTarget};
 use crate::split::GrowthLimits;
 use crate::split::candidate::{Missing, SampledFeature, SplitCandidate, SplitPosition};
 
@@ -111,8 +112,26 @@ impl Scan {
 
     /// Scans `features`, which come in the order that settles ties. It stops early at a perfect split.
     /// Those that have one value are added to `constants`.
+    #[inline(always)]
+    pub fn run<C: Criterion>(
+        &mut self,
+        level: Level,
+        node: &ScannedNode,
+        features: &[SampledFeature],
+        constants: &mut Vec<u32>,
+    ) -> Option<Threshold> {
+        let run = match (C::CHANNEL_COST, node.rows.channels.totals().len()) {
+            (Some(ChannelCost::Poisson), _) => Self::run_at_level::<PoissonScorer, true>,
+            (Some(ChannelCost::Entropy), 1) => Self::run_at_level::<EntropyScorer, true>,
+            (Some(ChannelCost::Entropy), _) => Self::run_at_level::<EntropyScorer, false>,
+            (_, 1) => Self::run_at_level::<SquaredScorer, true>,
+            _ => Self::run_at_level::<SquaredScorer, false>,
+        };
+        run(self, level, node, features, constants)
+    }
+
     #[inline(never)]
-    pub fn run(
+    fn run_at_level<G: Scorer, const ONE_CHANNEL: bool>(
         &mut self,
         level: Level,
         node: &ScannedNode,
@@ -121,15 +140,11 @@ impl Scan {
     ) -> Option<Threshold> {
         self.any_numeric_varies = false;
         self.levels.clear();
-        if node.rows.channels.totals().len() == 1 {
-            dispatch!(level, simd => self.run_with::<_, true>(simd, node, features, constants))
-        } else {
-            dispatch!(level, simd => self.run_with::<_, false>(simd, node, features, constants))
-        }
+        dispatch!(level, simd => self.run_with::<_, G, ONE_CHANNEL>(simd, node, features, constants))
     }
 
     #[inline(always)]
-    fn run_with<S: Simd, const ONE_CHANNEL: bool>(
+    fn run_with<S: Simd, G: Scorer, const ONE_CHANNEL: bool>(
         &mut self,
         simd: S,
         node: &ScannedNode,
@@ -150,7 +165,7 @@ impl Scan {
                 .copy_from_slice(node.rows.channels.totals());
         }
         let mut reader =
-            LaneReader::<S, ONE_CHANNEL>::new(simd, node, &self.totals, &mut self.sums);
+            LaneReader::<S, G, ONE_CHANNEL>::new(simd, node, &self.totals, &mut self.sums);
 
         let mut unscanned = features;
         while !unscanned.is_empty() && !reader.has_perfect_split() {

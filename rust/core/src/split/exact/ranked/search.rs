@@ -8,7 +8,7 @@ use super::features::NodeFeatures;
 use super::pairs::{self, PairSearch};
 use super::scan::{Scan, ScannedNode, Threshold};
 use super::table::RankTable;
-use crate::criterion::{Criterion, ListedRows, RowTarget, Summary, TargetChannels};
+use crate::criterion::{Criterion, ListedRows, RowTarget, RowTargets, Summary, TargetChannels};
 use crate::grow::Split;
 use crate::split::TreeContext;
 use crate::split::candidate::{BestSplit, SampledFeature, SplitCandidate, SplitPosition};
@@ -50,8 +50,7 @@ struct KeptCounts {
 pub struct RankSearch<'a, C: Criterion> {
     features: NodeFeatures,
     kept: Option<Box<KeptCounts>>,
-    /// By row of the table.
-    pub targets: Vec<RowTarget>,
+    pub targets: RowTargets,
     batches: BatchSearch<'a, C>,
 }
 
@@ -75,7 +74,11 @@ struct BatchSearch<'a, C: Criterion> {
 }
 
 impl<'a, C: Criterion> RankSearch<'a, C> {
-    pub fn new(context: &'a TreeContext<'a, C>, table: &'a RankTable) -> Self {
+    pub fn new(
+        context: &'a TreeContext<'a, C>,
+        table: &'a RankTable,
+        channels: &TargetChannels,
+    ) -> Self {
         let is_categorical = |&feature: &u32| table.column(feature).is_categorical();
         let batches = BatchSearch {
             context,
@@ -97,7 +100,7 @@ impl<'a, C: Criterion> RankSearch<'a, C> {
                 &context.limits,
             ),
             kept: None,
-            targets: vec![RowTarget::default(); table.n_rows()],
+            targets: RowTargets::new(table.n_rows(), channels),
             batches,
         }
     }
@@ -106,16 +109,15 @@ impl<'a, C: Criterion> RankSearch<'a, C> {
     pub fn search(&mut self, node: &SearchedNode<C::Sample>) -> Option<RankedSplit> {
         let BatchSearch { context, table, .. } = self.batches;
         let (summary, rows) = (node.summary, node.rows.rows);
-        let compares_pairs = rows.len() <= pairs::MAX_ROWS
-            && node.channels.totals().len() == 1
-            && context.limits.min_leaf_rows == 1;
+        let compares_pairs =
+            pairs::suit(rows.len(), node.channels) && context.limits.min_leaf_rows == 1;
         if self.kept.is_some() && (compares_pairs || !self.take_over_counts(node)) {
             self.kept = None;
         }
         if self.kept.is_none() && !node.is_converted && !node.channels.have_converted_rows() {
             context.criterion.convert_rows(node.rows, node.channels, &mut self.targets);
         }
-        let own_rows = CountedRows { table, rows, targets: &self.targets, channels: node.channels };
+        let own_rows = CountedRows::new(table, rows, &self.targets, node.channels);
         let keeps_counts = rows.len() > MAX_UNKEPT_ROWS && self.features.searches_all();
 
         self.features.start(node.seed);
@@ -153,7 +155,7 @@ impl<'a, C: Criterion> RankSearch<'a, C> {
 
     /// The weight and the one channel's sum of some rows that have been converted.
     pub fn sums_of(&self, rows: &[u32]) -> RowTarget {
-        let targets = ListedRows { rows, samples: &self.targets };
+        let targets = ListedRows { rows, samples: &self.targets.by_row };
         targets.iter().fold(RowTarget::default(), |sums, row| RowTarget {
             weight: sums.weight + row.weight,
             target: sums.target + row.target,
@@ -174,9 +176,8 @@ impl<'a, C: Criterion> RankSearch<'a, C> {
             let rows = ListedRows { rows, ..node.rows };
             context.criterion.convert_rows(rows, &kept.channels, &mut self.targets);
         }
-        let targets = &self.targets;
-        kept.channels.subtract(ListedRows { rows, samples: targets });
-        let sibling = CountedRows { table, rows, targets, channels: &kept.channels };
+        kept.channels.subtract(rows, &self.targets);
+        let sibling = CountedRows::new(table, rows, &self.targets, &kept.channels);
         self.batches.scan.subtract(context.runtime.level, sibling);
         true
     }
@@ -195,7 +196,7 @@ impl<C: Criterion> BatchSearch<'_, C> {
         let threshold;
         let mut has_levels = false;
         if !compares_pairs {
-            threshold = self.scan.run(level, scanned, features, &mut self.constants);
+            threshold = self.scan.run::<C>(level, scanned, features, &mut self.constants);
             self.any_feature_varies = self.scan.any_numeric_varies;
             has_levels = !self.scan.levels.features.is_empty();
         } else {
@@ -204,8 +205,8 @@ impl<C: Criterion> BatchSearch<'_, C> {
                 self.sort_by_kind(features, node.summary.rows);
                 numeric = &self.numeric;
             }
-            threshold = self.pairs.run(level, scanned, numeric, &mut self.constants);
-            self.any_feature_varies = threshold.is_some();
+            threshold = self.pairs.run::<C>(level, scanned, numeric, &mut self.constants);
+            self.any_feature_varies = self.pairs.any_feature_varies;
             if self.has_categories {
                 has_levels = self.list_levels(scanned, threshold);
             }
@@ -250,7 +251,12 @@ impl<C: Criterion> BatchSearch<'_, C> {
         if self.categorical.is_empty() {
             return false;
         }
-        self.scan.run(self.context.runtime.level, node, &self.categorical, &mut self.constants);
+        self.scan.run::<C>(
+            self.context.runtime.level,
+            node,
+            &self.categorical,
+            &mut self.constants,
+        );
         !self.scan.levels.features.is_empty()
     }
 
