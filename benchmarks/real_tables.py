@@ -66,7 +66,9 @@ def fit_of(work, name, as_frame):
         if not as_frame:
             X = tables.as_numbers(X)
             X = np.nan_to_num(X, nan=-1) if work.fills_gaps else X
-        X, X_test, y, y_test = train_test_split(X, work.targets(X, y), test_size=0.1, random_state=0)
+        X, X_test, y, y_test = train_test_split(
+            X, work.targets(X, y), test_size=0.1, random_state=0
+        )
         return Data(X, y, X_test, y_test, kind)
 
     return Fit(workload, work.builders, work.params)

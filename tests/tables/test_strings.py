@@ -17,7 +17,6 @@ from tests.tables.helpers import (
     assert_predicts,
     frame,
     levels_of,
-    levels_of,
     numbered,
 )
 
