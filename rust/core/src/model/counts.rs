@@ -89,6 +89,22 @@ impl Counts {
         self.leaves[leaf] = StoredLeaf { rows, weight, start, end: self.figures.len() };
     }
 
+    /// Joins counts that were set for consecutive runs of a tree's leaves, each numbered from zero.
+    pub(crate) fn joined(parts: Vec<Self>, tree: &Tree) -> Self {
+        let mut leaves = vec![StoredLeaf::default(); tree.nodes.len()];
+        let mut figures = Vec::with_capacity(parts.iter().map(|part| part.figures.len()).sum());
+        let mut indices = tree.leaf_indices();
+        for part in parts {
+            let offset = figures.len();
+            for (leaf, index) in part.leaves.into_iter().zip(&mut indices) {
+                leaves[index] =
+                    StoredLeaf { start: offset + leaf.start, end: offset + leaf.end, ..leaf };
+            }
+            figures.extend(part.figures);
+        }
+        Self { leaves, figures }
+    }
+
     pub(super) fn weight(&self, leaf: usize) -> f64 {
         self.leaf(leaf).weight
     }

@@ -5,9 +5,14 @@ use crate::Result;
 use crate::data::training_set::{Targets, TrainingSet};
 use crate::error::ensure;
 use crate::math::scaling::scaler;
-use crate::model::{Counts, Tree};
+use crate::model::{Counts, RowSummary, Tree};
 use crate::predict::Predictor;
 use crate::runtime::Runtime;
+
+/// The leaves are shared out among at most this many tasks.
+const MAX_TASKS: usize = 64;
+/// Summarising a row or a leaf costs about as much as adding this many cells to histograms.
+const CELLS_PER_ITEM: usize = 8;
 
 /// A copy of a tree that holds the counts of the rows of `data`, and predicts as before. A class that
 /// the tree does not know may have any index beyond its own.
@@ -24,8 +29,7 @@ pub fn with_counts_of(model: &Predictor, data: &TrainingSet, runtime: &Runtime) 
     runtime.check_memory(16 * rows.ids.len() + 160 * tree.nodes.len(), 0)?;
     let by_node = RowsByNode::new(model, data, &rows, runtime)?;
     let (unscaled, is_binary) = (scaler(rows.range.exponent()), tree.is_binary());
-    let (mut counts, mut summary) = (Counts::default(), tree.empty_summary());
-    for leaf in tree.leaf_indices() {
+    let summarize = |leaf: usize, summary: &mut RowSummary| {
         let span = by_node.spans[leaf].clone();
         let (ids, weights) = (&by_node.ids[span.clone()], &by_node.weights[span]);
         let in_leaf = || ids.iter().map(|&id| id as usize).zip(weights.iter().copied());
@@ -59,9 +63,18 @@ pub fn with_counts_of(model: &Predictor, data: &TrainingSet, runtime: &Runtime) 
                 }
             }
         }
-        counts.set(leaf, &summary);
-    }
-    Ok(Tree { counts: Some(counts), ..tree.clone() })
+    };
+    let leaves = Vec::from_iter(tree.leaf_indices());
+    let cells = CELLS_PER_ITEM * (rows.ids.len() + leaves.len());
+    let parts = runtime.map(cells, leaves.chunks(leaves.len().div_ceil(MAX_TASKS)), |leaves| {
+        let (mut part, mut summary) = (Counts::default(), tree.empty_summary());
+        for (position, &leaf) in leaves.iter().enumerate() {
+            summarize(leaf, &mut summary);
+            part.set(position, &summary);
+        }
+        part
+    });
+    Ok(Tree { counts: Some(Counts::joined(parts, tree)), ..tree.clone() })
 }
 
 /// The mean and the standard deviation of targets, each with its share of the weight.
