@@ -13,7 +13,7 @@ from benchmarks.libraries import QUANTISED
 from benchmarks.measure import extra_peak_bytes, in_a_new_process
 from benchmarks.report import Row, at_least, at_most
 from benchmarks.run import Fit, Group
-from benchmarks.trees import SKLEARN, dense, predicting, real, scaled
+from benchmarks.trees import SKLEARN, dense, predicting, real, scaled, two_threads
 
 BOOSTERS = ["LightGBM", QUANTISED, "XGBoost"]
 
@@ -82,6 +82,10 @@ def predictions(cases):
         f"{name}-predict": predicting(fit, FAMILIES[family][2], {"fastest": 2}, rows=500_000)
         for name, (family, fit) in cases.items()
     }
+
+
+def boosting(rows, **params):
+    return Fit(dense(rows), BUILDERS["HistGradientBoosting"], params)
 
 
 # Memory
@@ -169,6 +173,13 @@ GROUPS = {
     ),
     "ensemble-real": Group(
         "The same, on nine tenths of each table as float32, with gaps filled.", fits(REAL)
+    ),
+    "ensemble-threads": Group(
+        "Histogram boosting on small tables. The result is one thread's time over two threads'.",
+        {
+            "one-thread-hist-6k": two_threads(partial(boosting, 6_000), 1.4),
+            "one-thread-hist-46k": two_threads(partial(boosting, 46_000), 1.7),
+        },
     ),
     "ensemble-memory": Group(
         "Pickled bytes per node, over scikit-learn's; and the extra peak memory of a fit of 200"

@@ -10,11 +10,20 @@ PROCESS = Path("/proc/self")
 
 
 def best_time(call, budget=1.5):
-    """Return the shortest of as many runs as start within `budget` seconds, so at least one."""
-    times, deadline = [], time.perf_counter() + budget
-    while (start := time.perf_counter()) < deadline or not times:
+    """Return the shortest of as many runs as start within `budget` seconds.
+
+    A first run also pays for memory that is new to the process, so it gets a second unless it took
+    over ten times the budget.
+    """
+
+    def timed():
+        start = time.perf_counter()
         call()
-        times.append(time.perf_counter() - start)
+        return time.perf_counter() - start
+
+    times = [timed()]
+    while sum(times) < (10 * budget if len(times) == 1 else budget):
+        times.append(timed())
     return min(times)
 
 

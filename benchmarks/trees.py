@@ -98,10 +98,10 @@ def ten_times_the_rows(run):
     yield relative(large, "a tenth of the rows", small, at_most(12))
 
 
-def two_threads(max_depth):
+def two_threads(fit_with, target=1.7):
     def case(run):
-        one, two = (run.fitted(tree(MILLION, max_depth, n_jobs=n), "dtrs").seconds for n in (1, 2))
-        yield relative(one, "two threads", two, at_least(1.7))
+        one, two = (run.fitted(fit_with(n_jobs=n), "dtrs").seconds for n in (1, 2))
+        yield relative(one, "two threads", two, at_least(target))
 
     return case
 
@@ -202,8 +202,8 @@ GROUPS = {
     "overheads": Group(
         "dtrs against itself; frames at depth 10. The result is the first time over the second.",
         {
-            "one-thread-depth10": two_threads(10),
-            "one-thread-full": two_threads(None),
+            "one-thread-depth10": two_threads(partial(tree, MILLION, 10)),
+            "one-thread-full": two_threads(partial(tree, MILLION, None)),
             "frame-1m": frame_against_array(generated_frame),
             "frame-census_income": frame_against_array(real_frame("census_income")),
             "frame-flights_3m": frame_against_array(real_frame("flights_3m")),
