@@ -168,3 +168,12 @@ def test_one_stray_value_among_whole_numbers_is_told_apart(stray):
         model = dtrs.DecisionTreeClassifier().fit(x[:, None], x == stray)
         assert_array_equal(model.predict(x[:, None]), x == stray)
         assert model.get_n_leaves() == (3 if 0 < stray < 4 else 2)
+
+
+@pytest.mark.parametrize("seed", [4494, 6396])
+def test_rounding_does_not_start_the_principal_component(seed):
+    """In some node of each table, two levels tie for the greatest variance."""
+    rng = np.random.default_rng(seed)
+    X = np.c_[rng.integers(0, 40, 200), rng.integers(0, 4, (200, 3))]
+    model = dtrs.DecisionTreeClassifier(categorical_features=[0], min_samples_category=1)
+    assert_same_splits(*counted_and_sorted(model, X, rng.integers(0, 2, (200, 2))))

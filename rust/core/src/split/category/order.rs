@@ -8,6 +8,8 @@ const POWER_ITERATIONS: usize = 12;
 const MIN_RADIX_SORTED: usize = 256;
 /// Keys tie if they differ by no more than this share of their mean deviation.
 const KEY_TOLERANCE: f64 = 1.0 / (1u64 << 44) as f64;
+/// Variances tie if they differ by no more than this share, so that rounding does not choose among them.
+const VARIANCE_TOLERANCE: f64 = 1.0 / (1u64 << 36) as f64;
 
 /// What the groups predict, and their weights.
 pub struct Predictions {
@@ -104,8 +106,10 @@ fn principal_component(points: &mut [f64], weights: &[f64]) -> Vec<f64> {
     // Power iteration on the covariance matrix, from the point that adds most to the variance.
     let weighted_points = points.chunks_exact(dimensions).zip(weights);
     let variances = weighted_points.map(|(point, weight)| (weight * dot(point, point), point));
-    let (_, farthest) =
-        variances.max_by(|(a, _), (b, _)| a.total_cmp(b)).expect("there are groups");
+    let greatest = variances.clone().map(|(variance, _)| variance).fold(0.0, f64::max);
+    let least_tied = greatest * (1.0 - VARIANCE_TOLERANCE);
+    let capped = variances.map(|(variance, point)| (variance.min(least_tied), point));
+    let (_, farthest) = capped.max_by(|(a, _), (b, _)| a.total_cmp(b)).expect("there are groups");
     let mut axis = farthest.to_vec();
     // By dimension, so that all points are projected together, in vectors.
     let by_dimension: Vec<f64> = (0..dimensions)
