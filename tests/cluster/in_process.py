@@ -1,6 +1,7 @@
 """Fits on blocks whose tasks run at once in this process, so that thousands are quick."""
 
 import pickle
+from itertools import cycle
 
 import numpy as np
 
@@ -18,6 +19,7 @@ class Immediate(Workers):
 
     def __init__(self, message_bytes, n_jobs):
         self.message_bytes, self.block_bytes, self.n_jobs = message_bytes, 0, n_jobs
+        self.direct_calls_succeed = cycle([True, True, False])
 
     def submit(self, function, *arguments, **named):
         named = {name: value for name, value in named.items() if name not in OPTIONS}
@@ -31,8 +33,9 @@ class Immediate(Workers):
     def gather(self, futures):
         return list(futures)
 
-    def call_directly(self, function, futures):
-        return None
+    def call_directly(self, function, futures, **keywords):
+        """Every third call fails, so that a fit mixes direct calls with tasks."""
+        return self.map(function, futures, **keywords) if next(self.direct_calls_succeed) else None
 
 
 class Blocks(DistributedRows):
