@@ -86,6 +86,21 @@ def test_bundled_features_give_the_trees_of_plain_histograms(loss, spread):
     assert_allclose(model.fit(X, y, weights).predict(X), plainly.predict(X), rtol=1e-7)
 
 
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_hundreds_of_one_hot_columns_give_the_exact_tree(n_jobs):
+    """Their few bundles are shared out among several groups."""
+    rng = np.random.default_rng(0)
+    codes = rng.integers(0, 60, (12_000, 5))
+    X = np.eye(60, dtype=np.float32)[codes].reshape(len(codes), -1)
+    y = np.sin(codes + np.arange(5)).sum(axis=1) + rng.normal(size=len(X))
+    size = {"max_leaf_nodes": 31, "min_samples_leaf": 20}
+    model = dtrs.HistGradientBoostingRegressor(
+        max_iter=1, learning_rate=1.0, early_stopping=False, n_jobs=n_jobs, **size
+    )
+    expected = dtrs.DecisionTreeRegressor(**size).fit(X, y).predict(X)
+    assert_allclose(model.fit(X, y).predict(X), expected, atol=1e-6)
+
+
 @pytest.mark.parametrize("missing_is_high", [False, True])
 def test_a_full_bin_and_missing_values_are_counted_and_routed(missing_is_high):
     """One bin has far more rows than a packed bin holds, and every byte is some bin's code."""

@@ -20,6 +20,8 @@ const BLOCK_CELLS_PER_BIN: usize = 48;
 const MAX_TASKS: usize = 64;
 /// A node passes over each bin several times, which costs about as much as adding this many rows to bins.
 const CELLS_PER_BIN: usize = 3;
+/// And each feature costs this much, however few its bins.
+const CELLS_PER_FEATURE: usize = 32;
 
 /// Some rows whose sums are known. Their histograms are then asked for a group of features at a time.
 pub struct HistogramBuilder<'a> {
@@ -91,7 +93,9 @@ impl HistogramBuilder<'_> {
     /// The size of the work of building and bounding all groups.
     pub(super) fn cells(&self) -> usize {
         let n_rows = if self.blocks.is_empty() { self.rows.len() } else { 0 };
-        (CELLS_PER_BIN + self.blocks.len()) * self.table.n_bins + n_rows * self.table.cells_per_row
+        (CELLS_PER_BIN + self.blocks.len()) * self.table.n_bins
+            + CELLS_PER_FEATURE * self.table.slots.len()
+            + n_rows * self.table.cells_per_row
     }
 
     /// The stats of all the rows together.

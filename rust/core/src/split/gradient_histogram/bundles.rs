@@ -33,28 +33,61 @@ pub struct ByteFeature<'a> {
     /// Estimated from a sample, as is the share of the rows with other codes.
     pub commonest_code: u8,
     pub other_share: f64,
-    sample: Vec<u8>,
+    /// The sampled rows that have other codes: each one's place in the sample, and its code.
+    sampled_others: Vec<(u16, u8)>,
+}
+
+/// The codes of some evenly spaced rows.
+struct Sample {
+    codes: Vec<u8>,
+    /// By code.
+    counts: [u16; 256],
+    n_distinct: usize,
+}
+
+impl Sample {
+    #[inline(always)]
+    fn of(all_codes: &[u8]) -> Self {
+        let rows = even_sample(all_codes.len(), SAMPLED_ROWS);
+        let codes: Vec<u8> = rows.map(|row| all_codes[row]).collect();
+        let mut counts = [0; 256];
+        codes.iter().for_each(|&code| counts[usize::from(code)] += 1);
+        Self { codes, counts, n_distinct: counts.iter().filter(|&&count| count > 0).count() }
+    }
+
+    /// The number of distinct pairs of a code and a feature's, or any number above `limit`.
+    ///
+    /// It reads only the rows without the feature's commonest code, of which a one-hot column has few.
+    fn count_pairs(&self, feature: &ByteFeature, limit: usize) -> usize {
+        let mut seen = [[0u64; 4]; 256];
+        let mut counts_with_commonest = self.counts;
+        let (mut with_commonest, mut with_others) = (self.n_distinct, 0);
+        for &(place, other) in &feature.sampled_others {
+            let code = usize::from(self.codes[usize::from(place)]);
+            counts_with_commonest[code] -= 1;
+            with_commonest -= usize::from(counts_with_commonest[code] == 0);
+            let word = &mut seen[code][usize::from(other / 64)];
+            with_others += usize::from(*word >> (other % 64) & 1 == 0);
+            *word |= 1 << (other % 64);
+            if with_others > limit {
+                break;
+            }
+        }
+        with_commonest + with_others
+    }
 }
 
 impl<'a> ByteFeature<'a> {
     #[inline(always)]
     pub fn new(feature: u32, codes: &'a [u8], n_codes: usize) -> Self {
         let radix = usize::from(codes.iter().fold(0, |greatest, &code| greatest.max(code))) + 1;
-        let sample: Vec<u8> =
-            even_sample(codes.len(), SAMPLED_ROWS).map(|row| codes[row]).collect();
-        let mut counts = [0; 256];
-        sample.iter().for_each(|&code| counts[usize::from(code)] += 1);
-        let commonest = (0..radix).max_by_key(|&code| counts[code]).unwrap_or(0);
-        let other_share = 1.0 - f64::from(counts[commonest]) / sample.len().max(1) as f64;
-        Self {
-            feature,
-            codes,
-            radix,
-            n_codes,
-            commonest_code: commonest as u8,
-            other_share,
-            sample,
-        }
+        let sample = Sample::of(codes);
+        let commonest_code = (0..radix).max_by_key(|&code| sample.counts[code]).unwrap_or(0) as u8;
+        let commonest_count = f64::from(sample.counts[usize::from(commonest_code)]);
+        let other_share = 1.0 - commonest_count / sample.codes.len().max(1) as f64;
+        let sampled_others =
+            (0..).zip(sample.codes).filter(|&(_, code)| code != commonest_code).collect();
+        Self { feature, codes, radix, n_codes, commonest_code, other_share, sampled_others }
     }
 }
 
@@ -68,18 +101,16 @@ pub struct Bundle<'a> {
     pub members: Vec<Member<'a>>,
     /// By row. A lone member's codes are the joint codes.
     pub joint_codes: Cow<'a, [u8]>,
-    /// The joint codes of the sampled rows, and how many distinct ones they have.
-    sample: Vec<u8>,
-    n_sampled_codes: usize,
+    /// Of the joint codes.
+    sample: Sample,
 }
 
 impl<'a> Bundle<'a> {
     fn new(feature: ByteFeature<'a>) -> Self {
-        let sample = feature.sample.clone();
-        let n_sampled_codes = count_pairs(&sample, &sample, feature.radix, usize::MAX);
+        let sample = Sample::of(feature.codes);
         let codes = (0..feature.radix).map(|code| code as u8).collect();
         let joint_codes = feature.codes.into();
-        Self { members: vec![Member { feature, codes }], joint_codes, sample, n_sampled_codes }
+        Self { members: vec![Member { feature, codes }], joint_codes, sample }
     }
 
     pub fn n_joint_codes(&self) -> usize {
@@ -88,9 +119,9 @@ impl<'a> Bundle<'a> {
 
     /// How many times as many codes the sample would have with the feature; `None` if they would not fit.
     fn growth_with(&self, feature: &ByteFeature, max_codes: usize) -> Option<f64> {
-        let limit = self.n_sampled_codes + max_codes - self.n_joint_codes();
-        let count = count_pairs(&self.sample, &feature.sample, self.n_joint_codes(), limit);
-        (count <= limit).then(|| count as f64 / self.n_sampled_codes as f64)
+        let limit = self.sample.n_distinct + max_codes - self.n_joint_codes();
+        let count = self.sample.count_pairs(feature, limit);
+        (count <= limit).then(|| count as f64 / self.sample.n_distinct as f64)
     }
 
     /// Adds the feature, or gives it back if there would be more than `max_codes` joint codes.
@@ -118,29 +149,10 @@ impl<'a> Bundle<'a> {
             member.codes = old_codes.iter().map(|&old| member.codes[old]).collect();
         }
         self.members.push(Member { feature, codes: feature_codes });
-        self.sample =
-            even_sample(joint_codes.len(), SAMPLED_ROWS).map(|row| joint_codes[row]).collect();
-        self.n_sampled_codes = count_pairs(&self.sample, &self.sample, old_codes.len(), usize::MAX);
+        self.sample = Sample::of(&joint_codes);
         self.joint_codes = joint_codes.into();
         None
     }
-}
-
-/// The number of distinct pairs, or any number above `limit`. The `first` codes are below `radix`.
-fn count_pairs(first: &[u8], second: &[u8], radix: usize, limit: usize) -> usize {
-    let mut seen = vec![[0u64; 4]; radix];
-    let mut count = 0;
-    for (&first, &second) in first.iter().zip(second) {
-        let word = &mut seen[usize::from(first)][usize::from(second / 64)];
-        if *word >> (second % 64) & 1 == 0 {
-            *word |= 1 << (second % 64);
-            count += 1;
-            if count > limit {
-                break;
-            }
-        }
-    }
-    count
 }
 
 /// Takes the features with the most codes first, and adds each to the bundle that it enlarges the least.

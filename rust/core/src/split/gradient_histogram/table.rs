@@ -31,6 +31,8 @@ const MAX_SPARSE_SECTIONS: usize = 16;
 /// What a histogram costs whatever its length, counted in codes.
 const CODES_PER_HISTOGRAM: usize = 16;
 const MAX_GROUP_BUNDLES: usize = 12;
+/// One-hot columns make few bundles, but each column is still subtracted and bounded by itself.
+const MAX_GROUP_FEATURES: usize = 128;
 
 pub(super) struct Slot {
     pub feature: u32,
@@ -171,8 +173,11 @@ impl BinnedTable {
     ) {
         let n_sections = bundles.len().div_ceil(MAX_BUNDLES).max(1);
         for in_section in bundles.chunks(bundles.len().div_ceil(n_sections).max(1)) {
+            let n_features: usize = in_section.iter().map(|bundle| bundle.members.len()).sum();
+            let for_bundles = in_section.len().div_ceil(MAX_GROUP_BUNDLES);
             // An even number of groups keeps two threads equally busy.
-            let n_groups = in_section.len().div_ceil(MAX_GROUP_BUNDLES).next_power_of_two();
+            let n_groups =
+                for_bundles.max(n_features.div_ceil(MAX_GROUP_FEATURES)).next_power_of_two();
             let by_group = Vec::from_iter(in_section.chunks(in_section.len().div_ceil(n_groups)));
             let first_group = self.groups.len();
             for in_group in &by_group {
