@@ -86,6 +86,14 @@ def test_bundled_features_give_the_trees_of_plain_histograms(loss, spread):
     assert_allclose(model.fit(X, y, weights).predict(X), plainly.predict(X), rtol=1e-7)
 
 
+def assert_a_round_is_the_exact_tree(X, y, weights=None, n_jobs=None, **size):
+    model = dtrs.HistGradientBoostingRegressor(
+        max_iter=1, learning_rate=1.0, early_stopping=False, n_jobs=n_jobs, **size
+    )
+    expected = dtrs.DecisionTreeRegressor(**size).fit(X, y, weights).predict(X)
+    assert_allclose(model.fit(X, y, weights).predict(X), expected, atol=1e-6)
+
+
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_hundreds_of_one_hot_columns_give_the_exact_tree(n_jobs):
     """Their few bundles are shared out among several groups."""
@@ -93,12 +101,21 @@ def test_hundreds_of_one_hot_columns_give_the_exact_tree(n_jobs):
     codes = rng.integers(0, 60, (12_000, 5))
     X = np.eye(60, dtype=np.float32)[codes].reshape(len(codes), -1)
     y = np.sin(codes + np.arange(5)).sum(axis=1) + rng.normal(size=len(X))
-    size = {"max_leaf_nodes": 31, "min_samples_leaf": 20}
-    model = dtrs.HistGradientBoostingRegressor(
-        max_iter=1, learning_rate=1.0, early_stopping=False, n_jobs=n_jobs, **size
+    assert_a_round_is_the_exact_tree(X, y, None, n_jobs, max_leaf_nodes=31, min_samples_leaf=20)
+
+
+@pytest.mark.parametrize("rows", [2000, 60_000])
+@pytest.mark.parametrize("min_samples_leaf", [5, 20])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_sparse_columns_from_full_to_rare_give_the_exact_tree(rows, min_samples_leaf, weighted):
+    rng = np.random.default_rng(rows)
+    values = rng.choice([-2, -1, 1, 2, 3, 4, np.nan], (rows, 80))
+    X = np.where(rng.random((rows, 80)) < np.geomspace(1, 0.002, 80), values, 0)
+    y = np.nan_to_num(X, nan=5) @ rng.normal(size=80) + rng.normal(size=rows)
+    weights = rng.uniform(0.5, 2, rows) if weighted else None
+    assert_a_round_is_the_exact_tree(
+        sparse.csr_array(X), y, weights, max_leaf_nodes=100, min_samples_leaf=min_samples_leaf
     )
-    expected = dtrs.DecisionTreeRegressor(**size).fit(X, y).predict(X)
-    assert_allclose(model.fit(X, y).predict(X), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("missing_is_high", [False, True])
