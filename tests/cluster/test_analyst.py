@@ -6,7 +6,7 @@ import pytest
 
 import dtrs
 import dtrs.dask
-from tests.learners.test_edits import COSTS, customers
+from tests.learners.editing import COSTS, customers
 
 
 @pytest.mark.usefixtures("client", "small_messages")

@@ -2,4 +2,4 @@
 
 import pytest
 
-pytest.register_assert_rewrite("tests.learners.helpers")
+pytest.register_assert_rewrite("tests.learners.editing", "tests.learners.helpers")

@@ -1,102 +1,23 @@
-"""Editing a fitted tree: `pruned(nodes=)`, `regrown`, `rounded` and `refitted`."""
-
-import datetime as dt
-import pickle
-from decimal import Decimal
+"""`pruned(nodes=)`, `refitted`, and what all edits of a fitted tree share."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 
 import dtrs
-from dtrs import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
-
-JOBS = ["admin", "farmer", "nurse", "retired", "student"]
-COSTS = {("yes", "no"): 4}
-
-
-def customers(seed=0, rows=600):
-    rng = np.random.default_rng(seed)
-    X = pd.DataFrame(
-        {
-            "age": rng.integers(18, 90, rows),
-            "calls": np.where(rng.random(rows) < 0.1, np.nan, rng.integers(0, 9, rows)),
-            "income": rng.lognormal(8, 1, rows),
-            "job": rng.choice(JOBS, rows),
-            "joined": pd.Timestamp("2019-01-01")
-            + pd.to_timedelta(rng.integers(0, 1500, rows), "D"),
-            "grade": pd.Categorical.from_codes(rng.integers(0, 5, rows), list("EDCBA"), True),
-        }
-    )
-    score = (X.age > 57) + X.job.isin(["student", "nurse"]) * (X.income < 4321)
-    return X, np.asarray(score + 0.7 * (X.calls.fillna(9) > 3) + rng.gamma(2, 0.3, rows))
-
-
-def problem(tree, seed=0, rows=600):
-    X, y = customers(seed, rows)
-    return X, np.where(y > 2, "yes", "no") if is_classifier(tree) else y
-
-
-RISING = {"age": 1, "income": -1}
-CART = [
-    DecisionTreeClassifier(max_depth=5),
-    DecisionTreeClassifier(criterion="entropy", max_leaf_nodes=14, class_weight="balanced"),
-    DecisionTreeClassifier(ccp_alpha=0.004, costs=COSTS),
-    DecisionTreeClassifier(max_depth=5, monotonic_cst=RISING, costs=COSTS),
-    DecisionTreeClassifier(min_weight_fraction_leaf=0.03, min_impurity_decrease=0.002, max_bins=9),
-    DecisionTreeRegressor(ccp_alpha="cv"),
-    DecisionTreeRegressor(min_samples_leaf=0.03, monotonic_cst=RISING),
-    DecisionTreeRegressor(criterion="absolute_error", max_depth=4),
-    DecisionTreeRegressor(criterion="poisson", max_depth=4),
-    dtrs.ExtraTreeRegressor(max_depth=5, random_state=0),
-]
-MULTIWAY = [ID3Classifier(max_depth=4), C45Classifier(), C45Classifier(costs=COSTS)]
-every_cart = pytest.mark.parametrize("tree", CART, ids=str)
-every_tree = pytest.mark.parametrize("tree", CART + MULTIWAY, ids=str)
-
-
-def outputs(tree, X):
-    return tree.predict_proba(X) if is_classifier(tree) else tree.predict(X)
-
-
-def conditions(tree, node=0):
-    return [branch["condition"]["text"] for branch in find(tree, node)["children"]]
-
-
-def find(tree, node):
-    pending = [tree.to_dict()]
-    while (found := pending.pop())["node"] != node:
-        pending.extend(found["children"])
-    return found
-
-
-def assert_is_ordinary(tree, X, y):
-    """Its counts are those of the rows, and its file, code and SHAP values agree with it."""
-    later, _ = customers(9, 100)
-    if not isinstance(tree, C45Classifier):
-        table = tree.segments(X, y)
-        assert_array_equal(table["n"], table["holdout_n"])
-        name = "rate" if is_classifier(tree) else "mean"
-        assert_allclose(table[name], table[f"holdout_{name}"])
-    loaded = pickle.loads(pickle.dumps(tree))
-    assert loaded.to_text() == tree.to_text()
-    assert_array_equal(outputs(loaded, later), outputs(tree, later))
-    names = {}
-    exec(tree.to_python(), names)
-    assert [names["predict"](row) for row in later.to_dict("records")] == list(tree.predict(later))
-    explained = tree.shap_values(later).sum(axis=1) + tree.expected_value_
-    assert_allclose(explained, outputs(tree, later), atol=1e-12)
-
-
-def assert_is_monotonic(tree, X):
-    for name, sign in RISING.items():
-        grid = np.quantile(X[name], np.linspace(0, 1, 30))
-        curves = np.array([outputs(tree, X[:60].assign(**{name: value})) for value in grid])
-        assert (sign * np.diff(curves[..., 1] if curves.ndim > 2 else curves, axis=0) >= 0).all()
-
+from dtrs import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor
+from tests.learners.editing import (
+    COSTS,
+    JOBS,
+    assert_is_monotonic,
+    assert_is_ordinary,
+    conditions,
+    every_tree,
+    outputs,
+    problem,
+)
 
 # pruned
 
@@ -164,204 +85,7 @@ def test_several_outputs_sparse_rows_and_any_scale(scale):
         assert_allclose(same.feature_importances_, tree.feature_importances_)
 
 
-# regrown
-
-
-@every_cart
-def test_a_node_regrows_as_the_fit_grew_it(tree):
-    X, y = problem(tree)
-    tree.fit(X, y)
-    for node in range(0, tree.tree_.node_count, 3):
-        again = tree.regrown(X, y, node)
-        assert sorted(again.rules()["rule"]) == sorted(tree.rules()["rule"])
-        assert_allclose(outputs(again, X), outputs(tree, X), atol=1e-12)
-
-
-@pytest.mark.parametrize("tree", [*CART[:-1], *MULTIWAY], ids=str)
-def test_forcing_the_roots_own_feature_gives_the_same_tree(tree):
-    X, y = problem(tree)
-    again = tree.fit(X, y).regrown(X, y, feature=tree.to_dict()["feature"])
-    assert again.get_n_leaves() == tree.get_n_leaves()
-    assert_allclose(outputs(again, X), outputs(tree, X), atol=1e-12)
-
-
-@every_tree
-@pytest.mark.parametrize(
-    ("feature", "at", "first"),
-    [
-        ("age", 40, "age <= 40"),
-        ("calls", 2, "calls <= 2"),
-        ("job", {"farmer", "nurse"}, "job in {'farmer', 'nurse'}"),
-        ("joined", "2020-06-30", "joined <= 2020-06-30"),
-        ("grade", "D", "grade in {'E', 'D'}"),
-        ("job", None, "job"),
-    ],
-)
-def test_a_forced_split_is_made_within_the_parameters(tree, feature, at, first):
-    X, y = problem(tree)
-    edited = tree.fit(X, y).regrown(X, y, 0, feature, at)
-    assert conditions(edited)[0].startswith(first)
-    assert_is_ordinary(edited, X, y)
-    parameters = tree.get_params()
-    assert type(edited) is type(tree) and edited.get_params() == parameters
-    assert edited.get_depth() <= (parameters["max_depth"] or np.inf)
-    assert edited.get_n_leaves() <= (parameters.get("max_leaf_nodes") or np.inf)
-    if parameters.get("monotonic_cst"):
-        assert_is_monotonic(edited, X)
-
-
-def test_each_side_of_a_forced_split_is_the_tree_of_its_rows():
-    X, y = customers()
-    tree = DecisionTreeRegressor(max_depth=4).fit(X, y).regrown(X, y, 0, "age", 33)
-    for side in (X.age <= 33, X.age > 33):
-        alone = DecisionTreeRegressor(max_depth=3).fit(X[side], y[side])
-        assert_allclose(tree.predict(X[side]), alone.predict(X[side]))
-
-
-def test_a_split_against_a_constraint_leaves_predictions_monotonic():
-    X, y = customers()
-    tree = DecisionTreeRegressor(max_depth=4, monotonic_cst=RISING).fit(X, -y)
-    assert_is_monotonic(tree.regrown(X, -y, 0, "age", 57), X)
-
-
-def test_a_level_that_no_row_brings_to_a_forced_node_has_its_branch():
-    X, y = problem(ID3Classifier())
-    X.loc[X.age <= 40, "job"] = X.job.replace("retired", "student")
-    tree = ID3Classifier(max_depth=2).fit(X, y).regrown(X, y, 0, "age", 40).regrown(X, y, 1, "job")
-    assert len(conditions(tree, 1)) == len(JOBS)
-    assert_is_ordinary(tree, X, y)
-
-
-def test_no_pruning_but_by_node_removes_a_forced_split():
-    X, y = problem(DecisionTreeClassifier())
-    tree = DecisionTreeClassifier(ccp_alpha=0.01).fit(X, y).regrown(X, y, 1, "grade", "C")
-    tree = pickle.loads(pickle.dumps(tree.rounded(X, y).refitted(X, y)))
-    constant = np.full(len(y), "no")
-    for smaller in (tree.pruned(9.0), tree.pruned(max_leaves=3), tree.pruned(X=X, y=constant)):
-        assert smaller.get_n_leaves() == 3 and find(smaller, 1)["feature"] == "grade"
-    with pytest.raises(ValueError, match="forced splits need 3 leaves"):
-        tree.pruned(max_leaves=2)
-    assert tree.pruned(nodes=[1], max_leaves=1).get_n_leaves() == 1
-
-
-def test_regrowing_leaves_the_other_branches_alone_and_follows_new_parameters():
-    X, y = customers()
-    tree = DecisionTreeRegressor(max_depth=3).fit(X, y).pruned(nodes=[1])
-    other = tree.apply(X) != 1
-    deeper = tree.set_params(max_depth=6, ccp_alpha=1e-3).regrown(X, y, 1)
-    assert_allclose(deeper.predict(X[other]), tree.predict(X[other]))
-    whole = clone(tree).fit(X, y)
-    assert_allclose(deeper.predict(X[~other]), whole.predict(X[~other]))
-
-
-NOON = pd.date_range("2024-03-01 12:00", periods=4)
-
-
-@pytest.mark.parametrize(
-    ("values", "at"),
-    [
-        (2**60 + np.array([0, 1, 3, 4]), 2**60 + 2),
-        (
-            [Decimal(1) + Decimal(n).scaleb(-20) for n in (0, 1, 3, 4)],
-            Decimal("1." + "0" * 19 + "2"),
-        ),
-        (NOON, dt.date(2024, 3, 3)),
-        (NOON + pd.to_timedelta([1, 1, 1, 1]), NOON[2]),
-        (NOON.tz_localize("Asia/Tokyo"), "2024-03-03 11:59"),
-        (NOON.tz_localize(dt.timezone(dt.timedelta(hours=9))), "2024-03-03 11:59"),
-        (NOON.date, np.datetime64("2024-03-02")),
-        (NOON - NOON[0], dt.timedelta(days=1)),
-        ([dt.time(hour) for hour in range(4)], "01:30"),
-        ([False, False, True, True], True),
-        (pd.Categorical([5, 7, 6, 8]), np.array([5, 7])),
-        (["a", None, "b", "c"], ["a", None]),
-        (["ab", "ab", "a", "b"], "ab"),
-        (pd.Categorical(list("abcd"), ordered=True), ["c", "d"]),
-    ],
-)
-def test_at_takes_the_columns_own_values(values, at):
-    X = pd.DataFrame({"x": values})
-    tree = (
-        DecisionTreeRegressor(max_depth=1).fit(X, [0, 9, 9, 9]).regrown(X, [0, 9, 9, 9], 0, "x", at)
-    )
-    assert tree.apply(X).tolist() == [1, 1, 2, 2]
-    if isinstance(at, int | Decimal) and at is not True:
-        assert conditions(tree)[0] == f"x <= {at}"
-
-
-def test_gaps_take_the_better_side_of_a_forced_threshold():
-    X = np.array([[1], [2], [3], [4], [np.nan]])
-    for gap in (0, 1):
-        y = [0, 0, 1, 1, gap]
-        tree = DecisionTreeClassifier(max_depth=1).fit(X, y)
-        assert tree.regrown(X, y, 0, 0, 2).predict(X).tolist() == y
-
-
-def test_an_edit_holds_no_level_that_it_does_not_test():
-    X, y = customers()
-    tree = DecisionTreeRegressor(max_depth=1).fit(X, y).regrown(X, y, 0, "job", "nurse")
-    for edited in (tree, tree.rounded(X, y), tree.refitted(X, y)):
-        assert [job for job in JOBS if job.encode() in pickle.dumps(edited)] == ["nurse"]
-
-
-# rounded
-
-
-@every_tree
-def test_rounding_moves_few_rows_and_counts_again(tree):
-    X, y = problem(tree)
-    rounded = tree.fit(X, y).rounded(X, y)
-    assert_array_equal(rounded.tree_.feature, tree.tree_.feature)
-    assert np.mean(rounded.apply(X) != tree.apply(X)) <= 0.02 * tree.get_depth()
-    assert all(len(word) < 12 for word in rounded.to_text().split() if "." not in word[-18:-9])
-    assert_is_ordinary(rounded, X, y)
-
-
-def rounded_at(values, cut, step=None):
-    X = pd.DataFrame({"x": values})
-    y = X.x > cut
-    tree = DecisionTreeClassifier().fit(X, y).rounded(X, y, step and {"x": step})
-    return conditions(tree)[0].removesuffix(" or x is missing").removeprefix("x <= ")
-
-
-DAYS = pd.date_range("2020-01-01", periods=1000)
-MINUTES = pd.date_range("2020-01-01", periods=1000, freq="min")
-
-
-@pytest.mark.parametrize(
-    ("values", "cut", "step", "expected"),
-    [
-        (np.arange(1000), 480, None, "500"),  # That moves 20 rows, which is 2%.
-        (np.arange(1000), 479, None, "480"),
-        (np.arange(1000), 12, None, "12"),  # The side has 13 rows, of which only one may move.
-        (np.arange(1000) / 1000, 0.293, None, "0.3"),
-        (np.arange(1000) - 500.5, 7, None, "0"),
-        (np.arange(1000) * -1e-12, -2.93e-10, None, "-3e-10"),
-        ([1.37, 8.21], 2, None, "5"),
-        ([-np.inf, 1.37, np.inf], 2, None, "10"),
-        (DAYS, "2021-01-10", None, "2020-12-31"),
-        (DAYS.date, dt.date(2021, 4, 10), None, "2021-03-31"),
-        (DAYS + pd.Timedelta("1h"), "2021-05-10", None, "2021-05-01"),
-        (MINUTES, "2020-01-01 07:09", None, "2020-01-01T07:00"),
-        (MINUTES - MINUTES[0], "7h 25min", None, "7:30:00"),
-        (np.arange(1000), 479, 75, "450"),
-        (np.arange(1000), 22, 5, "20"),
-        (np.arange(1000), 990, 100, "900"),
-        (np.arange(1000) / 1000, 0.68, 0.1, "0.7"),
-        (2**60 + np.arange(1000), 2**60 + 479, 100, str(2**60 + 524)),
-        (DAYS, "2021-08-10", "year", "2021-12-31"),
-        (MINUTES, "2020-01-01 07:09", dt.timedelta(hours=2), "2020-01-01T08:00"),
-    ],
-)
-def test_round_thresholds(values, cut, step, expected):
-    assert rounded_at(values, cut, step) == expected
-
-
-def test_a_split_that_a_step_leaves_one_sided_is_removed():
-    X, y = np.arange(30)[:, np.newaxis], np.digitize(np.arange(30), [9, 12, 13, 22])
-    rounded = DecisionTreeClassifier().fit(X, y).rounded(X, y, {0: 10})
-    assert sorted(rounded.segments()["rule"]) == ["10 < x[0] <= 20", "x[0] <= 10", "x[0] > 20"]
-    assert rounded.predict([[5], [15], [25]]).tolist() == [0, 3, 4]
+# Several edits
 
 
 @pytest.mark.parametrize(
@@ -385,15 +109,6 @@ def test_an_optimized_tree_is_edited_and_reported_as_any_other(tree, tmp_path):
         == (tmp_path / "report.html").read_text("utf-8").count("WHEN")
         > 0
     )
-
-
-def test_a_given_threshold_moves_only_by_a_step():
-    X, y = customers()
-    tree = DecisionTreeRegressor(max_depth=2).fit(X, y).regrown(X, y, 0, "income", 2987)
-    assert conditions(tree.rounded(X, y))[1].startswith("income > 2987")
-    assert conditions(tree.rounded(X, y, {"income": 500}))[1].startswith("income > 3000")
-    with pytest.raises(ValueError, match="'income' leaves a side of node 0 empty"):
-        tree.rounded(X, y, {"income": 1e9})
 
 
 @pytest.mark.parametrize("name", ["x[1]", "x1"])
